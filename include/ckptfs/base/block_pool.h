@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "ckptfs/base/bytes.h"
+#include "ckptfs/base/mutex.h"
+#include "ckptfs/base/result.h"
+
+namespace ckptfs {
+
+// A fixed number of equal blocks in one mapping. Thread-safe; must outlive its blocks.
+class BlockPool {
+ public:
+  using Block = std::shared_ptr<uint8_t>;  // Returns to the pool with its last holder.
+
+  // Faults all the memory in, so that no user of a block waits for the kernel.
+  static Result<std::unique_ptr<BlockPool>> create(size_t block_size, size_t block_count);
+  ~BlockPool();
+
+  // All `count` blocks, or none if they are not free by the deadline.
+  std::vector<Block> take(size_t count, Deadline deadline);
+
+  size_t block_size() const { return block_size_; }
+  size_t capacity() const { return memory_.size(); }
+  size_t bytes_in_use() const;
+
+ private:
+  BlockPool(MutableBytes memory, size_t block_size);
+  void give_back(uint8_t* block);
+
+  const MutableBytes memory_;
+  const size_t block_size_;
+  mutable Mutex mutex_;
+  Condition freed_;
+  std::vector<uint8_t*> free_ GUARDED_BY(mutex_);
+};
+
+}  // namespace ckptfs

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdlib>
+#include <memory>
+
+#include "ckptfs/base/bytes.h"
+
+namespace ckptfs {
+
+// What direct I/O needs of addresses, offsets and lengths.
+constexpr size_t kIoAlignment = 4096;
+
+// Reusable scratch memory, aligned for direct I/O.
+class Buffer {
+ public:
+  // At least `size` bytes, unspecified. Earlier spans are void if the buffer has to grow.
+  MutableBytes resize(size_t size);
+
+ private:
+  std::unique_ptr<uint8_t, decltype(&std::free)> data_{nullptr, &std::free};
+  size_t capacity_ = 0;
+};
+
+// Immutable bytes, and a share in whatever holds them.
+struct SharedBytes {
+  std::shared_ptr<const void> owner;
+  Bytes bytes;
+
+  static SharedBytes copy_of(Bytes source);
+  SharedBytes slice(size_t offset, size_t length) const {
+    return {owner, bytes.subspan(offset, length)};
+  }
+};
+
+}  // namespace ckptfs

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "ckptfs/base/bytes.h"
+#include "ckptfs/base/result.h"
+
+// The seam between the store and the local filesystem. Implementations are thread-safe.
+namespace ckptfs {
+
+class File {
+ public:
+  virtual ~File() = default;
+
+  // Fewer bytes than asked for only at the end of the file.
+  virtual Result<size_t> read_at(uint64_t offset, MutableBytes into) = 0;
+  virtual Status write_at(uint64_t offset, Bytes bytes) = 0;
+  virtual Status allocate(uint64_t size) = 0;
+  virtual Status sync() = 0;
+  virtual Result<uint64_t> size() = 0;
+};
+
+struct OpenMode {
+  bool create = false;  // For writing, private to its owner; fails if the file exists.
+  bool direct = false;  // Bypasses the page cache where possible. I/O must keep kIoAlignment.
+};
+
+struct Capacity {
+  uint64_t total_bytes = 0;
+  uint64_t available_bytes = 0;
+};
+
+class Disk {
+ public:
+  virtual ~Disk() = default;
+
+  virtual Result<std::unique_ptr<File>> open(const std::string& path, OpenMode mode) = 0;
+  virtual Status remove(const std::string& path) = 0;
+  virtual Status rename(const std::string& from, const std::string& to) = 0;
+  virtual Status make_directory(const std::string& path) = 0;
+  virtual Status sync_directory(const std::string& path) = 0;
+  virtual Result<std::vector<std::string>> list(const std::string& directory) = 0;
+  virtual Result<Capacity> capacity(const std::string& path) = 0;
+};
+
+Disk& system_disk();
+
+// The file's first `limit` bytes. Works on /proc and /sys too.
+Result<std::string> read_small_file(Disk& disk, const std::string& path, size_t limit);
+
+}  // namespace ckptfs

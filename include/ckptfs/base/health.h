@@ -1,0 +1,24 @@
+#pragma once
+
+#include <atomic>
+#include <optional>
+
+#include "ckptfs/base/mutex.h"
+#include "ckptfs/base/result.h"
+
+namespace ckptfs {
+
+// Latches the first failure to make something durable. What the disk holds is unknown from then
+// on, so nothing more may be committed or collected. Thread-safe.
+class Health {
+ public:
+  void report(const Error& error);
+  Status check() const;
+
+ private:
+  std::atomic<bool> failed_ = false;
+  mutable Mutex mutex_;
+  std::string cause_ GUARDED_BY(mutex_);
+};
+
+}  // namespace ckptfs

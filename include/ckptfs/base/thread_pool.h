@@ -1,0 +1,46 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "ckptfs/base/mutex.h"
+
+namespace ckptfs {
+
+// A thread that `top` and debuggers show by name.
+std::thread start_thread(const std::string& name, std::function<void()> body);
+
+// The cores that this process may run on.
+unsigned usable_cores();
+
+// Runs tasks in the order given. Thread-safe. Each user bounds what it submits.
+class ThreadPool {
+ public:
+  enum class Priority {
+    normal,
+    batch,  // Keeps its fair share of the CPU, but does not preempt others when it wakes.
+  };
+
+  ThreadPool(const std::string& name, unsigned threads, Priority priority = Priority::normal);
+  ~ThreadPool();  // Finishes every task first.
+
+  void submit(std::function<void()> task);
+
+  // Tasks waiting or running. One is counted until all that it captured is destroyed.
+  size_t unfinished() const;
+
+ private:
+  void work();
+
+  mutable Mutex mutex_;
+  Condition changed_;
+  std::deque<std::function<void()>> tasks_ GUARDED_BY(mutex_);
+  size_t unfinished_ GUARDED_BY(mutex_) = 0;
+  bool stopping_ GUARDED_BY(mutex_) = false;
+  std::vector<std::thread> threads_;
+};
+
+}  // namespace ckptfs

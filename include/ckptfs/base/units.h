@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "ckptfs/base/result.h"
+
+// Text for and from people.
+namespace ckptfs {
+
+// "4096", "512m", "1.5G", "4 GiB". K, M, G and T are powers of 1024, with or without "B" or "iB".
+Result<uint64_t> parse_size(std::string_view text);
+
+// "512 B", "1.5 GiB".
+std::string format_size(uint64_t bytes);
+
+// Valid UTF-8 on one line: a backslash is doubled, and each control character or stray byte
+// becomes \xNN.
+std::string printable(std::string_view bytes);
+
+}  // namespace ckptfs

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "ckptfs/base/bytes.h"
+#include "ckptfs/base/hash.h"
+
+// The field encodings of keys, records and packs.
+namespace ckptfs {
+
+class WireWriter {
+ public:
+  WireWriter& byte(uint8_t value);
+  WireWriter& fixed64(uint64_t value);  // Big-endian, so that keys sort by it.
+  WireWriter& varint(uint64_t value);
+  WireWriter& signed_varint(int64_t value);
+  WireWriter& digest(const Digest& value);
+  WireWriter& text(std::string_view value);  // With its length.
+  WireWriter& raw(std::string_view value);
+
+  std::string take() { return std::move(out_); }
+
+ private:
+  std::string out_;
+};
+
+// Reading past the end, or a malformed field, yields zeros and clears ok() for good.
+class WireReader {
+ public:
+  explicit WireReader(std::string_view in) : in_(in) {}
+
+  uint8_t byte();
+  uint64_t fixed64();
+  uint64_t varint();
+  uint32_t varint32();
+  int64_t signed_varint();
+  Digest digest();
+  std::string_view text();
+  std::string_view raw(size_t length);
+  std::string_view rest() { return raw(in_.size()); }
+
+  void reject() { ok_ = false; }
+  bool ok() const { return ok_; }
+  bool finished() const { return ok_ && in_.empty(); }
+
+ private:
+  std::string_view in_;
+  bool ok_ = true;
+};
+
+}  // namespace ckptfs

@@ -1,0 +1,39 @@
+project(
+  'ckptfs',
+  'cpp',
+  version: '0.1.0',
+  meson_version: '>= 1.0',
+  default_options: [
+    'cpp_std=c++20',
+    'optimization=2',
+    'debug=false',
+    'warning_level=2',
+    'default_library=static',
+  ],
+)
+
+cpp = meson.get_compiler('cpp')
+add_project_arguments(
+  cpp.get_supported_arguments(
+    '-Wshadow',
+    '-Wconversion',
+    '-Wno-sign-conversion',
+    '-Wnon-virtual-dtor',
+    '-Wthread-safety',
+    # Designated initializers leave the other fields at their defaults on purpose.
+    '-Wno-missing-field-initializers',
+    # GCC 12 reports overlaps inside std::string's operator+ that cannot happen.
+    '-Wno-restrict',
+    # Line tables, for stack traces and profiles.
+    '-g1',
+  ),
+  '-D_FILE_OFFSET_BITS=64',
+  language: 'cpp',
+)
+
+public_headers = include_directories('include')
+
+subdir('src')
+if get_option('tests')
+  subdir('tests')
+endif

@@ -1,0 +1,61 @@
+#include "ckptfs/base/block_pool.h"
+
+#include <sys/mman.h>
+
+#include <cerrno>
+
+#include "ckptfs/base/units.h"
+
+namespace ckptfs {
+
+Result<std::unique_ptr<BlockPool>> BlockPool::create(size_t block_size, size_t block_count) {
+  const size_t size = block_size * block_count;
+  void* address = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (address == MAP_FAILED) {
+    return fail_errno(errno, fmt::format("cannot allocate {} of memory", format_size(size)));
+  }
+  // Advice only. Without DONTFORK, starting fusermount3 would make every page fault again.
+  for (int advice : {MADV_HUGEPAGE, MADV_DONTFORK, MADV_DONTDUMP}) ::madvise(address, size, advice);
+  const MutableBytes memory(static_cast<uint8_t*>(address), size);
+  for (size_t offset = 0; offset < size; offset += 4 * kKiB) memory[offset] = 0;
+  return std::unique_ptr<BlockPool>(new BlockPool(memory, block_size));
+}
+
+BlockPool::BlockPool(MutableBytes memory, size_t block_size)
+    : memory_(memory), block_size_(block_size) {
+  for (size_t end = memory.size(); end > 0; end -= block_size) {
+    free_.push_back(&memory[end - block_size]);
+  }
+}
+
+BlockPool::~BlockPool() {
+  CHECK(bytes_in_use() == 0);
+  ::munmap(memory_.data(), memory_.size());
+}
+
+std::vector<BlockPool::Block> BlockPool::take(size_t count, Deadline deadline) {
+  std::vector<Block> blocks;
+  blocks.reserve(count);
+  Lock lock(mutex_);
+  while (free_.size() < count) {
+    if (!freed_.wait_until(mutex_, deadline)) return blocks;
+  }
+  // Last in, first out: the block freed last is the likeliest to be in the CPU's cache.
+  for (; blocks.size() < count; free_.pop_back()) {
+    blocks.emplace_back(free_.back(), [this](uint8_t* block) { give_back(block); });
+  }
+  return blocks;
+}
+
+size_t BlockPool::bytes_in_use() const {
+  Lock lock(mutex_);
+  return memory_.size() - free_.size() * block_size_;
+}
+
+void BlockPool::give_back(uint8_t* block) {
+  Lock lock(mutex_);
+  free_.push_back(block);
+  freed_.notify_all();
+}
+
+}  // namespace ckptfs

@@ -1,0 +1,29 @@
+base_public = [dependency('threads'), dependency('fmt')]
+cpp.has_header('tl/expected.hpp', required: true)
+
+base_dep = declare_dependency(
+  include_directories: public_headers,
+  dependencies: base_public,
+  link_with: library(
+    'ckptfs-base',
+    'block_pool.cc',
+    'buffer.cc',
+    'clock.cc',
+    'disk.cc',
+    'disk_space.cc',
+    'hash.cc',
+    'health.cc',
+    'log.cc',
+    'memory_limit.cc',
+    'result.cc',
+    'thread_pool.cc',
+    'units.cc',
+    'wire.cc',
+    include_directories: public_headers,
+    dependencies: base_public + [
+      dependency('libcrypto'),
+      dependency('libxxhash'),
+      dependency('spdlog'),
+    ],
+  ),
+)

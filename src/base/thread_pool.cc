@@ -1,0 +1,78 @@
+#include "ckptfs/base/thread_pool.h"
+
+#include <pthread.h>
+#include <sched.h>
+
+#include <csignal>
+
+namespace ckptfs {
+
+std::thread start_thread(const std::string& name, std::function<void()> body) {
+  // Signals are for the thread that serves the mount. A new thread inherits the mask.
+  sigset_t all;
+  sigset_t before;
+  ::sigfillset(&all);
+  ::pthread_sigmask(SIG_BLOCK, &all, &before);
+  std::thread thread([name, body = std::move(body)] {
+    ::pthread_setname_np(::pthread_self(), name.substr(0, 15).c_str());
+    body();
+  });
+  ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  return thread;
+}
+
+unsigned usable_cores() {
+  cpu_set_t cores;
+  if (::sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
+  return std::max(1U, std::thread::hardware_concurrency());
+}
+
+ThreadPool::ThreadPool(const std::string& name, unsigned threads, Priority priority) {
+  for (unsigned i = 0; i < threads; ++i) {
+    threads_.push_back(start_thread(name, [this, priority] {
+      const sched_param none{};
+      if (priority == Priority::batch) ::sched_setscheduler(0, SCHED_BATCH, &none);
+      work();
+    }));
+  }
+}
+
+ThreadPool::~ThreadPool() {
+  {
+    Lock lock(mutex_);
+    stopping_ = true;
+  }
+  changed_.notify_all();
+  for (std::thread& thread : threads_) thread.join();
+}
+
+void ThreadPool::submit(std::function<void()> task) {
+  {
+    Lock lock(mutex_);
+    tasks_.push_back(std::move(task));
+    ++unfinished_;
+  }
+  changed_.notify_one();
+}
+
+size_t ThreadPool::unfinished() const {
+  Lock lock(mutex_);
+  return unfinished_;
+}
+
+void ThreadPool::work() {
+  for (bool first = true;; first = false) {
+    std::function<void()> task;
+    {
+      Lock lock(mutex_);
+      if (!first) --unfinished_;
+      while (tasks_.empty() && !stopping_) changed_.wait(mutex_);
+      if (tasks_.empty()) return;
+      task = std::move(tasks_.front());
+      tasks_.pop_front();
+    }
+    task();
+  }
+}
+
+}  // namespace ckptfs

@@ -1,0 +1,4 @@
+# A module uses only those listed above it.
+subdir('base')
+subdir('layout')
+subdir('codec')

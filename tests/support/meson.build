@@ -1,0 +1,13 @@
+support_public = [base_dep, dependency('gtest', main: true)]
+
+support_dep = declare_dependency(
+  include_directories: test_headers,
+  dependencies: support_public,
+  link_with: static_library(
+    'test-support',
+    'data.cc',
+    include_directories: test_headers,
+    dependencies: support_public,
+    override_options: test_options,
+  ),
+)
