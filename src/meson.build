@@ -1,4 +1,6 @@
 # A module uses only those listed above it.
 subdir('base')
+subdir('kv')
+subdir('blob')
 subdir('layout')
 subdir('codec')

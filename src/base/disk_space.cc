@@ -13,13 +13,16 @@ Result<Capacity> DiskSpace::capacity() const { return disk_.capacity(directory_)
 
 void DiskSpace::refill_reserve() {
   Lock lock(reserve_mutex_);
-  if (auto file = disk_.open(reserve_path_, {})) {
-    if ((*file)->size().value_or(0) == kReserveSize) return;
-    (void)disk_.remove(reserve_path_);
-  }
+  if (has_reserve()) return;
+  (void)disk_.remove(reserve_path_);
   if (capacity().value_or(Capacity{}).available_bytes < 2 * kReserveSize) return;
   auto file = disk_.open(reserve_path_, {.create = true});
   if (file && !(*file)->allocate(kReserveSize)) (void)disk_.remove(reserve_path_);
+}
+
+bool DiskSpace::has_reserve() const {
+  const auto file = disk_.open(reserve_path_, {});
+  return file && (*file)->size().value_or(0) == kReserveSize;
 }
 
 Status DiskSpace::with_reserve(const std::function<Status()>& operation) {

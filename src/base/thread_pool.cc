@@ -60,12 +60,19 @@ size_t ThreadPool::unfinished() const {
   return unfinished_;
 }
 
+void ThreadPool::wait_until_at_most(size_t tasks, Deadline deadline) {
+  Lock lock(mutex_);
+  while (unfinished_ > tasks && finished_.wait_until(mutex_, deadline)) {
+  }
+}
+
 void ThreadPool::work() {
   for (bool first = true;; first = false) {
     std::function<void()> task;
     {
       Lock lock(mutex_);
       if (!first) --unfinished_;
+      finished_.notify_all();
       while (tasks_.empty() && !stopping_) changed_.wait(mutex_);
       if (tasks_.empty()) return;
       task = std::move(tasks_.front());

@@ -21,6 +21,7 @@ class DiskSpace {
 
   // Makes the reserve if it is missing and the disk has room for it twice over.
   void refill_reserve();
+  bool has_reserve() const;
 
   // Runs `operation`, and once more without the reserve if it found the disk full.
   Status with_reserve(const std::function<Status()>& operation);

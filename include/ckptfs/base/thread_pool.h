@@ -31,12 +31,14 @@ class ThreadPool {
 
   // Tasks waiting or running. One is counted until all that it captured is destroyed.
   size_t unfinished() const;
+  void wait_until_at_most(size_t tasks, Deadline deadline = Deadline::max());
 
  private:
   void work();
 
   mutable Mutex mutex_;
   Condition changed_;
+  Condition finished_;
   std::deque<std::function<void()>> tasks_ GUARDED_BY(mutex_);
   size_t unfinished_ GUARDED_BY(mutex_) = 0;
   bool stopping_ GUARDED_BY(mutex_) = false;

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ckptfs/base/result.h"
+
+namespace ckptfs::kv {
+
+struct Entry {
+  std::string key;
+  std::string value;
+
+  bool operator==(const Entry&) const = default;
+};
+
+// Keys from `begin` up to but not including `end`, compared as bytes.
+struct Range {
+  std::string begin;
+  std::string end;
+
+  static Range with_prefix(std::string prefix);
+  void start_after(const std::string& key) { begin = key + '\0'; }
+};
+
+class Reader {
+ public:
+  virtual ~Reader() = default;
+
+  virtual Result<std::optional<std::string>> get(std::string_view key) = 0;
+
+  // In key order. Fewer than `limit` entries means that the range holds no more.
+  virtual Result<std::vector<Entry>> scan(const Range& range, size_t limit) = 0;
+};
+
+// Something outside the engine that has to be durable before a transaction may be. Thread-safe.
+class Token {
+ public:
+  virtual ~Token() = default;
+
+  virtual bool ready() = 0;  // Whether wait() would succeed at once.
+  virtual Status wait() = 0;
+  virtual void hurry() = 0;  // Someone is waiting: do not delay for the sake of batching.
+};
+
+// Sees its own writes. A key that it gets stays as read until the commit; a scan protects nothing.
+class Transaction : public Reader {
+ public:
+  virtual void put(std::string key, std::string value) = 0;
+  virtual void remove(std::string key) = 0;
+
+  // The token is held until the transaction is durable.
+  virtual void depend_on(std::shared_ptr<Token> token) = 0;
+};
+
+// Ordered keys in transactions. Thread-safe.
+class Engine : public Reader {
+ public:
+  using Body = std::function<Status(Transaction&)>;
+
+  // Commits all of the body's writes, or none if it fails. The body may run more than once, so it
+  // must have no other effect that cannot be repeated. The writes are visible on return.
+  virtual Status transact(const Body& body) = 0;
+
+  // Waits until every transaction that has returned is durable.
+  virtual Status sync() = 0;
+};
+
+// Visits a range of any size, a bounded batch at a time.
+Status for_each(Reader& reader, Range range, const std::function<Status(const Entry&)>& visit);
+
+}  // namespace ckptfs::kv

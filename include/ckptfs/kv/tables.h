@@ -1,0 +1,42 @@
+#pragma once
+
+#include "ckptfs/base/wire.h"
+#include "ckptfs/kv/engine.h"
+
+namespace ckptfs::kv {
+
+// The first byte of every key. docs/format.md describes each table.
+enum class Table : uint8_t {
+  counter = '#',
+
+  chunk = 'C',
+  unused_chunk = 'D',
+  content = 'F',
+  content_references = 'G',
+  unused_content = 'H',
+  pack = 'P',
+
+  directory_entry = 'd',
+  inode = 'i',
+  extra_link = 'l',
+  orphan = 'o',
+  attribute = 'x',
+};
+
+inline WireWriter key_in(Table table) {
+  WireWriter key;
+  key.byte(static_cast<uint8_t>(table));
+  return key;
+}
+
+template <class Id>
+std::string key_of(Table table, Id id) {
+  return key_in(table).fixed64(id.value).take();
+}
+
+// Reads a key's fields, after the table's byte.
+inline WireReader fields_of(std::string_view key) { return WireReader(key.substr(1)); }
+
+inline Range all_of(Table table) { return Range::with_prefix(key_in(table).take()); }
+
+}  // namespace ckptfs::kv

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <map>
+
+#include "ckptfs/kv/engine.h"
+
+namespace ckptfs::kv {
+
+// A key's new value, or none for its removal.
+using Writes = std::map<std::string, std::optional<std::string>, std::less<>>;
+
+struct Changes {
+  Writes writes;
+  std::vector<std::shared_ptr<Token>> tokens;
+
+  bool ready() const;
+  Status wait() const;
+  void hurry() const;
+};
+
+// Scans `below` as it would be after `writes`. These must include all that are in the range, or
+// else the first of them up to and including `limit` puts.
+Result<std::vector<Entry>> scan_through(const Writes& writes, Reader& below, Range range,
+                                        size_t limit);
+
+// Gathers writes for an engine that runs one transaction at a time.
+class BufferedTransaction final : public Transaction {
+ public:
+  explicit BufferedTransaction(Reader& below) : below_(below) {}
+
+  Result<std::optional<std::string>> get(std::string_view key) override;
+  Result<std::vector<Entry>> scan(const Range& range, size_t limit) override;
+  void put(std::string key, std::string value) override;
+  void remove(std::string key) override;
+  void depend_on(std::shared_ptr<Token> token) override;
+
+  Changes take() { return std::move(changes_); }
+
+ private:
+  Reader& below_;
+  Changes changes_;
+};
+
+}  // namespace ckptfs::kv

@@ -1,0 +1,182 @@
+#include "ckptfs/kv/commit_queue.h"
+
+#include <algorithm>
+
+#include "buffered_transaction.h"
+#include "ckptfs/base/thread_pool.h"
+
+namespace ckptfs::kv {
+namespace {
+
+size_t size_of(const Changes& changes) {
+  size_t bytes = 0;
+  for (const auto& [key, value] : changes.writes) bytes += key.size() + (value ? value->size() : 0);
+  return bytes;
+}
+
+}  // namespace
+
+CommitQueue::CommitQueue(Engine& durable, Health& health, std::function<void()> after_batch)
+    : durable_(durable),
+      health_(health),
+      after_batch_(std::move(after_batch)),
+      thread_(start_thread("ckptfs-commit", [this] { drain(); })) {}
+
+CommitQueue::~CommitQueue() {
+  (void)sync();  // A failure is in health_.
+  {
+    Lock lock(mutex_);
+    stopped_ = true;
+  }
+  work_.notify_all();
+  thread_.join();
+}
+
+Result<std::optional<std::string>> CommitQueue::get(std::string_view key) {
+  {
+    Lock lock(mutex_);
+    if (const auto queued = latest_.find(key); queued != latest_.end()) return queued->second.value;
+  }
+  return durable_.get(key);
+}
+
+Result<std::vector<Entry>> CommitQueue::scan(const Range& range, size_t limit) {
+  // The queue first: a write that leaves it meanwhile is then seen twice, not missed.
+  Writes writes;
+  {
+    Lock lock(mutex_);
+    size_t puts = 0;
+    for (auto queued = latest_.lower_bound(range.begin);
+         queued != latest_.end() && queued->first < range.end && puts < limit; ++queued) {
+      writes.emplace_hint(writes.end(), queued->first, queued->second.value);
+      if (queued->second.value) ++puts;
+    }
+  }
+  return scan_through(writes, durable_, range, limit);
+}
+
+Status CommitQueue::transact(const Body& body) {
+  Lock one_at_a_time(transaction_mutex_);
+  uint64_t make_room_up_to = 0;
+  {
+    Lock lock(mutex_);
+    if (queue_.size() >= kMaxTransactions || bytes_ >= kMaxBytes) {
+      make_room_up_to = retired_sequence_ + (queue_.size() + 1) / 2;
+    }
+  }
+  if (make_room_up_to != 0) TRY(wait_until_durable(make_room_up_to));
+
+  BufferedTransaction transaction(*this);
+  TRY(body(transaction));
+  auto changes = std::make_shared<const Changes>(transaction.take());
+  if (changes->writes.empty()) return {};
+  TRY(health_.check());
+
+  Lock lock(mutex_);
+  queue_.push_back(changes);
+  bytes_ += size_of(*changes);
+  for (const auto& [key, value] : changes->writes) {
+    latest_.insert_or_assign(key, Queued{retired_sequence_ + queue_.size(), value});
+  }
+  if (queue_.size() == 1 || queue_.size() == kMaxTransactions / 2) work_.notify_one();
+  return {};
+}
+
+Status CommitQueue::sync() {
+  uint64_t last = 0;
+  {
+    Lock lock(mutex_);
+    last = retired_sequence_ + queue_.size();
+  }
+  TRY(wait_until_durable(last));
+  return health_.check();
+}
+
+size_t CommitQueue::length() const {
+  Lock lock(mutex_);
+  return queue_.size();
+}
+
+Status CommitQueue::wait_until_durable(uint64_t sequence) {
+  Batch to_hurry;
+  {
+    Lock lock(mutex_);
+    for (uint64_t at = std::max(awaited_sequence_, retired_sequence_); at < sequence; ++at) {
+      to_hurry.push_back(queue_[at - retired_sequence_]);
+    }
+    awaited_sequence_ = std::max(awaited_sequence_, sequence);
+  }
+  work_.notify_one();
+  for (const auto& changes : to_hurry) changes->hurry();
+  to_hurry.clear();
+
+  Lock lock(mutex_);
+  while (durable_sequence_ < sequence) {
+    if (stopped_) return health_.check();
+    progress_.wait(mutex_);
+  }
+  return {};
+}
+
+void CommitQueue::drain() {
+  for (Batch batch; !(batch = wait_for_batch()).empty();) {
+    if (const Status written = write(batch); !written) {
+      health_.report(written.error());
+      break;
+    }
+    {
+      Lock lock(mutex_);
+      retire(batch);
+    }
+    // Before anyone is told: a collection that follows a sync must find the tokens gone.
+    batch.clear();
+    after_batch_();
+    Lock lock(mutex_);
+    durable_sequence_ = retired_sequence_;
+    progress_.notify_all();
+  }
+  Lock lock(mutex_);
+  stopped_ = true;
+  progress_.notify_all();
+}
+
+CommitQueue::Batch CommitQueue::wait_for_batch() {
+  Lock lock(mutex_);
+  while (queue_.empty() && !stopped_) work_.wait(mutex_);
+  const Deadline deadline = after(kLinger);
+  while (!stopped_ && awaited_sequence_ <= retired_sequence_ &&
+         queue_.size() < kMaxTransactions / 2 && work_.wait_until(mutex_, deadline)) {
+  }
+  return {queue_.begin(), queue_.end()};
+}
+
+// Shortens the batch to the transactions that were ready.
+Status CommitQueue::write(Batch& batch) {
+  TRY(batch.front()->wait());
+  batch.erase(std::find_if(batch.begin() + 1, batch.end(), [](auto& c) { return !c->ready(); }),
+              batch.end());
+  TRY(health_.check());
+  TRY(durable_.transact([&](Transaction& transaction) -> Status {
+    for (const auto& changes : batch) {
+      for (const auto& [key, value] : changes->writes) {
+        value ? transaction.put(key, *value) : transaction.remove(key);
+      }
+    }
+    return {};
+  }));
+  return durable_.sync();
+}
+
+void CommitQueue::retire(const Batch& batch) {
+  for (const auto& changes : batch) {
+    ++retired_sequence_;
+    for (const auto& [key, value] : changes->writes) {
+      const auto queued = latest_.find(key);
+      if (queued->second.sequence == retired_sequence_) latest_.erase(queued);
+    }
+    bytes_ -= size_of(*changes);
+    queue_.pop_front();
+  }
+}
+
+}  // namespace ckptfs::kv

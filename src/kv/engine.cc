@@ -1,0 +1,23 @@
+#include "ckptfs/kv/engine.h"
+
+namespace ckptfs::kv {
+
+Range Range::with_prefix(std::string prefix) {
+  std::string end = prefix;
+  while (!end.empty() && end.back() == '\xff') end.pop_back();
+  CHECK(!end.empty());
+  end.back() = static_cast<char>(static_cast<uint8_t>(end.back()) + 1);
+  return {std::move(prefix), std::move(end)};
+}
+
+Status for_each(Reader& reader, Range range, const std::function<Status(const Entry&)>& visit) {
+  constexpr size_t kBatch = 256;
+  while (true) {
+    const std::vector<Entry> entries = TRY(reader.scan(range, kBatch));
+    for (const Entry& entry : entries) TRY(visit(entry));
+    if (entries.size() < kBatch) return {};
+    range.start_after(entries.back().key);
+  }
+}
+
+}  // namespace ckptfs::kv
