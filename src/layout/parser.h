@@ -1,0 +1,51 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "ckptfs/layout/scanner.h"
+#include "input.h"
+
+// What the Scanner asks of a format.
+namespace ckptfs::layout {
+
+constexpr size_t kSignatureSize = 16;
+constexpr size_t kMaxTensors = 1 << 16;
+constexpr size_t kMaxNameSize = 512;
+
+enum class Step {
+  advanced,
+  starved,   // A peek failed. The same step is tried again when more bytes have come.
+  finished,  // The findings are final.
+  unknown,   // The file cannot be judged: it is not understood, or it exceeds a bound.
+};
+
+struct Findings {
+  bool recognised = false;
+  std::vector<Tensor> tensors;         // None is empty.
+  std::optional<uint64_t> whole_size;  // Absent while the file lacks something at any size.
+};
+
+class Parser {
+ public:
+  virtual ~Parser() = default;
+
+  // The first call finds `input` at the signature. A tensor is added by the step that consumes
+  // the byte before it, at the latest.
+  virtual Step step(Input& input, Findings& findings) = 0;
+};
+
+struct Format {
+  std::string_view name;
+  bool (*has_signature)(Bytes head);  // Is given kSignatureSize bytes, and must be quick.
+  std::unique_ptr<Parser> (*make_parser)();
+};
+
+template <class ConcreteParser>
+std::unique_ptr<Parser> make_parser() {
+  return std::make_unique<ConcreteParser>();
+}
+
+}  // namespace ckptfs::layout

@@ -1,0 +1,80 @@
+#include "ckptfs/layout/scanner.h"
+
+#include <exception>
+
+#include "formats.h"
+
+namespace ckptfs::layout {
+namespace {
+
+constexpr uint64_t kMaxShift = kKiB;
+
+}  // namespace
+
+struct Scanner::State {
+  Input input;
+  Findings findings;
+  const Format* format = nullptr;
+  std::unique_ptr<Parser> parser;
+  bool shifted = false;
+  bool done = false;
+
+  // The first signature decides, so that a later entry of a foreign zip is not taken for a file.
+  Step find_signature() {
+    for (; input.offset() <= kMaxShift; input.consume(1)) {
+      const auto head = input.peek(kSignatureSize);
+      if (!head) return Step::starved;
+      for (const Format* candidate : kFormats) {
+        if (!candidate->has_signature(*head)) continue;
+        format = candidate;
+        parser = candidate->make_parser();
+        shifted = input.offset() > 0;
+        return Step::advanced;
+      }
+    }
+    return Step::unknown;
+  }
+
+  Step read_piece() {
+    try {
+      Step step = parser ? Step::advanced : find_signature();
+      while (step == Step::advanced) step = parser->step(input, findings);
+      return step;
+    } catch (const std::exception&) {
+      // Running out of memory for advice must not fail a write.
+      return Step::unknown;
+    }
+  }
+};
+
+Scanner::Scanner() : state_(std::make_unique<State>()) {}
+Scanner::Scanner(Scanner&&) noexcept = default;
+Scanner& Scanner::operator=(Scanner&&) noexcept = default;
+Scanner::~Scanner() = default;
+
+bool Scanner::done() const { return state_->done; }
+
+uint64_t Scanner::position() const { return state_->input.wanted(); }
+
+void Scanner::feed(Bytes bytes) {
+  state_->input.supply(bytes);
+  if (state_->done) return;
+  const Step step = state_->read_piece();
+  if (step == Step::starved) return;
+  if (step == Step::unknown) state_->findings.recognised = false;
+  state_->done = true;
+  state_->parser.reset();
+  state_->input.release_memory();
+}
+
+std::string_view Scanner::format() const {
+  return state_->findings.recognised && !state_->shifted ? state_->format->name : "";
+}
+
+const std::vector<Tensor>& Scanner::tensors() const { return state_->findings.tensors; }
+
+bool Scanner::whole(uint64_t file_size) const {
+  return !format().empty() && state_->findings.whole_size == file_size;
+}
+
+}  // namespace ckptfs::layout
