@@ -1,0 +1,14 @@
+test(
+  'layout',
+  executable(
+    'layout_test',
+    'contract_test.cc',
+    'safetensors_test.cc',
+    'scan.cc',
+    'torch_test.cc',
+    cpp_args: '-DLAYOUT_FIXTURES="@0@"'.format(meson.current_source_dir() / 'fixtures'),
+    dependencies: [layout_dep, support_dep],
+    override_options: test_options,
+  ),
+  protocol: 'gtest',
+)
