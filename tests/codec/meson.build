@@ -1,0 +1,14 @@
+test(
+  'codec',
+  executable(
+    'codec-test',
+    'arrays.cc',
+    'codec_test.cc',
+    'format_test.cc',
+    'transpose_test.cc',
+    include_directories: codec_private_headers,
+    dependencies: [codec_dep, highway_dep, support_dep],
+    override_options: test_options,
+  ),
+  protocol: 'gtest',
+)
