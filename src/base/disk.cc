@@ -58,7 +58,7 @@ class SystemFile final : public File {
   }
 
   Result<uint64_t> size() override {
-    struct stat status {};
+    struct stat status{};
     if (::fstat(fd_.get(), &status) != 0) return cannot("stat", path_);
     return status.st_size;
   }
@@ -112,7 +112,7 @@ class SystemDisk final : public Disk {
   }
 
   Result<Capacity> capacity(const std::string& path) override {
-    struct statvfs status {};
+    struct statvfs status{};
     if (::statvfs(path.c_str(), &status) != 0) return cannot("measure", path);
     return Capacity{status.f_blocks * status.f_frsize, status.f_bavail * status.f_frsize};
   }

@@ -4,9 +4,8 @@
 #include <spdlog/sinks/rotating_file_sink.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
-#include <algorithm>
-
 #include "ckptfs/base/bytes.h"
+#include "ckptfs/base/units.h"
 
 namespace ckptfs::log {
 namespace {
@@ -36,10 +35,7 @@ Status to_file(const std::string& path) {
 }
 
 void write(Level level, std::string_view message) {
-  std::string line;
-  for (unsigned char c : message) {
-    line += c < ' ' || c == 0x7f ? fmt::format("\\x{:02x}", c) : std::string(1, char(c));
-  }
+  const std::string line = printable(message);
   switch (level) {
     case Level::info: return current()->info("{}", line);
     case Level::warning: return current()->warn("{}", line);

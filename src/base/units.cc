@@ -8,10 +8,10 @@
 namespace ckptfs {
 namespace {
 
-// The length of the UTF-8 sequence that starts `text`; 0 if it is invalid or a control character.
-size_t printable_length(std::string_view text) {
+// The length of the UTF-8 sequence that starts `text`; 0 if it is invalid.
+size_t sequence_length(std::string_view text) {
   const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return lead >= ' ' && lead != 0x7f ? 1 : 0;
+  if (lead < 0x80) return 1;
   const size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
   if (lead < 0xc0 || lead > 0xf4 || text.size() < length) return 0;
   uint32_t code = lead & (0x7fU >> length);
@@ -19,9 +19,28 @@ size_t printable_length(std::string_view text) {
     if ((c & 0xc0) != 0x80) return 0;
     code = code << 6 | (c & 0x3f);
   }
-  constexpr std::array<uint32_t, 5> kLowest = {0, 0, 0xa0, 0x800, 0x10000};
+  constexpr std::array<uint32_t, 5> kLowest = {0, 0, 0x80, 0x800, 0x10000};
   const bool surrogate = code >= 0xd800 && code <= 0xdfff;
   return code >= kLowest[length] && code <= 0x10ffff && !surrogate ? length : 0;
+}
+
+bool is_control(std::string_view sequence) {
+  return sequence < " " || sequence == "\x7f" || (sequence >= "\u0080" && sequence < "\u00a0");
+}
+
+std::string escape(std::string_view bytes, bool controls_too) {
+  std::string text;
+  while (!bytes.empty()) {
+    const std::string_view sequence = bytes.substr(0, sequence_length(bytes));
+    if (sequence.empty() || (controls_too && is_control(sequence))) {
+      text += fmt::format("\\x{:02x}", static_cast<unsigned char>(bytes[0]));
+      bytes.remove_prefix(1);
+    } else {
+      text += sequence;
+      bytes.remove_prefix(sequence.size());
+    }
+  }
+  return text;
 }
 
 }  // namespace
@@ -58,18 +77,8 @@ std::string format_size(uint64_t bytes) {
   return fmt::format("{:.1f} {}iB", value, "KMGTPE"[power]);
 }
 
-std::string printable(std::string_view bytes) {
-  std::string text;
-  while (!bytes.empty()) {
-    const size_t length = printable_length(bytes);
-    if (length == 0) {
-      text += fmt::format("\\x{:02x}", static_cast<unsigned char>(bytes[0]));
-    } else {
-      text += bytes[0] == '\\' ? "\\\\" : bytes.substr(0, length);
-    }
-    bytes.remove_prefix(length == 0 ? 1 : length);
-  }
-  return text;
-}
+std::string printable(std::string_view bytes) { return escape(bytes, true); }
+
+std::string as_utf8(std::string_view bytes) { return escape(bytes, false); }
 
 }  // namespace ckptfs

@@ -69,11 +69,11 @@ T unwrap([[maybe_unused]] Result<T>&& result) {
 
 #define CKPTFS_JOIN_(a, b) a##b
 #define CKPTFS_JOIN(a, b) CKPTFS_JOIN_(a, b)
-#define CKPTFS_TRY_AS(name, ...)                                  \
-  ({                                                              \
-    auto name = (__VA_ARGS__); /* NOLINT(*-macro-parentheses) */  \
+#define CKPTFS_TRY_AS(name, ...)                                      \
+  ({                                                                  \
+    auto name = (__VA_ARGS__); /* NOLINT(*-macro-parentheses) */      \
     if (!(name)) return ::ckptfs::Failure(std::move((name).error())); \
-    ::ckptfs::detail::unwrap(std::move(name));                    \
+    ::ckptfs::detail::unwrap(std::move(name));                        \
   })
 
 // Yields a Result's value, or returns its error from the enclosing function.

@@ -15,8 +15,10 @@ Result<uint64_t> parse_size(std::string_view text);
 // "512 B", "1.5 GiB".
 std::string format_size(uint64_t bytes);
 
-// Valid UTF-8 on one line: a backslash is doubled, and each control character or stray byte
-// becomes \xNN.
+// Valid UTF-8 on one line: each control character or stray byte becomes \xNN.
 std::string printable(std::string_view bytes);
+
+// For JSON, which has escapes of its own: only bytes that are not UTF-8 become \xNN.
+std::string as_utf8(std::string_view bytes);
 
 }  // namespace ckptfs

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <memory>
+
+#include "ckptfs/base/ids.h"
+#include "ckptfs/kv/engine.h"
+
+namespace ckptfs::store {
+
+// One immutable state of a file. It is not collected while this object lives. As a token, it is
+// ready once all its bytes are durable. Thread-safe.
+class Content : public kv::Token {
+ public:
+  virtual ContentId id() const = 0;
+  virtual uint64_t size() const = 0;
+  virtual uint64_t data_bytes() const = 0;  // The size, less holes.
+};
+
+// Null stands for the empty file, as does ContentId{}.
+using ContentPtr = std::shared_ptr<Content>;
+
+// Counts a reference from outside the store, and makes the transaction wait for the content.
+Status retain(kv::Transaction& transaction, const ContentPtr& content);
+
+// Undoes one retain(). What nothing refers to any more is collected.
+Status release(kv::Transaction& transaction, ContentId id);
+
+}  // namespace ckptfs::store

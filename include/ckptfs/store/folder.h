@@ -1,0 +1,48 @@
+#pragma once
+
+#include <string>
+
+#include "ckptfs/base/descriptor.h"
+#include "ckptfs/base/disk.h"
+
+namespace ckptfs::store {
+
+constexpr int kFormatVersion = 1;
+
+// The folder that a store lives in, locked against other processes for as long as this exists.
+// A refusal names its cause and leaves the folder as it was.
+class Folder {
+ public:
+  enum class Want { existing, fresh, either };
+
+  // A fresh folder is new or empty. It is a store only after finish_creating().
+  static Result<Folder> open(Disk& disk, const std::string& path, Want want);
+
+  // Waits until no process has the store open, calling `still_waiting` every few seconds. Fails
+  // if the last one did not call mark_closed().
+  static Status wait_until_closed(const std::string& path, void (*still_waiting)());
+
+  bool is_fresh() const { return fresh_; }
+  Status finish_creating();
+
+  // Tells whoever finds the store in use who is using it.
+  void mark_open(std::string_view purpose);
+  void mark_closed(const Status& outcome);
+
+  const std::string& path() const { return path_; }
+  std::string database_path() const { return path_ + "/metadata"; }
+  std::string packs_path() const { return path_ + "/packs"; }
+  std::string log_path() const { return path_ + "/log"; }
+
+ private:
+  Folder(Disk& disk, std::string path, Descriptor lock);
+  Status start_creating();
+  void write_state(std::string_view state);
+
+  Disk* disk_;
+  std::string path_;
+  Descriptor lock_;
+  bool fresh_ = false;
+};
+
+}  // namespace ckptfs::store

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <functional>
+
+#include "ckptfs/base/disk_space.h"
+#include "ckptfs/base/health.h"
+#include "ckptfs/base/progress.h"
+#include "ckptfs/blob/storage.h"
+#include "ckptfs/store/draft.h"
+#include "ckptfs/store/inspector.h"
+
+namespace ckptfs::store {
+
+constexpr uint64_t kMinBufferSize = 8 * kMiB;
+
+// All must outlive the store.
+struct Backing {
+  kv::Engine& engine;  // Durable as each transaction returns.
+  blob::Storage& blobs;
+  DiskSpace& space;
+  Health& health;
+};
+
+struct Options {
+  uint64_t buffer_size = kMinBufferSize;
+  uint64_t pack_size = 32 * kMiB;  // At least 2 MiB. Three packs are held in memory.
+  uint64_t cache_size = 96 * kMiB;
+  bool collect_in_background = true;
+};
+
+// Running counts, since the store was opened where they only grow.
+struct Activity {
+  uint64_t buffer_size = 0;
+  uint64_t buffered_bytes = 0;  // Held in the write buffer, in whole blocks.
+  uint64_t packing_bytes = 0;   // Encoded, but not yet in a durable pack.
+  uint64_t ingested_bytes = 0;
+  uint64_t duplicate_bytes = 0;
+  uint64_t damaged_reads = 0;
+};
+
+struct Collected {
+  uint64_t freed_bytes = 0;
+  uint64_t removed_packs = 0;
+  uint64_t rewritten_bytes = 0;
+};
+
+// Deduplicated, compressed contents. Thread-safe; must outlive its contents and drafts.
+class Store {
+ public:
+  static Result<std::unique_ptr<Store>> open(const Backing& backing, const Options& options);
+  ~Store();
+
+  // Errc::not_found if it has been collected.
+  Result<ContentPtr> content(ContentId id);
+  Result<std::shared_ptr<Draft>> draft(const ContentPtr& base);
+
+  // What is available is what write() would still accept.
+  Result<Capacity> capacity();
+
+  // Errc::no_space unless `bytes` more could be written, after collecting if need be.
+  Status ensure_space(uint64_t bytes);
+
+  // Runs before collection when space is short, to make releases durable. Set it before writing.
+  void on_low_space(std::function<void()> callback);
+
+  // To be called when releases have become durable.
+  void wake_collector();
+
+  // Frees and repacks all that it can, now. A dry run only works out what that would be.
+  Result<Collected> collect(bool dry_run, Progress& progress);
+
+  Activity activity() const;
+  std::unique_ptr<Inspector> inspector();
+
+ private:
+  struct Parts;
+  explicit Store(std::unique_ptr<Parts> parts);
+
+  const std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace ckptfs::store

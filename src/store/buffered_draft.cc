@@ -1,0 +1,185 @@
+#include "buffered_draft.h"
+
+#include "edit.h"
+#include "extent_reader.h"
+
+namespace ckptfs::store {
+namespace {
+
+Status check_end(uint64_t offset, uint64_t length) {
+  if (offset <= kMaxFileSize && length <= kMaxFileSize - offset) return {};
+  return fail(Errc::file_too_large, "a file holds at most {} bytes", kMaxFileSize);
+}
+
+// An Edit under a lock, which is held neither while waiting for memory nor while reading chunks.
+class BufferedDraft final : public Draft, public WriteBuffer::Holder {
+ public:
+  BufferedDraft(const DraftServices& services, uint64_t size, ExtentMap extents)
+      : buffer_(services.buffer),
+        health_(services.health),
+        reader_(services.cache),
+        edit_(services.ingest, services.contents, size, std::move(extents)) {}
+
+  ~BufferedDraft() override {
+    if (registration_) buffer_.withdraw(*registration_);
+  }
+
+  void enrol(const std::shared_ptr<BufferedDraft>& self) { registration_ = buffer_.enrol(self); }
+
+  uint64_t size() const override {
+    Lock lock(mutex_);
+    return edit_.size();
+  }
+
+  uint64_t data_bytes() const override {
+    Lock lock(mutex_);
+    return edit_.extents().data_bytes();
+  }
+
+  bool has_known_layout() const override {
+    Lock lock(mutex_);
+    return !edit_.scanner().format().empty();
+  }
+
+  Result<std::vector<SharedBytes>> read(uint64_t offset, size_t length) override {
+    const auto [extents, end] = view(offset, length);
+    if (offset >= end) return std::vector<SharedBytes>();
+    return reader_.read(extents, offset, end,
+                        [this](uint64_t from, uint64_t to) { return view(from, to - from).first; });
+  }
+
+  Result<std::optional<uint64_t>> next_data(uint64_t from) override {
+    const std::optional<Extent> extent = TRY(solid_extent_from(from));
+    return extent ? std::optional(extent->offset) : std::nullopt;
+  }
+
+  Result<uint64_t> next_hole(uint64_t from) override {
+    while (true) {
+      const std::optional<Extent> extent = TRY(solid_extent_from(from));
+      if (!extent || extent->offset > from) return from;
+      from = extent->end();
+    }
+  }
+
+  Status write(uint64_t offset, Bytes bytes) override {
+    CHECK(bytes.size() <= kMaxWriteSize);
+    TRY(check_end(offset, bytes.size()));
+    TRY(health_.check());
+    if (bytes.empty()) return {};
+    std::vector<BlockPool::Block> blocks;
+    while (true) {
+      size_t needed = 0;
+      {
+        Lock lock(mutex_);
+        needed = edit_.blocks_for(bytes.size());
+        if (needed <= blocks.size()) return edit_.write(offset, bytes, blocks);
+      }
+      blocks.clear();  // Holding some while waiting for more could deadlock.
+      blocks = TRY(buffer_.take(needed));
+    }
+  }
+
+  Status resize(uint64_t size) override {
+    TRY(check_end(size, 0));
+    TRY(health_.check());
+    Lock lock(mutex_);
+    return edit_.resize(size);
+  }
+
+  Status grow_to(uint64_t size) override {
+    TRY(check_end(size, 0));
+    TRY(health_.check());
+    Lock lock(mutex_);
+    return edit_.resize(std::max(size, edit_.size()));
+  }
+
+  Status punch_hole(uint64_t offset, uint64_t length) override {
+    TRY(check_end(offset, length));
+    TRY(health_.check());
+    Lock lock(mutex_);
+    return edit_.replace(offset, offset + length, {});
+  }
+
+  Result<uint64_t> copy_from(Draft& source, uint64_t source_offset, uint64_t offset,
+                             uint64_t length) override {
+    TRY(buffer_.ensure_space(0));
+    TRY(health_.check());
+    const auto [extents, end] = static_cast<BufferedDraft&>(source).view(source_offset, length);
+    if (source_offset >= end) return 0;
+    length = end - source_offset;
+    TRY(check_end(offset, length));
+
+    std::vector<Extent> copies;
+    for (const Extent& extent : extents) {
+      const bool part_of_page =
+          extent.page() != nullptr && extent.length < (*extent.page())->size();
+      for (Extent& copy : part_of_page ? TRY(StoredContent::expand(extent)) : std::vector{extent}) {
+        copy.offset = copy.offset - source_offset + offset;
+        copies.push_back(std::move(copy));
+      }
+    }
+    Lock lock(mutex_);
+    TRY(edit_.replace(offset, offset + length, std::move(copies)));
+    TRY(edit_.resize(std::max(edit_.size(), offset + length)));
+    return length;
+  }
+
+  Result<ContentPtr> seal() override {
+    Lock lock(mutex_);
+    return edit_.seal();
+  }
+
+  void give_up_blocks() override {
+    Lock lock(mutex_);
+    edit_.cut_all();
+  }
+
+ private:
+  // The extents of a range, and where it ends once cut at the end of the file.
+  std::pair<std::vector<Extent>, uint64_t> view(uint64_t offset, uint64_t length) const {
+    Lock lock(mutex_);
+    if (offset >= edit_.size()) return {{}, offset};
+    const uint64_t end = offset + std::min(length, edit_.size() - offset);
+    return {edit_.extents().clipped(offset, end), end};
+  }
+
+  // The first run of data from `from` on. It has no holes, but more data may follow at once.
+  Result<std::optional<Extent>> solid_extent_from(uint64_t from) const {
+    Extent extent;
+    {
+      Lock lock(mutex_);
+      const Extent* found = edit_.extents().at_or_after(from);
+      if (found == nullptr) return std::nullopt;
+      extent = found->clipped(from, UINT64_MAX);
+    }
+    const PagePtr* page = extent.page();
+    if (page == nullptr || (*page)->data_bytes() == (*page)->size()) return extent;
+    const std::vector<Extent> slices = TRY(StoredContent::expand(extent));
+    if (slices.empty()) return fail(Errc::corrupt, "a page ends in a hole");
+    extent = slices.front();
+    for (const Extent& slice : slices) {
+      if (slice.offset == extent.end()) extent.length += slice.length;
+    }
+    return extent;
+  }
+
+  WriteBuffer& buffer_;
+  Health& health_;
+  std::optional<WriteBuffer::Registration> registration_;
+  ExtentReader reader_;
+  mutable Mutex mutex_;
+  Edit edit_ GUARDED_BY(mutex_);
+};
+
+}  // namespace
+
+Result<std::shared_ptr<Draft>> make_draft(const DraftServices& services, const ContentPtr& base) {
+  ExtentMap extents;
+  if (base) extents = *TRY(stored(base).extents());
+  auto draft =
+      std::make_shared<BufferedDraft>(services, base ? base->size() : 0, std::move(extents));
+  draft->enrol(draft);
+  return draft;
+}
+
+}  // namespace ckptfs::store

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "packer.h"
+
+namespace ckptfs::store {
+
+// Fetches, decodes and verifies chunks, and marks the damaged ones so that they stop counting as
+// duplicates. The caller keeps the chunk from being collected. Thread-safe.
+class ChunkLoader {
+ public:
+  enum class Verify { fast_hash, sha256 };
+
+  ChunkLoader(const Backing& backing, Packer& packer) : backing_(backing), packer_(packer) {}
+
+  Result<SharedBytes> load(const Digest& digest, Verify verify = Verify::fast_hash);
+
+  // The stored bytes at this very place, in `scratch`, once they are seen to decode correctly.
+  Result<Bytes> load_stored(const Digest& digest, const ChunkRecord& record, Buffer& scratch);
+
+  // Does nothing if the chunk has left the place that `record` gives.
+  void mark_damaged(const Digest& digest, const ChunkRecord& record, const Error& cause);
+
+  uint64_t damaged_reads() const { return damaged_reads_; }
+
+ private:
+  Result<Bytes> fetch(const ChunkRecord& record, Buffer& scratch);
+
+  const Backing backing_;
+  Packer& packer_;
+  std::atomic<uint64_t> damaged_reads_ = 0;
+};
+
+}  // namespace ckptfs::store

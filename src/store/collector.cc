@@ -1,0 +1,94 @@
+#include "collector.h"
+
+#include "ckptfs/base/log.h"
+#include "ckptfs/kv/tables.h"
+#include "sweeper.h"
+
+namespace ckptfs::store {
+
+Collector::Collector(const Backing& backing, Pins& pins, Packer& packer, ChunkLoader& loader,
+                     Ingest& ingest, std::vector<PackId> found_at_open)
+    : backing_(backing),
+      pins_(pins),
+      ingest_(ingest),
+      repacker_(backing, pins, packer, loader),
+      possible_strays_(std::move(found_at_open)) {}
+
+void Collector::run_in_background(Alarm& alarm) {
+  alarm_ = &alarm;
+  alarm.arm();
+  thread_ = start_thread("ckptfs-collect", [this] {
+    while (alarm_->wait()) {
+      const Result<Collected> outcome = run(Repacker::Effort::routine, background_);
+      if (!outcome && !outcome.is(Errc::cancelled) && backing_.health.check()) {
+        log::warning("collection stopped: {}", outcome.error().message);
+      }
+    }
+  });
+}
+
+Collector::~Collector() {
+  if (alarm_ == nullptr) return;
+  background_.cancelled = true;
+  alarm_->stop();
+  thread_.join();
+}
+
+Result<Collected> Collector::collect(Progress& progress) {
+  return run(Repacker::Effort::thorough, progress);
+}
+
+Result<Collected> Collector::run(Repacker::Effort effort, Progress& progress) {
+  Lock lock(mutex_);
+  TRY(backing_.health.check());
+  TRY(remove_strays());
+  TRY(sweep(backing_.engine, pins_, progress));
+
+  Collected collected;
+  const Repacker::Plan plan = TRY(repacker_.plan(backing_.engine, effort));
+  TRY(repacker_.remove(plan.empty, collected));
+  for (const auto& [id, pack] : plan.sparse) progress.total_bytes += pack.live_bytes;
+  const auto no_save_running = [&, ingested = ingest_.ingested_bytes()] {
+    // Logs and small files trickle in all the time; they must not put repacking off for ever.
+    return effort == Repacker::Effort::thorough ||
+           (ingest_.is_idle() && ingest_.ingested_bytes() - ingested < kMaxChunkSize);
+  };
+  if (!TRY(repacker_.rewrite(plan.sparse, no_save_running, progress, collected))) alarm_->arm();
+  backing_.space.refill_reserve();
+  return collected;
+}
+
+Result<Collected> Collector::rehearse() {
+  Lock lock(mutex_);
+  const Repacker& repacker = repacker_;
+  Repacker::Plan plan;
+  const Status abandoned = backing_.engine.transact([&](kv::Transaction& transaction) -> Status {
+    TRY(rehearse_sweep(transaction, pins_));
+    plan = TRY(repacker.plan(transaction, Repacker::Effort::thorough));
+    return fail(Errc::cancelled, "only a rehearsal");
+  });
+  if (!abandoned.is(Errc::cancelled)) TRY(abandoned);
+
+  Collected collected;
+  plan.empty.insert(plan.empty.end(), plan.sparse.begin(), plan.sparse.end());
+  for (const auto& [id, pack] : plan.empty) {
+    collected.freed_bytes += pack.size - pack.live_bytes;
+    collected.rewritten_bytes += pack.live_bytes;
+    ++collected.removed_packs;
+  }
+  return collected;
+}
+
+// A crash leaves the packs that were being written or removed without a record.
+Status Collector::remove_strays() {
+  for (; !possible_strays_.empty(); possible_strays_.pop_back()) {
+    const PackId id = possible_strays_.back();
+    if (TRY(backing_.engine.get(key_of(kv::Table::pack, id)))) continue;
+    log::info("removing {}, left over from a crash", pack_name(id));
+    TRY(backing_.blobs.remove(pack_name(id)));
+  }
+  possible_strays_.shrink_to_fit();
+  return {};
+}
+
+}  // namespace ckptfs::store

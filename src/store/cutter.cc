@@ -1,0 +1,81 @@
+#include "cutter.h"
+
+#include <algorithm>
+#include <array>
+
+#include "records.h"
+
+namespace ckptfs::store {
+namespace {
+
+// Content-defined chunks are 256 KiB plus, on average, as much again. Changing these or the table
+// is safe, but new files would no longer share chunks with old ones.
+constexpr uint64_t kMinContentChunk = 256 * kKiB;
+constexpr uint64_t kCutBelow = UINT64_MAX >> 18;
+constexpr uint64_t kGearWindow = 64;
+
+constexpr std::array<uint64_t, 256> kGear = [] {
+  std::array<uint64_t, 256> table{};
+  uint64_t state = 0x636b70746673;
+  for (uint64_t& entry : table) {
+    state = state * 6364136223846793005U + 1442695040888963407U;
+    entry = (state ^ state >> 29) * 0xbf58476d1ce4e5b9U;
+    entry ^= entry >> 32;
+  }
+  return table;
+}();
+
+// The first place in (from + kMinContentChunk, to) where the gear hash of the bytes before it is
+// small, or else `to`.
+uint64_t cut_by_content(const ExtentMap& extents, uint64_t from, uint64_t to) {
+  const uint64_t earliest = from + kMinContentChunk;
+  uint64_t hash = 0;
+  for (const Extent& extent : extents.clipped(earliest - kGearWindow, to)) {
+    const Bytes bytes = extent.memory().bytes;
+#pragma GCC unroll 8
+    for (size_t i = 0; i < bytes.size(); ++i) {
+      hash = hash * 2 + kGear[bytes[i]];
+      if (hash < kCutBelow && extent.offset + i >= earliest) [[unlikely]] {
+        return extent.offset + i + 1;
+      }
+    }
+  }
+  return to;
+}
+
+}  // namespace
+
+void Cutter::scan(const ExtentMap& extents) {
+  while (!scanner_.done()) {
+    const uint64_t position = scanner_.position();
+    const Extent* extent = extents.at_or_after(position);
+    if (extent == nullptr || extent->offset > position || !extent->in_memory()) break;
+    scanner_.feed(extent->memory().bytes.subspan(position - extent->offset));
+  }
+  for (const auto& tensors = scanner_.tensors(); tensors_seen_ < tensors.size(); ++tensors_seen_) {
+    if (tensors[tensors_seen_].size >= kMinTensorSize) large_tensors_.push_back(tensors_seen_);
+  }
+}
+
+std::optional<Cutter::Cut> Cutter::next(const ExtentMap& extents, uint64_t from, uint64_t to,
+                                        bool force) const {
+  const auto& tensors = scanner_.tensors();
+  const auto found =
+      std::partition_point(large_tensors_.begin(), large_tensors_.end(),
+                           [&](auto i) { return tensors[i].offset + tensors[i].size <= from; });
+  const layout::Tensor* tensor = found == large_tensors_.end() ? nullptr : &tensors[*found];
+
+  if (tensor != nullptr && tensor->offset <= from) {
+    const uint64_t done = from - tensor->offset;
+    const uint64_t step_end = round_down(done, kMaxChunkSize) + kMaxChunkSize;
+    const uint64_t end = tensor->offset + std::min(step_end, tensor->size);
+    if (end > to && !force) return std::nullopt;
+    const bool aligned = tensor->element.width != 0 && done % tensor->element.width == 0;
+    return Cut{std::min(end, to), aligned ? tensor->element : Element{}};
+  }
+  const uint64_t limit = std::min(from + kMaxChunkSize, tensor ? tensor->offset : UINT64_MAX);
+  if (limit > to && !force) return std::nullopt;
+  return Cut{cut_by_content(extents, from, std::min(limit, to)), {}};
+}
+
+}  // namespace ckptfs::store

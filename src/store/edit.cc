@@ -1,0 +1,140 @@
+#include "edit.h"
+
+#include <cstring>
+
+#include "paging.h"
+
+namespace ckptfs::store {
+namespace {
+
+constexpr size_t kBlockSize = WriteBuffer::kBlockSize;
+
+// A run that does not follow a cut may be waiting for a write that was overtaken. Past this length
+// it is taken for a stream of its own.
+constexpr uint64_t kMaxWaitingRun = 16 * kMiB;
+
+// Bounds on what a file holds in memory, besides its pages.
+constexpr size_t kMaxMemoryExtents = 4096;
+constexpr size_t kMaxLooseExtents = 4 * kMaxPageExtents;
+
+}  // namespace
+
+Edit::Edit(Ingest& ingest, Contents& contents, uint64_t size, ExtentMap extents)
+    : ingest_(ingest),
+      contents_(contents),
+      size_(size),
+      extents_(std::move(extents)),
+      extents_after_paging_(extents_.all().size()) {
+  for (const auto& [offset, extent] : extents_.all()) {
+    if (!extent.in_memory()) last_cut_end_ = extent.end();
+  }
+}
+
+size_t Edit::blocks_for(size_t length) const {
+  return round_up(length - std::min(length, block_room_), kBlockSize) / kBlockSize;
+}
+
+Status Edit::write(uint64_t offset, Bytes bytes, std::vector<BlockPool::Block>& blocks) {
+  TRY(keep_bounded());
+  TRY(clear(offset, offset + bytes.size()));
+  for (size_t done = 0; done < bytes.size();) {
+    if (block_room_ == 0) {
+      block_ = std::move(blocks.back());
+      blocks.pop_back();
+      block_room_ = kBlockSize;
+    }
+    const size_t length = std::min(block_room_, bytes.size() - done);
+    uint8_t* const target = block_.get() + kBlockSize - block_room_;
+    std::memcpy(target, &bytes[done], length);
+    extents_.insert(Extent::of(offset + done, {block_, {target, length}}));
+    block_room_ -= length;
+    done += length;
+  }
+  size_ = std::max(size_, offset + bytes.size());
+
+  if (offset == 0) cutter_.restart();
+  cutter_.scan(extents_);
+  bytes_since_cutting_ += bytes.size();
+  if (bytes_since_cutting_ >= kBlockSize) cut_around(offset);
+  if (extents_.memory_extents() > kMaxMemoryExtents) cut_all();
+  return {};
+}
+
+Status Edit::replace(uint64_t from, uint64_t to, std::vector<Extent> extents) {
+  TRY(keep_bounded());
+  TRY(clear(from, to));
+  for (Extent& extent : extents) extents_.insert(std::move(extent));
+  if (from == 0) cutter_.restart();
+  if (extents_.memory_extents() > kMaxMemoryExtents) cut_all();
+  return {};
+}
+
+Status Edit::resize(uint64_t size) {
+  if (size < size_) TRY(replace(size, size_, {}));
+  size_ = size;
+  return {};
+}
+
+Status Edit::clear(uint64_t from, uint64_t to) {
+  TRY(open_page_at(extents_, from));
+  TRY(open_page_at(extents_, to));
+  extents_.erase(from, to);
+  return {};
+}
+
+void Edit::cut_around(uint64_t offset) {
+  bytes_since_cutting_ = 0;
+  const auto [from, to] = extents_.memory_run(offset);
+  if (from == 0 || from == last_cut_end_ || to - from >= kMaxWaitingRun) cut(from, to, false);
+}
+
+void Edit::cut(uint64_t from, uint64_t to, bool force) {
+  while (from < to) {
+    const std::optional<Cutter::Cut> next = cutter_.next(extents_, from, to, force);
+    if (!next) return;
+    Chunk::Parts parts;
+    for (const Extent& extent : extents_.clipped(from, next->end)) parts.push_back(extent.memory());
+    extents_.erase(from, next->end);
+    extents_.insert({from, next->end - from, 0, ingest_.submit(std::move(parts), next->element)});
+    from = last_cut_end_ = next->end;
+  }
+}
+
+void Edit::cut_all() {
+  block_.reset();
+  block_room_ = 0;
+  for (uint64_t position = 0; extents_.memory_extents() > 0;) {
+    const Extent* extent = extents_.at_or_after(position);
+    if (extent == nullptr) return;
+    position = extent->end();
+    if (!extent->in_memory()) continue;
+    const auto [from, to] = extents_.memory_run(extent->offset);
+    position = to;
+    if (to < size_ || to - from > kMaxInlineSize) {
+      cut(from, to, true);
+      continue;
+    }
+    std::string tail;
+    for (const Extent& part : extents_.clipped(from, to)) tail += text_of(part.memory().bytes);
+    extents_.erase(from, to);
+    extents_.insert(Extent::of(from, SharedBytes::copy_of(bytes_of(tail))));
+  }
+}
+
+Status Edit::keep_bounded() {
+  const size_t settled = extents_.all().size() - extents_.memory_extents();
+  extents_after_paging_ = std::min(extents_after_paging_, settled);
+  if (settled < extents_after_paging_ + kMaxLooseExtents) return {};
+  TRY(gather_pages(extents_, contents_));
+  extents_after_paging_ = extents_.all().size() - extents_.memory_extents();
+  return {};
+}
+
+Result<ContentPtr> Edit::seal() {
+  cut_all();
+  if (size_ == 0) return nullptr;
+  TRY(gather_pages(extents_, contents_));
+  return TRY(contents_.make(size_, extents_));
+}
+
+}  // namespace ckptfs::store

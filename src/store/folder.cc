@@ -1,0 +1,142 @@
+#include "ckptfs/store/folder.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <filesystem>
+#include <thread>
+
+#include "ckptfs/base/units.h"
+#include "format_record.h"
+
+namespace ckptfs::store {
+namespace {
+
+constexpr const char* kFormatFile = "format.json";
+// Written first and renamed last, so that a creation that was cut short can be run again.
+constexpr const char* kUnfinishedFormatFile = "format.json.new";
+constexpr const char* kStateFile = "state";
+constexpr std::string_view kClosed = "closed";
+// The state is overwritten in place, so that writing it needs no free space.
+constexpr size_t kStateSize = 1024;
+
+Result<Descriptor> open_directory(const std::string& path) {
+  Descriptor directory(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (directory) return directory;
+  const int error_number = errno;
+  return fail_errno(error_number, "cannot open the store " + path);
+}
+
+std::string read_state(const std::string& path) {
+  const auto text = read_small_file(system_disk(), path + "/" + kStateFile, kStateSize);
+  std::string state = text.value_or("");
+  state.resize(state.find_last_not_of(" \n") + 1);
+  return state;
+}
+
+Result<Descriptor> lock_directory(const std::string& path) {
+  Descriptor directory = TRY(open_directory(path));
+  if (::flock(directory.get(), LOCK_EX | LOCK_NB) == 0) return directory;
+  if (const int error_number = errno; error_number != EWOULDBLOCK) {
+    return fail_errno(error_number, "cannot lock " + path);
+  }
+  const std::string state = read_state(path);
+  const bool telling = !state.empty() && state != kClosed;
+  return fail(Errc::busy, "the store {} is in use{}", path, telling ? ": " + state : "");
+}
+
+}  // namespace
+
+Folder::Folder(Disk& disk, std::string path, Descriptor lock)
+    : disk_(&disk), path_(std::move(path)), lock_(std::move(lock)) {}
+
+Result<Folder> Folder::open(Disk& disk, const std::string& path, Want want) {
+  std::error_code problem;
+  if (want != Want::existing && !std::filesystem::exists(path, problem)) {
+    std::filesystem::create_directories(path, problem);
+    if (problem) return fail_errno(problem.value(), "cannot create the store " + path);
+  }
+  Folder folder(disk, path, TRY(lock_directory(path)));
+  std::vector<std::string> names = TRY(disk.list(path));
+  std::erase(names, "lost+found");
+  std::sort(names.begin(), names.end());
+  const auto holds = [&](const char* name) { return std::count(names.begin(), names.end(), name); };
+
+  if (holds(kFormatFile)) {
+    const auto record = TRY(read_small_file(disk, path + "/" + kFormatFile, kMaxFormatRecordSize));
+    TRY(check_format_record(record, path));
+    if (want == Want::fresh) return fail(Errc::exists, "{} is a ckptfs store already", path);
+    return folder;
+  }
+  if (want == Want::existing) {
+    return fail(Errc::invalid, "{} is not a ckptfs store: it has no {}", path, kFormatFile);
+  }
+  if (!names.empty() && !holds(kUnfinishedFormatFile)) {
+    return fail(Errc::not_empty,
+                "{} is not a ckptfs store and is not empty (it holds '{}'); choose a new or "
+                "empty folder",
+                path, printable(names.front()));
+  }
+  TRY(folder.start_creating());
+  return folder;
+}
+
+Status Folder::start_creating() {
+  fresh_ = true;
+  if (::fchmod(lock_.get(), 0700) != 0) {
+    const int error_number = errno;
+    return fail_errno(error_number, "cannot make the store " + path_ + " private to its owner");
+  }
+  const auto unless_there = [](Status made) { return made.is(Errc::exists) ? Status() : made; };
+  const auto marker = disk_->open(path_ + "/" + kUnfinishedFormatFile, {.create = true});
+  if (!marker && !marker.is(Errc::exists)) return Failure(marker.error());
+  TRY(disk_->sync_directory(path_));
+  TRY(unless_there(disk_->make_directory(packs_path())));
+  return unless_there(disk_->make_directory(database_path()));
+}
+
+Status Folder::finish_creating() {
+  const std::string marker = path_ + "/" + kUnfinishedFormatFile;
+  const std::string draft = path_ + "/format.json.tmp";
+  (void)disk_->remove(draft);
+  const auto file = TRY(disk_->open(draft, {.create = true}));
+  TRY(file->write_at(0, bytes_of(new_format_record())));
+  TRY(file->sync());
+  TRY(disk_->rename(draft, marker));
+  TRY(disk_->rename(marker, path_ + "/" + kFormatFile));
+  TRY(disk_->sync_directory(path_));
+  fresh_ = false;
+  return disk_->sync_directory(path_ + "/..");
+}
+
+void Folder::mark_open(std::string_view purpose) {
+  write_state(fmt::format("process {} has it {}", ::getpid(), purpose));
+}
+
+void Folder::mark_closed(const Status& outcome) {
+  write_state(outcome ? kClosed : outcome.error().message);
+}
+
+// Only a message to other processes, so it is neither synced nor allowed to fail the caller.
+void Folder::write_state(std::string_view state) {
+  const Descriptor file(::openat(lock_.get(), kStateFile, O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
+  const std::string line = fmt::format("{:{}}\n", state.substr(0, kStateSize - 1), kStateSize - 1);
+  [[maybe_unused]] const ssize_t written = ::pwrite(file.get(), line.data(), line.size(), 0);
+}
+
+Status Folder::wait_until_closed(const std::string& path, void (*still_waiting)()) {
+  const Descriptor directory = TRY(open_directory(path));
+  for (int tries = 1; ::flock(directory.get(), LOCK_SH | LOCK_NB) != 0; ++tries) {
+    if (errno != EWOULDBLOCK) return fail_errno(errno, "cannot lock the store");
+    if (tries % 1000 == 0) still_waiting();
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+  const std::string state = read_state(path);
+  if (state == kClosed) return {};
+  return fail(Errc::io, "the store {} was not closed cleanly; its last state: {}", path, state);
+}
+
+}  // namespace ckptfs::store

@@ -1,0 +1,46 @@
+#include "format_record.h"
+
+#include <nlohmann/json.hpp>
+
+#include "ckptfs/base/hash.h"
+#include "ckptfs/base/units.h"
+#include "ckptfs/store/folder.h"
+
+namespace ckptfs::store {
+
+std::string new_format_record() {
+  std::array<uint8_t, 16> id{};
+  fill_random(id);
+  const nlohmann::json record = {{"format", "ckptfs"},
+                                 {"version", kFormatVersion},
+                                 {"required_features", nlohmann::json::array()},
+                                 {"id", to_hex(id)}};
+  return record.dump(2) + "\n";
+}
+
+Status check_format_record(std::string_view text, const std::string& path) {
+  const auto damaged = [&] {
+    return fail(Errc::corrupt, "{}: format.json is damaged, or is not that of a ckptfs store",
+                path);
+  };
+  auto record = nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false);
+  if (!record.is_object() || record["format"] != "ckptfs") return damaged();
+  if (!record["version"].is_number_unsigned() || record["version"] == 0) return damaged();
+  if (record["version"] > kFormatVersion) {
+    return fail(
+        Errc::unsupported,
+        "{} has format version {}, newer than the {} that this ckptfs reads; upgrade ckptfs", path,
+        record["version"].get<uint64_t>(), kFormatVersion);
+  }
+  if (!record["required_features"].is_array()) return damaged();
+  std::string unknown;
+  for (const auto& feature : record["required_features"]) {
+    if (!feature.is_string()) return damaged();
+    unknown += (unknown.empty() ? "'" : ", '") + printable(feature.get<std::string>()) + "'";
+  }
+  if (unknown.empty()) return {};
+  return fail(Errc::unsupported, "{} needs newer features than this ckptfs has: {}; upgrade ckptfs",
+              path, unknown);
+}
+
+}  // namespace ckptfs::store

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+#include "ckptfs/base/result.h"
+
+// The file that makes a folder a store, and says what it takes to read it.
+namespace ckptfs::store {
+
+constexpr size_t kMaxFormatRecordSize = 64 << 10;
+
+std::string new_format_record();
+
+// Errors begin with `path`, the store's.
+Status check_format_record(std::string_view text, const std::string& path);
+
+}  // namespace ckptfs::store

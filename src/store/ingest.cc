@@ -1,0 +1,70 @@
+#include "ingest.h"
+
+#include <algorithm>
+
+#include "ckptfs/codec/codec.h"
+
+namespace ckptfs::store {
+namespace {
+
+constexpr unsigned kMaxWorkers = 16;
+
+Bytes gather(const Chunk::Parts& parts, Buffer& scratch) {
+  if (parts.size() == 1) return parts.front().bytes;
+  const MutableBytes plain = scratch.resize(kMaxChunkSize);
+  auto end = plain.begin();
+  for (const SharedBytes& part : parts) end = std::copy(part.bytes.begin(), part.bytes.end(), end);
+  return {plain.begin(), end};
+}
+
+}  // namespace
+
+Ingest::Ingest(const Backing& backing, Pins& pins, Packer& packer)
+    : backing_(backing),
+      pins_(pins),
+      packer_(packer),
+      workers_("ckptfs-ingest", std::min(usable_cores(), kMaxWorkers),
+               ThreadPool::Priority::batch) {}
+
+ChunkPtr Ingest::submit(Chunk::Parts parts, Element element) {
+  workers_.wait_until_at_most(kMaxQueuedChunks);
+  auto chunk = std::make_shared<Chunk>(std::move(parts));
+  workers_.submit([this, wanted = std::weak_ptr(chunk), element] {
+    // It is gone if its bytes were overwritten before any commit took them.
+    if (const ChunkPtr alive = wanted.lock()) process(*alive, element);
+  });
+  return chunk;
+}
+
+void Ingest::process(Chunk& chunk, Element element) {
+  thread_local Buffer scratch;
+  const auto state = chunk.state();
+  Result<Chunk::Place> outcome = place(gather(std::get<Chunk::Parts>(state), scratch), element);
+  if (!outcome) backing_.health.report(outcome.error());
+  chunk.settle(std::move(outcome));
+}
+
+Result<Chunk::Place> Ingest::place(Bytes plain, Element element) {
+  const Digest digest = sha256(plain);
+  const Pin pin = pins_.chunks.pin(digest);
+  ingested_bytes_ += plain.size();
+  const auto duplicate = [&](PackId awaited) {
+    duplicate_bytes_ += plain.size();
+    return Chunk::Place{digest, pin, awaited};
+  };
+  if (const auto staged = packer_.find(digest)) return duplicate(staged->record.pack);
+  const std::optional<ChunkRecord> known = TRY(find_chunk(backing_.engine, digest));
+  if (known && !known->damaged) return duplicate({});
+
+  thread_local Buffer scratch;
+  const MutableBytes room = scratch.resize(codec::encode_bound(kMaxChunkSize));
+  const uint64_t plain_hash = fast_hash(plain);
+  const Bytes stored = room.first(codec::encode(plain, element, room));
+  const ChunkForm form{.plain_size = static_cast<uint32_t>(plain.size()),
+                       .plain_hash = plain_hash,
+                       .stored_size = static_cast<uint32_t>(stored.size())};
+  const PackId pack = TRY(packer_.add({digest, pin, form, stored, {}}));
+  return Chunk::Place{digest, pin, pack};
+}
+
+}  // namespace ckptfs::store

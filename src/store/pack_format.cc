@@ -1,0 +1,79 @@
+#include "pack_format.h"
+
+#include <charconv>
+
+namespace ckptfs::store {
+namespace {
+
+constexpr std::string_view kHeaderMagic = "ckptpack";
+constexpr std::string_view kTrailerMagic = "ckptindx";
+constexpr std::string_view kSuffix = ".pack";
+constexpr uint8_t kPackVersion = 1;
+constexpr uint8_t kNoCipher = 0;
+constexpr size_t kTrailerSize = 32;
+constexpr size_t kMaxIndexEntrySize = 56;
+
+}  // namespace
+
+std::string pack_name(PackId id) { return fmt::format("{:016x}{}", id.value, kSuffix); }
+
+std::optional<PackId> parse_pack_name(std::string_view name) {
+  PackId id;
+  std::from_chars(name.data(), name.data() + name.size(), id.value, 16);
+  return name == pack_name(id) ? std::optional(id) : std::nullopt;
+}
+
+std::string pack_header(PackId id) {
+  std::string header =
+      WireWriter().raw(kHeaderMagic).fixed64(id.value).byte(kPackVersion).byte(kNoCipher).take();
+  header.resize(kPackHeaderSize);  // The rest is for a cipher's salt.
+  return header;
+}
+
+std::string pack_footer(PackId id, uint64_t chunks_end, const std::vector<IndexEntry>& index) {
+  WireWriter entries;
+  for (const IndexEntry& entry : index) write_form(entries.digest(entry.digest), entry.form);
+  const std::string encoded = entries.take();
+  const uint64_t unpadded = chunks_end + encoded.size() + kTrailerSize;
+
+  WireWriter out;
+  out.raw(std::string(round_up(unpadded, kIoAlignment) - unpadded, '\0')).raw(encoded);
+  out.fixed64(encoded.size()).fixed64(fast_hash(bytes_of(encoded))).fixed64(id.value);
+  return out.raw(kTrailerMagic).take();
+}
+
+size_t max_footer_size(size_t chunk_count) {
+  return kIoAlignment + chunk_count * kMaxIndexEntrySize + kTrailerSize;
+}
+
+Result<Bytes> read_from_pack(blob::Storage& blobs, PackId id, uint64_t offset, size_t length,
+                             Buffer& scratch) {
+  Result<Bytes> bytes = blobs.get(pack_name(id), offset, length, scratch);
+  if (bytes.is(Errc::not_found)) return fail(Errc::corrupt, "{} is missing", pack_name(id));
+  return bytes;
+}
+
+Result<std::vector<IndexEntry>> read_index(blob::Storage& blobs, PackId id, uint64_t pack_size) {
+  const auto damaged = [&] {
+    return fail(Errc::corrupt, "the index of {} is damaged", pack_name(id));
+  };
+  if (pack_size < kPackHeaderSize + kTrailerSize || pack_size > UINT32_MAX) return damaged();
+  const uint64_t index_end = pack_size - kTrailerSize;
+  Buffer scratch;
+  WireReader trailer(text_of(TRY(read_from_pack(blobs, id, index_end, kTrailerSize, scratch))));
+  const uint64_t length = trailer.fixed64();
+  const uint64_t hash = trailer.fixed64();
+  if (trailer.fixed64() != id.value || trailer.rest() != kTrailerMagic) return damaged();
+  if (length > index_end - kPackHeaderSize) return damaged();
+
+  const Bytes encoded = TRY(read_from_pack(blobs, id, index_end - length, length, scratch));
+  if (fast_hash(encoded) != hash) return damaged();
+  std::vector<IndexEntry> index;
+  for (WireReader in(text_of(encoded)); !in.finished();) {
+    index.push_back({in.digest(), read_form(in)});
+    if (!in.ok()) return damaged();
+  }
+  return index;
+}
+
+}  // namespace ckptfs::store

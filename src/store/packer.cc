@@ -1,0 +1,193 @@
+#include "packer.h"
+
+#include <cstring>
+
+#include "references.h"
+
+namespace ckptfs::store {
+namespace {
+
+// A pack goes to the disk in pieces of at least this size, so little is left when it closes.
+constexpr size_t kWriteSize = 2 * kMiB;
+// Bounds the transaction that records a pack, and the memory for its tiny chunks.
+constexpr size_t kMaxChunksPerPack = 8192;
+
+}  // namespace
+
+// Guarded by the packer's mutex until closed; bytes below `size` never change.
+struct Packer::Pack {
+  struct Claim {
+    Pin pin;
+    PackId moved_from;
+  };
+
+  PackId id;
+  BlockPool::Block memory;
+  size_t size = 0;
+  size_t chunk_bytes = 0;
+  bool closed = false;
+  std::vector<IndexEntry> index;
+  std::vector<Claim> claims;  // One for each entry of the index.
+
+  void append(Bytes bytes) {
+    std::memcpy(memory.get() + size, bytes.data(), bytes.size());
+    size += bytes.size();
+  }
+};
+
+Packer::Packer(const Backing& backing, kv::IdAllocator& ids, std::unique_ptr<BlockPool> memory,
+               std::function<void()> on_recorded)
+    : backing_(backing),
+      ids_(ids),
+      memory_(std::move(memory)),
+      on_recorded_(std::move(on_recorded)),
+      writers_("ckptfs-pack", kPacksInMemory) {}
+
+Packer::~Packer() {
+  (void)finish_all();  // A failure is in the health.
+}
+
+Result<PackId> Packer::add(Addition addition) {
+  Lock one_at_a_time(add_mutex_);
+  while (true) {
+    TRY(backing_.health.check());
+    {
+      Lock lock(mutex_);
+      if (const std::optional<PackId> pack = try_add(addition)) return *pack;
+      close_pack();
+    }
+    TRY(open_pack());
+  }
+}
+
+std::optional<PackId> Packer::try_add(Addition& addition) {
+  if (const auto twin = staged_.find(addition.digest); twin != staged_.end()) {
+    return twin->second.pack->id;
+  }
+  if (!open_ || open_->index.size() == kMaxChunksPerPack) return std::nullopt;
+  const size_t room = addition.stored.size() + max_footer_size(open_->index.size() + 1);
+  if (open_->size + room > memory_->block_size()) return std::nullopt;
+
+  addition.form.offset = static_cast<uint32_t>(open_->size);
+  open_->append(addition.stored);
+  open_->chunk_bytes += addition.stored.size();
+  open_->index.push_back({addition.digest, addition.form});
+  open_->claims.push_back({std::move(addition.pin), addition.moved_from});
+  staged_.emplace(addition.digest, Member{open_, addition.form});
+  unrecorded_bytes_ += addition.stored.size();
+  if (addition.form.offset / kWriteSize != open_->size / kWriteSize) grown_.notify_all();
+  return open_->id;
+}
+
+Status Packer::open_pack() {
+  std::vector<BlockPool::Block> blocks;
+  while ((blocks = memory_->take(1, after(std::chrono::milliseconds(100)))).empty()) {
+    TRY(backing_.health.check());
+  }
+  auto pack = std::make_shared<Pack>();
+  pack->id = {TRY(ids_.next())};
+  pack->memory = std::move(blocks.front());
+  pack->append(bytes_of(pack_header(pack->id)));
+  Lock lock(mutex_);
+  open_ = pack;
+  unrecorded_.insert(pack->id);
+  writers_.submit([this, pack] { write_out(pack); });
+  return {};
+}
+
+void Packer::close_pack() {
+  if (!open_) return;
+  open_->append(bytes_of(pack_footer(open_->id, open_->size, open_->index)));
+  open_->closed = true;
+  open_.reset();
+  grown_.notify_all();
+}
+
+std::optional<Packer::Staged> Packer::find(const Digest& digest) const {
+  Lock lock(mutex_);
+  const auto found = staged_.find(digest);
+  if (found == staged_.end()) return std::nullopt;
+  const auto& [pack, form] = found->second;
+  return Staged{{pack->id, form},
+                {pack->memory, Bytes(pack->memory.get() + form.offset, form.stored_size)}};
+}
+
+Status Packer::finish(const std::set<PackId>& packs) {
+  Lock lock(mutex_);
+  if (open_ && packs.contains(open_->id)) close_pack();
+  for (PackId pack : packs) {
+    while (unrecorded_.contains(pack)) {
+      TRY(backing_.health.check());
+      recorded_.wait(mutex_);
+    }
+  }
+  return {};
+}
+
+Status Packer::finish_all() {
+  std::set<PackId> packs;
+  {
+    Lock lock(mutex_);
+    packs = unrecorded_;
+  }
+  return finish(packs);
+}
+
+Status Packer::upload(Pack& pack) {
+  const auto upload = TRY(backing_.blobs.put(pack_name(pack.id)));
+  for (size_t written = 0;;) {
+    size_t end = 0;
+    {
+      Lock lock(mutex_);
+      while (!pack.closed && pack.size < written + kWriteSize) grown_.wait(mutex_);
+      end = pack.closed ? pack.size : round_down(pack.size, kWriteSize);
+    }
+    if (end == written) return upload->finish();
+    TRY(upload->append({pack.memory.get() + written, end - written}));
+    written = end;
+  }
+}
+
+Status Packer::record(const Pack& pack) {
+  return backing_.engine.transact([&](kv::Transaction& transaction) -> Status {
+    PackRecord totals{.size = pack.size, .chunk_bytes = pack.chunk_bytes};
+    for (size_t i = 0; i < pack.index.size(); ++i) {
+      const auto& [digest, form] = pack.index[i];
+      const std::optional<ChunkRecord> old = TRY(find_chunk(transaction, digest));
+      if (old && !old->damaged && old->pack != pack.claims[i].moved_from) continue;
+      if (old) {
+        TRY(vacate(transaction, *old));
+      } else {
+        transaction.put(unused_chunk_key(digest), "");
+      }
+      save_chunk(transaction, digest, {pack.id, form, old ? old->references : 0});
+      totals.live_bytes += form.stored_size;
+    }
+    save_pack(transaction, pack.id, totals);
+    return {};
+  });
+}
+
+void Packer::write_out(const std::shared_ptr<Pack>& pack) {
+  Status status = backing_.space.until_room([&] {
+    Status uploaded = upload(*pack);
+    // Start again from memory: after a failed write or sync, what the file holds is unknown.
+    if (uploaded.is(Errc::no_space)) (void)backing_.blobs.remove(pack_name(pack->id));
+    return uploaded;
+  });
+  if (status) status = record(*pack);
+  if (!status) backing_.health.report(status.error());
+  {
+    Lock lock(mutex_);
+    if (status) {  // Otherwise its chunks stay readable from memory.
+      for (const IndexEntry& entry : pack->index) staged_.erase(entry.digest);
+      pack->claims.clear();
+      unrecorded_bytes_ -= pack->chunk_bytes;
+      unrecorded_.erase(pack->id);
+    }
+    recorded_.notify_all();
+  }
+  on_recorded_();
+}
+
+}  // namespace ckptfs::store

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <set>
+#include <unordered_map>
+
+#include "ckptfs/base/block_pool.h"
+#include "ckptfs/base/thread_pool.h"
+#include "ckptfs/kv/id_allocator.h"
+#include "ckptfs/store/store.h"
+#include "pack_format.h"
+#include "pin_table.h"
+
+namespace ckptfs::store {
+
+// Gathers encoded chunks into packs, writes each while it fills, and records its chunks once it is
+// durable. Thread-safe.
+class Packer {
+ public:
+  static constexpr size_t kPacksInMemory = 3;
+
+  struct Addition {
+    Digest digest;
+    Pin pin;
+    ChunkForm form;  // But for the offset.
+    Bytes stored;
+    // A chunk that has a sound record already keeps its place, unless it is in this pack.
+    PackId moved_from;
+  };
+
+  // A chunk that has no record yet, or is about to get a new one.
+  struct Staged {
+    ChunkRecord record;
+    SharedBytes stored;
+  };
+
+  // `memory` has a block for each pack in memory.
+  Packer(const Backing& backing, kv::IdAllocator& ids, std::unique_ptr<BlockPool> memory,
+         std::function<void()> on_recorded);
+  ~Packer();
+
+  // Waits while all packs in memory are full. Returns the pack that holds the chunk.
+  Result<PackId> add(Addition addition);
+
+  // Ask here first and kv second: a chunk moves from one to the other.
+  std::optional<Staged> find(const Digest& digest) const;
+
+  // Closes these packs, full or not, and waits until they are durable and recorded.
+  Status finish(const std::set<PackId>& packs);
+  Status finish_all();
+
+  uint64_t unrecorded_bytes() const { return unrecorded_bytes_; }
+
+ private:
+  struct Pack;
+  struct Member {
+    std::shared_ptr<Pack> pack;
+    ChunkForm form;
+  };
+
+  std::optional<PackId> try_add(Addition& addition) REQUIRES(mutex_);
+  Status open_pack() REQUIRES(add_mutex_);
+  void close_pack() REQUIRES(mutex_);
+  Status upload(Pack& pack);
+  Status record(const Pack& pack);
+  void write_out(const std::shared_ptr<Pack>& pack);
+
+  const Backing backing_;
+  kv::IdAllocator& ids_;
+  const std::unique_ptr<BlockPool> memory_;
+  const std::function<void()> on_recorded_;
+
+  Mutex add_mutex_;  // Held while waiting for a pack's memory.
+  mutable Mutex mutex_;
+  Condition grown_;
+  Condition recorded_;
+  std::shared_ptr<Pack> open_ GUARDED_BY(mutex_);
+  std::unordered_map<Digest, Member> staged_ GUARDED_BY(mutex_);
+  std::set<PackId> unrecorded_ GUARDED_BY(mutex_);
+  std::atomic<uint64_t> unrecorded_bytes_ = 0;
+  ThreadPool writers_;
+};
+
+}  // namespace ckptfs::store

@@ -1,0 +1,154 @@
+#include "records.h"
+
+#include "ckptfs/kv/tables.h"
+#include "ckptfs/store/draft.h"
+
+namespace ckptfs::store {
+namespace {
+
+using kv::Table;
+
+enum ExtentKind : uint8_t { kChunkSlice, kPage, kInline };
+
+// Each record starts with flags. One that this version does not know may add fields or change
+// their meaning, so the record is refused.
+void expect_no_flags(WireReader& in) {
+  if (in.varint() != 0) in.reject();
+}
+
+Result<PackRecord> decode_pack(std::string_view value) {
+  WireReader in(value);
+  expect_no_flags(in);
+  const PackRecord record{in.varint(), in.varint(), in.varint()};
+  if (!in.finished()) return fail(Errc::corrupt, "a pack's record is damaged");
+  return record;
+}
+
+}  // namespace
+
+void write_form(WireWriter& out, const ChunkForm& form) {
+  out.varint(0).varint(form.plain_size).fixed64(form.plain_hash);
+  out.varint(form.offset).varint(form.stored_size);
+}
+
+ChunkForm read_form(WireReader& in) {
+  expect_no_flags(in);
+  const ChunkForm form{in.varint32(), in.fixed64(), in.varint32(), in.varint32()};
+  if (form.plain_size > kMaxChunkSize || form.stored_size > 2 * kMaxChunkSize) in.reject();
+  return form;
+}
+
+std::string chunk_key(const Digest& digest) { return key_in(Table::chunk).digest(digest).take(); }
+
+std::string unused_chunk_key(const Digest& digest) {
+  return key_in(Table::unused_chunk).digest(digest).take();
+}
+
+std::string short_name(const Digest& digest) { return to_hex(Bytes(digest.bytes).first(8)); }
+
+Result<ChunkRecord> decode_chunk(std::string_view value) {
+  WireReader in(value);
+  ChunkRecord record;
+  const uint64_t flags = in.varint();
+  record.damaged = flags == 1;
+  record.references = in.varint();
+  record.pack = {in.varint()};
+  record.form = read_form(in);
+  if (flags > 1 || !in.finished()) return fail(Errc::corrupt, "a chunk's record is damaged");
+  return record;
+}
+
+Result<std::optional<ChunkRecord>> find_chunk(kv::Reader& reader, const Digest& digest) {
+  const auto value = TRY(reader.get(chunk_key(digest)));
+  if (!value) return std::nullopt;
+  return TRY(decode_chunk(*value));
+}
+
+Result<ChunkRecord> load_chunk(kv::Reader& reader, const Digest& digest) {
+  const auto record = TRY(find_chunk(reader, digest));
+  if (!record) return fail(Errc::corrupt, "chunk {} has no record", short_name(digest));
+  return *record;
+}
+
+void save_chunk(kv::Transaction& transaction, const Digest& digest, const ChunkRecord& record) {
+  WireWriter out;
+  out.varint(record.damaged ? 1 : 0).varint(record.references).varint(record.pack.value);
+  write_form(out, record.form);
+  transaction.put(chunk_key(digest), out.take());
+}
+
+Result<PackRecord> load_pack(kv::Reader& reader, PackId id) {
+  const auto value = TRY(reader.get(key_of(Table::pack, id)));
+  if (!value) return fail(Errc::corrupt, "pack {:016x} has no record", id.value);
+  return decode_pack(*value);
+}
+
+void save_pack(kv::Transaction& transaction, PackId id, const PackRecord& record) {
+  WireWriter out;
+  out.varint(0).varint(record.size).varint(record.chunk_bytes).varint(record.live_bytes);
+  transaction.put(key_of(Table::pack, id), out.take());
+}
+
+Status for_each_pack(kv::Reader& reader,
+                     const std::function<Status(PackId, const PackRecord&)>& visit) {
+  return for_each(reader, all_of(Table::pack), [&](const kv::Entry& entry) -> Status {
+    const PackRecord record = TRY(decode_pack(entry.value));
+    return visit({kv::fields_of(entry.key).fixed64()}, record);
+  });
+}
+
+Result<ContentRecord> decode_content(std::string_view value) {
+  WireReader in(value);
+  expect_no_flags(in);
+  ContentRecord record{.size = in.varint()};
+  if (record.size > kMaxFileSize) in.reject();
+  uint64_t end = 0;
+  for (uint64_t left = in.varint(); left > 0 && in.ok(); --left) {
+    const uint8_t kind = in.byte();
+    const uint64_t gap = in.varint();
+    const uint64_t length = in.varint();
+    if (length == 0 || gap > record.size - end || length > record.size - end - gap) in.reject();
+    ContentRecord::Extent extent{end + gap, length, {}};
+    if (kind == kChunkSlice) {
+      extent.source = ContentRecord::ChunkSlice{in.digest(), in.varint32()};
+    } else if (kind == kPage) {
+      extent.source = ContentRecord::Page{{in.varint()}, in.varint(), in.varint()};
+    } else if (kind == kInline) {
+      extent.source = std::string(in.raw(length));
+    } else {
+      in.reject();
+    }
+    end += gap + length;
+    record.extents.push_back(std::move(extent));
+  }
+  if (!in.finished()) return fail(Errc::corrupt, "a content's record is damaged");
+  return record;
+}
+
+Result<ContentRecord> load_content(kv::Reader& reader, ContentId id) {
+  const auto value = TRY(reader.get(key_of(Table::content, id)));
+  if (!value) return fail(Errc::not_found, "content {} has no record", id.value);
+  return decode_content(*value);
+}
+
+void save_content(kv::Transaction& transaction, ContentId id, const ContentRecord& record) {
+  WireWriter out;
+  out.varint(0).varint(record.size).varint(record.extents.size());
+  uint64_t end = 0;
+  for (const ContentRecord::Extent& extent : record.extents) {
+    const auto begin = [&](ExtentKind kind) -> WireWriter& {
+      return out.byte(kind).varint(extent.offset - end).varint(extent.length);
+    };
+    if (const auto* slice = std::get_if<ContentRecord::ChunkSlice>(&extent.source)) {
+      begin(kChunkSlice).digest(slice->digest).varint(slice->skip);
+    } else if (const auto* page = std::get_if<ContentRecord::Page>(&extent.source)) {
+      begin(kPage).varint(page->id.value).varint(page->data_bytes).varint(page->extent_count);
+    } else {
+      begin(kInline).raw(std::get<std::string>(extent.source));
+    }
+    end = extent.offset + extent.length;
+  }
+  transaction.put(key_of(Table::content, id), out.take());
+}
+
+}  // namespace ckptfs::store

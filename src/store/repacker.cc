@@ -1,0 +1,121 @@
+#include "repacker.h"
+
+#include <algorithm>
+
+#include "ckptfs/base/log.h"
+#include "ckptfs/kv/tables.h"
+
+namespace ckptfs::store {
+namespace {
+
+// Packs this small come from slow writers and frequent fsyncs. They are merged when enough gather.
+constexpr uint64_t kTinyPack = 256 * kKiB;
+constexpr size_t kTinyPacksToMerge = 64;
+
+// Old packs go after this many live bytes have moved, so repacking needs little free space.
+constexpr uint64_t kBatchBytes = 24 * kMiB;
+
+}  // namespace
+
+Result<Repacker::Plan> Repacker::plan(kv::Reader& reader, Effort effort) const {
+  const bool thorough = effort == Effort::thorough;
+  Plan plan;
+  Packs tiny;
+  TRY(for_each_pack(reader, [&](PackId id, const PackRecord& pack) -> Status {
+    const uint64_t dead_bytes = pack.chunk_bytes - pack.live_bytes;
+    if (pack.live_bytes == 0) {
+      plan.empty.emplace_back(id, pack);
+    } else if (!thorough && damaged_.contains(id)) {
+      return {};
+    } else if (dead_bytes * (thorough ? 20 : 2) >= pack.chunk_bytes) {
+      plan.sparse.emplace_back(id, pack);
+    } else if (pack.size < kTinyPack) {
+      tiny.emplace_back(id, pack);
+    }
+    return {};
+  }));
+  if (tiny.size() >= (thorough ? 2 : kTinyPacksToMerge)) {
+    plan.sparse.insert(plan.sparse.end(), tiny.begin(), tiny.end());
+  }
+  std::stable_sort(plan.sparse.begin(), plan.sparse.end(), [](const auto& a, const auto& b) {
+    return a.second.live_bytes * 8 / a.second.size < b.second.live_bytes * 8 / b.second.size;
+  });
+  return plan;
+}
+
+Status Repacker::remove(const Packs& packs, Collected& collected) {
+  Packs removed;
+  TRY(backing_.engine.transact([&](kv::Transaction& transaction) -> Status {
+    removed.clear();
+    for (const auto& [id, planned] : packs) {
+      if (TRY(load_pack(transaction, id)).live_bytes > 0) continue;
+      transaction.remove(key_of(kv::Table::pack, id));
+      removed.emplace_back(id, planned);
+    }
+    return {};
+  }));
+  // Records first: a crash in between leaves a stray blob, never a record without its pack.
+  TRY(backing_.engine.sync());
+  for (const auto& [id, record] : removed) {
+    TRY(backing_.blobs.remove(pack_name(id)));
+    damaged_.erase(id);
+    collected.freed_bytes += record.size;
+    ++collected.removed_packs;
+  }
+  return {};
+}
+
+Result<bool> Repacker::rewrite(const Packs& packs, const std::function<bool()>& may_continue,
+                               Progress& progress, Collected& collected) {
+  for (auto next = packs.begin(); next != packs.end();) {
+    TRY(progress.keep_going());
+    if (!may_continue()) return false;
+    // Writing more than fits would hold up every commit behind it.
+    const uint64_t room = TRY(backing_.space.capacity()).available_bytes +
+                          (backing_.space.has_reserve() ? DiskSpace::kReserveSize / 2 : 0);
+    if (next->second.live_bytes > room) return true;
+
+    Packs batch;
+    std::set<PackId> targets;
+    uint64_t bytes = 0;
+    do {
+      if (const Status moved = move_chunks(next->first, next->second, targets); !moved) {
+        TRY(backing_.health.check());
+        log::warning("cannot repack {}: {}", pack_name(next->first), moved.error().message);
+        damaged_.insert(next->first);
+      }
+      bytes += next->second.live_bytes;
+      batch.push_back(*next++);
+    } while (next != packs.end() && bytes + next->second.live_bytes <= std::min(kBatchBytes, room));
+    TRY(packer_.finish(targets));
+
+    Collected step;
+    TRY(remove(batch, step));
+    collected.removed_packs += step.removed_packs;
+    collected.freed_bytes += step.freed_bytes - std::min(step.freed_bytes, bytes);
+    collected.rewritten_bytes += bytes;
+    progress.done_bytes += bytes;
+  }
+  return true;
+}
+
+// Moves all that it can, and fails with the last chunk that it could not.
+Status Repacker::move_chunks(PackId id, const PackRecord& record, std::set<PackId>& targets) {
+  Status outcome;
+  Buffer scratch;
+  for (const IndexEntry& entry : TRY(read_index(backing_.blobs, id, record.size))) {
+    Pin pin = pins_.chunks.pin(entry.digest);
+    const std::optional<ChunkRecord> chunk = TRY(find_chunk(backing_.engine, entry.digest));
+    if (!chunk || chunk->pack != id) continue;
+    const Result<Bytes> stored = loader_.load_stored(entry.digest, *chunk, scratch);
+    if (stored) {
+      targets.insert(TRY(packer_.add({entry.digest, std::move(pin), chunk->form, *stored, id})));
+    } else {
+      loader_.mark_damaged(entry.digest, *chunk, stored.error());
+      outcome = Failure(stored.error());
+    }
+  }
+  return outcome;
+}
+
+}  // namespace ckptfs::store

@@ -1,0 +1,140 @@
+#include "ckptfs/store/store.h"
+
+#include "buffered_draft.h"
+#include "ckptfs/base/log.h"
+#include "ckptfs/base/units.h"
+#include "collector.h"
+#include "store_inspector.h"
+
+namespace ckptfs::store {
+namespace {
+
+// Small, so that a database that has lost its latest records soon gives itself away.
+constexpr uint64_t kPackIdRange = 64;
+
+constexpr std::chrono::seconds kCollectionDelay{1};
+
+Result<std::vector<PackId>> existing_packs(blob::Storage& blobs, uint64_t highest_reserved) {
+  std::vector<PackId> packs;
+  for (const std::string& name : TRY(blobs.list())) {
+    const std::optional<PackId> id = parse_pack_name(name);
+    if (!id) continue;
+    if (id->value > highest_reserved) {
+      return fail(Errc::corrupt,
+                  "the metadata database is older than the pack {}: it has been replaced or has "
+                  "lost records. Nothing was removed",
+                  name);
+    }
+    packs.push_back(*id);
+  }
+  return packs;
+}
+
+}  // namespace
+
+// Each part uses only those above it.
+struct Store::Parts {
+  Parts(const Backing& backing_in, const Options& options, std::unique_ptr<BlockPool> buffer_in,
+        std::unique_ptr<BlockPool> pack_memory, std::vector<PackId> packs)
+      : backing(backing_in),
+        buffer_memory(std::move(buffer_in)),
+        pack_ids(backing.engine, "pack", kPackIdRange),
+        pins([this] { collection_due.arm(); }),
+        packer(backing, pack_ids, std::move(pack_memory), [this] { collection_due.arm(); }),
+        ingest(backing, pins, packer),
+        contents(backing, pins, packer),
+        loader(backing, packer),
+        cache(loader, options.cache_size),
+        collector(backing, pins, packer, loader, ingest, std::move(packs)),
+        buffer(backing, *buffer_memory, ingest, packer, [this] { reclaim(); }) {}
+
+  Result<Collected> collect(Progress& progress) {
+    // Until these are done, they pin what may be garbage already.
+    TRY(contents.drain());
+    TRY(packer.finish_all());
+    return collector.collect(progress);
+  }
+
+  void reclaim() {
+    // What is buffered counts at its full size until it has been encoded.
+    ingest.wait_until_idle(after(std::chrono::seconds(30)));
+    on_low_space();
+    Progress progress;
+    if (const Result<Collected> outcome = collect(progress); !outcome) {
+      log::warning("cannot free space: {}", outcome.error().message);
+    }
+  }
+
+  const Backing backing;
+  std::function<void()> on_low_space = [] {};
+  Alarm collection_due{kCollectionDelay};
+  const std::unique_ptr<BlockPool> buffer_memory;
+  kv::IdAllocator pack_ids;
+  Pins pins;
+  Packer packer;
+  Ingest ingest;
+  Contents contents;
+  ChunkLoader loader;
+  ChunkCache cache;
+  Collector collector;
+  WriteBuffer buffer;
+};
+
+Result<std::unique_ptr<Store>> Store::open(const Backing& backing, const Options& options) {
+  if (options.buffer_size < kMinBufferSize) {
+    return fail(Errc::invalid, "the buffer must be at least {}", format_size(kMinBufferSize));
+  }
+  const uint64_t reserved = TRY(kv::IdAllocator(backing.engine, "pack", 0).highest_reserved());
+  auto packs = TRY(existing_packs(backing.blobs, reserved));
+  constexpr size_t kBlockSize = WriteBuffer::kBlockSize;
+  auto buffer = TRY(BlockPool::create(kBlockSize, options.buffer_size / kBlockSize));
+  auto pack_memory = TRY(BlockPool::create(options.pack_size, Packer::kPacksInMemory));
+  auto parts = std::make_unique<Parts>(backing, options, std::move(buffer), std::move(pack_memory),
+                                       std::move(packs));
+  if (options.collect_in_background) parts->collector.run_in_background(parts->collection_due);
+  return std::unique_ptr<Store>(new Store(std::move(parts)));
+}
+
+Store::Store(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
+
+Store::~Store() = default;
+
+Result<ContentPtr> Store::content(ContentId id) {
+  if (!id) return nullptr;
+  return TRY(parts_->contents.open(id));
+}
+
+Result<std::shared_ptr<Draft>> Store::draft(const ContentPtr& base) {
+  Parts& parts = *parts_;
+  return make_draft({parts.buffer, parts.ingest, parts.contents, parts.cache, parts.backing.health},
+                    base);
+}
+
+Result<Capacity> Store::capacity() { return parts_->buffer.capacity(); }
+
+Status Store::ensure_space(uint64_t bytes) { return parts_->buffer.ensure_space(bytes); }
+
+void Store::on_low_space(std::function<void()> callback) {
+  parts_->on_low_space = std::move(callback);
+}
+
+void Store::wake_collector() { parts_->collection_due.arm(); }
+
+Result<Collected> Store::collect(bool dry_run, Progress& progress) {
+  return dry_run ? parts_->collector.rehearse() : parts_->collect(progress);
+}
+
+Activity Store::activity() const {
+  return {.buffer_size = parts_->buffer_memory->capacity(),
+          .buffered_bytes = parts_->buffer_memory->bytes_in_use(),
+          .packing_bytes = parts_->packer.unrecorded_bytes(),
+          .ingested_bytes = parts_->ingest.ingested_bytes(),
+          .duplicate_bytes = parts_->ingest.duplicate_bytes(),
+          .damaged_reads = parts_->loader.damaged_reads()};
+}
+
+std::unique_ptr<Inspector> Store::inspector() {
+  return make_inspector(parts_->backing, parts_->loader);
+}
+
+}  // namespace ckptfs::store

@@ -1,0 +1,119 @@
+#include "store_inspector.h"
+
+#include <unordered_set>
+
+#include "audit.h"
+#include "stored_content.h"
+
+namespace ckptfs::store {
+namespace {
+
+using VisitSlice = std::function<Status(const Digest&, const Extent&)>;
+
+// Visits the content's chunk slices, and returns how many bytes it holds inline.
+Result<uint64_t> for_each_slice(const ContentPtr& content, const VisitSlice& visit) {
+  content->hurry();
+  TRY(content->wait());
+  uint64_t inline_bytes = 0;
+  const StoredContent::Extents extents = TRY(stored(content).extents());
+  for (const auto& [offset, extent] : extents->all()) {
+    if (extent.in_memory()) {
+      inline_bytes += extent.length;
+      continue;
+    }
+    const auto slices = extent.page() ? TRY(StoredContent::expand(extent)) : std::vector{extent};
+    for (const Extent& slice : slices) {
+      const Digest digest = TRY((*slice.chunk())->wait_for_place()).digest;
+      TRY(visit(digest, slice));
+    }
+  }
+  return inline_bytes;
+}
+
+class StoreInspector final : public Inspector {
+ public:
+  StoreInspector(const Backing& backing, ChunkLoader& loader)
+      : backing_(backing), loader_(loader) {}
+
+  Result<Usage> measure(const ContentPtr& content) override {
+    if (!content) return Usage();
+    Usage usage{.written_bytes = content->size(), .data_bytes = content->data_bytes()};
+    const uint64_t inline_bytes =
+        TRY(for_each_slice(content, [&](const Digest& digest, const Extent&) -> Status {
+          if (!measured_.insert(digest).second) return {};
+          const ChunkRecord record = TRY(load_chunk(backing_.engine, digest));
+          usage.unique_bytes += record.form.plain_size;
+          usage.stored_bytes += record.form.stored_size;
+          return {};
+        }));
+    usage.unique_bytes += inline_bytes;
+    usage.stored_bytes += inline_bytes;
+    return usage;
+  }
+
+  Result<PackTotals> pack_totals() override {
+    PackTotals totals;
+    TRY(for_each_pack(backing_.engine, [&](PackId, const PackRecord& pack) -> Status {
+      ++totals.packs;
+      totals.bytes += pack.size;
+      totals.dead_bytes += pack.chunk_bytes - pack.live_bytes;
+      return {};
+    }));
+    return totals;
+  }
+
+  // Goes on past damage, so that every bad chunk gets marked and saving the file again mends it.
+  Status verify(const ContentPtr& content, bool read_data, Progress& progress) override {
+    if (!content) return {};
+    Status first_problem;
+    TRY(for_each_slice(content, [&](const Digest& digest, const Extent& slice) -> Status {
+      TRY(progress.keep_going());
+      progress.done_bytes += slice.length;
+      if (sound_.contains(digest)) return {};
+      const Status status = verify_chunk(digest, read_data);
+      if (status) sound_.insert(digest);
+      if (first_problem) first_problem = status;
+      return {};
+    }));
+    return first_problem;
+  }
+
+  Result<std::vector<std::string>> audit(
+      std::unordered_map<ContentId, uint64_t> references) override {
+    return audit_references(backing_.engine, std::move(references));
+  }
+
+ private:
+  Status verify_chunk(const Digest& digest, bool read_data) {
+    ChunkRecord record = TRY(load_chunk(backing_.engine, digest));
+    const Status pack = verify_pack(record.pack);
+    if (pack && !record.damaged && !read_data) return {};
+    TRY(loader_.load(digest, ChunkLoader::Verify::sha256));
+    // A pack that was repacked and removed meanwhile is no problem.
+    return TRY(load_chunk(backing_.engine, digest)).lies_with(record) ? pack : Status();
+  }
+
+  Status verify_pack(PackId id) {
+    const auto read = [&]() -> Status {
+      const uint64_t size = TRY(load_pack(backing_.engine, id)).size;
+      TRY(read_index(backing_.blobs, id, size));
+      return {};
+    };
+    if (!packs_.contains(id)) packs_.emplace(id, read());
+    return packs_.at(id);
+  }
+
+  const Backing backing_;
+  ChunkLoader& loader_;
+  std::unordered_set<Digest> measured_;
+  std::unordered_set<Digest> sound_;
+  std::unordered_map<PackId, Status> packs_;
+};
+
+}  // namespace
+
+std::unique_ptr<Inspector> make_inspector(const Backing& backing, ChunkLoader& loader) {
+  return std::make_unique<StoreInspector>(backing, loader);
+}
+
+}  // namespace ckptfs::store

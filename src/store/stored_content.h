@@ -1,0 +1,56 @@
+#pragma once
+
+#include "ckptfs/store/content.h"
+#include "extent_map.h"
+#include "records.h"
+
+namespace ckptfs::store {
+
+class Contents;
+
+// A file's content, or a page of one. Until it is recorded it holds its extents; from then on they
+// are loaded when wanted.
+class StoredContent final : public Content {
+ public:
+  struct Summary {
+    ContentId id;
+    uint64_t size = 0;
+    uint64_t data_bytes = 0;
+    uint64_t extent_count = 0;
+  };
+  using Extents = std::shared_ptr<const ExtentMap>;
+
+  StoredContent(Contents& contents, const Summary& summary, Pin pin, Extents unrecorded = nullptr);
+
+  ContentId id() const override { return summary_.id; }
+  uint64_t size() const override { return summary_.size; }
+  uint64_t data_bytes() const override { return summary_.data_bytes; }
+  uint64_t extent_count() const { return summary_.extent_count; }
+
+  bool ready() override { return recorded_; }
+  Status wait() override;
+  void hurry() override;
+
+  // Those that somebody still holds are not loaded again.
+  Result<Extents> extents();
+
+  // The chunk slices of a page, clipped and placed as `extent` has the page.
+  static Result<std::vector<Extent>> expand(const Extent& extent);
+
+  void mark_recorded();
+
+ private:
+  Contents& contents_;
+  const Summary summary_;
+  const Pin pin_;
+  std::atomic<bool> recorded_;
+  Mutex mutex_;
+  Extents unrecorded_ GUARDED_BY(mutex_);
+  std::weak_ptr<const ExtentMap> loaded_ GUARDED_BY(mutex_);
+};
+
+inline StoredContent& stored(const ContentPtr& content) {
+  return static_cast<StoredContent&>(*content);
+}
+
+}  // namespace ckptfs::store

@@ -1,0 +1,88 @@
+#include "write_buffer.h"
+
+namespace ckptfs::store {
+namespace {
+
+// Other writers may take what one round of reclaiming frees.
+constexpr int kReclaimRounds = 2;
+
+Failure disk_full() { return fail(Errc::no_space, "the store's disk is full"); }
+
+}  // namespace
+
+WriteBuffer::WriteBuffer(const Backing& backing, BlockPool& pool, Ingest& ingest, Packer& packer,
+                         std::function<void()> reclaim)
+    : backing_(backing),
+      pool_(pool),
+      ingest_(ingest),
+      packer_(packer),
+      reclaim_(std::move(reclaim)) {}
+
+Result<std::vector<BlockPool::Block>> WriteBuffer::take(size_t blocks) {
+  for (int round = 0;; ++round) {
+    // Blocks first, space second: of two writers that race, at least one then counts both.
+    std::vector<BlockPool::Block> taken = TRY(wait_for_memory(blocks));
+    if (TRY(has_space(0))) return taken;
+    if (round == kReclaimRounds) return disk_full();
+    taken.clear();
+    if (!backing_.space.waiting_for_room()) reclaim_();
+  }
+}
+
+Status WriteBuffer::ensure_space(uint64_t bytes) {
+  if (TRY(has_space(bytes))) return {};
+  if (!backing_.space.waiting_for_room()) reclaim_();
+  return TRY(has_space(bytes)) ? Status() : disk_full();
+}
+
+Result<bool> WriteBuffer::has_space(uint64_t bytes) const {
+  return TRY(capacity()).available_bytes > bytes;
+}
+
+Result<Capacity> WriteBuffer::capacity() const {
+  // Read in the order that bytes move, so that none is missed on its way.
+  uint64_t promised = kHeadroom + pool_.bytes_in_use();
+  promised += packer_.unrecorded_bytes();
+  Capacity capacity = TRY(backing_.space.capacity());
+  capacity.available_bytes -= std::min(capacity.available_bytes, promised);
+  return capacity;
+}
+
+Result<std::vector<BlockPool::Block>> WriteBuffer::wait_for_memory(size_t blocks) {
+  Lock in_line(turn_);
+  for (Deadline deadline{};; deadline = after(std::chrono::milliseconds(5))) {
+    TRY(backing_.health.check());
+    // Only when no worker is going to free anything, since a forced cut spoils deduplication.
+    const bool nothing_coming = ingest_.is_idle();
+    std::vector<BlockPool::Block> taken =
+        pool_.take(blocks, nothing_coming ? Deadline{} : deadline);
+    if (!taken.empty()) return taken;
+    if (!nothing_coming) continue;
+    force_out_partial_chunks();
+    taken = pool_.take(blocks, after(std::chrono::milliseconds(5)));
+    if (!taken.empty()) return taken;
+  }
+}
+
+void WriteBuffer::force_out_partial_chunks() {
+  std::vector<std::weak_ptr<Holder>> holders;
+  {
+    Lock lock(holders_mutex_);
+    holders.assign(holders_.begin(), holders_.end());
+  }
+  for (const std::weak_ptr<Holder>& holder : holders) {
+    if (const std::shared_ptr<Holder> alive = holder.lock()) alive->give_up_blocks();
+  }
+}
+
+WriteBuffer::Registration WriteBuffer::enrol(std::weak_ptr<Holder> holder) {
+  Lock lock(holders_mutex_);
+  return holders_.insert(holders_.end(), std::move(holder));
+}
+
+void WriteBuffer::withdraw(Registration registration) {
+  Lock lock(holders_mutex_);
+  holders_.erase(registration);
+}
+
+}  // namespace ckptfs::store

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <list>
+
+#include "ckptfs/base/block_pool.h"
+#include "ingest.h"
+
+namespace ckptfs::store {
+
+// The memory that written bytes wait in. It hands out blocks only while the disk has room for all
+// that it holds, so nothing fails for lack of space after write() has returned. Thread-safe.
+class WriteBuffer {
+ public:
+  static constexpr size_t kBlockSize = 128 * kKiB;
+  // Disk space that data may not take, so that there is room for metadata and for repacking.
+  static constexpr uint64_t kHeadroom = 64 * kMiB;
+
+  // Something that keeps blocks while it waits for more bytes.
+  class Holder {
+   public:
+    virtual ~Holder() = default;
+    virtual void give_up_blocks() = 0;
+  };
+  using Registration = std::list<std::weak_ptr<Holder>>::iterator;
+
+  // `reclaim` frees what disk space it can, and is called with no lock held.
+  WriteBuffer(const Backing& backing, BlockPool& pool, Ingest& ingest, Packer& packer,
+              std::function<void()> reclaim);
+
+  // Waits for memory. The caller must hold no lock.
+  Result<std::vector<BlockPool::Block>> take(size_t blocks);
+
+  Result<Capacity> capacity() const;
+  Status ensure_space(uint64_t bytes);
+
+  Registration enrol(std::weak_ptr<Holder> holder);
+  void withdraw(Registration registration);
+
+ private:
+  Result<std::vector<BlockPool::Block>> wait_for_memory(size_t blocks);
+  void force_out_partial_chunks();
+  Result<bool> has_space(uint64_t bytes) const;
+
+  const Backing backing_;
+  BlockPool& pool_;
+  Ingest& ingest_;
+  Packer& packer_;
+  const std::function<void()> reclaim_;
+
+  Mutex turn_;  // Writers wait in line, so that small writes cannot starve a large one.
+  Mutex holders_mutex_;
+  std::list<std::weak_ptr<Holder>> holders_ GUARDED_BY(holders_mutex_);
+};
+
+}  // namespace ckptfs::store
