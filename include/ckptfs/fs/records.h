@@ -1,0 +1,63 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "ckptfs/fs/types.h"
+#include "ckptfs/kv/engine.h"
+
+// The namespace's records in kv. docs/format.md gives their bytes. An open file's record is that of
+// its last commit.
+namespace ckptfs::fs {
+
+struct Inode {
+  InodeId id;
+  mode_t mode = 0;
+  uid_t uid = 0;
+  gid_t gid = 0;
+  Timestamp accessed;
+  Timestamp modified;
+  Timestamp changed;
+  uint64_t xattr_bytes = 0;
+
+  uint64_t names = 0;
+  Place place;  // One of its names; the others are extra links. The root's is in itself.
+
+  // A regular file's.
+  ContentId content;
+  uint64_t size = 0;
+  uint64_t data_bytes = 0;
+  bool unfinished = false;  // Its writer has not closed it: unless it is open, it was interrupted.
+
+  // A directory's.
+  uint64_t entries = 0;
+  uint64_t subdirectories = 0;
+
+  std::string symlink_target;
+  uint64_t device = 0;
+
+  bool is_file() const { return S_ISREG(mode); }
+  bool is_directory() const { return S_ISDIR(mode); }
+  Attributes attributes() const;
+};
+
+Result<Inode> load_inode(kv::Reader& reader, InodeId id);  // Or Errc::not_found.
+void save_inode(kv::Transaction& transaction, const Inode& inode);
+Status for_each_inode(kv::Reader& reader, const std::function<Status(const Inode&)>& visit);
+
+// Cookies 1 and 2 are those of "." and "..".
+constexpr uint64_t kLastDotCookie = 2;
+
+Result<std::optional<DirectoryEntry>> find_entry(kv::Reader& reader, const Place& place);
+Result<DirectoryEntry> load_entry(kv::Reader& reader, const Place& place);  // Or Errc::not_found.
+void save_entry(kv::Transaction& transaction, const Place& place, const Inode& inode);
+void remove_entry(kv::Transaction& transaction, const Place& place);
+Result<std::vector<DirectoryEntry>> list_entries(kv::Reader& reader, InodeId directory,
+                                                 uint64_t after_cookie, size_t limit);
+
+// The names of an inode besides `Inode::place`.
+void save_extra_link(kv::Transaction& transaction, InodeId id, const Place& place);
+void remove_extra_link(kv::Transaction& transaction, InodeId id, const Place& place);
+Result<std::vector<Place>> extra_links(kv::Reader& reader, InodeId id, size_t limit);
+
+}  // namespace ckptfs::fs

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <sys/stat.h>
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+
+#include "ckptfs/base/clock.h"
+#include "ckptfs/base/ids.h"
+
+namespace ckptfs::fs {
+
+constexpr InodeId kRoot{1};
+
+constexpr size_t kMaxNameLength = 255;
+constexpr size_t kMaxSymlinkLength = 4095;
+constexpr uint64_t kMaxLinks = 65000;
+constexpr size_t kMaxXattrBytes = 128 << 10;  // Of one inode's names and values together.
+
+// No entry may have this name: it is kept for each directory's history.
+constexpr std::string_view kReservedName = ".ckptfs";
+
+struct Caller {
+  uid_t uid = 0;
+  gid_t gid = 0;
+  pid_t thread = 0;  // Zero if unknown: the kernel itself, or another pid namespace.
+  bool writes_back_mapping = false;
+};
+
+struct Attributes {
+  InodeId id;
+  mode_t mode = 0;
+  uid_t uid = 0;
+  gid_t gid = 0;
+  uint64_t links = 0;
+  uint64_t device = 0;
+  uint64_t size = 0;
+  uint64_t data_bytes = 0;
+  Timestamp accessed;
+  Timestamp modified;
+  Timestamp changed;
+};
+
+struct AttributeChange {
+  std::optional<mode_t> permissions;
+  std::optional<uid_t> uid;
+  std::optional<gid_t> gid;
+  std::optional<Timestamp> accessed;
+  std::optional<Timestamp> modified;
+};
+
+struct NewNode {
+  mode_t mode = 0;  // With its type.
+  uint64_t device = 0;
+  std::string symlink_target;
+};
+
+// A name in a directory.
+struct Place {
+  InodeId directory;
+  std::string name;
+
+  bool operator==(const Place&) const = default;
+};
+
+struct DirectoryEntry {
+  std::string name;
+  InodeId id;
+  mode_t type = 0;
+  uint64_t cookie = 0;  // Depends on the name alone. Listing from it goes on after this entry.
+};
+
+enum class RenameMode { replace, no_replace, exchange };
+enum class XattrMode { either, create, replace };
+
+struct OpenFlags {
+  bool write = false;
+  bool truncate = false;
+};
+
+}  // namespace ckptfs::fs

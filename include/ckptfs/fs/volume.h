@@ -1,0 +1,47 @@
+#pragma once
+
+#include "ckptfs/fs/live_filesystem.h"
+#include "ckptfs/kv/commit_queue.h"
+#include "ckptfs/store/folder.h"
+
+namespace ckptfs::fs {
+
+// An open store folder, with everything that runs on it put together.
+class Volume {
+ public:
+  struct Settings {
+    store::Options store;
+    Options filesystem;
+  };
+
+  // Makes the store if the folder is fresh. `purpose` finishes "process 12 has it ...".
+  static Result<std::unique_ptr<Volume>> open(Disk& disk, store::Folder folder,
+                                              std::string_view purpose, const Settings& settings);
+
+  // Makes everything durable, and says whether that worked. Handles must be gone by now.
+  static Status close(std::unique_ptr<Volume> volume);
+  ~Volume();
+
+  const store::Folder& folder() const { return folder_; }
+  const Health& health() const { return health_; }
+  const DiskSpace& space() const { return space_; }
+  store::Store& store() { return *store_; }
+  kv::CommitQueue& queue() { return *queue_; }
+  LiveFilesystem& filesystem() { return *filesystem_; }
+
+ private:
+  Volume(Disk& disk, store::Folder folder);
+  Status start(Disk& disk, const Settings& settings);
+  void stop();
+
+  store::Folder folder_;
+  Health health_;
+  DiskSpace space_;
+  std::unique_ptr<kv::Engine> engine_;
+  std::unique_ptr<blob::Storage> blobs_;
+  std::unique_ptr<store::Store> store_;
+  std::unique_ptr<kv::CommitQueue> queue_;
+  std::unique_ptr<LiveFilesystem> filesystem_;
+};
+
+}  // namespace ckptfs::fs

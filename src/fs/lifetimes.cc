@@ -1,0 +1,51 @@
+#include "lifetimes.h"
+
+#include "ckptfs/base/log.h"
+#include "ckptfs/kv/tables.h"
+#include "names.h"
+
+namespace ckptfs::fs {
+
+void Lifetimes::hold(InodeId id) {
+  Lock lock(mutex_);
+  ++holds_[id.value / kGroupSize][id.value % kGroupSize];
+}
+
+void Lifetimes::let_go(InodeId id, uint64_t times) {
+  {
+    Lock lock(mutex_);
+    const auto group = holds_.find(id.value / kGroupSize);
+    if (group == holds_.end()) return;
+    uint64_t& count = group->second[id.value % kGroupSize];
+    count -= std::min(count, times);
+    if (count > 0) return;
+    if (group->second == Group{}) holds_.erase(group);
+    if (held_orphans_.erase(id) == 0) return;
+  }
+  reap_now(id);
+}
+
+void Lifetimes::orphaned(InodeId id) {
+  if (!id) return;
+  hold(id);
+  {
+    Lock lock(mutex_);
+    held_orphans_.insert(id);
+  }
+  let_go(id);
+}
+
+Status Lifetimes::reap_all() {
+  return for_each(engine_, all_of(kv::Table::orphan), [&](const kv::Entry& entry) -> Status {
+    reap_now({kv::fields_of(entry.key).fixed64()});
+    return {};
+  });
+}
+
+// Nobody waits for the outcome, and the next mount tries again.
+void Lifetimes::reap_now(InodeId id) {
+  const Status reaped = engine_.transact([&](kv::Transaction& t) { return reap(t, id); });
+  if (!reaped) log::warning("cannot free inode {}: {}", id.value, reaped.error().message);
+}
+
+}  // namespace ckptfs::fs

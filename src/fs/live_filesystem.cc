@@ -1,0 +1,232 @@
+#include "ckptfs/fs/live_filesystem.h"
+
+#include <unistd.h>
+
+#include "ckptfs/kv/id_allocator.h"
+#include "live_handle.h"
+#include "names.h"
+#include "xattrs.h"
+
+namespace ckptfs::fs {
+namespace {
+
+Status make_root_if_missing(kv::Transaction& transaction) {
+  if (Result<Inode> root = load_inode(transaction, kRoot); !root.is(Errc::not_found)) {
+    TRY(std::move(root));
+    return {};
+  }
+  const Timestamp now = wall_time();
+  Inode root{kRoot, S_IFDIR | 0755, ::geteuid(), ::getegid(), now, now, now};
+  root.names = 1;
+  root.place.directory = kRoot;
+  save_inode(transaction, root);
+  return {};
+}
+
+Status change_inode(kv::Transaction& transaction, InodeId id, const AttributeChange& change) {
+  Inode inode = TRY(load_inode(transaction, id));
+  if (change.permissions) inode.mode = (inode.mode & S_IFMT) | (*change.permissions & ALLPERMS);
+  inode.uid = change.uid.value_or(inode.uid);
+  inode.gid = change.gid.value_or(inode.gid);
+  inode.accessed = change.accessed.value_or(inode.accessed);
+  inode.modified = change.modified.value_or(inode.modified);
+  inode.changed = wall_time();
+  save_inode(transaction, inode);
+  return {};
+}
+
+// Joins the operations on records to the files that are open.
+class Live final : public LiveFilesystem {
+ public:
+  Live(kv::Engine& engine, kv::Engine& durable, store::Store& store, const Options& options)
+      : engine_(engine),
+        store_(store),
+        options_(options),
+        ids_(durable, "inode", 1 << 16),
+        lifetimes_(engine),
+        files_(engine, store, lifetimes_, options.log_interval) {}
+
+  ~Live() override { (void)lifetimes_.reap_all(); }
+
+  Status start() {
+    TRY(engine_.transact(make_root_if_missing));
+    return lifetimes_.reap_all();
+  }
+
+  Result<Attributes> lookup(const Place& place) override {
+    return attributes(TRY(load_entry(engine_, place)).id);
+  }
+
+  Result<Attributes> attributes(InodeId id) override {
+    // The open file first: if it commits and goes meanwhile, the record is not older than it.
+    const OpenFilePtr file = files_.find(id);
+    Attributes attributes = TRY(load_inode(engine_, id)).attributes();
+    if (file) file->overlay(attributes);
+    return attributes;
+  }
+
+  Result<std::string> read_link(InodeId id) override {
+    Inode inode = TRY(load_inode(engine_, id));
+    if (!S_ISLNK(inode.mode)) return fail(Errc::invalid, "not a symbolic link");
+    return std::move(inode.symlink_target);
+  }
+
+  Result<std::vector<DirectoryEntry>> list(InodeId id, uint64_t cookie, size_t limit) override {
+    const Inode directory = TRY(load_inode(engine_, id));
+    if (!directory.is_directory()) return fail(Errc::not_directory, "not a directory");
+    std::vector<DirectoryEntry> entries;
+    if (cookie < 1) entries.push_back({".", id, S_IFDIR, 1});
+    if (cookie < 2) entries.push_back({"..", directory.place.directory, S_IFDIR, 2});
+    if (directory.entries > 0) {
+      for (auto& entry : TRY(list_entries(engine_, id, cookie, limit))) entries.push_back(entry);
+    }
+    entries.resize(std::min(entries.size(), limit));
+    return entries;
+  }
+
+  void remember(InodeId id) override { lifetimes_.hold(id); }
+  void forget(InodeId id, uint64_t times) override { lifetimes_.let_go(id, times); }
+
+  Result<Attributes> make(const Caller& caller, const Place& place, const NewNode& node) override {
+    return make_inode(caller, place, node, false);
+  }
+
+  Result<Attributes> link(InodeId id, const Place& place) override {
+    TRY(store_.ensure_space(0));
+    TRY(commit_if_open(id));
+    TRY(transact([&](kv::Transaction& t) { return link_node(t, id, place); }));
+    return attributes(id);
+  }
+
+  Status unlink(const Place& place) override {
+    return take_name([&](kv::Transaction& t) { return remove_name(t, place, false); });
+  }
+
+  Status remove_directory(const Place& place) override {
+    return take_name([&](kv::Transaction& t) { return remove_name(t, place, true); });
+  }
+
+  Status rename(const Place& from, const Place& to, RenameMode mode) override {
+    TRY(commit_if_open(TRY(load_entry(engine_, from)).id));
+    if (mode == RenameMode::exchange) TRY(commit_if_open(TRY(load_entry(engine_, to)).id));
+    return take_name([&](kv::Transaction& t) { return rename_node(t, from, to, mode); });
+  }
+
+  Status change(InodeId id, const AttributeChange& change) override {
+    if (const OpenFilePtr file = files_.find(id)) file->note_attributes(change);
+    return transact([&](kv::Transaction& t) { return change_inode(t, id, change); });
+  }
+
+  Result<Opened> create(const Caller& caller, const Place& place, mode_t permissions) override {
+    const NewNode node{.mode = S_IFREG | (permissions & ALLPERMS)};
+    const InodeId id = TRY(make_inode(caller, place, node, true)).id;
+    // As root, so that this truncation does not clear a set-user-id bit that was just asked for.
+    return open({.thread = caller.thread}, id, {.write = true, .truncate = true});
+  }
+
+  Result<Opened> open(const Caller& caller, InodeId id, OpenFlags flags) override {
+    auto handle = TRY(open_handle({engine_, store_, files_, options_}, caller, id, flags));
+    const Attributes now = TRY(attributes(id));
+    return Opened{now, std::move(handle)};
+  }
+
+  Status truncate(const Caller& caller, InodeId id, uint64_t size) override {
+    const std::unique_ptr<Handle> handle = TRY(open(caller, id, {.write = true})).handle;
+    TRY(handle->resize(caller, size));
+    return handle->release();
+  }
+
+  Result<std::string> get_xattr(InodeId id, std::string_view name) override {
+    return load_xattr(engine_, id, name);
+  }
+
+  Result<std::vector<std::string>> list_xattrs(InodeId id) override {
+    return xattr_names(engine_, id);
+  }
+
+  Status set_xattr(InodeId id, std::string_view name, std::string_view value,
+                   XattrMode mode) override {
+    TRY(store_.ensure_space(0));
+    return transact([&](kv::Transaction& t) { return store_xattr(t, id, name, value, mode); });
+  }
+
+  Status remove_xattr(InodeId id, std::string_view name) override {
+    return transact([&](auto& t) { return store_xattr(t, id, name, {}, XattrMode::replace); });
+  }
+
+  Result<Capacity> capacity() override { return store_.capacity(); }
+
+  Status sync() override {
+    TRY(files_.commit_due());
+    return engine_.sync();
+  }
+
+  Status sync_open_files() override {
+    for (const OpenFilePtr& file : files_.uncommitted()) {
+      TRY(files_.commit(file, OpenFile::Commit::unfinished));
+    }
+    return sync();
+  }
+
+  bool is_being_written(InodeId id) override {
+    const OpenFilePtr file = files_.find(id);
+    return file && file->is_uncommitted();
+  }
+
+  size_t uncommitted_files() override { return files_.uncommitted().size(); }
+
+ private:
+  Status transact(const kv::Engine::Body& body) {
+    TRY(files_.commit_due());
+    return engine_.transact(body);
+  }
+
+  Status take_name(const std::function<Result<InodeId>(kv::Transaction&)>& operation) {
+    InodeId orphan;
+    TRY(transact([&](kv::Transaction& transaction) -> Status {
+      orphan = TRY(operation(transaction));
+      return {};
+    }));
+    lifetimes_.orphaned(orphan);
+    return {};
+  }
+
+  Result<Attributes> make_inode(const Caller& caller, const Place& place, const NewNode& node,
+                                bool unfinished) {
+    TRY(store_.ensure_space(0));
+    const InodeId id{kRoot.value + TRY(ids_.next())};
+    Inode inode;
+    TRY(transact([&](kv::Transaction& transaction) -> Status {
+      inode = TRY(make_node(transaction, id, caller, place, node));
+      inode.unfinished = unfinished;
+      if (unfinished) save_inode(transaction, inode);
+      return {};
+    }));
+    return inode.attributes();
+  }
+
+  Status commit_if_open(InodeId id) {
+    const OpenFilePtr file = files_.find(id);
+    return file ? files_.commit(file) : Status();
+  }
+
+  kv::Engine& engine_;
+  store::Store& store_;
+  const Options options_;
+  kv::IdAllocator ids_;
+  Lifetimes lifetimes_;
+  OpenFiles files_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<LiveFilesystem>> LiveFilesystem::open(kv::Engine& namespace_engine,
+                                                             kv::Engine& durable_engine,
+                                                             store::Store& store,
+                                                             const Options& options) {
+  auto filesystem = std::make_unique<Live>(namespace_engine, durable_engine, store, options);
+  TRY(filesystem->start());
+  return filesystem;
+}
+
+}  // namespace ckptfs::fs

@@ -1,0 +1,168 @@
+#include "live_handle.h"
+
+#include "writers.h"
+
+namespace ckptfs::fs {
+namespace {
+
+// Passes changes on to the open file, and decides which close commits it.
+class LiveHandle final : public Handle {
+ public:
+  LiveHandle(const HandleServices& services, OpenFilePtr file, bool writable)
+      : services_(services),
+        file_(std::move(file)),
+        writable_(writable),
+        writers_(*services.options.processes) {}
+
+  // Only when the mount ends under it is a handle destroyed without release().
+  ~LiveHandle() override {
+    if (!released_ && has_changed_it() && services_.files.commit_due()) (void)file_->abandon();
+    services_.files.release(file_);
+  }
+
+  Status start(const Caller& caller, bool truncate) {
+    if (!writable_ && !truncate) return {};
+    {
+      Lock lock(mutex_);
+      writers_.opened_by(caller.thread);
+      truncated_ = truncate;
+    }
+    if (!truncate) return {};
+    // An earlier writer's close must not come to commit this truncation.
+    TRY(services_.files.commit_due());
+    return file_->truncate_to_empty(caller);
+  }
+
+  store::Draft& bytes() override { return file_->draft(); }
+
+  Status write(const Caller& caller, uint64_t offset, Bytes data) override {
+    const bool at_end = offset == bytes().size();
+    return change(caller, {data.size(), at_end}, [&] { return bytes().write(offset, data); });
+  }
+
+  Status resize(const Caller& caller, uint64_t size) override {
+    if (size > 0) return change(caller, {}, [&] { return bytes().resize(size); });
+    return change(caller, {.at_end = true}, [&] { return file_->truncate_to_empty(caller); });
+  }
+
+  Status allocate(const Caller& caller, uint64_t offset, uint64_t length, bool keep_size) override {
+    TRY(services_.store.ensure_space(length - std::min(length, bytes().data_bytes())));
+    if (keep_size) return {};
+    return change(caller, {}, [&] { return bytes().grow_to(offset + length); });
+  }
+
+  Status zero(const Caller& caller, uint64_t offset, uint64_t length, bool keep_size) override {
+    return change(caller, {}, [&]() -> Status {
+      TRY(bytes().punch_hole(offset, length));
+      return keep_size ? Status() : bytes().grow_to(offset + length);
+    });
+  }
+
+  Result<uint64_t> copy_from(const Caller& caller, Handle& source, uint64_t source_offset,
+                             uint64_t offset, uint64_t length) override {
+    if (source_offset >= source.bytes().size()) return 0;
+    TRY(change(caller, {}, [&]() -> Status {
+      length = TRY(bytes().copy_from(source.bytes(), source_offset, offset, length));
+      return {};
+    }));
+    return length;
+  }
+
+  Status sync() override {
+    TRY(services_.files.commit(file_));
+    return services_.engine.sync();
+  }
+
+  Status flush(const Caller& caller) override {
+    if (!has_changed_it()) {
+      Lock lock(mutex_);
+      flushed_ = true;
+      return {};
+    }
+    switch (judge_close(services_.options.processes->examine_closer(caller.thread))) {
+      case Close::by_bystander: return {};
+      case Close::by_death: return abandon();
+      case Close::by_writer: TRY(services_.files.commit(file_)); break;
+      // A shell closes its copy of a redirection before the command has written anything.
+      case Close::unwritten: services_.files.mark_due(file_); break;
+    }
+    if (services_.options.durability != Durability::close) return {};
+    TRY(services_.files.commit_due());
+    return services_.engine.sync();
+  }
+
+  Status release() override {
+    released_ = true;
+    if (!has_changed_it()) return {};
+    return was_killed() ? abandon() : services_.files.commit(file_);
+  }
+
+ private:
+  enum class Close { by_writer, unwritten, by_bystander, by_death };
+
+  template <class Apply>
+  Status change(const Caller& caller, OpenFile::Change what, const Apply& apply) {
+    if (!writable_) return fail(Errc::denied, "the file is not open for writing");
+    bool from_mapping_after_close = false;
+    {
+      Lock lock(mutex_);
+      if (flushed_ && !writers_.any_wrote()) services_.files.clear_due(file_);
+      writers_.written_by(caller.thread);
+      from_mapping_after_close = caller.writes_back_mapping && flushed_ && !killed_;
+    }
+    TRY(apply());
+    TRY(file_->note_change(caller, what));
+    if (from_mapping_after_close) services_.files.mark_due(file_);
+    if (what.at_end) services_.files.watch_for_logs();
+    return {};
+  }
+
+  Close judge_close(Processes::Closer closer) {
+    Lock lock(mutex_);
+    flushed_ = true;
+    killed_ = killed_ || (closer.killed && writers_.knows(closer.process));
+    if (killed_) return Close::by_death;
+    if (writers_.may_have_written(closer.process)) return Close::by_writer;
+    const bool by_opener = writers_.knows(closer.process) || closer.process == 0;
+    return by_opener && !writers_.any_wrote() ? Close::unwritten : Close::by_bystander;
+  }
+
+  Status abandon() {
+    services_.files.clear_due(file_);
+    TRY(services_.files.commit_due());
+    return file_->abandon();
+  }
+
+  bool has_changed_it() const {
+    Lock lock(mutex_);
+    return truncated_ || writers_.any_wrote();
+  }
+
+  bool was_killed() const {
+    Lock lock(mutex_);
+    return killed_;
+  }
+
+  const HandleServices services_;
+  const OpenFilePtr file_;
+  const bool writable_;
+  bool released_ = false;
+
+  mutable Mutex mutex_;
+  Writers writers_ GUARDED_BY(mutex_);
+  bool truncated_ GUARDED_BY(mutex_) = false;
+  bool flushed_ GUARDED_BY(mutex_) = false;
+  bool killed_ GUARDED_BY(mutex_) = false;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Handle>> open_handle(const HandleServices& services, const Caller& caller,
+                                            InodeId id, OpenFlags flags) {
+  auto handle =
+      std::make_unique<LiveHandle>(services, TRY(services.files.acquire(id)), flags.write);
+  TRY(handle->start(caller, flags.truncate));
+  return handle;
+}
+
+}  // namespace ckptfs::fs

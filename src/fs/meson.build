@@ -1,0 +1,21 @@
+fs_dep = declare_dependency(
+  dependencies: store_dep,
+  link_with: library(
+    'ckptfs-fs',
+    'audit.cc',
+    'lifetimes.cc',
+    'links.cc',
+    'live_filesystem.cc',
+    'live_handle.cc',
+    'log_watch.cc',
+    'names.cc',
+    'open_file.cc',
+    'open_files.cc',
+    'processes.cc',
+    'records.cc',
+    'volume.cc',
+    'walk.cc',
+    'xattrs.cc',
+    dependencies: store_dep,
+  ),
+)

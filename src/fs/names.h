@@ -1,0 +1,18 @@
+#pragma once
+
+#include "ckptfs/fs/records.h"
+
+// The operations on names, each within the caller's transaction. Those that take a name away return
+// the inode if that was its last; it is then an orphan until reap().
+namespace ckptfs::fs {
+
+Result<Inode> make_node(kv::Transaction& transaction, InodeId id, const Caller& caller,
+                        const Place& place, const NewNode& node);
+Status link_node(kv::Transaction& transaction, InodeId id, const Place& place);
+Result<InodeId> remove_name(kv::Transaction& transaction, const Place& place, bool directory);
+Result<InodeId> rename_node(kv::Transaction& transaction, const Place& from, const Place& to,
+                            RenameMode mode);
+
+Status reap(kv::Transaction& transaction, InodeId orphan);
+
+}  // namespace ckptfs::fs

@@ -1,0 +1,87 @@
+#include "ckptfs/fs/processes.h"
+
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <charconv>
+#include <csignal>
+
+#include "ckptfs/base/disk.h"
+
+namespace ckptfs::fs {
+namespace {
+
+// Of /proc/PID/stat, counted from 1 as proc(5) does.
+constexpr int kFlagsField = 9;
+constexpr int kExitCodeField = 52;
+constexpr uint64_t kExiting = 0x4;
+constexpr uint64_t kSignaled = 0x400;
+constexpr uint64_t kSignalMask = 0x7f;
+
+std::string read_proc(const std::string& path) {
+  // A long list of groups comes before the lines that matter.
+  Result<std::string> text = read_small_file(system_disk(), path, 4 * kKiB);
+  if (text && text->size() == 4 * kKiB) text = read_small_file(system_disk(), path, kMiB);
+  return text.value_or("");
+}
+
+uint64_t number_at(std::string_view text, size_t position) {
+  uint64_t number = 0;
+  if (position < text.size()) std::from_chars(&text[position], text.data() + text.size(), number);
+  return number;
+}
+
+pid_t process_in(std::string_view status) {
+  constexpr std::string_view kLabel = "\nTgid:\t";
+  const size_t label = status.find(kLabel);
+  if (label == std::string_view::npos) return 0;
+  return static_cast<pid_t>(number_at(status, label + kLabel.size()));
+}
+
+uint64_t stat_field(std::string_view stat, int field) {
+  size_t position = stat.rfind(')');  // The end of field 2, the name, which may hold anything.
+  for (int at = 2; at < field && position != std::string_view::npos; ++at) {
+    position = stat.find(' ', position + 1);
+  }
+  return position == std::string_view::npos ? 0 : number_at(stat, position + 1);
+}
+
+class SystemProcesses final : public Processes {
+ public:
+  pid_t process_of(pid_t thread) override {
+    if (thread <= 0) return 0;
+    // Signal 0 sends nothing. It finds the thread only if that leads its process.
+    if (::tgkill(thread, thread, 0) == 0 || errno == EPERM) return thread;
+    return process_in(read_proc(fmt::format("/proc/{}/status", thread)));
+  }
+
+  Closer examine_closer(pid_t thread) override {
+    if (thread <= 0) return {};
+    const std::string status = read_proc(fmt::format("/proc/{}/status", thread));
+    const pid_t process = process_in(status);
+    // With memory it is alive, and reading its stat could deadlock against an execve.
+    if (status.find("\nVmSize:") != std::string::npos) return {process, false};
+
+    const std::string stat = read_proc(fmt::format("/proc/{0}/task/{0}/stat", thread));
+    const uint64_t flags = stat_field(stat, kFlagsField);
+    if ((flags & kExiting) == 0) return {process, false};
+    // The exit code is hidden from those who may not trace the process. The flag is second best,
+    // since it is also set in the other threads of a process that calls exit().
+    std::array<char, 1> target{};
+    const std::string root = fmt::format("/proc/{}/root", thread);
+    if (::readlink(root.c_str(), target.data(), target.size()) < 0) {
+      return {process, (flags & kSignaled) != 0};
+    }
+    return {process, (stat_field(stat, kExitCodeField) & kSignalMask) != 0};
+  }
+};
+
+}  // namespace
+
+Processes& system_processes() {
+  static SystemProcesses processes;
+  return processes;
+}
+
+}  // namespace ckptfs::fs
