@@ -31,9 +31,13 @@ add_project_arguments(
   language: 'cpp',
 )
 
+# Code full of JSON, CLI11 or GoogleTest takes several times as long to optimise as to compile.
+off_the_data_path = ['optimization=0']
+
 public_headers = include_directories('include')
 
 subdir('src')
+subdir('tools/ckptfs')
 if get_option('tests')
   subdir('tests')
 endif

@@ -28,7 +28,8 @@ Result<std::vector<Entry>> scan_through(const Writes& writes, Reader& below, Ran
   };
   while (merged.size() < limit) {
     // Never a few at a time: a long run of removals would take a scan for each.
-    const size_t batch = write == writes.end() ? limit - merged.size() : std::max<size_t>(limit, 64);
+    const size_t batch =
+        write == writes.end() ? limit - merged.size() : std::max<size_t>(limit, 64);
     std::vector<Entry> entries = TRY(below.scan(range, batch));
     if (!entries.empty()) range.start_after(entries.back().key);
     for (Entry& entry : entries) {

@@ -8,7 +8,7 @@ test(
     'transpose_test.cc',
     include_directories: codec_private_headers,
     dependencies: [codec_dep, highway_dep, support_dep],
-    override_options: test_options,
+    override_options: off_the_data_path,
   ),
   protocol: 'gtest',
 )

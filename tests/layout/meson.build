@@ -8,7 +8,7 @@ test(
     'torch_test.cc',
     cpp_args: '-DLAYOUT_FIXTURES="@0@"'.format(meson.current_source_dir() / 'fixtures'),
     dependencies: [layout_dep, support_dep],
-    override_options: test_options,
+    override_options: off_the_data_path,
   ),
   protocol: 'gtest',
 )

@@ -8,6 +8,6 @@ support_dep = declare_dependency(
     'data.cc',
     include_directories: test_headers,
     dependencies: support_public,
-    override_options: test_options,
+    override_options: off_the_data_path,
   ),
 )

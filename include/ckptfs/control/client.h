@@ -1,0 +1,16 @@
+#pragma once
+
+#include "ckptfs/control/commands.h"
+
+namespace ckptfs::control {
+
+// Called several times a second while a command runs.
+using OnProgress = std::function<void(uint64_t done_bytes, uint64_t total_bytes)>;
+
+// Runs a command in the mount that holds `path`, about that file or directory.
+Result<Json> ask_mount(const std::string& path, Json request, const OnProgress& on_progress);
+
+// Opens a store that is not mounted, runs a command about all of it, and closes it.
+Result<Json> ask_store(const std::string& path, const Json& request, const OnProgress& on_progress);
+
+}  // namespace ckptfs::control

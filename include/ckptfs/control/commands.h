@@ -1,0 +1,28 @@
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "ckptfs/base/progress.h"
+#include "ckptfs/fs/volume.h"
+
+// The commands that work on an open store, whether it is mounted or not. docs/commands.md gives the
+// fields of each result.
+namespace ckptfs::control {
+
+using Json = nlohmann::ordered_json;
+
+// A list in a result is cut at this length; a count beside it has the whole number.
+constexpr size_t kMaxListed = 1000;
+
+struct Context {
+  fs::Volume& volume;
+  fs::Caller caller;
+  InodeId directory;  // The one that the request came through.
+  Progress& progress;
+  bool mounted = false;
+};
+
+// `request` names a "command" and has its arguments. It may come from any user.
+Result<Json> run_command(const Context& context, const Json& request);
+
+}  // namespace ckptfs::control

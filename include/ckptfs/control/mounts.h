@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "ckptfs/base/result.h"
+
+// The system's table of mounts.
+namespace ckptfs::control {
+
+struct Mount {
+  std::string store;
+  std::string mountpoint;
+};
+
+// Absolute and free of links, as far as it exists. Works on a mount whose daemon has died.
+std::string resolve_path(const std::string& path);
+
+// Whether `path` is `directory` or below it. Both are resolved already.
+bool is_within(std::string_view path, std::string_view directory);
+
+// The ckptfs mount that holds this resolved path, unless another filesystem is mounted in between.
+std::optional<Mount> mount_holding(const std::string& path);
+
+bool daemon_has_died(const Mount& mount);
+
+// A lazy unmount succeeds even while the mount is in use.
+Status unmount(const Mount& mount, bool lazy);
+
+}  // namespace ckptfs::control

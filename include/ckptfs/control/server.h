@@ -1,0 +1,24 @@
+#pragma once
+
+#include "ckptfs/fs/volume.h"
+#include "ckptfs/fuse/control_port.h"
+
+namespace ckptfs::control {
+
+// Runs the commands that reach a mount, each on a thread of its own. Thread-safe.
+class Server final : public fuse::ControlPort {
+ public:
+  // More than this at once are refused as busy; a client tries again.
+  static constexpr int kMaxConversations = 64;
+
+  explicit Server(fs::Volume& volume) : volume_(volume) {}
+
+  Result<std::unique_ptr<fuse::Conversation>> start(const fs::Caller& caller, InodeId directory,
+                                                    std::string request) override;
+
+ private:
+  fs::Volume& volume_;
+  std::atomic<int> conversations_ = 0;
+};
+
+}  // namespace ckptfs::control

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ckptfs/fs/filesystem.h"
+#include "ckptfs/fuse/control_port.h"
+
+namespace ckptfs::fuse {
+
+// As /proc/mounts shows it.
+constexpr std::string_view kFilesystemType = "fuse.ckptfs";
+
+struct MountOptions {
+  std::string source;
+  std::string mountpoint;            // Absolute.
+  std::vector<std::string> options;  // As given to -o.
+};
+
+// The connection to the kernel. One to a process, since it handles the signals that end it.
+class Session {
+ public:
+  // Checks that FUSE and these options can be used. Changes nothing.
+  static Result<std::unique_ptr<Session>> prepare(MountOptions options);
+  ~Session();
+
+  // Mounts, calls `on_mounted`, and serves until it is unmounted or SIGTERM, SIGINT or SIGHUP
+  // comes. Every handle and conversation is gone on return.
+  Status run(fs::Filesystem& filesystem, ControlPort& control,
+             const std::function<void()>& on_mounted);
+
+ private:
+  struct State;
+  explicit Session(std::unique_ptr<State> state);
+
+  const std::unique_ptr<State> state_;
+};
+
+}  // namespace ckptfs::fuse

@@ -1,0 +1,85 @@
+#include "ckptfs/control/client.h"
+
+#include <fcntl.h>
+
+#include <cerrno>
+#include <filesystem>
+#include <future>
+#include <nlohmann/json.hpp>
+
+#include "ckptfs/control/mounts.h"
+#include "ckptfs/fuse/control_port.h"
+
+namespace ckptfs::control {
+namespace {
+
+constexpr std::chrono::milliseconds kPause{100};
+
+Failure cannot_reach(const std::string& path) {
+  const int error_number = errno;
+  if (error_number != ENOTCONN && error_number != ECONNABORTED)
+    return fail_errno(error_number, path);
+  return fail(Errc::io, "the daemon that served {} has died; mount the store there again", path);
+}
+
+Result<std::string> converse(const std::string& directory, const std::string& request,
+                             const OnProgress& on_progress) {
+  const Descriptor handle(::open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!handle) return cannot_reach(directory);
+  fuse::ControlPacket packet;
+  if (request.size() > packet.text.size()) return fail(Errc::invalid, "the request is too long");
+  packet.length = static_cast<uint32_t>(request.copy(packet.text.data(), request.size()));
+  while (::ioctl(handle.get(), fuse::kSendRequest, &packet) != 0) {
+    if (errno != EBUSY) return cannot_reach(directory);
+    std::this_thread::sleep_for(kPause);
+  }
+  std::string reply;
+  do {
+    if (::ioctl(handle.get(), fuse::kReceiveReply, &packet) != 0) return cannot_reach(directory);
+    if (packet.state == fuse::ControlPacket::working) {
+      on_progress(packet.done_bytes, packet.total_bytes);
+    }
+    reply.append(packet.text.data(), std::min<size_t>(packet.length, packet.text.size()));
+  } while (packet.state != fuse::ControlPacket::last);
+  return reply;
+}
+
+}  // namespace
+
+Result<Json> ask_mount(const std::string& path, Json request, const OnProgress& on_progress) {
+  const std::filesystem::path resolved = resolve_path(path);
+  struct stat status{};
+  if (::stat(resolved.c_str(), &status) != 0) return cannot_reach(path);
+  if (!mount_holding(resolved)) return fail(Errc::invalid, "{} is not in a ckptfs mount", path);
+  if (!S_ISDIR(status.st_mode)) request["inode"] = status.st_ino;
+
+  const std::string directory = S_ISDIR(status.st_mode) ? resolved : resolved.parent_path();
+  const std::string text = TRY(converse(directory, request.dump(), on_progress));
+  Json reply = Json::parse(text, nullptr, /*allow_exceptions=*/false);
+  if (reply.contains("result")) return std::move(reply["result"]);
+  if (reply.contains("error") && reply["error"].is_string()) {
+    return fail(Errc::io, "{}", reply["error"].get<std::string>());
+  }
+  return fail(Errc::io, "the mount's reply makes no sense");
+}
+
+Result<Json> ask_store(const std::string& path, const Json& request,
+                       const OnProgress& on_progress) {
+  auto folder = TRY(store::Folder::open(system_disk(), path, store::Folder::Want::existing));
+  fs::Volume::Settings settings;
+  settings.store.collect_in_background = false;
+  const std::string purpose = "open for " + request.value("command", "");
+  auto volume = TRY(fs::Volume::open(system_disk(), std::move(folder), purpose, settings));
+
+  Progress progress;
+  const Context context{*volume, {::geteuid(), ::getegid(), ::getpid()}, fs::kRoot, progress};
+  auto running = std::async(std::launch::async, [&] { return run_command(context, request); });
+  while (running.wait_for(kPause) != std::future_status::ready) {
+    on_progress(progress.done_bytes, progress.total_bytes);
+  }
+  Json result = TRY(running.get());
+  TRY(fs::Volume::close(std::move(volume)));
+  return result;
+}
+
+}  // namespace ckptfs::control

@@ -1,0 +1,93 @@
+#include "ckptfs/control/mounts.h"
+
+#include <mntent.h>
+#include <spawn.h>
+#include <sys/mount.h>
+#include <sys/statfs.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <climits>
+#include <filesystem>
+
+#include "ckptfs/fuse/session.h"
+
+namespace ckptfs::control {
+namespace {
+
+// The way for users other than root.
+Status run_fusermount(const std::string& mountpoint, bool lazy) {
+  const std::array<const char*, 5> arguments = {"fusermount3", lazy ? "-uz" : "-u", "--",
+                                                mountpoint.c_str(), nullptr};
+  pid_t child = 0;
+  const int problem = ::posix_spawnp(&child, arguments[0], nullptr, nullptr,
+                                     const_cast<char* const*>(arguments.data()), environ);
+  if (problem != 0) return fail_errno(problem, "cannot run fusermount3 (of the package fuse3)");
+  int status = 0;
+  if (::waitpid(child, &status, 0) == child && status == 0) return {};
+  return fail(Errc::io, "fusermount3 could not unmount {}", mountpoint);
+}
+
+}  // namespace
+
+std::string resolve_path(const std::string& path) {
+  std::error_code problem;
+  std::filesystem::path known = std::filesystem::absolute(path, problem);
+  std::filesystem::path rest;
+  while (known.has_relative_path()) {
+    std::filesystem::path resolved = std::filesystem::canonical(known, problem);
+    if (!problem) {
+      known = std::move(resolved);
+      break;
+    }
+    rest = known.filename() / rest;
+    known = known.parent_path();
+  }
+  std::string joined = (known / rest).lexically_normal();
+  if (joined.size() > 1 && joined.ends_with('/')) joined.pop_back();
+  return joined;
+}
+
+bool is_within(std::string_view path, std::string_view directory) {
+  if (!path.starts_with(directory)) return false;
+  return directory == "/" || path.size() == directory.size() || path[directory.size()] == '/';
+}
+
+std::optional<Mount> mount_holding(const std::string& path) {
+  const std::unique_ptr<FILE, int (*)(FILE*)> table(::setmntent("/proc/self/mounts", "re"),
+                                                    &::endmntent);
+  std::optional<Mount> found;
+  size_t longest = 0;
+  mntent entry{};
+  std::vector<char> line(16 * PATH_MAX);
+  while (table && ::getmntent_r(table.get(), &entry, line.data(), static_cast<int>(line.size()))) {
+    const std::string_view mountpoint = entry.mnt_dir;
+    if (!is_within(path, mountpoint) || mountpoint.size() < longest) continue;
+    longest = mountpoint.size();
+    found.reset();
+    if (entry.mnt_type == fuse::kFilesystemType) found = {entry.mnt_fsname, entry.mnt_dir};
+  }
+  return found;
+}
+
+bool daemon_has_died(const Mount& mount) {
+  // stat() would be answered from the kernel's cache.
+  struct statfs status{};
+  return ::statfs(mount.mountpoint.c_str(), &status) != 0 &&
+         (errno == ENOTCONN || errno == ECONNABORTED);
+}
+
+Status unmount(const Mount& mount, bool lazy) {
+  if (::umount2(mount.mountpoint.c_str(), UMOUNT_NOFOLLOW | (lazy ? MNT_DETACH : 0)) == 0)
+    return {};
+  const int error_number = errno;
+  if (error_number == EPERM) return run_fusermount(mount.mountpoint, lazy);
+  if (error_number != EBUSY) return fail_errno(error_number, "cannot unmount " + mount.mountpoint);
+  return fail(Errc::busy,
+              "{0} is busy: a process has a file or its working directory there (fuser -vm {0} "
+              "lists them)",
+              mount.mountpoint);
+}
+
+}  // namespace ckptfs::control

@@ -1,0 +1,39 @@
+#include <unistd.h>
+
+#include "ckptfs/base/units.h"
+#include "handlers.h"
+
+namespace ckptfs::control {
+
+Result<Json> run_status(const Context& context, const Json& /*request*/) {
+  fs::Volume& volume = context.volume;
+  const store::Activity activity = volume.store().activity();
+  const size_t queued_changes = volume.queue().length();
+  const size_t uncommitted_files = volume.filesystem().uncommitted_files();
+
+  Json errors = Json::array();
+  if (const Status health = volume.health().check(); !health) {
+    errors.push_back(as_utf8(health.error().message));
+  }
+  if (volume.space().waiting_for_room()) {
+    errors.push_back("the store's disk is full: commits are waiting for free space on it");
+  }
+  if (activity.damaged_reads > 0) {
+    errors.push_back(fmt::format("{} reads met damaged chunks; ckptfs check names the files",
+                                 activity.damaged_reads));
+  }
+  return Json{{"store", as_utf8(volume.folder().path())},
+              {"pid", ::getpid()},
+              {"buffer_bytes", activity.buffer_size},
+              {"buffered_bytes", activity.buffered_bytes},
+              {"packing_bytes", activity.packing_bytes},
+              {"queued_changes", queued_changes},
+              {"uncommitted_files", uncommitted_files},
+              {"durable", queued_changes == 0 && uncommitted_files == 0},
+              {"ingested_bytes", activity.ingested_bytes},
+              {"duplicate_bytes", activity.duplicate_bytes},
+              {"available_bytes", TRY(volume.store().capacity()).available_bytes},
+              {"errors", std::move(errors)}};
+}
+
+}  // namespace ckptfs::control

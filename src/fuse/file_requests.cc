@@ -1,0 +1,168 @@
+#include <fcntl.h>
+
+#include <climits>
+
+#include "ckptfs/base/log.h"
+#include "replies.h"
+
+namespace ckptfs::fuse {
+namespace {
+
+// Writing past the page cache is three times as fast. But older kernels cannot map a direct handle
+// as shared, and small reads through one are slow, so a read-write handle gets it only for a file
+// that it is about to fill.
+bool wants_direct(fuse_req_t request, int flags, const fs::Attributes& attributes) {
+  const int access = flags & O_ACCMODE;
+  return access == O_WRONLY || (access == O_RDWR && attributes.size == 0 &&
+                                connection_of(request).handshake.can_map_direct_handles());
+}
+
+OpenHandle& hand_over(fuse_req_t request, fs::Opened opened, fuse_file_info* file) {
+  const bool direct = wants_direct(request, file->flags, opened.attributes);
+  OpenHandle& handle = served(request).handles.add(std::move(opened), direct);
+  file->fh = reinterpret_cast<uint64_t>(&handle);
+  file->direct_io = handle.direct;
+  file->keep_cache = !handle.direct;  // Direct writes would leave what is cached stale.
+  file->noflush = (file->flags & (O_ACCMODE | O_TRUNC)) == O_RDONLY;
+  return handle;
+}
+
+// The kernel ignores the outcome.
+void release(Served& state, OpenHandle& handle) {
+  const InodeId id = handle.id;
+  const Status released = state.handles.take(handle)->handle->release();
+  if (!released) log::error("cannot commit inode {}: {}", id.value, released.error().message);
+}
+
+void on_open(fuse_req_t request, fuse_ino_t inode, fuse_file_info* file) {
+  Served& state = served(request);
+  const fs::OpenFlags flags{.write = (file->flags & O_ACCMODE) != O_RDONLY,
+                            .truncate = (file->flags & O_TRUNC) != 0};
+  reply(request, state.filesystem.open(caller_of(request), {inode}, flags),
+        [&](fs::Opened& opened) {
+          OpenHandle& handle = hand_over(request, std::move(opened), file);
+          if (fuse_reply_open(request, file) != 0) release(state, handle);
+        });
+}
+
+void on_create(fuse_req_t request, fuse_ino_t parent, const char* name, mode_t mode,
+               fuse_file_info* file) {
+  Served& state = served(request);
+  auto created = state.filesystem.create(caller_of(request), {{parent}, name}, mode);
+  reply(request, std::move(created), [&](fs::Opened& opened) {
+    const fuse_entry_param entry = entry_of(opened.attributes);
+    OpenHandle& handle = hand_over(request, std::move(opened), file);
+    file->noflush = false;
+    state.filesystem.remember({entry.ino});
+    if (fuse_reply_create(request, &entry, file) == 0) return;
+    release(state, handle);
+    state.filesystem.forget({entry.ino}, 1);
+  });
+}
+
+void on_read(fuse_req_t request, fuse_ino_t /*inode*/, size_t size, off_t offset,
+             fuse_file_info* file) {
+  reply(request, handle_of(file).handle->bytes().read(offset, size), [&](const auto& parts) {
+    if (parts.size() >= IOV_MAX) {
+      std::string joined;
+      for (const SharedBytes& part : parts) joined += text_of(part.bytes);
+      return fuse_reply_buf(request, joined.data(), joined.size());
+    }
+    std::vector<iovec> vectors;
+    vectors.reserve(parts.size());
+    for (const SharedBytes& part : parts) {
+      vectors.push_back({const_cast<uint8_t*>(part.bytes.data()), part.bytes.size()});
+    }
+    return fuse_reply_iov(request, vectors.data(), static_cast<int>(vectors.size()));
+  });
+}
+
+void on_write(fuse_req_t request, fuse_ino_t inode, const char* data, size_t size, off_t offset,
+              fuse_file_info* file) {
+  const auto write = [&]() -> Result<size_t> {
+    OpenHandle& open = handle_of(file);
+    fs::Caller caller = caller_of(request);
+    caller.writes_back_mapping = file->writepage;
+    TRY(open.handle->write(caller, offset, bytes_of({data, size})));
+    if (!open.direct || file->writepage) return size;
+    // The kernel does neither of these for a direct handle.
+    if (served(request).handles.has_cached_handle(open.id)) {
+      fuse_lowlevel_notify_inval_inode(served(request).session, inode, offset,
+                                       static_cast<off_t>(size));
+    }
+    if ((file->flags & O_DSYNC) != 0) TRY(open.handle->sync());
+    return size;
+  };
+  reply(request, write(), [&](size_t written) { fuse_reply_write(request, written); });
+}
+
+void on_flush(fuse_req_t request, fuse_ino_t /*inode*/, fuse_file_info* file) {
+  reply_status(request, handle_of(file).handle->flush(caller_of(request)));
+}
+
+void on_release(fuse_req_t request, fuse_ino_t /*inode*/, fuse_file_info* file) {
+  release(served(request), handle_of(file));
+  fuse_reply_err(request, 0);
+}
+
+void on_fsync(fuse_req_t request, fuse_ino_t /*inode*/, int /*data_only*/, fuse_file_info* file) {
+  reply_status(request, handle_of(file).handle->sync());
+}
+
+void on_fallocate(fuse_req_t request, fuse_ino_t /*inode*/, int mode, off_t offset, off_t length,
+                  fuse_file_info* file) {
+  fs::Handle& handle = *handle_of(file).handle;
+  const fs::Caller caller = caller_of(request);
+  const bool keep_size = (mode & FALLOC_FL_KEEP_SIZE) != 0;
+  switch (mode & ~FALLOC_FL_KEEP_SIZE) {
+    case 0: return reply_status(request, handle.allocate(caller, offset, length, keep_size));
+    case FALLOC_FL_PUNCH_HOLE:
+    case FALLOC_FL_ZERO_RANGE:
+      return reply_status(request, handle.zero(caller, offset, length, keep_size));
+    default: return reply_error(request, {Errc::unsupported, "unsupported mode of fallocate"});
+  }
+}
+
+void on_copy_file_range(fuse_req_t request, fuse_ino_t /*source_inode*/, off_t source_offset,
+                        fuse_file_info* source, fuse_ino_t /*inode*/, off_t offset,
+                        fuse_file_info* file, size_t length, int /*flags*/) {
+  // The reply has 32 bits for the length.
+  constexpr size_t kMaxLength = 2 * kGiB - 4 * kKiB;
+  reply(request,
+        handle_of(file).handle->copy_from(caller_of(request), *handle_of(source).handle,
+                                          source_offset, offset, std::min(length, kMaxLength)),
+        [&](uint64_t copied) { fuse_reply_write(request, copied); });
+}
+
+Result<uint64_t> seek(store::Draft& bytes, uint64_t offset, int whence) {
+  const auto past_end = [] { return fail(Errc::past_end, "no data from there on"); };
+  if (offset >= bytes.size()) return past_end();
+  if (whence == SEEK_HOLE) return bytes.next_hole(offset);
+  const std::optional<uint64_t> data = TRY(bytes.next_data(offset));
+  if (!data) return past_end();
+  return *data;
+}
+
+void on_lseek(fuse_req_t request, fuse_ino_t /*inode*/, off_t offset, int whence,
+              fuse_file_info* file) {
+  reply(request, seek(handle_of(file).handle->bytes(), offset, whence),
+        [&](uint64_t found) { fuse_reply_lseek(request, static_cast<off_t>(found)); });
+}
+
+}  // namespace
+
+// Locks are left out: the kernel then keeps them itself.
+void add_file_requests(fuse_lowlevel_ops& operations) {
+  operations.open = on_open;
+  operations.create = on_create;
+  operations.read = on_read;
+  operations.write = on_write;
+  operations.flush = on_flush;
+  operations.release = on_release;
+  operations.fsync = on_fsync;
+  operations.fallocate = on_fallocate;
+  operations.copy_file_range = on_copy_file_range;
+  operations.lseek = on_lseek;
+}
+
+}  // namespace ckptfs::fuse

@@ -1,0 +1,15 @@
+fuse_dep = declare_dependency(
+  dependencies: fs_dep,
+  link_with: library(
+    'ckptfs-fuse',
+    'attribute_requests.cc',
+    'directory_requests.cc',
+    'file_requests.cc',
+    'handshake.cc',
+    'name_requests.cc',
+    'replies.cc',
+    'session.cc',
+    cpp_args: '-DFUSE_USE_VERSION=312',
+    dependencies: [fs_dep, dependency('fuse3', version: '>= 3.14', include_type: 'system')],
+  ),
+)

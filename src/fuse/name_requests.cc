@@ -1,0 +1,83 @@
+#include <cerrno>
+#include <cstdio>
+
+#include "replies.h"
+
+namespace ckptfs::fuse {
+namespace {
+
+void on_lookup(fuse_req_t request, fuse_ino_t parent, const char* name) {
+  reply_entry(request, filesystem(request).lookup({{parent}, name}));
+}
+
+void on_forget(fuse_req_t request, fuse_ino_t inode, uint64_t times) {
+  filesystem(request).forget({inode}, times);
+  fuse_reply_none(request);
+}
+
+void make(fuse_req_t request, const fs::Place& place, const fs::NewNode& node) {
+  reply_entry(request, filesystem(request).make(caller_of(request), place, node));
+}
+
+void on_mknod(fuse_req_t request, fuse_ino_t parent, const char* name, mode_t mode, dev_t device) {
+  make(request, {{parent}, name}, {.mode = mode, .device = device});
+}
+
+void on_mkdir(fuse_req_t request, fuse_ino_t parent, const char* name, mode_t mode) {
+  make(request, {{parent}, name}, {.mode = S_IFDIR | mode});
+}
+
+void on_symlink(fuse_req_t request, const char* target, fuse_ino_t parent, const char* name) {
+  make(request, {{parent}, name}, {.mode = S_IFLNK | ACCESSPERMS, .symlink_target = target});
+}
+
+void on_readlink(fuse_req_t request, fuse_ino_t inode) {
+  reply(request, filesystem(request).read_link({inode}),
+        [&](const std::string& target) { fuse_reply_readlink(request, target.c_str()); });
+}
+
+void on_link(fuse_req_t request, fuse_ino_t inode, fuse_ino_t parent, const char* name) {
+  reply_entry(request, filesystem(request).link({inode}, {{parent}, name}));
+}
+
+void on_unlink(fuse_req_t request, fuse_ino_t parent, const char* name) {
+  reply_status(request, filesystem(request).unlink({{parent}, name}));
+}
+
+void on_rmdir(fuse_req_t request, fuse_ino_t parent, const char* name) {
+  reply_status(request, filesystem(request).remove_directory({{parent}, name}));
+}
+
+Result<fs::RenameMode> rename_mode(unsigned flags) {
+  switch (flags) {
+    case 0: return fs::RenameMode::replace;
+    case RENAME_NOREPLACE: return fs::RenameMode::no_replace;
+    case RENAME_EXCHANGE: return fs::RenameMode::exchange;
+    default: return fail(Errc::invalid, "unsupported flags for rename");
+  }
+}
+
+void on_rename(fuse_req_t request, fuse_ino_t parent, const char* name, fuse_ino_t new_parent,
+               const char* new_name, unsigned flags) {
+  reply(request, rename_mode(flags), [&](fs::RenameMode mode) {
+    reply_status(request,
+                 filesystem(request).rename({{parent}, name}, {{new_parent}, new_name}, mode));
+  });
+}
+
+}  // namespace
+
+void add_name_requests(fuse_lowlevel_ops& operations) {
+  operations.lookup = on_lookup;
+  operations.forget = on_forget;
+  operations.mknod = on_mknod;
+  operations.mkdir = on_mkdir;
+  operations.symlink = on_symlink;
+  operations.readlink = on_readlink;
+  operations.link = on_link;
+  operations.unlink = on_unlink;
+  operations.rmdir = on_rmdir;
+  operations.rename = on_rename;
+}
+
+}  // namespace ckptfs::fuse

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <fuse_lowlevel.h>
+
+#include "ckptfs/fuse/control_port.h"
+#include "handshake.h"
+#include "open_handles.h"
+
+namespace ckptfs::fuse {
+
+// What requests are served with, for as long as the mount lasts.
+struct Served {
+  fs::Filesystem& filesystem;
+  ControlPort& control;
+  fuse_session* session;
+  OpenHandles handles;
+
+  std::atomic<uint64_t> directories_opened = 0;
+  Mutex mutex;
+  std::unordered_map<uint64_t, std::shared_ptr<Conversation>> conversations GUARDED_BY(mutex);
+};
+
+// libfuse's user data.
+struct Connection {
+  Handshake handshake;
+  Served* served = nullptr;
+};
+
+inline Connection& connection_of(fuse_req_t request) {
+  return *static_cast<Connection*>(fuse_req_userdata(request));
+}
+
+inline Served& served(fuse_req_t request) { return *connection_of(request).served; }
+
+inline fs::Filesystem& filesystem(fuse_req_t request) { return served(request).filesystem; }
+
+inline fs::Caller caller_of(fuse_req_t request) {
+  const fuse_ctx& context = *fuse_req_ctx(request);
+  return {context.uid, context.gid, context.pid};
+}
+
+inline OpenHandle& handle_of(const fuse_file_info* file) {
+  return *reinterpret_cast<OpenHandle*>(file->fh);  // NOLINT(performance-no-int-to-ptr)
+}
+
+void add_name_requests(fuse_lowlevel_ops& operations);
+void add_attribute_requests(fuse_lowlevel_ops& operations);
+void add_directory_requests(fuse_lowlevel_ops& operations);
+void add_file_requests(fuse_lowlevel_ops& operations);
+
+}  // namespace ckptfs::fuse

@@ -1,0 +1,155 @@
+#include "ckptfs/fuse/session.h"
+
+#include <fcntl.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+
+#include "ckptfs/base/descriptor.h"
+#include "ckptfs/base/log.h"
+#include "requests.h"
+
+namespace ckptfs::fuse {
+namespace {
+
+// A write that waits for the buffer keeps its thread, and 1 MiB with it. Threads start on demand,
+// so others are still served unless this many wait at once.
+constexpr unsigned kMaxThreads = 128;
+constexpr unsigned kMaxBackgroundRequests = 64;
+
+// While it is set, libfuse's complaints go here, to become the cause of an error.
+thread_local std::string* captured_messages = nullptr;
+
+void log_for_libfuse(fuse_log_level /*level*/, const char* format, va_list arguments) {
+  std::array<char, 512> text{};
+  (void)std::vsnprintf(text.data(), text.size(), format, arguments);
+  std::string_view message = text.data();
+  while (message.ends_with('\n')) message.remove_suffix(1);
+  if (captured_messages == nullptr) return log::warning("{}", message);
+  *captured_messages += (captured_messages->empty() ? "" : "; ") + std::string(message);
+}
+
+Status call_libfuse(std::string_view what, const std::function<bool()>& call) {
+  std::string messages;
+  captured_messages = &messages;
+  const bool succeeded = call();
+  captured_messages = nullptr;
+  if (succeeded) return {};
+  return fail(Errc::io, "{}: {}", what, messages.empty() ? "fusermount3 failed" : messages);
+}
+
+Status check_device() {
+  if (Descriptor(::open("/dev/fuse", O_RDWR | O_CLOEXEC))) return {};
+  const int error_number = errno;
+  const char* const advice = error_number == EACCES
+                                 ? "this user needs to be able to read and write it"
+                                 : "load the module (modprobe fuse), or start the container with "
+                                   "--device /dev/fuse --cap-add SYS_ADMIN";
+  const Error error = fail_errno(error_number, "cannot open /dev/fuse").value();
+  return fail(error.code, "{}; {}", error.message, advice);
+}
+
+void on_init(void* /*connection*/, fuse_conn_info* kernel) {
+  kernel->max_write = kMiB;
+  kernel->max_background = kMaxBackgroundRequests;
+  // The first would drop a file's cached pages at each change of its mtime. With the second, the
+  // kernel would leave it to us to clear set-user-id bits on chown.
+  kernel->want &= ~(FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_HANDLE_KILLPRIV);
+  kernel->want |= kernel->capable & FUSE_CAP_CACHE_SYMLINKS;
+}
+
+fuse_lowlevel_ops all_requests() {
+  fuse_lowlevel_ops operations{.init = on_init};
+  add_name_requests(operations);
+  add_attribute_requests(operations);
+  add_directory_requests(operations);
+  add_file_requests(operations);
+  return operations;
+}
+
+std::vector<std::string> arguments_for(const MountOptions& mount) {
+  char* source = nullptr;
+  CHECK(fuse_opt_add_opt_escaped(&source, ("fsname=" + mount.source).c_str()) == 0);
+  std::vector<std::string> arguments = {"ckptfs", "-onoatime"};
+  for (const std::string& option : mount.options) arguments.push_back("-o" + option);
+  // Last, so that they stand: other commands find the mount by its type and source.
+  arguments.push_back(fmt::format("-odefault_permissions,subtype=ckptfs,{}", source));
+  std::free(source);
+  return arguments;
+}
+
+Status serve(fuse_session* session) {
+  const fuse_custom_io io{
+      .writev =
+          [](int fd, iovec* parts, int count, void* connection) {
+            return static_cast<Connection*>(connection)->handshake.write(fd, parts, count);
+          },
+      .read =
+          [](int fd, void* buffer, size_t size, void* connection) {
+            return static_cast<Connection*>(connection)->handshake.read(fd, buffer, size);
+          }};
+  TRY(call_libfuse("cannot serve the mount", [&] {
+    return fuse_session_custom_io(session, &io, fuse_session_fd(session)) == 0;
+  }));
+  fuse_loop_config* const config = fuse_loop_cfg_create();
+  fuse_loop_cfg_set_max_threads(config, kMaxThreads);
+  const int outcome = fuse_session_loop_mt(session, config);  // Positive for a signal.
+  fuse_loop_cfg_destroy(config);
+  if (outcome < 0) return fail_errno(-outcome, "the connection to the kernel failed");
+  return {};
+}
+
+}  // namespace
+
+struct Session::State {
+  MountOptions options;
+  Connection connection;
+  fuse_session* session = nullptr;
+};
+
+Session::Session(std::unique_ptr<State> state) : state_(std::move(state)) {}
+
+Session::~Session() {
+  fuse_remove_signal_handlers(state_->session);
+  fuse_session_destroy(state_->session);
+}
+
+Result<std::unique_ptr<Session>> Session::prepare(MountOptions options) {
+  TRY(check_device());
+  fuse_set_log_func(log_for_libfuse);
+  auto state = std::make_unique<State>();
+  state->options = std::move(options);
+  fuse_args arguments = FUSE_ARGS_INIT(0, nullptr);
+  for (const std::string& argument : arguments_for(state->options)) {
+    CHECK(fuse_opt_add_arg(&arguments, argument.c_str()) == 0);
+  }
+  const Status made = call_libfuse("cannot use these mount options", [&] {
+    const fuse_lowlevel_ops operations = all_requests();
+    state->session =
+        fuse_session_new(&arguments, &operations, sizeof operations, &state->connection);
+    return state->session != nullptr;
+  });
+  fuse_opt_free_args(&arguments);
+  TRY(made);
+  // They stay until the session is destroyed, so a second signal cannot cut the last drain short.
+  CHECK(fuse_set_signal_handlers(state->session) == 0);
+  return std::unique_ptr<Session>(new Session(std::move(state)));
+}
+
+Status Session::run(fs::Filesystem& filesystem, ControlPort& control,
+                    const std::function<void()>& on_mounted) {
+  fuse_session* const session = state_->session;
+  const std::string& mountpoint = state_->options.mountpoint;
+  Served served{filesystem, control, session};
+  state_->connection.served = &served;
+  TRY(call_libfuse("cannot mount on " + mountpoint,
+                   [&] { return fuse_session_mount(session, mountpoint.c_str()) == 0; }));
+  state_->connection.handshake.note_mount(mountpoint);
+  on_mounted();
+  Status outcome = serve(session);
+  fuse_session_unmount(session);
+  return outcome;
+}
+
+}  // namespace ckptfs::fuse

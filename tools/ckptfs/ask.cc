@@ -1,0 +1,32 @@
+#include "ask.h"
+
+#include "ckptfs/base/units.h"
+#include "ckptfs/control/client.h"
+#include "ckptfs/control/mounts.h"
+
+namespace ckptfs::cli {
+
+Result<Json> ask_mount(const std::string& path, Json request, std::string label) {
+  ProgressBar bar(std::move(label));
+  return control::ask_mount(path, std::move(request), std::bind_front(&ProgressBar::show, &bar));
+}
+
+Result<Json> ask_mount_or_store(const std::string& path, Json request, std::string label) {
+  const std::string resolved = control::resolve_path(path);
+  if (control::mount_holding(resolved))
+    return ask_mount(path, std::move(request), std::move(label));
+  ProgressBar bar(std::move(label));
+  return control::ask_store(resolved, request, std::bind_front(&ProgressBar::show, &bar));
+}
+
+void print_result(const Arguments& arguments, const Json& result, void (*for_people)(const Json&)) {
+  if (!arguments.has("--json")) return for_people(result);
+  fmt::print("{}\n", result.dump(2, ' ', false, Json::error_handler_t::replace));
+}
+
+std::string size_text(const Json& bytes) {
+  if (bytes >= 0) return format_size(bytes.get<uint64_t>());
+  return "-" + format_size(0 - static_cast<uint64_t>(bytes.get<int64_t>()));
+}
+
+}  // namespace ckptfs::cli

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "ckptfs/control/commands.h"
+#include "command.h"
+#include "output.h"
+
+namespace ckptfs::cli {
+
+using control::Json;
+
+// These run a command, with a progress bar that bears `label`.
+Result<Json> ask_mount(const std::string& path, Json request, std::string label);
+Result<Json> ask_mount_or_store(const std::string& path, Json request, std::string label);
+
+// As JSON if that was asked for.
+void print_result(const Arguments& arguments, const Json& result, void (*for_people)(const Json&));
+
+// A field that counts bytes, for people.
+std::string size_text(const Json& bytes);
+
+}  // namespace ckptfs::cli

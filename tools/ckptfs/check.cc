@@ -1,0 +1,47 @@
+#include "ask.h"
+
+namespace ckptfs::cli {
+namespace {
+
+void print(const Json& result) {
+  std::vector<Row> rows;
+  const auto note_unlisted = [&](const char* label, const char* list, const char* count) {
+    const uint64_t more = result[count].get<uint64_t>() - result[list].size();
+    if (more > 0) rows.push_back({label, fmt::format("and {} more", more)});
+  };
+  for (const Json& file : result["damaged"]) {
+    rows.push_back(
+        {"damaged", file["path"].get<std::string>() + ": " + file["cause"].get<std::string>()});
+  }
+  note_unlisted("damaged", "damaged", "damaged_count");
+  for (const Json& path : result["interrupted"]) rows.push_back({"interrupted", path});
+  note_unlisted("interrupted", "interrupted", "interrupted_count");
+  for (const Json& problem : result["problems"]) rows.push_back({"problem", problem});
+  note_unlisted("problem", "problems", "problem_count");
+  print_table(rows, "ll");
+  fmt::print("checked {} ({}), {}: {}\n", counted(result["files"], "file"),
+             size_text(result["bytes"]),
+             result["read_data"] == true ? "reading every byte" : "without reading their data",
+             result["ok"] == true ? "no damage" : "DAMAGED");
+}
+
+Status run(const Arguments& arguments) {
+  const Json request = {{"command", "check"}, {"read_data", arguments.has("--read-data")}};
+  const Json result = TRY(ask_mount_or_store(arguments["PATH"], request, "checking"));
+  print_result(arguments, result, print);
+  if (result["ok"] == true) return {};
+  return fail(Errc::corrupt, "found {} and {}", counted(result["damaged_count"], "damaged file"),
+              counted(result["problem_count"], "other problem"));
+}
+
+}  // namespace
+
+Command check_command() {
+  return {"check",
+          "Look for damage, and name the files that it affects",
+          {positional("PATH", "A file or directory in a mount, or a store that is not mounted"),
+           flag("--read-data", "Also read every chunk and compare its SHA-256"), json_flag()},
+          run};
+}
+
+}  // namespace ckptfs::cli

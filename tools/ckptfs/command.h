@@ -1,0 +1,66 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "ckptfs/base/result.h"
+
+// How a subcommand describes itself. Only main.cc includes the parser, which is slow to compile.
+namespace ckptfs::cli {
+
+struct Parameter {
+  enum class Kind { positional, flag, option, repeated_option };
+
+  Kind kind;
+  std::string name;  // "STORE", "--json".
+  std::string help;
+  std::string value_name;  // Of an option.
+  // A value that fails this is misuse.
+  std::function<Status(const std::string&)> validate;
+};
+
+class Arguments {
+ public:
+  using Values = std::map<std::string, std::vector<std::string>>;
+
+  explicit Arguments(Values given) : given_(std::move(given)) {}
+
+  bool has(const std::string& name) const { return given_.contains(name); }
+  const std::string& operator[](const std::string& name) const { return given_.at(name).back(); }
+  std::vector<std::string> all(const std::string& name) const {
+    return has(name) ? given_.at(name) : std::vector<std::string>();
+  }
+
+ private:
+  Values given_;
+};
+
+struct Command {
+  std::string name;
+  std::string summary;
+  std::vector<Parameter> parameters;
+  Status (*run)(const Arguments&);
+};
+
+inline Parameter positional(std::string name, std::string help) {
+  return {Parameter::Kind::positional, std::move(name), std::move(help)};
+}
+
+inline Parameter flag(std::string name, std::string help) {
+  return {Parameter::Kind::flag, std::move(name), std::move(help)};
+}
+
+inline Parameter json_flag() { return flag("--json", "Print the result as JSON"); }
+
+Command init_command();
+Command mount_command();
+Command umount_command();
+Command sync_command();
+Command status_command();
+Command du_command();
+Command gc_command();
+Command check_command();
+
+}  // namespace ckptfs::cli

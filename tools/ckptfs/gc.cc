@@ -1,0 +1,28 @@
+#include "ask.h"
+
+namespace ckptfs::cli {
+namespace {
+
+void print(const Json& result) {
+  fmt::print("{} {}, by removing {} and rewriting {}\n",
+             result["dry_run"] == true ? "would free" : "freed", size_text(result["freed_bytes"]),
+             counted(result["removed_packs"], "pack"), size_text(result["rewritten_bytes"]));
+}
+
+Status run(const Arguments& arguments) {
+  const Json request = {{"command", "gc"}, {"dry_run", arguments.has("--dry-run")}};
+  print_result(arguments, TRY(ask_mount_or_store(arguments["PATH"], request, "collecting")), print);
+  return {};
+}
+
+}  // namespace
+
+Command gc_command() {
+  return {"gc",
+          "Finish all freeing and repacking now",
+          {positional("PATH", "Anything in a mount, or a store that is not mounted"),
+           flag("--dry-run", "Only say what it would free"), json_flag()},
+          run};
+}
+
+}  // namespace ckptfs::cli

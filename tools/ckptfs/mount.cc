@@ -1,0 +1,123 @@
+#include "background.h"
+#include "ckptfs/base/log.h"
+#include "ckptfs/base/memory_limit.h"
+#include "ckptfs/base/units.h"
+#include "ckptfs/control/mounts.h"
+#include "ckptfs/control/server.h"
+#include "ckptfs/fuse/session.h"
+#include "command.h"
+#include "output.h"
+
+namespace ckptfs::cli {
+namespace {
+
+// An eighth of the memory that this process may use, within these bounds.
+constexpr uint64_t kSmallestDefaultBuffer = 32 * kMiB;
+constexpr uint64_t kLargestDefaultBuffer = 16 * kGiB;
+
+Status validate_buffer(const std::string& text) {
+  if (TRY(parse_size(text)) >= store::kMinBufferSize) return {};
+  return fail(Errc::invalid, "it must be at least {}", format_size(store::kMinBufferSize));
+}
+
+Status validate_durability(const std::string& text) {
+  if (text == "ordered" || text == "close") return {};
+  return fail(Errc::invalid, "'{}' is neither ordered nor close", printable(text));
+}
+
+Result<fs::Volume::Settings> settings_of(const Arguments& arguments) {
+  fs::Volume::Settings settings;
+  const uint64_t memory = memory_limit();
+  settings.store.buffer_size =
+      std::clamp(memory / 8, kSmallestDefaultBuffer, kLargestDefaultBuffer);
+  if (arguments.has("--buffer"))
+    settings.store.buffer_size = TRY(parse_size(arguments["--buffer"]));
+  if (settings.store.buffer_size >= memory) {
+    return fail(Errc::invalid, "a buffer of {} does not fit in the {} of memory available here",
+                format_size(settings.store.buffer_size), format_size(memory));
+  }
+  if (arguments.has("--durability") && arguments["--durability"] == "close") {
+    settings.filesystem.durability = fs::Durability::close;
+  }
+  return settings;
+}
+
+Status check_mountpoint(const fuse::MountOptions& mount) {
+  if (control::is_within(mount.source, mount.mountpoint) ||
+      control::is_within(mount.mountpoint, mount.source)) {
+    return fail(Errc::invalid,
+                "the store {} and the mountpoint {} must not lie one inside the other",
+                mount.source, mount.mountpoint);
+  }
+  const std::optional<control::Mount> old = control::mount_holding(mount.mountpoint);
+  if (old && old->mountpoint == mount.mountpoint) {
+    if (!control::daemon_has_died(*old)) {
+      return fail(Errc::busy, "{} is in use: the store {} is mounted there", old->mountpoint,
+                  old->store);
+    }
+    tell("clearing the mount that a dead daemon left on " + mount.mountpoint);
+    TRY(control::unmount(*old, /*lazy=*/true));
+  }
+  const auto names = system_disk().list(mount.mountpoint);
+  if (names.is(Errc::not_found)) {
+    return fail(Errc::not_found, "the mountpoint {} does not exist; create it first",
+                mount.mountpoint);
+  }
+  if (!TRY(names).empty()) tell(mount.mountpoint + " is not empty; the mount hides what it holds");
+  return {};
+}
+
+Status serve(const fuse::MountOptions& mount, const fs::Volume::Settings& settings,
+             bool log_to_file, const std::function<void()>& on_mounted) {
+  if (::chdir("/") != 0) return fail_errno(errno, "cannot change to /");
+  const std::unique_ptr<fuse::Session> session = TRY(fuse::Session::prepare(mount));
+  auto folder = TRY(store::Folder::open(system_disk(), mount.source, store::Folder::Want::either));
+  if (log_to_file) TRY(log::to_file(folder.log_path()));
+  auto volume = TRY(fs::Volume::open(system_disk(), std::move(folder),
+                                     "mounted on " + mount.mountpoint, settings));
+
+  control::Server server(*volume);
+  const Status served = session->run(volume->filesystem(), server, [&] {
+    log::info("mounted {} on {}, with a buffer of {}", mount.source, mount.mountpoint,
+              format_size(settings.store.buffer_size));
+    on_mounted();
+  });
+  TRY(fs::Volume::close(std::move(volume)));
+  TRY(served);
+  log::info("unmounted; everything is durable");
+  return {};
+}
+
+Status run(const Arguments& arguments) {
+  const fuse::MountOptions mount{control::resolve_path(arguments["STORE"]),
+                                 control::resolve_path(arguments["MOUNTPOINT"]),
+                                 arguments.all("-o")};
+  const fs::Volume::Settings settings = TRY(settings_of(arguments));
+  TRY(check_mountpoint(mount));
+  if (arguments.has("--foreground")) return serve(mount, settings, false, [] {});
+
+  TRY(start_in_background(std::bind_front(serve, mount, settings, true)));
+  // This waits for the mount's first answer.
+  if (!control::daemon_has_died({mount.source, mount.mountpoint})) return {};
+  return fail(Errc::io, "the daemon ended as soon as it had mounted; see {}/log", mount.source);
+}
+
+}  // namespace
+
+Command mount_command() {
+  using Kind = Parameter::Kind;
+  return {
+      "mount",
+      "Mount a store, making it first if the folder is new or empty",
+      {positional("STORE", "The store's folder"),
+       positional("MOUNTPOINT", "An existing directory"),
+       flag("--foreground", "Stay attached, and log to stderr rather than to STORE/log"),
+       {Kind::option, "--buffer", "Memory for written bytes (default: an eighth of RAM)", "SIZE",
+        validate_buffer},
+       {Kind::option, "--durability", "With close, close() waits as fsync() does", "ordered|close",
+        validate_durability},
+       {Kind::repeated_option, "-o", "FUSE mount options, such as allow_other or ro", "OPTIONS"}},
+      run};
+}
+
+}  // namespace ckptfs::cli

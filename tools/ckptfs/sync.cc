@@ -1,0 +1,21 @@
+#include "ask.h"
+
+namespace ckptfs::cli {
+namespace {
+
+Status run(const Arguments& arguments) {
+  const Json result = TRY(ask_mount(arguments["PATH"], {{"command", "sync"}}, "syncing"));
+  print_result(arguments, result, [](const Json&) {});
+  return {};
+}
+
+}  // namespace
+
+Command sync_command() {
+  return {"sync",
+          "Wait until all that has been written so far is durable",
+          {positional("PATH", "Anything in the mount"), json_flag()},
+          run};
+}
+
+}  // namespace ckptfs::cli
