@@ -44,7 +44,7 @@ class Live final : public LiveFilesystem {
         options_(options),
         ids_(durable, "inode", 1 << 16),
         lifetimes_(engine),
-        files_(engine, store, lifetimes_, options.log_interval) {}
+        files_(services(), lifetimes_) {}
 
   ~Live() override { (void)lifetimes_.reap_all(); }
 
@@ -125,7 +125,7 @@ class Live final : public LiveFilesystem {
   }
 
   Result<Opened> open(const Caller& caller, InodeId id, OpenFlags flags) override {
-    auto handle = TRY(open_handle({engine_, store_, files_, options_}, caller, id, flags));
+    auto handle = TRY(open_handle(services(), files_, caller, id, flags));
     const Attributes now = TRY(attributes(id));
     return Opened{now, std::move(handle)};
   }
@@ -155,6 +155,7 @@ class Live final : public LiveFilesystem {
   }
 
   Result<Capacity> capacity() override { return store_.capacity(); }
+  CacheNotices& cache_notices() override { return notices_; }
 
   Status sync() override {
     TRY(files_.commit_due());
@@ -176,6 +177,8 @@ class Live final : public LiveFilesystem {
   size_t uncommitted_files() override { return files_.uncommitted().size(); }
 
  private:
+  Services services() { return {engine_, store_, notices_, options_}; }
+
   Status transact(const kv::Engine::Body& body) {
     TRY(files_.commit_due());
     return engine_.transact(body);
@@ -213,6 +216,7 @@ class Live final : public LiveFilesystem {
   kv::Engine& engine_;
   store::Store& store_;
   const Options options_;
+  CacheNotices notices_;
   kv::IdAllocator ids_;
   Lifetimes lifetimes_;
   OpenFiles files_;

@@ -8,16 +8,17 @@ namespace {
 // Passes changes on to the open file, and decides which close commits it.
 class LiveHandle final : public Handle {
  public:
-  LiveHandle(const HandleServices& services, OpenFilePtr file, bool writable)
+  LiveHandle(const Services& services, OpenFiles& files, OpenFilePtr file, bool writable)
       : services_(services),
+        files_(files),
         file_(std::move(file)),
         writable_(writable),
         writers_(*services.options.processes) {}
 
   // Only when the mount ends under it is a handle destroyed without release().
   ~LiveHandle() override {
-    if (!released_ && has_changed_it() && services_.files.commit_due()) (void)file_->abandon();
-    services_.files.release(file_);
+    if (!released_ && has_changed_it() && files_.commit_due()) (void)file_->abandon();
+    files_.release(file_);
   }
 
   Status start(const Caller& caller, bool truncate) {
@@ -29,7 +30,7 @@ class LiveHandle final : public Handle {
     }
     if (!truncate) return {};
     // An earlier writer's close must not come to commit this truncation.
-    TRY(services_.files.commit_due());
+    TRY(files_.commit_due());
     return file_->truncate_to_empty(caller);
   }
 
@@ -69,7 +70,7 @@ class LiveHandle final : public Handle {
   }
 
   Status sync() override {
-    TRY(services_.files.commit(file_));
+    TRY(files_.commit(file_));
     return services_.engine.sync();
   }
 
@@ -82,19 +83,19 @@ class LiveHandle final : public Handle {
     switch (judge_close(services_.options.processes->examine_closer(caller.thread))) {
       case Close::by_bystander: return {};
       case Close::by_death: return abandon();
-      case Close::by_writer: TRY(services_.files.commit(file_)); break;
+      case Close::by_writer: TRY(files_.commit(file_)); break;
       // A shell closes its copy of a redirection before the command has written anything.
-      case Close::unwritten: services_.files.mark_due(file_); break;
+      case Close::unwritten: files_.mark_due(file_); break;
     }
     if (services_.options.durability != Durability::close) return {};
-    TRY(services_.files.commit_due());
+    TRY(files_.commit_due());
     return services_.engine.sync();
   }
 
   Status release() override {
     released_ = true;
     if (!has_changed_it()) return {};
-    return was_killed() ? abandon() : services_.files.commit(file_);
+    return was_killed() ? abandon() : files_.commit(file_);
   }
 
  private:
@@ -106,14 +107,14 @@ class LiveHandle final : public Handle {
     bool from_mapping_after_close = false;
     {
       Lock lock(mutex_);
-      if (flushed_ && !writers_.any_wrote()) services_.files.clear_due(file_);
+      if (flushed_ && !writers_.any_wrote()) files_.clear_due(file_);
       writers_.written_by(caller.thread);
       from_mapping_after_close = caller.writes_back_mapping && flushed_ && !killed_;
     }
     TRY(apply());
     TRY(file_->note_change(caller, what));
-    if (from_mapping_after_close) services_.files.mark_due(file_);
-    if (what.at_end) services_.files.watch_for_logs();
+    if (from_mapping_after_close) files_.mark_due(file_);
+    if (what.at_end) files_.watch_for_logs();
     return {};
   }
 
@@ -128,8 +129,8 @@ class LiveHandle final : public Handle {
   }
 
   Status abandon() {
-    services_.files.clear_due(file_);
-    TRY(services_.files.commit_due());
+    files_.clear_due(file_);
+    TRY(files_.commit_due());
     return file_->abandon();
   }
 
@@ -143,7 +144,8 @@ class LiveHandle final : public Handle {
     return killed_;
   }
 
-  const HandleServices services_;
+  const Services services_;
+  OpenFiles& files_;
   const OpenFilePtr file_;
   const bool writable_;
   bool released_ = false;
@@ -157,10 +159,9 @@ class LiveHandle final : public Handle {
 
 }  // namespace
 
-Result<std::unique_ptr<Handle>> open_handle(const HandleServices& services, const Caller& caller,
-                                            InodeId id, OpenFlags flags) {
-  auto handle =
-      std::make_unique<LiveHandle>(services, TRY(services.files.acquire(id)), flags.write);
+Result<std::unique_ptr<Handle>> open_handle(const Services& services, OpenFiles& files,
+                                            const Caller& caller, InodeId id, OpenFlags flags) {
+  auto handle = std::make_unique<LiveHandle>(services, files, TRY(files.acquire(id)), flags.write);
   TRY(handle->start(caller, flags.truncate));
   return handle;
 }

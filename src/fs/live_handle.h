@@ -5,14 +5,7 @@
 
 namespace ckptfs::fs {
 
-struct HandleServices {
-  kv::Engine& engine;
-  store::Store& store;
-  OpenFiles& files;
-  const Options& options;
-};
-
-Result<std::unique_ptr<Handle>> open_handle(const HandleServices& services, const Caller& caller,
-                                            InodeId id, OpenFlags flags);
+Result<std::unique_ptr<Handle>> open_handle(const Services& services, OpenFiles& files,
+                                            const Caller& caller, InodeId id, OpenFlags flags);
 
 }  // namespace ckptfs::fs

@@ -40,12 +40,14 @@ Status OpenFile::note_change(const Caller& caller, Change change) {
     // The kernel leaves this to the filesystem for direct writes and for O_TRUNC.
     if (caller.uid == 0 || !std::exchange(privileged_, false)) return {};
   }
-  return engine_.transact([&](kv::Transaction& transaction) -> Status {
+  TRY(engine_.transact([&](kv::Transaction& transaction) -> Status {
     Inode inode = TRY(load_inode(transaction, id_));
     inode.mode = without_privileges(inode.mode);
     save_inode(transaction, inode);
     return {};
-  });
+  }));
+  notices_.attributes_changed(id_);
+  return {};
 }
 
 Status OpenFile::truncate_to_empty(const Caller& caller) {

@@ -3,6 +3,7 @@
 #include "ckptfs/base/mutex.h"
 #include "ckptfs/fs/records.h"
 #include "log_watch.h"
+#include "services.h"
 
 namespace ckptfs::fs {
 
@@ -22,8 +23,8 @@ class OpenFile {
     bool at_end = false;
   };
 
-  OpenFile(kv::Engine& engine, store::Store& store, InodeId id)
-      : engine_(engine), store_(store), id_(id) {}
+  OpenFile(const Services& services, InodeId id)
+      : engine_(services.engine), store_(services.store), notices_(services.notices), id_(id) {}
 
   // Call it before anything but overlay(). Only the first call does any work.
   Status load();
@@ -58,6 +59,7 @@ class OpenFile {
 
   kv::Engine& engine_;
   store::Store& store_;
+  CacheNotices& notices_;
   const InodeId id_;
   std::shared_ptr<store::Draft> draft_;  // Set once, under both locks.
 

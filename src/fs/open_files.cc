@@ -5,12 +5,10 @@
 
 namespace ckptfs::fs {
 
-OpenFiles::OpenFiles(kv::Engine& engine, store::Store& store, Lifetimes& lifetimes,
-                     std::chrono::milliseconds log_interval)
-    : engine_(engine),
-      store_(store),
+OpenFiles::OpenFiles(const Services& services, Lifetimes& lifetimes)
+    : services_(services),
       lifetimes_(lifetimes),
-      log_alarm_(log_interval),
+      log_alarm_(services.options.log_interval),
       log_thread_(start_thread("ckptfs-logs", [this] {
         while (log_alarm_.wait()) commit_logs();
       })) {}
@@ -26,7 +24,7 @@ Result<OpenFilePtr> OpenFiles::acquire(InodeId id) {
   {
     Lock lock(mutex_);
     Entry& entry = files_[id];
-    if (entry.users++ == 0) entry.file = std::make_shared<OpenFile>(engine_, store_, id);
+    if (entry.users++ == 0) entry.file = std::make_shared<OpenFile>(services_, id);
     file = entry.file;
   }
   if (const Status loaded = file->load(); !loaded) {

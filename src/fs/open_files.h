@@ -15,8 +15,7 @@ using OpenFilePtr = std::shared_ptr<OpenFile>;
 // of those who open them bound it. Thread-safe.
 class OpenFiles {
  public:
-  OpenFiles(kv::Engine& engine, store::Store& store, Lifetimes& lifetimes,
-            std::chrono::milliseconds log_interval);
+  OpenFiles(const Services& services, Lifetimes& lifetimes);
   ~OpenFiles();
 
   // Each acquire() that succeeds needs its release().
@@ -47,8 +46,7 @@ class OpenFiles {
 
   void commit_logs();
 
-  kv::Engine& engine_;
-  store::Store& store_;
+  const Services services_;
   Lifetimes& lifetimes_;
   mutable Mutex mutex_;
   std::unordered_map<InodeId, Entry> files_ GUARDED_BY(mutex_);

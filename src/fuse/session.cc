@@ -8,6 +8,7 @@
 
 #include "ckptfs/base/descriptor.h"
 #include "ckptfs/base/log.h"
+#include "kernel_cache.h"
 #include "requests.h"
 
 namespace ckptfs::fuse {
@@ -79,7 +80,7 @@ std::vector<std::string> arguments_for(const MountOptions& mount) {
   return arguments;
 }
 
-Status serve(fuse_session* session) {
+Status serve(fuse_session* session, fs::Filesystem& filesystem) {
   const fuse_custom_io io{
       .writev =
           [](int fd, iovec* parts, int count, void* connection) {
@@ -92,6 +93,7 @@ Status serve(fuse_session* session) {
   TRY(call_libfuse("cannot serve the mount", [&] {
     return fuse_session_custom_io(session, &io, fuse_session_fd(session)) == 0;
   }));
+  const KernelCache cache(filesystem.cache_notices(), session);
   fuse_loop_config* const config = fuse_loop_cfg_create();
   fuse_loop_cfg_set_max_threads(config, kMaxThreads);
   const int outcome = fuse_session_loop_mt(session, config);  // Positive for a signal.
@@ -147,7 +149,7 @@ Status Session::run(fs::Filesystem& filesystem, ControlPort& control,
                    [&] { return fuse_session_mount(session, mountpoint.c_str()) == 0; }));
   state_->connection.handshake.note_mount(mountpoint);
   on_mounted();
-  Status outcome = serve(session);
+  Status outcome = serve(session, filesystem);
   fuse_session_unmount(session);
   return outcome;
 }

@@ -15,6 +15,19 @@ constexpr size_t kTinyPacksToMerge = 64;
 // Old packs go after this many live bytes have moved, so repacking needs little free space.
 constexpr uint64_t kBatchBytes = 24 * kMiB;
 
+// From the pack's index or, slowly, from all the records if that is damaged.
+Result<std::vector<IndexEntry>> chunks_in(const Backing& backing, PackId id, uint64_t pack_size) {
+  Result<std::vector<IndexEntry>> index = read_index(backing.blobs, id, pack_size);
+  if (!index.is(Errc::corrupt)) return index;
+  std::vector<IndexEntry> found;
+  TRY(for_each(backing.engine, all_of(kv::Table::chunk), [&](const kv::Entry& entry) -> Status {
+    const ChunkRecord chunk = TRY(decode_chunk(entry.value));
+    if (chunk.pack == id) found.push_back({kv::fields_of(entry.key).digest(), chunk.form});
+    return {};
+  }));
+  return found;
+}
+
 }  // namespace
 
 Result<Repacker::Plan> Repacker::plan(kv::Reader& reader, Effort effort) const {
@@ -103,7 +116,7 @@ Result<bool> Repacker::rewrite(const Packs& packs, const std::function<bool()>& 
 Status Repacker::move_chunks(PackId id, const PackRecord& record, std::set<PackId>& targets) {
   Status outcome;
   Buffer scratch;
-  for (const IndexEntry& entry : TRY(read_index(backing_.blobs, id, record.size))) {
+  for (const IndexEntry& entry : TRY(chunks_in(backing_, id, record.size))) {
     Pin pin = pins_.chunks.pin(entry.digest);
     const std::optional<ChunkRecord> chunk = TRY(find_chunk(backing_.engine, entry.digest));
     if (!chunk || chunk->pack != id) continue;

@@ -90,7 +90,10 @@ class StoreInspector final : public Inspector {
     if (pack && !record.damaged && !read_data) return {};
     TRY(loader_.load(digest, ChunkLoader::Verify::sha256));
     // A pack that was repacked and removed meanwhile is no problem.
-    return TRY(load_chunk(backing_.engine, digest)).lies_with(record) ? pack : Status();
+    if (pack || !TRY(load_chunk(backing_.engine, digest)).lies_with(record)) return {};
+    // The chunk is still readable, but nothing new should come to rely on that pack.
+    loader_.mark_damaged(digest, record, pack.error());
+    return pack;
   }
 
   Status verify_pack(PackId id) {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "ckptfs/base/disk.h"
-#include "ckptfs/fs/types.h"
+#include "ckptfs/fs/cache_notices.h"
 #include "ckptfs/store/draft.h"
 
 // What a mount serves. docs/semantics.md states each operation's guarantee. Permissions are the
@@ -76,6 +76,7 @@ class Filesystem {
   virtual Status remove_xattr(InodeId id, std::string_view name) = 0;
 
   virtual Result<Capacity> capacity() = 0;
+  virtual CacheNotices& cache_notices() = 0;
 
   // Waits until every namespace change and commit so far is durable.
   virtual Status sync() = 0;

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "ckptfs/base/mutex.h"
+#include "ckptfs/fs/types.h"
+
+namespace ckptfs::fs {
+
+// Whoever caches what a filesystem answers. It is told of changes that it did not ask for.
+class Cache {
+ public:
+  virtual ~Cache() = default;
+
+  virtual void attributes_changed(InodeId id) = 0;
+};
+
+// Passes notices on while there is a cache. Thread-safe.
+class CacheNotices {
+ public:
+  // With null, it returns once no notice is under way.
+  void connect(Cache* cache) {
+    Lock lock(mutex_);
+    cache_ = cache;
+    while (under_way_ > 0) delivered_.wait(mutex_);
+  }
+
+  void attributes_changed(InodeId id) {
+    deliver([&](Cache& cache) { cache.attributes_changed(id); });
+  }
+
+ private:
+  // Unlocked, since the cache may wait for a request that sends a notice of its own.
+  template <class Notice>
+  void deliver(const Notice& notice) {
+    Cache* cache = nullptr;
+    {
+      Lock lock(mutex_);
+      cache = cache_;
+      if (cache == nullptr) return;
+      ++under_way_;
+    }
+    notice(*cache);
+    Lock lock(mutex_);
+    if (--under_way_ == 0) delivered_.notify_all();
+  }
+
+  Mutex mutex_;
+  Condition delivered_;
+  Cache* cache_ GUARDED_BY(mutex_) = nullptr;
+  size_t under_way_ GUARDED_BY(mutex_) = 0;
+};
+
+}  // namespace ckptfs::fs

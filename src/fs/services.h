@@ -1,0 +1,15 @@
+#pragma once
+
+#include "ckptfs/fs/live_filesystem.h"
+
+namespace ckptfs::fs {
+
+// What the parts of a live filesystem share. All of it outlives them.
+struct Services {
+  kv::Engine& engine;
+  store::Store& store;
+  CacheNotices& notices;
+  const Options& options;
+};
+
+}  // namespace ckptfs::fs
