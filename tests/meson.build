@@ -1,5 +1,12 @@
 test_headers = include_directories('.')
 
 subdir('support')
+
+subdir('base')
+subdir('kv')
+subdir('blob')
 subdir('layout')
 subdir('codec')
+subdir('store')
+subdir('fs')
+subdir('control')

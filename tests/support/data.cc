@@ -1,5 +1,7 @@
 #include "support/data.h"
 
+#include <fmt/core.h>
+
 #include <cstring>
 #include <random>
 
@@ -24,6 +26,20 @@ std::string random_weights(size_t count, uint64_t seed) {
     std::memcpy(&bytes[at], &value, sizeof value);
   }
   return bytes;
+}
+
+std::string safetensors_file(const std::vector<std::string>& tensors, const std::string& note) {
+  std::string header = fmt::format(R"({{"__metadata__":{{"note":"{}"}})", note);
+  std::string data;
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    const size_t size = tensors[i].size();
+    header += fmt::format(R"(,"t{}":{{"dtype":"F32","shape":[{}],"data_offsets":[{},{}]}})", i,
+                          size / sizeof(float), data.size(), data.size() + size);
+    data += tensors[i];
+  }
+  header += '}';
+  const uint64_t length = header.size();
+  return std::string(reinterpret_cast<const char*>(&length), sizeof length) + header + data;
 }
 
 }  // namespace ckptfs::test

@@ -1,4 +1,4 @@
-support_public = [base_dep, dependency('gtest', main: true)]
+support_public = [fs_dep, dependency('gtest', main: true)]
 
 support_dep = declare_dependency(
   include_directories: test_headers,
@@ -6,6 +6,9 @@ support_dep = declare_dependency(
   link_with: static_library(
     'test-support',
     'data.cc',
+    'faulty_disk.cc',
+    'files.cc',
+    'test_volume.cc',
     include_directories: test_headers,
     dependencies: support_public,
     override_options: off_the_data_path,

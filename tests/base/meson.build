@@ -1,0 +1,11 @@
+test(
+  'base',
+  executable(
+    'base_test',
+    'base_test.cc',
+    dependencies: support_dep,
+    override_options: off_the_data_path,
+  ),
+  protocol: 'gtest',
+  timeout: 600,
+)

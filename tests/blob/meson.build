@@ -1,0 +1,11 @@
+test(
+  'blob',
+  executable(
+    'blob_test',
+    'folder_storage_test.cc',
+    dependencies: support_dep,
+    override_options: off_the_data_path,
+  ),
+  protocol: 'gtest',
+  timeout: 600,
+)

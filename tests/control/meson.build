@@ -1,0 +1,11 @@
+test(
+  'control',
+  executable(
+    'control_test',
+    'server_test.cc',
+    dependencies: [support_dep, control_dep],
+    override_options: off_the_data_path,
+  ),
+  protocol: 'gtest',
+  timeout: 600,
+)

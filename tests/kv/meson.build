@@ -1,0 +1,13 @@
+test(
+  'kv',
+  executable(
+    'kv_test',
+    'commit_queue_test.cc',
+    'engine_test.cc',
+    'rocks_engine_test.cc',
+    dependencies: support_dep,
+    override_options: off_the_data_path,
+  ),
+  protocol: 'gtest',
+  timeout: 600,
+)

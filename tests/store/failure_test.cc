@@ -1,0 +1,124 @@
+#include "support/data.h"
+#include "support/files.h"
+#include "support/test_volume.h"
+
+namespace ckptfs::test {
+namespace {
+
+using Call = FaultyDisk::Call;
+
+class FailureTest : public VolumeTest {
+ protected:
+  Result<std::vector<SharedBytes>> try_read(const std::string& path) {
+    return must(tree().open(kWriter, id_of(path), {})).handle->bytes().read(0, kMiB);
+  }
+
+  const std::string bytes_ = random_weights(kMiB / 2, 1);
+};
+
+TEST_F(FailureTest, DamageFailsTheReadAndWritingTheBytesAgainMendsIt) {
+  save("file", bytes_);
+  reopen();
+  flip_byte(pack_paths().at(0), 1000);
+  EXPECT_TRUE(fails_with(try_read("file"), Errc::corrupt, "is damaged"));
+  save("again", bytes_);
+  reopen();
+  EXPECT_TRUE(load("file") == bytes_);
+}
+
+TEST_F(FailureTest, AMissingPackIsDamageNotAMissingFile) {
+  save("file", bytes_);
+  reopen();
+  std::filesystem::remove(pack_paths().at(0));
+  EXPECT_TRUE(fails_with(try_read("file"), Errc::corrupt, ".pack is missing"));
+}
+
+TEST_F(FailureTest, RepackingLeavesADamagedChunkWhereItIs) {
+  save("damaged", random_bytes(100 * kKiB, 2));
+  save("sound", random_bytes(100 * kKiB, 3));
+  save("garbage", bytes_);
+  reopen();
+  const std::string pack = pack_paths().at(0);
+  flip_byte(pack, read_file(pack).find(random_bytes(100 * kKiB, 2).substr(0, 16)));
+  must(tree().unlink(place_of("garbage")));
+  collect();
+  EXPECT_TRUE(std::filesystem::exists(pack));
+  EXPECT_TRUE(fails_with(try_read("damaged"), Errc::corrupt));
+  EXPECT_TRUE(load("sound") == random_bytes(100 * kKiB, 3));
+}
+
+TEST_F(FailureTest, AfterAFailedSyncNothingIsCommittedOrCollected) {
+  save("old", bytes_);
+  must(tree().sync());
+  disk_.set_hook([](Call call, const std::string&) {
+    return call == Call::sync ? fail(Errc::io, "the disk broke") : Status();
+  });
+  const std::string newer = random_bytes(kMiB, 2);
+  save("new", newer);
+  (void)tree().unlink(place_of("old"));
+  EXPECT_TRUE(fails_with(tree().sync(), Errc::io, "the disk broke"));
+  EXPECT_TRUE(fails_with(tree().create(kWriter, place_of("more"), 0644), Errc::io));
+  Progress progress;
+  EXPECT_TRUE(fails_with(store().collect(false, progress), Errc::io));
+  EXPECT_TRUE(load("new") == newer);
+  EXPECT_TRUE(fails_with(fs::Volume::close(std::move(volume_)), Errc::io, "the disk broke"));
+  EXPECT_TRUE(
+      fails_with(store::Folder::wait_until_closed(path_, [] {}), Errc::io, "the disk broke"));
+
+  disk_.set_hook(nullptr);
+  reopen();
+  EXPECT_TRUE(load("old") == bytes_);
+}
+
+TEST_F(FailureTest, APackThatFindsTheDiskFullIsWrittenAgain) {
+  std::atomic<int> failures = 3;
+  disk_.set_hook([&](Call call, const std::string&) {
+    return call == Call::sync && failures-- > 0 ? fail(Errc::no_space, "full") : Status();
+  });
+  save("file", bytes_);
+  must(tree().sync());
+  EXPECT_LT(failures, 0);
+  reopen();
+  EXPECT_TRUE(load("file") == bytes_);
+}
+
+TEST_F(FailureTest, AFullDiskFailsTheWriteAndNothingAfterIt) {
+  disk_.limit_space(64 * kMiB + 10 * kMiB, volume_->folder().packs_path());
+  auto writer = start_writing("big");
+  std::string accepted;
+  Status status;
+  for (uint64_t seed = 0; status && seed < 20; ++seed) {
+    const std::string more = random_bytes(kMiB, seed);
+    status = writer->write(kWriter, accepted.size(), bytes_of(more));
+    if (status) accepted += more;
+  }
+  EXPECT_TRUE(fails_with(status, Errc::no_space));
+  EXPECT_GE(accepted.size(), 7 * kMiB);
+  close(std::move(writer));
+  must(tree().sync());
+  EXPECT_TRUE(load("big") == accepted);
+
+  must(tree().unlink(place_of("big")));
+  save("next", random_bytes(7 * kMiB, 99));  // Collects for itself.
+}
+
+TEST_F(FailureTest, ADatabaseOlderThanThePacksIsRefused) {
+  reopen();
+  std::filesystem::copy(path_ + "/metadata", directory_ / "backup");
+  save("file", bytes_);
+  volume_.reset();
+  const std::string newer = directory_ / "newer";
+  std::filesystem::rename(path_ + "/metadata", newer);
+  std::filesystem::rename(directory_ / "backup", path_ + "/metadata");
+  auto folder = must(store::Folder::open(disk_, path_, store::Folder::Want::existing));
+  EXPECT_TRUE(fails_with(fs::Volume::open(disk_, std::move(folder), "", settings_), Errc::corrupt,
+                         "older than the pack"));
+
+  std::filesystem::remove_all(path_ + "/metadata");
+  std::filesystem::rename(newer, path_ + "/metadata");
+  reopen();
+  EXPECT_TRUE(load("file") == bytes_);
+}
+
+}  // namespace
+}  // namespace ckptfs::test

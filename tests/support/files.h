@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+
+namespace ckptfs::test {
+
+std::string read_file(const std::string& path);
+void write_file(const std::string& path, const std::string& bytes);
+void flip_byte(const std::string& path, uint64_t offset);
+
+// Polls until the condition holds. False after a time that only a hang would take.
+bool eventually(const std::function<bool()>& condition);
+
+}  // namespace ckptfs::test
