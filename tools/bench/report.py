@@ -1,0 +1,23 @@
+"""Results as Markdown tables."""
+
+from statistics import median
+
+
+def print_table(title: str, header: list[str], rows: list[list[str]]) -> None:
+    widths = [max(len(row[column]) for row in [header, *rows]) for column in range(len(header))]
+    print(f"\n{title}\n")
+    for row in [header, ["-" * width for width in widths], *rows]:
+        cells = (cell.ljust(width) for cell, width in zip(row, widths, strict=True))
+        print("| " + " | ".join(cells) + " |", flush=True)
+
+
+def compare(name: str, pairs: list[tuple[float, float]]) -> list[str]:
+    """A row for pairs of the baseline's seconds and ours: the medians, and the ratios' range."""
+    ratios = [ours / baseline for baseline, ours in pairs]
+    return [
+        name,
+        f"{median(baseline for baseline, _ in pairs):.3f}",
+        f"{median(ours for _, ours in pairs):.3f}",
+        f"{median(ratios):.2f}",
+        f"{min(ratios):.2f} to {max(ratios):.2f}",
+    ]

@@ -1,0 +1,122 @@
+"""The places that the benchmark writes to: a plain folder, and a mount on the same disk."""
+
+import json
+import os
+import platform
+import shutil
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+MIB = 2**20
+
+
+@dataclass(frozen=True)
+class Setup:
+    program: Path
+    corpus: Path
+    work: Path
+    rounds: int
+    buffer_mib: int
+    stream_gib: int
+
+    @property
+    def baseline(self) -> str:
+        """The type of the disk's own filesystem."""
+        command = ["findmnt", "--noheadings", "--output", "FSTYPE", "--target", str(self.work)]
+        return subprocess.check_output(command, text=True).split()[-1]
+
+    def checkpoints(self, workload: str) -> list[Path]:
+        """The workload's files, in the order that they were saved."""
+        files = (self.corpus / workload).glob("checkpoint-*/*")
+        return sorted(files, key=lambda path: int(path.parent.name.split("-")[1]))
+
+
+def describe_machine(setup: Setup) -> str:
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    model = next((line.split(": ")[1] for line in lines if line.startswith("model name")), "a CPU")
+    cores = len(os.sched_getaffinity(0))
+    return f"{cores} cores of {model}, Linux {platform.release()}, {setup.baseline}"
+
+
+def files_below(folder: Path) -> list[Path]:
+    return [path for path in folder.rglob("*") if path.is_file()]
+
+
+def drop_from_page_cache(folder: Path) -> None:
+    os.sync()
+    for path in files_below(folder):
+        with path.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def make_cold(self) -> None:
+        drop_from_page_cache(self.path)
+
+
+class Mount(Folder):
+    def __init__(self, program: Path, store: Path, path: Path, buffer_mib: int) -> None:
+        super().__init__(path)
+        self.program, self.store, self.buffer_mib = program, store, buffer_mib
+        self.mount()
+
+    def run(self, *arguments: str | Path) -> str:
+        return subprocess.check_output([self.program, *arguments], text=True)
+
+    def ask(self, command: str, *arguments: str | Path) -> Any:
+        return json.loads(self.run(command, *arguments, "--json"))
+
+    def mount(self) -> None:
+        self.run("mount", self.store, self.path, "--buffer", f"{self.buffer_mib}M")
+        self.daemon = Path("/proc", str(self.ask("status", self.path)["pid"]))
+
+    def make_cold(self) -> None:
+        self.run("umount", self.path)
+        drop_from_page_cache(self.store)
+        self.mount()
+
+    def store_bytes(self) -> int:
+        """The disk space of the closed store, metadata included."""
+        self.run("umount", self.path)
+        blocks = sum(path.stat().st_blocks for path in files_below(self.store))
+        self.mount()
+        return blocks * 512
+
+    def peak_mib_over_buffer(self) -> float:
+        """The daemon's peak resident memory since it was mounted, less the buffer."""
+        status = (self.daemon / "status").read_text()
+        return int(status.split("VmHWM:")[1].split()[0]) / 1024 - self.buffer_mib
+
+    def cpu_seconds(self) -> float:
+        fields = (self.daemon / "stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+@contextmanager
+def fresh_folder(setup: Setup) -> Iterator[Folder]:
+    path = setup.work / "run"
+    path.mkdir()
+    try:
+        yield Folder(path)
+    finally:
+        shutil.rmtree(path)
+        os.sync()
+
+
+@contextmanager
+def fresh_mount(setup: Setup, buffer_mib: int) -> Iterator[Mount]:
+    """An empty store, so that it has seen none of the bytes that it gets."""
+    with fresh_folder(setup) as folder:
+        (folder.path / "mnt").mkdir()
+        mount = Mount(setup.program, folder.path / "store", folder.path / "mnt", buffer_mib)
+        try:
+            yield mount
+        finally:
+            mount.run("umount", mount.path)

@@ -1,0 +1,46 @@
+# shellcheck shell=bash
+# Set-up steps that the demo, the tests, the linters and the benchmark share. Source it.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+cache=${CKPTFS_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/ckptfs}
+venv=$cache/venv
+export CKPTFS=$root/build/tools/ckptfs/ckptfs
+
+build_packages=(
+  g++ meson ninja-build pkg-config ccache fuse3 python3
+  libfuse3-dev librocksdb-dev libssl-dev libxxhash-dev libspdlog-dev libfmt-dev libexpected-dev
+  nlohmann-json3-dev libhwy-dev libzstd-dev libcli11-dev libgtest-dev
+)
+
+install_packages() {
+  local missing=() as_root=() package
+  for package in "$@"; do
+    [ "$(dpkg-query -Wf '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] ||
+      missing+=("$package")
+  done
+  [ ${#missing[@]} -gt 0 ] || return 0
+  echo "Installing ${missing[*]}" >&2
+  [ "$(id -u)" = 0 ] || as_root=(sudo)
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}"
+}
+
+install_python_packages() {
+  local wanted=$root/tools/dev/requirements.txt
+  cmp -s "$wanted" "$venv/requirements.txt" && return 0
+  install_packages python3-venv
+  echo "Installing PyTorch and the Python tools into $venv" >&2
+  /usr/bin/python3 -m venv "$venv"
+  "$venv/bin/pip" install --quiet --requirement "$wanted"
+  cp "$wanted" "$venv/requirements.txt"
+}
+
+# Builds these targets, or all of them.
+build() {
+  install_packages "${build_packages[@]}"
+  # So that a clone in another folder still hits the compiler's cache.
+  export CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
+  [ -f "$root/build/build.ninja" ] || meson setup "$root/build" "$root" -Dwerror="${CI:-false}"
+  ninja -C "$root/build" -j "$(nproc)" "$@"
+}
