@@ -1,0 +1,129 @@
+"""A store, its mountpoint and its daemon."""
+
+import contextlib
+import os
+import select
+import signal
+import subprocess
+import threading
+
+from .cli import ckptfs, ckptfs_json
+from .waiting import DEADLINE
+
+# A request that the daemon never answers blocks its caller until the daemon is gone.
+LONGEST_LIFE = 4 * DEADLINE
+
+
+def is_mounted(path):
+    # From the table, because stat() says nothing reliable about a dead mount.
+    field = os.fsencode(path).replace(b"\\", rb"\134").replace(b" ", rb"\040")
+    with open("/proc/self/mounts", "rb") as table:
+        return any(line.split(b" ")[1] == field for line in table)
+
+
+class Mount:
+    """As a context manager, it unmounts on the way out and then checks the store."""
+
+    def __init__(self, store, path):
+        self.store = store
+        self.path = path
+        self.options = ()
+        self.expect_sound_store = True
+        self._crashed = False
+        self._daemon = None  # A pidfd, which cannot come to mean another process.
+        self._watchdog = None
+
+    def __truediv__(self, name):
+        return self.path / name
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        try:
+            if is_mounted(self.path):
+                self.umount()
+        finally:
+            self.kill()
+            if is_mounted(self.path):
+                subprocess.run(["fusermount3", "-uz", "--", self.path], check=True)
+            with contextlib.suppress(OSError):  # pytest shows it if the test has failed.
+                print((self.store / "log").read_text(errors="replace"))
+        if self.expect_sound_store and (self.store / "format.json").exists():
+            report = ckptfs_json("check", self.store, "--read-data")
+            assert self._crashed or report["interrupted"] == []
+
+    def mount(self, *options):
+        """Without options, it uses those of the last mount."""
+        self.options = options or self.options
+        buffer = () if "--buffer" in self.options else ("--buffer", "64M")
+        done = ckptfs("mount", self.store, self.path, *buffer, *self.options)
+        self.adopt_daemon()
+        return done
+
+    def adopt_daemon(self):
+        """For a test that ran the mount command itself."""
+        self._forget_daemon()
+        self._daemon = os.pidfd_open(self.status()["pid"])
+        self._watchdog = threading.Timer(LONGEST_LIFE, self.signal, [signal.SIGKILL])
+        self._watchdog.daemon = True
+        self._watchdog.start()
+
+    def umount(self):
+        done = ckptfs("umount", self.path)
+        self.wait_for_exit()
+        return done
+
+    def remount(self, *options):
+        """Afterwards nothing is cached, in the kernel or in the daemon."""
+        self.umount()
+        self.mount(*options)
+
+    def signal(self, number):
+        with contextlib.suppress(ProcessLookupError):
+            signal.pidfd_send_signal(self._daemon, number)
+
+    def kill(self):
+        """kill -9 of the daemon. The dead mount stays."""
+        if self._daemon is not None:
+            self._crashed = True
+            self.signal(signal.SIGKILL)
+            self.wait_for_exit()
+
+    def wait_for_exit(self):
+        if self._daemon is not None:
+            assert select.select([self._daemon], [], [], DEADLINE)[0], "the daemon did not end"
+            self._forget_daemon()
+
+    def _forget_daemon(self):
+        if self._daemon is not None:
+            self._watchdog.cancel()
+            os.close(self._daemon)
+            self._daemon = None
+
+    def run(self, command, *options, code=0):
+        """The JSON result of a command, run on the mount if there is one, else on the store."""
+        target = self.path if is_mounted(self.path) else self.store
+        return ckptfs_json(command, target, *options, code=code)
+
+    def status(self):
+        return ckptfs_json("status", self.path)
+
+    def sync(self):
+        ckptfs("sync", self.path)
+
+    def packs(self):
+        """The size of each pack on the disk, by its path."""
+        sizes = {}
+        for pack in sorted((self.store / "packs").iterdir()):
+            with contextlib.suppress(FileNotFoundError):  # Collection runs meanwhile.
+                sizes[pack] = pack.stat().st_size
+        return sizes
+
+    def pack_bytes(self):
+        return sum(self.packs().values())
+
+
+def forget_history(mount):
+    """Afterwards nothing keeps deleted files alive, so their space must come back."""
+    mount.sync()

@@ -1,0 +1,12 @@
+import time
+
+# Seconds. Far more than anything takes, so that only a hang reaches it.
+DEADLINE = 60
+
+
+def wait_until(condition, what):
+    deadline = time.monotonic() + DEADLINE
+    while not condition():
+        if time.monotonic() > deadline:
+            raise AssertionError(f"waited {DEADLINE} s for {what}")
+        time.sleep(0.02)
