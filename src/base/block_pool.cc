@@ -22,11 +22,10 @@ Result<std::unique_ptr<BlockPool>> BlockPool::create(size_t block_size, size_t b
 }
 
 BlockPool::BlockPool(MutableBytes memory, size_t block_size)
-    : memory_(memory), block_size_(block_size) {
-  for (size_t end = memory.size(); end > 0; end -= block_size) {
-    free_.push_back(&memory[end - block_size]);
-  }
-}
+    : memory_(memory),
+      block_size_(block_size),
+      in_use_(memory.size() / block_size),
+      free_count_(in_use_.size()) {}
 
 BlockPool::~BlockPool() {
   CHECK(bytes_in_use() == 0);
@@ -37,24 +36,28 @@ std::vector<BlockPool::Block> BlockPool::take(size_t count, Deadline deadline) {
   std::vector<Block> blocks;
   blocks.reserve(count);
   Lock lock(mutex_);
-  while (free_.size() < count) {
+  while (free_count_ < count) {
     if (!freed_.wait_until(mutex_, deadline)) return blocks;
   }
-  // Last in, first out: the block freed last is the likeliest to be in the CPU's cache.
-  for (; blocks.size() < count; free_.pop_back()) {
-    blocks.emplace_back(free_.back(), [this](uint8_t* block) { give_back(block); });
+  for (; blocks.size() < count; next_ = (next_ + 1) % in_use_.size()) {
+    if (in_use_[next_]) continue;
+    in_use_[next_] = true;
+    blocks.emplace_back(&memory_[next_ * block_size_],
+                        [this](uint8_t* block) { give_back(block); });
   }
+  free_count_ -= count;
   return blocks;
 }
 
 size_t BlockPool::bytes_in_use() const {
   Lock lock(mutex_);
-  return memory_.size() - free_.size() * block_size_;
+  return memory_.size() - free_count_ * block_size_;
 }
 
 void BlockPool::give_back(uint8_t* block) {
   Lock lock(mutex_);
-  free_.push_back(block);
+  in_use_[(block - memory_.data()) / block_size_] = false;
+  ++free_count_;
   freed_.notify_all();
 }
 

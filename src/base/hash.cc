@@ -2,8 +2,12 @@
 
 #include <openssl/evp.h>
 #include <openssl/rand.h>
-#define XXH_INLINE_ALL
 #include <xxhash.h>
+#if defined(__x86_64__) && __has_include(<xxh_x86dispatch.h>)
+#include <xxh_x86dispatch.h>  // Makes XXH3 use the widest vectors that the CPU has.
+#endif
+
+#include <charconv>
 
 #include "ckptfs/base/result.h"
 
@@ -23,6 +27,15 @@ std::string to_hex(Bytes bytes) {
   std::string hex;
   for (uint8_t byte : bytes) hex += fmt::format("{:02x}", byte);
   return hex;
+}
+
+std::string from_hex(std::string_view hex) {
+  std::string bytes;
+  for (uint8_t byte = 0; hex.size() >= 2; hex.remove_prefix(2)) {
+    if (std::from_chars(&hex[0], &hex[0] + 2, byte, 16).ptr != &hex[0] + 2) break;
+    bytes += static_cast<char>(byte);
+  }
+  return bytes;
 }
 
 void fill_random(MutableBytes bytes) {

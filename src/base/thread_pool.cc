@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <sched.h>
+#include <sys/resource.h>
 
 #include <csignal>
 
@@ -31,7 +32,9 @@ ThreadPool::ThreadPool(const std::string& name, unsigned threads, Priority prior
   for (unsigned i = 0; i < threads; ++i) {
     threads_.push_back(start_thread(name, [this, priority] {
       const sched_param none{};
-      if (priority == Priority::batch) ::sched_setscheduler(0, SCHED_BATCH, &none);
+      if (priority != Priority::normal) ::sched_setscheduler(0, SCHED_BATCH, &none);
+      if (priority == Priority::low)
+        ::setpriority(PRIO_PROCESS, 0, ::getpriority(PRIO_PROCESS, 0) + 5);
       work();
     }));
   }

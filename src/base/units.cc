@@ -1,9 +1,11 @@
 #include "ckptfs/base/units.h"
 
+#include <algorithm>
 #include <array>
 #include <cctype>
 #include <charconv>
 #include <cmath>
+#include <memory>
 
 namespace ckptfs {
 namespace {
@@ -43,6 +45,32 @@ std::string escape(std::string_view bytes, bool controls_too) {
   return text;
 }
 
+// Takes a number and the letters after it, in lower case, off the front of `text`.
+bool take_quantity(std::string_view& text, double& number, std::string& unit) {
+  const char* const begin = std::to_address(text.begin());
+  const auto [end, problem] =
+      std::from_chars(begin, begin + text.size(), number, std::chars_format::fixed);
+  if (problem != std::errc() || !std::isfinite(number) || number < 0) return false;
+  text.remove_prefix(end - begin);
+  for (unit.clear(); !text.empty(); text.remove_prefix(1)) {
+    const auto c = static_cast<unsigned char>(text[0]);
+    if (c != ' ' && std::isalpha(c) == 0) break;
+    if (c != ' ') unit += static_cast<char>(std::tolower(c));
+  }
+  return true;
+}
+
+struct TimeUnit {
+  std::string_view short_name;
+  std::string_view name;
+  uint64_t seconds;
+};
+constexpr std::array<TimeUnit, 5> kTimeUnits = {{{"s", "seconds", 1},
+                                                 {"min", "minutes", 60},
+                                                 {"h", "hours", 3600},
+                                                 {"d", "days", 86400},
+                                                 {"w", "weeks", 604800}}};
+
 }  // namespace
 
 Result<uint64_t> parse_size(std::string_view text) {
@@ -50,14 +78,9 @@ Result<uint64_t> parse_size(std::string_view text) {
     return fail(Errc::invalid, "'{}' is not a size; write it like 512M or 4GiB", printable(text));
   };
   double number = 0;
-  const char* const end = text.data() + text.size();
-  const auto [rest, problem] = std::from_chars(text.data(), end, number, std::chars_format::fixed);
-  if (problem != std::errc() || !(number >= 0)) return refuse();
-
   std::string unit;
-  for (char c : std::string_view(rest, end)) {
-    if (c != ' ') unit += static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  }
+  std::string_view rest = text;
+  if (!take_quantity(rest, number, unit) || !rest.empty()) return refuse();
   if (!unit.empty() && unit != "b") {
     const size_t power = std::string_view("kmgt").find(unit[0]);
     const std::string suffix = unit.substr(1);
@@ -75,6 +98,34 @@ std::string format_size(uint64_t bytes) {
   size_t power = 0;
   for (; value >= 1023.95; ++power) value /= 1024;
   return fmt::format("{:.1f} {}iB", value, "KMGTPE"[power]);
+}
+
+Result<uint64_t> parse_duration(std::string_view text) {
+  constexpr double kCentury = 100 * 365.25 * 86400;
+  double total = 0;
+  std::string_view rest = text;
+  do {
+    double number = 0;
+    std::string unit;
+    const bool taken = take_quantity(rest, number, unit);
+    const auto* found = std::find_if(kTimeUnits.begin(), kTimeUnits.end(),
+                                     [&](const TimeUnit& u) { return u.name.starts_with(unit); });
+    if (!taken || found == kTimeUnits.end()) {
+      return fail(Errc::invalid, "'{}' is not a duration; write it like 90s, 15min, 1h or 7d",
+                  printable(text));
+    }
+    total += number * static_cast<double>(found->seconds);
+  } while (!rest.empty());
+  if (total > kCentury) return fail(Errc::invalid, "{} is more than 100 years", printable(text));
+  return static_cast<uint64_t>(std::ceil(total));
+}
+
+std::string format_duration(uint64_t seconds) {
+  const TimeUnit* best = kTimeUnits.data();
+  for (const TimeUnit& unit : kTimeUnits) {
+    if (seconds > 0 && seconds % unit.seconds == 0 && unit.short_name != "w") best = &unit;
+  }
+  return fmt::format("{}{}", seconds / best->seconds, best->short_name);
 }
 
 std::string printable(std::string_view bytes) { return escape(bytes, true); }

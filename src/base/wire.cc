@@ -23,6 +23,10 @@ WireWriter& WireWriter::signed_varint(int64_t value) {
   return varint(static_cast<uint64_t>(value) << 1 ^ static_cast<uint64_t>(value >> 63));
 }
 
+WireWriter& WireWriter::time(Timestamp value) {
+  return signed_varint(value.seconds).varint(value.nanoseconds);
+}
+
 WireWriter& WireWriter::digest(const Digest& value) { return raw(text_of(value.bytes)); }
 
 WireWriter& WireWriter::text(std::string_view value) { return varint(value.size()).raw(value); }

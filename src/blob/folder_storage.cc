@@ -3,10 +3,6 @@
 namespace ckptfs::blob {
 namespace {
 
-// Large reads skip the page cache, which would cost a copy and hold each byte a second time.
-// Small ones gain from its read-ahead.
-constexpr size_t kSmallestDirectRead = 64 * kKiB;
-
 class FileUpload final : public Upload {
  public:
   FileUpload(Disk& disk, std::string directory, std::unique_ptr<File> file)
@@ -42,7 +38,8 @@ class FolderStorage final : public Storage {
 
   Result<Bytes> get(const std::string& name, uint64_t offset, size_t length,
                     Buffer& scratch) override {
-    const auto file = TRY(disk_.open(path_of(name), {.direct = length >= kSmallestDirectRead}));
+    // The page cache would cost a copy, and hold each byte a second time.
+    const auto file = TRY(disk_.open(path_of(name), {.direct = true}));
     const uint64_t start = round_down(offset, kIoAlignment);
     const MutableBytes blocks = scratch.resize(round_up(offset + length, kIoAlignment) - start);
     if (start + TRY(file->read_at(start, blocks)) < offset + length) {

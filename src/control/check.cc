@@ -1,24 +1,18 @@
 #include "ckptfs/base/units.h"
-#include "ckptfs/fs/audit.h"
 #include "ckptfs/fs/walk.h"
+#include "ckptfs/history/inspect.h"
 #include "handlers.h"
 
 namespace ckptfs::control {
 namespace {
 
-struct Findings {
-  uint64_t count = 0;
-  Json listed = Json::array();
-
-  void add(Json finding) {
-    if (count++ < kMaxListed) listed.push_back(std::move(finding));
-  }
-};
+constexpr size_t kMaxListed = 1000;
 
 // Counts are only still while nothing is mounted.
-Status audit_counts(fs::Volume& volume, store::Inspector& inspector, Findings& problems) {
-  TRY(volume.queue().sync());
-  fs::Audit audit = TRY(fs::audit(volume.queue()));
+Status audit_counts(const Context& context, store::Inspector& inspector, Listing& problems) {
+  TRY(context.volume.queue().sync());
+  fs::Audit audit = TRY(fs::audit(context.volume.queue()));
+  TRY(history::audit_trees(context.history, audit));
   for (const std::string& problem : audit.problems) problems.add(problem);
   for (const std::string& problem : TRY(inspector.audit(std::move(audit.content_references)))) {
     problems.add(problem);
@@ -31,7 +25,7 @@ Status audit_counts(fs::Volume& volume, store::Inspector& inspector, Findings& p
 Result<Json> run_check(const Context& context, const Json& request) {
   fs::Volume& volume = context.volume;
   const bool read_data = flag(request, "read_data");
-  const InodeId subject = subject_of(context, request);
+  const InodeId subject = TRY(subject_of(context, request));
   TRY(fs::walk(volume.queue(), subject, [&](const std::string&, const fs::Inode& inode) {
     context.progress.total_bytes += inode.data_bytes;
     return context.progress.keep_going();
@@ -39,8 +33,9 @@ Result<Json> run_check(const Context& context, const Json& request) {
 
   const std::unique_ptr<store::Inspector> inspector = volume.store().inspector();
   uint64_t files = 0;
-  Findings damaged;
-  Findings interrupted;
+  Listing damaged{kMaxListed};
+  Listing damaged_history{kMaxListed};
+  Listing interrupted{kMaxListed};
   const auto verify = [&](const std::string& path, const fs::Inode& inode,
                           const Result<store::ContentPtr>& content) -> Status {
     ++files;
@@ -48,24 +43,38 @@ Result<Json> run_check(const Context& context, const Json& request) {
     const Status sound = content ? inspector->verify(*content, read_data, context.progress)
                                  : Failure(content.error());
     if (!sound) damaged.add({{"path", name}, {"cause", as_utf8(sound.error().message)}});
-    if (inode.unfinished && !volume.filesystem().is_being_written(inode.id)) interrupted.add(name);
+    if (inode.unfinished && volume.filesystem().writing(inode.id) == fs::Writing::no)
+      interrupted.add(name);
     return {};
   };
   TRY(for_each_file(context, subject, verify));
+  const uint64_t bytes = context.progress.done_bytes;
+  const auto verify_kept = [&](const std::string& path, ContentId id) -> Result<bool> {
+    TRY(context.progress.keep_going());
+    const Result<store::ContentPtr> content = volume.store().content(id);
+    const Status sound = content ? inspector->verify(*content, read_data, context.progress)
+                                 : Failure(content.error());
+    if (!sound)
+      damaged_history.add({{"path", as_utf8(path)}, {"cause", as_utf8(sound.error().message)}});
+    return sound.has_value();
+  };
+  TRY(history::check_kept_files(context.history, subject, verify_kept));
 
-  Findings problems;
-  if (!context.mounted) TRY(audit_counts(volume, *inspector, problems));
-  return Json{{"ok", damaged.count == 0 && problems.count == 0},
+  Listing problems{kMaxListed};
+  if (!context.mounted) TRY(audit_counts(context, *inspector, problems));
+  return Json{{"ok", damaged.count + damaged_history.count + problems.count == 0},
               {"files", files},
-              {"bytes", context.progress.done_bytes.load()},
+              {"bytes", bytes},
               {"read_data", read_data},
               {"audited_counts", !context.mounted},
               {"damaged_count", damaged.count},
-              {"damaged", std::move(damaged.listed)},
+              {"damaged", std::move(damaged.items)},
+              {"damaged_history_count", damaged_history.count},
+              {"damaged_history", std::move(damaged_history.items)},
               {"interrupted_count", interrupted.count},
-              {"interrupted", std::move(interrupted.listed)},
+              {"interrupted", std::move(interrupted.items)},
               {"problem_count", problems.count},
-              {"problems", std::move(problems.listed)}};
+              {"problems", std::move(problems.items)}};
 }
 
 }  // namespace ckptfs::control

@@ -7,6 +7,7 @@
 #include <future>
 #include <nlohmann/json.hpp>
 
+#include "ckptfs/base/hash.h"
 #include "ckptfs/control/mounts.h"
 #include "ckptfs/fuse/control_port.h"
 
@@ -44,16 +45,50 @@ Result<std::string> converse(const std::string& directory, const std::string& re
   return reply;
 }
 
+Result<Json> run_here(fs::Volume& volume, const Json& request, const OnProgress& on_progress) {
+  history::History history(volume, {.background = false});
+  Progress progress;
+  const Context context{
+      volume, history, {::geteuid(), ::getegid(), ::getpid()}, fs::kRoot, progress};
+  auto running = std::async(std::launch::async, [&] { return run_command(context, request); });
+  while (running.wait_for(kPause) != std::future_status::ready) {
+    on_progress(progress.done_bytes, progress.total_bytes);
+  }
+  return running.get();
+}
+
 }  // namespace
+
+Status add_target(Json& request, const std::string& subject, const std::string& target) {
+  std::filesystem::path path = std::filesystem::absolute(target).lexically_normal();
+  if (!path.has_filename()) path = path.parent_path();
+  const std::string directory = resolve_path(path.parent_path());
+  struct stat status{};
+  if (::stat(directory.c_str(), &status) != 0) return cannot_reach(directory);
+  const std::optional<Mount> from = mount_holding(resolve_path(subject));
+  const std::optional<Mount> to = mount_holding(directory);
+  if (from && (!to || to->store != from->store)) {
+    return fail(Errc::cross_device, "{} is not in the same mount as {}; use cp to leave it", target,
+                subject);
+  }
+  request["target_directory"] = status.st_ino;
+  request["target_name"] = to_hex(bytes_of(path.filename().string()));
+  return {};
+}
 
 Result<Json> ask_mount(const std::string& path, Json request, const OnProgress& on_progress) {
   const std::filesystem::path resolved = resolve_path(path);
-  struct stat status{};
-  if (::stat(resolved.c_str(), &status) != 0) return cannot_reach(path);
-  if (!mount_holding(resolved)) return fail(Errc::invalid, "{} is not in a ckptfs mount", path);
-  if (!S_ISDIR(status.st_mode)) request["inode"] = status.st_ino;
+  std::filesystem::path directory = resolved;
+  for (struct stat status{}; !S_ISDIR(status.st_mode);) {
+    const bool found = ::stat(directory.c_str(), &status) == 0;
+    if (!found && (errno != ENOENT || !request.contains("may_be_removed")))
+      return cannot_reach(path);
+    if (!found || !S_ISDIR(status.st_mode)) directory = directory.parent_path();
+  }
+  if (!mount_holding(directory)) return fail(Errc::invalid, "{} is not in a ckptfs mount", path);
+  if (directory != resolved)
+    request["below"] = to_hex(bytes_of(resolved.lexically_relative(directory).string()));
 
-  const std::string directory = S_ISDIR(status.st_mode) ? resolved : resolved.parent_path();
   const std::string text = TRY(converse(directory, request.dump(), on_progress));
   Json reply = Json::parse(text, nullptr, /*allow_exceptions=*/false);
   if (reply.contains("result")) return std::move(reply["result"]);
@@ -71,13 +106,7 @@ Result<Json> ask_store(const std::string& path, const Json& request,
   const std::string purpose = "open for " + request.value("command", "");
   auto volume = TRY(fs::Volume::open(system_disk(), std::move(folder), purpose, settings));
 
-  Progress progress;
-  const Context context{*volume, {::geteuid(), ::getegid(), ::getpid()}, fs::kRoot, progress};
-  auto running = std::async(std::launch::async, [&] { return run_command(context, request); });
-  while (running.wait_for(kPause) != std::future_status::ready) {
-    on_progress(progress.done_bytes, progress.total_bytes);
-  }
-  Json result = TRY(running.get());
+  Json result = TRY(run_here(*volume, request, on_progress));
   TRY(fs::Volume::close(std::move(volume)));
   return result;
 }

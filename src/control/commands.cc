@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include "ckptfs/base/hash.h"
 #include "ckptfs/base/units.h"
 #include "ckptfs/fs/walk.h"
 #include "handlers.h"
@@ -8,20 +9,35 @@ namespace ckptfs::control {
 namespace {
 
 enum class Access {
-  anyone,
+  anyone,       // It checks the caller's permissions itself, if it needs any.
   store_owner,  // It reads or costs more than a directory's permissions could allow.
+  not_in_a_mount,
 };
 
 struct Command {
   std::string_view name;
   Access access;
-  Result<Json> (*run)(const Context&, const Json&);
+  Handler* run;
 };
 
 constexpr std::array kCommands = {
-    Command{"status", Access::anyone, run_status},    Command{"sync", Access::anyone, run_sync},
-    Command{"du", Access::store_owner, run_du},       Command{"gc", Access::store_owner, run_gc},
+    Command{"status", Access::anyone, run_status},
+    Command{"sync", Access::anyone, run_sync},
+    Command{"du", Access::store_owner, run_du},
+    Command{"gc", Access::store_owner, run_gc},
     Command{"check", Access::store_owner, run_check},
+    Command{"export", Access::not_in_a_mount, run_export},
+    Command{"versions", Access::anyone, run_versions},
+    Command{"snapshot create", Access::anyone, run_snapshot_create},
+    Command{"snapshot list", Access::anyone, run_snapshot_list},
+    Command{"snapshot delete", Access::anyone, run_snapshot_delete},
+    Command{"policy", Access::anyone, run_policy},
+    Command{"prune", Access::anyone, run_prune},
+    Command{"diff", Access::anyone, run_diff},
+    Command{"restore", Access::anyone, run_restore},
+    Command{"clone", Access::anyone, run_clone},
+    Command{"latest", Access::anyone, run_latest},
+    Command{"heal", Access::anyone, run_heal},
 };
 
 }  // namespace
@@ -30,7 +46,8 @@ Result<Json> run_command(const Context& context, const Json& request) {
   const bool named = request.contains("command") && request["command"].is_string();
   const std::string name = named ? request["command"].get<std::string>() : "";
   for (const Command& command : kCommands) {
-    if (command.name != name) continue;
+    if (command.name != name || (command.access == Access::not_in_a_mount && context.mounted))
+      continue;
     const uid_t uid = context.caller.uid;
     if (command.access == Access::store_owner && uid != 0 && uid != ::geteuid()) {
       return fail(Errc::denied, "only root and the user who mounted the store may run {}", name);
@@ -45,9 +62,26 @@ bool flag(const Json& request, const char* name) {
   return request.contains(name) && request[name] == true;
 }
 
-InodeId subject_of(const Context& context, const Json& request) {
-  const bool named = request.contains("inode") && request["inode"].is_number_unsigned();
-  return named ? InodeId{request["inode"].get<uint64_t>()} : context.directory;
+std::optional<uint64_t> number(const Json& request, const char* name) {
+  if (!request.contains(name) || !request[name].is_number_unsigned()) return std::nullopt;
+  return request[name].get<uint64_t>();
+}
+
+std::string bytes_field(const Json& request, const char* name) {
+  return request.contains(name) && request[name].is_string()
+             ? from_hex(request[name].get<std::string>())
+             : "";
+}
+
+Result<InodeId> subject_of(const Context& context, const Json& request) {
+  kv::Reader& records = context.volume.queue();
+  if (fs::load_inode(records, context.directory).is(Errc::not_found)) {
+    return fail(Errc::invalid,
+                "that is not in the live tree; name the directory whose history it is");
+  }
+  const std::string name = bytes_field(request, "below");
+  return name.empty() ? context.directory
+                      : TRY(fs::load_entry(records, {context.directory, name})).id;
 }
 
 Status for_each_file(const Context& context, InodeId start, const VisitFile& visit) {

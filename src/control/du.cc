@@ -1,6 +1,7 @@
 #include <filesystem>
 #include <unordered_set>
 
+#include "ckptfs/history/inspect.h"
 #include "handlers.h"
 
 namespace ckptfs::control {
@@ -18,6 +19,10 @@ uint64_t size_of_files_in(const std::string& directory) {
 }
 
 int64_t saved(uint64_t before, uint64_t after) { return static_cast<int64_t>(before - after); }
+
+Json json_of(const history::Holdings::Share& share) {
+  return {{"stored_bytes", share.holds}, {"would_free_bytes", share.only}};
+}
 
 }  // namespace
 
@@ -38,7 +43,10 @@ Result<Json> run_du(const Context& context, const Json& request) {
     context.progress.done_bytes += usage.data_bytes;
     return {};
   };
-  TRY(for_each_file(context, subject_of(context, request), measure));
+  const InodeId subject = TRY(subject_of(context, request));
+  TRY(for_each_file(context, subject, measure));
+  const history::Holdings held =
+      TRY(history::measure_holdings(context.history, subject, *inspector, context.progress));
 
   const store::PackTotals packs = TRY(inspector->pack_totals());
   return Json{{"files", files},
@@ -48,6 +56,11 @@ Result<Json> run_du(const Context& context, const Json& request) {
                {{"holes", saved(total.written_bytes, total.data_bytes)},
                 {"deduplication", saved(total.data_bytes, total.unique_bytes)},
                 {"compression", saved(total.unique_bytes, total.stored_bytes)}}},
+              {"live", json_of(held.live)},
+              {"history", json_of(held.versions)},
+              {"snapshots", json_of(held.snapshots)},
+              {"all_would_free_bytes", held.together},
+              {"held_above_bytes", held.held_above},
               {"store",
                {{"packs", packs.packs},
                 {"pack_bytes", packs.bytes},

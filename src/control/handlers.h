@@ -7,17 +7,30 @@
 
 namespace ckptfs::control {
 
-Result<Json> run_status(const Context& context, const Json& request);
-Result<Json> run_sync(const Context& context, const Json& request);
-Result<Json> run_du(const Context& context, const Json& request);
-Result<Json> run_gc(const Context& context, const Json& request);
-Result<Json> run_check(const Context& context, const Json& request);
+using Handler = Result<Json>(const Context& context, const Json& request);
+Handler run_status, run_sync, run_du, run_gc, run_check, run_export;
+Handler run_versions, run_snapshot_create, run_snapshot_list, run_snapshot_delete, run_policy,
+    run_prune;
+Handler run_diff, run_restore, run_clone, run_latest, run_heal;
 
-// False unless the request sets it to true.
+// A request's fields. One that is missing or of the wrong type counts as not given.
 bool flag(const Json& request, const char* name);
+std::optional<uint64_t> number(const Json& request, const char* name);
+std::string bytes_field(const Json& request, const char* name);  // Sent as hexadecimal.
 
-// The file that the request names, or else the directory that it came through.
-InodeId subject_of(const Context& context, const Json& request);
+// A list in a result, cut at a bound, and how long it would have been.
+struct Listing {
+  size_t bound;
+  uint64_t count = 0;
+  Json items = Json::array();
+
+  void add(Json item) {
+    if (count++ < bound) items.push_back(std::move(item));
+  }
+};
+
+// The live file that the request names, or else the directory that it came through.
+Result<InodeId> subject_of(const Context& context, const Json& request);
 
 // Visits each regular file at or below `start` with its committed content.
 using VisitFile = std::function<Status(const std::string& path, const fs::Inode& inode,

@@ -1,4 +1,4 @@
-control_public = [fuse_dep, dependency('nlohmann_json')]
+control_public = [fuse_dep, history_dep, dependency('nlohmann_json')]
 
 control_dep = declare_dependency(
   dependencies: control_public,
@@ -8,7 +8,10 @@ control_dep = declare_dependency(
     'client.cc',
     'commands.cc',
     'du.cc',
+    'export.cc',
+    'exporter.cc',
     'gc.cc',
+    'history_commands.cc',
     'mounts.cc',
     'server.cc',
     'status.cc',

@@ -33,16 +33,15 @@ std::string answer(const Context& context, const std::string& text) {
 
 class Job final : public fuse::Conversation {
  public:
-  Job(fs::Volume& volume, const fs::Caller& caller, InodeId directory, std::string request,
-      std::atomic<int>& running)
-      : running_(running),
-        thread_(start_thread(
-            "ckptfs-command", [this, &volume, caller, directory, request = std::move(request)] {
-              std::string reply = answer({volume, caller, directory, progress_, true}, request);
-              Lock lock(mutex_);
-              reply_ = std::move(reply);
-              finished_.notify_all();
-            })) {}
+  using Work = std::function<std::string(Progress&)>;
+
+  Job(Work work, std::atomic<int>& running)
+      : running_(running), thread_(start_thread("ckptfs-command", [this, work = std::move(work)] {
+          std::string reply = work(progress_);
+          Lock lock(mutex_);
+          reply_ = std::move(reply);
+          finished_.notify_all();
+        })) {}
 
   ~Job() override {
     progress_.cancelled = true;
@@ -83,7 +82,10 @@ Result<std::unique_ptr<fuse::Conversation>> Server::start(const fs::Caller& call
     --conversations_;
     return fail(Errc::busy, "too many commands are running");
   }
-  return std::make_unique<Job>(volume_, caller, directory, std::move(request), conversations_);
+  const auto work = [this, caller, directory, request = std::move(request)](Progress& progress) {
+    return answer({volume_, history_, caller, directory, progress, true}, request);
+  };
+  return std::make_unique<Job>(work, conversations_);
 }
 
 }  // namespace ckptfs::control

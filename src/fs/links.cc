@@ -1,18 +1,20 @@
 #include "links.h"
 
+#include "ckptfs/fs/changes.h"
 #include "ckptfs/kv/tables.h"
 
 namespace ckptfs::fs {
 namespace {
 
-Status count_entry(kv::Transaction& transaction, InodeId id, const Inode& child, int change,
+Status count_entry(kv::Transaction& transaction, const Place& place, const Inode& child, int change,
                    Timestamp now) {
-  Inode directory = TRY(load_inode(transaction, id));
+  Inode directory = TRY(load_inode(transaction, place.directory));
   directory.entries += change;
   if (child.is_directory()) directory.subdirectories += change;
   directory.modified = directory.changed = now;
   save_inode(transaction, directory);
-  return {};
+  const bool tensors = change > 0 && child.has_tensors;
+  return note_change(transaction, place, tensors ? ChangeKind::tensors : ChangeKind::ordinary);
 }
 
 }  // namespace
@@ -30,6 +32,12 @@ Result<Inode> load_parent(kv::Reader& reader, const Place& place) {
   return directory;
 }
 
+Result<Inode> load_parent_of_free(kv::Reader& reader, const Place& place) {
+  Inode directory = TRY(load_parent(reader, place));
+  if (TRY(find_entry(reader, place))) return fail(Errc::exists, "the name is taken");
+  return directory;
+}
+
 Status attach(kv::Transaction& transaction, const Place& place, Inode& inode, Timestamp now) {
   if (inode.names++ == 0) {
     inode.place = place;
@@ -39,7 +47,7 @@ Status attach(kv::Transaction& transaction, const Place& place, Inode& inode, Ti
   inode.changed = now;
   save_inode(transaction, inode);
   save_entry(transaction, place, inode);
-  return count_entry(transaction, place.directory, inode, +1, now);
+  return count_entry(transaction, place, inode, +1, now);
 }
 
 Status detach(kv::Transaction& transaction, const Place& place, Inode& inode, Timestamp now) {
@@ -55,7 +63,7 @@ Status detach(kv::Transaction& transaction, const Place& place, Inode& inode, Ti
   inode.changed = now;
   save_inode(transaction, inode);
   remove_entry(transaction, place);
-  return count_entry(transaction, place.directory, inode, -1, now);
+  return count_entry(transaction, place, inode, -1, now);
 }
 
 Result<InodeId> drop(kv::Transaction& transaction, const Place& place, Inode& inode,

@@ -8,6 +8,7 @@ namespace ckptfs::fs {
 
 // The directory of `place`, if an entry of that name may be made in it.
 Result<Inode> load_parent(kv::Reader& reader, const Place& place);
+Result<Inode> load_parent_of_free(kv::Reader& reader, const Place& place);
 
 // The place must be free.
 Status attach(kv::Transaction& transaction, const Place& place, Inode& inode, Timestamp now);

@@ -5,6 +5,7 @@
 #include "ckptfs/kv/id_allocator.h"
 #include "live_handle.h"
 #include "names.h"
+#include "tree_editor.h"
 #include "xattrs.h"
 
 namespace ckptfs::fs {
@@ -31,8 +32,7 @@ Status change_inode(kv::Transaction& transaction, InodeId id, const AttributeCha
   inode.accessed = change.accessed.value_or(inode.accessed);
   inode.modified = change.modified.value_or(inode.modified);
   inode.changed = wall_time();
-  save_inode(transaction, inode);
-  return {};
+  return save_changed_inode(transaction, inode);
 }
 
 // Joins the operations on records to the files that are open.
@@ -113,8 +113,9 @@ class Live final : public LiveFilesystem {
   }
 
   Status change(InodeId id, const AttributeChange& change) override {
-    if (const OpenFilePtr file = files_.find(id)) file->note_attributes(change);
-    return transact([&](kv::Transaction& t) { return change_inode(t, id, change); });
+    const OpenFilePtr file = files_.find(id);
+    const AttributeChange now = file ? file->note_attributes(change) : change;
+    return transact([&](kv::Transaction& t) { return change_inode(t, id, now); });
   }
 
   Result<Opened> create(const Caller& caller, const Place& place, mode_t permissions) override {
@@ -162,33 +163,74 @@ class Live final : public LiveFilesystem {
     return engine_.sync();
   }
 
-  Status sync_open_files() override {
-    for (const OpenFilePtr& file : files_.uncommitted()) {
-      TRY(files_.commit(file, OpenFile::Commit::unfinished));
-    }
-    return sync();
+  void set_observer(Observer* observer) override { observer_ = observer; }
+
+  Status edit(const std::function<Status(Editor&)>& body) override {
+    Aftermath aftermath;
+    TRY(transact([&](kv::Transaction& transaction) {
+      aftermath = {};
+      const auto on_orphan = [&](InodeId id) { return tell_observer(transaction, id); };
+      return body(*make_editor(transaction, [this] { return new_id(); }, on_orphan, aftermath));
+    }));
+    for (const Place& place : aftermath.removed) notices_.entry_removed(place);
+    for (InodeId id : aftermath.changed) notices_.attributes_changed(id);
+    for (InodeId id : aftermath.orphans) lifetimes_.orphaned(id);
+    return {};
   }
 
-  bool is_being_written(InodeId id) override {
+  Status commit_closed_files() override { return files_.commit_due(); }
+
+  Result<size_t> sync_open_files() override {
+    TRY(files_.commit_due());
+    size_t passed_over = 0;
+    for (const OpenFilePtr& file : files_.uncommitted()) {
+      const bool log = file->writing() == Writing::log;
+      if (!log && file->is_overwriting()) {
+        ++passed_over;
+      } else {
+        TRY(files_.commit(file, OpenFile::Commit::unfinished));
+      }
+    }
+    TRY(sync());
+    return passed_over;
+  }
+
+  Writing writing(InodeId id) override {
     const OpenFilePtr file = files_.find(id);
-    return file && file->is_uncommitted();
+    return file ? file->writing() : Writing::no;
+  }
+
+  std::vector<FileInProgress> unfinished_files() override {
+    std::vector<FileInProgress> found;
+    for (const OpenFilePtr& file : files_.uncommitted()) {
+      if (file->writing() == Writing::unfinished) found.push_back({file->id(), file->last_write()});
+    }
+    return found;
   }
 
   size_t uncommitted_files() override { return files_.uncommitted().size(); }
 
  private:
-  Services services() { return {engine_, store_, notices_, options_}; }
+  Services services() { return {engine_, store_, notices_, options_, observer_}; }
 
   Status transact(const kv::Engine::Body& body) {
     TRY(files_.commit_due());
     return engine_.transact(body);
   }
 
+  Result<InodeId> new_id() { return InodeId{kRoot.value + TRY(ids_.next())}; }
+
+  Status tell_observer(kv::Transaction& transaction, InodeId orphan) {
+    if (!orphan || observer_ == nullptr) return {};
+    const Inode inode = TRY(load_inode(transaction, orphan));
+    return inode.is_directory() ? observer_->directory_removed(transaction, inode) : Status();
+  }
+
   Status take_name(const std::function<Result<InodeId>(kv::Transaction&)>& operation) {
     InodeId orphan;
     TRY(transact([&](kv::Transaction& transaction) -> Status {
       orphan = TRY(operation(transaction));
-      return {};
+      return tell_observer(transaction, orphan);
     }));
     lifetimes_.orphaned(orphan);
     return {};
@@ -197,7 +239,7 @@ class Live final : public LiveFilesystem {
   Result<Attributes> make_inode(const Caller& caller, const Place& place, const NewNode& node,
                                 bool unfinished) {
     TRY(store_.ensure_space(0));
-    const InodeId id{kRoot.value + TRY(ids_.next())};
+    const InodeId id = TRY(new_id());
     Inode inode;
     TRY(transact([&](kv::Transaction& transaction) -> Status {
       inode = TRY(make_node(transaction, id, caller, place, node));
@@ -217,6 +259,7 @@ class Live final : public LiveFilesystem {
   store::Store& store_;
   const Options options_;
   CacheNotices notices_;
+  Observer* observer_ = nullptr;
   kv::IdAllocator ids_;
   Lifetimes lifetimes_;
   OpenFiles files_;

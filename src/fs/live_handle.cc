@@ -17,7 +17,8 @@ class LiveHandle final : public Handle {
 
   // Only when the mount ends under it is a handle destroyed without release().
   ~LiveHandle() override {
-    if (!released_ && has_changed_it() && files_.commit_due()) (void)file_->abandon();
+    if (!released_ && has_changed_it() && files_.commit_due()) (void)file_->abandon(this, true);
+    file_->forget(this);
     files_.release(file_);
   }
 
@@ -31,7 +32,7 @@ class LiveHandle final : public Handle {
     if (!truncate) return {};
     // An earlier writer's close must not come to commit this truncation.
     TRY(files_.commit_due());
-    return file_->truncate_to_empty(caller);
+    return file_->truncate_to_empty(this, caller);
   }
 
   store::Draft& bytes() override { return file_->draft(); }
@@ -43,7 +44,7 @@ class LiveHandle final : public Handle {
 
   Status resize(const Caller& caller, uint64_t size) override {
     if (size > 0) return change(caller, {}, [&] { return bytes().resize(size); });
-    return change(caller, {.at_end = true}, [&] { return file_->truncate_to_empty(caller); });
+    return change(caller, {.at_end = true}, [&] { return file_->truncate_to_empty(this, caller); });
   }
 
   Status allocate(const Caller& caller, uint64_t offset, uint64_t length, bool keep_size) override {
@@ -83,9 +84,11 @@ class LiveHandle final : public Handle {
     switch (judge_close(services_.options.processes->examine_closer(caller.thread))) {
       case Close::by_bystander: return {};
       case Close::by_death: return abandon();
-      case Close::by_writer: TRY(files_.commit(file_)); break;
+      case Close::by_writer: TRY(commit_own_changes()); break;
       // A shell closes its copy of a redirection before the command has written anything.
-      case Close::unwritten: files_.mark_due(file_); break;
+      case Close::unwritten:
+        if (file_->has_changes_by(this)) files_.mark_due(file_);
+        break;
     }
     if (services_.options.durability != Durability::close) return {};
     TRY(files_.commit_due());
@@ -95,7 +98,7 @@ class LiveHandle final : public Handle {
   Status release() override {
     released_ = true;
     if (!has_changed_it()) return {};
-    return was_killed() ? abandon() : files_.commit(file_);
+    return was_killed() ? abandon() : commit_own_changes();
   }
 
  private:
@@ -107,12 +110,14 @@ class LiveHandle final : public Handle {
     bool from_mapping_after_close = false;
     {
       Lock lock(mutex_);
+      // What a survivor writes would land in the middle of the old file.
+      if (put_back_) return fail(Errc::io, "a writer was killed, and the file has been put back");
       if (flushed_ && !writers_.any_wrote()) files_.clear_due(file_);
       writers_.written_by(caller.thread);
       from_mapping_after_close = caller.writes_back_mapping && flushed_ && !killed_;
     }
     TRY(apply());
-    TRY(file_->note_change(caller, what));
+    TRY(file_->note_change(this, caller, what));
     if (from_mapping_after_close) files_.mark_due(file_);
     if (what.at_end) files_.watch_for_logs();
     return {};
@@ -131,7 +136,18 @@ class LiveHandle final : public Handle {
   Status abandon() {
     files_.clear_due(file_);
     TRY(files_.commit_due());
-    return file_->abandon();
+    if (!TRY(file_->abandon(this, !services_.options.strict_posix))) return {};
+    {
+      Lock lock(mutex_);
+      put_back_ = true;
+    }
+    services_.notices.bytes_changed(file_->id(), 0, 0);
+    return {};
+  }
+
+  // A late release must not vouch for what another handle has begun to write since.
+  Status commit_own_changes() {
+    return file_->has_changes_by(this) ? files_.commit(file_) : Status();
   }
 
   bool has_changed_it() const {
@@ -155,6 +171,7 @@ class LiveHandle final : public Handle {
   bool truncated_ GUARDED_BY(mutex_) = false;
   bool flushed_ GUARDED_BY(mutex_) = false;
   bool killed_ GUARDED_BY(mutex_) = false;
+  bool put_back_ GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace

@@ -10,14 +10,17 @@ struct Growth {
   // More than this between two looks is not slow.
   static constexpr uint64_t kMaxLogBytes = kMiB;
 
-  store::ContentPtr replaced;  // What truncation took away, until the new bytes are finished.
+  bool had_known_layout = false;  // Or it replaced something of one.
+  bool replaced_binary = false;
   bool at_end_only = true;
   bool was_fast = false;
   bool seen_before = false;  // It had uncommitted bytes at the last look too.
+  bool committed_as_log = false;
   uint64_t recent_bytes = 0;
 };
 
-// Reads the start of the file and of what it replaced.
-bool is_log(const Growth& growth, store::Draft& draft, store::Store& store);
+// These may read the start of the file.
+bool starts_as_text(store::Draft& draft);
+bool is_log(const Growth& growth, store::Draft& draft);
 
 }  // namespace ckptfs::fs

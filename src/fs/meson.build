@@ -3,6 +3,7 @@ fs_dep = declare_dependency(
   link_with: library(
     'ckptfs-fs',
     'audit.cc',
+    'changes.cc',
     'lifetimes.cc',
     'links.cc',
     'live_filesystem.cc',
@@ -10,12 +11,14 @@ fs_dep = declare_dependency(
     'log_watch.cc',
     'names.cc',
     'open_file.cc',
+    'open_file_commits.cc',
     'open_files.cc',
     'processes.cc',
     'records.cc',
+    'tree_editor.cc',
     'volume.cc',
     'walk.cc',
     'xattrs.cc',
-    dependencies: store_dep,
+    dependencies: [store_dep, layout_dep],
   ),
 )

@@ -8,12 +8,6 @@
 namespace ckptfs::fs {
 namespace {
 
-Result<Inode> load_parent_of_free(kv::Reader& reader, const Place& place) {
-  Inode directory = TRY(load_parent(reader, place));
-  if (TRY(find_entry(reader, place))) return fail(Errc::exists, "the name is taken");
-  return directory;
-}
-
 Status expect_kind(const Inode& inode, bool directory) {
   if (inode.is_directory() == directory) return {};
   return directory ? fail(Errc::not_directory, "not a directory")
@@ -82,6 +76,7 @@ Result<InodeId> rename_node(kv::Transaction& transaction, const Place& from, con
     TRY(detach(transaction, to, other, now));
   } else if (target) {
     TRY(expect_kind(other, moved.is_directory()));
+    moved.overwrote = moved.overwrote || (moved.is_file() && other.size > 0);
     orphan = TRY(drop(transaction, to, other, now));
   }
   TRY(detach(transaction, from, moved, now));

@@ -1,11 +1,21 @@
 #include "open_file.h"
 
+#include "ckptfs/layout/names.h"
+#include "xattrs.h"
+
 namespace ckptfs::fs {
 namespace {
 
 mode_t without_privileges(mode_t mode) {
   // Without group execute, the set-group-id bit grants nothing.
   return mode & ~static_cast<mode_t>((mode & S_IXGRP) != 0 ? S_ISUID | S_ISGID : S_ISUID);
+}
+
+// Megatron has the rank in the directory's name.
+Result<bool> is_shard(kv::Reader& reader, const Inode& file) {
+  if (file.names == 0 || layout::is_log_name(file.place.name)) return false;
+  return layout::is_part_name(file.place.name) ||
+         layout::is_part_name(TRY(load_inode(reader, file.place.directory)).place.name);
 }
 
 }  // namespace
@@ -17,53 +27,91 @@ Status OpenFile::load() {
   }
   Lock loading(commit_mutex_);
   if (draft_) return {};
-  const Inode inode = TRY(load_inode(engine_, id_));
+  const Inode inode = TRY(load_inode(services_.engine, id_));
   if (inode.is_directory()) return fail(Errc::is_directory, "is a directory");
   if (!inode.is_file()) return fail(Errc::invalid, "not a regular file");
-  Result<store::ContentPtr> content = store_.content(inode.content);
+  Result<store::ContentPtr> content = services_.store.content(inode.content);
   if (!content) return fail(Errc::corrupt, "{}", content.error().message);
   committed_ = std::move(*content);
-  std::shared_ptr<store::Draft> draft = TRY(store_.draft(committed_));
+  std::shared_ptr<store::Draft> draft = TRY(services_.store.draft(committed_));
   Lock lock(mutex_);
   draft_ = std::move(draft);
-  privileged_ = without_privileges(inode.mode) != inode.mode;
+  may_be_privileged_ = without_privileges(inode.mode) != inode.mode || inode.xattr_bytes > 0;
+  growth_.had_known_layout = inode.has_tensors;
   return {};
 }
 
-Status OpenFile::note_change(const Caller& caller, Change change) {
+Status OpenFile::note_change(Author author, const Caller& caller, Change change) {
   {
     Lock lock(mutex_);
-    ++changes_;
+    authors_[author] = ++changes_;
+    if (overwrite_ && overwrite_->author != author) overwrite_->author = nullptr;
     modified_ = changed_ = wall_time();
     growth_.at_end_only = growth_.at_end_only && change.at_end;
     growth_.recent_bytes += change.bytes;
-    // The kernel leaves this to the filesystem for direct writes and for O_TRUNC.
-    if (caller.uid == 0 || !std::exchange(privileged_, false)) return {};
+    if (!std::exchange(may_be_privileged_, false)) return {};
   }
-  TRY(engine_.transact([&](kv::Transaction& transaction) -> Status {
+  return drop_privileges(caller);
+}
+
+// The kernel leaves this to the filesystem for direct writes and for O_TRUNC.
+Status OpenFile::drop_privileges(const Caller& caller) {
+  bool still_privileged = false;
+  TRY(services_.engine.transact([&](kv::Transaction& transaction) -> Status {
+    const Status removed =
+        store_xattr(transaction, id_, "security.capability", std::nullopt, XattrMode::replace);
+    if (!removed.is(Errc::no_attribute)) TRY(removed);
     Inode inode = TRY(load_inode(transaction, id_));
-    inode.mode = without_privileges(inode.mode);
-    save_inode(transaction, inode);
-    return {};
+    const mode_t mode = std::exchange(inode.mode, without_privileges(inode.mode));
+    still_privileged = mode != inode.mode && caller.uid == 0;
+    return mode == inode.mode || still_privileged ? Status()
+                                                  : save_changed_inode(transaction, inode);
   }));
-  notices_.attributes_changed(id_);
+  services_.notices.attributes_changed(id_);
+  Lock lock(mutex_);
+  may_be_privileged_ = may_be_privileged_ || still_privileged;
   return {};
 }
 
-Status OpenFile::truncate_to_empty(const Caller& caller) {
+Status OpenFile::truncate_to_empty(Author author, const Caller& caller) {
   Lock no_commit(commit_mutex_);
+  Growth fresh;
+  std::optional<Overwrite> overwrite;
+  bool shard = false;
+  if (committed_) {
+    const Inode before = TRY(load_inode(services_.engine, id_));
+    const auto old_bytes = TRY(services_.store.draft(committed_));
+    fresh.had_known_layout = before.has_tensors || before.place.name.ends_with(".json");
+    fresh.replaced_binary = !fresh.had_known_layout && !starts_as_text(*old_bytes);
+    shard = TRY(is_shard(services_.engine, before));
+    if (!shard) overwrite = {author, before, committed_};
+  }
   TRY(draft_->resize(0));
   {
     Lock lock(mutex_);
-    growth_ = {.replaced = growth_.replaced ? growth_.replaced : committed_};
+    truncated_ = true;
+    if (!overwrite_) {
+      // Another handle that is in the middle of writing will go on doing so.
+      if (overwrite && authors_.size() > authors_.count(author)) overwrite->author = nullptr;
+      overwrite_ = std::move(overwrite);
+      growth_ = fresh;
+    }
   }
-  return note_change(caller, {.at_end = true});
+  TRY(note_change(author, caller, {.at_end = true}));
+  // One old shard among new ones would load without complaint, as mixed weights.
+  return shard ? commit_locked(Commit::unfinished) : Status();
 }
 
-void OpenFile::note_attributes(const AttributeChange& change) {
+AttributeChange OpenFile::note_attributes(AttributeChange change) {
+  Lock no_commit(commit_mutex_);
   Lock lock(mutex_);
-  if (change.modified) modified_.reset();
-  if (const auto mode = change.permissions) privileged_ = without_privileges(*mode) != *mode;
+  if (const auto mode = change.permissions; mode && without_privileges(*mode) != *mode) {
+    may_be_privileged_ = true;
+  }
+  if (change.modified) {
+    modified_ = changes_ != changes_committed_ ? std::exchange(change.modified, {}) : std::nullopt;
+  }
+  return change;
 }
 
 void OpenFile::overlay(Attributes& attributes) const {
@@ -79,68 +127,33 @@ void OpenFile::overlay(Attributes& attributes) const {
 
 bool OpenFile::is_uncommitted() const {
   Lock lock(mutex_);
-  return changes_ != changes_committed_ || marked_unfinished_;
+  return !authors_.empty();
 }
 
-Status OpenFile::commit(Commit kind) {
-  Lock in_order(commit_mutex_);
-  uint64_t changes = 0;
-  bool new_bytes = false;
-  {
-    Lock lock(mutex_);
-    changes = changes_;
-    new_bytes = changes_ != changes_committed_;
-    if (!new_bytes && (!marked_unfinished_ || kind == Commit::unfinished)) return {};
-  }
-  const store::ContentPtr content = new_bytes ? TRY(draft_->seal()) : committed_;
-  const Status queued =
-      engine_.transact([&](kv::Transaction& t) { return write_inode(t, content, kind); });
-  // An open can race with the end of a nameless inode, and nobody can open that again.
-  if (!queued && !queued.is(Errc::not_found)) return queued;
-  committed_ = content;
+bool OpenFile::has_changes_by(Author author) const {
   Lock lock(mutex_);
-  changes_committed_ = changes;
-  marked_unfinished_ = kind == Commit::unfinished;
-  if (kind != Commit::unfinished) growth_.replaced = nullptr;
-  return {};
+  return authors_.contains(author);
 }
 
-Status OpenFile::write_inode(kv::Transaction& transaction, const store::ContentPtr& content,
-                             Commit kind) {
-  Inode inode = TRY(load_inode(transaction, id_));
-  TRY(store::retain(transaction, content));
-  TRY(store::release(transaction, inode.content));
-  inode.content = content ? content->id() : ContentId();
-  inode.size = content ? content->size() : 0;
-  inode.data_bytes = content ? content->data_bytes() : 0;
-  inode.unfinished = kind != Commit::finished;
-  // Read here, after the inode, so that a concurrent utimens() is never undone.
+bool OpenFile::is_overwriting() const {
   Lock lock(mutex_);
-  inode.modified = modified_.value_or(inode.modified);
-  inode.changed = std::max(inode.changed, changed_);
-  save_inode(transaction, inode);
-  return {};
+  return overwrite_.has_value();
 }
 
-Status OpenFile::abandon() {
-  if (!is_uncommitted()) return {};
-  return commit(is_log(growth(), *draft_, store_) ? Commit::finished : Commit::interrupted);
+Writing OpenFile::writing() {
+  if (!is_uncommitted()) return growth().committed_as_log ? Writing::log : Writing::no;
+  return is_log(growth(), *draft_) ? Writing::log : Writing::unfinished;
 }
 
-Result<bool> OpenFile::commit_if_log() {
-  Growth seen;
-  {
-    Lock lock(mutex_);
-    seen = growth_;
-    growth_.was_fast = growth_.was_fast || growth_.recent_bytes > Growth::kMaxLogBytes;
-    growth_.recent_bytes = 0;
-    growth_.seen_before = changes_ != changes_committed_;
-    if (!growth_.seen_before) return false;
-  }
-  // The first bytes of a checkpoint look like a log too.
-  if (!seen.seen_before || seen.recent_bytes > Growth::kMaxLogBytes) return true;
-  if (draft_->size() > 0 && is_log(seen, *draft_, store_)) TRY(commit(Commit::finished));
-  return false;
+Timestamp OpenFile::last_write() const {
+  Lock lock(mutex_);
+  return changed_;
+}
+
+void OpenFile::forget(Author author) {
+  Lock lock(mutex_);
+  if (overwrite_ && overwrite_->author == author) overwrite_->author = nullptr;
+  if (authors_.empty() && overwrite_ && overwrite_->author == nullptr) overwrite_.reset();
 }
 
 Growth OpenFile::growth() const {

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <map>
+
 #include "ckptfs/base/mutex.h"
-#include "ckptfs/fs/records.h"
+#include "ckptfs/fs/changes.h"
 #include "log_watch.h"
 #include "services.h"
 
@@ -11,8 +13,12 @@ namespace ckptfs::fs {
 // Thread-safe.
 class OpenFile {
  public:
+  using Author = const void*;  // Tells one handle from another.
+
   enum class Commit {
     finished,     // Its writer vouches for it, by a close, an fsync or a rename.
+    truncation,   // The same, but if it is empty its writer may only be about to begin.
+    log,          // By the timer.
     unfinished,   // It is still being written, and is marked until its writer's commit.
     interrupted,  // Its writer is gone, and it is marked for as long as it has these bytes.
   };
@@ -23,8 +29,7 @@ class OpenFile {
     bool at_end = false;
   };
 
-  OpenFile(const Services& services, InodeId id)
-      : engine_(services.engine), store_(services.store), notices_(services.notices), id_(id) {}
+  OpenFile(const Services& services, InodeId id) : services_(services), id_(id) {}
 
   // Call it before anything but overlay(). Only the first call does any work.
   Status load();
@@ -33,33 +38,49 @@ class OpenFile {
   store::Draft& draft() { return *draft_; }
 
   // Call it once the draft has been changed.
-  Status note_change(const Caller& caller, Change change);
-  Status truncate_to_empty(const Caller& caller);
+  Status note_change(Author author, const Caller& caller, Change change);
+  Status truncate_to_empty(Author author, const Caller& caller);
 
-  // These are about to be changed in the inode.
-  void note_attributes(const AttributeChange& change);
+  // Returns what is to be changed in the inode now. A time that belongs to uncommitted bytes waits
+  // for their commit.
+  AttributeChange note_attributes(AttributeChange change);
 
   // Puts the uncommitted size and times into the inode's attributes.
   void overlay(Attributes& attributes) const;
 
   bool is_uncommitted() const;
+  bool has_changes_by(Author author) const;
+  bool is_overwriting() const;
+  Writing writing();
+  Timestamp last_write() const;
 
   // Does nothing if there is nothing new.
   Status commit(Commit kind);
 
-  // Its writer is gone without having closed it.
-  Status abandon();
+  // The author's writer is gone without having closed the file. Returns whether it was put back.
+  Result<bool> abandon(Author author, bool may_put_back);
+
+  // The author's handle is gone.
+  void forget(Author author);
 
   // Commits if it is a log. Returns whether to look again even if it is not written to meanwhile.
   Result<bool> commit_if_log();
 
  private:
-  Status write_inode(kv::Transaction& transaction, const store::ContentPtr& content, Commit kind);
+  // A truncation to nothing, until the new bytes are finished.
+  struct Overwrite {
+    Author author = nullptr;  // Null once another has written too.
+    Inode before;
+    store::ContentPtr content;
+  };
+
+  Status commit_locked(Commit kind) REQUIRES(commit_mutex_);
+  Status put_back(const Overwrite& overwrite) REQUIRES(commit_mutex_);
+  Inode with_changes(Inode inode, const store::ContentPtr& content, store::Verdict verdict) const;
+  Status drop_privileges(const Caller& caller);
   Growth growth() const;
 
-  kv::Engine& engine_;
-  store::Store& store_;
-  CacheNotices& notices_;
+  const Services services_;
   const InodeId id_;
   std::shared_ptr<store::Draft> draft_;  // Set once, under both locks.
 
@@ -69,10 +90,13 @@ class OpenFile {
   mutable Mutex mutex_;
   uint64_t changes_ GUARDED_BY(mutex_) = 0;
   uint64_t changes_committed_ GUARDED_BY(mutex_) = 0;
-  bool marked_unfinished_ GUARDED_BY(mutex_) = false;  // By a commit of this object.
+  // The last change of each, until a commit that is not unfinished has taken it.
+  std::map<Author, uint64_t> authors_ GUARDED_BY(mutex_);
+  std::optional<Overwrite> overwrite_ GUARDED_BY(mutex_);
+  bool truncated_ GUARDED_BY(mutex_) = false;  // Since the last commit.
   std::optional<Timestamp> modified_ GUARDED_BY(mutex_);
   Timestamp changed_ GUARDED_BY(mutex_);
-  bool privileged_ GUARDED_BY(mutex_) = false;  // It is set-user-id or set-group-id.
+  bool may_be_privileged_ GUARDED_BY(mutex_) = false;
   Growth growth_ GUARDED_BY(mutex_);
 };
 

@@ -83,7 +83,7 @@ Status OpenFiles::commit_due() {
     due = due_;
   }
   for (const auto& marked : due) {
-    TRY(marked.first->commit(OpenFile::Commit::finished));
+    TRY(marked.first->commit(OpenFile::Commit::truncation));
     // Only now, so that another thread's change cannot slip in before the commit.
     Lock lock(mutex_);
     std::erase(due_, marked);
@@ -98,6 +98,7 @@ Status OpenFiles::commit(const OpenFilePtr& file, OpenFile::Commit kind) {
 
 void OpenFiles::commit_logs() {
   const auto look = [&](OpenFile& file) -> Status {
+    TRY(commit_due());
     if (TRY(file.commit_if_log())) log_alarm_.arm();
     return {};
   };

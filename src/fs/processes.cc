@@ -6,6 +6,8 @@
 #include <cerrno>
 #include <charconv>
 #include <csignal>
+#include <iterator>
+#include <sstream>
 
 #include "ckptfs/base/disk.h"
 
@@ -54,6 +56,23 @@ class SystemProcesses final : public Processes {
     // Signal 0 sends nothing. It finds the thread only if that leads its process.
     if (::tgkill(thread, thread, 0) == 0 || errno == EPERM) return thread;
     return process_in(read_proc(fmt::format("/proc/{}/status", thread)));
+  }
+
+  bool is_alive(pid_t process) override {
+    if (::kill(process, 0) != 0 && errno == ESRCH) return false;
+    const std::string status = read_proc(fmt::format("/proc/{}/status", process));
+    const bool zombie = status.find("\nState:\tZ") != std::string::npos;
+    return !zombie || status.find("\nThreads:\t1\n") == std::string::npos;
+  }
+
+  std::vector<gid_t> groups_of(pid_t thread) override {
+    constexpr std::string_view kLabel = "\nGroups:\t";
+    const std::string status = read_proc(fmt::format("/proc/{}/status", thread));
+    const size_t label = status.find(kLabel);
+    if (label == std::string::npos) return {};
+    const size_t begin = label + kLabel.size();
+    std::istringstream line(status.substr(begin, status.find('\n', begin) - begin));
+    return {std::istream_iterator<gid_t>(line), {}};
   }
 
   Closer examine_closer(pid_t thread) override {

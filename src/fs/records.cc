@@ -8,51 +8,16 @@ namespace {
 using kv::Table;
 
 constexpr uint64_t kUnfinished = 1;
+constexpr uint64_t kHasTensors = 2;
+constexpr uint64_t kKnownWhole = 4;
+constexpr uint64_t kOverwrote = 8;
+constexpr uint64_t kAllFlags = 15;
 constexpr int kTypeShift = 12;
-
-void write_time(WireWriter& out, Timestamp time) {
-  out.signed_varint(time.seconds).varint(time.nanoseconds);
-}
-
-Timestamp read_time(WireReader& in) { return {in.signed_varint(), in.varint32()}; }
-
-Result<Inode> decode_inode(InodeId id, std::string_view value) {
-  WireReader in(value);
-  const uint64_t flags = in.varint();
-  Inode inode{id,
-              in.varint32(),
-              in.varint32(),
-              in.varint32(),
-              read_time(in),
-              read_time(in),
-              read_time(in),
-              in.varint(),
-              in.varint(),
-              {{in.varint()}, std::string(in.text())}};
-  if (inode.is_file()) {
-    inode.content = {in.varint()};
-    inode.size = in.varint();
-    inode.data_bytes = in.varint();
-    inode.unfinished = (flags & kUnfinished) != 0;
-  } else if (inode.is_directory()) {
-    inode.entries = in.varint();
-    inode.subdirectories = in.varint();
-  } else if (S_ISLNK(inode.mode)) {
-    inode.symlink_target = in.text();
-  } else {
-    inode.device = in.varint();
-  }
-  if (flags > kUnfinished || !in.finished()) {
-    return fail(Errc::corrupt, "the record of inode {} is damaged", id.value);
-  }
-  return inode;
-}
 
 // Entries lie in the order of their cookies, so a listing needs no state and survives any change.
 std::string entry_key(const Place& place) {
-  const uint64_t cookie = std::max(fast_hash(bytes_of(place.name)) >> 1, kLastDotCookie + 1);
   WireWriter key = key_in(Table::directory_entry);
-  return key.fixed64(place.directory.value).fixed64(cookie).raw(place.name).take();
+  return key.fixed64(place.directory.value).fixed64(cookie_of(place.name)).raw(place.name).take();
 }
 
 Result<DirectoryEntry> decode_entry(std::string_view key, std::string_view value) {
@@ -60,10 +25,10 @@ Result<DirectoryEntry> decode_entry(std::string_view key, std::string_view value
   const uint64_t directory = fields.fixed64();
   const uint64_t cookie = fields.fixed64();
   WireReader in(value);
-  const DirectoryEntry entry{std::string(fields.rest()),
-                             {in.varint()},
-                             static_cast<mode_t>(in.byte()) << kTypeShift,
-                             cookie};
+  DirectoryEntry entry{std::string(fields.rest()),
+                       {in.varint()},
+                       static_cast<mode_t>(in.byte()) << kTypeShift,
+                       cookie};
   if (!fields.ok() || !in.finished()) {
     return fail(Errc::corrupt, "an entry of directory {} is damaged", directory);
   }
@@ -83,17 +48,64 @@ Attributes Inode::attributes() const {
   return {id, mode, uid, gid, links, device, length, data_bytes, accessed, modified, changed};
 }
 
+void Inode::take_bytes_of(const Inode& other) {
+  content = other.content;
+  size = other.size;
+  data_bytes = other.data_bytes;
+  unfinished = other.unfinished;
+  has_tensors = other.has_tensors;
+  known_whole = other.known_whole;
+  overwrote = other.overwrote;
+  modified = other.modified;
+}
+
+Result<Inode> decode_inode(InodeId id, std::string_view value) {
+  WireReader in(value);
+  const uint64_t flags = in.varint();
+  Inode inode{id,
+              in.varint32(),
+              in.varint32(),
+              in.varint32(),
+              in.time(),
+              in.time(),
+              in.time(),
+              in.varint(),
+              in.varint(),
+              {{in.varint()}, std::string(in.text())}};
+  if (inode.is_file()) {
+    inode.content = {in.varint()};
+    inode.size = in.varint();
+    inode.data_bytes = in.varint();
+    inode.unfinished = (flags & kUnfinished) != 0;
+    inode.has_tensors = (flags & kHasTensors) != 0;
+    inode.known_whole = (flags & kKnownWhole) != 0;
+    inode.overwrote = (flags & kOverwrote) != 0;
+  } else if (inode.is_directory()) {
+    inode.entries = in.varint();
+    inode.subdirectories = in.varint();
+  } else if (S_ISLNK(inode.mode)) {
+    inode.symlink_target = in.text();
+  } else {
+    inode.device = in.varint();
+  }
+  if (flags > kAllFlags || !in.finished()) {
+    return fail(Errc::corrupt, "the record of inode {} is damaged", id.value);
+  }
+  return inode;
+}
+
 Result<Inode> load_inode(kv::Reader& reader, InodeId id) {
   const auto value = TRY(reader.get(key_of(Table::inode, id)));
   if (!value) return fail(Errc::not_found, "inode {} is gone", id.value);
   return decode_inode(id, *value);
 }
 
-void save_inode(kv::Transaction& transaction, const Inode& inode) {
+std::string encode_inode(const Inode& inode) {
   WireWriter out;
-  out.varint(inode.unfinished ? kUnfinished : 0);
+  out.varint((inode.unfinished ? kUnfinished : 0) | (inode.has_tensors ? kHasTensors : 0) |
+             (inode.known_whole ? kKnownWhole : 0) | (inode.overwrote ? kOverwrote : 0));
   out.varint(inode.mode).varint(inode.uid).varint(inode.gid);
-  for (Timestamp time : {inode.accessed, inode.modified, inode.changed}) write_time(out, time);
+  for (Timestamp time : {inode.accessed, inode.modified, inode.changed}) out.time(time);
   out.varint(inode.xattr_bytes).varint(inode.names);
   out.varint(inode.place.directory.value).text(inode.place.name);
   if (inode.is_file()) {
@@ -105,13 +117,21 @@ void save_inode(kv::Transaction& transaction, const Inode& inode) {
   } else {
     out.varint(inode.device);
   }
-  transaction.put(key_of(Table::inode, inode.id), out.take());
+  return out.take();
+}
+
+void save_inode(kv::Transaction& transaction, const Inode& inode) {
+  transaction.put(key_of(Table::inode, inode.id), encode_inode(inode));
 }
 
 Status for_each_inode(kv::Reader& reader, const std::function<Status(const Inode&)>& visit) {
   return for_each(reader, all_of(Table::inode), [&](const kv::Entry& entry) -> Status {
     return visit(TRY(decode_inode({kv::fields_of(entry.key).fixed64()}, entry.value)));
   });
+}
+
+uint64_t cookie_of(std::string_view name) {
+  return std::max(fast_hash(bytes_of(name)) >> 1, kLastDotCookie + 1);
 }
 
 Result<std::optional<DirectoryEntry>> find_entry(kv::Reader& reader, const Place& place) {

@@ -10,6 +10,7 @@ struct Services {
   store::Store& store;
   CacheNotices& notices;
   const Options& options;
+  Observer* const& observer;
 };
 
 }  // namespace ckptfs::fs

@@ -24,14 +24,28 @@ Status Volume::start(Disk& disk, const Settings& settings) {
   engine_ = TRY(kv::open_rocks_engine(folder_.database_path(), if_missing, space_, health_));
   blobs_ = blob::folder_storage(disk, folder_.packs_path());
   store_ = TRY(store::Store::open({*engine_, *blobs_, space_, health_}, settings.store));
-  queue_ =
-      std::make_unique<kv::CommitQueue>(*engine_, health_, [this] { store_->wake_collector(); });
+  queue_ = std::make_unique<kv::CommitQueue>(*engine_, health_, [this] { after_batch(); });
   filesystem_ = TRY(LiveFilesystem::open(*queue_, *engine_, *store_, settings.filesystem));
-  store_->on_low_space([this] { (void)queue_->sync(); });
+  set_hooks({});
   space_.refill_reserve();
   if (!folder_.is_fresh()) return {};
   TRY(queue_->sync());
   return folder_.finish_creating();
+}
+
+void Volume::set_hooks(Hooks hooks) {
+  store_->on_low_space([this, release = std::move(hooks.release_something)](bool release_more) {
+    const bool released = release_more && release && release();
+    return queue_->sync() && released;
+  });
+  Lock lock(mutex_);
+  after_commits_ = std::move(hooks.after_commits);
+}
+
+void Volume::after_batch() {
+  store_->wake_collector();
+  Lock lock(mutex_);
+  if (after_commits_) after_commits_();
 }
 
 void Volume::stop() {

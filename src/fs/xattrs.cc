@@ -1,5 +1,6 @@
 #include "xattrs.h"
 
+#include "ckptfs/fs/changes.h"
 #include "ckptfs/kv/tables.h"
 
 namespace ckptfs::fs {
@@ -39,6 +40,15 @@ Result<std::vector<std::string>> xattr_names(kv::Reader& reader, InodeId id) {
   return names;
 }
 
+Result<Xattrs> load_xattrs(kv::Reader& reader, const Inode& inode) {
+  Xattrs xattrs;
+  if (inode.xattr_bytes == 0) return xattrs;
+  for (const std::string& name : TRY(xattr_names(reader, inode.id))) {
+    if (auto value = TRY(reader.get(xattr_key(inode.id, name)))) xattrs[name] = std::move(*value);
+  }
+  return xattrs;
+}
+
 Status store_xattr(kv::Transaction& transaction, InodeId id, std::string_view name,
                    std::optional<std::string_view> value, XattrMode mode) {
   TRY(check_namespace(name));
@@ -55,8 +65,7 @@ Status store_xattr(kv::Transaction& transaction, InodeId id, std::string_view na
   }
   value ? transaction.put(key, std::string(*value)) : transaction.remove(key);
   inode.changed = wall_time();
-  save_inode(transaction, inode);
-  return {};
+  return save_changed_inode(transaction, inode);
 }
 
 Status remove_all_xattrs(kv::Transaction& transaction, const Inode& inode) {

@@ -37,7 +37,8 @@ void release(Served& state, OpenHandle& handle) {
 void on_open(fuse_req_t request, fuse_ino_t inode, fuse_file_info* file) {
   Served& state = served(request);
   const fs::OpenFlags flags{.write = (file->flags & O_ACCMODE) != O_RDONLY,
-                            .truncate = (file->flags & O_TRUNC) != 0};
+                            .truncate = (file->flags & O_TRUNC) != 0,
+                            .append = (file->flags & O_APPEND) != 0};
   reply(request, state.filesystem.open(caller_of(request), {inode}, flags),
         [&](fs::Opened& opened) {
           OpenHandle& handle = hand_over(request, std::move(opened), file);
@@ -64,9 +65,8 @@ void on_read(fuse_req_t request, fuse_ino_t /*inode*/, size_t size, off_t offset
              fuse_file_info* file) {
   reply(request, handle_of(file).handle->bytes().read(offset, size), [&](const auto& parts) {
     if (parts.size() >= IOV_MAX) {
-      std::string joined;
-      for (const SharedBytes& part : parts) joined += text_of(part.bytes);
-      return fuse_reply_buf(request, joined.data(), joined.size());
+      const std::string bytes = joined(parts);
+      return fuse_reply_buf(request, bytes.data(), bytes.size());
     }
     std::vector<iovec> vectors;
     vectors.reserve(parts.size());
@@ -86,9 +86,8 @@ void on_write(fuse_req_t request, fuse_ino_t inode, const char* data, size_t siz
     TRY(open.handle->write(caller, offset, bytes_of({data, size})));
     if (!open.direct || file->writepage) return size;
     // The kernel does neither of these for a direct handle.
-    if (served(request).handles.has_cached_handle(open.id)) {
-      fuse_lowlevel_notify_inval_inode(served(request).session, inode, offset,
-                                       static_cast<off_t>(size));
+    if (served(request).handles.may_have_pages(open.id)) {
+      filesystem(request).cache_notices().bytes_changed({inode}, offset, size);
     }
     if ((file->flags & O_DSYNC) != 0) TRY(open.handle->sync());
     return size;

@@ -19,6 +19,16 @@ class KernelCache final : public fs::Cache {
     fuse_lowlevel_notify_inval_inode(session_, id.value, /*off=*/-1, 0);
   }
 
+  void bytes_changed(InodeId id, uint64_t offset, uint64_t length) override {
+    fuse_lowlevel_notify_inval_inode(session_, id.value, static_cast<off_t>(offset),
+                                     static_cast<off_t>(length));
+  }
+
+  void entry_removed(const fs::Place& place) override {
+    fuse_lowlevel_notify_inval_entry(session_, place.directory.value, place.name.c_str(),
+                                     place.name.size());
+  }
+
  private:
   fs::CacheNotices& notices_;
   fuse_session* const session_;

@@ -9,6 +9,7 @@ fuse_dep = declare_dependency(
     'name_requests.cc',
     'replies.cc',
     'session.cc',
+    'stop_signals.cc',
     cpp_args: '-DFUSE_USE_VERSION=312',
     dependencies: [fs_dep, dependency('fuse3', version: '>= 3.14', include_type: 'system')],
   ),

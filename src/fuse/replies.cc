@@ -26,6 +26,8 @@ int errno_of(Errc code) {
     case Errc::past_end: return ENXIO;
     case Errc::denied: return EACCES;
     case Errc::not_permitted: return EPERM;
+    case Errc::read_only: return EROFS;
+    case Errc::cross_device: return EXDEV;
     case Errc::busy: return EBUSY;
     case Errc::unsupported: return EOPNOTSUPP;
     case Errc::cancelled: return ECANCELED;
@@ -53,7 +55,7 @@ void reply_status(fuse_req_t request, const Status& status) {
 
 fuse_entry_param entry_of(const fs::Attributes& attributes) {
   fuse_entry_param entry{.ino = attributes.id.value};
-  entry.attr_timeout = entry.entry_timeout = kCacheSeconds;
+  entry.attr_timeout = entry.entry_timeout = attributes.cacheable ? kCacheSeconds : 0;
   struct stat& status = entry.attr;
   status.st_ino = attributes.id.value;
   status.st_mode = attributes.mode;

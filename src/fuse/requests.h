@@ -12,7 +12,6 @@ namespace ckptfs::fuse {
 struct Served {
   fs::Filesystem& filesystem;
   ControlPort& control;
-  fuse_session* session;
   OpenHandles handles;
 
   std::atomic<uint64_t> directories_opened = 0;

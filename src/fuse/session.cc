@@ -10,6 +10,7 @@
 #include "ckptfs/base/log.h"
 #include "kernel_cache.h"
 #include "requests.h"
+#include "stop_signals.h"
 
 namespace ckptfs::fuse {
 namespace {
@@ -26,9 +27,10 @@ void log_for_libfuse(fuse_log_level /*level*/, const char* format, va_list argum
   std::array<char, 512> text{};
   (void)std::vsnprintf(text.data(), text.size(), format, arguments);
   std::string_view message = text.data();
-  while (message.ends_with('\n')) message.remove_suffix(1);
+  const bool ends_line = message.ends_with('\n');
+  if (ends_line) message.remove_suffix(1);
   if (captured_messages == nullptr) return log::warning("{}", message);
-  *captured_messages += (captured_messages->empty() ? "" : "; ") + std::string(message);
+  *captured_messages += std::string(message) + (ends_line ? " " : "");
 }
 
 Status call_libfuse(std::string_view what, const std::function<bool()>& call) {
@@ -94,9 +96,14 @@ Status serve(fuse_session* session, fs::Filesystem& filesystem) {
     return fuse_session_custom_io(session, &io, fuse_session_fd(session)) == 0;
   }));
   const KernelCache cache(filesystem.cache_notices(), session);
+  const StopSignals signals([&] {
+    // A notice may wait for a request, so the last must end while requests are still served.
+    filesystem.cache_notices().connect(nullptr);
+    fuse_session_exit(session);
+  });
   fuse_loop_config* const config = fuse_loop_cfg_create();
   fuse_loop_cfg_set_max_threads(config, kMaxThreads);
-  const int outcome = fuse_session_loop_mt(session, config);  // Positive for a signal.
+  const int outcome = fuse_session_loop_mt(session, config);
   fuse_loop_cfg_destroy(config);
   if (outcome < 0) return fail_errno(-outcome, "the connection to the kernel failed");
   return {};
@@ -112,10 +119,7 @@ struct Session::State {
 
 Session::Session(std::unique_ptr<State> state) : state_(std::move(state)) {}
 
-Session::~Session() {
-  fuse_remove_signal_handlers(state_->session);
-  fuse_session_destroy(state_->session);
-}
+Session::~Session() { fuse_session_destroy(state_->session); }
 
 Result<std::unique_ptr<Session>> Session::prepare(MountOptions options) {
   TRY(check_device());
@@ -134,8 +138,7 @@ Result<std::unique_ptr<Session>> Session::prepare(MountOptions options) {
   });
   fuse_opt_free_args(&arguments);
   TRY(made);
-  // They stay until the session is destroyed, so a second signal cannot cut the last drain short.
-  CHECK(fuse_set_signal_handlers(state->session) == 0);
+  hold_stop_signals();
   return std::unique_ptr<Session>(new Session(std::move(state)));
 }
 
@@ -143,7 +146,7 @@ Status Session::run(fs::Filesystem& filesystem, ControlPort& control,
                     const std::function<void()>& on_mounted) {
   fuse_session* const session = state_->session;
   const std::string& mountpoint = state_->options.mountpoint;
-  Served served{filesystem, control, session};
+  Served served{filesystem, control};
   state_->connection.served = &served;
   TRY(call_libfuse("cannot mount on " + mountpoint,
                    [&] { return fuse_session_mount(session, mountpoint.c_str()) == 0; }));

@@ -1,5 +1,7 @@
 #include "ckptfs/kv/engine.h"
 
+#include "buffered_transaction.h"
+
 namespace ckptfs::kv {
 
 Range Range::with_prefix(std::string prefix) {
@@ -8,6 +10,11 @@ Range Range::with_prefix(std::string prefix) {
   CHECK(!end.empty());
   end.back() = static_cast<char>(static_cast<uint8_t>(end.back()) + 1);
   return {std::move(prefix), std::move(end)};
+}
+
+Status rehearse(Reader& reader, const Engine::Body& body) {
+  BufferedTransaction transaction(reader);
+  return body(transaction);
 }
 
 Status for_each(Reader& reader, Range range, const std::function<Status(const Entry&)>& visit) {

@@ -4,6 +4,7 @@
 #include <rocksdb/db.h>
 #include <rocksdb/filter_policy.h>
 #include <rocksdb/table.h>
+#include <rocksdb/utilities/table_properties_collectors.h>
 
 #include <array>
 #include <cstdio>
@@ -50,6 +51,10 @@ rocksdb::Options database_options(IfMissing if_missing) {
   table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
   options.target_file_size_base = 16 * kMiB;  // Keeps each filter small beside the cache.
+  // Tables that serve as queues fill with tombstones, which every scan has to step over.
+  options.table_properties_collector_factories.push_back(
+      rocksdb::NewCompactOnDeletionCollectorFactory(/*sliding_window_size=*/4096,
+                                                    /*deletion_trigger=*/3072));
   return options;
 }
 

@@ -3,7 +3,9 @@ layout_dep = declare_dependency(
   dependencies: base_dep,
   link_with: library(
     'ckptfs-layout',
+    'endings.cc',
     'input.cc',
+    'names.cc',
     'pickle_graph.cc',
     'pickle_walker.cc',
     'safetensors.cc',

@@ -11,6 +11,15 @@ Status check_end(uint64_t offset, uint64_t length) {
   return fail(Errc::file_too_large, "a file holds at most {} bytes", kMaxFileSize);
 }
 
+// Two holes count as the same.
+bool is_same_slice(const Extent& a, const Extent& b) {
+  if (a.chunk() == nullptr || b.chunk() == nullptr || a.skip != b.skip) return false;
+  if (!*a.chunk() || !*b.chunk()) return *a.chunk() == *b.chunk();
+  const Result<Chunk::Place> first = (*a.chunk())->wait_for_place();
+  const Result<Chunk::Place> second = (*b.chunk())->wait_for_place();
+  return first && second && first->digest == second->digest;
+}
+
 // An Edit under a lock, which is held neither while waiting for memory nor while reading chunks.
 class BufferedDraft final : public Draft, public WriteBuffer::Holder {
  public:
@@ -36,9 +45,9 @@ class BufferedDraft final : public Draft, public WriteBuffer::Holder {
     return edit_.extents().data_bytes();
   }
 
-  bool has_known_layout() const override {
+  Verdict verdict() const override {
     Lock lock(mutex_);
-    return !edit_.scanner().format().empty();
+    return edit_.verdict();
   }
 
   Result<std::vector<SharedBytes>> read(uint64_t offset, size_t length) override {
@@ -46,6 +55,23 @@ class BufferedDraft final : public Draft, public WriteBuffer::Holder {
     if (offset >= end) return std::vector<SharedBytes>();
     return reader_.read(extents, offset, end,
                         [this](uint64_t from, uint64_t to) { return view(from, to - from).first; });
+  }
+
+  Result<uint64_t> end_of_piece(uint64_t offset) override { return TRY(piece_at(offset)).end(); }
+
+  Result<bool> equals(uint64_t offset, Draft& other, uint64_t other_offset,
+                      uint64_t length) override {
+    for (uint64_t done = 0, step = 0; done < length; done += step) {
+      const Extent ours = TRY(piece_at(offset + done));
+      const Extent theirs = TRY(static_cast<BufferedDraft&>(other).piece_at(other_offset + done));
+      step = std::min({ours.length, theirs.length, length - done});
+      if (step == 0) return false;
+      if (is_same_slice(ours, theirs)) continue;
+      step = std::min(step, kMiB);
+      const std::string our_bytes = joined(TRY(read(ours.offset, step)));
+      if (our_bytes != joined(TRY(other.read(theirs.offset, step)))) return false;
+    }
+    return true;
   }
 
   Result<std::optional<uint64_t>> next_data(uint64_t from) override {
@@ -124,6 +150,14 @@ class BufferedDraft final : public Draft, public WriteBuffer::Holder {
     return length;
   }
 
+  Status reset(const ContentPtr& content) override {
+    std::vector<Extent> extents;
+    if (content) extents = TRY(stored(content).extents())->clipped(0, content->size());
+    Lock lock(mutex_);
+    TRY(edit_.replace(0, kMaxFileSize, std::move(extents)));
+    return edit_.resize(content ? content->size() : 0);
+  }
+
   Result<ContentPtr> seal() override {
     Lock lock(mutex_);
     return edit_.seal();
@@ -141,6 +175,26 @@ class BufferedDraft final : public Draft, public WriteBuffer::Holder {
     if (offset >= edit_.size()) return {{}, offset};
     const uint64_t end = offset + std::min(length, edit_.size() - offset);
     return {edit_.extents().clipped(offset, end), end};
+  }
+
+  // The rest of the slice at `offset`, or of the hole there as a null chunk.
+  Result<Extent> piece_at(uint64_t offset) const {
+    const auto hole_until = [&](uint64_t end) {
+      return Extent{offset, end - std::min(end, offset), 0, ChunkPtr()};
+    };
+    Extent extent;
+    {
+      Lock lock(mutex_);
+      const Extent* found = edit_.extents().at_or_after(offset);
+      if (found == nullptr) return hole_until(edit_.size());
+      extent = found->clipped(offset, UINT64_MAX);
+    }
+    if (extent.page() != nullptr) {
+      const std::vector<Extent> slices = TRY(StoredContent::expand(extent));
+      if (slices.empty()) return fail(Errc::corrupt, "a page ends in a hole");
+      extent = slices.front();
+    }
+    return extent.offset > offset ? hole_until(extent.offset) : extent;
   }
 
   // The first run of data from `from` on. It has no holes, but more data may follow at once.

@@ -5,8 +5,8 @@
 namespace ckptfs::store {
 namespace {
 
-// What a slot counts as at least, which bounds their number.
-constexpr uint64_t kMinCharge = 4 * kKiB;
+// The least charge bounds the number of slots.
+uint64_t charge_for(uint64_t size) { return std::max(ChunkMemory::cost(size), 2 * kIoAlignment); }
 
 }  // namespace
 
@@ -41,7 +41,7 @@ bool ChunkCache::prefetch(const Chunk::Place& place, uint64_t size_hint) {
   if (by_digest_.contains(place.digest)) return true;
   if (unread_bytes_ + size_hint > capacity_ / 2) return false;
   const std::shared_ptr<Slot> slot = add(place.digest);
-  set_charge(*slot, std::max(size_hint, kMinCharge), true);
+  set_charge(*slot, charge_for(size_hint), true);
   prefetchers_.submit([this, wanted = std::weak_ptr(slot), pin = place.pin] {
     if (const std::shared_ptr<Slot> alive = wanted.lock()) load_unless_started(*alive);
   });
@@ -77,7 +77,7 @@ void ChunkCache::load_unless_started(Slot& slot) {
   const auto found = by_digest_.find(slot.digest);
   if (found != by_digest_.end() && found->second->get() == &slot) {
     if (outcome) {
-      set_charge(slot, std::max<uint64_t>(outcome->bytes.size(), kMinCharge), slot.unread);
+      set_charge(slot, charge_for(outcome->bytes.size()), slot.unread);
     } else {
       evict(slot.digest);  // It may be mended before the next read.
     }

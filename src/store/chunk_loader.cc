@@ -4,29 +4,26 @@
 #include "ckptfs/codec/codec.h"
 
 namespace ckptfs::store {
-namespace {
 
-Result<SharedBytes> decode(const Digest& digest, const ChunkRecord& record, Bytes stored,
-                           ChunkLoader::Verify verify) {
-  const std::shared_ptr<uint8_t[]> memory(new uint8_t[record.form.plain_size]);
-  const MutableBytes plain(memory.get(), record.form.plain_size);
+Result<SharedBytes> ChunkLoader::decode(const Digest& digest, const ChunkRecord& record,
+                                        Bytes stored, Verify verify) {
+  const std::shared_ptr<Buffer> memory = memory_.take(record.form.plain_size);
+  const MutableBytes plain = memory->resize(record.form.plain_size);
   if (!codec::decode(stored, plain) || fast_hash(plain) != record.form.plain_hash ||
-      (verify == ChunkLoader::Verify::sha256 && sha256(plain) != digest)) {
+      (verify == Verify::sha256 && sha256(plain) != digest)) {
     return fail(Errc::corrupt, "chunk {} is damaged, at byte {} of {}", short_name(digest),
                 record.form.offset, pack_name(record.pack));
   }
   return SharedBytes{memory, plain};
 }
 
-}  // namespace
-
 Result<SharedBytes> ChunkLoader::load(const Digest& digest, Verify verify) {
   if (const std::optional<Packer::Staged> staged = packer_.find(digest)) {
     return decode(digest, staged->record, staged->stored.bytes, verify);
   }
-  Buffer scratch;
   for (ChunkRecord record = TRY(load_chunk(backing_.engine, digest));;) {
-    const Result<Bytes> stored = fetch(record, scratch);
+    const std::shared_ptr<Buffer> scratch = memory_.take(record.form.stored_size);
+    const Result<Bytes> stored = fetch(record, *scratch);
     Result<SharedBytes> plain =
         stored ? decode(digest, record, *stored, verify) : Failure(stored.error());
     if (plain) return plain;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "chunk_memory.h"
 #include "packer.h"
 
 namespace ckptfs::store {
@@ -24,7 +25,10 @@ class ChunkLoader {
 
  private:
   Result<Bytes> fetch(const ChunkRecord& record, Buffer& scratch);
+  Result<SharedBytes> decode(const Digest& digest, const ChunkRecord& record, Bytes stored,
+                             Verify verify);
 
+  ChunkMemory memory_;
   const Backing backing_;
   Packer& packer_;
   std::atomic<uint64_t> damaged_reads_ = 0;

@@ -62,12 +62,11 @@ Result<Collected> Collector::rehearse() {
   Lock lock(mutex_);
   const Repacker& repacker = repacker_;
   Repacker::Plan plan;
-  const Status abandoned = backing_.engine.transact([&](kv::Transaction& transaction) -> Status {
+  TRY(kv::rehearse(backing_.engine, [&](kv::Transaction& transaction) -> Status {
     TRY(rehearse_sweep(transaction, pins_));
     plan = TRY(repacker.plan(transaction, Repacker::Effort::thorough));
-    return fail(Errc::cancelled, "only a rehearsal");
-  });
-  if (!abandoned.is(Errc::cancelled)) TRY(abandoned);
+    return {};
+  }));
 
   Collected collected;
   plan.empty.insert(plan.empty.end(), plan.sparse.begin(), plan.sparse.end());

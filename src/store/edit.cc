@@ -1,7 +1,5 @@
 #include "edit.h"
 
-#include <cstring>
-
 #include "paging.h"
 
 namespace ckptfs::store {
@@ -30,6 +28,12 @@ Edit::Edit(Ingest& ingest, Contents& contents, uint64_t size, ExtentMap extents)
   }
 }
 
+Verdict Edit::verdict() const {
+  if (cutter_.scanner().format().empty()) return Verdict::unknown;
+  return written_in_order_ == size_ && cutter_.scanner().whole(size_) ? Verdict::whole
+                                                                      : Verdict::tensors;
+}
+
 size_t Edit::blocks_for(size_t length) const {
   return round_up(length - std::min(length, block_room_), kBlockSize) / kBlockSize;
 }
@@ -45,7 +49,7 @@ Status Edit::write(uint64_t offset, Bytes bytes, std::vector<BlockPool::Block>& 
     }
     const size_t length = std::min(block_room_, bytes.size() - done);
     uint8_t* const target = block_.get() + kBlockSize - block_room_;
-    std::memcpy(target, &bytes[done], length);
+    copy_past_cache(target, bytes.subspan(done, length));
     extents_.insert(Extent::of(offset + done, {block_, {target, length}}));
     block_room_ -= length;
     done += length;
@@ -53,6 +57,8 @@ Status Edit::write(uint64_t offset, Bytes bytes, std::vector<BlockPool::Block>& 
   size_ = std::max(size_, offset + bytes.size());
 
   if (offset == 0) cutter_.restart();
+  const bool in_order = offset == 0 || offset == written_in_order_;
+  written_in_order_ = in_order ? std::optional(offset + bytes.size()) : std::nullopt;
   cutter_.scan(extents_);
   bytes_since_cutting_ += bytes.size();
   if (bytes_since_cutting_ >= kBlockSize) cut_around(offset);
@@ -65,6 +71,7 @@ Status Edit::replace(uint64_t from, uint64_t to, std::vector<Extent> extents) {
   TRY(clear(from, to));
   for (Extent& extent : extents) extents_.insert(std::move(extent));
   if (from == 0) cutter_.restart();
+  written_in_order_.reset();
   if (extents_.memory_extents() > kMaxMemoryExtents) cut_all();
   return {};
 }

@@ -18,7 +18,7 @@ class Edit {
 
   uint64_t size() const { return size_; }
   const ExtentMap& extents() const { return extents_; }
-  const layout::Scanner& scanner() const { return cutter_.scanner(); }
+  Verdict verdict() const;
 
   // The new blocks that write() needs.
   size_t blocks_for(size_t length) const;
@@ -45,6 +45,7 @@ class Edit {
   ExtentMap extents_;
   Cutter cutter_;
 
+  std::optional<uint64_t> written_in_order_;  // From offset 0 to here, and nothing else.
   BlockPool::Block block_;
   size_t block_room_ = 0;
   uint64_t last_cut_end_ = 0;

@@ -72,7 +72,8 @@ Result<Folder> Folder::open(Disk& disk, const std::string& path, Want want) {
     return folder;
   }
   if (want == Want::existing) {
-    return fail(Errc::invalid, "{} is not a ckptfs store: it has no {}", path, kFormatFile);
+    return fail(Errc::invalid, "{} is not a ckptfs store (it has no {}), nor in a mount of one",
+                path, kFormatFile);
   }
   if (!names.empty() && !holds(kUnfinishedFormatFile)) {
     return fail(Errc::not_empty,
@@ -90,7 +91,9 @@ Status Folder::start_creating() {
     const int error_number = errno;
     return fail_errno(error_number, "cannot make the store " + path_ + " private to its owner");
   }
-  const auto unless_there = [](Status made) { return made.is(Errc::exists) ? Status() : made; };
+  const auto unless_there = [](const Status& made) {
+    return made.is(Errc::exists) ? Status() : made;
+  };
   const auto marker = disk_->open(path_ + "/" + kUnfinishedFormatFile, {.create = true});
   if (!marker && !marker.is(Errc::exists)) return Failure(marker.error());
   TRY(disk_->sync_directory(path_));

@@ -10,7 +10,12 @@ namespace {
 constexpr unsigned kMaxWorkers = 16;
 
 Bytes gather(const Chunk::Parts& parts, Buffer& scratch) {
-  if (parts.size() == 1) return parts.front().bytes;
+  const auto apart = [](const SharedBytes& a, const SharedBytes& b) {
+    return std::to_address(a.bytes.end()) != b.bytes.data();
+  };
+  if (std::adjacent_find(parts.begin(), parts.end(), apart) == parts.end()) {
+    return {parts.front().bytes.data(), std::to_address(parts.back().bytes.end())};
+  }
   const MutableBytes plain = scratch.resize(kMaxChunkSize);
   auto end = plain.begin();
   for (const SharedBytes& part : parts) end = std::copy(part.bytes.begin(), part.bytes.end(), end);
@@ -23,8 +28,7 @@ Ingest::Ingest(const Backing& backing, Pins& pins, Packer& packer)
     : backing_(backing),
       pins_(pins),
       packer_(packer),
-      workers_("ckptfs-ingest", std::min(usable_cores(), kMaxWorkers),
-               ThreadPool::Priority::batch) {}
+      workers_("ckptfs-ingest", std::min(usable_cores(), kMaxWorkers), ThreadPool::Priority::low) {}
 
 ChunkPtr Ingest::submit(Chunk::Parts parts, Element element) {
   workers_.wait_until_at_most(kMaxQueuedChunks);

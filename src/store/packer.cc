@@ -1,7 +1,5 @@
 #include "packer.h"
 
-#include <cstring>
-
 #include "references.h"
 
 namespace ckptfs::store {
@@ -30,7 +28,7 @@ struct Packer::Pack {
   std::vector<Claim> claims;  // One for each entry of the index.
 
   void append(Bytes bytes) {
-    std::memcpy(memory.get() + size, bytes.data(), bytes.size());
+    copy_past_cache(memory.get() + size, bytes);
     size += bytes.size();
   }
 };

@@ -54,6 +54,12 @@ Status retain(kv::Transaction& transaction, const ContentPtr& content) {
   return count_content(transaction, content->id(), +1);
 }
 
+Status retain_again(kv::Transaction& transaction, ContentId id) {
+  if (!id) return {};
+  if (TRY(content_references(transaction, id)) > 0) return count_content(transaction, id, +1);
+  return fail(Errc::corrupt, "content {} is in use but has no references", id.value);
+}
+
 Status release(kv::Transaction& transaction, ContentId id) {
   return id ? count_content(transaction, id, -1) : Status();
 }

@@ -50,9 +50,12 @@ Result<Repacker::Plan> Repacker::plan(kv::Reader& reader, Effort effort) const {
   if (tiny.size() >= (thorough ? 2 : kTinyPacksToMerge)) {
     plan.sparse.insert(plan.sparse.end(), tiny.begin(), tiny.end());
   }
-  std::stable_sort(plan.sparse.begin(), plan.sparse.end(), [](const auto& a, const auto& b) {
-    return a.second.live_bytes * 8 / a.second.size < b.second.live_bytes * 8 / b.second.size;
-  });
+  // Coarsely, so that packs written one after another mostly stay together.
+  const auto rank = [](const auto& pack) {
+    return std::pair(pack.second.live_bytes * 8 / pack.second.size, pack.first);
+  };
+  std::sort(plan.sparse.begin(), plan.sparse.end(),
+            [&](auto& a, auto& b) { return rank(a) < rank(b); });
   return plan;
 }
 

@@ -46,7 +46,8 @@ struct Store::Parts {
         loader(backing, packer),
         cache(loader, options.cache_size),
         collector(backing, pins, packer, loader, ingest, std::move(packs)),
-        buffer(backing, *buffer_memory, ingest, packer, [this] { reclaim(); }) {}
+        buffer(backing, *buffer_memory, ingest, packer,
+               [this](const auto& enough) { reclaim(enough); }) {}
 
   Result<Collected> collect(Progress& progress) {
     // Until these are done, they pin what may be garbage already.
@@ -55,18 +56,21 @@ struct Store::Parts {
     return collector.collect(progress);
   }
 
-  void reclaim() {
+  void reclaim(const std::function<bool()>& enough) {
     // What is buffered counts at its full size until it has been encoded.
     ingest.wait_until_idle(after(std::chrono::seconds(30)));
-    on_low_space();
-    Progress progress;
-    if (const Result<Collected> outcome = collect(progress); !outcome) {
-      log::warning("cannot free space: {}", outcome.error().message);
+    Lock one_at_a_time(reclaiming);
+    for (bool again = false; !enough() && (on_low_space(again) || !again); again = true) {
+      Progress progress;
+      if (const Result<Collected> outcome = collect(progress); !outcome) {
+        return log::warning("cannot free space: {}", outcome.error().message);
+      }
     }
   }
 
   const Backing backing;
-  std::function<void()> on_low_space = [] {};
+  LowSpace on_low_space = [](bool) { return false; };
+  Mutex reclaiming;
   Alarm collection_due{kCollectionDelay};
   const std::unique_ptr<BlockPool> buffer_memory;
   kv::IdAllocator pack_ids;
@@ -112,11 +116,16 @@ Result<std::shared_ptr<Draft>> Store::draft(const ContentPtr& base) {
 
 Result<Capacity> Store::capacity() { return parts_->buffer.capacity(); }
 
-Status Store::ensure_space(uint64_t bytes) { return parts_->buffer.ensure_space(bytes); }
-
-void Store::on_low_space(std::function<void()> callback) {
-  parts_->on_low_space = std::move(callback);
+Status Store::ensure_space(uint64_t bytes) {
+  // Nothing is given up for a request that even an empty store could not meet.
+  const uint64_t available = bytes > 0 ? TRY(capacity()).available_bytes : 0;
+  if (bytes > available && bytes - available > TRY(inspector()->pack_totals()).bytes) {
+    return fail(Errc::no_space, "the store's disk is too small");
+  }
+  return parts_->buffer.ensure_space(bytes);
 }
+
+void Store::on_low_space(LowSpace callback) { parts_->on_low_space = std::move(callback); }
 
 void Store::wake_collector() { parts_->collection_due.arm(); }
 

@@ -51,6 +51,27 @@ class StoreInspector final : public Inspector {
     return usage;
   }
 
+  Status mark(const ContentPtr& content, uint8_t bits) override {
+    if (!content) return {};
+    Marks& own = marked_contents_[content->id()];
+    if ((own.bits & bits) == bits) return {};
+    own.bits |= bits;
+    own.bytes = TRY(for_each_slice(content, [&](const Digest& digest, const Extent&) -> Status {
+      Marks& marks = marked_chunks_[digest];
+      if (marks.bits == 0) marks.bytes = TRY(load_chunk(backing_.engine, digest)).form.stored_size;
+      marks.bits |= bits;
+      return {};
+    }));
+    return {};
+  }
+
+  std::map<uint8_t, uint64_t> marked_bytes() override {
+    std::map<uint8_t, uint64_t> bytes;
+    for (const auto& [id, marks] : marked_contents_) bytes[marks.bits] += marks.bytes;
+    for (const auto& [digest, marks] : marked_chunks_) bytes[marks.bits] += marks.bytes;
+    return bytes;
+  }
+
   Result<PackTotals> pack_totals() override {
     PackTotals totals;
     TRY(for_each_pack(backing_.engine, [&](PackId, const PackRecord& pack) -> Status {
@@ -84,9 +105,14 @@ class StoreInspector final : public Inspector {
   }
 
  private:
+  struct Marks {
+    uint8_t bits = 0;
+    uint64_t bytes = 0;
+  };
+
   Status verify_chunk(const Digest& digest, bool read_data) {
     ChunkRecord record = TRY(load_chunk(backing_.engine, digest));
-    const Status pack = verify_pack(record.pack);
+    Status pack = verify_pack(record.pack);
     if (pack && !record.damaged && !read_data) return {};
     TRY(loader_.load(digest, ChunkLoader::Verify::sha256));
     // A pack that was repacked and removed meanwhile is no problem.
@@ -109,6 +135,8 @@ class StoreInspector final : public Inspector {
   const Backing backing_;
   ChunkLoader& loader_;
   std::unordered_set<Digest> measured_;
+  std::unordered_map<ContentId, Marks> marked_contents_;  // With their inline bytes.
+  std::unordered_map<Digest, Marks> marked_chunks_;
   std::unordered_set<Digest> sound_;
   std::unordered_map<PackId, Status> packs_;
 };

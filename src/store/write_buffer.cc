@@ -11,7 +11,7 @@ Failure disk_full() { return fail(Errc::no_space, "the store's disk is full"); }
 }  // namespace
 
 WriteBuffer::WriteBuffer(const Backing& backing, BlockPool& pool, Ingest& ingest, Packer& packer,
-                         std::function<void()> reclaim)
+                         Reclaim reclaim)
     : backing_(backing),
       pool_(pool),
       ingest_(ingest),
@@ -25,14 +25,20 @@ Result<std::vector<BlockPool::Block>> WriteBuffer::take(size_t blocks) {
     if (TRY(has_space(0))) return taken;
     if (round == kReclaimRounds) return disk_full();
     taken.clear();
-    if (!backing_.space.waiting_for_room()) reclaim_();
+    reclaim(blocks * kBlockSize);
   }
 }
 
 Status WriteBuffer::ensure_space(uint64_t bytes) {
   if (TRY(has_space(bytes))) return {};
-  if (!backing_.space.waiting_for_room()) reclaim_();
+  reclaim(bytes);
   return TRY(has_space(bytes)) ? Status() : disk_full();
+}
+
+void WriteBuffer::reclaim(uint64_t bytes) {
+  // Releases could not become durable, since commits are waiting for room themselves.
+  if (backing_.space.waiting_for_room()) return;
+  reclaim_([&] { return has_space(bytes).value_or(true); });
 }
 
 Result<bool> WriteBuffer::has_space(uint64_t bytes) const {

@@ -23,9 +23,11 @@ class WriteBuffer {
   };
   using Registration = std::list<std::weak_ptr<Holder>>::iterator;
 
-  // `reclaim` frees what disk space it can, and is called with no lock held.
+  // Frees disk space until there is enough or it can free no more. Called with no lock held.
+  using Reclaim = std::function<void(const std::function<bool()>& enough)>;
+
   WriteBuffer(const Backing& backing, BlockPool& pool, Ingest& ingest, Packer& packer,
-              std::function<void()> reclaim);
+              Reclaim reclaim);
 
   // Waits for memory. The caller must hold no lock.
   Result<std::vector<BlockPool::Block>> take(size_t blocks);
@@ -40,12 +42,13 @@ class WriteBuffer {
   Result<std::vector<BlockPool::Block>> wait_for_memory(size_t blocks);
   void force_out_partial_chunks();
   Result<bool> has_space(uint64_t bytes) const;
+  void reclaim(uint64_t bytes);
 
   const Backing backing_;
   BlockPool& pool_;
   Ingest& ingest_;
   Packer& packer_;
-  const std::function<void()> reclaim_;
+  const Reclaim reclaim_;
 
   Mutex turn_;  // Writers wait in line, so that small writes cannot starve a large one.
   Mutex holders_mutex_;

@@ -24,6 +24,17 @@ TEST(Units, SizesAsPeopleTypeThem) {
   EXPECT_EQ(format_size(1536 * kMiB), "1.5 GiB");
 }
 
+TEST(Units, DurationsAsPeopleTypeThem) {
+  EXPECT_EQ(must(parse_duration("0")), 0U);
+  EXPECT_EQ(must(parse_duration("90min")), 5400U);
+  EXPECT_EQ(must(parse_duration("1h30m")), 5400U);
+  EXPECT_EQ(must(parse_duration("1.5 Days")), 129600U);
+  for (const char* bad : {"", "h", "-1h", "3 months", "5ms", "1e9"}) {
+    EXPECT_TRUE(fails_with(parse_duration(bad), Errc::invalid)) << bad;
+  }
+  EXPECT_EQ(format_duration(5400), "90min");
+}
+
 TEST(Units, NamesCannotForgeLinesOrBreakJson) {
   EXPECT_EQ(printable("a\nb\x1b[0m"), "a\\x0ab\\x1b[0m");
   EXPECT_EQ(printable("模型-é"), "模型-é");

@@ -111,6 +111,26 @@ TEST_F(CommitTest, WhatAKilledWriterLeavesIsMarkedEvenIfRenamedAtOnce) {
   EXPECT_EQ(stat("moved").size, 2 * kMiB);
 }
 
+TEST_F(CommitTest, ALateReleaseDoesNotCommitAnotherHandlesOverwrite) {
+  const auto first = start_writing("model");
+  write(*first, 0, "old");
+  must(first->flush(kWriter));
+  const auto second = start_writing("model");
+  write(*second, 0, "half of the new");
+  must(first->release());
+  EXPECT_EQ(record("model").size, 3U);
+}
+
+TEST_F(CommitTest, ATimeSetOnUncommittedBytesWaitsForThem) {
+  save("copy", "old");
+  const Timestamp old = record("copy").modified;
+  const auto writer = start_writing("copy");
+  write(*writer, 0, "new");
+  must(tree().change(id_of("copy"), {.modified = Timestamp{5}}));
+  EXPECT_EQ(stat("copy").modified, Timestamp{5});
+  EXPECT_EQ(record("copy").modified, old);
+}
+
 TEST_F(CommitTest, TimesSetBeforeTheCloseStand) {
   auto writer = start_writing("copy");
   write(*writer, 0, "bytes");

@@ -3,6 +3,7 @@ test(
   executable(
     'layout_test',
     'contract_test.cc',
+    'names_test.cc',
     'safetensors_test.cc',
     'scan.cc',
     'torch_test.cc',

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "ckptfs/fs/audit.h"
-
 namespace ckptfs::test {
 
 std::string read_all(store::Draft& draft) {
@@ -35,6 +33,7 @@ void VolumeTest::TearDown() {
   reopen();
   must(tree().sync());
   fs::Audit audit = must(fs::audit(volume_->queue()));
+  must(audit_more(audit));
   EXPECT_EQ(audit.problems, std::vector<std::string>());
   EXPECT_EQ(must(store().inspector()->audit(audit.content_references)), std::vector<std::string>());
 }
@@ -58,7 +57,7 @@ void VolumeTest::crash() {
 }
 
 InodeId VolumeTest::id_of(const std::string& path) {
-  return path.empty() ? fs::kRoot : must(tree().lookup(place_of(path))).id;
+  return path.empty() ? fs::kRoot : must(files().lookup(place_of(path))).id;
 }
 
 fs::Place VolumeTest::place_of(const std::string& path) {
@@ -68,12 +67,12 @@ fs::Place VolumeTest::place_of(const std::string& path) {
 }
 
 void VolumeTest::mkdir(const std::string& path) {
-  must(tree().make(kWriter, place_of(path), {.mode = S_IFDIR | 0755}));
+  must(files().make(kWriter, place_of(path), {.mode = S_IFDIR | 0755}));
 }
 
 std::unique_ptr<fs::Handle> VolumeTest::start_writing(const std::string& path) {
-  if (!exists(path)) return must(tree().create(kWriter, place_of(path), 0644)).handle;
-  return must(tree().open(kWriter, id_of(path), {.write = true, .truncate = true})).handle;
+  if (!exists(path)) return must(files().create(kWriter, place_of(path), 0644)).handle;
+  return must(files().open(kWriter, id_of(path), {.write = true, .truncate = true})).handle;
 }
 
 void VolumeTest::write(fs::Handle& handle, uint64_t offset, std::string_view bytes) {
@@ -94,7 +93,7 @@ void VolumeTest::save(const std::string& path, std::string_view bytes) {
 }
 
 std::string VolumeTest::load(const std::string& path) {
-  return read_all(must(tree().open(kWriter, id_of(path), {})).handle->bytes());
+  return read_all(must(files().open(kWriter, id_of(path), {})).handle->bytes());
 }
 
 store::Collected VolumeTest::collect() {

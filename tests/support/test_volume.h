@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "ckptfs/fs/audit.h"
 #include "ckptfs/fs/volume.h"
 #include "support/expect.h"
 #include "support/faulty_disk.h"
@@ -15,12 +16,14 @@ class FakeProcesses final : public fs::Processes {
   pid_t process_of(pid_t thread) override {
     return threads.contains(thread) ? threads.at(thread) : thread;
   }
+  bool is_alive(pid_t process) override { return process != killed; }
+  std::vector<gid_t> groups_of(pid_t /*thread*/) override { return {}; }
   Closer examine_closer(pid_t thread) override {
     return {process_of(thread), process_of(thread) == killed};
   }
 
   std::map<pid_t, pid_t> threads;
-  pid_t killed = -1;
+  std::atomic<pid_t> killed = -1;
 };
 
 constexpr fs::Caller kWriter{.thread = 100};
@@ -41,12 +44,14 @@ class VolumeTest : public ::testing::Test {
   void crash();
 
   fs::LiveFilesystem& tree() { return volume_->filesystem(); }
+  virtual fs::Filesystem& files() { return tree(); }  // What the helpers below go through.
+  virtual Status audit_more(fs::Audit& /*audit*/) { return {}; }
   store::Store& store() { return volume_->store(); }
 
   InodeId id_of(const std::string& path);
   fs::Place place_of(const std::string& path);
-  fs::Attributes stat(const std::string& path) { return must(tree().attributes(id_of(path))); }
-  bool exists(const std::string& path) { return tree().lookup(place_of(path)).has_value(); }
+  fs::Attributes stat(const std::string& path) { return must(files().attributes(id_of(path))); }
+  bool exists(const std::string& path) { return files().lookup(place_of(path)).has_value(); }
   void mkdir(const std::string& path);
 
   // Creates or truncates.

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+import history
 import saves
 import stored
 import streaming
@@ -15,6 +16,7 @@ PARTS: dict[str, Callable[[Setup], None]] = {
     "saves": saves.run,
     "stored": stored.run,
     "streaming": streaming.run,
+    "history": history.run,
 }
 
 

@@ -1,5 +1,6 @@
 #include "ask.h"
 
+#include "ckptfs/base/hash.h"
 #include "ckptfs/base/units.h"
 #include "ckptfs/control/client.h"
 #include "ckptfs/control/mounts.h"
@@ -11,13 +12,19 @@ Result<Json> ask_mount(const std::string& path, Json request, std::string label)
   return control::ask_mount(path, std::move(request), std::bind_front(&ProgressBar::show, &bar));
 }
 
-Result<Json> ask_mount_or_store(const std::string& path, Json request, std::string label) {
-  const std::string resolved = control::resolve_path(path);
-  if (control::mount_holding(resolved))
-    return ask_mount(path, std::move(request), std::move(label));
+Result<Json> ask_store(const std::string& path, const Json& request, std::string label) {
   ProgressBar bar(std::move(label));
-  return control::ask_store(resolved, request, std::bind_front(&ProgressBar::show, &bar));
+  return control::ask_store(control::resolve_path(path), request,
+                            std::bind_front(&ProgressBar::show, &bar));
 }
+
+Result<Json> ask_mount_or_store(const std::string& path, Json request, std::string label) {
+  if (!control::mount_holding(control::resolve_path(path)))
+    return ask_store(path, request, std::move(label));
+  return ask_mount(path, std::move(request), std::move(label));
+}
+
+std::string bytes_field(std::string_view bytes) { return to_hex(bytes_of(bytes)); }
 
 void print_result(const Arguments& arguments, const Json& result, void (*for_people)(const Json&)) {
   if (!arguments.has("--json")) return for_people(result);

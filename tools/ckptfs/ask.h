@@ -13,6 +13,10 @@ using control::Json;
 // These run a command, with a progress bar that bears `label`.
 Result<Json> ask_mount(const std::string& path, Json request, std::string label);
 Result<Json> ask_mount_or_store(const std::string& path, Json request, std::string label);
+Result<Json> ask_store(const std::string& path, const Json& request, std::string label);
+
+// A name of any bytes, as a request carries it.
+std::string bytes_field(std::string_view bytes);
 
 // As JSON if that was asked for.
 void print_result(const Arguments& arguments, const Json& result, void (*for_people)(const Json&));

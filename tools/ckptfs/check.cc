@@ -9,11 +9,13 @@ void print(const Json& result) {
     const uint64_t more = result[count].get<uint64_t>() - result[list].size();
     if (more > 0) rows.push_back({label, fmt::format("and {} more", more)});
   };
-  for (const Json& file : result["damaged"]) {
-    rows.push_back(
-        {"damaged", file["path"].get<std::string>() + ": " + file["cause"].get<std::string>()});
+  for (const char* list : {"damaged", "damaged_history"}) {
+    for (const Json& file : result[list]) {
+      rows.push_back(
+          {"damaged", file["path"].get<std::string>() + ": " + file["cause"].get<std::string>()});
+    }
+    note_unlisted("damaged", list, (std::string(list) + "_count").c_str());
   }
-  note_unlisted("damaged", "damaged", "damaged_count");
   for (const Json& path : result["interrupted"]) rows.push_back({"interrupted", path});
   note_unlisted("interrupted", "interrupted", "interrupted_count");
   for (const Json& problem : result["problems"]) rows.push_back({"problem", problem});
@@ -30,7 +32,9 @@ Status run(const Arguments& arguments) {
   const Json result = TRY(ask_mount_or_store(arguments["PATH"], request, "checking"));
   print_result(arguments, result, print);
   if (result["ok"] == true) return {};
-  return fail(Errc::corrupt, "found {} and {}", counted(result["damaged_count"], "damaged file"),
+  return fail(Errc::corrupt, "found {}, {} more in history, and {}",
+              counted(result["damaged_count"], "damaged file"),
+              result["damaged_history_count"].dump(),
               counted(result["problem_count"], "other problem"));
 }
 

@@ -11,7 +11,7 @@
 namespace ckptfs::cli {
 
 struct Parameter {
-  enum class Kind { positional, flag, option, repeated_option };
+  enum class Kind { positional, optional_positional, flag, option, repeated_option };
 
   Kind kind;
   std::string name;  // "STORE", "--json".
@@ -41,7 +41,8 @@ struct Command {
   std::string name;
   std::string summary;
   std::vector<Parameter> parameters;
-  Status (*run)(const Arguments&);
+  Status (*run)(const Arguments&) = nullptr;
+  std::vector<Command> subcommands;  // Instead of the two above.
 };
 
 inline Parameter positional(std::string name, std::string help) {
@@ -62,5 +63,15 @@ Command status_command();
 Command du_command();
 Command gc_command();
 Command check_command();
+Command versions_command();
+Command snapshot_command();
+Command diff_command();
+Command restore_command();
+Command clone_command();
+Command latest_command();
+Command heal_command();
+Command policy_command();
+Command prune_command();
+Command export_command();
 
 }  // namespace ckptfs::cli

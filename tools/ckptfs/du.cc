@@ -12,9 +12,21 @@ void print(const Json& usage) {
   std::vector<Row> rows = {
       row("written, in " + counted(usage["files"], "file"), usage["written_bytes"])};
   for (const auto& [cause, bytes] : usage["saved_bytes"].items()) {
-    if (cause != "holes" || bytes != 0) rows.push_back(row("  saved by " + cause, bytes));
+    if (bytes > 0 || bytes < -1024 || cause == "deduplication")
+      rows.push_back(row("  saved by " + cause, bytes));
   }
   rows.push_back(row("stored", usage["stored_bytes"]));
+
+  rows.insert(rows.end(), {{}, {"", "stored", "deleting frees"}});
+  for (const char* holder : {"live", "history", "snapshots"}) {
+    rows.push_back({holder, size_text(usage[holder]["stored_bytes"]),
+                    size_text(usage[holder]["would_free_bytes"])});
+  }
+  rows.push_back({"all three", "", size_text(usage["all_would_free_bytes"])});
+  if (usage["held_above_bytes"] > 0) {
+    rows.push_back(
+        {"and later, with the versions above", "", size_text(usage["held_above_bytes"])});
+  }
 
   const Json& store = usage["store"];
   rows.insert(rows.end(), {{},

@@ -37,31 +37,47 @@ Arguments arguments_of(const CLI::App& app, const Command& command) {
   return Arguments(std::move(given));
 }
 
+void declare(CLI::App& app, const Command& command) {
+  for (const Parameter& parameter : command.parameters) declare(app, parameter);
+  if (!command.subcommands.empty()) app.require_subcommand(0, 1);
+  for (const Command& inner : command.subcommands)
+    declare(*app.add_subcommand(inner.name, inner.summary), inner);
+}
+
+int dispatch(const CLI::App& app, const Command& command) {
+  for (const Command& inner : command.subcommands) {
+    if (app.got_subcommand(inner.name)) return dispatch(*app.get_subcommand(inner.name), inner);
+  }
+  if (command.run == nullptr) {
+    fmt::print(stderr, "{}", app.help());
+    return kMisuse;
+  }
+  Status outcome = command.run(arguments_of(app, command));
+  if (outcome && std::fflush(stdout) != 0) outcome = fail_errno(errno, "cannot write the result");
+  if (!outcome) tell(outcome.error().message);
+  return outcome ? 0 : kFailure;
+}
+
 int run(int argc, char** argv) {
-  const std::vector<Command> commands = {init_command(), mount_command(),  umount_command(),
-                                         sync_command(), status_command(), du_command(),
-                                         gc_command(),   check_command()};
+  const Command all{.subcommands = {init_command(), mount_command(), umount_command(),
+                                    sync_command(), status_command(), du_command(),
+                                    versions_command(), snapshot_command(), diff_command(),
+                                    restore_command(), clone_command(), latest_command(),
+                                    heal_command(), policy_command(), prune_command(), gc_command(),
+                                    check_command(), export_command()}};
   CLI::App app("A filesystem for the checkpoints of ML training.", "ckptfs");
   app.set_version_flag("--version", "ckptfs " CKPTFS_VERSION);
-  app.require_subcommand(0, 1);
-  for (const Command& command : commands) {
-    CLI::App* subcommand = app.add_subcommand(command.name, command.summary);
-    for (const Parameter& parameter : command.parameters) declare(*subcommand, parameter);
-  }
+  app.failure_message([](const CLI::App* /*app*/, const CLI::Error& problem) {
+    return fmt::format("ckptfs: {}\nSee ckptfs --help, or ckptfs COMMAND --help.\n",
+                       problem.what());
+  });
+  declare(app, all);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& problem) {
     return app.exit(problem) == 0 ? 0 : kMisuse;
   }
-  for (const Command& command : commands) {
-    if (!app.got_subcommand(command.name)) continue;
-    Status outcome = command.run(arguments_of(*app.get_subcommand(command.name), command));
-    if (outcome && std::fflush(stdout) != 0) outcome = fail_errno(errno, "cannot write the result");
-    if (!outcome) tell(outcome.error().message);
-    return outcome ? 0 : kFailure;
-  }
-  fmt::print(stderr, "{}", app.help());
-  return kMisuse;
+  return dispatch(app, all);
 }
 
 // Chunks of 1 MiB come and go all the time. By default each would be mapped and faulted in afresh,

@@ -39,6 +39,7 @@ Result<fs::Volume::Settings> settings_of(const Arguments& arguments) {
   if (arguments.has("--durability") && arguments["--durability"] == "close") {
     settings.filesystem.durability = fs::Durability::close;
   }
+  settings.filesystem.strict_posix = arguments.has("--strict-posix");
   return settings;
 }
 
@@ -63,6 +64,9 @@ Status check_mountpoint(const fuse::MountOptions& mount) {
     return fail(Errc::not_found, "the mountpoint {} does not exist; create it first",
                 mount.mountpoint);
   }
+  if (names.is(Errc::not_directory)) {
+    return fail(Errc::not_directory, "the mountpoint {} is not a directory", mount.mountpoint);
+  }
   if (!TRY(names).empty()) tell(mount.mountpoint + " is not empty; the mount hides what it holds");
   return {};
 }
@@ -76,12 +80,16 @@ Status serve(const fuse::MountOptions& mount, const fs::Volume::Settings& settin
   auto volume = TRY(fs::Volume::open(system_disk(), std::move(folder),
                                      "mounted on " + mount.mountpoint, settings));
 
-  control::Server server(*volume);
-  const Status served = session->run(volume->filesystem(), server, [&] {
-    log::info("mounted {} on {}, with a buffer of {}", mount.source, mount.mountpoint,
-              format_size(settings.store.buffer_size));
-    on_mounted();
-  });
+  Status served;
+  {
+    history::History history(*volume, {});
+    control::Server server(*volume, history);
+    served = session->run(history.filesystem(), server, [&] {
+      log::info("mounted {} on {}, with a buffer of {}", mount.source, mount.mountpoint,
+                format_size(settings.store.buffer_size));
+      on_mounted();
+    });
+  }
   TRY(fs::Volume::close(std::move(volume)));
   TRY(served);
   log::info("unmounted; everything is durable");
@@ -116,6 +124,8 @@ Command mount_command() {
         validate_buffer},
        {Kind::option, "--durability", "With close, close() waits as fsync() does", "ordered|close",
         validate_durability},
+       flag("--strict-posix",
+            "Do not put back a file whose writer was killed while overwriting it"),
        {Kind::repeated_option, "-o", "FUSE mount options, such as allow_other or ro", "OPTIONS"}},
       run};
 }

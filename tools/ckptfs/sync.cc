@@ -6,6 +6,10 @@ namespace {
 Status run(const Arguments& arguments) {
   const Json result = TRY(ask_mount(arguments["PATH"], {{"command", "sync"}}, "syncing"));
   print_result(arguments, result, [](const Json&) {});
+  if (const uint64_t left = result["unfinished_overwrites"]; left > 0) {
+    tell(counted(left, "file") +
+         " still being overwritten: until closed, a crash keeps the old bytes");
+  }
   return {};
 }
 

@@ -13,10 +13,12 @@ class Alarm {
   explicit Alarm(std::chrono::milliseconds delay) : delay_(delay) {}
 
   // Does not put off an alarm that is armed already.
-  void arm() {
+  void arm() { arm_in(delay_); }
+  void arm_in(std::chrono::milliseconds delay) {
+    const Deadline due = after(delay);
     Lock lock(mutex_);
-    if (due_) return;
-    due_ = after(delay_);
+    if (due_ && *due_ <= due) return;
+    due_ = due;
     changed_.notify_all();
   }
 

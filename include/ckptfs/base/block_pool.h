@@ -18,7 +18,8 @@ class BlockPool {
   static Result<std::unique_ptr<BlockPool>> create(size_t block_size, size_t block_count);
   ~BlockPool();
 
-  // All `count` blocks, or none if they are not free by the deadline.
+  // All `count` blocks, or none if they are not free by the deadline. Blocks go out in the order of
+  // their addresses, round and round, so those of one writer mostly adjoin.
   std::vector<Block> take(size_t count, Deadline deadline);
 
   size_t block_size() const { return block_size_; }
@@ -33,7 +34,9 @@ class BlockPool {
   const size_t block_size_;
   mutable Mutex mutex_;
   Condition freed_;
-  std::vector<uint8_t*> free_ GUARDED_BY(mutex_);
+  std::vector<bool> in_use_ GUARDED_BY(mutex_);
+  size_t free_count_ GUARDED_BY(mutex_);
+  size_t next_ GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace ckptfs

@@ -2,6 +2,8 @@
 
 #include <cstdlib>
 #include <memory>
+#include <string>
+#include <vector>
 
 #include "ckptfs/base/bytes.h"
 
@@ -21,6 +23,9 @@ class Buffer {
   size_t capacity_ = 0;
 };
 
+// memcpy() to memory that is not in the CPU's cache and will not be read soon.
+void copy_past_cache(uint8_t* target, Bytes source);
+
 // Immutable bytes, and a share in whatever holds them.
 struct SharedBytes {
   std::shared_ptr<const void> owner;
@@ -31,5 +36,7 @@ struct SharedBytes {
     return {owner, bytes.subspan(offset, length)};
   }
 };
+
+std::string joined(const std::vector<SharedBytes>& parts);
 
 }  // namespace ckptfs

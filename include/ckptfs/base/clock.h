@@ -15,4 +15,10 @@ struct Timestamp {
 
 Timestamp wall_time();
 
+// Negative if `to` is the earlier.
+inline double seconds_between(Timestamp from, Timestamp to) {
+  return static_cast<double>(to.seconds) - static_cast<double>(from.seconds) +
+         (static_cast<double>(to.nanoseconds) - from.nanoseconds) / 1e9;
+}
+
 }  // namespace ckptfs

@@ -21,6 +21,7 @@ Digest sha256(Bytes bytes);
 uint64_t fast_hash(Bytes bytes);
 
 std::string to_hex(Bytes bytes);
+std::string from_hex(std::string_view hex);  // Stops at the first pair that is not hexadecimal.
 
 void fill_random(MutableBytes bytes);
 

@@ -17,6 +17,7 @@ struct Id {
 
 using InodeId = Id<struct InodeTag>;
 using ContentId = Id<struct ContentTag>;
+using TreeId = Id<struct TreeTag>;
 using PackId = Id<struct PackTag>;
 
 }  // namespace ckptfs

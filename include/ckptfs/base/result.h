@@ -25,6 +25,8 @@ enum class Errc {
   past_end,
   denied,
   not_permitted,
+  read_only,
+  cross_device,
   busy,
   unsupported,
   cancelled,

@@ -22,6 +22,7 @@ class ThreadPool {
   enum class Priority {
     normal,
     batch,  // Keeps its fair share of the CPU, but does not preempt others when it wakes.
+    low,    // The same, with a third of a share.
   };
 
   ThreadPool(const std::string& name, unsigned threads, Priority priority = Priority::normal);

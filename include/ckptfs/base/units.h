@@ -15,6 +15,12 @@ Result<uint64_t> parse_size(std::string_view text);
 // "512 B", "1.5 GiB".
 std::string format_size(uint64_t bytes);
 
+// "90", "90s", "15min", "1.5h", "7d", "2w", "1h30m", in seconds.
+Result<uint64_t> parse_duration(std::string_view text);
+
+// In the largest unit that is exact: "90min", "7d".
+std::string format_duration(uint64_t seconds);
+
 // Valid UTF-8 on one line: each control character or stray byte becomes \xNN.
 std::string printable(std::string_view bytes);
 

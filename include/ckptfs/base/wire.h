@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "ckptfs/base/bytes.h"
+#include "ckptfs/base/clock.h"
 #include "ckptfs/base/hash.h"
 
 // The field encodings of keys, records and packs.
@@ -15,6 +16,7 @@ class WireWriter {
   WireWriter& fixed64(uint64_t value);  // Big-endian, so that keys sort by it.
   WireWriter& varint(uint64_t value);
   WireWriter& signed_varint(int64_t value);
+  WireWriter& time(Timestamp value);
   WireWriter& digest(const Digest& value);
   WireWriter& text(std::string_view value);  // With its length.
   WireWriter& raw(std::string_view value);
@@ -35,6 +37,7 @@ class WireReader {
   uint64_t varint();
   uint32_t varint32();
   int64_t signed_varint();
+  Timestamp time() { return {signed_varint(), varint32()}; }
   Digest digest();
   std::string_view text();
   std::string_view raw(size_t length);

@@ -7,8 +7,12 @@ namespace ckptfs::control {
 // Called several times a second while a command runs.
 using OnProgress = std::function<void(uint64_t done_bytes, uint64_t total_bytes)>;
 
-// Runs a command in the mount that holds `path`, about that file or directory.
+// Runs a command in the mount that holds `path`, about that file or directory. If the request has
+// "may_be_removed", the path need not exist.
 Result<Json> ask_mount(const std::string& path, Json request, const OnProgress& on_progress);
+
+// Names in the request a place to be made, which must be in the same mount as `subject`.
+Status add_target(Json& request, const std::string& subject, const std::string& target);
 
 // Opens a store that is not mounted, runs a command about all of it, and closes it.
 Result<Json> ask_store(const std::string& path, const Json& request, const OnProgress& on_progress);

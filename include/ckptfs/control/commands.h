@@ -3,7 +3,7 @@
 #include <nlohmann/json_fwd.hpp>
 
 #include "ckptfs/base/progress.h"
-#include "ckptfs/fs/volume.h"
+#include "ckptfs/history/history.h"
 
 // The commands that work on an open store, whether it is mounted or not. docs/commands.md gives the
 // fields of each result.
@@ -11,11 +11,9 @@ namespace ckptfs::control {
 
 using Json = nlohmann::ordered_json;
 
-// A list in a result is cut at this length; a count beside it has the whole number.
-constexpr size_t kMaxListed = 1000;
-
 struct Context {
   fs::Volume& volume;
+  history::History& history;
   fs::Caller caller;
   InodeId directory;  // The one that the request came through.
   Progress& progress;

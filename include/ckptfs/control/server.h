@@ -1,7 +1,7 @@
 #pragma once
 
-#include "ckptfs/fs/volume.h"
 #include "ckptfs/fuse/control_port.h"
+#include "ckptfs/history/history.h"
 
 namespace ckptfs::control {
 
@@ -11,13 +11,14 @@ class Server final : public fuse::ControlPort {
   // More than this at once are refused as busy; a client tries again.
   static constexpr int kMaxConversations = 64;
 
-  explicit Server(fs::Volume& volume) : volume_(volume) {}
+  Server(fs::Volume& volume, history::History& history) : volume_(volume), history_(history) {}
 
   Result<std::unique_ptr<fuse::Conversation>> start(const fs::Caller& caller, InodeId directory,
                                                     std::string request) override;
 
  private:
   fs::Volume& volume_;
+  history::History& history_;
   std::atomic<int> conversations_ = 0;
 };
 

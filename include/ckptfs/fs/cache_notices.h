@@ -11,9 +11,13 @@ class Cache {
   virtual ~Cache() = default;
 
   virtual void attributes_changed(InodeId id) = 0;
+  // A length of 0 reaches to the end.
+  virtual void bytes_changed(InodeId id, uint64_t offset, uint64_t length) = 0;
+  virtual void entry_removed(const Place& place) = 0;
 };
 
-// Passes notices on while there is a cache. Thread-safe.
+// Passes notices on while there is a cache. Thread-safe. But for that of attributes, a notice may
+// wait for other requests, so its sender must hold no lock.
 class CacheNotices {
  public:
   // With null, it returns once no notice is under way.
@@ -25,6 +29,12 @@ class CacheNotices {
 
   void attributes_changed(InodeId id) {
     deliver([&](Cache& cache) { cache.attributes_changed(id); });
+  }
+  void bytes_changed(InodeId id, uint64_t offset, uint64_t length) {
+    deliver([&](Cache& cache) { cache.bytes_changed(id, offset, length); });
+  }
+  void entry_removed(const Place& place) {
+    deliver([&](Cache& cache) { cache.entry_removed(place); });
   }
 
  private:

@@ -2,6 +2,8 @@
 
 #include <sys/types.h>
 
+#include <vector>
+
 namespace ckptfs::fs {
 
 // What can be known of the threads that make requests. Thread-safe.
@@ -16,6 +18,9 @@ class Processes {
 
   // Zero if that cannot be told.
   virtual pid_t process_of(pid_t thread) = 0;
+
+  virtual bool is_alive(pid_t process) = 0;
+  virtual std::vector<gid_t> groups_of(pid_t thread) = 0;
 
   // Of a thread that is waiting for its close to be answered.
   virtual Closer examine_closer(pid_t thread) = 0;

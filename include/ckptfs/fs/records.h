@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <vector>
 
 #include "ckptfs/fs/types.h"
@@ -27,7 +28,10 @@ struct Inode {
   ContentId content;
   uint64_t size = 0;
   uint64_t data_bytes = 0;
-  bool unfinished = false;  // Its writer has not closed it: unless it is open, it was interrupted.
+  bool unfinished = false;   // Its writer has not closed it: unless it is open, it was interrupted.
+  bool has_tensors = false;  // As far as was seen while it was written; so is the next.
+  bool known_whole = false;
+  bool overwrote = false;  // It took the place of earlier bytes, in this inode or under this name.
 
   // A directory's.
   uint64_t entries = 0;
@@ -39,7 +43,16 @@ struct Inode {
   bool is_file() const { return S_ISREG(mode); }
   bool is_directory() const { return S_ISDIR(mode); }
   Attributes attributes() const;
+
+  // The content, and all that describes it.
+  void take_bytes_of(const Inode& other);
 };
+
+std::string encode_inode(const Inode& inode);
+Result<Inode> decode_inode(InodeId id, std::string_view value);
+
+using Xattrs = std::map<std::string, std::string>;
+Result<Xattrs> load_xattrs(kv::Reader& reader, const Inode& inode);
 
 Result<Inode> load_inode(kv::Reader& reader, InodeId id);  // Or Errc::not_found.
 void save_inode(kv::Transaction& transaction, const Inode& inode);
@@ -47,6 +60,7 @@ Status for_each_inode(kv::Reader& reader, const std::function<Status(const Inode
 
 // Cookies 1 and 2 are those of "." and "..".
 constexpr uint64_t kLastDotCookie = 2;
+uint64_t cookie_of(std::string_view name);
 
 Result<std::optional<DirectoryEntry>> find_entry(kv::Reader& reader, const Place& place);
 Result<DirectoryEntry> load_entry(kv::Reader& reader, const Place& place);  // Or Errc::not_found.

@@ -40,6 +40,7 @@ struct Attributes {
   Timestamp accessed;
   Timestamp modified;
   Timestamp changed;
+  bool cacheable = true;  // Else they, and the name that led to them, may change without notice.
 };
 
 struct AttributeChange {
@@ -77,6 +78,7 @@ enum class XattrMode { either, create, replace };
 struct OpenFlags {
   bool write = false;
   bool truncate = false;
+  bool append = false;
 };
 
 }  // namespace ckptfs::fs

@@ -14,6 +14,11 @@ class Volume {
     Options filesystem;
   };
 
+  struct Hooks {
+    std::function<void()> after_commits;      // Must not wait.
+    std::function<bool()> release_something;  // Space is short. False if nothing is left.
+  };
+
   // Makes the store if the folder is fresh. `purpose` finishes "process 12 has it ...".
   static Result<std::unique_ptr<Volume>> open(Disk& disk, store::Folder folder,
                                               std::string_view purpose, const Settings& settings);
@@ -21,6 +26,9 @@ class Volume {
   // Makes everything durable, and says whether that worked. Handles must be gone by now.
   static Status close(std::unique_ptr<Volume> volume);
   ~Volume();
+
+  // Only while nothing is being written.
+  void set_hooks(Hooks hooks);
 
   const store::Folder& folder() const { return folder_; }
   const Health& health() const { return health_; }
@@ -32,8 +40,11 @@ class Volume {
  private:
   Volume(Disk& disk, store::Folder folder);
   Status start(Disk& disk, const Settings& settings);
+  void after_batch();
   void stop();
 
+  Mutex mutex_;
+  std::function<void()> after_commits_ GUARDED_BY(mutex_);
   store::Folder folder_;
   Health health_;
   DiskSpace space_;

@@ -69,6 +69,9 @@ class Engine : public Reader {
   virtual Status sync() = 0;
 };
 
+// Runs the body over what `reader` holds, and throws its writes away. Nothing waits for it.
+Status rehearse(Reader& reader, const Engine::Body& body);
+
 // Visits a range of any size, a bounded batch at a time.
 Status for_each(Reader& reader, Range range, const std::function<Status(const Entry&)>& visit);
 

@@ -6,7 +6,7 @@
 namespace ckptfs::kv {
 
 // Hands out numbers from 1 up that are never used again, even after a crash, by reserving them in
-// durable ranges. Thread-safe. Do not call it inside a transaction.
+// durable ranges. Thread-safe. Do not call it inside a transaction of the same engine.
 class IdAllocator {
  public:
   IdAllocator(Engine& engine, std::string_view counter, uint64_t range_size);

@@ -16,11 +16,23 @@ enum class Table : uint8_t {
   unused_content = 'H',
   pack = 'P',
 
+  changed_directory = 'b',
+  changed_name = 'c',
   directory_entry = 'd',
   inode = 'i',
   extra_link = 'l',
   orphan = 'o',
   attribute = 'x',
+
+  review = 'e',
+  head = 'h',
+  interrupted = 'k',
+  policy = 'p',
+  tree_references = 'r',
+  snapshot = 's',
+  tree = 't',
+  unused_tree = 'u',
+  version = 'v',
 };
 
 inline WireWriter key_in(Table table) {

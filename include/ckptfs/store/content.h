@@ -22,6 +22,9 @@ using ContentPtr = std::shared_ptr<Content>;
 // Counts a reference from outside the store, and makes the transaction wait for the content.
 Status retain(kv::Transaction& transaction, const ContentPtr& content);
 
+// The same for a content that the transaction can see another reference to.
+Status retain_again(kv::Transaction& transaction, ContentId id);
+
 // Undoes one retain(). What nothing refers to any more is collected.
 Status release(kv::Transaction& transaction, ContentId id);
 

@@ -11,6 +11,13 @@ namespace ckptfs::store {
 constexpr size_t kMaxWriteSize = 4 * kMiB;
 constexpr uint64_t kMaxFileSize = INT64_MAX;
 
+// What was made of a file's layout as it was being written.
+enum class Verdict {
+  unknown,
+  tensors,  // It holds some, and may or may not be whole.
+  whole,
+};
+
 // The bytes of an open file: a content, and the changes made to it since. Thread-safe.
 class Draft {
  public:
@@ -19,11 +26,17 @@ class Draft {
   virtual uint64_t size() const = 0;
   virtual uint64_t data_bytes() const = 0;
 
-  // Whether what was written from offset 0 on is a checkpoint format that the store knows.
-  virtual bool has_known_layout() const = 0;
+  virtual Verdict verdict() const = 0;
 
   // Verified bytes, in order, up to the end of the file. Reads ahead.
   virtual Result<std::vector<SharedBytes>> read(uint64_t offset, size_t length) = 0;
+
+  // Where the chunk or hole at `offset` ends. Reading up to there decodes one chunk at most.
+  virtual Result<uint64_t> end_of_piece(uint64_t offset) = 0;
+
+  // Reads only where the two do not share their chunks.
+  virtual Result<bool> equals(uint64_t offset, Draft& other, uint64_t other_offset,
+                              uint64_t length) = 0;
 
   // The first offset from `from` on that holds data, if any does.
   virtual Result<std::optional<uint64_t>> next_data(uint64_t from) = 0;
@@ -40,6 +53,9 @@ class Draft {
   // Shares chunks with `source`, which may be this draft. Returns the length, cut at its end.
   virtual Result<uint64_t> copy_from(Draft& source, uint64_t source_offset, uint64_t offset,
                                      uint64_t length) = 0;
+
+  // Drops all that it holds for this content.
+  virtual Status reset(const ContentPtr& content) = 0;
 
   // The present state as a content. Does not wait for its bytes to be hashed or stored.
   virtual Result<ContentPtr> seal() = 0;

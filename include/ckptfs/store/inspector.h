@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -31,6 +32,12 @@ class Inspector {
 
   // What the content adds to those measured before it. Waits until it is durable.
   virtual Result<Usage> measure(const ContentPtr& content) = 0;
+
+  // Adds these bits to the marks of all that the content holds.
+  virtual Status mark(const ContentPtr& content, uint8_t bits) = 0;
+
+  // The stored bytes that have each combination of marks.
+  virtual std::map<uint8_t, uint64_t> marked_bytes() = 0;
 
   virtual Result<PackTotals> pack_totals() = 0;
 

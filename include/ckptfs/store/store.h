@@ -60,8 +60,11 @@ class Store {
   // Errc::no_space unless `bytes` more could be written, after collecting if need be.
   Status ensure_space(uint64_t bytes);
 
-  // Runs before collection when space is short, to make releases durable. Set it before writing.
-  void on_low_space(std::function<void()> callback);
+  // When space is short, each collection follows a call of this, which makes releases durable.
+  // From the second call on it should also release something, and say whether it did. Set it while
+  // nothing is being written.
+  using LowSpace = std::function<bool(bool release_more)>;
+  void on_low_space(LowSpace callback);
 
   // To be called when releases have become durable.
   void wake_collector();

@@ -126,4 +126,4 @@ class Mount:
 
 def forget_history(mount):
     """Afterwards nothing keeps deleted files alive, so their space must come back."""
-    mount.sync()
+    ckptfs("prune", mount.path, "--all")

@@ -1,0 +1,90 @@
+#pragma once
+
+#include "ckptfs/history/history.h"
+#include "ckptfs/history/policy.h"
+
+// What people ask of history. Each acts with the caller's permissions, and only a directory's owner
+// or root may change its history. Paths are relative to the request's directory.
+namespace ckptfs::history {
+
+struct Request {
+  History& history;
+  fs::Caller caller;
+  InodeId directory;  // The caller has opened it for reading.
+  // What the caller named below that: a file, or a directory that has been removed.
+  std::string below;
+  Progress& progress;
+  bool dry_run = false;
+};
+
+// A version, a snapshot or an interrupted file.
+struct Listed {
+  std::string name;
+  std::string path;  // Of a removed directory, or of the one that prune() found it in.
+  Timestamp time;
+  std::string reason;
+  uint64_t files = 0;
+  uint64_t bytes = 0;
+};
+
+Result<std::vector<Listed>> list_versions(const Request& request);
+Result<std::vector<Listed>> list_snapshots(const Request& request);
+Result<Listed> create_snapshot(const Request& request, const std::string& name);
+Result<Listed> delete_snapshot(const Request& request, const std::string& name);
+
+// Applies retention in and below the directory, or drops every version there.
+Status prune(const Request& request, bool all, const std::function<void(const Listed&)>& dropped);
+
+struct PolicyReport {
+  Policy effective;
+  PolicyFields own;
+};
+// With `inherit`, the directory first drops what it had set.
+Result<PolicyReport> set_policy(const Request& request, const PolicyFields& fields, bool inherit);
+
+struct Difference {
+  enum class Kind { added, removed, changed, attributes };
+  struct Tensors {
+    std::vector<std::string> added, removed, changed;
+    uint64_t unchanged = 0;
+  };
+
+  Kind kind;
+  std::string path;  // A directory's ends in a slash.
+  uint64_t old_bytes = 0;
+  uint64_t new_bytes = 0;
+  std::optional<Tensors> tensors;  // If both have a known layout.
+};
+using OnDifference = std::function<void(const Difference&)>;
+
+// A reference is a version's number, "latest", or a snapshot's name. An empty `to` is the live
+// tree.
+Status diff(const Request& request, const std::string& from, const std::string& to,
+            const OnDifference& found);
+
+// Restoring, cloning and healing are each one transaction, of at most this many entries.
+constexpr uint64_t kMaxEditedEntries = 500000;
+
+struct Restored {
+  uint64_t undo_version = 0;  // Holds what was there before. Zero if there is none.
+};
+Result<Restored> restore(const Request& request, const std::string& reference,
+                         const std::string& only, const std::optional<fs::Place>& to,
+                         const OnDifference& made);
+
+Status clone(const Request& request, const fs::Place& target, const OnDifference& made);
+
+// The path of the newest complete checkpoint; empty for the directory itself.
+Result<std::string> latest(const Request& request);
+
+struct Healing {
+  enum class Action { restored, removed, repointed, left };
+
+  Action action;
+  std::string path;
+  std::string reason;
+  uint64_t version = 0;  // That it was restored from.
+};
+Result<Restored> heal(const Request& request, const std::function<void(const Healing&)>& done);
+
+}  // namespace ckptfs::history

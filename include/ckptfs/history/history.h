@@ -1,0 +1,41 @@
+#pragma once
+
+#include "ckptfs/fs/volume.h"
+
+namespace ckptfs::history {
+
+struct Settings {
+  // Without it, nothing is versioned, expired or healed unless it is asked for.
+  bool background = true;
+  std::function<Timestamp()> clock = wall_time;
+  fs::Processes* processes = &fs::system_processes();
+};
+
+struct Parts;
+
+// The versions and snapshots of a volume's directories. docs/history.md is the manual. Thread-safe;
+// it must outlive every handle, and the volume must outlive it.
+class History {
+ public:
+  History(fs::Volume& volume, const Settings& settings);
+  ~History();  // With `background`, it first cuts a version of all that has changed.
+
+  // The live tree, with `.ckptfs` in each directory.
+  fs::Filesystem& filesystem();
+
+  // Does what is due now: versions of settled directories, expiry, healing and freeing. Returns
+  // how long until more may be due without any further change.
+  Result<std::optional<std::chrono::milliseconds>> tick();
+
+  // Frees what dropped versions held, and what deleted files' directories still remember.
+  Status free_garbage();
+
+  Parts& parts() { return *parts_; }
+
+ private:
+  struct Background;
+  const std::unique_ptr<Parts> parts_;
+  const std::unique_ptr<Background> background_;
+};
+
+}  // namespace ckptfs::history

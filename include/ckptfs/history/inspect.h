@@ -1,0 +1,36 @@
+#pragma once
+
+#include "ckptfs/fs/audit.h"
+#include "ckptfs/history/history.h"
+
+// History's share of measuring and checking a store. No permissions are checked.
+namespace ckptfs::history {
+
+// Stored bytes.
+struct Holdings {
+  struct Share {
+    uint64_t holds = 0;
+    uint64_t only = 0;  // What nothing else holds, so that deleting it would free this much.
+  };
+
+  Share live;
+  Share versions;  // In and below the directory, with interrupted files.
+  Share snapshots;
+  // What deleting all three would free, and what it would leave to the versions of ancestors.
+  uint64_t together = 0;
+  uint64_t held_above = 0;
+};
+
+// Has to visit the whole store to know what is shared.
+Result<Holdings> measure_holdings(History& history, InodeId subject, store::Inspector& inspector,
+                                  Progress& progress);
+
+// Visits the files of all history in and below a directory. `check` says whether one is sound; a
+// sound subtree that several versions share is visited once.
+using CheckFile = std::function<Result<bool>(const std::string& path, ContentId content)>;
+Status check_kept_files(History& history, InodeId directory, const CheckFile& check);
+
+// Recounts the references to trees, and adds those that trees make to contents.
+Status audit_trees(History& history, fs::Audit& audit);
+
+}  // namespace ckptfs::history

@@ -1,0 +1,194 @@
+// History's commands, from and to JSON.
+
+#include <array>
+#include <ctime>
+
+#include "ckptfs/base/hash.h"
+#include "ckptfs/base/units.h"
+#include "ckptfs/history/admin.h"
+#include "handlers.h"
+
+namespace ckptfs::control {
+namespace {
+
+using history::Difference;
+using history::Listed;
+
+constexpr size_t kMaxChangesListed = 100000;
+
+history::Request request_of(const Context& context, const Json& request) {
+  return {context.history,   context.caller,
+          context.directory, bytes_field(request, "below"),
+          context.progress,  flag(request, "dry_run")};
+}
+
+std::optional<fs::Place> target_of(const Json& request) {
+  const std::optional<uint64_t> directory = number(request, "target_directory");
+  if (!directory) return std::nullopt;
+  return fs::Place{{*directory}, bytes_field(request, "target_name")};
+}
+
+Json or_null(uint64_t version) { return version == 0 ? Json() : Json(version); }
+
+std::string utc_text(Timestamp time) {
+  const time_t seconds = time.seconds;
+  std::tm fields{};
+  std::array<char, 32> text{};
+  (void)std::strftime(text.data(), text.size(), "%FT%T", ::gmtime_r(&seconds, &fields));
+  return fmt::format("{}.{:03}Z", text.data(), time.nanoseconds / 1000000);
+}
+
+Json json_of(const Listed& listed) {
+  return {{"name", as_utf8(listed.name)},
+          {"path", as_utf8(listed.path)},
+          {"time", utc_text(listed.time)},
+          {"age_seconds",
+           std::max<int64_t>(0, static_cast<int64_t>(seconds_between(listed.time, wall_time())))},
+          {"reason", listed.reason},
+          {"files", listed.files},
+          {"bytes", listed.bytes}};
+}
+
+Json json_of(const std::vector<std::string>& names) {
+  Json list = Json::array();
+  for (const std::string& name : names) list.push_back(as_utf8(name));
+  return list;
+}
+
+history::OnDifference into(Listing& changes) {
+  return [&changes](const Difference& difference) {
+    constexpr std::array kKinds = {"added", "removed", "changed", "attributes"};
+    const bool directory = difference.path.ends_with('/');
+    Json change = {{"change", kKinds.at(static_cast<size_t>(difference.kind))},
+                   {"path", as_utf8(difference.path)},
+                   {"old_bytes", directory ? 0 : difference.old_bytes},
+                   {"new_bytes", directory ? 0 : difference.new_bytes}};
+    if (const auto& tensors = difference.tensors) {
+      change["tensors"] = {{"added", json_of(tensors->added)},
+                           {"removed", json_of(tensors->removed)},
+                           {"changed", json_of(tensors->changed)},
+                           {"unchanged", tensors->unchanged}};
+    }
+    changes.add(std::move(change));
+  };
+}
+
+Json json_of(const history::PolicyFields& fields) {
+  Json set = Json::object();
+  if (fields.keep_last) set["keep_last"] = *fields.keep_last;
+  if (fields.keep_within) set["keep_within_seconds"] = *fields.keep_within;
+  if (fields.max_age) set["max_age_seconds"] = *fields.max_age;
+  if (fields.auto_heal) set["auto_heal"] = *fields.auto_heal;
+  return set;
+}
+
+}  // namespace
+
+Result<Json> run_versions(const Context& context, const Json& request) {
+  Json versions = Json::array();
+  for (const Listed& listed : TRY(history::list_versions(request_of(context, request)))) {
+    Json version = {{"number", std::stoull(listed.name)}};
+    version.update(json_of(listed));
+    version.erase("path");
+    versions.push_back(std::move(version));
+  }
+  return Json{{"versions", std::move(versions)}};
+}
+
+Result<Json> run_snapshot_create(const Context& context, const Json& request) {
+  return json_of(
+      TRY(history::create_snapshot(request_of(context, request), bytes_field(request, "name"))));
+}
+
+Result<Json> run_snapshot_list(const Context& context, const Json& request) {
+  Json snapshots = Json::array();
+  for (const Listed& listed : TRY(history::list_snapshots(request_of(context, request)))) {
+    snapshots.push_back(json_of(listed));
+  }
+  return Json{{"snapshots", std::move(snapshots)}};
+}
+
+Result<Json> run_snapshot_delete(const Context& context, const Json& request) {
+  Json deleted = json_of(
+      TRY(history::delete_snapshot(request_of(context, request), bytes_field(request, "name"))));
+  deleted["dry_run"] = flag(request, "dry_run");
+  return deleted;
+}
+
+Result<Json> run_policy(const Context& context, const Json& request) {
+  constexpr uint64_t kLongest = UINT32_MAX;
+  history::PolicyFields fields{number(request, "keep_last"), number(request, "keep_within_seconds"),
+                               number(request, "max_age_seconds")};
+  if (fields.keep_within > kLongest || fields.max_age > kLongest)
+    return fail(Errc::invalid, "that is too long a time");
+  if (request.contains("auto_heal")) fields.auto_heal = flag(request, "auto_heal");
+  const auto [policy, own] =
+      TRY(history::set_policy(request_of(context, request), fields, flag(request, "inherit")));
+  Json result = json_of(history::PolicyFields{policy.keep_last, policy.keep_within, policy.max_age,
+                                              policy.auto_heal});
+  result["keeps_nothing"] = policy.keeps_nothing();
+  result["set_here"] = json_of(own);
+  result["dry_run"] = flag(request, "dry_run");
+  return result;
+}
+
+Result<Json> run_prune(const Context& context, const Json& request) {
+  Listing dropped{kMaxChangesListed};
+  TRY(history::prune(request_of(context, request), flag(request, "all"),
+                     [&](const Listed& listed) { dropped.add(json_of(listed)); }));
+  return Json{{"dry_run", flag(request, "dry_run")},
+              {"dropped_count", dropped.count},
+              {"dropped", std::move(dropped.items)}};
+}
+
+Result<Json> run_diff(const Context& context, const Json& request) {
+  Listing changes{kMaxChangesListed};
+  TRY(history::diff(request_of(context, request), bytes_field(request, "from"),
+                    bytes_field(request, "to"), into(changes)));
+  return Json{{"change_count", changes.count}, {"changes", std::move(changes.items)}};
+}
+
+Result<Json> run_restore(const Context& context, const Json& request) {
+  Listing changes{kMaxChangesListed};
+  const history::Restored restored =
+      TRY(history::restore(request_of(context, request), bytes_field(request, "from"),
+                           bytes_field(request, "only"), target_of(request), into(changes)));
+  return Json{{"dry_run", flag(request, "dry_run")},
+              {"undo_version", or_null(restored.undo_version)},
+              {"change_count", changes.count},
+              {"changes", std::move(changes.items)}};
+}
+
+Result<Json> run_clone(const Context& context, const Json& request) {
+  const std::optional<fs::Place> target = target_of(request);
+  if (!target) return fail(Errc::invalid, "the request has no target");
+  uint64_t files = 0;
+  uint64_t bytes = 0;
+  TRY(history::clone(request_of(context, request), *target, [&](const Difference& made) {
+    files += made.path.ends_with('/') ? 0 : 1;
+    bytes += made.new_bytes;
+  }));
+  return Json{{"files", files}, {"bytes", bytes}};
+}
+
+Result<Json> run_latest(const Context& context, const Json& request) {
+  return Json{{"path", to_hex(bytes_of(TRY(history::latest(request_of(context, request)))))}};
+}
+
+Result<Json> run_heal(const Context& context, const Json& request) {
+  Listing actions{kMaxChangesListed};
+  const history::Restored healed =
+      TRY(history::heal(request_of(context, request), [&](const history::Healing& one) {
+        constexpr std::array kActions = {"restored", "removed", "repointed", "left"};
+        actions.add({{"action", kActions.at(static_cast<size_t>(one.action))},
+                     {"path", one.path.empty() ? "." : as_utf8(one.path)},
+                     {"reason", as_utf8(one.reason)},
+                     {"version", or_null(one.version)}});
+      }));
+  return Json{{"dry_run", flag(request, "dry_run")},
+              {"undo_version", or_null(healed.undo_version)},
+              {"action_count", actions.count},
+              {"actions", std::move(actions.items)}};
+}
+
+}  // namespace ckptfs::control

@@ -1,0 +1,141 @@
+// The ways in which an open file's changes end: in a commit, or by being undone.
+
+#include "open_file.h"
+
+namespace ckptfs::fs {
+namespace {
+
+Status replace_inode(kv::Transaction& transaction, const Inode& old, const Inode& inode,
+                     const store::ContentPtr& content, ChangeKind kind) {
+  TRY(store::retain(transaction, content));
+  TRY(store::release(transaction, old.content));
+  return save_changed_inode(transaction, inode, inode.has_tensors ? ChangeKind::tensors : kind);
+}
+
+}  // namespace
+
+Status OpenFile::commit(Commit kind) {
+  Lock in_order(commit_mutex_);
+  return commit_locked(kind);
+}
+
+Status OpenFile::commit_locked(Commit kind) {
+  uint64_t changes = 0;
+  bool new_bytes = false;
+  bool truncated = false;
+  {
+    Lock lock(mutex_);
+    changes = changes_;
+    new_bytes = changes_ != changes_committed_;
+    truncated = truncated_;
+    if (authors_.empty() || (!new_bytes && kind == Commit::unfinished)) return {};
+  }
+  // A log may be reopened for each line, so a close does not make it anything else.
+  const bool appended_to_log =
+      kind == Commit::log || (committed_ && !truncated && new_bytes && is_log(growth(), *draft_));
+  const store::Verdict verdict = draft_->verdict();
+  const store::ContentPtr content = new_bytes ? TRY(draft_->seal()) : committed_;
+  // A write that slips in before the seal spoils the verdict.
+  const bool verdict_holds = verdict == draft_->verdict();
+  Status queued = services_.engine.transact([&](kv::Transaction& transaction) -> Status {
+    const Inode old = TRY(load_inode(transaction, id_));
+    Inode inode = with_changes(old, content, verdict_holds ? verdict : store::Verdict::tensors);
+    inode.unfinished = kind == Commit::unfinished || kind == Commit::interrupted;
+    inode.overwrote = old.overwrote || (old.size > 0 && new_bytes && !appended_to_log);
+    return replace_inode(transaction, old, inode, content,
+                         appended_to_log ? ChangeKind::log : ChangeKind::ordinary);
+  });
+  // An open can race with the end of a nameless inode, and nobody can open that again.
+  if (!queued && !queued.is(Errc::not_found)) return queued;
+  committed_ = content;
+
+  Lock lock(mutex_);
+  changes_committed_ = changes;
+  truncated_ = false;
+  if (kind == Commit::unfinished) return {};
+  std::erase_if(authors_, [&](const auto& author) { return author.second <= changes; });
+  if (kind != Commit::truncation || content) overwrite_.reset();
+  growth_.committed_as_log = kind == Commit::log || (growth_.committed_as_log && appended_to_log);
+  return {};
+}
+
+Inode OpenFile::with_changes(Inode inode, const store::ContentPtr& content,
+                             store::Verdict verdict) const {
+  inode.content = content ? content->id() : ContentId();
+  inode.size = content ? content->size() : 0;
+  inode.data_bytes = content ? content->data_bytes() : 0;
+  inode.known_whole = verdict == store::Verdict::whole;
+  Lock lock(mutex_);
+  inode.has_tensors = verdict != store::Verdict::unknown || (inode.has_tensors && !truncated_);
+  inode.modified = modified_.value_or(inode.modified);
+  inode.changed = std::max(inode.changed, changed_);
+  return inode;
+}
+
+Result<bool> OpenFile::abandon(Author author, bool may_put_back) {
+  Lock in_order(commit_mutex_);
+  std::optional<Overwrite> overwrite;
+  {
+    Lock lock(mutex_);
+    if (overwrite_ && overwrite_->author == author) overwrite = overwrite_;
+  }
+  const Growth seen = growth();
+  const bool log = is_log(seen, *draft_);
+  if (overwrite && may_put_back && !log) {
+    TRY(put_back(*overwrite));
+    return true;
+  }
+  if (!has_changes_by(author)) return false;
+  // The first bytes of a checkpoint pass for a log too, so this asks for more.
+  const bool surely_log =
+      log && (seen.committed_as_log || (draft_->size() > 0 && starts_as_text(*draft_)));
+  TRY(commit_locked(surely_log ? Commit::finished : Commit::interrupted));
+  return false;
+}
+
+Status OpenFile::put_back(const Overwrite& overwrite) {
+  const store::Verdict verdict = draft_->verdict();
+  const store::ContentPtr torn_content = TRY(draft_->seal());
+  TRY(services_.engine.transact([&](kv::Transaction& transaction) -> Status {
+    const Inode old = TRY(load_inode(transaction, id_));
+    if (Observer* observer = services_.observer; observer != nullptr && torn_content) {
+      Inode torn = with_changes(old, torn_content, verdict);
+      torn.unfinished = true;
+      TRY(store::retain(transaction, torn_content));
+      TRY(observer->put_back(transaction, torn));
+      TRY(store::release(transaction, torn.content));
+    }
+    if (old.content == overwrite.before.content) return {};
+    Inode inode = old;  // The truncation had been committed.
+    inode.take_bytes_of(overwrite.before);
+    return replace_inode(transaction, old, inode, overwrite.content, ChangeKind::ordinary);
+  }));
+  TRY(draft_->reset(overwrite.content));
+  committed_ = overwrite.content;
+  Lock lock(mutex_);
+  changes_committed_ = changes_;
+  authors_.clear();
+  overwrite_.reset();
+  truncated_ = false;
+  modified_.reset();
+  growth_ = {.had_known_layout = overwrite.before.has_tensors};
+  return {};
+}
+
+Result<bool> OpenFile::commit_if_log() {
+  Growth seen;
+  {
+    Lock lock(mutex_);
+    seen = growth_;
+    growth_.was_fast = growth_.was_fast || growth_.recent_bytes > Growth::kMaxLogBytes;
+    growth_.recent_bytes = 0;
+    growth_.seen_before = changes_ != changes_committed_;
+    if (!growth_.seen_before) return false;
+  }
+  // The first bytes of a checkpoint look like a log too.
+  if (!seen.seen_before || seen.recent_bytes > Growth::kMaxLogBytes) return true;
+  if (draft_->size() > 0 && is_log(seen, *draft_)) TRY(commit(Commit::log));
+  return false;
+}
+
+}  // namespace ckptfs::fs

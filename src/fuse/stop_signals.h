@@ -1,0 +1,25 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <thread>
+
+namespace ckptfs::fuse {
+
+// Holds back SIGTERM, SIGINT and SIGHUP for good, so that none can cut the last drain short. Call
+// it before any thread is started.
+void hold_stop_signals();
+
+// Waits for one of those on a thread of its own, which calls `stop` and then interrupts the system
+// calls of the thread that made this object until that destroys it.
+class StopSignals {
+ public:
+  explicit StopSignals(std::function<void()> stop);
+  ~StopSignals();
+
+ private:
+  std::atomic<bool> ended_ = false;
+  std::thread thread_;
+};
+
+}  // namespace ckptfs::fuse

@@ -1,0 +1,171 @@
+#include "ckptfs/base/alarm.h"
+#include "ckptfs/base/log.h"
+#include "ckptfs/base/thread_pool.h"
+#include "heal.h"
+#include "nodes.h"
+#include "retention.h"
+#include "settling.h"
+#include "versioned_filesystem.h"
+
+namespace ckptfs::history {
+namespace {
+
+using std::chrono::milliseconds;
+
+constexpr milliseconds kTick{200};
+constexpr milliseconds kAfterFailure{10000};
+
+class Recorder final : public fs::Observer {
+ public:
+  explicit Recorder(Parts& parts) : parts_(parts) {}
+
+  // Its snapshots pass to its parent at once. The rest goes when the journal gets to it.
+  Status directory_removed(kv::Transaction& transaction, const fs::Inode& directory) override {
+    for (const Kept& snapshot : TRY(list_kept(transaction, kv::Table::snapshot, directory.id))) {
+      Kept moved = snapshot;
+      moved.directory = directory.place.directory;
+      moved.path = join_path(directory.place.name, snapshot.path);
+      TRY(add_kept(transaction, moved));
+      TRY(drop_kept(transaction, snapshot));
+    }
+    return fs::note_change(transaction, {directory.id, ""}, fs::ChangeKind::ordinary);
+  }
+
+  Status put_back(kv::Transaction& transaction, const fs::Inode& torn) override {
+    if (torn.names == 0) return {};
+    const InodeId directory = torn.place.directory;
+    Head head = TRY(load_head(transaction, directory));
+    const Kept kept{.table = kv::Table::interrupted,
+                    .directory = directory,
+                    .number = ++head.last_interrupted,
+                    .time = parts_.settings.clock(),
+                    .reason = Reason::killed,
+                    .root = {torn}};
+    set_review(transaction, directory, head, 1);
+    save_head(transaction, directory, head);
+    return add_kept(transaction, kept);
+  }
+
+ private:
+  Parts& parts_;
+};
+
+// Returns the time until the next.
+Result<std::optional<milliseconds>> run_reviews(Parts& parts) {
+  Ancestry ancestry(parts.engine);
+  const auto now = static_cast<uint64_t>(parts.settings.clock().seconds);
+  const auto reviews = TRY(next_reviews(parts.engine, 4096));
+  for (const auto& [time, directory] : reviews) {
+    if (time > now) break;
+    // A removed directory has no policy, and nothing left to protect.
+    const bool removed = TRY(ancestry.chain(directory)).empty();
+    TRY(review(parts, directory, TRY(ancestry.policy(directory)), removed, false));
+  }
+  const auto next = TRY(next_reviews(parts.engine, 1));
+  if (next.empty()) return std::nullopt;
+  // The wall clock may jump, or the machine sleep.
+  return milliseconds(1000 *
+                      std::min<uint64_t>(next[0].first - std::min(next[0].first, now), 3600));
+}
+
+// Heads hold on to deleted files until their directories settle. This lets go of those.
+Status refresh_heads(Parts& parts, bool without_versions) {
+  Cut wanted;
+  Ancestry ancestry(parts.engine);
+  for (InodeId id : TRY(changed_below(parts.engine, fs::kRoot))) {
+    const bool kept = !TRY(ancestry.chain(id)).empty() && !TRY(ancestry.policy(id)).keeps_nothing();
+    if (without_versions || !kept) wanted.heads_only.insert(id);
+  }
+  if (without_versions) wanted.heads_only.insert(fs::kRoot);
+  TRY(cut(parts, wanted));
+  return {};
+}
+
+// Garbage first, then the oldest versions, and last what only heads hold.
+Result<bool> release_something(Parts& parts) {
+  const auto has_unused_trees = [&]() -> Result<bool> {
+    return !TRY(parts.engine.scan(all_of(kv::Table::unused_tree), 1)).empty();
+  };
+  TRY(refresh_heads(parts, false));
+  bool released = TRY(has_unused_trees());
+  if (!released) released = TRY(evict_oldest(parts));
+  if (!released) {
+    TRY(refresh_heads(parts, true));
+    released = TRY(has_unused_trees());
+  }
+  // A command that is reading trees holds up their freeing, but not a write for ever.
+  for (const Deadline limit = after(std::chrono::seconds(30)); !TRY(free_unused_trees(parts));) {
+    if (std::chrono::steady_clock::now() > limit) return false;
+    std::this_thread::sleep_for(milliseconds(20));
+  }
+  return released;
+}
+
+}  // namespace
+
+struct History::Background {
+  fs::Volume& volume;
+  Recorder recorder;
+  std::unique_ptr<fs::Filesystem> filesystem;
+  Alarm alarm{kTick};
+  std::thread thread;
+};
+
+History::History(fs::Volume& volume, const Settings& settings)
+    : parts_(std::make_unique<Parts>(volume, settings)),
+      background_(new Background{volume, Recorder(*parts_), make_versioned_filesystem(*parts_)}) {
+  parts_->live.set_observer(&background_->recorder);
+  parts_->wake = [this] { background_->alarm.arm(); };
+  volume.set_hooks({parts_->wake, [this] {
+                      const Result<bool> released = release_something(*parts_);
+                      if (!released)
+                        log::warning("cannot drop versions: {}", released.error().message);
+                      return released.value_or(false);
+                    }});
+  if (!settings.background) return;
+  parts_->wake();
+  background_->thread = start_thread("ckptfs-history", [this] {
+    (void)watch_all_for_healing(*parts_);  // The first tick meets the same failure, and logs it.
+    while (background_->alarm.wait()) {
+      const auto next = tick();
+      if (!next) log::warning("history is held up: {}", next.error().message);
+      if (const auto delay = next.value_or(kAfterFailure))
+        background_->alarm.arm_in(std::max(*delay, kTick));
+    }
+  });
+}
+
+History::~History() {
+  if (background_->thread.joinable()) {
+    background_->alarm.stop();
+    background_->thread.join();
+    const auto last_cut = [&]() -> Status {
+      TRY(cut(*parts_, {TRY(changed_below(parts_->engine, fs::kRoot)), {}, Reason::unmount}));
+      TRY(run_reviews(*parts_));
+      return {};
+    };
+    if (const Status done = last_cut(); !done)
+      log::warning("no last version: {}", done.error().message);
+  }
+  background_->volume.set_hooks({});
+  parts_->live.set_observer(nullptr);
+}
+
+fs::Filesystem& History::filesystem() { return *background_->filesystem; }
+
+Result<std::optional<milliseconds>> History::tick() {
+  const Settled settled = TRY(cut_settled(*parts_));
+  const bool healing_waits = TRY(heal_automatically(*parts_, settled));
+  const std::optional<milliseconds> next_review = TRY(run_reviews(*parts_));
+  const bool all_freed = TRY(free_unused_trees(*parts_));
+  return settled.more_to_come || healing_waits || !all_freed ? kTick : next_review;
+}
+
+Status History::free_garbage() {
+  TRY(refresh_heads(*parts_, false));
+  TRY(run_reviews(*parts_));
+  TRY(free_unused_trees(*parts_));
+  return {};
+}
+
+}  // namespace ckptfs::history

@@ -1,0 +1,169 @@
+#include "ckptfs/history/inspect.h"
+
+#include <unordered_set>
+
+#include "ancestry.h"
+#include "nodes.h"
+#include "pairs.h"
+#include "parts.h"
+#include "records.h"
+
+namespace ckptfs::history {
+namespace {
+
+using kv::Table;
+
+constexpr std::array kKeptTables = {Table::version, Table::snapshot, Table::interrupted};
+
+enum Holder : uint8_t {
+  kLive = 1,
+  kVersions = 2,
+  kSnapshots = 4,
+  kVersionsAbove = 8,
+  kOthers = 16
+};
+
+struct Marker {
+  Parts& parts;
+  store::Inspector& inspector;
+  Progress& progress;
+  std::unordered_map<TreeId, uint8_t> marked;
+
+  Status mark_file(const fs::Inode& file, Holder holder) {
+    TRY(progress.keep_going());
+    Result<store::ContentPtr> content = parts.store.content(file.content);
+    if (content.is(Errc::not_found)) return {};  // It has just been replaced.
+    return inspector.mark(TRY(std::move(content)), holder);
+  }
+
+  Status mark(const Entry& root, Holder holder) {
+    TRY(mark_file(root.inode, holder));
+    for (std::vector<Tree> pending = {root.tree}; !pending.empty();) {
+      const Tree tree = pending.back();
+      pending.pop_back();
+      if (!tree.id || (std::exchange(marked[tree.id], marked[tree.id] | holder) & holder) != 0)
+        continue;
+      const Node node = TRY(load_node(parts.engine, tree));
+      pending.insert(pending.end(), node.children.begin(), node.children.end());
+      for (const Entry& entry : node.entries) {
+        TRY(mark_file(entry.inode, holder));
+        pending.push_back(entry.tree);
+      }
+    }
+    return {};
+  }
+};
+
+Result<bool> check_entry(kv::Reader& reader, const Entry& entry, const std::string& path,
+                         const CheckFile& check, std::unordered_set<TreeId>& sound) {
+  if (entry.inode.is_file()) return check(path, entry.inode.content);
+  if (!entry.tree.id || sound.contains(entry.tree.id)) return true;
+  bool all_sound = true;
+  TRY(for_each_pair(reader, &entry, nullptr, path,
+                    [&](const Entry* child, const Entry*, const std::string& name) -> Status {
+                      all_sound =
+                          TRY(check_entry(reader, *child, join_path(path, name), check, sound)) &&
+                          all_sound;
+                      return {};
+                    }));
+  if (all_sound) sound.insert(entry.tree.id);
+  return all_sound;
+}
+
+}  // namespace
+
+Result<Holdings> measure_holdings(History& history, InodeId subject, store::Inspector& inspector,
+                                  Progress& progress) {
+  Parts& parts = history.parts();
+  const Reading reading(parts);
+  Ancestry ancestry(parts.engine);
+  Marker marker{parts, inspector, progress};
+  TRY(fs::for_each_inode(parts.engine, [&](const fs::Inode& inode) -> Status {
+    if (!inode.content || inode.names == 0) return {};
+    const bool here = inode.id == subject || TRY(ancestry.path(subject, inode.place.directory));
+    return marker.mark_file(inode, here ? kLive : kOthers);
+  }));
+  for (Table table : kKeptTables) {
+    TRY(for_each_kept(parts.engine, table, [&](const Kept& kept) -> Status {
+      const bool snapshot = table == Table::snapshot;
+      if (TRY(ancestry.chain(kept.directory)).empty()) return {};  // It is about to go.
+      if (TRY(ancestry.path(subject, kept.directory)))
+        return marker.mark(kept.root, snapshot ? kSnapshots : kVersions);
+      const bool above = !snapshot && TRY(ancestry.path(kept.directory, subject));
+      return marker.mark(kept.root, above ? kVersionsAbove : kOthers);
+    }));
+  }
+
+  Holdings holdings;
+  for (const auto& [holders, bytes] : inspector.marked_bytes()) {
+    for (auto [holder, share] :
+         {std::pair(kLive, &holdings.live), std::pair(kVersions, &holdings.versions),
+          std::pair(kSnapshots, &holdings.snapshots)}) {
+      if ((holders & holder) != 0) share->holds += bytes;
+      if (holders == holder) share->only += bytes;
+    }
+    if ((holders & (kLive | kVersions | kSnapshots)) == 0 || (holders & kOthers) != 0) continue;
+    ((holders & kVersionsAbove) != 0 ? holdings.held_above : holdings.together) += bytes;
+  }
+  return holdings;
+}
+
+Status check_kept_files(History& history, InodeId directory, const CheckFile& check) {
+  Parts& parts = history.parts();
+  const Reading reading(parts);
+  Ancestry ancestry(parts.engine);
+  std::unordered_set<TreeId> sound;
+  for (Table table : kKeptTables) {
+    TRY(for_each_kept(parts.engine, table, [&](const Kept& kept) -> Status {
+      const std::optional<Path> path = TRY(ancestry.path(directory, kept.directory));
+      if (!path) return {};
+      const std::string inner =
+          fmt::format("{}/{}/{}", fs::kReservedName, kept.folder(), kept.listed_name());
+      TRY(check_entry(parts.engine, kept.root,
+                      join_path(join_path(path_text(*path), kept.path), inner), check, sound));
+      return {};
+    }));
+  }
+  return {};
+}
+
+Status audit_trees(History& history, fs::Audit& audit) {
+  kv::Reader& reader = history.parts().engine;
+  std::unordered_map<TreeId, uint64_t> counts;
+  const auto count = [&](const Entry& entry) -> Status {
+    if (entry.inode.content) ++audit.content_references[entry.inode.content];
+    ++counts[entry.tree.id];
+    return {};
+  };
+  for (Table table : kKeptTables) {
+    TRY(for_each_kept(reader, table, [&](const Kept& kept) { return count(kept.root); }));
+  }
+  TRY(for_each(reader, all_of(Table::head), [&](const kv::Entry& record) -> Status {
+    ++counts[TRY(decode_head(record.value)).tree.id];
+    return {};
+  }));
+  TRY(for_each(reader, all_of(Table::tree), [&](const kv::Entry& record) -> Status {
+    const Node node = TRY(decode_node(record.value));
+    for (const Tree& child : node.children) ++counts[child.id];
+    for (const Entry& entry : node.entries) TRY(count(entry));
+    return {};
+  }));
+  TRY(for_each(reader, all_of(Table::tree), [&](const kv::Entry& record) -> Status {
+    const TreeId id{kv::fields_of(record.key).fixed64()};
+    const uint64_t counted = counts[id];
+    counts.erase(id);
+    const bool unused = TRY(reader.get(key_of(Table::unused_tree, id))).has_value();
+    if (TRY(tree_references(reader, id)) != counted || unused != (counted == 0)) {
+      audit.problems.push_back(
+          fmt::format("tree {} miscounts its {} references", id.value, counted));
+    }
+    return {};
+  }));
+  for (const auto& [id, references] : counts) {
+    if (id)
+      audit.problems.push_back(fmt::format("tree {} is referred to but has no record", id.value));
+  }
+  return {};
+}
+
+}  // namespace ckptfs::history

@@ -1,0 +1,51 @@
+#pragma once
+
+#include "access.h"
+#include "ancestry.h"
+#include "ckptfs/history/admin.h"
+#include "parts.h"
+
+namespace ckptfs::history {
+
+// Makes places in the live tree equal to entries, within one edit and with a caller's permissions.
+// A file that differs is replaced, so whoever has it open or mapped keeps the old bytes. It leaves
+// open logs alone, and refuses to touch any other file that is being written.
+class Mirror {
+ public:
+  Mirror(Parts& parts, fs::Editor& editor, const Access& access)
+      : parts_(parts),
+        editor_(editor),
+        records_(editor.records()),
+        access_(access),
+        ancestry_(records_) {}
+
+  // Versions lack the directories that keep nothing, which is no reason to remove those.
+  void spare_unversioned_directories() { spare_unversioned_ = true; }
+
+  // With no entry, it removes what is there. Missing directories on the way are made.
+  Status put(InodeId base, const Path& path, const Entry* wanted);
+
+  const std::vector<Difference>& changes() const { return changes_; }
+
+ private:
+  Status mirror(const fs::Inode& directory, const std::string& name, const Entry* present,
+                const Entry* wanted, const std::string& path);
+  Status mirror_directory(const Entry& present, const Entry* wanted, const std::string& path);
+  Status add(const fs::Place& place, const Entry& wanted, const std::string& path);
+  Result<Entry> model_of(const Entry& wanted, const fs::Inode& directory) const;
+  Status note(Difference difference);
+
+  Parts& parts_;
+  fs::Editor& editor_;
+  kv::Transaction& records_;
+  const Access& access_;
+  Ancestry ancestry_;
+  bool spare_unversioned_ = false;
+  std::map<std::pair<InodeId, ContentId>, InodeId> linked_;  // Sources with several names.
+  std::vector<Difference> changes_;
+};
+
+// Runs `body` as one edit, which a dry run then abandons, and waits until it is durable.
+Status run_edit(Parts& parts, bool dry_run, const std::function<Status(fs::Editor&)>& body);
+
+}  // namespace ckptfs::history

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <algorithm>
+
+#include "tree.h"
+
+// Two states of a directory, side by side.
+namespace ckptfs::history {
+
+// Commands that descend by recursion stop here.
+constexpr size_t kMaxPathDepth = 512;
+
+inline bool same_type(const Entry& a, const Entry& b) {
+  return (a.inode.mode & S_IFMT) == (b.inode.mode & S_IFMT);
+}
+
+// By their records alone.
+inline bool same_bytes(const Entry& a, const Entry& b) {
+  return a.inode.content == b.inode.content && a.inode.symlink_target == b.inode.symlink_target &&
+         a.inode.device == b.inode.device;
+}
+
+inline bool same_ownership(const Entry& a, const Entry& b) {
+  return a.inode.mode == b.inode.mode && a.inode.uid == b.inode.uid && a.inode.gid == b.inode.gid &&
+         a.xattrs == b.xattrs;
+}
+
+// Visits each name in either directory, in order. A directory or a child that is missing is null.
+template <class Visit>
+Status for_each_pair(kv::Reader& reader, const Entry* left, const Entry* right,
+                     std::string_view path, const Visit& visit) {
+  if (static_cast<size_t>(std::count(path.begin(), path.end(), '/')) >= kMaxPathDepth) {
+    return fail(Errc::name_too_long, "the tree is more than {} directories deep", kMaxPathDepth);
+  }
+  const std::vector<Entry> lefts =
+      left != nullptr ? TRY(children_of(reader, *left)) : std::vector<Entry>();
+  const std::vector<Entry> rights =
+      right != nullptr ? TRY(children_of(reader, *right)) : std::vector<Entry>();
+  for (auto l = lefts.begin(), r = rights.begin(); l != lefts.end() || r != rights.end();) {
+    const bool take_left = r == rights.end() || (l != lefts.end() && l->name() <= r->name());
+    const bool take_right = l == lefts.end() || (r != rights.end() && r->name() <= l->name());
+    const Entry* one = take_left ? &*l++ : nullptr;
+    const Entry* other = take_right ? &*r++ : nullptr;
+    TRY(visit(one, other, (take_left ? one : other)->name()));
+  }
+  return {};
+}
+
+}  // namespace ckptfs::history

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "parts.h"
+#include "records.h"
+
+// Which versions and interrupted files go, and when.
+namespace ckptfs::history {
+
+// What a directory's policy no longer keeps, or with `all`, everything but its snapshots. Unless it
+// is a dry run, it drops them and sets the time of the next review.
+Result<std::vector<Kept>> review(Parts& parts, InodeId directory, const Policy& policy, bool all,
+                                 bool dry_run);
+
+// Drops the oldest in the store, whatever their policies. False if only protected ones are left.
+Result<bool> evict_oldest(Parts& parts);
+
+// For a directory that has been removed.
+Status drop_all_but_snapshots(kv::Transaction& transaction, InodeId directory);
+
+// Returns false if it had to leave some, because trees are being read.
+Result<bool> free_unused_trees(Parts& parts);
+
+}  // namespace ckptfs::history

@@ -1,0 +1,137 @@
+#include "settling.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "survey.h"
+
+namespace ckptfs::history {
+namespace {
+
+constexpr uint64_t kWorthAVersion = kMiB;
+
+// A save ends with changes to the run's directory: a rotation, a pointer. Waiting this much longer
+// for those gives the run one version, not two.
+constexpr double kGraceSeconds = 1;
+
+// A clock that was set back must not put a version off until it has caught up.
+double age(Timestamp time, Timestamp now) { return std::abs(seconds_between(time, now)); }
+
+bool only_logs(const fs::ChangedDirectory& directory) {
+  return directory.last_change == Timestamp();
+}
+
+Result<bool> is_held(kv::Reader& reader, const fs::Inode& file) {
+  const std::optional<Kept> version = TRY(newest_version(reader, file.place.directory));
+  if (!version) return false;
+  const std::optional<Entry> entry = TRY(find_in(reader, version->root.tree, file.place.name));
+  return entry && entry->inode.content == file.content;
+}
+
+// Whether the directory is a checkpoint with tensors that no version has yet.
+Result<bool> is_unversioned_checkpoint(Parts& parts, InodeId directory) {
+  const auto changed = TRY(fs::find_changed_directory(parts.engine, directory));
+  if (!changed || !changed->has_new_tensors) return false;
+  const Survey found = TRY(survey(parts, TRY(live_entry(parts.engine, directory))));
+  if (found.checkpoints.size() == 1 && found.checkpoints[0].name.empty()) {
+    return found.checkpoints[0].state == State::complete;
+  }
+  // So that deleting many files here does not survey it for each.
+  TRY(parts.engine.transact([&](kv::Transaction& transaction) -> Status {
+    if (auto now = TRY(fs::find_changed_directory(transaction, directory))) {
+      now->has_new_tensors = false;
+      fs::save_changed_directory(transaction, *now);
+    }
+    return {};
+  }));
+  return false;
+}
+
+}  // namespace
+
+Result<std::set<InodeId>> busy_directories(Parts& parts, Ancestry& ancestry,
+                                           const std::vector<fs::ChangedDirectory>& changed) {
+  const Timestamp now = parts.settings.clock();
+  std::set<InodeId> busy;
+  const auto note = [&](InodeId directory, Timestamp time) -> Status {
+    if (age(time, now) >= kSettleSeconds) return {};
+    busy.insert(directory);
+    if (TRY(ancestry.policy(directory)).keeps_nothing()) return {};
+    for (InodeId id : TRY(ancestry.chain(directory))) busy.insert(id);
+    return {};
+  };
+  for (const fs::ChangedDirectory& directory : changed)
+    TRY(note(directory.id, directory.last_change));
+  for (const fs::FileInProgress& file : parts.live.unfinished_files()) {
+    const Result<fs::Inode> inode = fs::load_inode(parts.engine, file.id);
+    if (inode && inode->names > 0) TRY(note(inode->place.directory, file.last_write));
+  }
+  return busy;
+}
+
+Result<Settled> cut_settled(Parts& parts) {
+  Ancestry ancestry(parts.engine);
+  const Timestamp now = parts.settings.clock();
+  const auto changed = TRY(fs::changed_directories(parts.engine, kMaxChangedDirectories));
+  Settled settled{.busy = TRY(busy_directories(parts, ancestry, changed))};
+  std::set<InodeId> nearly_settled;
+  for (const fs::ChangedDirectory& directory : changed) {
+    const double quiet = age(directory.last_change, now);
+    if (quiet < kSettleSeconds && quiet >= kSettleSeconds - kGraceSeconds)
+      nearly_settled.insert(directory.id);
+  }
+  const auto has_ancestor_in = [&](InodeId directory,
+                                   const std::set<InodeId>& set) -> Result<bool> {
+    const std::vector<InodeId> chain = TRY(ancestry.chain(directory));
+    return std::any_of(chain.begin(), chain.end(), [&](InodeId id) { return set.contains(id); });
+  };
+
+  Cut wanted;
+  for (const fs::ChangedDirectory& directory : changed) {
+    if (only_logs(directory)) continue;
+    const bool in_grace = age(directory.last_change, now) < kSettleSeconds + kGraceSeconds;
+    if (settled.busy.contains(directory.id) ||
+        (in_grace && TRY(has_ancestor_in(directory.id, nearly_settled)))) {
+      settled.more_to_come = true;
+    } else {
+      wanted.versioned.insert(directory.id);
+    }
+  }
+  // Logs make no version, but one that is cut anyway has them as they are.
+  for (const fs::ChangedDirectory& directory : changed) {
+    if (!only_logs(directory) || wanted.versioned.empty()) continue;
+    if (TRY(has_ancestor_in(directory.id, wanted.versioned)))
+      wanted.heads_only.insert(directory.id);
+  }
+  settled.versioned = TRY(cut(parts, wanted));
+  return settled;
+}
+
+Status cut_before_loss(Parts& parts, const fs::Inode& file, Loss loss) {
+  if (!file.is_file() || file.names == 0 || (loss == Loss::name && file.names > 1)) return {};
+  const InodeId directory = file.place.directory;
+  const bool matters = file.size >= kWorthAVersion || (file.size > 0 && may_hold_tensors(file));
+  if (matters ? TRY(is_held(parts.engine, file))
+              : file.unfinished || !TRY(is_unversioned_checkpoint(parts, directory))) {
+    return {};
+  }
+  Ancestry ancestry(parts.engine);
+  if (TRY(ancestry.policy(directory)).keeps_nothing()) return {};
+
+  // Neighbours that have no version at all come too, or `rm -r` of a fresh run would leave its
+  // checkpoints spread over as many versions.
+  Cut wanted{.versioned = {directory}, .reason = Reason::before_loss};
+  const InodeId parent = TRY(fs::load_inode(parts.engine, directory)).place.directory;
+  std::set<InodeId> neighbours = TRY(changed_below(parts.engine, parent));
+  for (const fs::FileInProgress& open : parts.live.unfinished_files()) {
+    if (const auto inode = fs::load_inode(parts.engine, open.id))
+      neighbours.erase(inode->place.directory);
+  }
+  for (InodeId id : neighbours) {
+    if (!TRY(load_head(parts.engine, id)).built) wanted.versioned.insert(id);
+  }
+  TRY(cut(parts, wanted));
+  return {};
+}
+
+}  // namespace ckptfs::history

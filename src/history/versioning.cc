@@ -1,0 +1,192 @@
+#include "versioning.h"
+
+#include "ancestry.h"
+#include "nodes.h"
+#include "retention.h"
+
+namespace ckptfs::history {
+namespace {
+
+constexpr size_t kNamesPerTransaction = 512;
+
+// As its directory's tree should have it.
+Result<std::optional<Entry>> entry_to_record(kv::Reader& reader, const fs::Place& place) {
+  std::optional<Entry> entry = TRY(live_entry(reader, place));
+  if (!entry) return entry;
+  entry->live = false;
+  if (!entry->is_directory()) return entry;
+  const Head head = TRY(load_head(reader, entry->inode.id));
+  if (!head.built && TRY(fs::find_changed_directory(reader, entry->inode.id))) return std::nullopt;
+  entry->tree = head.tree;
+  return entry;
+}
+
+// Moves some of a directory's journal into its head. Returns where to go on, or none when done.
+Result<std::optional<std::string>> absorb(kv::Transaction& transaction, InodeId directory,
+                                          const std::string& start, size_t limit,
+                                          fs::ChangeKind kind_for_parent) {
+  if (!TRY(fs::find_changed_directory(transaction, directory))) return std::nullopt;
+  const auto names = TRY(fs::take_changed_names(transaction, directory, start, limit));
+  const bool done = start.empty() && names.size() < limit;
+  const std::string next = names.size() == limit ? names.back() : "";
+  const Result<fs::Inode> inode = fs::load_inode(transaction, directory);
+  if (inode.is(Errc::not_found) || TRY(inode).names == 0) {
+    if (done) TRY(drop_all_but_snapshots(transaction, directory));
+    return done ? std::nullopt : std::optional(next);
+  }
+
+  std::vector<TreeChange> changes;
+  changes.reserve(names.size());
+  for (const std::string& name : names) {
+    changes.push_back({name, TRY(entry_to_record(transaction, {directory, name}))});
+  }
+  Head head = TRY(load_head(transaction, directory));
+  const Tree old = head.tree;
+  head.tree = TRY(changed_tree(transaction, old, std::move(changes)));
+  TRY(retain(transaction, head.tree));
+  TRY(release(transaction, old));
+  if (directory != fs::kRoot && (head.tree.id != old.id || !head.built)) {
+    TRY(fs::note_change(transaction, inode->place, kind_for_parent));
+  }
+  head.built = head.built || done;
+  save_head(transaction, directory, head);
+  return done ? std::nullopt : std::optional(next);
+}
+
+// The directories whose own policy makes them keep nothing.
+Result<std::vector<InodeId>> excluded_directories(kv::Reader& reader, Ancestry& ancestry) {
+  std::vector<InodeId> excluded;
+  for (const auto& [id, fields] : TRY(all_policies(reader))) {
+    const bool may_be = fields.keep_last == 0 || fields.keep_within == 0 || fields.max_age == 0;
+    if (may_be && TRY(ancestry.policy(id)).keeps_nothing()) excluded.push_back(id);
+  }
+  return excluded;
+}
+
+struct Versioner {
+  Ancestry ancestry;
+  Reason reason;
+  Timestamp now;
+  std::optional<std::vector<InodeId>> excluded;
+
+  // The number of the version that holds the head, and whether it is new.
+  Result<std::pair<uint64_t, bool>> add_version(kv::Transaction& transaction, InodeId directory) {
+    if (TRY(ancestry.chain(directory)).empty() || TRY(ancestry.policy(directory)).keeps_nothing()) {
+      return std::pair(uint64_t{0}, false);
+    }
+    Head head = TRY(load_head(transaction, directory));
+    const std::optional<Kept> newest = TRY(newest_version(transaction, directory));
+    if (newest && newest->source == head.tree.id) return std::pair(newest->number, false);
+
+    Kept version{.directory = directory,
+                 .number = ++head.last_version,
+                 .time = now,
+                 .reason = reason,
+                 .source = head.tree.id};
+    version.root = TRY(live_entry(transaction, directory));
+    Tree& tree = version.root.tree = head.tree;
+    if (!excluded) excluded = TRY(excluded_directories(transaction, ancestry));
+    for (InodeId id : *excluded) {
+      const std::optional<Path> path = TRY(ancestry.path(directory, id));
+      if (!path || path->empty()) continue;
+      TRY(discard(transaction, tree));
+      tree = TRY(tree_without(transaction, tree, *path));
+    }
+    TRY(add_kept(transaction, version));
+    set_review(transaction, directory, head, 1);  // At once.
+    save_head(transaction, directory, head);
+    return std::pair(version.number, true);
+  }
+};
+
+// Deepest first, each with whether it is to get a version. Ancestors above `top` are left out.
+Result<std::vector<std::pair<InodeId, bool>>> order_of(const Cut& wanted, InodeId top,
+                                                       Ancestry& ancestry) {
+  std::map<std::pair<size_t, InodeId>, bool, std::greater<>> by_depth;
+  for (const bool versioned : {false, true}) {
+    for (InodeId start : versioned ? wanted.versioned : wanted.heads_only) {
+      const std::vector<InodeId> chain = TRY(ancestry.chain(start));
+      if (chain.empty()) by_depth[{0, start}] = false;
+      // What keeps nothing gives its ancestors no reason for a version.
+      const bool keeps = versioned && !TRY(ancestry.policy(start)).keeps_nothing();
+      for (size_t i = 0; i < chain.size(); ++i) {
+        // A head alone goes up only as far as some directory that is taken anyway.
+        const bool taken = std::any_of(chain.begin() + i, chain.end(), [&](InodeId id) {
+          return wanted.versioned.contains(id) || wanted.heads_only.contains(id);
+        });
+        if (!keeps && !taken) break;
+        by_depth[{chain.size() - i, chain[i]}] |= keeps;
+        if (chain[i] == top) break;
+      }
+    }
+  }
+  std::vector<std::pair<InodeId, bool>> order;
+  order.reserve(by_depth.size());
+  for (const auto& [key, versioned] : by_depth) order.emplace_back(key.second, versioned);
+  return order;
+}
+
+fs::ChangeKind kind_for_parent(bool versioned) {
+  return versioned ? fs::ChangeKind::ordinary : fs::ChangeKind::log;
+}
+
+}  // namespace
+
+Result<std::vector<InodeId>> cut(Parts& parts, const Cut& wanted) {
+  Versioner versioner{Ancestry(parts.engine), wanted.reason, parts.settings.clock()};
+  std::vector<InodeId> versioned;
+  for (const auto& step : TRY(order_of(wanted, fs::kRoot, versioner.ancestry))) {
+    const InodeId directory = step.first;
+    for (std::optional<std::string> next = ""; next;) {
+      const std::string start = *next;
+      bool added = false;
+      TRY(parts.engine.transact([&](kv::Transaction& transaction) -> Status {
+        next = TRY(absorb(transaction, directory, start, kNamesPerTransaction,
+                          kind_for_parent(step.second)));
+        const Result<fs::Inode> inode = fs::load_inode(transaction, directory);
+        if (next || !step.second || !inode || inode->names == 0) return {};
+        added = TRY(versioner.add_version(transaction, directory)).second;
+        return {};
+      }));
+      if (added) versioned.push_back(directory);
+    }
+  }
+  return versioned;
+}
+
+Result<std::set<InodeId>> changed_below(kv::Reader& reader, InodeId directory) {
+  Ancestry ancestry(reader);
+  std::set<InodeId> below;
+  for (const fs::ChangedDirectory& changed : TRY(fs::changed_directories(reader, SIZE_MAX))) {
+    const std::vector<InodeId> chain = TRY(ancestry.chain(changed.id));
+    if (chain.empty() || std::count(chain.begin(), chain.end(), directory) > 0)
+      below.insert(changed.id);
+  }
+  return below;
+}
+
+Status cut_all_below(Parts& parts, InodeId directory, Reason reason) {
+  TRY(parts.live.commit_closed_files());
+  Cut wanted{.versioned = TRY(changed_below(parts.engine, directory)), .reason = reason};
+  wanted.versioned.insert(directory);
+  TRY(cut(parts, wanted));
+  return {};
+}
+
+Result<Captured> capture(Parts& parts, kv::Transaction& transaction, InodeId directory,
+                         Reason reason) {
+  Versioner versioner{Ancestry(transaction), reason, parts.settings.clock()};
+  Cut wanted{.versioned = TRY(changed_below(transaction, directory))};
+  wanted.versioned.insert(directory);
+  Captured captured{TRY(live_entry(transaction, directory))};
+  for (const auto& [id, versioned] : TRY(order_of(wanted, directory, versioner.ancestry))) {
+    TRY(absorb(transaction, id, "", SIZE_MAX, kind_for_parent(versioned)));
+    const uint64_t version = versioned ? TRY(versioner.add_version(transaction, id)).first : 0;
+    if (id == directory) captured.version = version;
+  }
+  captured.root.live = false;
+  captured.root.tree = TRY(load_head(transaction, directory)).tree;
+  return captured;
+}
+
+}  // namespace ckptfs::history

@@ -1,0 +1,64 @@
+#pragma once
+
+#include "ckptfs/history/admin.h"
+#include "ckptfs/history/inspect.h"
+#include "support/data.h"
+#include "support/test_volume.h"
+
+namespace ckptfs::test {
+
+// History with no thread of its own, on a clock that the test moves.
+class HistoryTest : public VolumeTest {
+ protected:
+  HistoryTest() { attach(); }
+  void TearDown() override {
+    history_.reset();
+    VolumeTest::TearDown();
+  }
+
+  fs::Filesystem& files() override { return history_->filesystem(); }
+
+  Status audit_more(fs::Audit& audit) override {
+    history::History reopened(*volume_, {.background = false});
+    return history::audit_trees(reopened, audit);
+  }
+
+  void attach() {
+    const auto clock = [this] {
+      Timestamp now = wall_time();
+      now.seconds += skipped_seconds_;
+      return now;
+    };
+    history_ =
+        std::make_unique<history::History>(*volume_, history::Settings{false, clock, &processes_});
+  }
+
+  // Every change so far is then old enough for its directory to settle.
+  void pass(int64_t seconds = 10) {
+    skipped_seconds_ += seconds;
+    must(history_->tick());
+  }
+
+  history::Request about(const std::string& path, const fs::Caller& caller = {}) {
+    return {*history_, caller, id_of(path), "", progress_};
+  }
+
+  std::vector<std::string> versions(const std::string& path) {
+    std::vector<std::string> numbers;
+    for (const auto& version : must(history::list_versions(about(path))))
+      numbers.push_back(version.name);
+    return numbers;
+  }
+
+  static std::string model(uint64_t seed) {
+    return safetensors_file({random_weights(20000, seed)});
+  }
+
+  int64_t skipped_seconds_ = 0;
+  Progress progress_;
+  std::unique_ptr<history::History> history_;
+};
+
+using Names = std::vector<std::string>;
+
+}  // namespace ckptfs::test

@@ -1,0 +1,13 @@
+test(
+  'history',
+  executable(
+    'history_test',
+    'access_test.cc',
+    'retention_test.cc',
+    'versions_test.cc',
+    dependencies: [support_dep, history_dep],
+    override_options: off_the_data_path,
+  ),
+  protocol: 'gtest',
+  timeout: 600,
+)

@@ -1,0 +1,75 @@
+#include "history/fixture.h"
+
+namespace ckptfs::test {
+namespace {
+
+using RetentionTest = HistoryTest;
+
+TEST_F(RetentionTest, TheLastHourThenTheLastFourThenNone) {
+  for (int i = 1; i <= 105; ++i) {
+    save("file", std::to_string(i));
+    pass(5);
+  }
+  EXPECT_EQ(versions("").size(), 100U);
+  pass(3600);
+  EXPECT_EQ(versions(""), (Names{"102", "103", "104", "105"}));
+  pass(7 * 86400);
+  EXPECT_EQ(versions(""), Names{});
+}
+
+TEST_F(RetentionTest, ACheckpointWhoseVersionsHaveExpiredIsStillKeptWhenOverwritten) {
+  save("model.safetensors", model(1));
+  pass();
+  pass(8 * 86400);
+  ASSERT_EQ(versions(""), Names{});
+  save("model.safetensors", model(2).substr(0, 9000));
+  pass();
+  must(history::heal(about(""), [](const auto&) {}));
+  EXPECT_TRUE(load("model.safetensors") == model(1));
+}
+
+TEST_F(RetentionTest, TheLastGoodCheckpointOutlastsCountAgeAndPressure) {
+  must(history::set_policy(about(""), {.keep_last = 1, .keep_within = 0}, false));
+  save("model.safetensors", model(1));
+  pass();
+  for (uint64_t seed = 2; seed < 6; ++seed) {
+    save("model.safetensors", model(seed).substr(0, 9000));
+    pass(3 * 86400);
+  }
+  disk_.limit_space(64 * kMiB, volume_->folder().packs_path());
+  EXPECT_TRUE(fails_with(store().ensure_space(kMiB / 16), Errc::no_space));
+  EXPECT_EQ(versions(""), Names{"1"});
+
+  disk_.limit_space(kGiB, volume_->folder().packs_path());
+  save("model.safetensors", model(9));
+  pass();
+  EXPECT_FALSE(exists(".ckptfs/versions/1"));
+}
+
+TEST_F(RetentionTest, WhenSpaceIsShortTheOldestGoFirstAndSnapshotsStay) {
+  disk_.limit_space(64 * kMiB + 12 * kMiB, volume_->folder().packs_path());
+  for (uint64_t seed = 1; seed <= 12; ++seed) {
+    save("file", random_bytes(2 * kMiB, seed));
+    pass();
+    if (seed == 1) must(history::create_snapshot(about(""), "first"));
+  }
+  EXPECT_EQ(versions("").back(), "12");
+  EXPECT_GE(versions("").size(), 2U);
+  EXPECT_EQ(versions("").front(), std::to_string(13 - versions("").size()));
+  EXPECT_TRUE(load(".ckptfs/snapshots/first/file") == random_bytes(2 * kMiB, 1));
+}
+
+TEST_F(RetentionTest, ARemovedDirectoryLeavesNothingOnceVersionsAreGone) {
+  mkdir("run");
+  save("run/file", random_bytes(kMiB, 1));
+  pass();
+  must(files().unlink(place_of("run/file")));
+  must(files().remove_directory(place_of("run")));
+  pass();
+  pass(8 * 86400);
+  collect();
+  EXPECT_EQ(pack_bytes(), 0U);
+}
+
+}  // namespace
+}  // namespace ckptfs::test

@@ -1,0 +1,49 @@
+#include "listings.h"
+
+namespace ckptfs::cli {
+namespace {
+
+void add_tensor_rows(const Json& tensors, std::vector<Row>& rows) {
+  constexpr size_t kShown = 8;
+  for (const char* kind : {"changed", "added", "removed"}) {
+    const Json& names = tensors[kind];
+    for (size_t i = 0; i < std::min(names.size(), kShown); ++i) {
+      rows.push_back({"", "", fmt::format("  tensor {} {}", names[i].get<std::string>(), kind)});
+    }
+    if (names.size() > kShown)
+      rows.push_back({"", "", fmt::format("  and {} more {}", names.size() - kShown, kind)});
+  }
+  rows.push_back({"", "", "  " + counted(tensors["unchanged"], "tensor") + " unchanged"});
+}
+
+}  // namespace
+
+std::string age_text(const Json& listed) {
+  const uint64_t seconds = listed["age_seconds"];
+  if (seconds < 120) return fmt::format("{}s ago", seconds);
+  if (seconds < 2 * 3600) return fmt::format("{}min ago", seconds / 60);
+  if (seconds < 2 * 86400) return fmt::format("{}h ago", seconds / 3600);
+  return fmt::format("{}d ago", seconds / 86400);
+}
+
+void print_changes(const Json& result) {
+  std::vector<Row> rows;
+  for (const Json& change : result["changes"]) {
+    const std::string path = change["path"];
+    const Json& bytes = change[change["change"] == "removed" ? "old_bytes" : "new_bytes"];
+    rows.push_back({change["change"], path.ends_with('/') ? "" : size_text(bytes), path});
+    if (change.contains("tensors")) add_tensor_rows(change["tensors"], rows);
+  }
+  const uint64_t more = result["change_count"].get<uint64_t>() - result["changes"].size();
+  if (more > 0) rows.push_back({"", "", fmt::format("and {} more", more)});
+  print_table(rows, "lrl");
+  if (rows.empty()) tell("there is no difference");
+}
+
+void tell_how_to_undo(const std::string& directory, const Json& result) {
+  if (result["dry_run"] == true) tell("that was a dry run; nothing has changed");
+  if (result["undo_version"].is_null()) return;
+  tell(fmt::format("to undo this: ckptfs restore {} {}", directory, result["undo_version"].dump()));
+}
+
+}  // namespace ckptfs::cli

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "ask.h"
+
+// What history's commands share.
+namespace ckptfs::cli {
+
+inline Parameter directory_parameter() { return positional("DIR", "A directory in a mount"); }
+inline Parameter dry_run_flag() { return flag("--dry-run", "Only say what it would do"); }
+
+// "3min ago".
+std::string age_text(const Json& listed);
+
+// The fields "changes" and "change_count".
+void print_changes(const Json& result);
+
+// How to undo what was done to `directory`, if the result has a version for that.
+void tell_how_to_undo(const std::string& directory, const Json& result);
+
+}  // namespace ckptfs::cli

@@ -1,0 +1,35 @@
+#include "ckptfs/control/client.h"
+#include "listings.h"
+
+namespace ckptfs::cli {
+namespace {
+
+Status run(const Arguments& arguments) {
+  Json request = {{"command", "restore"},
+                  {"from", bytes_field(arguments["REF"])},
+                  {"dry_run", arguments.has("--dry-run")},
+                  {"may_be_removed", true}};
+  if (arguments.has("--only")) request["only"] = bytes_field(arguments["--only"]);
+  if (arguments.has("--to")) TRY(control::add_target(request, arguments["DIR"], arguments["--to"]));
+  const Json result = TRY(ask_mount(arguments["DIR"], request, "restoring"));
+  print_result(arguments, result, print_changes);
+  if (result["change_count"] > 0) tell_how_to_undo(arguments["DIR"], result);
+  return {};
+}
+
+}  // namespace
+
+Command restore_command() {
+  using Kind = Parameter::Kind;
+  return {"restore",
+          "Put a directory back as it was, in one step that can be undone",
+          {directory_parameter(),
+           positional("REF", "A version's number, latest, or a snapshot's name"),
+           {Kind::option, "--only", "Only this file or directory, relative to DIR", "PATH"},
+           {Kind::option, "--to", "Make this new directory, and leave DIR alone", "NEWDIR"},
+           dry_run_flag(),
+           json_flag()},
+          run};
+}
+
+}  // namespace ckptfs::cli

@@ -1,0 +1,28 @@
+#include "listings.h"
+
+namespace ckptfs::cli {
+namespace {
+
+void print(const Json& result) {
+  if (result["versions"].empty()) return tell("there are no versions yet");
+  std::vector<Row> rows = {{"VERSION", "AGE", "FILES", "SIZE", "CUT"}};
+  for (const Json& version : result["versions"]) {
+    rows.push_back({version["name"], age_text(version), version["files"].dump(),
+                    size_text(version["bytes"]), version["reason"]});
+  }
+  print_table(rows, "rrrrl");
+}
+
+Status run(const Arguments& arguments) {
+  print_result(arguments, TRY(ask_mount(arguments["DIR"], {{"command", "versions"}}, "listing")),
+               print);
+  return {};
+}
+
+}  // namespace
+
+Command versions_command() {
+  return {"versions", "List a directory's versions", {directory_parameter(), json_flag()}, run};
+}
+
+}  // namespace ckptfs::cli
