@@ -11,6 +11,7 @@ codec_dep = declare_dependency(
   link_with: library(
     'ckptfs-codec',
     'codec.cc',
+    'exponent_frame.cc',
     'histogram.cc',
     'plane_coder.cc',
     'planes.cc',

@@ -6,6 +6,8 @@
 
 #include <memory>
 
+#include "exponent_frame.h"
+
 namespace ckptfs::codec {
 namespace {
 
@@ -37,6 +39,9 @@ Compressor make_compressor(Search search) {
 size_t frame_bound(size_t plain_size) { return ZSTD_compressBound(plain_size); }
 
 size_t compress_frame(Bytes plain, Search search, MutableBytes frame) {
+  if (search == Search::huffman_only) {
+    if (const size_t size = write_exponent_frame(plain, frame)) return size;
+  }
   thread_local const Compressor huffman_only = make_compressor(Search::huffman_only);
   thread_local const Compressor level_1 = make_compressor(Search::level_1);
   const Compressor& compressor = search == Search::huffman_only ? huffman_only : level_1;

@@ -34,6 +34,18 @@ bool names_one_of(const std::string& target, const Survey& survey) {
                      [&](const Checkpoint& checkpoint) { return names(target, checkpoint); });
 }
 
+// A pointer stays within its series, or if that is not known, among those that have steps.
+Survey candidates(const std::string& target, const Survey& going, const Survey& after) {
+  const auto named = std::find_if(going.checkpoints.begin(), going.checkpoints.end(),
+                                  [&](const Checkpoint& one) { return names(target, one); });
+  Survey alike = after;
+  std::erase_if(alike.checkpoints, [&](const Checkpoint& one) {
+    if (named == going.checkpoints.end()) return one.numbering.order.empty();
+    return one.numbering.series != named->numbering.series;
+  });
+  return newest_complete(alike) != nullptr ? alike : after;
+}
+
 Result<Repointing> written_afresh(Parts& parts, const Entry& pointer, const Checkpoint& target) {
   Repointing repointing{pointer, pointer};
   fs::Inode& inode = repointing.replacement->inode;
@@ -95,7 +107,8 @@ Result<std::vector<Repointing>> plan_pointers(Parts& parts, InodeId directory, c
     const bool torn = pointer.inode.is_file() && (target.empty() || pointer.inode.unfinished);
     const bool dangles = names_one_of(target, going) && !names_one_of(target, after);
     if (dangles || (torn && newest_complete(after) != nullptr)) {
-      repointings.push_back(TRY(repoint(parts, directory, pointer, after)));
+      repointings.push_back(
+          TRY(repoint(parts, directory, pointer, candidates(target, going, after))));
     }
   }
   return repointings;

@@ -36,8 +36,8 @@ TEST_F(RetentionTest, TheLastGoodCheckpointOutlastsCountAgeAndPressure) {
     save("model.safetensors", model(seed).substr(0, 9000));
     pass(3 * 86400);
   }
-  disk_.limit_space(64 * kMiB, volume_->folder().packs_path());
-  EXPECT_TRUE(fails_with(store().ensure_space(kMiB / 16), Errc::no_space));
+  disk_.limit_space(kMiB, volume_->folder().packs_path());
+  EXPECT_TRUE(fails_with(store().ensure_space(0), Errc::no_space));
   EXPECT_EQ(versions(""), Names{"1"});
 
   disk_.limit_space(kGiB, volume_->folder().packs_path());

@@ -1,0 +1,198 @@
+#include "exponent_frame.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstring>
+
+namespace ckptfs::codec {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+// Limits of the format. A table of more symbols would itself have to be entropy-coded.
+constexpr size_t kSymbols = 129;
+constexpr unsigned kMaxBits = 11;
+constexpr size_t kMaxBlock = 128 * kKiB;
+
+constexpr size_t kMinPlain = 16 * kKiB;
+constexpr size_t kRun = 64;
+constexpr size_t kSampledRuns = 128;
+
+using Counts = std::array<uint32_t, kSymbols>;
+using Lengths = std::array<uint8_t, kSymbols>;
+
+struct Code {
+  std::array<uint16_t, kSymbols> bits{};
+  Lengths lengths{};
+  unsigned longest = 0;
+  size_t last_symbol = 0;
+};
+
+// Gives every symbol that may occur a count: zero, and all from the least other to the greatest.
+bool estimate_counts(Bytes block, Counts& counts) {
+  std::array<uint8_t, kRun> below_least{};
+  std::array<uint8_t, kRun> greatest{};
+  below_least.fill(UINT8_MAX);
+  for (size_t at = 0; at < block.size(); at += kRun) {
+    std::array<uint8_t, kRun> run{};  // Of a fixed size, so that the loop is vectorised.
+    std::memcpy(run.data(), &block[std::min(at, block.size() - kRun)], kRun);
+    for (size_t i = 0; i < kRun; ++i) {
+      below_least[i] = std::min(below_least[i], static_cast<uint8_t>(run[i] - 1));
+      greatest[i] = std::max(greatest[i], run[i]);
+    }
+  }
+  const size_t first = *std::min_element(below_least.begin(), below_least.end()) + 1U;
+  const size_t last = *std::max_element(greatest.begin(), greatest.end());
+  if (last == 0 || last >= kSymbols) return false;
+  counts = {1};
+  std::fill(&counts[first], &counts[last] + 1, 1);
+  const size_t stride =
+      (block.size() / kSampledRuns - 1) | 1;  // Odd, to miss no column of a matrix.
+  for (size_t run = 0; run < kSampledRuns; ++run) {
+    for (uint8_t symbol : block.subspan(run * stride, kRun)) ++counts[symbol];
+  }
+  return true;
+}
+
+// Huffman's lengths, with each count raised to at least `floor`.
+Lengths code_lengths(const Counts& counts, uint32_t floor) {
+  std::array<std::pair<uint32_t, size_t>, 2 * kSymbols> nodes{};  // A weight, and a leaf's symbol.
+  size_t leaves = 0;
+  for (size_t symbol = 0; symbol < kSymbols; ++symbol) {
+    if (counts[symbol] > 0) nodes[leaves++] = {std::max(counts[symbol], floor), symbol};
+  }
+  std::sort(nodes.begin(), nodes.begin() + leaves);
+  // Joined nodes come out in the order of their weights too, so two queues find the lightest.
+  std::array<size_t, 2 * kSymbols> parents{};
+  const size_t root = 2 * leaves - 2;
+  for (size_t leaf = 0, joined = leaves, next = leaves; next <= root; ++next) {
+    for (int child = 0; child < 2; ++child) {
+      const bool take_leaf =
+          leaf < leaves && (joined == next || nodes[leaf].first <= nodes[joined].first);
+      const size_t taken = take_leaf ? leaf++ : joined++;
+      nodes[next].first += nodes[taken].first;
+      parents[taken] = next;
+    }
+  }
+  std::array<uint8_t, 2 * kSymbols> depths{};
+  Lengths lengths{};
+  for (size_t node = root; node-- > 0;) {
+    depths[node] = depths[parents[node]] + 1;
+    if (node < leaves) lengths[nodes[node].second] = depths[node];
+  }
+  return lengths;
+}
+
+Code make_code(const Counts& counts) {
+  Code code;
+  for (uint32_t floor = 2; code.longest == 0 || code.longest > kMaxBits; ++floor) {
+    code.lengths = code_lengths(counts, floor);
+    code.longest = *std::max_element(code.lengths.begin(), code.lengths.end());
+  }
+  // The format numbers the longest codes first, and by symbol within a length.
+  unsigned next = 0;
+  for (unsigned length = code.longest; length > 0; --length, next /= 2) {
+    for (size_t symbol = 0; symbol < kSymbols; ++symbol) {
+      if (code.lengths[symbol] != length) continue;
+      code.bits[symbol] = static_cast<uint16_t>(next++);
+      code.last_symbol = std::max(code.last_symbol, symbol);
+    }
+  }
+  return code;
+}
+
+void put_number(uint8_t* at, uint64_t value, size_t bytes) { std::memcpy(at, &value, bytes); }
+
+// Four bits for each symbol but the last, whose weight follows from the others'.
+uint8_t* write_table(const Code& code, uint8_t* out) {
+  const auto weight = [&](size_t symbol) {
+    const bool listed = symbol < code.last_symbol && code.lengths[symbol] > 0;
+    return listed ? code.longest + 1 - code.lengths[symbol] : 0;
+  };
+  *out++ = static_cast<uint8_t>(127 + code.last_symbol);
+  for (size_t symbol = 0; symbol < code.last_symbol; symbol += 2) {
+    *out++ = static_cast<uint8_t>(weight(symbol) << 4 | weight(symbol + 1));
+  }
+  return out;
+}
+
+// A stream is read from its end, which a set bit marks. Writes up to 8 bytes past that.
+uint8_t* write_stream(const Code& code, Bytes symbols, uint8_t* out) {
+  uint64_t pending = 0;
+  unsigned pending_bits = 0;
+  const auto add = [&](uint8_t symbol) {
+    pending |= uint64_t{code.bits[symbol]} << pending_bits;
+    pending_bits += code.lengths[symbol];
+  };
+  const auto flush = [&] {
+    put_number(out, pending, sizeof pending);
+    out += pending_bits / 8;
+    pending >>= pending_bits & ~7U;
+    pending_bits %= 8;
+  };
+  constexpr size_t kPerFlush = (63 - 7) / kMaxBits;
+  size_t left = symbols.size();
+  for (; left >= kPerFlush; left -= kPerFlush) {
+#pragma GCC unroll 8
+    for (size_t i = 1; i <= kPerFlush; ++i) add(symbols[left - i]);
+    flush();
+  }
+  while (left > 0) add(symbols[--left]);
+  pending |= uint64_t{1} << pending_bits++;
+  flush();
+  return pending_bits > 0 ? out + 1 : out;
+}
+
+// Returns the block's end, or null.
+uint8_t* write_block(Bytes plain, bool last, uint8_t* block, const uint8_t* limit) {
+  constexpr size_t kBlockHeader = 3, kLiteralsHeader = 5, kJumpTable = 6, kSlack = 16;
+  const size_t quarter = (plain.size() + 3) / 4;
+  const auto has_room = [&](const uint8_t* at) {
+    return static_cast<size_t>(limit - at) >= quarter * kMaxBits / 8 + kSlack;
+  };
+  Counts counts{};
+  if (!has_room(block) || !estimate_counts(plain, counts)) return nullptr;
+  const Code code = make_code(counts);
+  uint8_t* const literals = block + kBlockHeader + kLiteralsHeader;
+  uint8_t* const jumps = write_table(code, literals);
+  uint8_t* out = jumps + kJumpTable;
+  for (size_t stream = 0; stream < 4; ++stream) {
+    if (!has_room(out)) return nullptr;
+    const Bytes rest = plain.subspan(stream * quarter);
+    uint8_t* const end = write_stream(code, rest.first(std::min(quarter, rest.size())), out);
+    if (stream < 3) put_number(jumps + 2 * stream, end - out, 2);
+    out = end;
+  }
+  const uint64_t literals_size = out - literals;
+  *out++ = 0;  // No sequences.
+  const uint64_t size = out - block - kBlockHeader;
+  if (size >= plain.size()) return nullptr;
+  constexpr uint64_t kCompressed = 2, kFourStreamsOf18BitSizes = 3;
+  put_number(block, (last ? 1 : 0) | kCompressed << 1 | size << 3, kBlockHeader);
+  put_number(block + kBlockHeader,
+             kCompressed | kFourStreamsOf18BitSizes << 2 | plain.size() << 4 | literals_size << 22,
+             kLiteralsHeader);
+  return out;
+}
+
+}  // namespace
+
+size_t write_exponent_frame(Bytes plain, MutableBytes frame) {
+  // The magic number, and a single segment whose size follows in four bytes.
+  constexpr std::array<uint8_t, 5> kStart = {0x28, 0xb5, 0x2f, 0xfd, 0xa0};
+  if (plain.size() < kMinPlain || frame.size() < kMinPlain) return 0;
+  uint8_t* out = std::copy(kStart.begin(), kStart.end(), frame.data());
+  put_number(out, plain.size(), 4);
+  out += 4;
+  const size_t blocks = (plain.size() + kMaxBlock - 1) / kMaxBlock;
+  for (size_t i = 0; i < blocks && out != nullptr; ++i) {
+    const size_t begin = plain.size() * i / blocks;
+    const size_t end = plain.size() * (i + 1) / blocks;
+    out = write_block(plain.subspan(begin, end - begin), i + 1 == blocks, out,
+                      frame.data() + frame.size());
+  }
+  return out == nullptr ? 0 : out - frame.data();
+}
+
+}  // namespace ckptfs::codec
