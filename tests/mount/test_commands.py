@@ -65,7 +65,7 @@ def test_status_and_sync(mount):
         assert (status["durable"], status["uncommitted_files"]) == (False, 1)
     assert ckptfs("sync", mount / "a").stdout == ""
     (mount / "b").write_bytes(data)
-    assert mount.run("sync") == {"durable": True}
+    assert mount.run("sync") == {"durable": True, "unfinished_overwrites": 0}
     expected = {
         "store": str(mount.store),
         "buffer_bytes": 64 * MIB,

@@ -104,7 +104,7 @@ def test_a_bad_mountpoint(idle, tmp_path):
     (tmp_path / "file").touch()
     for store, mountpoint, cause in [
         (idle.store, tmp_path / "missing", "does not exist"),
-        (idle.store, tmp_path / "file", "Not a directory"),
+        (idle.store, tmp_path / "file", "is not a directory"),
         (idle.path / "store", idle.path, "inside"),
         (idle.path, idle.path, "inside"),
     ]:

@@ -1,0 +1,1 @@
+"""Killed writers, versions, snapshots, and the commands that manage them."""

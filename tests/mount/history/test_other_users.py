@@ -1,0 +1,199 @@
+"""History grants no access, and only a directory's owner changes it."""
+
+import os
+import shutil
+import stat
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.numpy
+
+from ..harness import machine
+from ..harness.cli import BINARY, ckptfs
+from ..harness.mount import Mount
+from ..harness.processes import OTHER_GROUP, OTHER_USER
+from ..harness.waiting import DEADLINE
+from .versions import numbers, plant, snapshot, tree
+from .writers import run_writer, save_old
+
+SECRET = b"the secret"
+
+
+@pytest.fixture(scope="module")
+def public():
+    """A mount and a copy of the binary, on a path that is open to all, as pytest's is not."""
+    machine.need_root()
+    machine.need_fuse()
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        folder.chmod(0o755)
+        shutil.copyfile(BINARY, folder / "ckptfs")
+        (folder / "ckptfs").chmod(0o755)
+        (folder / "mnt").mkdir()
+        with Mount(folder / "store", folder / "mnt") as mount:
+            mount.mount("-o", "allow_other")
+            yield mount
+
+
+@pytest.fixture
+def run(public):
+    """Root's, but anyone may read it. `own` beside it is the other user's."""
+    parent = Path(tempfile.mkdtemp(dir=public.path))
+    for path in (parent, parent / "run", parent / "own"):
+        path.mkdir(exist_ok=True)
+        path.chmod(0o755)
+    os.chown(parent / "own", OTHER_USER, OTHER_GROUP)
+    return parent / "run"
+
+
+@pytest.fixture
+def own(run):
+    return run.parent / "own"
+
+
+def as_other(*command):
+    switch = ["setpriv", f"--reuid={OTHER_USER}", f"--regid={OTHER_GROUP}", "--clear-groups"]
+    return subprocess.run(
+        [*switch, *command], cwd="/", capture_output=True, text=True, timeout=DEADLINE
+    )
+
+
+def can_read(path):
+    assert path.exists()
+    return as_other("cat", path).returncode == 0
+
+
+@pytest.fixture
+def other(public):
+    """Runs ckptfs as the other user, and insists on success or on the reason for its refusal."""
+
+    def command(*arguments, refused=None):
+        done = as_other(public.path.parent / "ckptfs", *arguments)
+        assert done.returncode == (1 if refused else 0), done.stdout + done.stderr
+        assert (refused or "") in done.stderr
+        return done
+
+    return command
+
+
+def save(path, mode, data=SECRET):
+    path.write_bytes(data)
+    path.chmod(mode)
+
+
+def test_reading_takes_the_recorded_and_the_present_permissions(run):
+    modes = {"open": 0o644, "closed since": 0o644, "opened since": 0o600, "removed": 0o600}
+    for name, mode in modes.items():
+        save(run / name, mode)
+    (run / "inner").mkdir(0o755)
+    save(run / "inner/file", 0o644)
+    kept = snapshot(run, "kept")
+    assert can_read(kept / "closed since") and can_read(kept / "inner/file")
+
+    (run / "closed since").chmod(0o600)
+    (run / "opened since").chmod(0o644)
+    (run / "removed").unlink()
+    (run / "inner").chmod(0o700)
+    assert [name for name in [*modes, "inner/file"] if can_read(kept / name)] == ["open"]
+    run.chmod(0o700)
+    assert not can_read(kept / "open")
+
+
+def test_a_former_owner_loses_the_history_too(run):
+    save(run / "file", 0o600)
+    os.chown(run / "file", OTHER_USER, OTHER_GROUP)
+    kept = snapshot(run, "kept")
+    assert can_read(kept / "file")
+    os.chown(run / "file", 0, 0)
+    assert not can_read(kept / "file")
+
+
+def test_setuid_is_dropped(run, own, other):
+    save(run / "tool", 0o6755)
+    kept = snapshot(run, "kept")
+    other("clone", run / "tool", own / "live")
+    other("clone", kept / "tool", own / "recorded")
+    for path in (kept / "tool", own / "live", own / "recorded"):
+        assert stat.S_IMODE(path.stat().st_mode) == 0o755
+    assert (own / "live").stat().st_uid == (own / "recorded").stat().st_uid == OTHER_USER
+
+
+def test_only_the_owner_changes_history(run, own, other):
+    run.chmod(0o777)
+    save(run / "file", 0o666)
+    snapshot(run, "kept")
+    other("versions", run)
+    other("snapshot", "list", run)
+    other("policy", run)
+    for command in (
+        ["snapshot", "create", run, "new"],
+        ["snapshot", "delete", run, "kept"],
+        ["policy", run, "--keep-last", "0"],
+        ["policy", run, "--inherit"],
+        ["prune", run, "--all"],
+        ["restore", run, "kept"],
+    ):
+        other(*command, refused="owner")
+    assert numbers(run) == [1]
+    assert os.listdir(run / ".ckptfs/snapshots") == ["kept"]
+
+    other("snapshot", "create", own, "mine")
+    other("policy", own, "--keep-last", "1")
+    other("restore", own, "mine")
+    other("prune", own, "--all")
+    other("snapshot", "delete", own, "mine")
+
+
+def test_prune_passes_over_what_others_own_below(own, other):
+    plant(own, {"theirs/file": b"data"})
+    snapshot(own, "kept")
+    other("prune", own, "--all")
+    assert (numbers(own), numbers(own / "theirs")) == ([], [1])
+
+
+def test_what_is_unreadable_cannot_be_copied(run, own, other):
+    save(run / "secret", 0o600)
+    save(run / "open", 0o644, b"open")
+    kept = snapshot(run, "kept")
+    for source in (run, run / "secret", kept, kept / "secret"):
+        other("clone", source, own / "copy", refused="denied")
+    other("restore", run, "kept", "--to", own / "copy", refused="denied")
+    other("clone", run / "open", run / "copy", refused="denied")
+    assert tree(own) == {}
+    other("restore", run, "kept", "--only", "open", "--to", own / "copy")
+    assert tree(own / "copy") == {"open": b"open"}
+
+
+def test_owning_the_directory_does_not_open_its_files(own, other):
+    save(own / "secret", 0o600)
+    snapshot(own, "kept")
+    (own / "secret").unlink()
+    other("restore", own, "kept", refused="denied")
+    assert tree(own) == {}
+
+
+def test_diff_shows_nothing_of_what_is_unreadable(run, other):
+    def save_weights(value):
+        safetensors.numpy.save_file({"hidden": np.full(9, value)}, run / "model.safetensors")
+        (run / "model.safetensors").chmod(0o600)
+
+    save_weights(1.0)
+    snapshot(run, "kept")
+    save_weights(2.0)
+    assert "hidden" in ckptfs("diff", run, "kept").stdout
+    assert "hidden" not in other("diff", run, "kept").stdout
+
+    (run / "private").mkdir(0o700)
+    save(run / "private/hidden", 0o644)
+    assert "hidden" not in other("diff", run, "kept", refused="denied").stdout
+    other("versions", run / "private", refused="denied")
+
+
+def test_torn_bytes_are_as_private_as_their_file(run):
+    path = save_old(run / "model.bin")
+    path.chmod(0o600)
+    run_writer("os.write(overwrite(), TORN); die()", path)
+    assert not can_read(run / ".ckptfs/interrupted/1-model.bin")
