@@ -1,0 +1,1 @@
+"""`latest`, `heal` and auto-heal, on what training frameworks write."""
