@@ -31,6 +31,7 @@ struct Exporter {
     if (const auto twin = linked.find(source.id); twin != linked.end()) {
       return checked(::link(twin->second.c_str(), target.c_str()), target);
     }
+    const std::string asked = target;
     if (S_ISDIR(source.mode)) {
       if (::mkdir(target.c_str(), 0700) != 0 && errno != EEXIST) return checked(-1, target);
       TRY(copy_entries(source.id, path, target));
@@ -44,7 +45,7 @@ struct Exporter {
       on_damage(path, made.error());
       return {};
     }
-    if (!S_ISDIR(source.mode) && source.links > 1) linked[source.id] = target;
+    if (!S_ISDIR(source.mode) && source.links > 1 && target == asked) linked[source.id] = target;
     return copy_attributes(source, target);
   }
 

@@ -142,6 +142,10 @@ class LiveHandle final : public Handle {
       put_back_ = true;
     }
     services_.notices.bytes_changed(file_->id(), 0, 0);
+    const uint64_t size = bytes().size();
+    if (const auto last = bytes().read(size - 1, 1); last && !last->empty()) {
+      services_.notices.file_grew(file_->id(), size, last->front().bytes.front());
+    }
     return {};
   }
 

@@ -37,7 +37,8 @@ Status OpenFile::load() {
   Lock lock(mutex_);
   draft_ = std::move(draft);
   may_be_privileged_ = without_privileges(inode.mode) != inode.mode || inode.xattr_bytes > 0;
-  growth_.had_known_layout = inode.has_tensors;
+  is_pointer_ = layout::is_pointer_name(inode.place.name);
+  growth_.had_known_layout = inode.has_tensors || is_pointer_;
   return {};
 }
 
@@ -75,13 +76,14 @@ Status OpenFile::drop_privileges(const Caller& caller) {
 
 Status OpenFile::truncate_to_empty(Author author, const Caller& caller) {
   Lock no_commit(commit_mutex_);
-  Growth fresh;
+  Growth fresh{.had_known_layout = is_pointer_};
   std::optional<Overwrite> overwrite;
   bool shard = false;
   if (committed_) {
     const Inode before = TRY(load_inode(services_.engine, id_));
     const auto old_bytes = TRY(services_.store.draft(committed_));
-    fresh.had_known_layout = before.has_tensors || before.place.name.ends_with(".json");
+    fresh.had_known_layout =
+        is_pointer_ || before.has_tensors || before.place.name.ends_with(".json");
     fresh.replaced_binary = !fresh.had_known_layout && !starts_as_text(*old_bytes);
     shard = TRY(is_shard(services_.engine, before));
     if (!shard) overwrite = {author, before, committed_};

@@ -82,7 +82,8 @@ class OpenFile {
 
   const Services services_;
   const InodeId id_;
-  std::shared_ptr<store::Draft> draft_;  // Set once, under both locks.
+  std::shared_ptr<store::Draft> draft_;  // Set once, under both locks, as is the next.
+  bool is_pointer_ = false;
 
   Mutex commit_mutex_;  // Keeps commits in the order of their seals.
   store::ContentPtr committed_ GUARDED_BY(commit_mutex_);

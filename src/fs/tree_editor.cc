@@ -1,5 +1,7 @@
 #include "tree_editor.h"
 
+#include <ranges>
+
 #include "ckptfs/fs/changes.h"
 #include "ckptfs/store/content.h"
 #include "links.h"
@@ -45,11 +47,11 @@ class TreeEditor final : public Editor {
         places.push_back({entry.id, std::move(child.name)});
       }
     }
-    for (auto last = places.rbegin(); last != places.rend(); ++last) {
-      Inode inode = TRY(load_inode(transaction_, TRY(load_entry(transaction_, *last)).id));
-      aftermath_.changed.insert({inode.id, last->directory});
-      aftermath_.removed.push_back(*last);
-      if (const InodeId orphan = TRY(drop(transaction_, *last, inode, wall_time()))) {
+    for (const Place& last : std::views::reverse(places)) {
+      Inode inode = TRY(load_inode(transaction_, TRY(load_entry(transaction_, last)).id));
+      aftermath_.changed.insert({inode.id, last.directory});
+      aftermath_.removed.push_back(last);
+      if (const InodeId orphan = TRY(drop(transaction_, last, inode, wall_time()))) {
         TRY(on_orphan_(orphan));
         aftermath_.orphans.push_back(orphan);
       }

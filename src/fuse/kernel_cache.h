@@ -24,6 +24,12 @@ class KernelCache final : public fs::Cache {
                                      static_cast<off_t>(length));
   }
 
+  // A fault does not ask for the size again, and storing a byte is the only way to raise it.
+  void file_grew(InodeId id, uint64_t size, uint8_t last_byte) override {
+    fuse_bufvec byte{.count = 1, .buf = {{.size = 1, .mem = &last_byte}}};
+    fuse_lowlevel_notify_store(session_, id.value, static_cast<off_t>(size - 1), &byte, {});
+  }
+
   void entry_removed(const fs::Place& place) override {
     fuse_lowlevel_notify_inval_entry(session_, place.directory.value, place.name.c_str(),
                                      place.name.size());

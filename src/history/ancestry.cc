@@ -36,11 +36,12 @@ Result<std::optional<Path>> Ancestry::path(InodeId ancestor, InodeId directory) 
 }
 
 Result<Policy> Ancestry::policy(InodeId directory) {
-  const std::vector<InodeId> ids = TRY(chain(directory));
+  std::vector<InodeId> ids = TRY(chain(directory));
+  std::reverse(ids.begin(), ids.end());
   Policy policy;
-  for (auto id = ids.rbegin(); id != ids.rend(); ++id) {
-    if (!policies_.contains(*id)) policies_[*id] = TRY(load_policy(reader_, *id));
-    policy = policy.with(policies_.at(*id));
+  for (InodeId id : ids) {
+    if (!policies_.contains(id)) policies_[id] = TRY(load_policy(reader_, id));
+    policy = policy.with(policies_.at(id));
   }
   return policy;
 }

@@ -25,17 +25,23 @@ bool has(const Checkpoint& checkpoint, std::string_view name) {
 }
 
 bool is_temporary(const Checkpoint& checkpoint, const Member& file) {
-  return checkpoint.directory && layout::final_name(file.name());
+  return file.name() != checkpoint.name && layout::final_name(file.name());
 }
 
 Problem problem_of_files(const Checkpoint& checkpoint) {
   Timestamp newest_tensors;
+  const Member* closing = find(checkpoint, top_of(checkpoint) + std::string(kTrainerState));
+  if (closing == nullptr) closing = find(checkpoint, top_of(checkpoint) + ".metadata");
   for (const Member& file : checkpoint.files) {
     if (!file.state.holds_tensors || is_temporary(checkpoint, file)) continue;
     newest_tensors = std::max(newest_tensors, file.entry.inode.modified);
   }
   for (const Member& file : checkpoint.files) {
     const fs::Inode& inode = file.entry.inode;
+    // What was put there after the save had finished, such as a score, is no part of it.
+    if (closing != nullptr && !may_hold_tensors(inode) &&
+        inode.modified > closing->entry.inode.modified)
+      continue;
     if (is_temporary(checkpoint, file)) {
       // An older one is litter from a failed save that has since been made again.
       if (may_hold_tensors(inode) && inode.modified > newest_tensors)
@@ -79,10 +85,22 @@ std::optional<std::string> closing_path(const Checkpoint& checkpoint, const Memb
   return std::nullopt;
 }
 
+// The list of a model's shards, if there is one. It says nothing of other files.
+std::optional<std::string> index_path(const Checkpoint& checkpoint, const Member& shard) {
+  if (!layout::part_count(shard.name()) || is_temporary(checkpoint, shard)) return std::nullopt;
+  const std::string stem = shard.directory() + shard.name().substr(0, shard.name().find('-')) + ".";
+  for (const Member& file : checkpoint.files) {
+    if (file.path.starts_with(stem) && file.path.ends_with(".index.json")) return file.path;
+  }
+  return std::nullopt;
+}
+
 // Sets `closed` if the checkpoint has a closing file.
 Problem problem_of_closing(const Checkpoint& checkpoint, bool by_trainer, bool& closed) {
   for (const Member& file : checkpoint.files) {
-    const std::optional<std::string> path = closing_path(checkpoint, file, by_trainer);
+    std::optional<std::string> path = closing_path(checkpoint, file, by_trainer);
+    closed = closed || path;
+    if (!path) path = index_path(checkpoint, file);
     if (!path) continue;
     const Member* closing = find(checkpoint, *path);
     if (closing == nullptr) return *path + " is missing";
@@ -92,16 +110,15 @@ Problem problem_of_closing(const Checkpoint& checkpoint, bool by_trainer, bool& 
     if (shard.overwrote && shard.modified > closing->entry.inode.modified) {
       return fmt::format("{} is older than {}", *path, file.path);
     }
-    closed = true;
   }
   return std::nullopt;
 }
 
 // Its files' paths, with what changes from save to save taken out.
-std::map<std::string, std::string> shape_of(const Checkpoint& checkpoint) {
+std::map<std::string, std::string> shape_of(const Checkpoint& checkpoint, Timestamp up_to) {
   std::map<std::string, std::string> shape;
   for (const Member& file : checkpoint.files) {
-    if (is_temporary(checkpoint, file)) continue;
+    if (is_temporary(checkpoint, file) || file.entry.inode.modified > up_to) continue;
     const std::string path = file.path.substr(top_of(checkpoint).size());
     std::string general;
     // The numbers of parts stay, by counting the files that are alike without them.
@@ -115,8 +132,9 @@ std::map<std::string, std::string> shape_of(const Checkpoint& checkpoint) {
 }
 
 Problem problem_beside(const Checkpoint& checkpoint, const Checkpoint& predecessor) {
-  const auto own = shape_of(checkpoint);
-  for (const auto& [general, path] : shape_of(predecessor)) {
+  // What was added to the earlier one after the later one's save is not of a save.
+  const auto own = shape_of(checkpoint, checkpoint.time());
+  for (const auto& [general, path] : shape_of(predecessor, checkpoint.time())) {
     if (!own.contains(general))
       return fmt::format("it lacks a file like {}, which {} has", path, predecessor.name);
   }
@@ -129,7 +147,8 @@ bool series_is_by_trainer(const std::vector<Checkpoint*>& series) {
     return std::count_if(series.begin(), series.end(), [&](auto* one) { return has(*one, name); });
   };
   const bool numbered = series.front()->numbering.series == "checkpoint-#";
-  return count(kTrainerState) > 0 || (numbered && count("training_args.bin") == 1);
+  return count(kTrainerState) > 0 ||
+         (numbered && count("training_args.bin") == 1 && count("optimizer.pt") == 1);
 }
 
 void judge_series(const std::vector<Checkpoint*>& series) {
@@ -148,6 +167,7 @@ void judge_series(const std::vector<Checkpoint*>& series) {
     Problem problem = checkpoint->temporary ? Problem("its name is a temporary one")
                                             : problem_of_files(*checkpoint);
     if (!problem) problem = problem_of_counts(*checkpoint);
+    const bool torn = problem.has_value();
     if (!problem) problem = problem_of_closing(*checkpoint, by_trainer, closed);
     const bool empty_of_tensors =
         checkpoint->directory && checkpoint->certain && !checkpoint->holds_tensors();
@@ -156,6 +176,10 @@ void judge_series(const std::vector<Checkpoint*>& series) {
       if (!closed && predecessor != nullptr) problem = problem_beside(*checkpoint, *predecessor);
       predecessor = checkpoint;
     }
+    // Folders that are merely numbered may be runs or data, which need not be alike.
+    const bool by_likeness = !torn && problem && (by_trainer || problem->starts_with("it lacks"));
+    if (by_likeness && checkpoint->directory && !checkpoint->owns_directory)
+      checkpoint->certain = false;
     checkpoint->state = problem ? State::broken : State::complete;
     checkpoint->reason = problem.value_or("");
     for (const Member& file : files) {

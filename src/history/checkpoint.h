@@ -30,7 +30,8 @@ struct Checkpoint {
 
   bool temporary = false;
   layout::Numbering numbering;  // Of its final name.
-  // Otherwise only its name suggests that it is one, and heal may restore it but never remove it.
+  // Otherwise only names suggest that it is a broken one, and heal may restore it but never remove
+  // it.
   bool certain = false;
 
   State state = State::complete;

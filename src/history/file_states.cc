@@ -42,7 +42,7 @@ Result<layout::Scanner> scan(store::Draft& bytes) {
 
 Result<FileState> FileStates::of(const fs::Inode& file) {
   if (!file.is_file()) return FileState();
-  if (file.known_whole) return FileState{.holds_tensors = true};
+  if (file.known_whole && may_hold_tensors(file)) return FileState{.holds_tensors = true};
   const std::string name = layout::final_name(file.place.name).value_or(file.place.name);
   const bool json = name.ends_with(".json");
   if (!json && !may_hold_tensors(file) && !name.ends_with(".index")) return FileState();

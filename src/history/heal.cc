@@ -73,6 +73,8 @@ struct Healer {
               const std::optional<std::string>& only, int depth) {
     const InodeId id = directory.inode.id;
     const Survey now = TRY(survey(parts, directory));
+    // Its parent's survey ran out before it, so it is an old one and cannot be judged alone.
+    if (depth > 0 && now.is_itself_one()) return {};
     std::vector<Repair> repairs = TRY(plan_repairs(parts, id, now, only));
     for (Repair& repair : repairs) {
       if (repair.healing.action == Action::left) continue;
@@ -148,8 +150,7 @@ Result<std::optional<std::string>> unless_it_goes_on(Parts& parts, InodeId direc
 // A checkpoint is judged beside its series, so from its parent.
 Result<std::optional<Entry>> parent_if_checkpoint(Parts& parts, const Entry& directory) {
   if (directory.inode.id == fs::kRoot) return std::nullopt;
-  const Survey itself = TRY(survey(parts, directory));
-  if (itself.checkpoints.size() != 1 || !itself.checkpoints[0].name.empty()) return std::nullopt;
+  if (!TRY(survey(parts, directory)).is_itself_one()) return std::nullopt;
   return TRY(live_entry(parts.engine, directory.inode.place.directory));
 }
 
@@ -177,7 +178,11 @@ Result<std::set<pid_t>> heal_unasked(Parts& parts, InodeId id, bool recursive, A
               join_path(path_text(where), healing.path), healing.reason);
   };
   const Entry directory = TRY(live_entry(parts.engine, id));
-  const std::optional<Entry> parent = TRY(parent_if_checkpoint(parts, directory));
+  std::optional<Entry> parent = TRY(parent_if_checkpoint(parts, directory));
+  // One user's policy is no licence to change another's directory.
+  if (parent && parent->inode.uid != directory.inode.uid &&
+      !TRY(ancestry.policy(parent->inode.id)).auto_heal)
+    parent.reset();
   if (parent) id = parent->inode.id;
   TRY(parent ? healer.heal(*parent, "", directory.name(), 0)
              : healer.heal(directory, "", std::nullopt, 0));

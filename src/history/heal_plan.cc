@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ancestry.h"
 #include "records.h"
 #include "tree.h"
 
@@ -49,6 +50,10 @@ Result<std::optional<Earlier>> earlier_state(Parts& parts, InodeId directory,
                                              const Checkpoint& broken) {
   if (broken.temporary) return std::nullopt;
   std::optional<Earlier> earlier = TRY(last_complete(parts, directory, broken.name));
+  // Another user's checkpoint of the same name is not this one's past.
+  if (earlier && broken.directory && earlier->checkpoint.directory &&
+      earlier->checkpoint.directory->inode.uid != broken.directory->inode.uid)
+    return std::nullopt;
   if (earlier || !broken.directory || broken.name.empty()) return earlier;
   // Its own versions may have outlasted its parent's, but they cannot tell a save that was only
   // half done from a whole one unless it says so itself or stands alone.
@@ -68,12 +73,17 @@ Result<std::optional<Earlier>> earlier_state(Parts& parts, InodeId directory,
 
 Result<std::vector<Repair>> plan_repairs(Parts& parts, InodeId directory, const Survey& now,
                                          const std::optional<std::string>& only) {
+  Ancestry ancestry(parts.engine);
   std::vector<Repair> repairs;
   for (const Checkpoint& checkpoint : now.checkpoints) {
     if (checkpoint.state == State::complete || is_outdated(checkpoint, now)) continue;
     if (only && checkpoint.name != *only) continue;
     Repair repair{{Healing::Action::left, checkpoint.name, checkpoint.reason}, checkpoint};
-    if (checkpoint.state == State::broken) {
+    const InodeId holder = checkpoint.directory ? checkpoint.directory->inode.id : directory;
+    if (TRY(ancestry.policy(holder)).keeps_nothing()) {
+      if (!checkpoint.certain) continue;
+      repair.healing.reason += "; no versions are kept there, so healing could not be undone";
+    } else if (checkpoint.state == State::broken) {
       if (std::optional<Earlier> earlier = TRY(earlier_state(parts, directory, checkpoint))) {
         repair.healing.action = Healing::Action::restored;
         repair.healing.version = earlier->version;

@@ -39,8 +39,7 @@ Status Mirror::mirror(const fs::Inode& directory, const std::string& name, const
   const fs::Place place{directory.id, name};
   const bool alike = present != nullptr && wanted != nullptr && same_type(*present, *wanted);
   if (present != nullptr && present->is_directory()) {
-    if (!alike && spare_unversioned_ && TRY(ancestry_.policy(present->inode.id)).keeps_nothing())
-      return {};
+    if (spare_unversioned_ && TRY(ancestry_.policy(present->inode.id)).keeps_nothing()) return {};
     TRY(mirror_directory(*present, alike ? wanted : nullptr, path));
     if (alike || TRY(fs::load_inode(records_, present->inode.id)).entries > 0) return {};
   } else if (present != nullptr) {
@@ -52,6 +51,8 @@ Status Mirror::mirror(const fs::Inode& directory, const std::string& name, const
     if (alike && same_bytes(*present, *wanted) && same_ownership(*present, *wanted) &&
         present->inode.modified == wanted->inode.modified &&
         present->inode.unfinished == wanted->inode.unfinished) {
+      if (wanted->inode.names > 1)
+        linked_.emplace(std::pair(wanted->inode.id, wanted->inode.content), present->inode.id);
       return {};
     }
   }

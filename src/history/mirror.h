@@ -19,7 +19,7 @@ class Mirror {
         access_(access),
         ancestry_(records_) {}
 
-  // Versions lack the directories that keep nothing, which is no reason to remove those.
+  // Versions lack the directories that keep nothing, so a change to those could not be undone.
   void spare_unversioned_directories() { spare_unversioned_ = true; }
 
   // With no entry, it removes what is there. Missing directories on the way are made.

@@ -6,6 +6,11 @@
 // Which versions and interrupted files go, and when.
 namespace ckptfs::history {
 
+// Whether a version has enough of its life left to be relied on for undoing something.
+inline bool will_last(const Kept& version, const Policy& policy, Timestamp now) {
+  return 2 * seconds_between(version.time, now) < static_cast<double>(policy.max_age);
+}
+
 // What a directory's policy no longer keeps, or with `all`, everything but its snapshots. Unless it
 // is a dry run, it drops them and sets the time of the next review.
 Result<std::vector<Kept>> review(Parts& parts, InodeId directory, const Policy& policy, bool all,

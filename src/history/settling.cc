@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <cmath>
 
+#include "retention.h"
 #include "survey.h"
 
 namespace ckptfs::history {
 namespace {
 
 constexpr uint64_t kWorthAVersion = kMiB;
+constexpr double kLongestDeletionSeconds = 600;
 
 // A save ends with changes to the run's directory: a rotation, a pointer. Waiting this much longer
 // for those gives the run one version, not two.
@@ -21,11 +23,31 @@ bool only_logs(const fs::ChangedDirectory& directory) {
   return directory.last_change == Timestamp();
 }
 
-Result<bool> is_held(kv::Reader& reader, const fs::Inode& file) {
-  const std::optional<Kept> version = TRY(newest_version(reader, file.place.directory));
-  if (!version) return false;
-  const std::optional<Entry> entry = TRY(find_in(reader, version->root.tree, file.place.name));
+// Whether a version of its directory or an ancestor holds the file as it is now.
+Result<bool> holds(kv::Reader& reader, Ancestry& ancestry, const Kept& version,
+                   const fs::Inode& file) {
+  Path path = TRY(ancestry.path(version.directory, file.place.directory)).value_or(Path());
+  path.push_back(file.place.name);
+  std::optional<Entry> entry = version.root;
+  for (size_t i = 0; i < path.size() && entry; ++i) entry = TRY(child_of(reader, *entry, path[i]));
   return entry && entry->inode.content == file.content;
+}
+
+Result<bool> is_held(Parts& parts, Ancestry& ancestry, const fs::Inode& file, Loss loss) {
+  const Timestamp now = parts.settings.clock();
+  for (InodeId id : TRY(ancestry.chain(file.place.directory))) {
+    const bool own = id == file.place.directory;
+    if (!own && loss != Loss::deletion) break;
+    const std::optional<Kept> version = TRY(newest_version(parts.engine, id));
+    if (!version || !will_last(*version, TRY(ancestry.policy(id)), now)) continue;
+    // What was cut for the first file of an `rm -r` serves for the rest. A version for each
+    // directory would push out the one that has them all.
+    const bool for_this_deletion =
+        version->reason == Reason::before_loss && age(version->time, now) < kLongestDeletionSeconds;
+    if ((own || for_this_deletion) && TRY(holds(parts.engine, ancestry, *version, file)))
+      return true;
+  }
+  return false;
 }
 
 // Whether the directory is a checkpoint with tensors that no version has yet.
@@ -33,9 +55,7 @@ Result<bool> is_unversioned_checkpoint(Parts& parts, InodeId directory) {
   const auto changed = TRY(fs::find_changed_directory(parts.engine, directory));
   if (!changed || !changed->has_new_tensors) return false;
   const Survey found = TRY(survey(parts, TRY(live_entry(parts.engine, directory))));
-  if (found.checkpoints.size() == 1 && found.checkpoints[0].name.empty()) {
-    return found.checkpoints[0].state == State::complete;
-  }
+  if (found.is_itself_one()) return found.checkpoints[0].state == State::complete;
   // So that deleting many files here does not survey it for each.
   TRY(parts.engine.transact([&](kv::Transaction& transaction) -> Status {
     if (auto now = TRY(fs::find_changed_directory(transaction, directory))) {
@@ -108,14 +128,14 @@ Result<Settled> cut_settled(Parts& parts) {
 }
 
 Status cut_before_loss(Parts& parts, const fs::Inode& file, Loss loss) {
-  if (!file.is_file() || file.names == 0 || (loss == Loss::name && file.names > 1)) return {};
+  if (!file.is_file() || file.names == 0 || (loss != Loss::bytes && file.names > 1)) return {};
   const InodeId directory = file.place.directory;
   const bool matters = file.size >= kWorthAVersion || (file.size > 0 && may_hold_tensors(file));
-  if (matters ? TRY(is_held(parts.engine, file))
+  Ancestry ancestry(parts.engine);
+  if (matters ? TRY(is_held(parts, ancestry, file, loss))
               : file.unfinished || !TRY(is_unversioned_checkpoint(parts, directory))) {
     return {};
   }
-  Ancestry ancestry(parts.engine);
   if (TRY(ancestry.policy(directory)).keeps_nothing()) return {};
 
   // Neighbours that have no version at all come too, or `rm -r` of a fresh run would leave its

@@ -21,7 +21,7 @@ struct Settled {
 // Cuts versions of the directories that have changed and are no longer busy.
 Result<Settled> cut_settled(Parts& parts);
 
-enum class Loss { bytes, name };
+enum class Loss { bytes, replacement, deletion };
 
 // Cuts a version if a change to this file would lose something large, or a part of a complete
 // checkpoint, that no version holds.

@@ -53,8 +53,9 @@ Result<std::vector<std::pair<std::string, Kept>>> Subject::snapshots() const {
       return {};
     if (kept.path.empty() && path.size() > wanted->size()) return {};  // A live directory's own.
     const bool hidden =
-        !kept.path.empty() && (!access.require_reachable(parts.engine, kept.directory) ||
-                               !access.require_readable(parts.engine, kept.root, ""));
+        (kept.directory != request.directory &&
+         !access.require_reachable(parts.engine, kept.directory)) ||
+        (!kept.path.empty() && !access.require_readable(parts.engine, kept.root, ""));
     const auto rest = path.begin() + static_cast<ptrdiff_t>(wanted->size());
     if (!hidden) found.emplace_back(path_text(Path(rest, path.end())), std::move(kept));
     return {};
@@ -66,9 +67,10 @@ Result<std::vector<std::pair<std::string, Kept>>> Subject::snapshots() const {
 
 Result<Kept> Subject::snapshot(const std::string& name) const {
   const auto all = TRY(snapshots());
-  for (auto one = all.rbegin(); one != all.rend(); ++one) {
-    if (one->first.empty() && one->second.name == name) return one->second;
-  }
+  const auto newest = std::find_if(all.rbegin(), all.rend(), [&](const auto& one) {
+    return one.first.empty() && one.second.name == name;
+  });
+  if (newest != all.rend()) return newest->second;
   return fail(Errc::not_found,
               "there is no snapshot '{}' of that directory; see ckptfs snapshot list",
               printable(name));

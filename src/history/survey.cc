@@ -13,7 +13,8 @@ std::string final_of(const std::string& name) { return layout::final_name(name).
 
 // What the files of one checkpoint in a directory have in common.
 std::string group_of(const std::string& name) {
-  return layout::tensorflow_prefix(name).value_or(layout::name_without_part(name).value_or(name));
+  return layout::tensorflow_prefix(final_of(name))
+      .value_or(layout::name_without_part(name).value_or(name));
 }
 
 bool is_pointer(const Entry& entry) {
@@ -121,7 +122,8 @@ class Surveyor {
     const std::string final = final_of(name);
     if (layout::is_part_name(final)) return false;
     return layout::is_step_name(final) ||
-           (layout::numbering_of(final).order.size() == 1 && !layout::is_run_name(final));
+           (layout::ends_in_number(final) && layout::numbering_of(final).order.size() == 1 &&
+            !layout::is_run_name(final));
   }
 
   bool spend(const Entry& directory) {
@@ -157,7 +159,7 @@ class Surveyor {
       const std::string& first = checkpoint.files[0].name();
       if (!any(checkpoint.files, [](auto& file) { return may_hold_tensors(file.entry.inode); }))
         continue;
-      checkpoint.load_path = layout::tensorflow_prefix(first).value_or(first);
+      checkpoint.load_path = layout::tensorflow_prefix(final_of(first)).value_or(first);
       TRY(finish(checkpoint, name, name));
       survey.checkpoints.push_back(std::move(checkpoint));
     }
@@ -188,7 +190,9 @@ class Surveyor {
     Candidate candidate{name};
     const std::string top = path.empty() ? "" : path + "/";
     if (!TRY(gather(directory, path, 0, candidate.files))) return std::nullopt;
-    if (candidate.is_run(top) || (!numbered && !candidate.has_parts(top))) return std::nullopt;
+    // A bare number means something only beside other numbers, which its parent's survey sees.
+    const bool by_name = path.empty() ? layout::is_step_name(final_of(name)) : numbered;
+    if (candidate.is_run(top) || (!by_name && !candidate.has_parts(top))) return std::nullopt;
 
     Checkpoint checkpoint{
         .load_path = path, .directory = directory, .files = std::move(candidate.files)};

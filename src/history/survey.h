@@ -13,6 +13,8 @@ struct Survey {
   std::vector<Checkpoint> checkpoints;
   std::vector<Entry> pointers;  // Files that name the latest checkpoint, and all symbolic links.
   std::vector<Entry> other_directories;
+
+  bool is_itself_one() const { return checkpoints.size() == 1 && checkpoints[0].name.empty(); }
 };
 
 // Finds and judges the checkpoints in one directory, live or recorded.

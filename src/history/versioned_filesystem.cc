@@ -85,7 +85,7 @@ class VersionedFilesystem final : public fs::Filesystem {
 
   Status unlink(const Place& place) override {
     TRY(writable(place));
-    keep_name(place);
+    keep_name(place, Loss::deletion);
     return live_.unlink(place);
   }
 
@@ -97,7 +97,7 @@ class VersionedFilesystem final : public fs::Filesystem {
   Status rename(const Place& from, const Place& to, fs::RenameMode mode) override {
     TRY(writable(from));
     TRY(writable(to));
-    if (mode == fs::RenameMode::replace) keep_name(to);
+    if (mode == fs::RenameMode::replace) keep_name(to, Loss::replacement);
     return live_.rename(from, to, mode);
   }
 
@@ -170,8 +170,8 @@ class VersionedFilesystem final : public fs::Filesystem {
     return xattrs;
   }
 
-  void keep_name(const Place& place) {
-    if (const auto entry = fs::load_entry(parts_.engine, place)) keep(entry->id, Loss::name);
+  void keep_name(const Place& place, Loss loss) {
+    if (const auto entry = fs::load_entry(parts_.engine, place)) keep(entry->id, loss);
   }
 
   // A failure to keep history does not fail the change: a damaged file must stay removable.

@@ -76,7 +76,6 @@ struct Versioner {
     }
     Head head = TRY(load_head(transaction, directory));
     const std::optional<Kept> newest = TRY(newest_version(transaction, directory));
-    if (newest && newest->source == head.tree.id) return std::pair(newest->number, false);
 
     Kept version{.directory = directory,
                  .number = ++head.last_version,
@@ -91,6 +90,14 @@ struct Versioner {
       if (!path || path->empty()) continue;
       TRY(discard(transaction, tree));
       tree = TRY(tree_without(transaction, tree, *path));
+    }
+    // The totals differ if a policy has come to leave out more, or less.
+    const auto totals = [](const Tree& of) { return std::tuple(of.entries, of.files, of.bytes); };
+    const bool routine = reason == Reason::settled || reason == Reason::unmount;
+    if (newest && newest->source == head.tree.id && totals(newest->root.tree) == totals(tree) &&
+        (routine || will_last(*newest, TRY(ancestry.policy(directory)), now))) {
+      TRY(discard(transaction, tree));
+      return std::pair(newest->number, false);
     }
     TRY(add_kept(transaction, version));
     set_review(transaction, directory, head, 1);  // At once.

@@ -7,6 +7,26 @@
 #include "versioning.h"
 
 namespace ckptfs::history {
+namespace {
+
+// Time to see what a new policy would drop, and to take it back.
+constexpr uint64_t kPolicyDelaySeconds = 60;
+
+Status schedule_reviews(Parts& parts, InodeId top) {
+  const uint64_t time = parts.settings.clock().seconds + kPolicyDelaySeconds;
+  return fs::walk(parts.engine, top, [&](const std::string&, const fs::Inode& inode) -> Status {
+    if (!inode.is_directory()) return {};
+    return parts.engine.transact([&](kv::Transaction& transaction) -> Status {
+      Head head = TRY(load_head(transaction, inode.id));
+      if (head.review_at <= time) return {};
+      set_review(transaction, inode.id, head, time);
+      save_head(transaction, inode.id, head);
+      return {};
+    });
+  });
+}
+
+}  // namespace
 
 Result<std::vector<Listed>> list_versions(const Request& request) {
   const Subject subject(request);
@@ -73,6 +93,7 @@ Result<PolicyReport> set_policy(const Request& request, const PolicyFields& fiel
     return {};
   }));
   if (!changes || request.dry_run) return report;
+  TRY(schedule_reviews(parts, directory.id));
   if (report.effective.auto_heal) {
     Lock lock(parts.mutex);
     parts.watched[directory.id] = {.recursive = true};

@@ -52,9 +52,9 @@ bool has_word(std::string_view name, Words words) {
                      [&](auto& t) { return is_one_of(t.text, words); });
 }
 
-bool has_step_word(std::string_view name) {
-  return has_word(name, {"checkpoint", "ckpt", "chkpt", "step", "steps", "iter", "iteration",
-                         "epoch", "snapshot"});
+bool is_step_word(std::string_view word) {
+  return is_one_of(word, {"checkpoint", "ckpt", "chkpt", "step", "steps", "iter", "iteration",
+                          "epoch", "snapshot"});
 }
 
 bool is_count_at(const std::vector<Token>& tokens, size_t i) {
@@ -81,9 +81,7 @@ bool is_part_number(std::string_view name, const std::vector<Token>& tokens, siz
 
 std::optional<std::string> final_name(std::string_view name) {
   if (name.starts_with(".tmp")) return "";
-  for (std::string_view prefix : {"tmp-", "tmp_"}) {
-    if (name.starts_with(prefix)) return std::string(name.substr(prefix.size()));
-  }
+  if (name.starts_with("tmp-checkpoint-")) return std::string(name.substr(name.find('-') + 1));
   for (std::string_view marker : {".orbax-checkpoint-tmp", ".tempstate", ".tmp", "_temp_"}) {
     const size_t at = name.rfind(marker);
     if (at == std::string_view::npos) continue;
@@ -152,11 +150,29 @@ Numbering numbering_of(std::string_view name) {
 }
 
 bool is_step_name(std::string_view name) {
-  return has_step_word(name) && !numbering_of(name).order.empty();
+  const std::vector<Token> tokens = tokens_of(name);
+  const auto step = [](const Token& word, const Token& next) {
+    return is_step_word(word.text) && next.is_number();
+  };
+  return std::adjacent_find(tokens.begin(), tokens.end(), step) != tokens.end() &&
+         !numbering_of(name).order.empty();
+}
+
+bool ends_in_number(std::string_view name) {
+  const std::vector<Token> tokens = tokens_of(name);
+  if (tokens.empty() || !tokens.back().is_number() || tokens.back().end != name.size())
+    return false;
+  return tokens.size() == 1 || tokens[tokens.size() - 2].end < tokens.back().begin;
+}
+
+bool is_data_set_name(std::string_view name) {
+  return part_count(name) &&
+         is_one_of(tokens_of(name).front().text,
+                   {"train", "test", "val", "valid", "validation", "dev", "data"});
 }
 
 bool is_run_name(std::string_view name) {
-  return !has_step_word(name) &&
+  return !is_step_name(name) &&
          has_word(name, {"run", "exp", "experiment", "version", "v", "trial", "seed", "fold", "job",
                          "task", "sweep", "worker", "node", "batch", "split", "class", "day"});
 }

@@ -60,13 +60,13 @@ Result<Collected> Collector::run(Repacker::Effort effort, Progress& progress) {
 
 Result<Collected> Collector::rehearse() {
   Lock lock(mutex_);
-  const Repacker& repacker = repacker_;
   Repacker::Plan plan;
-  TRY(kv::rehearse(backing_.engine, [&](kv::Transaction& transaction) -> Status {
-    TRY(rehearse_sweep(transaction, pins_));
-    plan = TRY(repacker.plan(transaction, Repacker::Effort::thorough));
-    return {};
-  }));
+  TRY(kv::rehearse(backing_.engine,
+                   [&, repacker = &repacker_](kv::Transaction& transaction) -> Status {
+                     TRY(rehearse_sweep(transaction, pins_));
+                     plan = TRY(repacker->plan(transaction, Repacker::Effort::thorough));
+                     return {};
+                   }));
 
   Collected collected;
   plan.empty.insert(plan.empty.end(), plan.sparse.begin(), plan.sparse.end());

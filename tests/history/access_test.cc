@@ -26,6 +26,19 @@ TEST_F(AccessTest, HistoryGivesOnlyWhatBothThenAndNowGive) {
   EXPECT_EQ(mode_in_history({0644, 1, 1}, {0644, 2, 2}), 0444U);
 }
 
+TEST_F(AccessTest, ASnapshotBehindAPrivateDirectoryStaysPrivateWhenThatIsRemoved) {
+  for (const char* path : {"private", "private/run"}) mkdir(path);
+  must(files().change(id_of("private"), {0700}));
+  must(history::create_snapshot(about("private/run"), "kept"));
+  history::Request stranger = about("", {.uid = 54321, .gid = 54321});
+  stranger.below = "private/run";
+  EXPECT_FALSE(history::diff(stranger, "kept", "kept", [](const auto&) {}));
+  for (const char* path : {"private/run", "private"})
+    must(files().remove_directory(place_of(path)));
+  EXPECT_FALSE(history::diff(stranger, "kept", "kept", [](const auto&) {}));
+  EXPECT_EQ(must(history::list_snapshots(about(""))).size(), 1U);
+}
+
 TEST_F(AccessTest, AStrangerNeitherChangesHistoryNorCopiesWhatIsPrivate) {
   const fs::Caller stranger{.uid = 54321, .gid = 54321};
   for (const char* path : {"run", "open"}) mkdir(path);

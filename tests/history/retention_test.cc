@@ -17,6 +17,17 @@ TEST_F(RetentionTest, TheLastHourThenTheLastFourThenNone) {
   EXPECT_EQ(versions(""), Names{});
 }
 
+TEST_F(RetentionTest, ANewPolicyReachesTheVersionsThatExistBelow) {
+  mkdir("run");
+  for (int i = 1; i <= 3; ++i) {
+    save("run/file", std::to_string(i));
+    pass();
+  }
+  must(history::set_policy(about(""), {.keep_last = 1, .keep_within = 1}, false));
+  pass(61);
+  EXPECT_EQ(versions("run"), Names{"3"});
+}
+
 TEST_F(RetentionTest, ACheckpointWhoseVersionsHaveExpiredIsStillKeptWhenOverwritten) {
   save("model.safetensors", model(1));
   pass();

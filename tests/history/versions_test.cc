@@ -93,6 +93,42 @@ TEST_F(VersionsTest, AFreshCheckpointIsVersionedBeforeItIsLost) {
   EXPECT_TRUE(load(".ckptfs/versions/1/checkpoint-1/model.safetensors") == model(1));
 }
 
+TEST_F(VersionsTest, RemovingAnUnversionedRunCutsOneVersionWithAllOfIt) {
+  mkdir("run");
+  for (uint64_t step = 0; step < 5; ++step) {
+    mkdir(fmt::format("run/step-{}", step));
+    save(fmt::format("run/step-{}/model.safetensors", step), model(step));
+  }
+  pass();
+  pass(8 * 86400);
+  for (int step = 0; step < 5; ++step)
+    must(files().unlink(place_of(fmt::format("run/step-{}/model.safetensors", step))));
+  const auto kept = must(history::list_versions(about("")));
+  ASSERT_EQ(kept.size(), 1U);
+  EXPECT_EQ(kept[0].files, 5U);
+}
+
+TEST_F(VersionsTest, TheVersionThatUndoesARestoreHoldsEverythingAndLasts) {
+  mkdir("scratch");
+  save("scratch/file", "bytes");
+  must(history::set_policy(about("scratch"), {.max_age = 0}, false));
+  pass();
+  must(history::set_policy(about("scratch"), {}, true));
+  const auto restore = [&](uint64_t version) {
+    return must(history::restore(about(""), std::to_string(version), "", {}, [](const auto&) {}))
+        .undo_version;
+  };
+  const uint64_t undo = restore(1);
+  EXPECT_FALSE(exists("scratch"));
+  pass();
+  pass(6 * 86400);
+  const uint64_t redo = restore(undo);
+  EXPECT_EQ(load("scratch/file"), "bytes");
+  pass(2 * 86400);
+  restore(redo);
+  EXPECT_FALSE(exists("scratch"));
+}
+
 TEST_F(VersionsTest, AKilledWritersFileIsPutBackEvenAfterItsTruncationCommitted) {
   save("model.safetensors", model(1));
   const auto writer = start_writing("model.safetensors");

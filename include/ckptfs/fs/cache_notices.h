@@ -13,6 +13,7 @@ class Cache {
   virtual void attributes_changed(InodeId id) = 0;
   // A length of 0 reaches to the end.
   virtual void bytes_changed(InodeId id, uint64_t offset, uint64_t length) = 0;
+  virtual void file_grew(InodeId id, uint64_t size, uint8_t last_byte) = 0;
   virtual void entry_removed(const Place& place) = 0;
 };
 
@@ -32,6 +33,9 @@ class CacheNotices {
   }
   void bytes_changed(InodeId id, uint64_t offset, uint64_t length) {
     deliver([&](Cache& cache) { cache.bytes_changed(id, offset, length); });
+  }
+  void file_grew(InodeId id, uint64_t size, uint8_t last_byte) {
+    deliver([&](Cache& cache) { cache.file_grew(id, size, last_byte); });
   }
   void entry_removed(const Place& place) {
     deliver([&](Cache& cache) { cache.entry_removed(place); });

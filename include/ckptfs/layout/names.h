@@ -28,10 +28,16 @@ struct Numbering {
 };
 Numbering numbering_of(std::string_view name);
 
-// It has a number, and a word such as "step" or "checkpoint".
+// It has a number after a word such as "step" or "checkpoint".
 bool is_step_name(std::string_view name);
 
-// It has a word such as "run" or "version", and no word that a step's name has.
+// "5" and "model-5", but not "gpt2" or "llama-7b".
+bool ends_in_number(std::string_view name);
+
+// "train-00003-of-00008.safetensors".
+bool is_data_set_name(std::string_view name);
+
+// It has a word such as "run" or "version", and is no step's name.
 bool is_run_name(std::string_view name);
 
 // Its extension is one that checkpoints have; some of those are used for other things too.

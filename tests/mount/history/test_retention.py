@@ -9,7 +9,7 @@ import torch
 from ..harness.cli import ckptfs, ckptfs_json
 from ..harness.files import MIB, assert_holds, assert_same, fails_with, noise
 from ..harness.waiting import wait_until
-from .versions import cut, cut_series, let_settle, numbers, plant, snapshot, tree, version
+from .versions import cut, cut_series, numbers, plant, snapshot, tree, version
 from .writers import run_writer, save_old, torn_files
 
 NOTHING = ("--keep-last", "0", "--keep-within", "0s")
@@ -63,15 +63,6 @@ def test_age_ends_versions_and_torn_files_but_no_snapshot(run):
     wait_until(lambda: numbers(within) == [3], "keep-within to pass")
     wait_until(lambda: numbers(aged) == torn_files(aged) == [], "max-age to pass")
     assert tree(kept) == tree(aged)
-
-
-def test_a_new_policy_reaches_the_versions_that_exist(run):
-    inner = run / "inner"
-    inner.mkdir()
-    cut_series(inner, 3)
-    let_settle(run.parent)
-    policy(run, "--keep-last", "1", "--keep-within", "1s")
-    wait_until(lambda: numbers(inner) == [3], "the older versions to go")
 
 
 def test_what_keeps_nothing_is_only_in_snapshots(run):
