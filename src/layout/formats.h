@@ -7,6 +7,7 @@
 // Every format, in the order in which signatures are tried. Each is defined in a file of its own.
 #define CKPTFS_EACH_FORMAT(FORMAT) \
   FORMAT(kTorchZip)                \
+  FORMAT(kTorchLegacy)             \
   FORMAT(kSafetensors)
 
 namespace ckptfs::layout {

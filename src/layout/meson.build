@@ -10,6 +10,7 @@ layout_dep = declare_dependency(
     'pickle_walker.cc',
     'safetensors.cc',
     'scanner.cc',
+    'torch_legacy.cc',
     'torch_storages.cc',
     'torch_types.cc',
     'torch_zip.cc',

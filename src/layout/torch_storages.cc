@@ -29,6 +29,7 @@ bool add_storage(const Graph& graph, Value id, StoragesByKey& storages) {
   if (count.kind() != Kind::integer || count.number() < 0) return false;
   // A count has 55 bits, so this cannot overflow.
   const Storage storage{.size = static_cast<uint64_t>(count.number()) * type->item_size,
+                        .item_count = static_cast<uint64_t>(count.number()),
                         .element = type->element};
   const Storage& first = storages.try_emplace(std::string(key), storage).first->second;
   return first.size == storage.size && storages.size() <= kMaxTensors;
@@ -136,6 +137,8 @@ class Namer {
 std::optional<StoragesByKey> find_storages(const pickle::Walker& walker) {
   StoragesByKey storages;
   for (const Value id : walker.persistent_ids()) {
+    // The legacy format gives the class of each nn.Module an id too, to keep its source.
+    if (walker.graph().text(walker.graph().at(id, kTag)) == "module") continue;
     if (!add_storage(walker.graph(), id, storages)) return std::nullopt;
   }
   Namer(walker.graph(), storages).visit(walker.root(), 0);

@@ -12,6 +12,7 @@ namespace ckptfs::layout {
 struct Storage {
   std::string name;  // The path to its first tensor; empty if there is none within the bounds.
   uint64_t size = 0;
+  uint64_t item_count = 0;
   Element element;
 };
 

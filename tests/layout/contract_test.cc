@@ -9,11 +9,16 @@
 namespace ckptfs::test {
 namespace {
 
+std::string format_of(std::string_view name) {
+  if (name.starts_with("legacy")) return "torch-legacy";
+  return name.ends_with(".pt") ? "torch" : "safetensors";
+}
+
 class GoodFile : public ::testing::TestWithParam<const char*> {
  protected:
   const std::string name_ = GetParam();
   const std::string file_ = fixture(name_);
-  const std::string format_ = name_.ends_with(".pt") ? "torch" : "safetensors";
+  const std::string format_ = format_of(name_);
 };
 
 TEST_P(GoodFile, IsWholeAndItsTensorsAreWhereItSays) {
@@ -33,11 +38,11 @@ TEST_P(GoodFile, HasOneOutcomeHoweverItIsSplit) {
 }
 
 TEST_P(GoodFile, KeepsItsFormatButIsNotWholeWhenCut) {
-  constexpr size_t kFirstHeaderSize = 128;
+  const size_t first_header_size = format_ == "torch" ? 128 : 16;
   for (size_t size = 0; size < file_.size(); ++size) {
     const auto scanner = scan(std::string_view(file_).substr(0, size));
     ASSERT_FALSE(scanner.whole(size)) << size;
-    ASSERT_TRUE(size < kFirstHeaderSize || scanner.format() == format_) << size;
+    ASSERT_TRUE(size < first_header_size || scanner.format() == format_) << size;
   }
 }
 
@@ -80,8 +85,8 @@ TEST_P(GoodFile, KeepsThePromisesWhenMutated) {
 INSTANTIATE_TEST_SUITE_P(Fixtures, GoodFile,
                          ::testing::Values("training.pt", "repacked.pt", "dtypes.pt", "bare.pt",
                                            "protocol2.pt", "protocol3.pt", "protocol4.pt",
-                                           "protocol5.pt", "dtypes.safetensors",
-                                           "nothing.safetensors"),
+                                           "protocol5.pt", "legacy2.pt", "legacy4.pt",
+                                           "dtypes.safetensors", "nothing.safetensors"),
                          [](const auto& parameter) {
                            std::string name = parameter.param;
                            std::ranges::replace(name, '.', '_');

@@ -6,6 +6,7 @@ test(
     'names_test.cc',
     'safetensors_test.cc',
     'scan.cc',
+    'torch_legacy_test.cc',
     'torch_test.cc',
     cpp_args: '-DLAYOUT_FIXTURES="@0@"'.format(meson.current_source_dir() / 'fixtures'),
     dependencies: [layout_dep, support_dep],

@@ -35,7 +35,7 @@ class Scanner {
   // beyond. The outcome does not depend on how the bytes are divided between calls.
   void feed(Bytes bytes);
 
-  // "torch" or "safetensors"; empty while the layout is unknown.
+  // "torch", "torch-legacy" or "safetensors"; empty while the layout is unknown.
   std::string_view format() const;
 
   // Ordered by offset, and disjoint. Grows at its end only. Each is here by the time that the
