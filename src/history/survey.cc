@@ -200,7 +200,12 @@ class Surveyor {
         layout::is_step_name(final_of(name)) || (numbered && layout::final_name(name)) ||
         any(checkpoint.files, [](const Member& file) { return is_orbax_marker(file.name()); });
     if (!checkpoint.owns_directory) {
-      std::erase_if(checkpoint.files, [](const Member& file) {
+      // Elsewhere, a file of that name is as likely to be the user's own.
+      const bool pretrained = any(checkpoint.files, [](const Member& file) {
+        return file.name().ends_with(".index.json");
+      });
+      std::erase_if(checkpoint.files, [&](const Member& file) {
+        if (pretrained && file.name() == "config.json") return false;
         return !may_hold_tensors(file.entry.inode) && !describes_tensors(file.name());
       });
     }
