@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <cstring>
+#include <vector>
 
 namespace ckptfs::codec {
 namespace {
@@ -102,6 +103,21 @@ Code make_code(const Counts& counts) {
   return code;
 }
 
+// For two symbols read as one number: both codes, the later's first, above a byte of their length.
+// Only the entries of symbols that have a code are valid, so few are written or ever cached.
+const uint32_t* make_pair_table(const Code& code) {
+  thread_local std::vector<uint32_t> table(kSymbols << 8);
+  for (size_t later = 0; later < kSymbols; ++later) {
+    if (code.lengths[later] == 0) continue;
+    for (size_t earlier = 0; earlier < kSymbols; ++earlier) {
+      if (code.lengths[earlier] == 0) continue;
+      const uint32_t bits = uint32_t{code.bits[earlier]} << code.lengths[later] | code.bits[later];
+      table[later << 8 | earlier] = bits << 8 | (code.lengths[earlier] + code.lengths[later]);
+    }
+  }
+  return table.data();
+}
+
 void put_number(uint8_t* at, uint64_t value, size_t bytes) { std::memcpy(at, &value, bytes); }
 
 // Four bits for each symbol but the last, whose weight follows from the others'.
@@ -118,7 +134,7 @@ uint8_t* write_table(const Code& code, uint8_t* out) {
 }
 
 // A stream is read from its end, which a set bit marks. Writes up to 8 bytes past that.
-uint8_t* write_stream(const Code& code, Bytes symbols, uint8_t* out) {
+uint8_t* write_stream(const Code& code, const uint32_t* pairs, Bytes symbols, uint8_t* out) {
   uint64_t pending = 0;
   unsigned pending_bits = 0;
   const auto add = [&](uint8_t symbol) {
@@ -131,11 +147,16 @@ uint8_t* write_stream(const Code& code, Bytes symbols, uint8_t* out) {
     pending >>= pending_bits & ~7U;
     pending_bits %= 8;
   };
-  constexpr size_t kPerFlush = (63 - 7) / kMaxBits;
+  const auto add_pair = [&](const uint8_t* both) {
+    uint16_t index = 0;
+    std::memcpy(&index, both, sizeof index);
+    pending |= uint64_t{pairs[index] >> 8} << pending_bits;
+    pending_bits += pairs[index] & 0xff;
+  };
   size_t left = symbols.size();
-  for (; left >= kPerFlush; left -= kPerFlush) {
-#pragma GCC unroll 8
-    for (size_t i = 1; i <= kPerFlush; ++i) add(symbols[left - i]);
+  for (; left >= 4; left -= 4) {
+    add_pair(&symbols[left - 2]);
+    add_pair(&symbols[left - 4]);
     flush();
   }
   while (left > 0) add(symbols[--left]);
@@ -154,13 +175,14 @@ uint8_t* write_block(Bytes plain, bool last, uint8_t* block, const uint8_t* limi
   Counts counts{};
   if (!has_room(block) || !estimate_counts(plain, counts)) return nullptr;
   const Code code = make_code(counts);
+  const uint32_t* const pairs = make_pair_table(code);
   uint8_t* const literals = block + kBlockHeader + kLiteralsHeader;
   uint8_t* const jumps = write_table(code, literals);
   uint8_t* out = jumps + kJumpTable;
   for (size_t stream = 0; stream < 4; ++stream) {
     if (!has_room(out)) return nullptr;
     const Bytes rest = plain.subspan(stream * quarter);
-    uint8_t* const end = write_stream(code, rest.first(std::min(quarter, rest.size())), out);
+    uint8_t* const end = write_stream(code, pairs, rest.first(std::min(quarter, rest.size())), out);
     if (stream < 3) put_number(jumps + 2 * stream, end - out, 2);
     out = end;
   }

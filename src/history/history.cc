@@ -89,15 +89,12 @@ Status refresh_heads(Parts& parts, bool without_versions) {
 
 // Garbage first, then the oldest versions, and last what only heads hold.
 Result<bool> release_something(Parts& parts) {
-  const auto has_unused_trees = [&]() -> Result<bool> {
-    return !TRY(parts.engine.scan(all_of(kv::Table::unused_tree), 1)).empty();
-  };
   TRY(refresh_heads(parts, false));
-  bool released = TRY(has_unused_trees());
+  bool released = TRY(has_unused_nodes(parts.engine));
   if (!released) released = TRY(evict_oldest(parts));
   if (!released) {
     TRY(refresh_heads(parts, true));
-    released = TRY(has_unused_trees());
+    released = TRY(has_unused_nodes(parts.engine));
   }
   // A command that is reading trees holds up their freeing, but not a write for ever.
   for (const Deadline limit = after(std::chrono::seconds(30)); !TRY(free_unused_trees(parts));) {

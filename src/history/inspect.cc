@@ -138,6 +138,11 @@ Status audit_trees(History& history, fs::Audit& audit) {
   for (Table table : kKeptTables) {
     TRY(for_each_kept(reader, table, [&](const Kept& kept) { return count(kept.root); }));
   }
+  std::unordered_set<TreeId> unused;
+  TRY(for_each(reader, all_of(Table::unused_tree), [&](const kv::Entry& record) -> Status {
+    unused.insert({WireReader(record.value).varint()});
+    return {};
+  }));
   TRY(for_each(reader, all_of(Table::head), [&](const kv::Entry& record) -> Status {
     ++counts[TRY(decode_head(record.value)).tree.id];
     return {};
@@ -152,8 +157,7 @@ Status audit_trees(History& history, fs::Audit& audit) {
     const TreeId id{kv::fields_of(record.key).fixed64()};
     const uint64_t counted = counts[id];
     counts.erase(id);
-    const bool unused = TRY(reader.get(key_of(Table::unused_tree, id))).has_value();
-    if (TRY(tree_references(reader, id)) != counted || unused != (counted == 0)) {
+    if (TRY(tree_references(reader, id)) != counted || (counted == 0 && !unused.contains(id))) {
       audit.problems.push_back(
           fmt::format("tree {} miscounts its {} references", id.value, counted));
     }

@@ -19,12 +19,21 @@ Result<uint64_t> read_number(kv::Reader& reader, const std::string& key) {
   return number;
 }
 
-// Trees come and go only through the queue, so a counter there serves.
-Result<TreeId> new_tree_id(kv::Transaction& transaction) {
-  const std::string key = key_in(Table::counter).raw("tree").take();
-  const uint64_t id = TRY(read_number(transaction, key)) + 1;
-  transaction.put(key, WireWriter().varint(id).take());
-  return TreeId{id};
+// Trees come and go only through the commit queue, so counters there serve.
+constexpr std::string_view kTrees = "tree";
+// Unused trees wait in line, by number. Scanning for them would step over every one freed before.
+constexpr std::string_view kLinedUp = "trees unused";
+constexpr std::string_view kServed = "trees freed";
+
+std::string counter_key(std::string_view name) { return key_in(Table::counter).raw(name).take(); }
+std::string place_in_line(uint64_t number) {
+  return key_in(Table::unused_tree).fixed64(number).take();
+}
+
+Result<uint64_t> increment(kv::Transaction& transaction, std::string_view counter) {
+  const uint64_t number = TRY(read_number(transaction, counter_key(counter))) + 1;
+  transaction.put(counter_key(counter), WireWriter().varint(number).take());
+  return number;
 }
 
 void add_totals(Tree& sum, const Tree& part) {
@@ -72,7 +81,7 @@ Result<Tree> add_node(kv::Transaction& transaction, const Node& node) {
     TRY(retain(transaction, entry));
   }
   if (tree.entries == 0) return Tree();
-  tree.id = TRY(new_tree_id(transaction));
+  tree.id = {TRY(increment(transaction, kTrees))};
   transaction.put(key_of(Table::tree, tree.id), out.take());
   return tree;
 }
@@ -84,8 +93,6 @@ Result<uint64_t> tree_references(kv::Reader& reader, TreeId id) {
 Status retain(kv::Transaction& transaction, const Tree& tree) {
   if (!tree.id) return {};
   const uint64_t count = TRY(tree_references(transaction, tree.id));
-  const std::string unused = key_of(Table::unused_tree, tree.id);
-  if (count == 0 && TRY(transaction.get(unused))) transaction.remove(unused);
   transaction.put(key_of(Table::tree_references, tree.id), WireWriter().varint(count + 1).take());
   return {};
 }
@@ -99,7 +106,8 @@ Status release(kv::Transaction& transaction, const Tree& tree) {
     transaction.put(key, WireWriter().varint(count - 1).take());
   } else {
     transaction.remove(key);
-    transaction.put(key_of(Table::unused_tree, tree.id), "");
+    const uint64_t place = TRY(increment(transaction, kLinedUp));
+    transaction.put(place_in_line(place), WireWriter().varint(tree.id.value).take());
   }
   return {};
 }
@@ -119,19 +127,27 @@ Status release(kv::Transaction& transaction, const Entry& entry) {
   return release(transaction, entry.tree);
 }
 
+Result<bool> has_unused_nodes(kv::Reader& reader) {
+  const uint64_t served = TRY(read_number(reader, counter_key(kServed)));
+  return served < TRY(read_number(reader, counter_key(kLinedUp)));
+}
+
 Result<bool> free_some_nodes(kv::Transaction& transaction) {
-  constexpr size_t kBatch = 32;
-  const std::vector<kv::Entry> unused = TRY(transaction.scan(all_of(Table::unused_tree), kBatch));
-  for (const kv::Entry& mark : unused) {
-    const TreeId id{kv::fields_of(mark.key).fixed64()};
-    transaction.remove(mark.key);
-    if (TRY(tree_references(transaction, id)) > 0) continue;
-    const Node node = TRY(load_node(transaction, {id}));
+  constexpr int kBatch = 32;
+  for (int done = 0; done < kBatch; ++done) {
+    if (!TRY(has_unused_nodes(transaction))) return false;
+    const std::string place = place_in_line(TRY(increment(transaction, kServed)));
+    const Tree tree{{TRY(read_number(transaction, place))}};
+    transaction.remove(place);
+    // It may have been taken up again, or have stood in line twice.
+    Result<Node> loaded = load_node(transaction, tree);
+    if (loaded.is(Errc::not_found) || TRY(tree_references(transaction, tree.id)) > 0) continue;
+    const Node node = TRY(std::move(loaded));
     for (const Tree& child : node.children) TRY(release(transaction, child));
     for (const Entry& entry : node.entries) TRY(release(transaction, entry));
-    transaction.remove(key_of(Table::tree, id));
+    transaction.remove(key_of(Table::tree, tree.id));
   }
-  return !unused.empty();
+  return true;
 }
 
 }  // namespace ckptfs::history

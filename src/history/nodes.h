@@ -27,7 +27,9 @@ Status discard(kv::Transaction& transaction, const Tree& tree);
 Status retain(kv::Transaction& transaction, const Entry& entry);
 Status release(kv::Transaction& transaction, const Entry& entry);
 
-// Frees a batch of nodes that nothing refers to. False if there were none.
+Result<bool> has_unused_nodes(kv::Reader& reader);
+
+// Frees a batch of nodes that nothing refers to. False if that leaves none.
 Result<bool> free_some_nodes(kv::Transaction& transaction);
 
 }  // namespace ckptfs::history

@@ -10,7 +10,7 @@ from report import compare, print_table
 from targets import MIB, Mount, Setup, fresh_mount
 
 BUFFER_MIB = 256
-SAMPLES = 11
+SAMPLES = 9
 
 
 def seconds_for(mount: Mount, *arguments: str) -> float:
@@ -25,7 +25,7 @@ def measure_copies(setup: Setup, name: str, size: int) -> list[str]:
     snapshots, clones = [], []
     with fresh_mount(setup, BUFFER_MIB) as mount:
         source = mount.path / "source"
-        source.write_bytes(random.Random(0).randbytes(size))
+        source.write_bytes(os.urandom(size))
         for sample in range(setup.rounds):
             folder = mount.path / f"folder-{sample}"
             folder.mkdir()
@@ -39,18 +39,17 @@ def measure_copies(setup: Setup, name: str, size: int) -> list[str]:
 
 
 def daemon_seconds(mount: Mount) -> float:
-    """The CPU time of the thread that cuts versions."""
-    for task in (mount.daemon / "task").iterdir():
-        if (task / "comm").read_text() == "ckptfs-history\n":
-            return int((task / "schedstat").read_text().split()[0]) / 1e9
-    raise SystemExit("the daemon has no history thread")
+    """The CPU time of all the daemon's threads, more finely than its clock ticks give it."""
+    tasks = (mount.daemon / "task").iterdir()
+    return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
 
 
 def wait_for_version_after(mount: Mount, number: str) -> str:
     link = mount.path / ".ckptfs/versions/latest"
-    while not link.is_symlink() or os.readlink(link) == number:
-        time.sleep(0.1)
-    time.sleep(0.5)  # For the freeing that follows.
+    time.sleep(2.5)  # Each look costs the daemon too.
+    while os.readlink(link) == number:
+        time.sleep(0.5)
+    time.sleep(1.5)  # For the collection that follows.
     return os.readlink(link)
 
 
@@ -80,7 +79,7 @@ def measure_stall(setup: Setup) -> list[str]:
 
     def stall(*policy: str) -> float:
         with fresh_mount(setup, setup.buffer_mib) as mount:
-            mount.run("policy", mount.path, *policy)
+            mount.ask("policy", mount.path, *policy)
             start = time.perf_counter()
             for state in states:
                 writer.save(state, mount.path / "last.pt")
