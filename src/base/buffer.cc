@@ -13,10 +13,11 @@ namespace ckptfs {
 MutableBytes Buffer::resize(size_t size) {
   if (size > capacity_) {
     capacity_ = round_up(size, kIoAlignment);
-    data_.reset(static_cast<uint8_t*>(std::aligned_alloc(kIoAlignment, capacity_)));
+    // Not aligned_alloc(): glibc cannot serve one from the gap that another has left.
+    data_.reset(static_cast<uint8_t*>(std::malloc(capacity_ + kIoAlignment)));
     CHECK(data_ != nullptr);
   }
-  return {data_.get(), size};
+  return {data_.get() + -reinterpret_cast<uintptr_t>(data_.get()) % kIoAlignment, size};
 }
 
 void copy_past_cache(uint8_t* target, Bytes source) {

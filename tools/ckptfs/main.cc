@@ -80,10 +80,10 @@ int run(int argc, char** argv) {
   return dispatch(app, all);
 }
 
-// Chunks of 1 MiB come and go all the time. By default each would be mapped and faulted in afresh,
-// and each thread would hoard an arena of its own.
+// Keeps resident memory close to what is in use: buffers for whole chunks get mappings of their
+// own, and threads do not each hoard an arena.
 void tune_allocator() {
-  ::mallopt(M_MMAP_THRESHOLD, 4 * kMiB);
+  ::mallopt(M_MMAP_THRESHOLD, kMiB);
   ::mallopt(M_TRIM_THRESHOLD, 16 * kMiB);
   ::mallopt(M_ARENA_MAX, 2);
 }
