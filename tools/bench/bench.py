@@ -6,17 +6,17 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-import history
 import saves
 import stored
 import streaming
+import versioning
 from targets import Setup, describe_machine
 
 PARTS: dict[str, Callable[[Setup], None]] = {
     "saves": saves.run,
     "stored": stored.run,
     "streaming": streaming.run,
-    "history": history.run,
+    "history": versioning.run,
 }
 
 
