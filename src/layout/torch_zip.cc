@@ -24,8 +24,7 @@ class TorchZipParser final : public Parser {
         const uint64_t limit = has_pickle_ ? kMaxUnsizedEntrySize : kMaxFailedSaveEntrySize;
         return then(Next::record, zip::skip_entry(input, entry_, limit));
       }
-      // Bytes after the end make this some other format, such as a .distcp, and maybe a good file.
-      case Next::end_of_file: return input.peek(1) ? Step::unknown : Step::starved;
+      case Next::end_of_file: return input.peek(1) ? begin_next_zip(findings) : Step::starved;
     }
     return Step::unknown;
   }
@@ -36,6 +35,15 @@ class TorchZipParser final : public Parser {
   Step then(Next next, Step step = Step::advanced) {
     if (step == Step::advanced) next_ = next;
     return step;
+  }
+
+  // A .distcp is zips end to end. Nothing says how many, so such a file is never judged.
+  Step begin_next_zip(Findings& findings) {
+    findings.recognised = has_pickle_ = false;
+    entry_count_ = listed_count_ = 0;
+    awaited_.clear();
+    ++zip_index_;
+    return then(Next::record);
   }
 
   Step read_record(Input& input, Findings& findings) {
@@ -57,7 +65,8 @@ class TorchZipParser final : public Parser {
     const std::string_view name = std::string_view(entry_.name).substr(folder_.size());
 
     if (index == 0 && name == "data.pkl") {
-      findings.recognised = has_pickle_ = true;
+      findings.recognised = zip_index_ == 0;
+      has_pickle_ = true;
       walker_ = std::make_unique<pickle::Walker>();
       return then(Next::pickle);
     }
@@ -88,7 +97,9 @@ class TorchZipParser final : public Parser {
     if (size < storage.size) return Step::finished;
     if (size > storage.size || !input.jump(size)) return Step::unknown;
     if (size > 0) {
+      if (findings.tensors.size() == kMaxTensors) return Step::unknown;
       std::string name = storage.name.empty() ? std::string(key) : std::move(storage.name);
+      if (zip_index_ > 0) name = std::to_string(zip_index_) + "/" + name;
       findings.tensors.push_back({std::move(name), entry_.data_offset, size, storage.element});
     }
     return then(Next::entry_end);
@@ -96,7 +107,7 @@ class TorchZipParser final : public Parser {
 
   Step read_trailing_record(Input& input, uint64_t signature, Findings& findings) {
     // Only now is a failed save known for one: old versions of torch put data.pkl second.
-    findings.recognised = true;
+    findings.recognised = zip_index_ == 0;
     const Step step = zip::skip_trailing_record(input, signature);
     if (step != Step::advanced) return step;
     if (signature == zip::kDirectoryEntry) ++listed_count_;
@@ -107,6 +118,7 @@ class TorchZipParser final : public Parser {
   }
 
   Next next_ = Next::record;
+  uint64_t zip_index_ = 0;
   zip::Entry entry_;
   std::string folder_;  // Starts every entry's name.
   uint64_t entry_count_ = 0;

@@ -11,26 +11,49 @@ namespace {
 
 std::string format_of(std::string_view name) {
   if (name.starts_with("legacy")) return "torch-legacy";
-  return name.ends_with(".pt") ? "torch" : "safetensors";
+  if (name.ends_with(".pt")) return "torch";
+  return name.ends_with(".safetensors") ? "safetensors" : "";
 }
 
-class GoodFile : public ::testing::TestWithParam<const char*> {
+class AnyFile : public ::testing::TestWithParam<const char*> {
  protected:
   const std::string name_ = GetParam();
   const std::string file_ = fixture(name_);
   const std::string format_ = format_of(name_);
 };
 
-TEST_P(GoodFile, IsWholeAndItsTensorsAreWhereItSays) {
+class GoodFile : public AnyFile {};
+
+TEST_P(AnyFile, HasItsTensorsWhereItSays) {
   const auto scanner = scan(file_);
   EXPECT_EQ(scanner.format(), format_);
-  EXPECT_TRUE(scanner.whole(file_.size()));
-  EXPECT_FALSE(scanner.whole(file_.size() - 1));
-  EXPECT_FALSE(scanner.whole(file_.size() + 1));
   EXPECT_EQ(found_tensors(scanner, file_), expected_tensors(name_));
 }
 
-TEST_P(GoodFile, HasOneOutcomeHoweverItIsSplit) {
+TEST_P(AnyFile, ListsTheSameTensorsAsFarAsItGoesWhenCut) {
+  const auto all = scan(file_);
+  for (size_t size = 0; size < file_.size(); size += 1 + size / 512) {
+    const auto scanner = scan(std::string_view(file_).substr(0, size));
+    const auto begun = std::ranges::count_if(
+        all.tensors(), [&](const layout::Tensor& tensor) { return tensor.offset <= size; });
+    ASSERT_GE(std::ssize(scanner.tensors()), begun) << size;
+    for (size_t i = 0; i < scanner.tensors().size(); ++i) {
+      ASSERT_EQ(scanner.tensors()[i].name, all.tensors().at(i).name) << size;
+      ASSERT_EQ(scanner.tensors()[i].element, all.tensors()[i].element) << size;
+    }
+    // A .distcp starts as a torch file does.
+    ASSERT_TRUE(!format_.empty() || name_.ends_with(".distcp") || scanner.format().empty());
+  }
+}
+
+TEST_P(GoodFile, IsWholeAtItsOwnSizeOnly) {
+  const auto scanner = scan(file_);
+  EXPECT_TRUE(scanner.whole(file_.size()));
+  EXPECT_FALSE(scanner.whole(file_.size() - 1));
+  EXPECT_FALSE(scanner.whole(file_.size() + 1));
+}
+
+TEST_P(AnyFile, HasOneOutcomeHoweverItIsSplit) {
   const std::string expected = outcome(scan(file_), file_.size());
   for (size_t piece_size = 1; piece_size < file_.size(); piece_size += 1 + piece_size / 64) {
     ASSERT_EQ(outcome(scan(file_, piece_size), file_.size()), expected) << piece_size;
@@ -61,7 +84,7 @@ TEST_P(GoodFile, HasTensorsButNoFormatWhenShifted) {
   EXPECT_TRUE(scan(std::string(1025, '\0') + file_).tensors().empty());
 }
 
-TEST_P(GoodFile, KeepsThePromisesWhenMutated) {
+TEST_P(AnyFile, KeepsThePromisesWhenMutated) {
   for (uint64_t seed = 0; seed < 1000 && !HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
     std::mt19937_64 random(seed);
@@ -82,16 +105,21 @@ TEST_P(GoodFile, KeepsThePromisesWhenMutated) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Fixtures, GoodFile,
-                         ::testing::Values("training.pt", "repacked.pt", "dtypes.pt", "bare.pt",
-                                           "protocol2.pt", "protocol3.pt", "protocol4.pt",
-                                           "protocol5.pt", "legacy2.pt", "legacy4.pt",
-                                           "dtypes.safetensors", "nothing.safetensors"),
-                         [](const auto& parameter) {
-                           std::string name = parameter.param;
-                           std::ranges::replace(name, '.', '_');
-                           return name;
-                         });
+constexpr const char* kJudged[] = {"training.pt",  "repacked.pt",        "dtypes.pt",
+                                   "bare.pt",      "protocol2.pt",       "protocol3.pt",
+                                   "protocol4.pt", "protocol5.pt",       "legacy2.pt",
+                                   "legacy4.pt",   "dtypes.safetensors", "nothing.safetensors"};
+constexpr const char* kOnlyCut[] = {"rank.distcp"};
+
+std::string test_name(const ::testing::TestParamInfo<const char*>& parameter) {
+  std::string name = parameter.param;
+  std::ranges::replace(name, '.', '_');
+  return name;
+}
+
+INSTANTIATE_TEST_SUITE_P(Judged, GoodFile, ::testing::ValuesIn(kJudged), test_name);
+INSTANTIATE_TEST_SUITE_P(Judged, AnyFile, ::testing::ValuesIn(kJudged), test_name);
+INSTANTIATE_TEST_SUITE_P(OnlyCut, AnyFile, ::testing::ValuesIn(kOnlyCut), test_name);
 
 TEST(UnknownFile, IsGivenUpAfterAboutOneKiB) {
   for (const std::string& file : {random_bytes(4096, 1), std::string(4096, '\0')}) {

@@ -54,8 +54,21 @@ TEST(Torch, ZerosInPlaceOfARecordAreUnfinished) {
 
 TEST(Torch, ZipsEndToEndAreNotCalledBroken) {
   const std::string zip = fixture("bare.pt");
-  expect_unjudged(zip + zip);
-  EXPECT_EQ(scan(zip + zip, zip.size()).format(), "");
+  const std::string file = zip + zip + std::string(8, '\0');
+  for (size_t size = zip.size() + 1; size <= file.size(); ++size) {
+    ASSERT_EQ(scan(file.substr(0, size), zip.size()).format(), "") << size;
+  }
+  expect_unjudged(zip + "other bytes");
+}
+
+TEST(Torch, ListsZipsEndToEndUpToTheBoundOnTensors) {
+  const std::string zip = fixture("bare.pt");
+  layout::Scanner scanner;
+  for (int i = 0; i <= 1 << 16; ++i) scanner.feed(bytes_of(zip));
+  EXPECT_TRUE(scanner.done());
+  ASSERT_EQ(scanner.tensors().size(), 1U << 16);
+  EXPECT_EQ(scanner.tensors().back().name, "65535/0");
+  EXPECT_EQ(scanner.tensors().back().offset, 65535 * zip.size() + scanner.tensors()[0].offset);
 }
 
 TEST(Torch, OtherZipsAreUnknown) {
