@@ -3,6 +3,7 @@ layout_dep = declare_dependency(
   dependencies: base_dep,
   link_with: library(
     'ckptfs-layout',
+    'bundle.cc',
     'endings.cc',
     'input.cc',
     'names.cc',
@@ -10,6 +11,7 @@ layout_dep = declare_dependency(
     'pickle_walker.cc',
     'safetensors.cc',
     'scanner.cc',
+    'sorted_table.cc',
     'torch_legacy.cc',
     'torch_storages.cc',
     'torch_types.cc',

@@ -56,9 +56,10 @@ std::string outcome(const layout::Scanner& scanner, uint64_t file_size) {
   return text;
 }
 
-std::vector<std::string> found_tensors(const layout::Scanner& scanner, std::string_view file) {
+std::vector<std::string> found_tensors(const std::vector<layout::Tensor>& tensors,
+                                       std::string_view file) {
   std::vector<std::string> lines;
-  for (const auto& [name, offset, size, element] : scanner.tensors()) {
+  for (const auto& [name, offset, size, element] : tensors) {
     lines.push_back(fmt::format("{} {} {:d} {}", name, element.width, element.is_float,
                                 to_hex(bytes_of(file.substr(offset, size)))));
   }

@@ -19,7 +19,12 @@ layout::Scanner scan(std::string_view file, size_t piece_size = 1 << 20);
 std::string outcome(const layout::Scanner& scanner, uint64_t file_size);
 
 // Sorted lines as in a fixture's .tensors file, with the bytes found at each tensor's offset.
-std::vector<std::string> found_tensors(const layout::Scanner& scanner, std::string_view file);
+std::vector<std::string> found_tensors(const std::vector<layout::Tensor>& tensors,
+                                       std::string_view file);
+inline std::vector<std::string> found_tensors(const layout::Scanner& scanner,
+                                              std::string_view file) {
+  return found_tensors(scanner.tensors(), file);
+}
 std::vector<std::string> expected_tensors(const std::string& fixture_name);
 
 }  // namespace ckptfs::test
