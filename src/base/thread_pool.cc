@@ -33,8 +33,10 @@ ThreadPool::ThreadPool(const std::string& name, unsigned threads, Priority prior
     threads_.push_back(start_thread(name, [this, priority] {
       const sched_param none{};
       if (priority != Priority::normal) ::sched_setscheduler(0, SCHED_BATCH, &none);
-      if (priority == Priority::low)
-        ::setpriority(PRIO_PROCESS, 0, ::getpriority(PRIO_PROCESS, 0) + 5);
+      if (priority >= Priority::low) {
+        const int nicer = priority == Priority::low ? 5 : 19;
+        ::setpriority(PRIO_PROCESS, 0, ::getpriority(PRIO_PROCESS, 0) + nicer);
+      }
       work();
     }));
   }

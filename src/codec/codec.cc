@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "codec/method.h"
 #include "codec/plane_coder.h"
 #include "codec/planes.h"
 #include "codec/sample.h"
@@ -11,13 +12,6 @@
 
 namespace ckptfs::codec {
 namespace {
-
-// The first stored byte.
-enum class Method : uint8_t {
-  raw = 0,
-  zstd = 1,
-  planes = 2,
-};
 
 // Below this, the few bytes that coding could save are not worth setting it up.
 constexpr size_t kMinSizeToCode = 128;
@@ -78,6 +72,7 @@ Status decode(Bytes stored, MutableBytes plain) {
     case Method::raw: return decode_raw(body, plain);
     case Method::zstd: return decompress_frame(body, plain);
     case Method::planes: return decode_planes(body, plain);
+    case Method::delta: return fail(Errc::corrupt, "chunk is a delta, and has no base");
   }
   return fail(Errc::unsupported, "chunk has unknown method {}", stored[0]);
 }

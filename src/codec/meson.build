@@ -2,7 +2,7 @@
 codec_private_headers = include_directories('..')
 highway_dep = declare_dependency(
   dependencies: dependency('libhwy'),
-  # Byte shuffles are bound by memory: other targets would only add to the compile time.
+  # No kernel is wider than 32 bytes: other targets would only add to the compile time.
   compile_args: '-DHWY_DISABLED_TARGETS=(HWY_SSE4|HWY_AVX3|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)',
 )
 
@@ -11,10 +11,14 @@ codec_dep = declare_dependency(
   link_with: library(
     'ckptfs-codec',
     'codec.cc',
+    'delta.cc',
+    'delta_model.cc',
     'exponent_frame.cc',
+    'frequencies.cc',
     'histogram.cc',
     'plane_coder.cc',
     'planes.cc',
+    'residuals.cc',
     'sample.cc',
     'shape.cc',
     'transpose.cc',

@@ -39,6 +39,7 @@ Result<Json> run_du(const Context& context, const Json& request) {
     total.written_bytes += usage.written_bytes;
     total.data_bytes += usage.data_bytes;
     total.unique_bytes += usage.unique_bytes;
+    total.compressed_bytes += usage.compressed_bytes;
     total.stored_bytes += usage.stored_bytes;
     context.progress.done_bytes += usage.data_bytes;
     return {};
@@ -55,7 +56,8 @@ Result<Json> run_du(const Context& context, const Json& request) {
               {"saved_bytes",
                {{"holes", saved(total.written_bytes, total.data_bytes)},
                 {"deduplication", saved(total.data_bytes, total.unique_bytes)},
-                {"compression", saved(total.unique_bytes, total.stored_bytes)}}},
+                {"compression", saved(total.unique_bytes, total.compressed_bytes)},
+                {"deltas", saved(total.compressed_bytes, total.stored_bytes)}}},
               {"live", json_of(held.live)},
               {"history", json_of(held.versions)},
               {"snapshots", json_of(held.snapshots)},

@@ -6,8 +6,18 @@ Result<Json> run_gc(const Context& context, const Json& request) {
   const bool dry_run = flag(request, "dry_run");
   TRY(context.history.free_garbage());
   TRY(context.volume.filesystem().sync());
-  const store::Collected collected = TRY(context.volume.store().collect(dry_run, context.progress));
+  store::Store& store = context.volume.store();
+  store::Collected collected;
+  uint64_t delta_bytes = 0;
+  if (!dry_run) {
+    // Garbage goes first: it makes room, and is not worth a delta.
+    collected = TRY(store.collect(false, context.progress));
+    const Result<uint64_t> saved = context.history.finish_deltas(context.progress);
+    if (!saved.is(Errc::no_space)) delta_bytes = TRY(saved);
+  }
+  collected += TRY(store.collect(dry_run, context.progress));
   return Json{{"dry_run", dry_run},
+              {"delta_saved_bytes", delta_bytes},
               {"freed_bytes", collected.freed_bytes},
               {"removed_packs", collected.removed_packs},
               {"rewritten_bytes", collected.rewritten_bytes}};

@@ -32,6 +32,7 @@ Result<Json> run_status(const Context& context, const Json& /*request*/) {
               {"durable", queued_changes == 0 && uncommitted_files == 0},
               {"ingested_bytes", activity.ingested_bytes},
               {"duplicate_bytes", activity.duplicate_bytes},
+              {"files_awaiting_deltas", TRY(context.history.unpaired_files())},
               {"available_bytes", TRY(volume.store().capacity()).available_bytes},
               {"errors", std::move(errors)}};
 }

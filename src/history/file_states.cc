@@ -30,16 +30,6 @@ Result<std::shared_ptr<store::Draft>> open_bytes(store::Store& store, const fs::
   return store.draft(TRY(store.content(file.content)));
 }
 
-Result<layout::Scanner> scan(store::Draft& bytes) {
-  layout::Scanner scanner;
-  while (!scanner.done() && scanner.position() < bytes.size()) {
-    const uint64_t offset = scanner.position();
-    const uint64_t length = std::min(TRY(bytes.end_of_piece(offset)) - offset, 16 * kKiB);
-    scanner.feed(bytes_of(joined(TRY(bytes.read(offset, length)))));
-  }
-  return scanner;
-}
-
 Result<FileState> FileStates::of(const fs::Inode& file) {
   if (!file.is_file()) return FileState();
   if (file.known_whole && may_hold_tensors(file)) return FileState{.holds_tensors = true};

@@ -3,7 +3,7 @@
 #include <unordered_map>
 
 #include "ckptfs/base/mutex.h"
-#include "ckptfs/layout/scanner.h"
+#include "ckptfs/store/scan.h"
 #include "ckptfs/store/store.h"
 #include "entry.h"
 
@@ -34,8 +34,5 @@ class FileStates {
 };
 
 Result<std::shared_ptr<store::Draft>> open_bytes(store::Store& store, const fs::Inode& file);
-
-// Reads the file's headers, and none of its tensors.
-Result<layout::Scanner> scan(store::Draft& bytes);
 
 }  // namespace ckptfs::history

@@ -47,7 +47,7 @@ class Recorder final : public fs::Observer {
                     .time = parts_.settings.clock(),
                     .reason = Reason::killed,
                     .root = {torn}};
-    set_review(transaction, directory, head, 1);
+    set_review(transaction, directory, head, kReviewAtOnce);
     save_head(transaction, directory, head);
     return add_kept(transaction, kept);
   }
@@ -126,6 +126,7 @@ History::History(fs::Volume& volume, const Settings& settings)
                       return released.value_or(false);
                     }});
   if (!settings.background) return;
+  if (settings.deltas) parts_->pairing.run_in_background();
   parts_->wake();
   background_->thread = start_thread("ckptfs-history", [this] {
     (void)watch_all_for_healing(*parts_);  // The first tick meets the same failure, and logs it.
@@ -162,6 +163,15 @@ Result<std::optional<milliseconds>> History::tick() {
   const std::optional<milliseconds> next_review = TRY(run_reviews(*parts_));
   const bool all_freed = TRY(free_unused_trees(*parts_));
   return settled.more_to_come || healing_waits || !all_freed ? kTick : next_review;
+}
+
+Result<uint64_t> History::finish_deltas(Progress& progress) {
+  return parts_->settings.deltas ? parts_->pairing.finish(progress) : 0;
+}
+
+Result<size_t> History::unpaired_files() {
+  constexpr size_t kMostCounted = 1000;
+  return TRY(oldest_unpaired(parts_->engine, kMostCounted)).size();
 }
 
 Status History::free_garbage() {

@@ -4,6 +4,7 @@
 
 #include "ckptfs/history/history.h"
 #include "file_states.h"
+#include "pairing.h"
 #include "views.h"
 #include "writer_table.h"
 
@@ -18,7 +19,8 @@ struct Parts {
         live(volume.filesystem()),
         files(store),
         views(engine),
-        writers(*settings.processes) {}
+        writers(*settings.processes),
+        pairing(engine, store) {}
 
   const Settings settings;
   kv::Engine& engine;
@@ -27,6 +29,7 @@ struct Parts {
   FileStates files;
   Views views;
   WriterTable writers;
+  Pairing pairing;
   std::function<void()> wake = [] {};
 
   std::atomic<int> readers = 0;

@@ -21,6 +21,8 @@ Result<Head> decode_head(std::string_view value);
 void save_head(kv::Transaction& transaction, InodeId directory, const Head& head);
 Status remove_head(kv::Transaction& transaction, InodeId directory);
 
+constexpr uint64_t kReviewAtOnce = 1;
+
 // Zero for never. Changes `head`, for the caller to save.
 void set_review(kv::Transaction& transaction, InodeId directory, Head& head, uint64_t time);
 Result<std::vector<std::pair<uint64_t, InodeId>>> next_reviews(kv::Reader& reader, size_t limit);

@@ -98,7 +98,10 @@ class VersionedFilesystem final : public fs::Filesystem {
     TRY(writable(from));
     TRY(writable(to));
     if (mode == fs::RenameMode::replace) keep_name(to, Loss::replacement);
-    return live_.rename(from, to, mode);
+    TRY(live_.rename(from, to, mode));
+    note_if_directory(to);
+    if (mode == fs::RenameMode::exchange) note_if_directory(from);
+    return {};
   }
 
   Status change(InodeId id, const fs::AttributeChange& change) override {
@@ -168,6 +171,17 @@ class VersionedFilesystem final : public fs::Filesystem {
     fs::Xattrs xattrs = views_.entry(id).value_or(Entry()).xattrs;
     xattrs.erase("security.capability");  // It would grant what a set-user-id bit does.
     return xattrs;
+  }
+
+  // If this fails, or a crash comes first, the files wait for their deltas until the next `gc`.
+  void note_if_directory(const Place& moved) {
+    const Result<fs::DirectoryEntry> entry = fs::load_entry(parts_.engine, moved);
+    if (!entry || !S_ISDIR(entry->type) || !parts_.settings.deltas) return;
+    (void)parts_.engine.transact([&](kv::Transaction& transaction) -> Status {
+      mark_moved(transaction, entry->id);
+      return {};
+    });
+    parts_.pairing.wake();
   }
 
   void keep_name(const Place& place, Loss loss) {

@@ -22,8 +22,8 @@ Result<std::optional<Entry>> entry_to_record(kv::Reader& reader, const fs::Place
 }
 
 // Moves some of a directory's journal into its head. Returns where to go on, or none when done.
-Result<std::optional<std::string>> absorb(kv::Transaction& transaction, InodeId directory,
-                                          const std::string& start, size_t limit,
+Result<std::optional<std::string>> absorb(Parts& parts, kv::Transaction& transaction,
+                                          InodeId directory, const std::string& start, size_t limit,
                                           fs::ChangeKind kind_for_parent) {
   if (!TRY(fs::find_changed_directory(transaction, directory))) return std::nullopt;
   const auto names = TRY(fs::take_changed_names(transaction, directory, start, limit));
@@ -37,8 +37,13 @@ Result<std::optional<std::string>> absorb(kv::Transaction& transaction, InodeId 
 
   std::vector<TreeChange> changes;
   changes.reserve(names.size());
+  Ancestry ancestry(transaction);
   for (const std::string& name : names) {
     changes.push_back({name, TRY(entry_to_record(transaction, {directory, name}))});
+    const std::optional<Entry>& entry = changes.back().entry;
+    if (entry && parts.settings.deltas && TRY(note_save(transaction, ancestry, entry->inode))) {
+      parts.pairing.wake();
+    }
   }
   Head head = TRY(load_head(transaction, directory));
   const Tree old = head.tree;
@@ -100,7 +105,7 @@ struct Versioner {
       return std::pair(newest->number, false);
     }
     TRY(add_kept(transaction, version));
-    set_review(transaction, directory, head, 1);  // At once.
+    set_review(transaction, directory, head, kReviewAtOnce);
     save_head(transaction, directory, head);
     return std::pair(version.number, true);
   }
@@ -148,7 +153,7 @@ Result<std::vector<InodeId>> cut(Parts& parts, const Cut& wanted) {
       const std::string start = *next;
       bool added = false;
       TRY(parts.engine.transact([&](kv::Transaction& transaction) -> Status {
-        next = TRY(absorb(transaction, directory, start, kNamesPerTransaction,
+        next = TRY(absorb(parts, transaction, directory, start, kNamesPerTransaction,
                           kind_for_parent(step.second)));
         const Result<fs::Inode> inode = fs::load_inode(transaction, directory);
         if (next || !step.second || !inode || inode->names == 0) return {};
@@ -187,7 +192,7 @@ Result<Captured> capture(Parts& parts, kv::Transaction& transaction, InodeId dir
   wanted.versioned.insert(directory);
   Captured captured{TRY(live_entry(transaction, directory))};
   for (const auto& [id, versioned] : TRY(order_of(wanted, directory, versioner.ancestry))) {
-    TRY(absorb(transaction, id, "", SIZE_MAX, kind_for_parent(versioned)));
+    TRY(absorb(parts, transaction, id, "", SIZE_MAX, kind_for_parent(versioned)));
     const uint64_t version = versioned ? TRY(versioner.add_version(transaction, id)).first : 0;
     if (id == directory) captured.version = version;
   }

@@ -6,6 +6,7 @@ layout_dep = declare_dependency(
     'bundle.cc',
     'endings.cc',
     'input.cc',
+    'lineage.cc',
     'names.cc',
     'pickle_graph.cc',
     'pickle_walker.cc',

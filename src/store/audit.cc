@@ -1,5 +1,8 @@
 #include "audit.h"
 
+#include <algorithm>
+
+#include "chains.h"
 #include "ckptfs/kv/tables.h"
 #include "pack_format.h"
 #include "references.h"
@@ -23,12 +26,16 @@ struct Audit {
   std::vector<std::string> problems;
 
   Status compare(const std::string& what, uint64_t recorded, uint64_t counted,
-                 const std::string& unused_key) {
+                 const std::vector<std::string>& garbage_keys,
+                 const std::optional<std::string>& due) {
     if (recorded != counted) {
       problems.push_back(fmt::format("{} counts {} references, not {}", what, recorded, counted));
-    } else if (TRY(reader.get(unused_key)).has_value() != (counted == 0)) {
+      return {};
+    }
+    for (const std::string& key : garbage_keys) {
+      if (TRY(reader.get(key)).has_value() == (key == due)) continue;
       problems.push_back(
-          fmt::format("{} is wrongly marked as {}", what, counted ? "unused" : "used"));
+          fmt::format("{} is wrongly marked as {}", what, key == due ? "used" : "unused"));
     }
     return {};
   }
@@ -47,16 +54,41 @@ struct Audit {
   Status check_content(const kv::Entry& entry) {
     const ContentId id{kv::fields_of(entry.key).fixed64()};
     const uint64_t recorded = TRY(content_references(reader, id));
+    const std::string unused = key_of(Table::unused_content, id);
     return compare(fmt::format("content {}", id.value), recorded, take(content_counts, id),
-                   key_of(Table::unused_content, id));
+                   {unused}, recorded == 0 ? std::optional(unused) : std::nullopt);
   }
 
   Status check_chunk(const kv::Entry& entry) {
     const Digest digest = kv::fields_of(entry.key).digest();
     const ChunkRecord record = TRY(decode_chunk(entry.value));
     live_bytes[record.pack] += record.form.stored_size;
+    TRY(check_links(digest, record));
     return compare("chunk " + short_name(digest), record.references, take(chunk_counts, digest),
-                   unused_chunk_key(digest));
+                   {key_in(Table::unused_chunk).digest(digest).take(),
+                    key_in(Table::mere_base).digest(digest).take()},
+                   garbage_key(digest, record));
+  }
+
+  Status check_links(const Digest& digest, const ChunkRecord& record) {
+    const auto disagrees = [&](const Digest& other) {
+      problems.push_back(
+          fmt::format("chunks {} and {} disagree on whether one is a delta of the other",
+                      short_name(digest), short_name(other)));
+    };
+    for (const Digest& other : record.dependents) {
+      const std::optional<ChunkRecord> dependent = TRY(find_chunk(reader, other));
+      if (!dependent || dependent->form.base() != digest) disagrees(other);
+    }
+    if (!record.form.delta) return {};
+    const Result<Chain> chain = load_chain(reader, digest);
+    if (!chain) {
+      problems.push_back(chain.error().message);
+    } else if (const Link& base = chain->at(1);
+               std::ranges::count(base.record.dependents, digest) != 1) {
+      disagrees(base.digest);
+    }
+    return {};
   }
 
   Status check_pack(PackId id, const PackRecord& record) {

@@ -26,6 +26,7 @@ class BufferedDraft final : public Draft, public WriteBuffer::Holder {
   BufferedDraft(const DraftServices& services, uint64_t size, ExtentMap extents)
       : buffer_(services.buffer),
         health_(services.health),
+        traffic_(services.traffic),
         reader_(services.cache),
         edit_(services.ingest, services.contents, size, std::move(extents)) {}
 
@@ -53,6 +54,7 @@ class BufferedDraft final : public Draft, public WriteBuffer::Holder {
   Result<std::vector<SharedBytes>> read(uint64_t offset, size_t length) override {
     const auto [extents, end] = view(offset, length);
     if (offset >= end) return std::vector<SharedBytes>();
+    traffic_ += end - offset;
     return reader_.read(extents, offset, end,
                         [this](uint64_t from, uint64_t to) { return view(from, to - from).first; });
   }
@@ -92,6 +94,7 @@ class BufferedDraft final : public Draft, public WriteBuffer::Holder {
     TRY(check_end(offset, bytes.size()));
     TRY(health_.check());
     if (bytes.empty()) return {};
+    traffic_ += bytes.size();
     std::vector<BlockPool::Block> blocks;
     while (true) {
       size_t needed = 0;
@@ -219,6 +222,7 @@ class BufferedDraft final : public Draft, public WriteBuffer::Holder {
 
   WriteBuffer& buffer_;
   Health& health_;
+  std::atomic<uint64_t>& traffic_;
   std::optional<WriteBuffer::Registration> registration_;
   ExtentReader reader_;
   mutable Mutex mutex_;

@@ -13,6 +13,7 @@ struct DraftServices {
   Contents& contents;
   ChunkCache& cache;
   Health& health;
+  std::atomic<uint64_t>& traffic;  // Counts the bytes read and written.
 };
 
 Result<std::shared_ptr<Draft>> make_draft(const DraftServices& services, const ContentPtr& base);

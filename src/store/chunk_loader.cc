@@ -2,45 +2,76 @@
 
 #include "ckptfs/base/log.h"
 #include "ckptfs/codec/codec.h"
+#include "ckptfs/codec/delta.h"
 
 namespace ckptfs::store {
+namespace {
 
-Result<SharedBytes> ChunkLoader::decode(const Digest& digest, const ChunkRecord& record,
-                                        Bytes stored, Verify verify) {
-  const std::shared_ptr<Buffer> memory = memory_.take(record.form.plain_size);
-  const MutableBytes plain = memory->resize(record.form.plain_size);
-  if (!codec::decode(stored, plain) || fast_hash(plain) != record.form.plain_hash ||
-      (verify == Verify::sha256 && sha256(plain) != digest)) {
-    return fail(Errc::corrupt, "chunk {} is damaged, at byte {} of {}", short_name(digest),
-                record.form.offset, pack_name(record.pack));
+Failure damaged(const Link& link) {
+  return fail(Errc::corrupt, "chunk {} is damaged, at byte {} of {}", short_name(link.digest),
+              link.record.form.offset, pack_name(link.record.pack));
+}
+
+}  // namespace
+
+Result<SharedBytes> ChunkLoader::load(const Digest& digest, Verify verify) {
+  return load_at(digest, verify, 0);
+}
+
+// The bases are not pinned. Whenever one has moved or gone, the record that named it has changed.
+Result<SharedBytes> ChunkLoader::load_at(const Digest& digest, Verify verify, size_t depth) {
+  if (const std::optional<Packer::Staged> staged = packer_.find(digest)) {
+    return decode({digest, staged->record}, staged->stored.bytes, {}, verify);
+  }
+  for (Link link{digest, TRY(load_chunk(backing_.engine, digest))};;) {
+    const Result<SharedBytes> base = load_base(link, depth);
+    Result<SharedBytes> plain = base ? fetch_and_decode(link, base->bytes, verify) : base;
+    if (plain) return plain;
+    const ChunkRecord now = TRY(load_chunk(backing_.engine, digest));
+    if (now.lies_with(link.record)) {
+      if (base) mark_damaged(digest, link.record, plain.error());
+      return fail(Errc::corrupt, "{}", plain.error().message);
+    }
+    link.record = now;
+  }
+}
+
+Result<SharedBytes> ChunkLoader::load_base(const Link& link, size_t depth) {
+  if (!link.record.form.delta) return SharedBytes();
+  // Records that are read at different moments can add up to more than any one chain.
+  if (depth == 2 * kMaxDeltaDepth) {
+    return fail(Errc::corrupt, "the deltas of chunk {} have no end", short_name(link.digest));
+  }
+  return load_at(link.record.form.delta->base, Verify::fast_hash, depth + 1);
+}
+
+Result<SharedBytes> ChunkLoader::fetch_and_decode(const Link& link, Bytes base, Verify verify) {
+  const std::shared_ptr<Buffer> scratch = memory_.take(link.record.form.stored_size);
+  return decode(link, TRY(fetch(link.record, *scratch)), base, verify);
+}
+
+Result<SharedBytes> ChunkLoader::decode(const Link& link, Bytes stored, Bytes base, Verify verify) {
+  const ChunkForm& form = link.record.form;
+  const std::shared_ptr<Buffer> memory = memory_.take(form.plain_size);
+  const MutableBytes plain = memory->resize(form.plain_size);
+  // A delta can be damaged where decoding does not look, and moving it would then fail.
+  const bool decoded = form.delta ? fast_hash(stored) == form.delta->stored_hash &&
+                                        codec::decode_delta(stored, base, plain)
+                                  : codec::decode(stored, plain).has_value();
+  if (!decoded || fast_hash(plain) != form.plain_hash ||
+      (verify == Verify::sha256 && sha256(plain) != link.digest)) {
+    return damaged(link);
   }
   return SharedBytes{memory, plain};
 }
 
-Result<SharedBytes> ChunkLoader::load(const Digest& digest, Verify verify) {
-  if (const std::optional<Packer::Staged> staged = packer_.find(digest)) {
-    return decode(digest, staged->record, staged->stored.bytes, verify);
+Result<Bytes> ChunkLoader::load_stored(const Link& link, Buffer& scratch) {
+  const Bytes stored = TRY(fetch(link.record, scratch));
+  if (!link.record.form.delta) {
+    TRY(decode(link, stored, {}, Verify::fast_hash));
+  } else if (fast_hash(stored) != link.record.form.delta->stored_hash) {
+    return damaged(link);
   }
-  for (ChunkRecord record = TRY(load_chunk(backing_.engine, digest));;) {
-    const std::shared_ptr<Buffer> scratch = memory_.take(record.form.stored_size);
-    const Result<Bytes> stored = fetch(record, *scratch);
-    Result<SharedBytes> plain =
-        stored ? decode(digest, record, *stored, verify) : Failure(stored.error());
-    if (plain) return plain;
-    // Repacking may have moved it since its record was read.
-    const ChunkRecord now = TRY(load_chunk(backing_.engine, digest));
-    if (now.lies_with(record)) {
-      mark_damaged(digest, record, plain.error());
-      return fail(Errc::corrupt, "{}", plain.error().message);
-    }
-    record = now;
-  }
-}
-
-Result<Bytes> ChunkLoader::load_stored(const Digest& digest, const ChunkRecord& record,
-                                       Buffer& scratch) {
-  const Bytes stored = TRY(fetch(record, scratch));
-  TRY(decode(digest, record, stored, Verify::fast_hash));
   return stored;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "chains.h"
 #include "chunk_memory.h"
 #include "packer.h"
 
@@ -15,8 +16,8 @@ class ChunkLoader {
 
   Result<SharedBytes> load(const Digest& digest, Verify verify = Verify::fast_hash);
 
-  // The stored bytes at this very place, in `scratch`, once they are seen to decode correctly.
-  Result<Bytes> load_stored(const Digest& digest, const ChunkRecord& record, Buffer& scratch);
+  // The stored bytes at this very place, in `scratch`, once they are seen to be sound.
+  Result<Bytes> load_stored(const Link& link, Buffer& scratch);
 
   // Does nothing if the chunk has left the place that `record` gives.
   void mark_damaged(const Digest& digest, const ChunkRecord& record, const Error& cause);
@@ -25,8 +26,10 @@ class ChunkLoader {
 
  private:
   Result<Bytes> fetch(const ChunkRecord& record, Buffer& scratch);
-  Result<SharedBytes> decode(const Digest& digest, const ChunkRecord& record, Bytes stored,
-                             Verify verify);
+  Result<SharedBytes> load_at(const Digest& digest, Verify verify, size_t depth);
+  Result<SharedBytes> load_base(const Link& link, size_t depth);
+  Result<SharedBytes> fetch_and_decode(const Link& link, Bytes base, Verify verify);
+  Result<SharedBytes> decode(const Link& link, Bytes stored, Bytes base, Verify verify);
 
   ChunkMemory memory_;
   const Backing backing_;

@@ -5,12 +5,19 @@
 #include "sweeper.h"
 
 namespace ckptfs::store {
+namespace {
+
+// Bases give their space back after this many bytes of new forms, so little has to be free.
+constexpr uint64_t kRebaseBatchBytes = 512 * kMiB;
+
+}  // namespace
 
 Collector::Collector(const Backing& backing, Pins& pins, Packer& packer, ChunkLoader& loader,
                      Ingest& ingest, std::vector<PackId> found_at_open)
     : backing_(backing),
       pins_(pins),
       ingest_(ingest),
+      rebaser_(backing, pins, packer, loader),
       repacker_(backing, pins, packer, loader),
       possible_strays_(std::move(found_at_open)) {}
 
@@ -19,7 +26,7 @@ void Collector::run_in_background(Alarm& alarm) {
   alarm.arm();
   thread_ = start_thread("ckptfs-collect", [this] {
     while (alarm_->wait()) {
-      const Result<Collected> outcome = run(Repacker::Effort::routine, background_);
+      const Result<Collected> outcome = collect_routinely(background_);
       if (!outcome && !outcome.is(Errc::cancelled) && backing_.health.check()) {
         log::warning("collection stopped: {}", outcome.error().message);
       }
@@ -38,24 +45,53 @@ Result<Collected> Collector::collect(Progress& progress) {
   return run(Repacker::Effort::thorough, progress);
 }
 
+Result<Collected> Collector::collect_routinely(Progress& progress) {
+  return run(Repacker::Effort::routine, progress);
+}
+
 Result<Collected> Collector::run(Repacker::Effort effort, Progress& progress) {
   Lock lock(mutex_);
   TRY(backing_.health.check());
   TRY(remove_strays());
-  TRY(sweep(backing_.engine, pins_, progress));
+  const auto may_write = [&, ingested = ingest_.ingested_bytes()] {
+    // Logs and small files trickle in all the time; they must not put repacking off for ever.
+    return effort == Repacker::Effort::thorough ||
+           (pauses_ == 0 && ingest_.is_idle() &&
+            ingest_.ingested_bytes() - ingested < kMaxChunkSize);
+  };
 
   Collected collected;
+  bool finished = TRY(sweep_and_repack(effort, may_write, progress, collected));
+  // A pass that was begun earlier may have gone by what has been let go since.
+  for (bool whole_pass = false; finished;) {
+    whole_pass = whole_pass || rebaser_.is_through();
+    const uint64_t room = TRY(backing_.space.capacity()).available_bytes / 2;
+    if (room < 2 * kMaxDependents * kMaxChunkSize) break;
+    const uint64_t written =
+        TRY(rebaser_.run(std::min(kRebaseBatchBytes, room), may_write, progress));
+    TRY(progress.keep_going());
+    if (written > 0) {
+      finished = TRY(sweep_and_repack(effort, may_write, progress, collected));
+      collected.rewritten_bytes += written;
+      collected.freed_bytes -= std::min(collected.freed_bytes, written);
+    }
+    if (rebaser_.is_through() && whole_pass) break;
+    finished = finished && may_write();
+  }
+  if (!finished && alarm_ != nullptr) alarm_->arm();
+  backing_.space.refill_reserve();
+  return collected;
+}
+
+// Returns false if it had to stop early.
+Result<bool> Collector::sweep_and_repack(Repacker::Effort effort,
+                                         const std::function<bool()>& may_write, Progress& progress,
+                                         Collected& collected) {
+  TRY(sweep(backing_.engine, pins_, progress));
   const Repacker::Plan plan = TRY(repacker_.plan(backing_.engine, effort));
   TRY(repacker_.remove(plan.empty, collected));
   for (const auto& [id, pack] : plan.sparse) progress.total_bytes += pack.live_bytes;
-  const auto no_save_running = [&, ingested = ingest_.ingested_bytes()] {
-    // Logs and small files trickle in all the time; they must not put repacking off for ever.
-    return effort == Repacker::Effort::thorough ||
-           (ingest_.is_idle() && ingest_.ingested_bytes() - ingested < kMaxChunkSize);
-  };
-  if (!TRY(repacker_.rewrite(plan.sparse, no_save_running, progress, collected))) alarm_->arm();
-  backing_.space.refill_reserve();
-  return collected;
+  return repacker_.rewrite(plan.sparse, may_write, progress, collected);
 }
 
 Result<Collected> Collector::rehearse() {

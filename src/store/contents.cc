@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ckptfs/kv/tables.h"
 #include "references.h"
 
 namespace ckptfs::store {
@@ -84,13 +85,35 @@ Result<PagePtr> Contents::open(ContentId id) {
 }
 
 Result<StoredContent::Extents> Contents::load_extents(ContentId id) {
-  const Result<ContentRecord> record = load_content(backing_.engine, id);
-  if (!record) return fail(Errc::corrupt, "{}", record.error().message);
+  // What an exchange took from it before the pins were set may have been collected.
+  const std::string key = key_of(kv::Table::content, id);
+  for (std::optional<std::string> record = TRY(backing_.engine.get(key)); record;) {
+    StoredContent::Extents extents = TRY(pin_extents(*record));
+    std::optional<std::string> again = TRY(backing_.engine.get(key));
+    if (again == record) return extents;
+    record = std::move(again);
+  }
+  return fail(Errc::corrupt, "content {} has no record", id.value);
+}
+
+ChunkPtr Contents::chunk(const Digest& digest) {
+  return std::make_shared<Chunk>(Chunk::Place{digest, pins_.chunks.pin(digest), {}});
+}
+
+Status Contents::exchange(ContentId first, ContentId second) {
+  return backing_.engine.transact([&](kv::Transaction& transaction) -> Status {
+    const ContentRecord of_first = TRY(load_content(transaction, first));
+    save_content(transaction, first, TRY(load_content(transaction, second)));
+    save_content(transaction, second, of_first);
+    return {};
+  });
+}
+
+Result<StoredContent::Extents> Contents::pin_extents(std::string_view record) {
   auto extents = std::make_shared<ExtentMap>();
-  for (const auto& [offset, length, source] : record->extents) {
+  for (const auto& [offset, length, source] : TRY(decode_content(record)).extents) {
     if (const auto* slice = std::get_if<ContentRecord::ChunkSlice>(&source)) {
-      Chunk::Place place{slice->digest, pins_.chunks.pin(slice->digest), {}};
-      extents->insert({offset, length, slice->skip, std::make_shared<Chunk>(std::move(place))});
+      extents->insert({offset, length, slice->skip, chunk(slice->digest)});
     } else if (const auto* page = std::get_if<ContentRecord::Page>(&source)) {
       const StoredContent::Summary summary{page->id, length, page->data_bytes, page->extent_count};
       Pin pin = pins_.contents.pin(page->id);

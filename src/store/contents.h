@@ -22,6 +22,12 @@ class Contents {
   Result<PagePtr> open(ContentId id);
   Result<StoredContent::Extents> load_extents(ContentId id);
 
+  // Pins a chunk that has a record, and that something keeps meanwhile.
+  ChunkPtr chunk(const Digest& digest);
+
+  // Gives each of two recorded contents, which hold the same bytes, the other's extents.
+  Status exchange(ContentId first, ContentId second);
+
   // These do nothing for a content that is recorded.
   void hurry(ContentId id);
   Status wait_for(ContentId id);
@@ -36,6 +42,7 @@ class Contents {
     Deadline due;
   };
 
+  Result<StoredContent::Extents> pin_extents(std::string_view record);
   void record_forever();
   std::vector<Waiting> next_batch();
   Status record(const std::vector<Waiting>& batch);

@@ -52,30 +52,15 @@ void Cutter::scan(const ExtentMap& extents) {
     if (extent == nullptr || extent->offset > position || !extent->in_memory()) break;
     scanner_.feed(extent->memory().bytes.subspan(position - extent->offset));
   }
-  for (const auto& tensors = scanner_.tensors(); tensors_seen_ < tensors.size(); ++tensors_seen_) {
-    if (tensors[tensors_seen_].size >= kMinTensorSize) large_tensors_.push_back(tensors_seen_);
-  }
 }
 
-std::optional<Cutter::Cut> Cutter::next(const ExtentMap& extents, uint64_t from, uint64_t to,
-                                        bool force) const {
-  const auto& tensors = scanner_.tensors();
-  const auto found =
-      std::partition_point(large_tensors_.begin(), large_tensors_.end(),
-                           [&](auto i) { return tensors[i].offset + tensors[i].size <= from; });
-  const layout::Tensor* tensor = found == large_tensors_.end() ? nullptr : &tensors[*found];
-
-  if (tensor != nullptr && tensor->offset <= from) {
-    const uint64_t done = from - tensor->offset;
-    const uint64_t step_end = round_down(done, kMaxChunkSize) + kMaxChunkSize;
-    const uint64_t end = tensor->offset + std::min(step_end, tensor->size);
-    if (end > to && !force) return std::nullopt;
-    const bool aligned = tensor->element.width != 0 && done % tensor->element.width == 0;
-    return Cut{std::min(end, to), aligned ? tensor->element : Element{}};
-  }
-  const uint64_t limit = std::min(from + kMaxChunkSize, tensor ? tensor->offset : UINT64_MAX);
-  if (limit > to && !force) return std::nullopt;
-  return Cut{cut_by_content(extents, from, std::min(limit, to)), {}};
+std::optional<Cut> Cutter::next(const ExtentMap& extents, uint64_t from, uint64_t to,
+                                bool force) const {
+  Cut cut = cut_by_tensors(scanner_.tensors(), from);
+  if (cut.end > to && !force) return std::nullopt;
+  cut.end = std::min(cut.end, to);
+  if (cut.is_loose) cut.end = cut_by_content(extents, from, cut.end);
+  return cut;
 }
 
 }  // namespace ckptfs::store

@@ -4,21 +4,14 @@
 
 #include "ckptfs/layout/scanner.h"
 #include "extent_map.h"
+#include "tensor_cuts.h"
 
 namespace ckptfs::store {
 
-// Chooses where a file's chunks end: at each large tensor's edges and at fixed steps inside it, and
-// by content everywhere else. Not thread-safe.
+// Chooses where a file's chunks end: by its tensors, and by content where those decide nothing.
+// Not thread-safe.
 class Cutter {
  public:
-  // Smaller tensors are cut together with their neighbours and the headers between.
-  static constexpr uint64_t kMinTensorSize = 32 * kKiB;
-
-  struct Cut {
-    uint64_t end = 0;
-    Element element;
-  };
-
   // Reads any headers that have arrived. Call it after each write, before cutting.
   void scan(const ExtentMap& extents);
 
@@ -33,8 +26,6 @@ class Cutter {
 
  private:
   layout::Scanner scanner_;
-  std::vector<size_t> large_tensors_;  // Indexes into the scanner's.
-  size_t tensors_seen_ = 0;
 };
 
 }  // namespace ckptfs::store

@@ -97,7 +97,7 @@ void Edit::cut_around(uint64_t offset) {
 
 void Edit::cut(uint64_t from, uint64_t to, bool force) {
   while (from < to) {
-    const std::optional<Cutter::Cut> next = cutter_.next(extents_, from, to, force);
+    const std::optional<Cut> next = cutter_.next(extents_, from, to, force);
     if (!next) return;
     Chunk::Parts parts;
     for (const Extent& extent : extents_.clipped(from, next->end)) parts.push_back(extent.memory());

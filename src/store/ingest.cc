@@ -58,7 +58,8 @@ Result<Chunk::Place> Ingest::place(Bytes plain, Element element) {
   };
   if (const auto staged = packer_.find(digest)) return duplicate(staged->record.pack);
   const std::optional<ChunkRecord> known = TRY(find_chunk(backing_.engine, digest));
-  if (known && !known->damaged) return duplicate({});
+  // The newest save must not depend on any other, so a delta is stored whole again.
+  if (known && !known->damaged && !known->form.delta) return duplicate({});
 
   thread_local Buffer scratch;
   const MutableBytes room = scratch.resize(codec::encode_bound(kMaxChunkSize));

@@ -11,7 +11,7 @@ constexpr std::string_view kSuffix = ".pack";
 constexpr uint8_t kPackVersion = 1;
 constexpr uint8_t kNoCipher = 0;
 constexpr size_t kTrailerSize = 32;
-constexpr size_t kMaxIndexEntrySize = 56;
+constexpr size_t kMaxIndexEntrySize = 100;
 
 }  // namespace
 

@@ -1,5 +1,6 @@
 #include "packer.h"
 
+#include "chains.h"
 #include "references.h"
 
 namespace ckptfs::store {
@@ -10,13 +11,21 @@ constexpr size_t kWriteSize = 2 * kMiB;
 // Bounds the transaction that records a pack, and the memory for its tiny chunks.
 constexpr size_t kMaxChunksPerPack = 8192;
 
+Result<bool> takes_over(kv::Reader& reader, const IndexEntry& entry, const ChunkRecord& old,
+                        const std::optional<ChunkRecord>& replaces) {
+  if (!replaces) return old.damaged || old.form.delta;
+  if (!old.lies_with(*replaces)) return false;
+  const std::optional<Digest> base = entry.form.base();
+  return !base || base == old.form.base() || TRY(may_link(reader, {entry.digest, old}, *base));
+}
+
 }  // namespace
 
 // Guarded by the packer's mutex until closed; bytes below `size` never change.
 struct Packer::Pack {
   struct Claim {
     Pin pin;
-    PackId moved_from;
+    std::optional<ChunkRecord> replaces;
   };
 
   PackId id;
@@ -59,7 +68,8 @@ Result<PackId> Packer::add(Addition addition) {
 }
 
 std::optional<PackId> Packer::try_add(Addition& addition) {
-  if (const auto twin = staged_.find(addition.digest); twin != staged_.end()) {
+  if (const auto twin = staged_.find(addition.digest);
+      twin != staged_.end() && !addition.replaces) {
     return twin->second.pack->id;
   }
   if (!open_ || open_->index.size() == kMaxChunksPerPack) return std::nullopt;
@@ -70,8 +80,8 @@ std::optional<PackId> Packer::try_add(Addition& addition) {
   open_->append(addition.stored);
   open_->chunk_bytes += addition.stored.size();
   open_->index.push_back({addition.digest, addition.form});
-  open_->claims.push_back({std::move(addition.pin), addition.moved_from});
-  staged_.emplace(addition.digest, Member{open_, addition.form});
+  open_->claims.push_back({std::move(addition.pin), addition.replaces});
+  if (!addition.replaces) staged_.emplace(addition.digest, Member{open_, addition.form});
   unrecorded_bytes_ += addition.stored.size();
   if (addition.form.offset / kWriteSize != open_->size / kWriteSize) grown_.notify_all();
   return open_->id;
@@ -148,20 +158,15 @@ Status Packer::upload(Pack& pack) {
 
 Status Packer::record(const Pack& pack) {
   return backing_.engine.transact([&](kv::Transaction& transaction) -> Status {
-    PackRecord totals{.size = pack.size, .chunk_bytes = pack.chunk_bytes};
+    save_pack(transaction, pack.id, {.size = pack.size, .chunk_bytes = pack.chunk_bytes});
     for (size_t i = 0; i < pack.index.size(); ++i) {
       const auto& [digest, form] = pack.index[i];
       const std::optional<ChunkRecord> old = TRY(find_chunk(transaction, digest));
-      if (old && !old->damaged && old->pack != pack.claims[i].moved_from) continue;
-      if (old) {
-        TRY(vacate(transaction, *old));
-      } else {
-        transaction.put(unused_chunk_key(digest), "");
+      if (old && !TRY(takes_over(transaction, pack.index[i], *old, pack.claims[i].replaces))) {
+        continue;
       }
-      save_chunk(transaction, digest, {pack.id, form, old ? old->references : 0});
-      totals.live_bytes += form.stored_size;
+      TRY(place_chunk(transaction, digest, old, pack.id, form));
     }
-    save_pack(transaction, pack.id, totals);
     return {};
   });
 }
@@ -178,7 +183,9 @@ void Packer::write_out(const std::shared_ptr<Pack>& pack) {
   {
     Lock lock(mutex_);
     if (status) {  // Otherwise its chunks stay readable from memory.
-      for (const IndexEntry& entry : pack->index) staged_.erase(entry.digest);
+      for (size_t i = 0; i < pack->index.size(); ++i) {
+        if (!pack->claims[i].replaces) staged_.erase(pack->index[i].digest);
+      }
       pack->claims.clear();
       unrecorded_bytes_ -= pack->chunk_bytes;
       unrecorded_.erase(pack->id);

@@ -23,11 +23,12 @@ class Packer {
     Pin pin;
     ChunkForm form;  // But for the offset.
     Bytes stored;
-    // A chunk that has a sound record already keeps its place, unless it is in this pack.
-    PackId moved_from;
+    // What this form is to replace, if it is still there by then. Without it, the chunk keeps a
+    // place that it has, unless it is damaged or a delta there.
+    std::optional<ChunkRecord> replaces;
   };
 
-  // A chunk that has no record yet, or is about to get a new one.
+  // A chunk that has been added without anything to replace, and is not yet recorded.
   struct Staged {
     ChunkRecord record;
     SharedBytes stored;

@@ -10,16 +10,23 @@ using kv::Table;
 
 enum ExtentKind : uint8_t { kChunkSlice, kPage, kInline };
 
+constexpr uint64_t kDamaged = 1;  // A chunk's flags.
+constexpr uint64_t kHasDependents = 2;
+constexpr uint64_t kIsDelta = 1;  // A form's.
+constexpr uint64_t kThinned = 1;  // A pack's.
+
 // Each record starts with flags. One that this version does not know may add fields or change
 // their meaning, so the record is refused.
-void expect_no_flags(WireReader& in) {
-  if (in.varint() != 0) in.reject();
+uint64_t read_flags(WireReader& in, uint64_t known) {
+  const uint64_t flags = in.varint();
+  if ((flags & ~known) != 0) in.reject();
+  return flags;
 }
 
 Result<PackRecord> decode_pack(std::string_view value) {
   WireReader in(value);
-  expect_no_flags(in);
-  const PackRecord record{in.varint(), in.varint(), in.varint()};
+  const bool thinned = read_flags(in, kThinned) != 0;
+  const PackRecord record{in.varint(), in.varint(), in.varint(), thinned};
   if (!in.finished()) return fail(Errc::corrupt, "a pack's record is damaged");
   return record;
 }
@@ -27,34 +34,36 @@ Result<PackRecord> decode_pack(std::string_view value) {
 }  // namespace
 
 void write_form(WireWriter& out, const ChunkForm& form) {
-  out.varint(0).varint(form.plain_size).fixed64(form.plain_hash);
+  out.varint(form.delta ? kIsDelta : 0).varint(form.plain_size).fixed64(form.plain_hash);
   out.varint(form.offset).varint(form.stored_size);
+  if (const auto& delta = form.delta) {
+    out.digest(delta->base).varint(delta->whole_size).fixed64(delta->stored_hash);
+  }
 }
 
 ChunkForm read_form(WireReader& in) {
-  expect_no_flags(in);
-  const ChunkForm form{in.varint32(), in.fixed64(), in.varint32(), in.varint32()};
+  const bool is_delta = read_flags(in, kIsDelta) != 0;
+  ChunkForm form{in.varint32(), in.fixed64(), in.varint32(), in.varint32()};
+  if (is_delta) form.delta = {in.digest(), in.varint32(), in.fixed64()};
   if (form.plain_size > kMaxChunkSize || form.stored_size > 2 * kMaxChunkSize) in.reject();
   return form;
 }
 
 std::string chunk_key(const Digest& digest) { return key_in(Table::chunk).digest(digest).take(); }
 
-std::string unused_chunk_key(const Digest& digest) {
-  return key_in(Table::unused_chunk).digest(digest).take();
-}
-
 std::string short_name(const Digest& digest) { return to_hex(Bytes(digest.bytes).first(8)); }
 
 Result<ChunkRecord> decode_chunk(std::string_view value) {
   WireReader in(value);
   ChunkRecord record;
-  const uint64_t flags = in.varint();
-  record.damaged = flags == 1;
+  const uint64_t flags = read_flags(in, kDamaged | kHasDependents);
+  record.damaged = (flags & kDamaged) != 0;
   record.references = in.varint();
   record.pack = {in.varint()};
   record.form = read_form(in);
-  if (flags > 1 || !in.finished()) return fail(Errc::corrupt, "a chunk's record is damaged");
+  const size_t dependents = (flags & kHasDependents) != 0 ? in.byte() : 0;
+  for (size_t i = 0; i < dependents; ++i) record.dependents.push_back(in.digest());
+  if (!in.finished()) return fail(Errc::corrupt, "a chunk's record is damaged");
   return record;
 }
 
@@ -72,8 +81,11 @@ Result<ChunkRecord> load_chunk(kv::Reader& reader, const Digest& digest) {
 
 void save_chunk(kv::Transaction& transaction, const Digest& digest, const ChunkRecord& record) {
   WireWriter out;
-  out.varint(record.damaged ? 1 : 0).varint(record.references).varint(record.pack.value);
-  write_form(out, record.form);
+  const size_t dependents = record.dependents.size();
+  out.varint((record.damaged ? kDamaged : 0) | (dependents > 0 ? kHasDependents : 0));
+  write_form(out.varint(record.references).varint(record.pack.value), record.form);
+  if (dependents > 0) out.byte(static_cast<uint8_t>(dependents));
+  for (const Digest& dependent : record.dependents) out.digest(dependent);
   transaction.put(chunk_key(digest), out.take());
 }
 
@@ -85,7 +97,8 @@ Result<PackRecord> load_pack(kv::Reader& reader, PackId id) {
 
 void save_pack(kv::Transaction& transaction, PackId id, const PackRecord& record) {
   WireWriter out;
-  out.varint(0).varint(record.size).varint(record.chunk_bytes).varint(record.live_bytes);
+  out.varint(record.thinned ? kThinned : 0);
+  out.varint(record.size).varint(record.chunk_bytes).varint(record.live_bytes);
   transaction.put(key_of(Table::pack, id), out.take());
 }
 
@@ -99,7 +112,7 @@ Status for_each_pack(kv::Reader& reader,
 
 Result<ContentRecord> decode_content(std::string_view value) {
   WireReader in(value);
-  expect_no_flags(in);
+  read_flags(in, 0);
   ContentRecord record{.size = in.varint()};
   if (record.size > kMaxFileSize) in.reject();
   uint64_t end = 0;

@@ -12,22 +12,35 @@
 namespace ckptfs::store {
 
 constexpr size_t kMaxChunkSize = kMiB;
+constexpr size_t kMaxDependents = 3;
 
 // How a chunk lies in its pack. Both its record and the pack's index hold this.
 struct ChunkForm {
+  struct Delta {
+    Digest base;
+    uint32_t whole_size = 0;   // What the chunk took before it was a delta.
+    uint64_t stored_hash = 0;  // So that it can be checked and moved without its base.
+
+    bool operator==(const Delta&) const = default;
+  };
+
   uint32_t plain_size = 0;
   uint64_t plain_hash = 0;  // fast_hash()
   uint32_t offset = 0;
   uint32_t stored_size = 0;
+  std::optional<Delta> delta;
 
+  std::optional<Digest> base() const { return delta ? std::optional(delta->base) : std::nullopt; }
+  uint32_t whole_size() const { return delta ? delta->whole_size : stored_size; }
   bool operator==(const ChunkForm&) const = default;
 };
 
 struct ChunkRecord {
   PackId pack;
   ChunkForm form;
-  uint64_t references = 0;
+  uint64_t references = 0;  // From contents.
   bool damaged = false;
+  std::vector<Digest> dependents;  // The deltas that have it for their base.
 
   bool lies_with(const ChunkRecord& other) const {
     return pack == other.pack && form == other.form;
@@ -38,6 +51,7 @@ struct PackRecord {
   uint64_t size = 0;
   uint64_t chunk_bytes = 0;
   uint64_t live_bytes = 0;  // Of the chunks whose records point here.
+  bool thinned = false;     // Some of its chunks have become deltas elsewhere.
 };
 
 struct ContentRecord {
@@ -65,7 +79,6 @@ void write_form(WireWriter& out, const ChunkForm& form);
 ChunkForm read_form(WireReader& in);
 
 std::string chunk_key(const Digest& digest);
-std::string unused_chunk_key(const Digest& digest);
 std::string short_name(const Digest& digest);
 
 Result<ChunkRecord> decode_chunk(std::string_view value);

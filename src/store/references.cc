@@ -23,15 +23,54 @@ Status count_content(kv::Transaction& transaction, ContentId id, int change) {
   return {};
 }
 
-Status count_chunk(kv::Transaction& transaction, const Digest& digest, int change) {
+Status change_chunk(kv::Transaction& transaction, const Digest& digest,
+                    const std::function<Status(ChunkRecord&)>& change) {
   ChunkRecord record = TRY(load_chunk(transaction, digest));
-  if (record.references == 0 && change < 0) {
-    return fail(Errc::corrupt, "chunk {} is released more often than retained", short_name(digest));
+  const std::optional<std::string> before = garbage_key(digest, record);
+  TRY(change(record));
+  if (const std::optional<std::string> after = garbage_key(digest, record); after != before) {
+    if (before) transaction.remove(*before);
+    if (after) transaction.put(*after, "");
   }
-  if (record.references == 0) transaction.remove(unused_chunk_key(digest));
-  record.references += change;
-  if (record.references == 0) transaction.put(unused_chunk_key(digest), "");
   save_chunk(transaction, digest, record);
+  return {};
+}
+
+Status count_chunk(kv::Transaction& transaction, const Digest& digest, int change) {
+  return change_chunk(transaction, digest, [&](ChunkRecord& record) -> Status {
+    if (record.references == 0 && change < 0) {
+      return fail(Errc::corrupt, "chunk {} is released more often than retained",
+                  short_name(digest));
+    }
+    record.references += change;
+    return {};
+  });
+}
+
+Status relink(kv::Transaction& transaction, const Digest& digest, const std::optional<Digest>& from,
+              const std::optional<Digest>& to) {
+  const auto unlink = [&](ChunkRecord& base) -> Status {
+    std::erase(base.dependents, digest);
+    return {};
+  };
+  const auto link = [&](ChunkRecord& base) -> Status {
+    base.dependents.push_back(digest);
+    return {};
+  };
+  if (from == to) return {};
+  if (from) TRY(change_chunk(transaction, *from, unlink));
+  return to ? change_chunk(transaction, *to, link) : Status();
+}
+
+// A chunk's record no longer points where `record` does.
+Status vacate(kv::Transaction& transaction, const ChunkRecord& record, bool for_a_delta) {
+  PackRecord pack = TRY(load_pack(transaction, record.pack));
+  if (pack.live_bytes < record.form.stored_size) {
+    return fail(Errc::corrupt, "pack {:016x} holds more than its record says", record.pack.value);
+  }
+  pack.live_bytes -= record.form.stored_size;
+  pack.thinned = pack.thinned || for_a_delta;
+  save_pack(transaction, record.pack, pack);
   return {};
 }
 
@@ -88,22 +127,39 @@ Result<size_t> free_content(kv::Transaction& transaction, ContentId id) {
   return record.extents.size();
 }
 
-Status free_chunk(kv::Transaction& transaction, const Digest& digest) {
-  const ChunkRecord record = TRY(load_chunk(transaction, digest));
-  if (record.references > 0) return {};
-  transaction.remove(chunk_key(digest));
-  transaction.remove(unused_chunk_key(digest));
-  return vacate(transaction, record);
+std::optional<std::string> garbage_key(const Digest& digest, const ChunkRecord& record) {
+  if (record.references > 0) return std::nullopt;
+  const Table table = record.dependents.empty() ? Table::unused_chunk : Table::mere_base;
+  return key_in(table).digest(digest).take();
 }
 
-Status vacate(kv::Transaction& transaction, const ChunkRecord& record) {
-  PackRecord pack = TRY(load_pack(transaction, record.pack));
-  if (pack.live_bytes < record.form.stored_size) {
-    return fail(Errc::corrupt, "pack {:016x} holds more than its record says", record.pack.value);
+Status place_chunk(kv::Transaction& transaction, const Digest& digest,
+                   const std::optional<ChunkRecord>& old, PackId pack, const ChunkForm& form) {
+  ChunkRecord record = old.value_or(ChunkRecord());
+  if (old) {
+    TRY(vacate(transaction, record, form.delta.has_value()));
+  } else {
+    transaction.put(*garbage_key(digest, record), "");
   }
-  pack.live_bytes -= record.form.stored_size;
-  save_pack(transaction, record.pack, pack);
+  TRY(relink(transaction, digest, record.form.base(), form.base()));
+  record.pack = pack;
+  record.form = form;
+  record.damaged = false;
+  save_chunk(transaction, digest, record);
+  PackRecord totals = TRY(load_pack(transaction, pack));
+  totals.live_bytes += form.stored_size;
+  save_pack(transaction, pack, totals);
   return {};
+}
+
+Result<bool> free_chunk(kv::Transaction& transaction, const Digest& digest) {
+  const ChunkRecord record = TRY(load_chunk(transaction, digest));
+  if (record.references > 0 || !record.dependents.empty()) return false;
+  transaction.remove(chunk_key(digest));
+  transaction.remove(*garbage_key(digest, record));
+  TRY(relink(transaction, digest, record.form.base(), std::nullopt));
+  TRY(vacate(transaction, record, false));
+  return record.form.delta.has_value();
 }
 
 }  // namespace ckptfs::store

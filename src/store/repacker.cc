@@ -40,7 +40,7 @@ Result<Repacker::Plan> Repacker::plan(kv::Reader& reader, Effort effort) const {
       plan.empty.emplace_back(id, pack);
     } else if (!thorough && damaged_.contains(id)) {
       return {};
-    } else if (dead_bytes * (thorough ? 20 : 2) >= pack.chunk_bytes) {
+    } else if (dead_bytes * (thorough || pack.thinned ? 50 : 2) >= pack.chunk_bytes) {
       plan.sparse.emplace_back(id, pack);
     } else if (pack.size < kTinyPack) {
       tiny.emplace_back(id, pack);
@@ -122,10 +122,10 @@ Status Repacker::move_chunks(PackId id, const PackRecord& record, std::set<PackI
   for (const IndexEntry& entry : TRY(chunks_in(backing_, id, record.size))) {
     Pin pin = pins_.chunks.pin(entry.digest);
     const std::optional<ChunkRecord> chunk = TRY(find_chunk(backing_.engine, entry.digest));
-    if (!chunk || chunk->pack != id) continue;
-    const Result<Bytes> stored = loader_.load_stored(entry.digest, *chunk, scratch);
+    if (!chunk || !chunk->lies_with({id, entry.form})) continue;
+    const Result<Bytes> stored = loader_.load_stored({entry.digest, *chunk}, scratch);
     if (stored) {
-      targets.insert(TRY(packer_.add({entry.digest, std::move(pin), chunk->form, *stored, id})));
+      targets.insert(TRY(packer_.add({entry.digest, std::move(pin), chunk->form, *stored, chunk})));
     } else {
       loader_.mark_damaged(entry.digest, *chunk, stored.error());
       outcome = Failure(stored.error());

@@ -11,8 +11,8 @@ namespace ckptfs::store {
 class Repacker {
  public:
   enum class Effort {
-    routine,   // Rewrites a pack only if that frees as much as it writes.
-    thorough,  // Rewrites a pack that is a twentieth dead.
+    routine,   // Rewrites a pack only if that frees as much as it writes, or deltas thinned it.
+    thorough,  // Rewrites a pack that is a fiftieth dead.
   };
   using Packs = std::vector<std::pair<PackId, PackRecord>>;
   struct Plan {

@@ -4,6 +4,7 @@
 #include "ckptfs/base/log.h"
 #include "ckptfs/base/units.h"
 #include "collector.h"
+#include "reducer.h"
 #include "store_inspector.h"
 
 namespace ckptfs::store {
@@ -47,7 +48,12 @@ struct Store::Parts {
         cache(loader, options.cache_size),
         collector(backing, pins, packer, loader, ingest, std::move(packs)),
         buffer(backing, *buffer_memory, ingest, packer,
-               [this](const auto& enough) { reclaim(enough); }) {}
+               [this](const auto& enough) { reclaim(enough); }),
+        reducer(backing, draft_services(), pins, packer, loader, collector) {}
+
+  DraftServices draft_services() {
+    return {buffer, ingest, contents, cache, backing.health, traffic};
+  }
 
   Result<Collected> collect(Progress& progress) {
     // Until these are done, they pin what may be garbage already.
@@ -82,6 +88,8 @@ struct Store::Parts {
   ChunkCache cache;
   Collector collector;
   WriteBuffer buffer;
+  std::atomic<uint64_t> traffic = 0;
+  Reducer reducer;
 };
 
 Result<std::unique_ptr<Store>> Store::open(const Backing& backing, const Options& options) {
@@ -109,9 +117,12 @@ Result<ContentPtr> Store::content(ContentId id) {
 }
 
 Result<std::shared_ptr<Draft>> Store::draft(const ContentPtr& base) {
-  Parts& parts = *parts_;
-  return make_draft({parts.buffer, parts.ingest, parts.contents, parts.cache, parts.backing.health},
-                    base);
+  return make_draft(parts_->draft_services(), base);
+}
+
+Result<uint64_t> Store::reduce(std::span<const SavedFile> candidates, const SavedFile& newer,
+                               Pace pace, Progress& progress) {
+  return parts_->reducer.reduce(candidates, newer, pace, progress);
 }
 
 Result<Capacity> Store::capacity() { return parts_->buffer.capacity(); }

@@ -1,5 +1,6 @@
 #include "store_inspector.h"
 
+#include <algorithm>
 #include <unordered_set>
 
 #include "audit.h"
@@ -7,28 +8,6 @@
 
 namespace ckptfs::store {
 namespace {
-
-using VisitSlice = std::function<Status(const Digest&, const Extent&)>;
-
-// Visits the content's chunk slices, and returns how many bytes it holds inline.
-Result<uint64_t> for_each_slice(const ContentPtr& content, const VisitSlice& visit) {
-  content->hurry();
-  TRY(content->wait());
-  uint64_t inline_bytes = 0;
-  const StoredContent::Extents extents = TRY(stored(content).extents());
-  for (const auto& [offset, extent] : extents->all()) {
-    if (extent.in_memory()) {
-      inline_bytes += extent.length;
-      continue;
-    }
-    const auto slices = extent.page() ? TRY(StoredContent::expand(extent)) : std::vector{extent};
-    for (const Extent& slice : slices) {
-      const Digest digest = TRY((*slice.chunk())->wait_for_place()).digest;
-      TRY(visit(digest, slice));
-    }
-  }
-  return inline_bytes;
-}
 
 class StoreInspector final : public Inspector {
  public:
@@ -43,10 +22,12 @@ class StoreInspector final : public Inspector {
           if (!measured_.insert(digest).second) return {};
           const ChunkRecord record = TRY(load_chunk(backing_.engine, digest));
           usage.unique_bytes += record.form.plain_size;
+          usage.compressed_bytes += record.form.whole_size();
           usage.stored_bytes += record.form.stored_size;
           return {};
         }));
     usage.unique_bytes += inline_bytes;
+    usage.compressed_bytes += inline_bytes;
     usage.stored_bytes += inline_bytes;
     return usage;
   }
@@ -58,9 +39,11 @@ class StoreInspector final : public Inspector {
     own.bits |= bits;
     own.bytes = TRY(for_each_slice(content, [&](const Digest& digest, const Extent&) -> Status {
       Marks& marks = marked_chunks_[digest];
-      if (marks.bits == 0) marks.bytes = TRY(load_chunk(backing_.engine, digest)).form.stored_size;
+      if ((marks.bits & bits) == bits) return {};
+      const ChunkForm form = TRY(load_chunk(backing_.engine, digest)).form;
+      marks.bytes = form.stored_size;
       marks.bits |= bits;
-      return {};
+      return form.delta ? mark_chain(digest, bits) : Status();
     }));
     return {};
   }
@@ -68,7 +51,14 @@ class StoreInspector final : public Inspector {
   std::map<uint8_t, uint64_t> marked_bytes() override {
     std::map<uint8_t, uint64_t> bytes;
     for (const auto& [id, marks] : marked_contents_) bytes[marks.bits] += marks.bytes;
-    for (const auto& [digest, marks] : marked_chunks_) bytes[marks.bits] += marks.bytes;
+    for (const auto& [digest, marks] : marked_chunks_) {
+      // If the head of a chain goes, the next link grows to about its size.
+      const auto chain = marked_chains_.find(digest);
+      const Marks deltas = chain == marked_chains_.end() ? marks : chain->second;
+      const uint64_t own = std::min(marks.bytes, deltas.bytes);
+      bytes[marks.bits] += own;
+      bytes[marks.bits | deltas.bits] += marks.bytes - own;
+    }
     return bytes;
   }
 
@@ -110,10 +100,28 @@ class StoreInspector final : public Inspector {
     uint64_t bytes = 0;
   };
 
+  Status mark_chain(const Digest& digest, uint8_t bits) {
+    const Result<Chain> chain = load_chain(backing_.engine, digest);
+    if (!chain || chain->size() == 1) return {};  // It is being rewritten.
+    Marks& deltas = marked_chains_[chain->back().digest];
+    deltas.bits |= bits;
+    deltas.bytes = chain->rbegin()[1].record.form.stored_size;
+    return {};
+  }
+
+  bool bases_look_sound(const Digest& digest) {
+    const Result<Chain> chain = load_chain(backing_.engine, digest);
+    return chain && std::all_of(chain->begin() + 1, chain->end(), [&](const Link& base) {
+             return !base.record.damaged && verify_pack(base.record.pack);
+           });
+  }
+
   Status verify_chunk(const Digest& digest, bool read_data) {
     ChunkRecord record = TRY(load_chunk(backing_.engine, digest));
     Status pack = verify_pack(record.pack);
-    if (pack && !record.damaged && !read_data) return {};
+    if (pack && !record.damaged && !read_data && (!record.form.delta || bases_look_sound(digest))) {
+      return {};
+    }
     TRY(loader_.load(digest, ChunkLoader::Verify::sha256));
     // A pack that was repacked and removed meanwhile is no problem.
     if (pack || !TRY(load_chunk(backing_.engine, digest)).lies_with(record)) return {};
@@ -137,6 +145,8 @@ class StoreInspector final : public Inspector {
   std::unordered_set<Digest> measured_;
   std::unordered_map<ContentId, Marks> marked_contents_;  // With their inline bytes.
   std::unordered_map<Digest, Marks> marked_chunks_;
+  // By the whole chunk that heads each: its deltas' marks, and the size of the first.
+  std::unordered_map<Digest, Marks> marked_chains_;
   std::unordered_set<Digest> sound_;
   std::unordered_map<PackId, Status> packs_;
 };

@@ -47,4 +47,23 @@ void StoredContent::mark_recorded() {
   recorded_ = true;
 }
 
+Result<uint64_t> for_each_slice(const ContentPtr& content, const VisitSlice& visit) {
+  content->hurry();
+  TRY(content->wait());
+  uint64_t inline_bytes = 0;
+  const StoredContent::Extents extents = TRY(stored(content).extents());
+  for (const auto& [offset, extent] : extents->all()) {
+    if (extent.in_memory()) {
+      inline_bytes += extent.length;
+      continue;
+    }
+    const auto slices = extent.page() ? TRY(StoredContent::expand(extent)) : std::vector{extent};
+    for (const Extent& slice : slices) {
+      const Digest digest = TRY((*slice.chunk())->wait_for_place()).digest;
+      TRY(visit(digest, slice));
+    }
+  }
+  return inline_bytes;
+}
+
 }  // namespace ckptfs::store

@@ -53,4 +53,9 @@ inline StoredContent& stored(const ContentPtr& content) {
   return static_cast<StoredContent&>(*content);
 }
 
+// Waits until the content is durable, visits its chunk slices in order, and returns how many bytes
+// it holds inline.
+using VisitSlice = std::function<Status(const Digest&, const Extent&)>;
+Result<uint64_t> for_each_slice(const ContentPtr& content, const VisitSlice& visit);
+
 }  // namespace ckptfs::store

@@ -4,6 +4,9 @@ namespace ckptfs::cli {
 namespace {
 
 void print(const Json& result) {
+  if (result["delta_saved_bytes"] > 0) {
+    fmt::print("saved {} by new deltas\n", size_text(result["delta_saved_bytes"]));
+  }
   fmt::print("{} {}, by removing {} and rewriting {}\n",
              result["dry_run"] == true ? "would free" : "freed", size_text(result["freed_bytes"]),
              counted(result["removed_packs"], "pack"), size_text(result["rewritten_bytes"]));
@@ -19,9 +22,9 @@ Status run(const Arguments& arguments) {
 
 Command gc_command() {
   return {"gc",
-          "Finish all freeing and repacking now",
+          "Finish all deltas, freeing and repacking now",
           {positional("PATH", "Anything in a mount, or a store that is not mounted"),
-           flag("--dry-run", "Only say what it would free"), json_flag()},
+           flag("--dry-run", "Only say what it would free, deltas aside"), json_flag()},
           run};
 }
 

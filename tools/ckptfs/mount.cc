@@ -72,7 +72,8 @@ Status check_mountpoint(const fuse::MountOptions& mount) {
 }
 
 Status serve(const fuse::MountOptions& mount, const fs::Volume::Settings& settings,
-             bool log_to_file, const std::function<void()>& on_mounted) {
+             const history::Settings& history_settings, bool log_to_file,
+             const std::function<void()>& on_mounted) {
   if (::chdir("/") != 0) return fail_errno(errno, "cannot change to /");
   const std::unique_ptr<fuse::Session> session = TRY(fuse::Session::prepare(mount));
   auto folder = TRY(store::Folder::open(system_disk(), mount.source, store::Folder::Want::either));
@@ -82,7 +83,7 @@ Status serve(const fuse::MountOptions& mount, const fs::Volume::Settings& settin
 
   Status served;
   {
-    history::History history(*volume, {});
+    history::History history(*volume, history_settings);
     control::Server server(*volume, history);
     served = session->run(history.filesystem(), server, [&] {
       log::info("mounted {} on {}, with a buffer of {}", mount.source, mount.mountpoint,
@@ -102,9 +103,10 @@ Status run(const Arguments& arguments) {
                                  arguments.all("-o")};
   const fs::Volume::Settings settings = TRY(settings_of(arguments));
   TRY(check_mountpoint(mount));
-  if (arguments.has("--foreground")) return serve(mount, settings, false, [] {});
+  const history::Settings history{.deltas = !arguments.has("--no-deltas")};
+  if (arguments.has("--foreground")) return serve(mount, settings, history, false, [] {});
 
-  TRY(start_in_background(std::bind_front(serve, mount, settings, true)));
+  TRY(start_in_background(std::bind_front(serve, mount, settings, history, true)));
   // This waits for the mount's first answer.
   if (!control::daemon_has_died({mount.source, mount.mountpoint})) return {};
   return fail(Errc::io, "the daemon ended as soon as it had mounted; see {}/log", mount.source);
@@ -126,6 +128,7 @@ Command mount_command() {
         validate_durability},
        flag("--strict-posix",
             "Do not put back a file whose writer was killed while overwriting it"),
+       flag("--no-deltas", "Do not store older checkpoints as differences from newer ones"),
        {Kind::repeated_option, "-o", "FUSE mount options, such as allow_other or ro", "OPTIONS"}},
       run};
 }

@@ -16,6 +16,7 @@ void print(const Json& status) {
       {"taken in",
        fmt::format("{} since mounting, of which {} were duplicates",
                    size_text(status["ingested_bytes"]), size_text(status["duplicate_bytes"]))},
+      {"awaiting deltas", counted(status["files_awaiting_deltas"], "file")},
       {"space left", size_text(status["available_bytes"])}};
   for (const Json& error : status["errors"]) rows.push_back({"error", error});
   if (status["errors"].empty()) rows.push_back({"errors", "none"});

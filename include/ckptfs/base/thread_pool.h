@@ -21,8 +21,9 @@ class ThreadPool {
  public:
   enum class Priority {
     normal,
-    batch,  // Keeps its fair share of the CPU, but does not preempt others when it wakes.
-    low,    // The same, with a third of a share.
+    batch,   // Keeps its fair share of the CPU, but does not preempt others when it wakes.
+    low,     // The same, with a third of a share.
+    lowest,  // The same, with a seventieth.
   };
 
   ThreadPool(const std::string& name, unsigned threads, Priority priority = Priority::normal);

@@ -5,10 +5,11 @@
 namespace ckptfs::history {
 
 struct Settings {
-  // Without it, nothing is versioned, expired or healed unless it is asked for.
+  // Without it, nothing is versioned, expired, healed or paired unless it is asked for.
   bool background = true;
   std::function<Timestamp()> clock = wall_time;
   fs::Processes* processes = &fs::system_processes();
+  bool deltas = true;  // Without it, none is made; those that there are stay readable.
 };
 
 struct Parts;
@@ -26,6 +27,12 @@ class History {
   // Does what is due now: versions of settled directories, expiry, healing and freeing. Returns
   // how long until more may be due without any further change.
   Result<std::optional<std::chrono::milliseconds>> tick();
+
+  // Stores older saves as deltas of newer ones now, rather than by and by. Returns the bytes saved.
+  Result<uint64_t> finish_deltas(Progress& progress);
+
+  // The files whose predecessors are waiting for that, up to 1,000.
+  Result<size_t> unpaired_files();
 
   // Frees what dropped versions held, and what deleted files' directories still remember.
   Status free_garbage();

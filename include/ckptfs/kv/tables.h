@@ -11,6 +11,7 @@ enum class Table : uint8_t {
 
   chunk = 'C',
   unused_chunk = 'D',
+  mere_base = 'E',
   content = 'F',
   content_references = 'G',
   unused_content = 'H',
@@ -27,7 +28,10 @@ enum class Table : uint8_t {
   review = 'e',
   head = 'h',
   interrupted = 'k',
+  moved_directory = 'm',
+  save = 'n',
   policy = 'p',
+  unpaired_save = 'q',
   tree_references = 'r',
   snapshot = 's',
   tree = 't',

@@ -12,10 +12,11 @@ namespace ckptfs::store {
 
 // Each figure is what is left of the one before it.
 struct Usage {
-  uint64_t written_bytes = 0;  // The files' sizes.
-  uint64_t data_bytes = 0;     // Without holes.
-  uint64_t unique_bytes = 0;   // Each chunk once; a chunk that is partly used counts in full.
-  uint64_t stored_bytes = 0;   // Encoded.
+  uint64_t written_bytes = 0;     // The files' sizes.
+  uint64_t data_bytes = 0;        // Without holes.
+  uint64_t unique_bytes = 0;      // Each chunk once; a chunk that is partly used counts in full.
+  uint64_t compressed_bytes = 0;  // Each encoded on its own.
+  uint64_t stored_bytes = 0;      // With deltas.
 };
 
 struct PackTotals {

@@ -6,6 +6,7 @@
 #include "ckptfs/base/health.h"
 #include "ckptfs/base/progress.h"
 #include "ckptfs/blob/storage.h"
+#include "ckptfs/store/deltas.h"
 #include "ckptfs/store/draft.h"
 #include "ckptfs/store/inspector.h"
 
@@ -42,6 +43,12 @@ struct Collected {
   uint64_t freed_bytes = 0;
   uint64_t removed_packs = 0;
   uint64_t rewritten_bytes = 0;
+
+  void operator+=(const Collected& more) {
+    freed_bytes += more.freed_bytes;
+    removed_packs += more.removed_packs;
+    rewritten_bytes += more.rewritten_bytes;
+  }
 };
 
 // Deduplicated, compressed contents. Thread-safe; must outlive its contents and drafts.
@@ -53,6 +60,12 @@ class Store {
   // Errc::not_found if it has been collected.
   Result<ContentPtr> content(ContentId id);
   Result<std::shared_ptr<Draft>> draft(const ContentPtr& base);
+
+  // Tries a sample of each candidate against the newer file, and stores the one that gains most as
+  // deltas, wherever those pay. Returns the bytes saved; the space follows at a collection. What is
+  // left undone by Errc::cancelled or Errc::no_space is done by calling it again.
+  Result<uint64_t> reduce(std::span<const SavedFile> candidates, const SavedFile& newer, Pace pace,
+                          Progress& progress);
 
   // What is available is what write() would still accept.
   Result<Capacity> capacity();

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "ckptfs/store/content.h"
+
+namespace ckptfs::store {
+
+// One save of a file.
+struct SavedFile {
+  ContentPtr content;  // Not null.
+  // For the data of a TensorFlow bundle: the index that describes it, and which shard it is.
+  ContentPtr index;
+  uint64_t shard = 0;
+};
+
+enum class Pace {
+  yielding,  // It all but stops while files are being written or read.
+  at_once,
+};
+
+}  // namespace ckptfs::store

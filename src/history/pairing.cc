@@ -1,0 +1,166 @@
+#include "pairing.h"
+
+#include <algorithm>
+#include <bit>
+#include <set>
+
+#include "ckptfs/base/log.h"
+#include "ckptfs/base/thread_pool.h"
+
+namespace ckptfs::history {
+namespace {
+
+// A series forgets its oldest saves beyond this.
+constexpr size_t kMaxSeriesLength = 4096;
+constexpr size_t kMaxCandidates = 4;
+// Each pairing looks at this many saves of its own series, and of some other, for any that have
+// gone.
+constexpr size_t kSavesToTidy = 4;
+constexpr std::chrono::minutes kAfterFailure{1};
+
+bool is_earlier(const Save& a, const Save& b) {
+  return std::tie(a.numbers, a.content) < std::tie(b.numbers, b.content);
+}
+
+uint64_t differing_positions(const Save& a, const Save& b) {
+  uint64_t positions = 0;
+  for (size_t i = 0; i < std::min(a.numbers.size(), b.numbers.size()); ++i) {
+    if (a.numbers[i] != b.numbers[i]) positions |= uint64_t{1} << i % 64;
+  }
+  return positions;
+}
+
+}  // namespace
+
+void Pairing::run_in_background() {
+  wake();
+  thread_ = start_thread("ckptfs-pairing", [this] {
+    while (alarm_.wait()) {
+      Lock lock(mutex_);
+      const Result<uint64_t> outcome = pair_all(store::Pace::yielding, background_);
+      if (outcome || outcome.is(Errc::cancelled)) continue;
+      if (!outcome.is(Errc::no_space))
+        log::warning("deltas are held up: {}", outcome.error().message);
+      alarm_.arm_in(kAfterFailure);
+    }
+  });
+}
+
+Pairing::~Pairing() {
+  background_.cancelled = true;
+  alarm_.stop();
+  if (thread_.joinable()) thread_.join();
+}
+
+Result<uint64_t> Pairing::finish(Progress& progress) {
+  Lock one_at_a_time(finishing_);
+  background_.cancelled = true;
+  Lock lock(mutex_);
+  background_.cancelled = false;
+  wake();  // In case this is cancelled in its turn.
+
+  // History may not have heard of the latest files yet.
+  TRY(engine_.transact([](kv::Transaction& transaction) -> Status {
+    mark_moved(transaction, fs::kRoot);
+    return {};
+  }));
+  for (Save last;;) {
+    const auto saves = TRY(saves_from(engine_, last.series, {last.content.value + 1}, 1024));
+    if (saves.empty()) break;
+    TRY(progress.keep_going());
+    TRY(drop_if_gone(saves));
+    last = saves.back();
+  }
+  return pair_all(store::Pace::at_once, progress);
+}
+
+Result<uint64_t> Pairing::pair_all(store::Pace pace, Progress& progress) {
+  for (uint64_t saved_bytes = 0;;) {
+    TRY(progress.keep_going());
+    if (TRY(note_one_moved_directory(engine_))) continue;
+    const std::vector<Unpaired> next = TRY(oldest_unpaired(engine_, 1));
+    if (next.empty()) return saved_bytes;
+    const Result<uint64_t> saved = pair(next[0], pace, progress);
+    if (saved.is(Errc::corrupt)) {
+      log::warning("no deltas against content {}: {}", next[0].content.value,
+                   saved.error().message);
+    } else {
+      saved_bytes += TRY(saved);
+    }
+    TRY(engine_.transact([&](kv::Transaction& transaction) -> Status {
+      mark_paired(transaction, next[0]);
+      return {};
+    }));
+  }
+}
+
+Result<uint64_t> Pairing::pair(const Unpaired& unpaired, store::Pace pace, Progress& progress) {
+  const uint64_t elsewhere = fast_hash(bytes_of(std::to_string(unpaired.content.value)));
+  TRY(drop_if_gone(TRY(saves_from(engine_, elsewhere, {}, kSavesToTidy))));
+  TRY(drop_if_gone(TRY(saves_of(engine_, unpaired.series, kSavesToTidy))));
+
+  std::vector<Save> series = TRY(saves_of(engine_, unpaired.series, kMaxSeriesLength + 1));
+  const Save oldest = series.empty() ? Save() : series.front();
+  std::ranges::sort(series, is_earlier);
+  const auto own = std::ranges::find(series, unpaired.content, &Save::content);
+  std::vector<Save> earlier(std::make_reverse_iterator(own), series.rend());
+
+  // Files that are copied in come in any order. One that overwrote another is the newest, though.
+  const bool may_be_late = own != series.end() && unpaired.is_new &&
+                           (earlier.empty() || earlier.front().numbers != own->numbers);
+  const std::vector<Save> later =
+      may_be_late ? TRY(nearest(*own, {own + 1, series.end()})) : std::vector<Save>();
+  TRY(engine_.transact([&](kv::Transaction& transaction) -> Status {
+    if (series.size() > kMaxSeriesLength) drop_save(transaction, oldest);
+    for (const Save& save : later) {
+      if (save.content < unpaired.content)
+        mark_unpaired(transaction, {save.series, save.content, false});
+    }
+    return {};
+  }));
+
+  const auto newer = own == series.end() ? std::nullopt : TRY(open(*own));
+  if (!newer) return 0;
+  std::vector<store::SavedFile> candidates;
+  for (const Save& save : TRY(nearest(*own, earlier))) {
+    if (const auto file = TRY(open(save))) candidates.push_back(*file);
+  }
+  return candidates.empty() ? 0 : store_.reduce(candidates, *newer, pace, progress);
+}
+
+// `others` begin with the nearest. Some of the numbers may be ranks, so this takes the first that
+// still exists for each set of numbers that differ, and prefers the small sets.
+Result<std::vector<Save>> Pairing::nearest(const Save& save, std::span<const Save> others) {
+  std::vector<Save> found;
+  std::set<uint64_t> sets;
+  for (const Save& other : others) {
+    const uint64_t positions = differing_positions(save, other);
+    if (sets.contains(positions) || !TRY(open(other))) continue;
+    sets.insert(positions);
+    found.push_back(other);
+  }
+  std::ranges::stable_sort(found, {}, [&](const Save& other) {
+    return std::popcount(differing_positions(save, other));
+  });
+  found.resize(std::min(found.size(), kMaxCandidates));
+  return found;
+}
+
+Result<std::optional<store::SavedFile>> Pairing::open(const Save& save) {
+  const Result<store::ContentPtr> content = store_.content(save.content);
+  if (content.is(Errc::not_found)) return std::nullopt;
+  return store::SavedFile{TRY(content), store_.content(save.index).value_or(nullptr), save.shard};
+}
+
+Status Pairing::drop_if_gone(std::span<const Save> saves) {
+  std::vector<const Save*> gone;
+  for (const Save& save : saves) {
+    if (store_.content(save.content).is(Errc::not_found)) gone.push_back(&save);
+  }
+  return engine_.transact([&](kv::Transaction& transaction) -> Status {
+    for (const Save* save : gone) drop_save(transaction, *save);
+    return {};
+  });
+}
+
+}  // namespace ckptfs::history

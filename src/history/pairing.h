@@ -1,0 +1,41 @@
+#pragma once
+
+#include <thread>
+
+#include "ckptfs/base/alarm.h"
+#include "ckptfs/store/store.h"
+#include "saves.h"
+
+namespace ckptfs::history {
+
+// Finds each new save's predecessor, and has the store turn that into deltas. Thread-safe.
+class Pairing {
+ public:
+  Pairing(kv::Engine& engine, store::Store& store) : engine_(engine), store_(store) {}
+  ~Pairing();  // What is left undone is taken up by the next.
+
+  void run_in_background();
+
+  // A save has been noted, or a directory marked as moved.
+  void wake() { alarm_.arm(); }
+
+  // Looks at the whole tree, and pairs all that it can, now. Returns the bytes saved.
+  Result<uint64_t> finish(Progress& progress);
+
+ private:
+  Result<uint64_t> pair_all(store::Pace pace, Progress& progress) REQUIRES(mutex_);
+  Result<uint64_t> pair(const Unpaired& unpaired, store::Pace pace, Progress& progress);
+  Result<std::vector<Save>> nearest(const Save& save, std::span<const Save> others);
+  Result<std::optional<store::SavedFile>> open(const Save& save);
+  Status drop_if_gone(std::span<const Save> saves);
+
+  kv::Engine& engine_;
+  store::Store& store_;
+  Mutex finishing_;
+  Mutex mutex_;  // One pass at a time.
+  Alarm alarm_{std::chrono::seconds(1)};
+  Progress background_;
+  std::thread thread_;
+};
+
+}  // namespace ckptfs::history

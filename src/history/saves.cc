@@ -1,0 +1,132 @@
+#include "saves.h"
+
+#include "ckptfs/kv/tables.h"
+#include "ckptfs/layout/lineage.h"
+#include "ckptfs/layout/names.h"
+
+namespace ckptfs::history {
+namespace {
+
+using kv::Table;
+
+constexpr size_t kEntriesPerTransaction = 512;
+
+bool is_worth_pairing(const fs::Inode& file) {
+  return file.is_file() && file.size >= 64 * kKiB && !file.unfinished &&
+         (may_hold_tensors(file) || (file.size >= kMiB && !layout::is_log_name(file.place.name)));
+}
+
+std::string save_key(uint64_t series, ContentId content) {
+  return key_in(Table::save).fixed64(series).fixed64(content.value).take();
+}
+
+std::string unpaired_key(const Unpaired& save) {
+  return key_in(Table::unpaired_save).fixed64(save.content.value).fixed64(save.series).take();
+}
+
+Result<std::vector<Save>> saves_in(kv::Reader& reader, const kv::Range& range, size_t limit) {
+  std::vector<Save> saves;
+  for (const kv::Entry& entry : TRY(reader.scan(range, limit))) {
+    WireReader key = kv::fields_of(entry.key);
+    WireReader in(entry.value);
+    if (in.varint() != 0) in.reject();
+    Save save{key.fixed64(), {key.fixed64()}, {}, {in.varint()}, in.varint()};
+    for (uint64_t left = in.varint(); left > 0 && in.ok(); --left) {
+      save.numbers.push_back(in.varint());
+    }
+    if (!in.finished()) return fail(Errc::corrupt, "the record of a save is damaged");
+    saves.push_back(std::move(save));
+  }
+  return saves;
+}
+
+Status find_bundle_index(kv::Reader& reader, const fs::Place& place, Save& save) {
+  const std::optional<std::string> prefix = layout::tensorflow_prefix(place.name);
+  if (!prefix) return {};
+  const auto shard = layout::numbering_of(place.name.substr(prefix->size())).order;
+  const auto index = TRY(live_entry(reader, {place.directory, *prefix + ".index"}));
+  if (shard.empty() || !index) return {};
+  save.index = index->inode.content;
+  save.shard = shard.front();
+  return {};
+}
+
+}  // namespace
+
+Result<bool> note_save(kv::Transaction& transaction, Ancestry& ancestry, const fs::Inode& file) {
+  if (!is_worth_pairing(file)) return false;
+  std::optional<Path> path = TRY(ancestry.path(fs::kRoot, file.place.directory));
+  if (!path) return false;
+  path->push_back(file.place.name);
+  const std::optional<layout::Lineage> lineage = layout::lineage_of(*path);
+  if (!lineage) return false;
+  Save save{fast_hash(bytes_of(lineage->series)), file.content, lineage->numbers};
+  const std::string key = save_key(save.series, save.content);
+  if (TRY(transaction.get(key))) return false;
+
+  TRY(find_bundle_index(transaction, file.place, save));
+  WireWriter out;
+  out.varint(0).varint(save.index.value).varint(save.shard).varint(save.numbers.size());
+  for (const uint64_t number : save.numbers) out.varint(number);
+  transaction.put(key, out.take());
+  mark_unpaired(transaction, {save.series, save.content});
+  return true;
+}
+
+void drop_save(kv::Transaction& transaction, const Save& save) {
+  transaction.remove(save_key(save.series, save.content));
+}
+
+Result<std::vector<Save>> saves_of(kv::Reader& reader, uint64_t series, size_t limit) {
+  return saves_in(reader, {save_key(series, {}), save_key(series, {UINT64_MAX})}, limit);
+}
+
+Result<std::vector<Save>> saves_from(kv::Reader& reader, uint64_t series, ContentId content,
+                                     size_t limit) {
+  return saves_in(reader, {save_key(series, content), all_of(Table::save).end}, limit);
+}
+
+void mark_unpaired(kv::Transaction& transaction, const Unpaired& save) {
+  transaction.put(unpaired_key(save), WireWriter().varint(save.is_new ? 1 : 0).take());
+}
+
+void mark_paired(kv::Transaction& transaction, const Unpaired& save) {
+  transaction.remove(unpaired_key(save));
+}
+
+Result<std::vector<Unpaired>> oldest_unpaired(kv::Reader& reader, size_t limit) {
+  std::vector<Unpaired> saves;
+  for (const kv::Entry& entry : TRY(reader.scan(all_of(Table::unpaired_save), limit))) {
+    WireReader key = kv::fields_of(entry.key);
+    const ContentId content{key.fixed64()};
+    saves.push_back({key.fixed64(), content, WireReader(entry.value).varint() == 1});
+  }
+  return saves;
+}
+
+void mark_moved(kv::Transaction& transaction, InodeId directory) {
+  transaction.put(key_of(Table::moved_directory, directory), "");
+}
+
+Result<bool> note_one_moved_directory(kv::Engine& engine) {
+  const std::vector<kv::Entry> moved = TRY(engine.scan(all_of(Table::moved_directory), 1));
+  if (moved.empty()) return false;
+  const InodeId directory{kv::fields_of(moved[0].key).fixed64()};
+  for (uint64_t cookie = 0;;) {
+    const auto entries = TRY(fs::list_entries(engine, directory, cookie, kEntriesPerTransaction));
+    TRY(engine.transact([&](kv::Transaction& transaction) -> Status {
+      Ancestry ancestry(transaction);
+      for (const fs::DirectoryEntry& listed : entries) {
+        const std::optional<Entry> entry = TRY(live_entry(transaction, {directory, listed.name}));
+        if (entry && entry->is_directory()) mark_moved(transaction, entry->inode.id);
+        if (entry) TRY(note_save(transaction, ancestry, entry->inode));
+      }
+      if (entries.size() < kEntriesPerTransaction) transaction.remove(moved[0].key);
+      return {};
+    }));
+    if (entries.size() < kEntriesPerTransaction) return true;
+    cookie = entries.back().cookie;
+  }
+}
+
+}  // namespace ckptfs::history

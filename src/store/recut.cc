@@ -1,0 +1,42 @@
+#include "recut.h"
+
+#include "paging.h"
+#include "tensor_cuts.h"
+
+namespace ckptfs::store {
+
+Status recut(const DraftServices& services, const FileMap& file,
+             const std::function<Status()>& before_writing) {
+  const uint64_t size = file.content->size();
+  if (file.content->data_bytes() < size || file.slices.size() == FileMap::kMaxSlices) return {};
+  ExtentMap extents;
+  bool differs = false;
+  for (uint64_t from = 0, length = 0; from < size; from += length) {
+    const Cut cut = cut_by_tensors(file.tensors, from);
+    length = std::min(cut.end, size) - from;
+    const std::span<const FileMap::Slice> later = file.from(from);
+    if (!later.empty() && later[0].offset == from && later[0].length == length) {
+      extents.insert({from, length, later[0].skip, services.contents.chunk(later[0].digest)});
+      continue;
+    }
+    TRY(before_writing());
+    const ChunkPtr chunk = services.ingest.submit(TRY(file.bytes->read(from, length)), cut.element);
+    TRY(chunk->wait_for_place());
+    extents.insert({from, length, 0, chunk});
+    differs = true;
+  }
+  if (!differs) return {};
+
+  TRY(gather_pages(extents, services.contents));
+  const PagePtr twin = TRY(services.contents.make(size, std::move(extents)));
+  twin->hurry();
+  TRY(twin->wait());
+  if (!TRY(TRY(make_draft(services, twin))->equals(0, *file.bytes, 0, size))) {
+    return fail(Errc::corrupt,
+                "content {} does not read the same when cut anew; it is left as it is",
+                file.content->id().value);
+  }
+  return services.contents.exchange(file.content->id(), twin->id());
+}
+
+}  // namespace ckptfs::store

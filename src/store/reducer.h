@@ -1,0 +1,38 @@
+#pragma once
+
+#include "collector.h"
+#include "file_map.h"
+#include "rewriter.h"
+
+namespace ckptfs::store {
+
+// Turns the chunks of an older save into deltas of a newer one's. Thread-safe.
+class Reducer {
+ public:
+  // `services` are those of programs' files, whose traffic it yields to.
+  Reducer(const Backing& backing, const DraftServices& services, Pins& pins, Packer& packer,
+          ChunkLoader& loader, Collector& collector);
+
+  // See Store::reduce().
+  Result<uint64_t> reduce(std::span<const SavedFile> candidates, const SavedFile& newer, Pace pace,
+                          Progress& progress);
+
+ private:
+  Result<uint64_t> make_deltas(const FileMap& older, const FileMap& newer, Pace pace,
+                               Progress& progress) REQUIRES(mutex_);
+  Status wait_for_turn(Pace pace, Progress& progress) REQUIRES(mutex_);
+  Result<bool> has_room();
+
+  const Backing backing_;
+  const std::atomic<uint64_t>& others_traffic_;
+  std::atomic<uint64_t> own_traffic_ = 0;
+  const DraftServices services_;
+  Collector& collector_;
+  Rewriter rewriter_;
+  ThreadPool workers_;
+
+  Mutex mutex_;  // One pair at a time.
+  uint64_t traffic_seen_ GUARDED_BY(mutex_) = 0;
+};
+
+}  // namespace ckptfs::store

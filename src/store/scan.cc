@@ -1,0 +1,15 @@
+#include "ckptfs/store/scan.h"
+
+namespace ckptfs::store {
+
+Result<layout::Scanner> scan(Draft& bytes) {
+  layout::Scanner scanner;
+  while (!scanner.done() && scanner.position() < bytes.size()) {
+    const uint64_t offset = scanner.position();
+    const uint64_t length = std::min(TRY(bytes.end_of_piece(offset)) - offset, 16 * kKiB);
+    scanner.feed(bytes_of(joined(TRY(bytes.read(offset, length)))));
+  }
+  return scanner;
+}
+
+}  // namespace ckptfs::store
