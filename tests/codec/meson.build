@@ -4,6 +4,7 @@ test(
     'codec-test',
     'arrays.cc',
     'codec_test.cc',
+    'delta_test.cc',
     'exponent_frame_test.cc',
     'format_test.cc',
     'transpose_test.cc',

@@ -3,6 +3,7 @@ test(
   executable(
     'history_test',
     'access_test.cc',
+    'pairing_test.cc',
     'retention_test.cc',
     'versions_test.cc',
     dependencies: [support_dep, history_dep],

@@ -3,6 +3,7 @@ test(
   executable(
     'store_test',
     'collection_test.cc',
+    'delta_test.cc',
     'draft_test.cc',
     'failure_test.cc',
     'folder_test.cc',

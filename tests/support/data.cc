@@ -28,6 +28,18 @@ std::string random_weights(size_t count, uint64_t seed) {
   return bytes;
 }
 
+std::string trained(std::string weights, uint64_t seed) {
+  std::mt19937_64 random(~seed);
+  std::normal_distribution<float> step(0, 0.0001F);
+  for (size_t at = 0; at < weights.size(); at += sizeof(float)) {
+    float value = 0;
+    std::memcpy(&value, &weights[at], sizeof value);
+    value += step(random);
+    std::memcpy(&weights[at], &value, sizeof value);
+  }
+  return weights;
+}
+
 std::string safetensors_file(const std::vector<std::string>& tensors, const std::string& note) {
   std::string header = fmt::format(R"({{"__metadata__":{{"note":"{}"}})", note);
   std::string data;
