@@ -4,11 +4,18 @@
 
 #include "parser.h"
 
-// Every format, in the order in which signatures are tried. Each is defined in a file of its own.
+// Every format, in the order in which signatures are tried.
 #define CKPTFS_EACH_FORMAT(FORMAT) \
+  FORMAT(kNpz)                     \
+  FORMAT(kKeras)                   \
   FORMAT(kTorchZip)                \
   FORMAT(kTorchLegacy)             \
-  FORMAT(kSafetensors)
+  FORMAT(kSafetensors)             \
+  FORMAT(kNpy)                     \
+  FORMAT(kGguf)                    \
+  FORMAT(kHdf5)                    \
+  FORMAT(kPaddleCombined)          \
+  FORMAT(kPickledArrays)
 
 namespace ckptfs::layout {
 

@@ -20,13 +20,23 @@ enum class Step {
   starved,   // A peek failed. The same step is tried again when more bytes have come.
   finished,  // The findings are final.
   unknown,   // The file cannot be judged: it is not understood, or it exceeds a bound.
+  declined,  // It is for a later format with the same signature. Nothing may have been consumed.
 };
+
+inline Step advanced_if(bool understood) { return understood ? Step::advanced : Step::unknown; }
 
 struct Findings {
   bool recognised = false;
+  bool named = false;                  // Some tensor was added with a name.
   std::vector<Tensor> tensors;         // None is empty.
   std::optional<uint64_t> whole_size;  // Absent while the file lacks something at any size.
+
+  // Passes over an empty tensor, and names a nameless one by its position. False if over the bound.
+  [[nodiscard]] bool add(Tensor tensor);
 };
+
+// Adds a tensor that starts where the input is, and jumps over it.
+[[nodiscard]] bool take_tensor(Input& input, Findings& findings, Tensor tensor);
 
 class Parser {
  public:
@@ -36,6 +46,10 @@ class Parser {
   // the byte before it, at the latest.
   virtual Step step(Input& input, Findings& findings) = 0;
 };
+
+// In place of a name: such files are cut at their tensors, but are not taken for checkpoints by
+// their bytes, nor called whole or broken.
+constexpr std::string_view kUnjudged;
 
 struct Format {
   std::string_view name;

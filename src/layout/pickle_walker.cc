@@ -14,17 +14,15 @@ Value signed_integer(Bytes digits) {
   return {Kind::integer, high >> unused_bits};
 }
 
-Step advanced_if(bool understood) { return understood ? Step::advanced : Step::unknown; }
-
 }  // namespace
 
-Step Walker::walk(Input& input) {
+Step Walker::walk(Input& input, const OnBytes& on_bytes) {
   Step step = Step::advanced;
-  while (step == Step::advanced && !graph_.full()) step = read_opcode(input);
+  while (step == Step::advanced && !graph_.full()) step = read_opcode(input, on_bytes);
   return graph_.full() ? Step::unknown : step;
 }
 
-Step Walker::read_opcode(Input& input) {
+Step Walker::read_opcode(Input& input, const OnBytes& on_bytes) {
   const auto code = input.peek(1);
   if (!code) return Step::starved;
   const Opcode& opcode = kOpcodes[code->front()];
@@ -34,8 +32,13 @@ Step Walker::read_opcode(Input& input) {
 
   switch (opcode.action) {
     case Action::long_integer:
-    case Action::text:
-    case Action::bytes: return read_counted(input, opcode, argument);
+    case Action::text: return read_counted(input, opcode, argument);
+    case Action::bytes: {
+      input.consume(head->size());
+      const uint64_t offset = input.offset();
+      return advanced_if(input.jump(argument) && (!on_bytes || on_bytes(offset, argument)) &&
+                         push({}));
+    }
     case Action::global: return read_global(input);
     default: break;
   }
@@ -49,7 +52,7 @@ Step Walker::read_opcode(Input& input) {
 Step Walker::read_counted(Input& input, const Opcode& opcode, uint64_t length) {
   const size_t head_size = 1 + opcode.argument_size;
   const bool is_text = opcode.action == Action::text;
-  if (opcode.action == Action::bytes || length > (is_text ? kMaxTextSize : kMaxIntegerSize)) {
+  if (length > (is_text ? kMaxTextSize : kMaxIntegerSize)) {
     input.consume(head_size);
     return advanced_if(input.jump(length) && push({}));
   }

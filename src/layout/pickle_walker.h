@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -17,15 +18,20 @@ constexpr size_t kMaxMemoSize = 3 << 18;
 // nothing, and jumps over bytes and long strings.
 class Walker {
  public:
+  // Is told where each byte string lies, before that goes on the stack. False gives up the walk.
+  using OnBytes = std::function<bool(uint64_t offset, uint64_t size)>;
+
   // Reads as far as it can. Step::finished leaves `input` just after STOP.
-  Step walk(Input& input);
+  Step walk(Input& input, const OnBytes& on_bytes = {});
 
   const Graph& graph() const { return graph_; }
   Value root() const { return root_; }
   const std::deque<Value>& persistent_ids() const { return persistent_ids_; }
+  std::span<const Value> stack() const { return stack_; }
+  std::span<const size_t> marks() const { return marks_; }  // The stack's size at each open one.
 
  private:
-  Step read_opcode(Input& input);
+  Step read_opcode(Input& input, const OnBytes& on_bytes);
   Step read_counted(Input& input, const Opcode& opcode, uint64_t length);
   Step read_global(Input& input);
   bool take_operands(int count);

@@ -16,15 +16,17 @@ struct Scanner::State {
   Findings findings;
   const Format* format = nullptr;
   std::unique_ptr<Parser> parser;
+  size_t formats_tried = 0;  // At the input's offset.
   bool shifted = false;
   bool done = false;
 
   // The first signature decides, so that a later entry of a foreign zip is not taken for a file.
   Step find_signature() {
-    for (; input.offset() <= kMaxShift; input.consume(1)) {
+    for (; input.offset() <= kMaxShift; input.consume(1), formats_tried = 0) {
       const auto head = input.peek(kSignatureSize);
       if (!head) return Step::starved;
-      for (const Format* candidate : kFormats) {
+      while (formats_tried < kFormats.size()) {
+        const Format* candidate = kFormats[formats_tried++];
         if (!candidate->has_signature(*head)) continue;
         format = candidate;
         parser = candidate->make_parser();
@@ -38,7 +40,12 @@ struct Scanner::State {
   Step read_piece() {
     try {
       Step step = parser ? Step::advanced : find_signature();
-      while (step == Step::advanced) step = parser->step(input, findings);
+      while (step == Step::advanced) {
+        step = parser->step(input, findings);
+        if (step != Step::declined) continue;
+        parser.reset();
+        step = find_signature();
+      }
       return step;
     } catch (const std::exception&) {
       // Running out of memory for advice must not fail a write.
@@ -61,7 +68,7 @@ void Scanner::feed(Bytes bytes) {
   if (state_->done) return;
   const Step step = state_->read_piece();
   if (step == Step::starved) return;
-  if (step == Step::unknown) state_->findings.recognised = false;
+  if (step == Step::unknown) state_->findings.recognised = state_->findings.named = false;
   state_->done = true;
   state_->parser.reset();
   state_->input.release_memory();
@@ -70,6 +77,14 @@ void Scanner::feed(Bytes bytes) {
 std::string_view Scanner::format() const {
   return state_->findings.recognised && !state_->shifted ? state_->format->name : "";
 }
+
+bool Scanner::is_unjudged() const {
+  if (!format().empty()) return false;
+  return state_->done || state_->shifted || !tensors().empty() ||
+         (state_->parser && state_->format->name == kUnjudged);
+}
+
+bool Scanner::names_tensors() const { return !format().empty() || state_->findings.named; }
 
 const std::vector<Tensor>& Scanner::tensors() const { return state_->findings.tensors; }
 

@@ -128,12 +128,8 @@ class TorchZipParser final : public Parser {
   StoragesByKey awaited_;
 };
 
-bool has_signature(Bytes head) {
-  return head[0] == 'P' && zip::signature_of(head) == zip::kLocalHeader;
-}
-
 }  // namespace
 
-const Format kTorchZip{"torch", has_signature, make_parser<TorchZipParser>};
+const Format kTorchZip{"torch", zip::starts_entry, make_parser<TorchZipParser>};
 
 }  // namespace ckptfs::layout

@@ -42,6 +42,15 @@ constexpr TrailingRecord kTrailingRecords[] = {
 
 }  // namespace
 
+std::optional<std::string_view> peek_name(Input& input) {
+  const auto fixed = input.peek(kLocalHeaderSize);
+  if (!fixed) return std::nullopt;
+  const size_t size = std::min<size_t>(little_endian(*fixed, 26, 2), kMaxNameSize);
+  const auto header = input.peek(kLocalHeaderSize + size);
+  if (!header) return std::nullopt;
+  return text_of(header->last(size));
+}
+
 Step read_local_header(Input& input, Entry& entry) {
   const auto fixed = input.peek(kLocalHeaderSize);
   if (!fixed) return Step::starved;

@@ -5,7 +5,7 @@
 
 #include "parser.h"
 
-// Reads a zip's records in the order in which they were written. Each function that takes an Input
+// Reads a zip's records in the order in which they were written. Each function that returns a Step
 // returns Step::advanced once it has consumed its record.
 namespace ckptfs::layout::zip {
 
@@ -22,6 +22,10 @@ enum Signature : uint32_t {
 
 inline uint64_t signature_of(Bytes record) { return little_endian(record, 0, kSignatureWidth); }
 
+inline bool starts_entry(Bytes head) {
+  return head[0] == 'P' && signature_of(head) == kLocalHeader;
+}
+
 struct Entry {
   std::string name;
   uint64_t data_offset = 0;
@@ -29,6 +33,9 @@ struct Entry {
   bool zip64 = false;            // Its descriptor's sizes take 8 bytes, not 4.
   bool torch_padded = false;     // It has the extra field with which torch aligns data.
 };
+
+// The name in the local header that comes next, cut to kMaxNameSize. None if a peek failed.
+std::optional<std::string_view> peek_name(Input& input);
 
 // Compressed and encrypted entries are unknown.
 Step read_local_header(Input& input, Entry& entry);

@@ -69,8 +69,10 @@ TEST_P(GoodFile, KeepsItsFormatButIsNotWholeWhenCut) {
   }
 }
 
-TEST_P(GoodFile, HasTensorsButNoFormatWhenShifted) {
-  for (const size_t shift : {1, 15, 512, 1024}) {
+TEST_P(AnyFile, HasTensorsButNoFormatWhenShifted) {
+  // Paddle's signature is 8 bytes into its file.
+  const int furthest = name_.ends_with(".pdiparams") ? 1016 : 1024;
+  for (const size_t shift : {1, 15, 512, furthest}) {
     for (const std::string& prefix : {random_bytes(shift, shift), std::string(shift, '\0')}) {
       const std::string file = prefix + file_;
       for (const size_t piece_size : {1, 7, 1 << 20}) {
@@ -109,7 +111,11 @@ constexpr const char* kJudged[] = {"training.pt",  "repacked.pt",        "dtypes
                                    "bare.pt",      "protocol2.pt",       "protocol3.pt",
                                    "protocol4.pt", "protocol5.pt",       "legacy2.pt",
                                    "legacy4.pt",   "dtypes.safetensors", "nothing.safetensors"};
-constexpr const char* kOnlyCut[] = {"rank.distcp"};
+constexpr const char* kOnlyCut[] = {
+    "rank.distcp",     "matrix.npy",  "version2.npy",       "objects.npy", "dtypes.npz",
+    "streamed.npz",    "arrays3.pkl", "arrays4.pkl",        "arrays5.pkl", "flat.pdparams",
+    "nested.pdparams", "adam.pdopt",  "combined.pdiparams", "model.gguf",  "aligned.gguf",
+    "plain.h5",        "model.keras"};
 
 std::string test_name(const ::testing::TestParamInfo<const char*>& parameter) {
   std::string name = parameter.param;

@@ -2,6 +2,7 @@ test(
   'layout',
   executable(
     'layout_test',
+    'arrays_test.cc',
     'bundle_test.cc',
     'contract_test.cc',
     'names_test.cc',

@@ -9,10 +9,13 @@
 
 namespace ckptfs::layout {
 
+// The size of a tensor that stands for all the rest of its file.
+constexpr uint64_t kToEndOfFile = uint64_t{1} << 61;
+
 struct Tensor {
   std::string name;
   uint64_t offset = 0;
-  uint64_t size = 0;
+  uint64_t size = 0;  // May reach past the end of the file.
   Element element;
 };
 
@@ -35,14 +38,23 @@ class Scanner {
   // beyond. The outcome does not depend on how the bytes are divided between calls.
   void feed(Bytes bytes);
 
-  // "torch", "torch-legacy" or "safetensors"; empty while the layout is unknown.
+  // "torch", "torch-legacy" or "safetensors": the formats that mark a file as a checkpoint's, and
+  // can tell whether it is whole. Otherwise empty, even if there are tensors.
   std::string_view format() const;
+
+  // Whether format() is empty and is not going to be set. The first kProbeSize bytes tell that of
+  // most files.
+  bool is_unjudged() const;
+  static constexpr size_t kProbeSize = 2 * kKiB;
+
+  // Whether the tensors have names from the file, and nothing odd has ended their list early.
+  bool names_tensors() const;
 
   // Ordered by offset, and disjoint. Grows at its end only. Each is here by the time that the
   // byte before it has been fed.
   const std::vector<Tensor>& tensors() const;
 
-  // Whether the layout is known and the bytes fed describe a finished file of this size.
+  // Whether there is a format and the bytes fed describe a finished file of this size.
   bool whole(uint64_t file_size) const;
 
  private:
