@@ -9,8 +9,9 @@ using Kind = Difference::Kind;
 Result<std::optional<Difference::Tensors>> compare_tensors(store::Draft& old_bytes,
                                                            store::Draft& new_bytes) {
   const layout::Scanner before = TRY(scan(old_bytes));
+  if (!before.names_tensors()) return std::nullopt;
   const layout::Scanner after = TRY(scan(new_bytes));
-  if (before.format().empty() || after.format().empty()) return std::nullopt;
+  if (!after.names_tensors()) return std::nullopt;
   std::multimap<std::string, const layout::Tensor*> unmatched;
   for (const layout::Tensor& tensor : before.tensors()) unmatched.emplace(tensor.name, &tensor);
 

@@ -61,12 +61,16 @@ Result<FileState> FileStates::examine(const fs::Inode& file, const std::string& 
   if (name.ends_with(".distcp") || name.find(".pt-") != std::string::npos) {
     return FileState{.holds_tensors = true};
   }
-  const layout::Scanner scanner = TRY(scan(*bytes));
+  // Headers may lie all through a file, so they are read only if they can say whether it is whole.
+  const std::string start = joined(TRY(bytes->read(0, layout::Scanner::kProbeSize)));
+  layout::Scanner scanner;
+  scanner.feed(bytes_of(start));
+  if (!scanner.is_unjudged()) scanner = TRY(scan(*bytes));
   if (!scanner.format().empty()) {
     const bool unwritten = scanner.format() == "safetensors" && file.data_bytes < file.size;
     return FileState{true, unwritten || !scanner.whole(file.size)};
   }
-  const std::string head = joined(TRY(bytes->read(0, layout::kEndSample)));
+  const std::string head = start.substr(0, layout::kEndSample);
   const uint64_t tail_offset = file.size - std::min<uint64_t>(file.size, layout::kEndSample);
   const std::string tail = joined(TRY(bytes->read(tail_offset, layout::kEndSample)));
   if (!name_alone_suffices(name) || layout::looks_like_text(bytes_of(head))) return FileState();
