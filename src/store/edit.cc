@@ -11,6 +11,10 @@ constexpr size_t kBlockSize = WriteBuffer::kBlockSize;
 // it is taken for a stream of its own.
 constexpr uint64_t kMaxWaitingRun = 16 * kMiB;
 
+// A write at offset 0 that is this short and repeats the signature only mends a header.
+constexpr size_t kMaxHeaderPatch = 4 * kKiB;
+constexpr size_t kSignatureSize = 8;
+
 // Bounds on what a file holds in memory, besides its pages.
 constexpr size_t kMaxMemoryExtents = 4096;
 constexpr size_t kMaxLooseExtents = 4 * kMaxPageExtents;
@@ -56,7 +60,7 @@ Status Edit::write(uint64_t offset, Bytes bytes, std::vector<BlockPool::Block>& 
   }
   size_ = std::max(size_, offset + bytes.size());
 
-  if (offset == 0) cutter_.restart();
+  if (offset == 0) note_write_at_start(bytes);
   const bool in_order = offset == 0 || offset == written_in_order_;
   written_in_order_ = in_order ? std::optional(offset + bytes.size()) : std::nullopt;
   cutter_.scan(extents_);
@@ -87,6 +91,17 @@ Status Edit::clear(uint64_t from, uint64_t to) {
   TRY(open_page_at(extents_, to));
   extents_.erase(from, to);
   return {};
+}
+
+// np.savez goes back to mend its first entry's header. A new scanner could not catch up, since
+// the headers after it may have left memory. A verdict, though, must never rest on replaced bytes.
+void Edit::note_write_at_start(Bytes bytes) {
+  const std::string_view signature = text_of(bytes).substr(0, kSignatureSize);
+  const layout::Scanner& scanner = cutter_.scanner();
+  const bool mends_header = bytes.size() <= kMaxHeaderPatch && signature == signature_ &&
+                            scanner.format().empty() && !scanner.tensors().empty();
+  if (!mends_header) cutter_.restart();
+  signature_ = signature;
 }
 
 void Edit::cut_around(uint64_t offset) {

@@ -35,6 +35,7 @@ class Edit {
 
  private:
   Status clear(uint64_t from, uint64_t to);
+  void note_write_at_start(Bytes bytes);
   void cut_around(uint64_t offset);
   void cut(uint64_t from, uint64_t to, bool force);
   Status keep_bounded();
@@ -44,6 +45,7 @@ class Edit {
   uint64_t size_;
   ExtentMap extents_;
   Cutter cutter_;
+  std::string signature_;  // The first bytes of the last write at offset 0.
 
   std::optional<uint64_t> written_in_order_;  // From offset 0 to here, and nothing else.
   BlockPool::Block block_;

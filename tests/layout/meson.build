@@ -5,6 +5,7 @@ test(
     'arrays_test.cc',
     'bundle_test.cc',
     'contract_test.cc',
+    'cuts_test.cc',
     'names_test.cc',
     'safetensors_test.cc',
     'scan.cc',
