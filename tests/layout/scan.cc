@@ -59,6 +59,7 @@ std::string outcome(const layout::Scanner& scanner, uint64_t file_size) {
 std::vector<std::string> found_tensors(const std::vector<layout::Tensor>& tensors,
                                        std::string_view file) {
   std::vector<std::string> lines;
+  lines.reserve(tensors.size());
   for (const auto& [name, offset, size, element] : tensors) {
     lines.push_back(fmt::format("{} {} {:d} {}", name, element.width, element.is_float,
                                 to_hex(bytes_of(file.substr(offset, size)))));
