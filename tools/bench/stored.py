@@ -1,32 +1,42 @@
 """How much the store grows, metadata included."""
 
-import filecmp
 import random
-from pathlib import Path
 
+from corpus import REFERENCE
+from growth import BUFFER_MIB, Mode, measure
 from report import print_table
-from targets import MIB, Mount, Setup, fresh_mount
+from targets import MIB, Setup, fresh_mount
 
-WORKLOADS = ["pretrain", "finetune", "frozen", "embedding"]
-BUFFER_MIB = 256
-
-
-def verify(mount: Mount, original: Path, name: str) -> None:
-    if not filecmp.cmp(original, mount.path / name, shallow=False):
-        raise SystemExit(f"{original} did not come back as it was written")
+STEPS = ["holes", "deduplication", "compression", "deltas"]
 
 
-def measure_workload(setup: Setup, workload: str) -> list[str]:
-    originals = {path.parent.name: path for path in setup.checkpoints(workload)}
-    written = sum(path.stat().st_size for path in originals.values())
-    with fresh_mount(setup, BUFFER_MIB) as mount:
-        empty = mount.store_bytes()
-        for name, path in originals.items():
-            (mount.path / name).write_bytes(path.read_bytes())
-        growth = mount.store_bytes() - empty
-        for name, path in originals.items():
-            verify(mount, path, name)
-    return [workload, f"{written / MIB:.1f}", f"{growth / MIB:.1f}", f"{growth / written:.1%}"]
+def growth_row(setup: Setup, workload: str) -> list[str]:
+    growth = measure(setup, workload, Mode.GC_AT_END)
+    return [
+        workload,
+        f"{growth.written / MIB:.1f}",
+        f"{growth.stored / MIB:.1f}",
+        f"{growth.share:.1%}",
+        f"{measure(setup, workload, Mode.NO_DELTAS).share:.1%}",
+        *(f"{growth.saved[step] / growth.written:.1%}" for step in STEPS),
+    ]
+
+
+def disk_writes_row(setup: Setup, workload: str) -> list[str]:
+    runs = {mode: measure(setup, workload, mode) for mode in Mode}
+    return [
+        workload,
+        *(f"{growth.disk_writes / growth.written:.2f}" for growth in runs.values()),
+        f"{runs[Mode.GC_AFTER_EACH].share:.1%}",
+    ]
+
+
+def frameworks_row(setup: Setup, workload: str) -> list[str]:
+    by_torch = "finetune-torch" if workload == "finetune" else workload  # It is safetensors.
+    names = [by_torch, f"{workload}-dcp", f"{workload}-tensorflow"]
+    shares = [measure(setup, name, Mode.GC_AT_END).share for name in names]
+    gap = max(abs(share - shares[0]) for share in shares)
+    return [workload, *(f"{share:.1%}" for share in shares), f"{100 * gap:.1f}"]
 
 
 def measure_shifts(setup: Setup, name: str, original: bytes) -> list[str]:
@@ -42,9 +52,19 @@ def measure_shifts(setup: Setup, name: str, original: bytes) -> list[str]:
 
 def run(setup: Setup) -> None:
     print_table(
-        "Growth of the store",
-        ["workload", "MiB written", "MiB stored", "share"],
-        [measure_workload(setup, workload) for workload in WORKLOADS],
+        "Growth of the store after gc, and the share of the written bytes that each step saved",
+        ["workload", "MiB written", "MiB stored", "share", "share with no deltas", *STEPS],
+        [growth_row(setup, workload) for workload in setup.workloads],
+    )
+    print_table(
+        "Bytes written to the disk for each byte saved",
+        ["workload", "no deltas", "gc at the end", "gc after each save", "share stored then"],
+        [disk_writes_row(setup, workload) for workload in setup.workloads],
+    )
+    print_table(
+        "Growth of the store for the same tensors, by their writer",
+        ["workload", "torch.save", "DCP", "TensorFlow", "widest gap in points"],
+        [frameworks_row(setup, workload) for workload in setup.workloads if workload in REFERENCE],
     )
     originals = {
         "random bytes": random.Random(0).randbytes(64 * MIB),

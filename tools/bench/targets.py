@@ -5,11 +5,14 @@ import os
 import platform
 import shutil
 import subprocess
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from corpus import Corpus, files_of
 
 MIB = 2**20
 
@@ -17,11 +20,13 @@ MIB = 2**20
 @dataclass(frozen=True)
 class Setup:
     program: Path
-    corpus: Path
+    corpus: Corpus
     work: Path
     rounds: int
     buffer_mib: int
     stream_gib: int
+    workloads: tuple[str, ...]
+    chart: Path | None
 
     @property
     def baseline(self) -> str:
@@ -31,8 +36,7 @@ class Setup:
 
     def checkpoints(self, workload: str) -> list[Path]:
         """The workload's files, in the order that they were saved."""
-        files = (self.corpus / workload).glob("checkpoint-*/*")
-        return sorted(files, key=lambda path: int(path.parent.name.split("-")[1]))
+        return [path for save in self.corpus.saves(workload) for path in files_of(save)]
 
 
 def describe_machine(setup: Setup) -> str:
@@ -62,9 +66,12 @@ class Folder:
 
 
 class Mount(Folder):
-    def __init__(self, program: Path, store: Path, path: Path, buffer_mib: int) -> None:
+    def __init__(
+        self, program: Path, store: Path, path: Path, buffer_mib: int, deltas: bool
+    ) -> None:
         super().__init__(path)
         self.program, self.store, self.buffer_mib = program, store, buffer_mib
+        self.flags = [] if deltas else ["--no-deltas"]
         self.mount()
 
     def run(self, *arguments: str | Path) -> str:
@@ -74,13 +81,18 @@ class Mount(Folder):
         return json.loads(self.run(command, *arguments, "--json"))
 
     def mount(self) -> None:
-        self.run("mount", self.store, self.path, "--buffer", f"{self.buffer_mib}M")
+        self.run("mount", self.store, self.path, "--buffer", f"{self.buffer_mib}M", *self.flags)
         self.daemon = Path("/proc", str(self.ask("status", self.path)["pid"]))
 
     def make_cold(self) -> None:
         self.run("umount", self.path)
         drop_from_page_cache(self.store)
         self.mount()
+
+    def collect(self) -> None:
+        """Finish all deltas, and free what they replaced."""
+        self.run("sync", self.path)
+        self.ask("gc", self.path)
 
     def store_bytes(self) -> int:
         """The disk space of the closed store, metadata included."""
@@ -94,6 +106,10 @@ class Mount(Folder):
         status = (self.daemon / "status").read_text()
         return int(status.split("VmHWM:")[1].split()[0]) / 1024 - self.buffer_mib
 
+    def disk_writes(self) -> int:
+        """The bytes that the daemon has sent towards the disk since it was mounted."""
+        return int((self.daemon / "io").read_text().split("\nwrite_bytes:")[1].split()[0])
+
     def cpu_seconds(self) -> float:
         fields = (self.daemon / "stat").read_text().rpartition(")")[2].split()
         return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
@@ -101,8 +117,7 @@ class Mount(Folder):
 
 @contextmanager
 def fresh_folder(setup: Setup) -> Iterator[Folder]:
-    path = setup.work / "run"
-    path.mkdir()
+    path = Path(tempfile.mkdtemp(dir=setup.work))
     try:
         yield Folder(path)
     finally:
@@ -111,11 +126,11 @@ def fresh_folder(setup: Setup) -> Iterator[Folder]:
 
 
 @contextmanager
-def fresh_mount(setup: Setup, buffer_mib: int) -> Iterator[Mount]:
+def fresh_mount(setup: Setup, buffer_mib: int, deltas: bool = True) -> Iterator[Mount]:
     """An empty store, so that it has seen none of the bytes that it gets."""
     with fresh_folder(setup) as folder:
         (folder.path / "mnt").mkdir()
-        mount = Mount(setup.program, folder.path / "store", folder.path / "mnt", buffer_mib)
+        mount = Mount(setup.program, folder.path / "store", folder.path / "mnt", buffer_mib, deltas)
         try:
             yield mount
         finally:
