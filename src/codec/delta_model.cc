@@ -69,7 +69,7 @@ Model choose_model(Bytes elements, const uint8_t* base, uint8_t width,
   Model model{.width = width};
   uint64_t differing = find_changes(elements, base, model.group_size(), groups);
   if (groups.empty()) return model;
-  for (int bits = 32; bits >= model.lane_bits(); bits /= 2) differing |= differing >> bits;
+  for (int bits = 32; bits >= 8 * width; bits /= 2) differing |= differing >> bits;
   model.dropped =
       static_cast<uint8_t>(std::min(std::countr_zero(differing), model.lane_bits() - 2));
   choose_ranks(model, {base, groups});

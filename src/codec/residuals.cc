@@ -99,6 +99,7 @@ class Mapping {
       const bool low_half = model.width == 8 && lane % 2 == 0;
       first_context_[lane] = low_half ? model.ranks : 0;
       last_context_[lane] = low_half ? model.ranks : model.ranks - 1;
+      dropped_[lane] = low_half || model.width < 8 ? model.dropped : 0;
     }
   }
 
@@ -112,8 +113,9 @@ class Mapping {
   HWY_INLINE Residual residual(const uint8_t* plain, const uint8_t* bases, size_t lane) const {
     const Vector value = load_lanes<T>(plain + lane * sizeof(T));
     const Vector base = load_lanes<T>(bases + lane * sizeof(T));
-    const auto difference = hn::ShiftRightSame(
-        as_signed(hn::ShiftLeft<33 - kBits>(hn::Sub(value, base))), 33 - kBits + model_.dropped);
+    const auto difference =
+        hn::Shr(as_signed(hn::ShiftLeft<33 - kBits>(hn::Sub(value, base))),
+                as_signed(hn::Add(all(33 - kBits), hn::LoadU(kTag, dropped_ + lane))));
     const Vector negative = hn::BitCast(kTag, hn::ShiftRight<31>(difference));
     const Vector size = hn::Xor(hn::BitCast(kTag, difference), negative);
     // A float's exponent is the logarithm. A bit is cleared so that rounding cannot reach it.
@@ -133,12 +135,12 @@ class Mapping {
     return minus_or_zero(hn::ShiftRight<2 + kFineBits>(symbol), 1);
   }
 
-  HWY_INLINE Vector value(Vector base, Vector symbol, Vector raw) const {
+  HWY_INLINE Vector value(Vector base, Vector symbol, Vector raw, size_t lane) const {
     const Vector bits = raw_bits(symbol);
     const Vector top = hn::Sub(hn::ShiftRight<2>(symbol), hn::ShiftLeft<kFineBits>(bits));
     const auto negative = hn::ShiftRight<31>(as_signed(hn::ShiftLeft<30>(symbol)));
     const Vector difference = hn::Xor(hn::Or(hn::Shl(top, bits), raw), hn::BitCast(kTag, negative));
-    const Vector sum = hn::Add(base, hn::ShiftLeftSame(difference, model_.dropped));
+    const Vector sum = hn::Add(base, hn::Shl(difference, hn::LoadU(kTag, dropped_ + lane)));
     const Vector sign = hn::Xor(base, hn::ShiftLeft<kBits - 1>(symbol));
     return hn::Or(hn::And(sum, all(kSign - 1)), hn::And(sign, all(kSign)));
   }
@@ -151,6 +153,7 @@ class Mapping {
   const Model model_;
   int32_t first_context_[kGroupLanes];
   int32_t last_context_[kGroupLanes];
+  uint32_t dropped_[kGroupLanes];
 };
 
 // The stream is written forward from the last group, and read backward.
@@ -296,7 +299,7 @@ bool decode_lanes(const Model& model, const uint32_t* slots, Bytes stream, const
         const Vector high = in.get_bits(states[v], minus_or_zero(mapping.raw_bits(symbols[v]), 16));
         raw[v] = hn::Or(raw[v], hn::ShiftLeft<16>(high));
       }
-      store_lanes<T>(mapping.value(bases[v], symbols[v], raw[v]),
+      store_lanes<T>(mapping.value(bases[v], symbols[v], raw[v], v * kLanes),
                      plain + at + v * kLanes * sizeof(T));
     }
   }

@@ -20,7 +20,7 @@ constexpr size_t kMaxContexts = kMaxRanks + 1;
 // How differences become symbols, and which of the base's bits choose their frequencies.
 struct Model {
   uint8_t width = 1;    // An element of 8 bytes takes two lanes.
-  uint8_t dropped = 0;  // Low bits that are the base's in every lane.
+  uint8_t dropped = 0;  // Low bits that are the base's in every element.
   // The base's magnitude, shifted right by this, less `lowest`, and clamped, is its rank.
   uint8_t rank_shift = 0;
   uint32_t lowest = 0;

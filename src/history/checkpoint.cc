@@ -174,10 +174,12 @@ void judge_series(const std::vector<Checkpoint*>& series) {
     if (!problem && empty_of_tensors) problem = "it holds no tensors";
     if (!problem && checkpoint->holds_tensors()) {
       if (!closed && predecessor != nullptr) problem = problem_beside(*checkpoint, *predecessor);
+      checkpoint->lacks_predecessors_files = problem.has_value();
       predecessor = checkpoint;
     }
     // Folders that are merely numbered may be runs or data, which need not be alike.
-    const bool by_likeness = !torn && problem && (by_trainer || problem->starts_with("it lacks"));
+    const bool by_likeness =
+        !torn && problem && (by_trainer || checkpoint->lacks_predecessors_files);
     if (by_likeness && checkpoint->directory && !checkpoint->owns_directory)
       checkpoint->certain = false;
     checkpoint->state = problem ? State::broken : State::complete;

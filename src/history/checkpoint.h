@@ -35,7 +35,8 @@ struct Checkpoint {
   bool certain = false;
 
   State state = State::complete;
-  std::string reason;  // Why it is not complete.
+  std::string reason;                     // Why it is not complete.
+  bool lacks_predecessors_files = false;  // And nothing else is wrong with it.
 
   bool holds_tensors() const;
   Timestamp time() const;

@@ -1,6 +1,5 @@
 #include "heal.h"
 
-#include <cmath>
 #include <thread>
 
 #include "ckptfs/base/log.h"
@@ -136,7 +135,7 @@ Result<std::optional<std::string>> unless_it_goes_on(Parts& parts, InodeId direc
   if (living_writers(parts, checkpoint).empty()) return std::nullopt;
   Timestamp last = checkpoint.directory ? checkpoint.directory->inode.changed : Timestamp();
   for (const Member& file : checkpoint.files) last = std::max(last, file.entry.inode.changed);
-  const double quiet = std::abs(seconds_between(last, parts.settings.clock()));
+  const double quiet = age(last, parts.settings.clock());
   if (quiet >= kSettleSeconds) return std::nullopt;
   std::this_thread::sleep_for(std::chrono::duration<double>(kSettleSeconds - quiet));
   for (const Checkpoint& now :
@@ -230,7 +229,6 @@ Result<bool> heal_automatically(Parts& parts, const Settled& settled) {
     Lock lock(parts.mutex);
     watched.swap(parts.watched);
   }
-  for (InodeId id : settled.versioned) watched[id].awaited.clear();
   Ancestry ancestry(parts.engine);
   std::map<InodeId, Parts::Watch> waiting;
   for (auto& [id, watch] : watched) {
@@ -238,9 +236,15 @@ Result<bool> heal_automatically(Parts& parts, const Settled& settled) {
     const auto alive = [&](pid_t process) { return parts.writers.is_alive(process); };
     const bool all_alive =
         !watch.awaited.empty() && std::all_of(watch.awaited.begin(), watch.awaited.end(), alive);
-    if (!all_alive && !settled.busy.contains(id)) {
+    const bool busy =
+        settled.busy.contains(id) ||
+        (watch.busy_at && age(*watch.busy_at, parts.settings.clock()) < kSettleSeconds);
+    if (!all_alive && !busy) {
       Result<std::set<pid_t>> awaited = heal_unasked(parts, id, watch.recursive, ancestry);
-      if (!awaited) log::warning("auto-heal failed: {}", awaited.error().message);
+      // Healing its parent may just have taken it out.
+      if (!awaited && !awaited.is(Errc::not_found)) {
+        log::warning("auto-heal failed: {}", awaited.error().message);
+      }
       watch.awaited = std::move(awaited).value_or(std::set<pid_t>());
       // A process that cannot be seen never ends.
       if (watch.awaited.empty() || watch.awaited == std::set<pid_t>{0}) continue;
@@ -250,6 +254,8 @@ Result<bool> heal_automatically(Parts& parts, const Settled& settled) {
   const bool any = !waiting.empty();
   Lock lock(parts.mutex);
   parts.watched.merge(waiting);
+  // These got a version meanwhile.
+  for (const auto& [id, watch] : waiting) parts.watched[id].recursive |= watch.recursive;
   return any;
 }
 

@@ -59,7 +59,7 @@ Result<std::optional<Earlier>> earlier_state(Parts& parts, InodeId directory,
   // half done from a whole one unless it says so itself or stands alone.
   earlier = TRY(last_complete(parts, broken.directory->inode.id, ""));
   if (!earlier || earlier->checkpoint.files.size() < broken.files.size() ||
-      broken.reason.starts_with("it lacks")) {
+      broken.lacks_predecessors_files) {
     return std::nullopt;
   }
   const bool replaced = std::any_of(broken.files.begin(), broken.files.end(),

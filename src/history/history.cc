@@ -83,8 +83,7 @@ Status refresh_heads(Parts& parts, bool without_versions) {
     if (without_versions || !kept) wanted.heads_only.insert(id);
   }
   if (without_versions) wanted.heads_only.insert(fs::kRoot);
-  TRY(cut(parts, wanted));
-  return {};
+  return cut(parts, wanted);
 }
 
 // Garbage first, then the oldest versions, and last what only heads hold.

@@ -39,6 +39,7 @@ struct Parts {
   struct Watch {
     bool recursive = false;
     std::set<pid_t> awaited;
+    std::optional<Timestamp> busy_at;  // When a version was cut before it had settled.
   };
   std::map<InodeId, Watch> watched GUARDED_BY(mutex);
 };

@@ -1,7 +1,6 @@
 #include "settling.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "retention.h"
 #include "survey.h"
@@ -15,9 +14,6 @@ constexpr double kLongestDeletionSeconds = 600;
 // A save ends with changes to the run's directory: a rotation, a pointer. Waiting this much longer
 // for those gives the run one version, not two.
 constexpr double kGraceSeconds = 1;
-
-// A clock that was set back must not put a version off until it has caught up.
-double age(Timestamp time, Timestamp now) { return std::abs(seconds_between(time, now)); }
 
 bool only_logs(const fs::ChangedDirectory& directory) {
   return directory.last_change == Timestamp();
@@ -123,7 +119,7 @@ Result<Settled> cut_settled(Parts& parts) {
     if (TRY(has_ancestor_in(directory.id, wanted.versioned)))
       wanted.heads_only.insert(directory.id);
   }
-  settled.versioned = TRY(cut(parts, wanted));
+  TRY(cut(parts, wanted));
   return settled;
 }
 
@@ -150,8 +146,7 @@ Status cut_before_loss(Parts& parts, const fs::Inode& file, Loss loss) {
   for (InodeId id : neighbours) {
     if (!TRY(load_head(parts.engine, id)).built) wanted.versioned.insert(id);
   }
-  TRY(cut(parts, wanted));
-  return {};
+  return cut(parts, wanted);
 }
 
 }  // namespace ckptfs::history

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include "ancestry.h"
 #include "versioning.h"
 
@@ -8,12 +10,14 @@ namespace ckptfs::history {
 
 constexpr double kSettleSeconds = 2;
 
+// A clock that was set back must not put anything off until it has caught up.
+inline double age(Timestamp time, Timestamp now) { return std::abs(seconds_between(time, now)); }
+
 // The directories in or below which something other than a log has changed in the last moments.
 Result<std::set<InodeId>> busy_directories(Parts& parts, Ancestry& ancestry,
                                            const std::vector<fs::ChangedDirectory>& changed);
 
 struct Settled {
-  std::vector<InodeId> versioned;
   std::set<InodeId> busy;
   bool more_to_come = false;
 };

@@ -142,11 +142,18 @@ fs::ChangeKind kind_for_parent(bool versioned) {
   return versioned ? fs::ChangeKind::ordinary : fs::ChangeKind::log;
 }
 
+// Whatever the reason for a version, it empties the journal, and nothing else would tell healing.
+void watch_for_healing(Parts& parts, InodeId directory, const Versioner& versioner) {
+  Lock lock(parts.mutex);
+  Parts::Watch& watch = parts.watched[directory];
+  watch.awaited.clear();
+  if (versioner.reason != Reason::settled) watch.busy_at = versioner.now;
+}
+
 }  // namespace
 
-Result<std::vector<InodeId>> cut(Parts& parts, const Cut& wanted) {
+Status cut(Parts& parts, const Cut& wanted) {
   Versioner versioner{Ancestry(parts.engine), wanted.reason, parts.settings.clock()};
-  std::vector<InodeId> versioned;
   for (const auto& step : TRY(order_of(wanted, fs::kRoot, versioner.ancestry))) {
     const InodeId directory = step.first;
     for (std::optional<std::string> next = ""; next;) {
@@ -160,10 +167,10 @@ Result<std::vector<InodeId>> cut(Parts& parts, const Cut& wanted) {
         added = TRY(versioner.add_version(transaction, directory)).second;
         return {};
       }));
-      if (added) versioned.push_back(directory);
+      if (added) watch_for_healing(parts, directory, versioner);
     }
   }
-  return versioned;
+  return {};
 }
 
 Result<std::set<InodeId>> changed_below(kv::Reader& reader, InodeId directory) {
@@ -181,8 +188,7 @@ Status cut_all_below(Parts& parts, InodeId directory, Reason reason) {
   TRY(parts.live.commit_closed_files());
   Cut wanted{.versioned = TRY(changed_below(parts.engine, directory)), .reason = reason};
   wanted.versioned.insert(directory);
-  TRY(cut(parts, wanted));
-  return {};
+  return cut(parts, wanted);
 }
 
 Result<Captured> capture(Parts& parts, kv::Transaction& transaction, InodeId directory,
@@ -194,6 +200,7 @@ Result<Captured> capture(Parts& parts, kv::Transaction& transaction, InodeId dir
   for (const auto& [id, versioned] : TRY(order_of(wanted, directory, versioner.ancestry))) {
     TRY(absorb(parts, transaction, id, "", SIZE_MAX, kind_for_parent(versioned)));
     const uint64_t version = versioned ? TRY(versioner.add_version(transaction, id)).first : 0;
+    if (versioned) watch_for_healing(parts, id, versioner);
     if (id == directory) captured.version = version;
   }
   captured.root.live = false;

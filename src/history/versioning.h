@@ -17,8 +17,8 @@ struct Cut {
 };
 
 // In bounded transactions. A directory that its newest version holds already gets no other. Drops
-// the history of those that have been removed. Returns the directories that got a version.
-Result<std::vector<InodeId>> cut(Parts& parts, const Cut& wanted);
+// the history of those that have been removed.
+Status cut(Parts& parts, const Cut& wanted);
 
 // The changed directories at or below this one, and all that have been removed.
 Result<std::set<InodeId>> changed_below(kv::Reader& reader, InodeId directory);

@@ -177,8 +177,13 @@ TEST(Delta, TheStoredFormIsFixed) {
     return array_of<uint16_t>(
         67, [=](size_t i) { return 0x3c00 + 37 * i + (i < 32 ? 0 : step * i * i); });
   };
-  const std::string stored = from_hex("GOLDEN");
-  EXPECT_EQ(to_hex(bytes_of(delta_of(ramp(9), ramp(0), {0, 2}))), "");
+  const std::string stored = from_hex(
+      "0302000000010086010040d5eed9aede0a28b52ffd2001090000fd4428b52ffd600000d50100140200000100"
+      "01000100010001000100010001050000050700000707000005050100070a0001048c1a76c72f180c8280c020"
+      "c000c180c3320558b9858c7df8a58c7dc1f78f58bc0890585728905894eb8f58530b9058242b9058724d8c7d"
+      "3c7d8c7d55ee23fa363f90580b1f9058cefe8f58af9c8c7d796c8c7dc6399058411990581cea8f584c878c7d"
+      "bc568c7d8bb5117dc2c4117d6ac4117d00c4117d2803893e1702893e4f71441f7c10d107eb30a20fdb61441f"
+      "ebf2883e");
   EXPECT_EQ(must(undone(stored, ramp(0), 134)), ramp(9));
 }
 

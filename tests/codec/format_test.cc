@@ -48,7 +48,7 @@ TEST(Format, RefusesWhatItDoesNotKnow) {
   const auto refuses = [](const std::string& hex, std::string_view words) {
     return fails_with(decoded(from_hex(hex), 2), Errc::unsupported, words);
   };
-  EXPECT_TRUE(refuses("03 0102", "method 3"));
+  EXPECT_TRUE(refuses("04 0102", "method 4"));
   EXPECT_TRUE(refuses("02 02 00 02 02 0000 0102", "transform 2"));
   EXPECT_TRUE(refuses("02 10 00 00 02 0000 0102", "width 16"));
   EXPECT_TRUE(refuses("02 02 00 00 02 0003 01 01000000 02", "plane coder 3"));

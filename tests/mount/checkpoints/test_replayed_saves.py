@@ -208,6 +208,17 @@ def test_nested_runs_are_healed_from_above(folder):
     ]
 
 
+def test_auto_heal_sees_a_failed_save_that_a_snapshot_got_to_first(folder):
+    layout = LAYOUTS["trainer"]
+    turn_on_auto_heal(folder)
+    save_well(folder, layout)
+    for snapshot_comes_first in (False, True):  # The first round uses up the policy's own look.
+        replay(folder, [*layout.saves(CUT_OFF)[:-1], DIE])
+        if snapshot_comes_first:
+            cut_version(folder)
+        wait_until(lambda: not (folder / layout.name_at(CUT_OFF)).exists(), "healing")
+
+
 def test_auto_heal_undoes_a_save_of_every_layout(folder):
     turn_on_auto_heal(folder)
     runs = {folder / name: layout for name, layout in LAYOUTS.items()}
