@@ -36,6 +36,22 @@ install_python_packages() {
   cp "$wanted" "$venv/requirements.txt"
 }
 
+site_packages() {
+  "$1/bin/python" -c 'import sysconfig; print(sysconfig.get_path("purelib"))'
+}
+
+# install_environment FOLDER REQUIREMENTS [PIP OPTIONS]. It sees the shared environment's packages
+# behind its own, so that PyTorch is installed only once.
+install_environment() {
+  local folder=$1 wanted=("$root/tools/dev/requirements.txt" "$root/$2")
+  cat "${wanted[@]}" | cmp -s - "$folder/requirements.txt" && return 0
+  echo "Installing $2 into $folder" >&2
+  /usr/bin/python3 -m venv --clear "$folder"
+  site_packages "$venv" >"$(site_packages "$folder")/shared.pth"
+  "$folder/bin/pip" install --quiet --requirement "${wanted[1]}" "${@:3}"
+  cat "${wanted[@]}" >"$folder/requirements.txt"
+}
+
 # Builds these targets, or all of them.
 build() {
   install_packages "${build_packages[@]}"

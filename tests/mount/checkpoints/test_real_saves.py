@@ -2,35 +2,23 @@
 
 import os
 import signal
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 import torch
 import torch.distributed.checkpoint as dcp
 
-from ..harness.waiting import DEADLINE, wait_until
+from ..harness.jobs import run_job
+from ..harness.waiting import wait_until
 from .commands import assert_none_is_complete, changes, heal, latest, turn_on_auto_heal
 
 WRITERS = Path(__file__).parent / "writers"
-OFFLINE = {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "TRANSFORMERS_OFFLINE": "1"}
 
 
 @pytest.fixture
 def run_writer(tmp_path):
     def run(script, *arguments, code):
-        done = subprocess.run(
-            [sys.executable, WRITERS / script, *arguments],
-            cwd=tmp_path,
-            env=os.environ | OFFLINE | {"TMPDIR": str(tmp_path), "OMP_NUM_THREADS": "1"},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            timeout=2 * DEADLINE,
-        )
-        assert done.returncode == code, done.stdout + done.stderr
-        return done.stdout
+        return run_job(WRITERS / script, *arguments, scratch=tmp_path, code=code)
 
     return run
 
