@@ -18,6 +18,7 @@ Result<Json> run_gc(const Context& context, const Json& request) {
   collected += TRY(store.collect(dry_run, context.progress));
   return Json{{"dry_run", dry_run},
               {"delta_saved_bytes", delta_bytes},
+              {"files_awaiting_deltas", TRY(context.history.unpaired_files())},
               {"freed_bytes", collected.freed_bytes},
               {"removed_packs", collected.removed_packs},
               {"rewritten_bytes", collected.rewritten_bytes}};

@@ -16,6 +16,8 @@ constexpr size_t kMaxCandidates = 4;
 // Each pairing looks at this many saves of its own series, and of some other, for any that have
 // gone.
 constexpr size_t kSavesToTidy = 4;
+// Files that are copied in come in any order, each within this time of its successor.
+constexpr double kLongestCopySeconds = 3600;
 constexpr std::chrono::minutes kAfterFailure{1};
 
 bool is_earlier(const Save& a, const Save& b) {
@@ -100,32 +102,54 @@ Result<uint64_t> Pairing::pair(const Unpaired& unpaired, store::Pace pace, Progr
   TRY(drop_if_gone(TRY(saves_of(engine_, unpaired.series, kSavesToTidy))));
 
   std::vector<Save> series = TRY(saves_of(engine_, unpaired.series, kMaxSeriesLength + 1));
-  const Save oldest = series.empty() ? Save() : series.front();
+  if (series.size() > kMaxSeriesLength) {
+    TRY(engine_.transact([&](kv::Transaction& transaction) -> Status {
+      drop_save(transaction, series.front());
+      return {};
+    }));
+  }
+  const ContentId newest = series.empty() ? ContentId() : series.back().content;
   std::ranges::sort(series, is_earlier);
   const auto own = std::ranges::find(series, unpaired.content, &Save::content);
-  std::vector<Save> earlier(std::make_reverse_iterator(own), series.rend());
-
-  // Files that are copied in come in any order. One that overwrote another is the newest, though.
-  const bool may_be_late = own != series.end() && unpaired.is_new &&
-                           (earlier.empty() || earlier.front().numbers != own->numbers);
-  const std::vector<Save> later =
-      may_be_late ? TRY(nearest(*own, {own + 1, series.end()})) : std::vector<Save>();
-  TRY(engine_.transact([&](kv::Transaction& transaction) -> Status {
-    if (series.size() > kMaxSeriesLength) drop_save(transaction, oldest);
-    for (const Save& save : later) {
-      if (save.content < unpaired.content)
-        mark_unpaired(transaction, {save.series, save.content, false});
-    }
-    return {};
-  }));
-
   const auto newer = own == series.end() ? std::nullopt : TRY(open(*own));
   if (!newer) return 0;
-  std::vector<store::SavedFile> candidates;
+  const std::vector<Save> earlier(std::make_reverse_iterator(own), series.rend());
+  const bool overwrote = !earlier.empty() && earlier.front().numbers == own->numbers;
+  if (unpaired.is_new && !overwrote) TRY(pair_again_those_after(*own, {own + 1, series.end()}));
+
+  store::Succession saves{.newer = *newer};
   for (const Save& save : TRY(nearest(*own, earlier))) {
-    if (const auto file = TRY(open(save))) candidates.push_back(*file);
+    if (const auto file = TRY(open(save))) saves.candidates.push_back(*file);
   }
-  return candidates.empty() ? 0 : store_.reduce(candidates, *newer, pace, progress);
+  if (saves.candidates.empty()) return 0;
+  if (newest != own->content && newest == series.back().content) {
+    saves.newest = store_.content(newest).value_or(nullptr);
+  }
+  TRY(engine_.sync());
+  return store_.reduce(std::move(saves), pace, progress);
+}
+
+// Those that are deleted or much older belong to an abandoned run, and this save is the newest.
+Status Pairing::pair_again_those_after(const Save& save, std::span<const Save> later) {
+  const std::optional<Timestamp> modified = modified_if_live(save);
+  std::vector<Save> successors(later.begin(), later.end());
+  std::erase_if(successors, [&](const Save& other) {
+    const auto theirs = other.content < save.content ? modified_if_live(other) : std::nullopt;
+    return !modified || !theirs || seconds_between(*theirs, *modified) > kLongestCopySeconds;
+  });
+  successors = TRY(nearest(save, successors));
+  return engine_.transact([&](kv::Transaction& transaction) -> Status {
+    for (const Save& other : successors) {
+      mark_unpaired(transaction, {other.series, other.content, false});
+    }
+    return {};
+  });
+}
+
+std::optional<Timestamp> Pairing::modified_if_live(const Save& save) {
+  const Result<fs::Inode> inode = fs::load_inode(engine_, save.inode);
+  if (!inode || inode->names == 0 || inode->content != save.content) return std::nullopt;
+  return inode->modified;
 }
 
 // `others` begin with the nearest. Some of the numbers may be ranks, so this takes the first that

@@ -25,6 +25,8 @@ class Pairing {
  private:
   Result<uint64_t> pair_all(store::Pace pace, Progress& progress) REQUIRES(mutex_);
   Result<uint64_t> pair(const Unpaired& unpaired, store::Pace pace, Progress& progress);
+  Status pair_again_those_after(const Save& save, std::span<const Save> later);
+  std::optional<Timestamp> modified_if_live(const Save& save);
   Result<std::vector<Save>> nearest(const Save& save, std::span<const Save> others);
   Result<std::optional<store::SavedFile>> open(const Save& save);
   Status drop_if_gone(std::span<const Save> saves);

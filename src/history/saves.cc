@@ -30,7 +30,7 @@ Result<std::vector<Save>> saves_in(kv::Reader& reader, const kv::Range& range, s
     WireReader key = kv::fields_of(entry.key);
     WireReader in(entry.value);
     if (in.varint() != 0) in.reject();
-    Save save{key.fixed64(), {key.fixed64()}, {}, {in.varint()}, in.varint()};
+    Save save{key.fixed64(), {key.fixed64()}, {}, {in.varint()}, in.varint(), {in.varint()}};
     for (uint64_t left = in.varint(); left > 0 && in.ok(); --left) {
       save.numbers.push_back(in.varint());
     }
@@ -66,7 +66,8 @@ Result<bool> note_save(kv::Transaction& transaction, Ancestry& ancestry, const f
 
   TRY(find_bundle_index(transaction, file.place, save));
   WireWriter out;
-  out.varint(0).varint(save.index.value).varint(save.shard).varint(save.numbers.size());
+  out.varint(0).varint(save.index.value).varint(save.shard).varint(file.id.value);
+  out.varint(save.numbers.size());
   for (const uint64_t number : save.numbers) out.varint(number);
   transaction.put(key, out.take());
   mark_unpaired(transaction, {save.series, save.content});

@@ -12,6 +12,7 @@ struct Save {
   std::vector<uint64_t> numbers;
   ContentId index;  // See store::SavedFile.
   uint64_t shard = 0;
+  InodeId inode;  // That had it when it was noted.
 };
 
 // Records a file that is worth pairing, unless it is known. Returns whether it did.

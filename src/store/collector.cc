@@ -3,6 +3,7 @@
 #include "ckptfs/base/log.h"
 #include "ckptfs/kv/tables.h"
 #include "sweeper.h"
+#include "write_buffer.h"
 
 namespace ckptfs::store {
 namespace {
@@ -13,10 +14,12 @@ constexpr uint64_t kRebaseBatchBytes = 512 * kMiB;
 }  // namespace
 
 Collector::Collector(const Backing& backing, Pins& pins, Packer& packer, ChunkLoader& loader,
-                     Ingest& ingest, std::vector<PackId> found_at_open)
+                     Ingest& ingest, const BlockPool& buffer, std::vector<PackId> found_at_open)
     : backing_(backing),
       pins_(pins),
+      packer_(packer),
       ingest_(ingest),
+      buffer_(buffer),
       rebaser_(backing, pins, packer, loader),
       repacker_(backing, pins, packer, loader),
       possible_strays_(std::move(found_at_open)) {}
@@ -65,10 +68,8 @@ Result<Collected> Collector::run(Repacker::Effort effort, Progress& progress) {
   // A pass that was begun earlier may have gone by what has been let go since.
   for (bool whole_pass = false; finished;) {
     whole_pass = whole_pass || rebaser_.is_through();
-    const uint64_t room = TRY(backing_.space.capacity()).available_bytes / 2;
-    if (room < 2 * kMaxDependents * kMaxChunkSize) break;
-    const uint64_t written =
-        TRY(rebaser_.run(std::min(kRebaseBatchBytes, room), may_write, progress));
+    const auto may_rebase = [&] { return may_write() && has_room_to_rebase(); };
+    const uint64_t written = TRY(rebaser_.run(kRebaseBatchBytes, may_rebase, progress));
     TRY(progress.keep_going());
     if (written > 0) {
       finished = TRY(sweep_and_repack(effort, may_write, progress, collected));
@@ -77,10 +78,19 @@ Result<Collected> Collector::run(Repacker::Effort effort, Progress& progress) {
     }
     if (rebaser_.is_through() && whole_pass) break;
     finished = finished && may_write();
+    if (written == 0 && !rebaser_.is_through()) break;
   }
   if (!finished && alarm_ != nullptr) alarm_->arm();
   backing_.space.refill_reserve();
   return collected;
+}
+
+// It may take half of the headroom, since it is what frees a deleted base on a full disk. Writing
+// more than fits would hold up every commit.
+bool Collector::has_room_to_rebase() const {
+  const uint64_t promised = buffer_.bytes_in_use() + packer_.unrecorded_bytes();
+  return backing_.space.capacity().value_or(Capacity()).available_bytes >
+         promised + WriteBuffer::kHeadroom / 2;
 }
 
 // Returns false if it had to stop early.

@@ -25,7 +25,7 @@ class Collector {
 
   // `found_at_open` are the packs that were there before this process wrote any.
   Collector(const Backing& backing, Pins& pins, Packer& packer, ChunkLoader& loader, Ingest& ingest,
-            std::vector<PackId> found_at_open);
+            const BlockPool& buffer, std::vector<PackId> found_at_open);
 
   // Collects whenever the alarm rings, until this is destroyed.
   void run_in_background(Alarm& alarm);
@@ -39,11 +39,14 @@ class Collector {
   Result<Collected> run(Repacker::Effort effort, Progress& progress);
   Result<bool> sweep_and_repack(Repacker::Effort effort, const std::function<bool()>& may_write,
                                 Progress& progress, Collected& collected) REQUIRES(mutex_);
+  bool has_room_to_rebase() const;
   Status remove_strays() REQUIRES(mutex_);
 
   const Backing backing_;
   Pins& pins_;
+  Packer& packer_;
   Ingest& ingest_;
+  const BlockPool& buffer_;
   Mutex mutex_;  // One collection at a time.
   Rebaser rebaser_ GUARDED_BY(mutex_);
   Repacker repacker_ GUARDED_BY(mutex_);

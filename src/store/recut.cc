@@ -5,8 +5,10 @@
 
 namespace ckptfs::store {
 
+constexpr uint64_t kBytesPerCheck = 4 * kMiB;
+
 Status recut(const DraftServices& services, const FileMap& file,
-             const std::function<Status()>& before_writing) {
+             const std::function<Status()>& before_each_step) {
   const uint64_t size = file.content->size();
   if (file.content->data_bytes() < size || file.slices.size() == FileMap::kMaxSlices) return {};
   ExtentMap extents;
@@ -19,7 +21,7 @@ Status recut(const DraftServices& services, const FileMap& file,
       extents.insert({from, length, later[0].skip, services.contents.chunk(later[0].digest)});
       continue;
     }
-    TRY(before_writing());
+    TRY(before_each_step());
     const ChunkPtr chunk = services.ingest.submit(TRY(file.bytes->read(from, length)), cut.element);
     TRY(chunk->wait_for_place());
     extents.insert({from, length, 0, chunk});
@@ -31,7 +33,11 @@ Status recut(const DraftServices& services, const FileMap& file,
   const PagePtr twin = TRY(services.contents.make(size, std::move(extents)));
   twin->hurry();
   TRY(twin->wait());
-  if (!TRY(TRY(make_draft(services, twin))->equals(0, *file.bytes, 0, size))) {
+  const std::shared_ptr<Draft> reread = TRY(make_draft(services, twin));
+  for (uint64_t from = 0; from < size; from += kBytesPerCheck) {
+    TRY(before_each_step());
+    if (TRY(reread->equals(from, *file.bytes, from, std::min(kBytesPerCheck, size - from))))
+      continue;
     return fail(Errc::corrupt,
                 "content {} does not read the same when cut anew; it is left as it is",
                 file.content->id().value);

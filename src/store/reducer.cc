@@ -1,9 +1,11 @@
 #include "reducer.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "ckptfs/base/log.h"
 #include "recut.h"
+#include "references.h"
 #include "trial.h"
 
 namespace ckptfs::store {
@@ -19,6 +21,17 @@ constexpr uint64_t kBusyBytes = 256 * kKiB;
 
 unsigned worker_count() { return std::clamp(usable_cores() / 4, 2U, 8U); }
 
+Status spare_chunks_of(const ContentPtr& content, std::vector<Match>& matches) {
+  if (!content) return {};
+  std::unordered_set<Digest> spared;
+  TRY(for_each_slice(content, [&](const Digest& digest, const Extent&) -> Status {
+    if (spared.size() < FileMap::kMaxSlices) spared.insert(digest);
+    return {};
+  }));
+  std::erase_if(matches, [&](const Match& match) { return spared.contains(match.slice.digest); });
+  return {};
+}
+
 }  // namespace
 
 Reducer::Reducer(const Backing& backing, const DraftServices& services, Pins& pins, Packer& packer,
@@ -31,44 +44,47 @@ Reducer::Reducer(const Backing& backing, const DraftServices& services, Pins& pi
       rewriter_(backing, pins, packer, loader),
       workers_("ckptfs-delta", worker_count(), ThreadPool::Priority::lowest) {}
 
-Result<uint64_t> Reducer::reduce(std::span<const SavedFile> candidates, const SavedFile& newer,
-                                 Pace pace, Progress& progress) {
+Result<uint64_t> Reducer::reduce(Succession saves, Pace pace, Progress& progress) {
   Lock lock(mutex_);
-  FileMap new_map = TRY(FileMap::of(services_, newer));
-  const SavedFile* older = nullptr;
+  FileMap new_map = TRY(FileMap::of(services_, saves.newer));
+  SavedFile older;
   FileMap old_map;
   Trial best;
-  for (const SavedFile& candidate : candidates) {
+  for (const SavedFile& candidate : std::exchange(saves.candidates, {})) {
     TRY(wait_for_turn(pace, progress));
     Result<FileMap> map = FileMap::of(services_, candidate);
     if (map.is(Errc::corrupt)) continue;
     TRY(map);
     const Trial trial = TRY(try_deltas(backing_.engine, *map, new_map));
     if (trial.saved_bytes <= best.saved_bytes) continue;
-    older = &candidate;
+    older = candidate;
     old_map = std::move(*map);
     best = trial;
   }
-  if (older == nullptr) return 0;
+  if (!older.content) return 0;
 
-  if (best.wants_new_cuts) {
-    for (const auto& [file, map] : {std::pair(&newer, &new_map), std::pair(older, &old_map)}) {
-      // Its old chunks stay until all the new ones are there.
-      if (TRY(services_.buffer.capacity()).available_bytes < file->content->size() + kMinRoom) {
-        return fail(Errc::no_space, "the store's disk has no room for making deltas");
-      }
-      TRY(recut(services_, *map, [&]() REQUIRES(mutex_) { return wait_for_turn(pace, progress); }));
-      *map = FileMap();
-      *map = TRY(FileMap::of(services_, {TRY(services_.contents.open(file->content->id())),
-                                         file->index, file->shard}));
-    }
+  // Old chunks stay until all the new ones are there.
+  if (best.wants_new_cuts && has_room(older.content->size() + saves.newer.content->size())) {
+    TRY(line_up(saves.newer, new_map, pace, progress));
+    TRY(line_up(older, old_map, pace, progress));
   }
-  return make_deltas(old_map, new_map, pace, progress);
+  std::vector<Match> matches = match_chunks(old_map, new_map);
+  TRY(spare_chunks_of(std::exchange(saves.newest, nullptr), matches));
+  return make_deltas(matches, {older.content->id(), saves.newer.content->id()}, pace, progress);
 }
 
-Result<uint64_t> Reducer::make_deltas(const FileMap& older, const FileMap& newer, Pace pace,
+Status Reducer::line_up(const SavedFile& file, FileMap& map, Pace pace, Progress& progress) {
+  TRY(recut(services_, map, [&]() REQUIRES(mutex_) { return wait_for_turn(pace, progress); }));
+  map = FileMap();
+  // Opened anew, since whoever has it open keeps the old extents.
+  map = TRY(FileMap::of(
+      services_, {TRY(services_.contents.open(file.content->id())), file.index, file.shard}));
+  return {};
+}
+
+Result<uint64_t> Reducer::make_deltas(const std::vector<Match>& matches,
+                                      std::array<ContentId, 2> wanted_by, Pace pace,
                                       Progress& progress) {
-  const std::vector<Match> matches = match_chunks(older, newer);
   for (const Match& match : matches) progress.total_bytes += match.slice.length;
   std::atomic<uint64_t> saved_bytes = 0;
   const auto convert = [&](const Match& match) {
@@ -78,20 +94,26 @@ Result<uint64_t> Reducer::make_deltas(const FileMap& older, const FileMap& newer
     progress.done_bytes += match.slice.length;
   };
 
-  for (auto next = matches.begin(); next != matches.end();) {
-    if (!TRY(has_room())) return fail(Errc::no_space, "the store's disk has no room for deltas");
+  const auto still_wanted = [&] {
+    return std::ranges::all_of(wanted_by, [&](ContentId id) {
+      return content_references(backing_.engine, id).value_or(0) > 0;
+    });
+  };
+
+  for (auto next = matches.begin(); next != matches.end() && still_wanted();) {
+    TRY(wait_for_turn(pace, progress));
     Status turn;
     {
       const Collector::Pause no_repacking(collector_);
-      while (next != matches.end() && rewriter_.written_bytes() < kBatchBytes &&
-             has_room().value_or(false) && (turn = wait_for_turn(pace, progress))) {
+      do {
         workers_.wait_until_at_most(worker_count());
         workers_.submit([&convert, match = next++] { convert(*match); });
-      }
+      } while (next != matches.end() && rewriter_.written_bytes() < kBatchBytes && still_wanted() &&
+               (turn = wait_for_turn(pace, progress)));
       workers_.wait_until_at_most(0);
       TRY(rewriter_.finish());
     }
-    TRY(turn);
+    if (!turn.is(Errc::no_space)) TRY(turn);
     if (next != matches.end()) TRY(collector_.collect_routinely(progress));
   }
   return saved_bytes.load();
@@ -103,18 +125,18 @@ Status Reducer::wait_for_turn(Pace pace, Progress& progress) {
   const uint64_t traffic = others_traffic_;
   const bool busy =
       traffic - std::exchange(traffic_seen_, traffic) >= kBusyBytes || !services_.ingest.is_idle();
-  if (pace == Pace::yielding && busy) {
-    constexpr int kSteps = 10;
-    for (int step = 0; step < kSteps && !progress.cancelled; ++step) {
-      std::this_thread::sleep_for(kPause / kSteps);
-    }
+  constexpr int kSteps = 10;
+  for (int left = pace == Pace::yielding && busy ? kSteps : 0;; --left) {
+    TRY(backing_.health.check());
+    TRY(progress.keep_going());
+    if (!has_room()) return fail(Errc::no_space, "the store's disk has no room for making deltas");
+    if (left == 0) return {};
+    std::this_thread::sleep_for(kPause / kSteps);
   }
-  TRY(backing_.health.check());
-  return progress.keep_going();
 }
 
-Result<bool> Reducer::has_room() {
-  return TRY(services_.buffer.capacity()).available_bytes >= kMinRoom;
+bool Reducer::has_room(uint64_t extra) const {
+  return services_.buffer.capacity().value_or(Capacity()).available_bytes >= kMinRoom + extra;
 }
 
 }  // namespace ckptfs::store

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "collector.h"
-#include "file_map.h"
+#include "matching.h"
 #include "rewriter.h"
 
 namespace ckptfs::store {
@@ -14,14 +14,16 @@ class Reducer {
           ChunkLoader& loader, Collector& collector);
 
   // See Store::reduce().
-  Result<uint64_t> reduce(std::span<const SavedFile> candidates, const SavedFile& newer, Pace pace,
-                          Progress& progress);
+  Result<uint64_t> reduce(Succession saves, Pace pace, Progress& progress);
 
  private:
-  Result<uint64_t> make_deltas(const FileMap& older, const FileMap& newer, Pace pace,
-                               Progress& progress) REQUIRES(mutex_);
+  Status line_up(const SavedFile& file, FileMap& map, Pace pace, Progress& progress)
+      REQUIRES(mutex_);
+  Result<uint64_t> make_deltas(const std::vector<Match>& matches,
+                               std::array<ContentId, 2> wanted_by, Pace pace, Progress& progress)
+      REQUIRES(mutex_);
   Status wait_for_turn(Pace pace, Progress& progress) REQUIRES(mutex_);
-  Result<bool> has_room();
+  bool has_room(uint64_t extra = 0) const;
 
   const Backing backing_;
   const std::atomic<uint64_t>& others_traffic_;

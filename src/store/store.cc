@@ -46,7 +46,7 @@ struct Store::Parts {
         contents(backing, pins, packer),
         loader(backing, packer),
         cache(loader, options.cache_size),
-        collector(backing, pins, packer, loader, ingest, std::move(packs)),
+        collector(backing, pins, packer, loader, ingest, *buffer_memory, std::move(packs)),
         buffer(backing, *buffer_memory, ingest, packer,
                [this](const auto& enough) { reclaim(enough); }),
         reducer(backing, draft_services(), pins, packer, loader, collector) {}
@@ -120,9 +120,8 @@ Result<std::shared_ptr<Draft>> Store::draft(const ContentPtr& base) {
   return make_draft(parts_->draft_services(), base);
 }
 
-Result<uint64_t> Store::reduce(std::span<const SavedFile> candidates, const SavedFile& newer,
-                               Pace pace, Progress& progress) {
-  return parts_->reducer.reduce(candidates, newer, pace, progress);
+Result<uint64_t> Store::reduce(Succession saves, Pace pace, Progress& progress) {
+  return parts_->reducer.reduce(std::move(saves), pace, progress);
 }
 
 Result<Capacity> Store::capacity() { return parts_->buffer.capacity(); }

@@ -1,6 +1,9 @@
 #include "trial.h"
 
+#include <unordered_set>
+
 #include "ckptfs/codec/codec.h"
+#include "references.h"
 #include "rewriter.h"
 
 namespace ckptfs::store {
@@ -27,6 +30,25 @@ Result<double> try_sample(kv::Reader& records, const FileMap& older, const FileM
   return delta ? static_cast<double>(now - *delta) / static_cast<double>(size) : 0;
 }
 
+// Whether some other file has nearly all that this one does not share with its partner.
+Result<bool> has_copy(kv::Reader& records, const FileMap& file, const FileMap& partner) {
+  std::unordered_set<Digest> common;
+  for (const FileMap::Slice& slice : partner.slices) common.insert(slice.digest);
+  uint64_t own_bytes = 0;
+  uint64_t copied_bytes = 0;
+  for (const FileMap::Slice& slice : file.slices) {
+    if (common.contains(slice.digest)) continue;
+    own_bytes += slice.length;
+    if (TRY(load_chunk(records, slice.digest)).references > 1) copied_bytes += slice.length;
+  }
+  const StoredContent::Extents extents = TRY(stored(file.content).extents());
+  for (const auto& [offset, extent] : extents->all()) {
+    if (extent.page() == nullptr) continue;
+    if (TRY(content_references(records, (*extent.page())->id())) > 1) copied_bytes += extent.length;
+  }
+  return copied_bytes > own_bytes - own_bytes / 16;
+}
+
 }  // namespace
 
 Result<Trial> try_deltas(kv::Reader& records, const FileMap& older, const FileMap& newer) {
@@ -50,9 +72,10 @@ Result<Trial> try_deltas(kv::Reader& records, const FileMap& older, const FileMa
     }
     passed = 0;
   }
-  // New cuts rewrite both files, so they have to gain much.
+  // New cuts rewrite both files, so they have to gain much. A copy would keep the old chunks.
   trial.wants_new_cuts =
-      misaligned_bytes > matched_bytes / 8 && trial.saved_bytes > older.content->size() / 64;
+      misaligned_bytes > matched_bytes / 8 && trial.saved_bytes > older.content->size() / 64 &&
+      !TRY(has_copy(records, older, newer)) && !TRY(has_copy(records, newer, older));
   return trial;
 }
 

@@ -119,6 +119,19 @@ TEST_F(PairingTest, ARunThatIsCopiedInOutOfOrderEndsUpInOrder) {
   EXPECT_EQ(share(content("ckpt-5.pt")), 1);
 }
 
+TEST_F(PairingTest, TheNewestOfARerunDoesNotHangOnTheRunThatWasDeleted) {
+  put("ckpt-900.pt", 1);
+  must(history_->finish_deltas(progress_));
+  must(files().unlink(place_of("ckpt-900.pt")));
+  put("ckpt-100.pt", 0);
+  EXPECT_EQ(must(history_->finish_deltas(progress_)), 0);
+}
+
+TEST_F(PairingTest, TheNewestStaysWholeThoughItRepeatsAnEarlierSave) {
+  for (uint64_t step : {0, 1, 2}) put(fmt::format("ckpt-{}.pt", step), step % 2);
+  EXPECT_EQ(deltas_among({"ckpt-1.pt", "ckpt-2.pt"}), Names{"ckpt-1.pt"});
+}
+
 TEST_F(PairingTest, WorkThatIsWaitingOutlivesARestart) {
   put("ckpt-1.pt", 0);
   put("ckpt-2.pt", 1);

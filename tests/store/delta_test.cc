@@ -36,8 +36,8 @@ class DeltaTest : public VolumeTest {
   }
 
   Result<uint64_t> try_reduce(size_t older, size_t newer) {
-    const std::array candidates = {store::SavedFile{content(older)}};
-    return store().reduce(candidates, {content(newer)}, store::Pace::at_once, progress_);
+    must(tree().sync());
+    return store().reduce({{{content(older)}}, {content(newer)}}, store::Pace::at_once, progress_);
   }
   uint64_t reduce(size_t older, size_t newer) { return must(try_reduce(older, newer)); }
 
@@ -103,8 +103,8 @@ TEST_F(DeltaTest, UnrelatedFilesAreLeftAloneAndTheRightCandidateWins) {
   saves_.push_back(safetensors_file({random_weights(50000, 99)}));
   save("2", saves_[2]);
   EXPECT_EQ(reduce(2, 1), 0);
-  const std::array candidates = {store::SavedFile{content(2)}, store::SavedFile{content(0)}};
-  EXPECT_GT(must(store().reduce(candidates, {content(1)}, store::Pace::at_once, progress_)), 0);
+  const store::Succession saves{{{content(2)}, {content(0)}}, {content(1)}};
+  EXPECT_GT(must(store().reduce(saves, store::Pace::at_once, progress_)), 0);
   EXPECT_TRUE(is_delta(0));
   EXPECT_FALSE(is_delta(2));
 }
@@ -190,6 +190,28 @@ TEST_F(DeltaTest, FilesOfUnknownLayoutAreCutAnewSoThatTheyLineUp) {
   collect();
   expect_no_waste();
   expect_all_exact();
+}
+
+TEST_F(DeltaTest, AFileThatHasACopyKeepsItsCuts) {
+  const std::string weights = random_weights(1500000, 1);
+  saves_ = {weights, trained(weights, 2)};
+  for (const std::string name : {"0", "1", "0 again", "1 again"}) save(name, saves_[name[0] - '0']);
+  collect();
+  const uint64_t before = pack_bytes();
+  reduce(0, 1);
+  collect();
+  EXPECT_LE(pack_bytes(), before);
+}
+
+TEST_F(DeltaTest, FreeingABaseNeverTakesSpaceThatWritesWerePromised) {
+  save_chain(2, 700000);
+  must(tree().unlink(place_of("1")));
+  disk_.limit_space(30 * kMiB, volume_->folder().packs_path());
+  collect();
+  EXPECT_TRUE(is_delta(0));
+  disk_.limit_space(40 * kMiB, volume_->folder().packs_path());
+  collect();
+  EXPECT_FALSE(is_delta(0));
 }
 
 TEST_F(DeltaTest, ACrashBeforeTheNewFormsAreDurableLosesNothing) {

@@ -10,6 +10,10 @@ void print(const Json& result) {
   fmt::print("{} {}, by removing {} and rewriting {}\n",
              result["dry_run"] == true ? "would free" : "freed", size_text(result["freed_bytes"]),
              counted(result["removed_packs"], "pack"), size_text(result["rewritten_bytes"]));
+  if (result["files_awaiting_deltas"] > 0) {
+    fmt::print("deltas are still to be made for {}\n",
+               counted(result["files_awaiting_deltas"], "file"));
+  }
 }
 
 Status run(const Arguments& arguments) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "ckptfs/store/content.h"
 
 namespace ckptfs::store {
@@ -10,6 +12,12 @@ struct SavedFile {
   // For the data of a TensorFlow bundle: the index that describes it, and which shard it is.
   ContentPtr index;
   uint64_t shard = 0;
+};
+
+struct Succession {
+  std::vector<SavedFile> candidates;  // For the save before `newer`.
+  SavedFile newer;
+  ContentPtr newest;  // If there is a still later one. Its chunks stay whole.
 };
 
 enum class Pace {

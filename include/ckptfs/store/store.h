@@ -63,9 +63,9 @@ class Store {
 
   // Tries a sample of each candidate against the newer file, and stores the one that gains most as
   // deltas, wherever those pay. Returns the bytes saved; the space follows at a collection. What is
-  // left undone by Errc::cancelled or Errc::no_space is done by calling it again.
-  Result<uint64_t> reduce(std::span<const SavedFile> candidates, const SavedFile& newer, Pace pace,
-                          Progress& progress);
+  // left undone by Errc::cancelled or Errc::no_space is done by calling it again. It gives up on a
+  // content that has no durable reference.
+  Result<uint64_t> reduce(Succession saves, Pace pace, Progress& progress);
 
   // What is available is what write() would still accept.
   Result<Capacity> capacity();
