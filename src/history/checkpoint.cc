@@ -141,6 +141,12 @@ Problem problem_beside(const Checkpoint& checkpoint, const Checkpoint& predecess
   return std::nullopt;
 }
 
+bool has_companion(const Checkpoint& checkpoint) {
+  return !layout::is_companion_name(checkpoint.name) &&
+         std::ranges::any_of(checkpoint.files,
+                             [](auto& file) { return layout::is_companion_name(file.name()); });
+}
+
 // A loop of one's own may use the Trainer's names and never write its closing file.
 bool series_is_by_trainer(const std::vector<Checkpoint*>& series) {
   const auto count = [&](std::string_view name) {
@@ -175,6 +181,9 @@ void judge_series(const std::vector<Checkpoint*>& series) {
     if (!problem && checkpoint->holds_tensors()) {
       if (!closed && predecessor != nullptr) problem = problem_beside(*checkpoint, *predecessor);
       checkpoint->lacks_predecessors_files = problem.has_value();
+      // Weights may be saved without their optimizer's state on purpose.
+      if (problem && !checkpoint->directory && has_companion(*predecessor))
+        checkpoint->certain = false;
       predecessor = checkpoint;
     }
     // Folders that are merely numbered may be runs or data, which need not be alike.

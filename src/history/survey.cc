@@ -1,6 +1,7 @@
 #include "survey.h"
 
 #include <algorithm>
+#include <set>
 
 #include "tree.h"
 
@@ -33,6 +34,35 @@ bool is_orbax_marker(const std::string& name) {
 template <class Range, class Test>
 bool any(const Range& range, const Test& test) {
   return std::any_of(range.begin(), range.end(), test);
+}
+
+// Moves an optimizer's state, and the like, to the weights that were saved beside it: those of its
+// stem or, if there is only one series that it could belong to, those of its numbers.
+void join_companions(std::map<std::string, Checkpoint>& groups) {
+  const auto stem_of = [](const std::string& name) { return name.substr(0, name.rfind('.')); };
+  std::map<std::string, Checkpoint*> by_stem;
+  std::map<std::vector<uint64_t>, Checkpoint*> by_numbers;
+  std::set<std::string> all_series;
+  for (auto& [name, group] : groups) {
+    if (layout::final_name(name) || layout::is_companion_name(name)) continue;
+    by_stem[stem_of(name)] = &group;
+    const layout::Numbering numbering = layout::numbering_of(name);
+    if (numbering.order.empty()) continue;
+    by_numbers[numbering.order] = &group;
+    all_series.insert(numbering.series);
+  }
+  if (all_series.size() > 1) by_numbers.clear();
+  for (auto group = groups.begin(); group != groups.end();) {
+    const std::string name = final_of(group->first);
+    Checkpoint* weights = nullptr;
+    if (layout::is_companion_name(name)) {
+      weights = by_stem[stem_of(name)];
+      if (weights == nullptr) weights = by_numbers[layout::numbering_of(name).order];
+    }
+    if (weights != nullptr)
+      std::ranges::move(group->second.files, std::back_inserter(weights->files));
+    group = weights != nullptr ? groups.erase(group) : std::next(group);
+  }
 }
 
 // A directory that may be one checkpoint, with all its files.
@@ -155,10 +185,13 @@ class Surveyor {
         survey.other_directories.push_back(*child);
       }
     }
+    std::erase_if(groups, [](const auto& group) {
+      return !any(group.second.files,
+                  [](auto& file) { return may_hold_tensors(file.entry.inode); });
+    });
+    join_companions(groups);
     for (auto& [name, checkpoint] : groups) {
       const std::string& first = checkpoint.files[0].name();
-      if (!any(checkpoint.files, [](auto& file) { return may_hold_tensors(file.entry.inode); }))
-        continue;
       checkpoint.load_path = layout::tensorflow_prefix(final_of(first)).value_or(first);
       TRY(finish(checkpoint, name, name));
       survey.checkpoints.push_back(std::move(checkpoint));
