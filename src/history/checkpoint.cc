@@ -123,7 +123,8 @@ std::map<std::string, std::string> shape_of(const Checkpoint& checkpoint, Timest
     std::string general;
     // The numbers of parts stay, by counting the files that are alike without them.
     for (char c : path) {
-      if (c < '0' || c > '9') general += c;
+      const bool sign = c == '-' && general.ends_with('=');
+      if (!sign && (c < '0' || c > '9')) general += c;
     }
     size_t alike = 0;
     while (!shape.emplace(fmt::format("{}/{}", general, alike), path).second) ++alike;

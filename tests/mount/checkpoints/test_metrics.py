@@ -1,0 +1,13 @@
+"""Names that carry a metric, as Keras's and Lightning's ModelCheckpoint make them."""
+
+from . import formats as f
+from .commands import heal, latest
+from .replay import replay, write
+
+
+def test_a_metric_may_change_its_sign(folder):
+    for step, loss in enumerate([0.25, -0.5, 0.75], 1):
+        name = f"epoch={step}-loss={loss}.keras"
+        replay(folder, [write(name, f.keras_zip(step))])
+        assert latest(folder) == name
+        assert heal(folder)["actions"] == []
