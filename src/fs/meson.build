@@ -15,6 +15,7 @@ fs_dep = declare_dependency(
     'open_files.cc',
     'processes.cc',
     'records.cc',
+    'shards.cc',
     'tree_editor.cc',
     'volume.cc',
     'walk.cc',

@@ -1,6 +1,7 @@
 #include "open_file.h"
 
 #include "ckptfs/layout/names.h"
+#include "shards.h"
 #include "xattrs.h"
 
 namespace ckptfs::fs {
@@ -9,13 +10,6 @@ namespace {
 mode_t without_privileges(mode_t mode) {
   // Without group execute, the set-group-id bit grants nothing.
   return mode & ~static_cast<mode_t>((mode & S_IXGRP) != 0 ? S_ISUID | S_ISGID : S_ISUID);
-}
-
-// Megatron has the rank in the directory's name.
-Result<bool> is_shard(kv::Reader& reader, const Inode& file) {
-  if (file.names == 0 || layout::is_log_name(file.place.name)) return false;
-  return layout::is_part_name(file.place.name) ||
-         layout::is_part_name(TRY(load_inode(reader, file.place.directory)).place.name);
 }
 
 }  // namespace
@@ -100,7 +94,6 @@ Status OpenFile::truncate_to_empty(Author author, const Caller& caller) {
     }
   }
   TRY(note_change(author, caller, {.at_end = true}));
-  // One old shard among new ones would load without complaint, as mixed weights.
   return shard ? commit_locked(Commit::unfinished) : Status();
 }
 

@@ -1,9 +1,11 @@
 """Weights and their optimizer's state as files side by side, with no directory for each save."""
 
+import os
+
 import pytest
 
 from . import formats as f
-from .commands import changes, cut_version, heal, latest, tree
+from .commands import assert_none_is_complete, changes, cut_version, heal, latest, tree
 from .replay import DIE, at_step, half_of, replay, write
 
 PAIRS = {
@@ -62,3 +64,27 @@ def test_an_optimizer_that_two_series_could_own_goes_alone(folder):
     *others, last = saves(PAIRS["torch"], 1, 2)
     replay(folder, [*others, write("teacher-2.pt", f.torch_zip(2)), half_of(last), DIE])
     assert changes(heal(folder)) == [("removed", "optimizer-2.pt")]
+
+
+@pytest.mark.parametrize("optimizer_first", [False, True])
+@pytest.mark.parametrize(
+    "pair",
+    [("model.pdparams", "model.pdopt", f.pickled), ("model.pt", "optimizer.pt", f.torch_zip)],
+)
+def test_a_kill_while_a_pair_is_overwritten_never_mixes_steps(folder, pair, optimizer_first):
+    def save(step):
+        return saves(pair, step)[:: -1 if optimizer_first else 1]
+
+    replay(folder, [*save(1), *save(2)])
+    for name in pair[:2]:  # As after an hour of training.
+        os.utime(folder / name, (0, (folder / name).stat().st_mtime - 3600))
+    good = tree(folder)
+    first, second = save(3)
+    replay(folder, [half_of(first), DIE])
+    assert tree(folder) == good
+
+    replay(folder, [first, half_of(second), DIE])
+    assert tree(folder)[second[1]] != good[second[1]]
+    assert_none_is_complete(folder)
+    heal(folder)
+    assert tree(folder) == good
