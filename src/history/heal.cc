@@ -33,8 +33,20 @@ bool same_files(const Checkpoint& a, const Checkpoint& b) {
                     });
 }
 
+Status changed_meanwhile() {
+  return fail(Errc::busy, "a checkpoint changed while it was being healed; try again");
+}
+
+Status bring_back(Mirror& mirror, kv::Reader& records, InodeId directory, const Checkpoint& gone) {
+  if (!TRY(has_room_for(records, directory, gone))) return changed_meanwhile();
+  if (gone.directory) return mirror.put(directory, {gone.name}, &*gone.directory);
+  for (const Member& file : gone.files) TRY(mirror.put(directory, {file.path}, &file.entry));
+  return {};
+}
+
 Status apply(Mirror& mirror, kv::Reader& records, InodeId directory, const Repair& repair) {
   const Checkpoint& broken = repair.broken;
+  if (repair.displaced) TRY(bring_back(mirror, records, directory, repair.displaced->checkpoint));
   if (!repair.earlier && broken.owns_directory && !broken.name.empty()) {
     return mirror.put(directory, {broken.name}, nullptr);
   }
@@ -86,6 +98,9 @@ struct Healer {
     for (Repair& repair : repairs) {
       repair.healing.path = join_path(path, repair.healing.path);
       done(repair.healing);
+      if (!repair.displaced) continue;
+      done({Action::restored, join_path(path, repair.displaced->checkpoint.name),
+            "it was deleted before the next was complete", repair.displaced->version});
     }
     for (const Repointing& one : repointings) {
       done({one.replacement ? Action::repointed : Action::removed,
@@ -118,8 +133,7 @@ struct Healer {
               return one.name == repair.broken.name && one.state == State::broken &&
                      same_files(one, repair.broken);
             });
-        if (!unchanged)
-          return fail(Errc::busy, "a checkpoint changed while it was being healed; try again");
+        if (!unchanged) return changed_meanwhile();
         TRY(apply(mirror, editor.records(), directory, repair));
       }
       for (const Repointing& repointing : repointings)

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ancestry.h"
+#include "latest.h"
 #include "records.h"
 #include "tree.h"
 
@@ -21,11 +22,6 @@ bool is_outdated(const Checkpoint& broken, const Survey& survey) {
                               other.numbering.order > broken.numbering.order;
                      });
 }
-
-struct Earlier {
-  Checkpoint checkpoint;
-  uint64_t version = 0;
-};
 
 Result<std::optional<Earlier>> last_complete(Parts& parts, InodeId directory,
                                              const std::string& name) {
@@ -69,7 +65,57 @@ Result<std::optional<Earlier>> earlier_state(Parts& parts, InodeId directory,
   return earlier;
 }
 
+uid_t owner_of(const Checkpoint& checkpoint) {
+  return (checkpoint.directory ? *checkpoint.directory : checkpoint.files[0].entry).inode.uid;
+}
+
+// A rotation may delete the last good checkpoint before the next is whole. If the directory came to
+// rest without it before this save began, somebody meant it to go.
+Result<std::optional<Earlier>> displaced_by(Parts& parts, InodeId directory,
+                                            const Checkpoint& broken) {
+  Timestamp begun = broken.directory ? broken.directory->inode.modified : broken.time();
+  for (const Member& file : broken.files) begun = std::min(begun, file.entry.inode.modified);
+  const std::vector<Kept> versions = TRY(list_kept(parts.engine, kv::Table::version, directory));
+  for (auto version = versions.rbegin(); version != versions.rend(); ++version) {
+    // One that has been dropped may have shown that rest.
+    if (version != versions.rbegin() && version->number + 1 != std::prev(version)->number) break;
+    Survey then = TRY(survey(parts, version->root));
+    std::erase_if(then.checkpoints, [&](const Checkpoint& one) {
+      return one.numbering.series != broken.numbering.series;
+    });
+    if (const Checkpoint* good = newest_complete(then)) {
+      const bool precedes =
+          good->numbering.order < broken.numbering.order && owner_of(*good) == owner_of(broken);
+      if (!precedes || !TRY(has_room_for(parts.engine, directory, *good))) break;
+      return Earlier{*good, version->number};
+    }
+    if (version->time < begun) break;
+  }
+  return std::nullopt;
+}
+
+// Whether the repairs leave nothing of that series that is complete, or may yet be.
+bool empties_series(const std::string& series, const Survey& now,
+                    const std::vector<Repair>& repairs) {
+  const auto stays = [&](const Checkpoint& one) {
+    return one.numbering.series == series && one.state != State::broken;
+  };
+  const auto returns = [&](const Repair& repair) {
+    return repair.broken.numbering.series == series && (repair.earlier || repair.displaced);
+  };
+  return std::none_of(now.checkpoints.begin(), now.checkpoints.end(), stays) &&
+         std::none_of(repairs.begin(), repairs.end(), returns);
+}
+
 }  // namespace
+
+Result<bool> has_room_for(kv::Reader& reader, InodeId directory, const Checkpoint& checkpoint) {
+  if (checkpoint.directory) return !TRY(live_entry(reader, {directory, checkpoint.name}));
+  for (const Member& file : checkpoint.files) {
+    if (TRY(live_entry(reader, {directory, file.path}))) return false;
+  }
+  return true;
+}
 
 Result<std::vector<Repair>> plan_repairs(Parts& parts, InodeId directory, const Survey& now,
                                          const std::optional<std::string>& only) {
@@ -95,6 +141,13 @@ Result<std::vector<Repair>> plan_repairs(Parts& parts, InodeId directory, const 
       }
     }
     repairs.push_back(std::move(repair));
+  }
+  for (Repair& repair : repairs) {
+    const layout::Numbering& numbering = repair.broken.numbering;
+    if (repair.healing.action != Healing::Action::removed || repair.broken.name.empty() ||
+        numbering.order.empty() || !empties_series(numbering.series, now, repairs))
+      continue;
+    repair.displaced = TRY(displaced_by(parts, directory, repair.broken));
   }
   return repairs;
 }

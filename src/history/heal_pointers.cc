@@ -94,6 +94,7 @@ Result<std::vector<Repointing>> plan_pointers(Parts& parts, InodeId directory, c
     if (repair.healing.action == Healing::Action::removed) {
       going.checkpoints.push_back(repair.broken);
       std::erase_if(after.checkpoints, same);
+      if (repair.displaced) after.checkpoints.push_back(repair.displaced->checkpoint);
     } else if (repair.earlier) {
       std::find_if(after.checkpoints.begin(), after.checkpoints.end(), same)->state =
           State::complete;
