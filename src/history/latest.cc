@@ -5,14 +5,25 @@
 namespace ckptfs::history {
 namespace {
 
-using Found = std::optional<std::pair<Timestamp, std::string>>;
+struct Choice {
+  bool named = false;
+  Timestamp time;
+  std::string path;
+
+  auto operator<=>(const Choice&) const = default;
+};
+using Found = std::optional<Choice>;
+
+bool is_named(const Checkpoint& checkpoint) {
+  return checkpoint.directory || !layout::is_random_name(checkpoint.name);
+}
 
 auto rank_of(const Checkpoint& checkpoint) {
   const bool companion = !checkpoint.directory && layout::is_companion_name(checkpoint.name);
   const bool resumable = !checkpoint.numbering.order.empty() ||
                          checkpoint.name.starts_with("last") ||
                          checkpoint.name.starts_with("latest");
-  return std::tuple(!companion, resumable, checkpoint.time());
+  return std::tuple(is_named(checkpoint), !companion, resumable, checkpoint.time());
 }
 
 // `unfinished` gets the reason why the last that it passed over is not complete.
@@ -26,7 +37,7 @@ Result<Found> search(const Subject& subject, const Entry& directory, const std::
   std::erase_if(here.checkpoints,
                 [&](auto& one) { return one.directory && unreadable(*one.directory); });
   if (const Checkpoint* newest = newest_complete(here))
-    return Found({newest->time(), join_path(path, newest->load_path)});
+    return Found({is_named(*newest), newest->time(), join_path(path, newest->load_path)});
   if (!here.checkpoints.empty()) unfinished = here.checkpoints.back().reason;
   Found best;
   for (const Entry& inner : here.other_directories) {
@@ -59,7 +70,7 @@ Result<std::string> latest(const Request& request) {
   if (!directory.is_directory())
     return fail(Errc::not_directory, "that is a file; name its directory");
   std::string unfinished;
-  if (const Found found = TRY(search(subject, directory, "", 0, unfinished))) return found->second;
+  if (const Found found = TRY(search(subject, directory, "", 0, unfinished))) return found->path;
   if (unfinished.empty())
     return fail(Errc::not_found, "there is no checkpoint in or below that directory");
   return fail(Errc::not_found,

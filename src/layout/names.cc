@@ -189,6 +189,12 @@ bool is_companion_name(std::string_view name) {
   return name.ends_with(".pdopt") || has_word(name, {"optimizer", "optim", "scheduler", "rng"});
 }
 
+bool is_random_name(std::string_view name) {
+  const std::string_view stem = name.substr(0, name.find('.'));
+  return stem.size() == 11 && stem.starts_with("tmp") &&
+         stem.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") == stem.npos;
+}
+
 bool is_log_name(std::string_view name) {
   return name.find("tfevents") != std::string_view::npos ||
          ends_with_one_of(name, {".log", ".out", ".err", ".jsonl", ".csv", "log.txt"}) ||

@@ -49,4 +49,7 @@ bool is_companion_name(std::string_view name);
 bool is_log_name(std::string_view name);
 bool is_pointer_name(std::string_view name);
 
+// As Python's tempfile makes them. Such a file may be staged for a rename, or be meant to stay.
+bool is_random_name(std::string_view name);
+
 }  // namespace ckptfs::layout
