@@ -144,18 +144,6 @@ def test_directory_mtimes_follow_their_entries(folder):
     assert folder.stat().st_mtime_ns == 0
 
 
-def test_directory_mtimes_keep_their_order_across_a_remount(mount):
-    # The Hugging Face Trainer deletes the checkpoint whose directory is the oldest.
-    saves = [mount / f"checkpoint-{step}" for step in (9, 10, 11, 100)]
-    for save in saves:
-        save.mkdir()
-        (save / "weights").write_bytes(noise(5000, save.name))
-    times = [save.stat().st_mtime_ns for save in saves]
-    assert times == sorted(set(times))
-    mount.remount()
-    assert [save.stat().st_mtime_ns for save in saves] == times
-
-
 def test_xattrs_survive_a_rewrite_a_rename_and_a_remount(mount):
     values = {"user.empty": b"", "user.binary": noise(3000), "user." + "n" * 250: b"long name"}
     (mount / "tmp").touch()

@@ -1,6 +1,5 @@
 """What each way of ending the daemon keeps."""
 
-import contextlib
 import errno
 import mmap
 import os
@@ -9,22 +8,12 @@ import subprocess
 
 import pytest
 
+from .harness.crashes import outliving_the_daemon
 from .harness.files import MIB, assert_holds, fails_with, noise, opened
 from .harness.mount import forget_history, is_mounted
 from .harness.waiting import wait_until
 
 CREATE = os.O_WRONLY | os.O_CREAT
-
-
-@contextlib.contextmanager
-def outliving_the_daemon(path, flags):
-    """A descriptor whose close comes too late to commit anything."""
-    descriptor = os.open(path, flags, 0o644)
-    try:
-        yield descriptor
-    finally:
-        with contextlib.suppress(OSError):
-            os.close(descriptor)
 
 
 @pytest.mark.parametrize(
@@ -98,22 +87,6 @@ def test_a_kill_in_mid_save(mount):
     forget_history(mount)
     mount.run("gc")
     assert mount.pack_bytes() < len(old) + MIB
-
-
-def test_an_open_log_is_visible_and_commits_by_itself(mount):
-    text = b""
-    with outliving_the_daemon(mount / "train.log", CREATE | os.O_APPEND) as log:
-        with opened(mount / "train.log", os.O_RDONLY) as tail:
-            for step in range(5):
-                line = b"step %d, loss 0.5\n" % step
-                os.write(log, line)
-                assert os.read(tail, 100) == line
-                text += line
-        wait_until(lambda: mount.status()["durable"], "the log's timer")
-        mount.kill()
-    mount.remount()
-    assert_holds(mount / "train.log", text)
-    assert mount.run("check")["interrupted"] == []
 
 
 def test_a_closed_file_becomes_durable_by_itself(mount):

@@ -7,7 +7,6 @@ import stat
 
 from .harness.files import MIB, assert_holds, assert_same, fails_with, noise, opened
 from .harness.mount import forget_history
-from .harness.waiting import wait_until
 
 
 def test_hard_links_are_one_file(mount):
@@ -94,26 +93,6 @@ def test_inode_numbers_are_stable_and_never_reused(mount):
     assert numbers() == before
     (mount / "later").touch()
     assert numbers()["later"] not in [removed, *before.values()]
-
-
-def test_an_unlinked_file_lives_until_it_is_closed(mount):
-    data = noise(6 * MIB)
-    (mount / "d").mkdir()
-    (mount / "d/f").write_bytes(data)
-    mount.remount()
-    with opened(mount / "d/f", os.O_RDWR) as file:
-        (mount / "d/f").unlink()
-        assert os.listdir(mount / "d") == []
-        (mount / "d").rmdir()
-        forget_history(mount)
-        mount.run("gc")
-        assert os.fstat(file).st_nlink == 0
-        os.pwrite(file, b"more", len(data))
-        os.fsync(file)
-        assert_same(os.pread(file, 7 * MIB, 0), data + b"more")
-    assert os.listdir(mount.path) == []
-    forget_history(mount)
-    wait_until(lambda: mount.packs() == {}, "the file's packs to go")
 
 
 def test_a_reader_keeps_the_file_that_a_rename_replaced(mount):

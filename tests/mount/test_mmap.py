@@ -1,10 +1,8 @@
 """Mappings, and the coherence of the page cache with writers that go past it."""
 
 import ctypes
-import hashlib
 import mmap
 import os
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -102,21 +100,3 @@ def test_a_later_reader_finds_no_stale_pages(folder):
                 os.pwrite(writer, data[offset : offset + MIB // 2], offset)
                 assert_same((folder / "file").read_bytes()[: offset + 9], data[: offset + 9])
         assert_holds(folder / "file", data)
-
-
-def test_many_threads_fault_one_cold_mapping(mount):
-    data, share = noise(48 * MIB), 3 * MIB
-    (mount / "file").write_bytes(data)
-    mount.remount()
-
-    def digests(buffer):
-        # hashlib lets go of the interpreter's lock, so the faults do overlap.
-        with memoryview(buffer) as view, ThreadPoolExecutor(16) as threads:
-            starts = range(0, len(data), share)
-            return list(threads.map(lambda at: hashlib.sha1(view[at:][:share]).digest(), starts))
-
-    with (
-        opened(mount / "file", os.O_RDONLY) as file,
-        mmap.mmap(file, 0, flags=mmap.MAP_PRIVATE) as mapping,
-    ):
-        assert digests(mapping) == digests(data)

@@ -1,28 +1,11 @@
-"""rename, and races for one name."""
+"""rename, in all its forms."""
 
 import errno
 import os
 
-import pytest
-
-from .harness.files import MIB, assert_holds, fails_with, noise, opened
+from .harness.files import fails_with, noise, opened
 from .harness.processes import race
 from .harness.syscalls import EXCHANGE, NOREPLACE, renameat2
-
-RANKS = 8
-
-
-def test_a_link_keeps_its_bytes_when_its_other_name_is_replaced(mount):
-    for epoch in range(3):
-        (mount / "tmp").write_bytes(noise(MIB, epoch))
-        (mount / "tmp").rename(mount / "last")
-        os.link(mount / "last", mount / f"epoch-{epoch}")
-    mount.remount()
-    assert sorted(os.listdir(mount.path)) == ["epoch-0", "epoch-1", "epoch-2", "last"]
-    for epoch in range(3):
-        assert_holds(mount / f"epoch-{epoch}", noise(MIB, epoch))
-    assert (mount / "epoch-0").stat().st_nlink == 1
-    assert (mount / "last").samefile(mount / "epoch-2")
 
 
 def test_noreplace(folder):
@@ -93,24 +76,3 @@ def test_readers_always_find_a_whole_target(folder):
                 assert all((folder / "last").read_bytes() in versions for _ in range(5))
 
     assert race(4, replace_or_read) == [0] * 4
-
-
-RACES = {
-    "mkdir": (lambda at, _: os.mkdir(at / "new"), errno.EEXIST),
-    "create": (lambda at, _: os.open(at / "new", os.O_CREAT | os.O_EXCL), errno.EEXIST),
-    "link": (lambda at, rank: os.link(at / f"{rank}/file", at / "new"), errno.EEXIST),
-    "noreplace": (lambda at, rank: renameat2(at / f"{rank}", at / "new", NOREPLACE), errno.EEXIST),
-    "rename-onto": (lambda at, rank: os.rename(at / f"{rank}", at / "new"), errno.ENOTEMPTY),
-    "rename-away": (lambda at, rank: os.rename(at / "0", at / f"new-{rank}"), errno.ENOENT),
-    "unlink": (lambda at, _: os.unlink(at / "0/file"), errno.ENOENT),
-}
-
-
-@pytest.mark.parametrize("name", RACES)
-def test_a_race_has_one_winner(folder, name):
-    action, losers_errno = RACES[name]
-    for rank in range(RANKS):
-        (folder / str(rank)).mkdir()
-        (folder / str(rank) / "file").touch()
-    outcomes = race(RANKS, lambda rank: action(folder, rank))
-    assert sorted(outcomes) == [0] + [losers_errno] * (RANKS - 1)
