@@ -1,12 +1,16 @@
-"""Unmodified writers and loaders."""
+"""torch.save, safetensors and numpy."""
 
-import shutil
+import signal
+import zipfile
 
 import numpy as np
+import pytest
 import safetensors.torch
 import torch
 
-from .harness.files import MIB, assert_holds
+from ..checkpoints.commands import assert_none_is_complete, changes, heal
+from ..harness.files import MIB, assert_holds
+from .torch_training import Training
 
 
 def tensors(seed=0):
@@ -96,43 +100,46 @@ def test_a_frozen_tensor_is_stored_once_wherever_it_lies(mount):
         assert_same_bits(safetensors.torch.load_file(mount / f"ckpt-{step}.safetensors"), state)
 
 
-def train(run, until):
-    """Resumes from `latest` if there is one, saves at each step, and keeps two saves."""
-    torch.manual_seed(0)
-    model = torch.nn.Sequential(torch.nn.Linear(256, 512), torch.nn.Tanh(), torch.nn.Linear(512, 1))
-    optimizer = torch.optim.Adam(model.parameters())
-    done = 0
-    if (run / "latest").exists():
-        save = run / (run / "latest").read_text()
-        model.load_state_dict(safetensors.torch.load_file(save / "model.safetensors"))
-        state = torch.load(save / "trainer.pt")
-        optimizer.load_state_dict(state["optimizer"])
-        torch.set_rng_state(state["random"])
-        done = state["step"]
+@pytest.mark.parametrize("name", ["step-{}.pt", "step-{}.safetensors"])
+def test_save_rotate_remount_kill_resume(mount, name):
+    training = Training(mount, "plain_loop.py", name)
+    training.train(10)
+    training.assert_whole_after_a_remount({name.format(step): step for step in (9, 10)})
 
-    for step in range(done + 1, until + 1):
-        batch = torch.randn(16, 256)
-        optimizer.zero_grad()
-        (model(batch) - batch[:, :1]).square().mean().backward()
-        optimizer.step()
-
-        save = run / f"step-{step}.tmp"
-        save.mkdir(parents=True)
-        safetensors.torch.save_file(model.state_dict(), save / "model.safetensors")
-        state = {"optimizer": optimizer.state_dict(), "random": torch.get_rng_state(), "step": step}
-        torch.save(state, save / "trainer.pt")
-        save.rename(run / f"step-{step}")
-        (run / "latest").write_text(f"step-{step}")
-        for old in sorted(run.glob("step-*"), key=lambda path: path.stat().st_mtime_ns)[:-2]:
-            shutil.rmtree(old)
-    return done, model.state_dict()
+    death = signal.SIGXFSZ if name.endswith(".pt") else signal.SIGBUS
+    assert training.train(12, resume=training.latest(), kill="write", code=-death) == 10
+    [torn] = set(training.names()) - {name.format(10), name.format(11)}
+    assert mount.run("check")["interrupted"] == [f"run/{torn}"]
+    assert any((training.run / torn).read_bytes()[100_000:200_000])
+    assert training.latest().name == name.format(11)
+    assert changes(heal(training.run)) == [("removed", torn)]
+    assert training.train(13, resume=training.latest()) == 11
+    assert training.names() == [name.format(12), name.format(13)]
 
 
-def test_a_resumed_run_ends_as_an_unbroken_one(mount):
-    _, unbroken = train(mount / "unbroken", until=8)
-    train(mount / "run", until=5)
-    mount.remount()
-    resumed_from, resumed = train(mount / "run", until=8)
-    assert resumed_from == 5
-    assert_same_bits(resumed, unbroken)
-    assert sorted(path.name for path in (mount / "run").iterdir()) == ["latest", "step-7", "step-8"]
+def test_a_killed_torch_save_leaves_the_old_checkpoint(mount):
+    training = Training(mount, "plain_loop.py", "model.pt")
+    training.train(3, kill="write", code=-signal.SIGXFSZ)
+    [torn] = (training.run / ".ckptfs/interrupted").iterdir()
+    assert torn.stat().st_size == 500_000
+    training.assert_whole_after_a_remount({"model.pt": 2})
+
+
+def test_a_killed_safetensors_save_leaves_the_old_checkpoint(mount):
+    training = Training(mount, "plain_loop.py", "model.safetensors")
+    training.train(3, kill="write", code=-signal.SIGBUS)
+    [torn] = training.run.glob(".tmp*")
+    assert training.latest().name == "model.safetensors"
+    assert changes(heal(training.run)) == [("removed", torn.name)]
+    training.assert_whole_after_a_remount({"model.safetensors": 2})
+
+
+def test_heal_undoes_a_torch_save_stopped_by_ctrl_c(mount):
+    training = Training(mount, "plain_loop.py", "model.pt")
+    training.train(3, kill="ctrl-c", code=1)
+    assert zipfile.is_zipfile(training.run / "model.pt")
+    with pytest.raises(RuntimeError):
+        torch.load(training.run / "model.pt")
+    assert_none_is_complete(training.run)
+    assert changes(heal(training.run)) == [("restored", "model.pt")]
+    training.assert_whole_after_a_remount({"model.pt": 2})
