@@ -48,6 +48,10 @@ class FolderStorage final : public Storage {
     return blocks.subspan(offset - start, length);
   }
 
+  Result<uint64_t> size(const std::string& name) override {
+    return TRY(disk_.open(path_of(name), {}))->size();
+  }
+
   Result<std::vector<std::string>> list() override { return disk_.list(directory_); }
 
   Status remove(const std::string& name) override {

@@ -8,8 +8,11 @@
 #include <nlohmann/json.hpp>
 
 #include "ckptfs/base/hash.h"
+#include "ckptfs/base/units.h"
 #include "ckptfs/control/mounts.h"
+#include "ckptfs/fs/repair.h"
 #include "ckptfs/fuse/control_port.h"
+#include "handlers.h"
 
 namespace ckptfs::control {
 namespace {
@@ -96,6 +99,20 @@ Result<Json> ask_mount(const std::string& path, Json request, const OnProgress& 
     return fail(Errc::io, "{}", reply["error"].get<std::string>());
   }
   return fail(Errc::io, "the mount's reply makes no sense");
+}
+
+Result<Json> repair_store(const std::string& path, bool dry_run) {
+  auto folder = TRY(store::Folder::open(system_disk(), path, store::Folder::Want::existing));
+  const fs::Repaired repaired = TRY(fs::repair(system_disk(), folder, dry_run));
+  const auto unless_empty = [](const std::string& text) {
+    return text.empty() ? Json() : Json(as_utf8(text));
+  };
+  return Json{
+      {"dry_run", dry_run},
+      {"database_fault", unless_empty(repaired.loss)},
+      {"came_back_to", repaired.came_back_to ? Json(utc_text(*repaired.came_back_to)) : Json()},
+      {"set_aside", unless_empty(repaired.set_aside)},
+      {"mended_records", repaired.mended_records}};
 }
 
 Result<Json> ask_store(const std::string& path, const Json& request,

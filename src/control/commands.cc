@@ -1,5 +1,7 @@
 #include <unistd.h>
 
+#include <ctime>
+
 #include "ckptfs/base/hash.h"
 #include "ckptfs/base/units.h"
 #include "ckptfs/fs/walk.h"
@@ -71,6 +73,14 @@ std::string bytes_field(const Json& request, const char* name) {
   return request.contains(name) && request[name].is_string()
              ? from_hex(request[name].get<std::string>())
              : "";
+}
+
+std::string utc_text(Timestamp time) {
+  const time_t seconds = time.seconds;
+  std::tm fields{};
+  std::array<char, 32> text{};
+  (void)std::strftime(text.data(), text.size(), "%FT%T", ::gmtime_r(&seconds, &fields));
+  return fmt::format("{}.{:03}Z", text.data(), time.nanoseconds / 1000000);
 }
 
 Result<InodeId> subject_of(const Context& context, const Json& request) {

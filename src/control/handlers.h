@@ -18,6 +18,8 @@ bool flag(const Json& request, const char* name);
 std::optional<uint64_t> number(const Json& request, const char* name);
 std::string bytes_field(const Json& request, const char* name);  // Sent as hexadecimal.
 
+std::string utc_text(Timestamp time);
+
 // A list in a result, cut at a bound, and how long it would have been.
 struct Listing {
   size_t bound;

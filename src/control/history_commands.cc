@@ -1,7 +1,6 @@
 // History's commands, from and to JSON.
 
 #include <array>
-#include <ctime>
 
 #include "ckptfs/base/hash.h"
 #include "ckptfs/base/units.h"
@@ -29,14 +28,6 @@ std::optional<fs::Place> target_of(const Json& request) {
 }
 
 Json or_null(uint64_t version) { return version == 0 ? Json() : Json(version); }
-
-std::string utc_text(Timestamp time) {
-  const time_t seconds = time.seconds;
-  std::tm fields{};
-  std::array<char, 32> text{};
-  (void)std::strftime(text.data(), text.size(), "%FT%T", ::gmtime_r(&seconds, &fields));
-  return fmt::format("{}.{:03}Z", text.data(), time.nanoseconds / 1000000);
-}
 
 Json json_of(const Listed& listed) {
   return {{"name", as_utf8(listed.name)},

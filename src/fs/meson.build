@@ -16,6 +16,7 @@ fs_dep = declare_dependency(
     'processes.cc',
     'records.cc',
     'shards.cc',
+    'repair.cc',
     'tree_editor.cc',
     'volume.cc',
     'walk.cc',

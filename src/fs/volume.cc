@@ -13,15 +13,15 @@ Result<std::unique_ptr<Volume>> Volume::open(Disk& disk, store::Folder folder,
   std::unique_ptr<Volume> volume(new Volume(disk, std::move(folder)));
   volume->folder_.mark_open(purpose);
   if (const Status started = volume->start(disk, settings); !started) {
-    return fail(started.error().code, "cannot open the store {}: {}", volume->folder_.path(),
-                started.error().message);
+    return fail(started.error().code, "cannot open the store {}: {}{}", volume->folder_.path(),
+                started.error().message,
+                started.is(Errc::corrupt) ? "; see ckptfs check --repair --dry-run" : "");
   }
   return volume;
 }
 
 Status Volume::start(Disk& disk, const Settings& settings) {
-  const auto if_missing = folder_.is_fresh() ? kv::IfMissing::create : kv::IfMissing::fail;
-  engine_ = TRY(kv::open_rocks_engine(folder_.database_path(), if_missing, space_, health_));
+  engine_ = settings.open_engine ? settings.open_engine(health_) : TRY(open_database(settings));
   blobs_ = blob::folder_storage(disk, folder_.packs_path());
   store_ = TRY(store::Store::open({*engine_, *blobs_, space_, health_}, settings.store));
   queue_ = std::make_unique<kv::CommitQueue>(*engine_, health_, [this] { after_batch(); });
@@ -31,6 +31,13 @@ Status Volume::start(Disk& disk, const Settings& settings) {
   if (!folder_.is_fresh()) return {};
   TRY(queue_->sync());
   return folder_.finish_creating();
+}
+
+Result<std::unique_ptr<kv::Engine>> Volume::open_database(const Settings& settings) {
+  const auto if_missing = folder_.is_fresh() ? kv::IfMissing::create : kv::IfMissing::fail;
+  kv::BackupPlan backups;
+  if (settings.backup_delay) backups = {folder_.backups_path(), *settings.backup_delay};
+  return kv::open_rocks_engine(folder_.database_path(), if_missing, space_, health_, backups);
 }
 
 void Volume::set_hooks(Hooks hooks) {

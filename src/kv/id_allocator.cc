@@ -25,6 +25,14 @@ Result<uint64_t> IdAllocator::next() {
 
 Result<uint64_t> IdAllocator::highest_reserved() { return read_counter(engine_); }
 
+Status IdAllocator::skip_past(uint64_t number) {
+  return engine_.transact([&](Transaction& transaction) -> Status {
+    if (TRY(read_counter(transaction)) < number)
+      transaction.put(key_, WireWriter().varint(number).take());
+    return {};
+  });
+}
+
 Result<uint64_t> IdAllocator::read_counter(Reader& reader) const {
   const std::optional<std::string> value = TRY(reader.get(key_));
   if (!value) return 0;

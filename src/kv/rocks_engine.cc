@@ -2,6 +2,7 @@
 
 #include <rocksdb/cache.h>
 #include <rocksdb/db.h>
+#include <rocksdb/file_checksum.h>
 #include <rocksdb/filter_policy.h>
 #include <rocksdb/table.h>
 #include <rocksdb/utilities/table_properties_collectors.h>
@@ -11,6 +12,8 @@
 
 #include "buffered_transaction.h"
 #include "ckptfs/base/log.h"
+#include "rocks_backups.h"
+#include "rocks_status.h"
 
 namespace ckptfs::kv {
 namespace {
@@ -38,6 +41,8 @@ rocksdb::Options database_options(IfMissing if_missing) {
   // good packs for garbage.
   options.wal_recovery_mode = rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords;
   options.track_and_verify_wals_in_manifest = true;
+  // So that a backup never copies a table that has rotted.
+  options.file_checksum_gen_factory = rocksdb::GetFileChecksumGenCrc32cFactory();
   options.allow_fallocate = false;
   options.write_buffer_size = 8 * kMiB;  // Two of them fit in the disk's reserve.
   options.max_open_files = 256;
@@ -58,20 +63,16 @@ rocksdb::Options database_options(IfMissing if_missing) {
   return options;
 }
 
-Status status_of(const rocksdb::Status& status) {
-  if (status.ok()) return {};
-  const Errc code = status.IsNoSpace()      ? Errc::no_space
-                    : status.IsCorruption() ? Errc::corrupt
-                                            : Errc::io;
-  return fail(code, "metadata database: {}", status.ToString());
-}
-
 class RocksEngine final : public Engine {
  public:
-  RocksEngine(std::unique_ptr<rocksdb::DB> database, DiskSpace& space, Health& health)
-      : database_(std::move(database)), space_(space), health_(health) {}
+  RocksEngine(std::unique_ptr<rocksdb::DB> database, DiskSpace& space, Health& health,
+              const BackupPlan& plan)
+      : database_(std::move(database)), space_(space), health_(health) {
+    if (!plan.directory.empty()) backups_.emplace(*database_, plan, space, health);
+  }
 
   ~RocksEngine() override {
+    backups_.reset();
     // Only to shorten the log: everything is durable already.
     if (health_.check()) database_->Flush({}).PermitUncheckedError();
     database_->Close().PermitUncheckedError();
@@ -136,6 +137,7 @@ class RocksEngine final : public Engine {
       return status_of(database_->Write(options, &batch));
     });
     if (!written) health_.report(written.error());
+    if (backups_) backups_->note_change();
     return written;
   }
 
@@ -143,18 +145,20 @@ class RocksEngine final : public Engine {
   DiskSpace& space_;
   Health& health_;
   Mutex mutex_;
+  std::optional<RocksBackups> backups_;
 };
 
 }  // namespace
 
 Result<std::unique_ptr<Engine>> open_rocks_engine(const std::string& directory,
                                                   IfMissing if_missing, DiskSpace& space,
-                                                  Health& health) {
+                                                  Health& health, const BackupPlan& backups) {
   rocksdb::DB* database = nullptr;
   TRY(space.with_reserve([&] {
     return status_of(rocksdb::DB::Open(database_options(if_missing), directory, &database));
   }));
-  return std::make_unique<RocksEngine>(std::unique_ptr<rocksdb::DB>(database), space, health);
+  return std::make_unique<RocksEngine>(std::unique_ptr<rocksdb::DB>(database), space, health,
+                                       backups);
 }
 
 }  // namespace ckptfs::kv

@@ -1,5 +1,6 @@
 #include "pack_format.h"
 
+#include <algorithm>
 #include <charconv>
 
 namespace ckptfs::store {
@@ -17,10 +18,15 @@ constexpr size_t kMaxIndexEntrySize = 100;
 
 std::string pack_name(PackId id) { return fmt::format("{:016x}{}", id.value, kSuffix); }
 
-std::optional<PackId> parse_pack_name(std::string_view name) {
-  PackId id;
-  std::from_chars(name.data(), name.data() + name.size(), id.value, 16);
-  return name == pack_name(id) ? std::optional(id) : std::nullopt;
+Result<std::vector<PackId>> list_packs(blob::Storage& blobs) {
+  std::vector<PackId> packs;
+  for (const std::string& name : TRY(blobs.list())) {
+    PackId id;
+    std::from_chars(name.data(), name.data() + name.size(), id.value, 16);
+    if (name == pack_name(id)) packs.push_back(id);
+  }
+  std::ranges::sort(packs);
+  return packs;
 }
 
 std::string pack_header(PackId id) {

@@ -14,7 +14,7 @@ struct IndexEntry {
 constexpr size_t kPackHeaderSize = 64;
 
 std::string pack_name(PackId id);
-std::optional<PackId> parse_pack_name(std::string_view name);
+Result<std::vector<PackId>> list_packs(blob::Storage& blobs);  // In order.
 
 std::string pack_header(PackId id);
 

@@ -89,6 +89,9 @@ void save_chunk(kv::Transaction& transaction, const Digest& digest, const ChunkR
   transaction.put(chunk_key(digest), out.take());
 }
 
+// The range is small, so that a database that has lost its latest records soon gives itself away.
+kv::IdAllocator pack_ids(kv::Engine& engine) { return {engine, "pack", 64}; }
+
 Result<PackRecord> load_pack(kv::Reader& reader, PackId id) {
   const auto value = TRY(reader.get(key_of(Table::pack, id)));
   if (!value) return fail(Errc::corrupt, "pack {:016x} has no record", id.value);

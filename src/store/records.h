@@ -6,7 +6,7 @@
 
 #include "ckptfs/base/ids.h"
 #include "ckptfs/base/wire.h"
-#include "ckptfs/kv/engine.h"
+#include "ckptfs/kv/id_allocator.h"
 
 // The store's records in kv. docs/format.md gives their bytes.
 namespace ckptfs::store {
@@ -86,6 +86,7 @@ Result<std::optional<ChunkRecord>> find_chunk(kv::Reader& reader, const Digest& 
 Result<ChunkRecord> load_chunk(kv::Reader& reader, const Digest& digest);
 void save_chunk(kv::Transaction& transaction, const Digest& digest, const ChunkRecord& record);
 
+kv::IdAllocator pack_ids(kv::Engine& engine);
 Result<PackRecord> load_pack(kv::Reader& reader, PackId id);
 void save_pack(kv::Transaction& transaction, PackId id, const PackRecord& record);
 Status for_each_pack(kv::Reader& reader,

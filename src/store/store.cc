@@ -3,33 +3,16 @@
 #include "buffered_draft.h"
 #include "ckptfs/base/log.h"
 #include "ckptfs/base/units.h"
+#include "ckptfs/store/rebuild.h"
 #include "collector.h"
 #include "reducer.h"
+#include "scrubber.h"
 #include "store_inspector.h"
 
 namespace ckptfs::store {
 namespace {
 
-// Small, so that a database that has lost its latest records soon gives itself away.
-constexpr uint64_t kPackIdRange = 64;
-
 constexpr std::chrono::seconds kCollectionDelay{1};
-
-Result<std::vector<PackId>> existing_packs(blob::Storage& blobs, uint64_t highest_reserved) {
-  std::vector<PackId> packs;
-  for (const std::string& name : TRY(blobs.list())) {
-    const std::optional<PackId> id = parse_pack_name(name);
-    if (!id) continue;
-    if (id->value > highest_reserved) {
-      return fail(Errc::corrupt,
-                  "the metadata database is older than the pack {}: it has been replaced or has "
-                  "lost records. Nothing was removed",
-                  name);
-    }
-    packs.push_back(*id);
-  }
-  return packs;
-}
 
 }  // namespace
 
@@ -39,7 +22,7 @@ struct Store::Parts {
         std::unique_ptr<BlockPool> pack_memory, std::vector<PackId> packs)
       : backing(backing_in),
         buffer_memory(std::move(buffer_in)),
-        pack_ids(backing.engine, "pack", kPackIdRange),
+        pack_ids(store::pack_ids(backing.engine)),
         pins([this] { collection_due.arm(); }),
         packer(backing, pack_ids, std::move(pack_memory), [this] { collection_due.arm(); }),
         ingest(backing, pins, packer),
@@ -49,7 +32,8 @@ struct Store::Parts {
         collector(backing, pins, packer, loader, ingest, *buffer_memory, std::move(packs)),
         buffer(backing, *buffer_memory, ingest, packer,
                [this](const auto& enough) { reclaim(enough); }),
-        reducer(backing, draft_services(), pins, packer, loader, collector) {}
+        reducer(backing, draft_services(), pins, packer, loader, collector),
+        scrubber(backing, loader, traffic) {}
 
   DraftServices draft_services() {
     return {buffer, ingest, contents, cache, backing.health, traffic};
@@ -90,20 +74,22 @@ struct Store::Parts {
   WriteBuffer buffer;
   std::atomic<uint64_t> traffic = 0;
   Reducer reducer;
+  Scrubber scrubber;
 };
 
 Result<std::unique_ptr<Store>> Store::open(const Backing& backing, const Options& options) {
   if (options.buffer_size < kMinBufferSize) {
     return fail(Errc::invalid, "the buffer must be at least {}", format_size(kMinBufferSize));
   }
-  const uint64_t reserved = TRY(kv::IdAllocator(backing.engine, "pack", 0).highest_reserved());
-  auto packs = TRY(existing_packs(backing.blobs, reserved));
+  TRY(check_not_rolled_back(backing.engine, backing.blobs));
+  auto packs = TRY(list_packs(backing.blobs));
   constexpr size_t kBlockSize = WriteBuffer::kBlockSize;
   auto buffer = TRY(BlockPool::create(kBlockSize, options.buffer_size / kBlockSize));
   auto pack_memory = TRY(BlockPool::create(options.pack_size, Packer::kPacksInMemory));
   auto parts = std::make_unique<Parts>(backing, options, std::move(buffer), std::move(pack_memory),
                                        std::move(packs));
   if (options.collect_in_background) parts->collector.run_in_background(parts->collection_due);
+  if (options.scrub_interval.count() > 0) parts->scrubber.run_in_background(options.scrub_interval);
   return std::unique_ptr<Store>(new Store(std::move(parts)));
 }
 

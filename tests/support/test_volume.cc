@@ -25,6 +25,7 @@ VolumeTest::VolumeTest() {
   settings_.store.collect_in_background = false;
   settings_.filesystem.log_interval = std::chrono::hours(1);
   settings_.filesystem.processes = &processes_;
+  settings_.backup_delay.reset();
   reopen();
 }
 

@@ -1,9 +1,27 @@
 #include "ask.h"
+#include "ckptfs/control/client.h"
+#include "ckptfs/control/mounts.h"
 
 namespace ckptfs::cli {
 namespace {
 
+void print_repair(const Json& result) {
+  const Json& repair = result["repair"];
+  const bool dry_run = repair["dry_run"];
+  if (!repair["came_back_to"].is_null()) {
+    fmt::print("{}\nthe tree {} back as it was at {}\n",
+               repair["database_fault"].get<std::string>(), dry_run ? "would come" : "is",
+               repair["came_back_to"].get<std::string>());
+  }
+  if (!repair["set_aside"].is_null()) {
+    fmt::print("the damaged database is now {}\n", repair["set_aside"].get<std::string>());
+  }
+  fmt::print("{} {}\n", dry_run ? "would mend" : "mended",
+             counted(repair["mended_records"], "record"));
+}
+
 void print(const Json& result) {
+  if (result.contains("repair")) print_repair(result);
   std::vector<Row> rows;
   const auto note_unlisted = [&](const char* label, const char* list, const char* count) {
     const uint64_t more = result[count].get<uint64_t>() - result[list].size();
@@ -29,7 +47,20 @@ void print(const Json& result) {
 
 Status run(const Arguments& arguments) {
   const Json request = {{"command", "check"}, {"read_data", arguments.has("--read-data")}};
-  const Json result = TRY(ask_mount_or_store(arguments["PATH"], request, "checking"));
+  Json repair;
+  if (arguments.has("--repair")) {
+    const std::string store = control::resolve_path(arguments["PATH"]);
+    if (control::mount_holding(store)) {
+      return fail(Errc::busy, "--repair needs the store's folder, with the store not mounted");
+    }
+    repair = TRY(control::repair_store(store, arguments.has("--dry-run")));
+    if (arguments.has("--dry-run")) {
+      print_result(arguments, {{"repair", repair}}, print_repair);
+      return {};
+    }
+  }
+  Json result = TRY(ask_mount_or_store(arguments["PATH"], request, "checking"));
+  if (!repair.is_null()) result["repair"] = repair;
   print_result(arguments, result, print);
   if (result["ok"] == true) return {};
   return fail(Errc::corrupt, "found {}, {} more in history, and {}",
@@ -44,7 +75,9 @@ Command check_command() {
   return {"check",
           "Look for damage, and name the files that it affects",
           {positional("PATH", "A file or directory in a mount, or a store that is not mounted"),
-           flag("--read-data", "Also read every chunk and compare its SHA-256"), json_flag()},
+           flag("--read-data", "Also read every chunk and compare its SHA-256"),
+           flag("--repair", "First mend what can be derived, and restore a lost database"),
+           flag("--dry-run", "With --repair, only say what that would do"), json_flag()},
           run};
 }
 

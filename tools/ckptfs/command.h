@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "ckptfs/base/result.h"
+#include "ckptfs/base/units.h"
 
 // How a subcommand describes itself. Only main.cc includes the parser, which is slow to compile.
 namespace ckptfs::cli {
@@ -54,6 +54,11 @@ inline Parameter flag(std::string name, std::string help) {
 }
 
 inline Parameter json_flag() { return flag("--json", "Print the result as JSON"); }
+
+inline Status validate_duration(const std::string& text) {
+  TRY(parse_duration(text));
+  return {};
+}
 
 Command init_command();
 Command mount_command();

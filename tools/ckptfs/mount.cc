@@ -15,6 +15,8 @@ namespace {
 constexpr uint64_t kSmallestDefaultBuffer = 32 * kMiB;
 constexpr uint64_t kLargestDefaultBuffer = 16 * kGiB;
 
+constexpr const char* kDefaultScrubInterval = "7d";
+
 Status validate_buffer(const std::string& text) {
   if (TRY(parse_size(text)) >= store::kMinBufferSize) return {};
   return fail(Errc::invalid, "it must be at least {}", format_size(store::kMinBufferSize));
@@ -39,6 +41,10 @@ Result<fs::Volume::Settings> settings_of(const Arguments& arguments) {
   if (arguments.has("--durability") && arguments["--durability"] == "close") {
     settings.filesystem.durability = fs::Durability::close;
   }
+  const uint64_t scrub_seconds = TRY(parse_duration(
+      arguments.has("--scrub-every") ? arguments["--scrub-every"] : kDefaultScrubInterval));
+  settings.store.scrub_interval =
+      std::chrono::seconds(std::min<uint64_t>(scrub_seconds, INT32_MAX));
   settings.filesystem.strict_posix = arguments.has("--strict-posix");
   return settings;
 }
@@ -129,6 +135,8 @@ Command mount_command() {
        flag("--strict-posix",
             "Do not put back a file whose writer was killed while overwriting it"),
        flag("--no-deltas", "Do not store older checkpoints as differences from newer ones"),
+       {Kind::option, "--scrub-every", "Look for rot this often (default: 7d; 0 for never)",
+        "DURATION", validate_duration},
        {Kind::repeated_option, "-o", "FUSE mount options, such as allow_other or ro", "OPTIONS"}},
       run};
 }

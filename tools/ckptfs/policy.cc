@@ -9,11 +9,6 @@ Status validate_count(const std::string& text) {
   return fail(Errc::invalid, "'{}' is not a count", printable(text));
 }
 
-Status validate_duration(const std::string& text) {
-  TRY(parse_duration(text));
-  return {};
-}
-
 Status validate_switch(const std::string& text) {
   if (text == "on" || text == "off") return {};
   return fail(Errc::invalid, "'{}' is neither on nor off", printable(text));

@@ -34,6 +34,7 @@ class Storage {
   virtual Result<Bytes> get(const std::string& name, uint64_t offset, size_t length,
                             Buffer& scratch) = 0;
 
+  virtual Result<uint64_t> size(const std::string& name) = 0;
   virtual Result<std::vector<std::string>> list() = 0;
 
   // Succeeds if the object is gone already.

@@ -17,4 +17,7 @@ Status add_target(Json& request, const std::string& subject, const std::string& 
 // Opens a store that is not mounted, runs a command about all of it, and closes it.
 Result<Json> ask_store(const std::string& path, const Json& request, const OnProgress& on_progress);
 
+// See fs::repair(). The store must not be mounted.
+Result<Json> repair_store(const std::string& path, bool dry_run);
+
 }  // namespace ckptfs::control

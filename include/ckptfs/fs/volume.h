@@ -12,6 +12,10 @@ class Volume {
   struct Settings {
     store::Options store;
     Options filesystem;
+    // Of the metadata, after a change; none for no backups.
+    std::optional<std::chrono::milliseconds> backup_delay = std::chrono::minutes(5);
+    // Takes the place of the folder's RocksDB database.
+    std::function<std::unique_ptr<kv::Engine>(Health&)> open_engine;
   };
 
   struct Hooks {
@@ -40,6 +44,7 @@ class Volume {
  private:
   Volume(Disk& disk, store::Folder folder);
   Status start(Disk& disk, const Settings& settings);
+  Result<std::unique_ptr<kv::Engine>> open_database(const Settings& settings);
   void after_batch();
   void stop();
 

@@ -16,6 +16,9 @@ class IdAllocator {
   // No number above this one has ever been handed out.
   Result<uint64_t> highest_reserved();
 
+  // Reserves all up to this one, for numbers that a restored database has forgotten.
+  Status skip_past(uint64_t number);
+
  private:
   Result<uint64_t> read_counter(Reader& reader) const;
 

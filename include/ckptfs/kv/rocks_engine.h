@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ckptfs/base/clock.h"
 #include "ckptfs/base/disk_space.h"
 #include "ckptfs/base/health.h"
 #include "ckptfs/kv/engine.h"
@@ -8,10 +9,20 @@ namespace ckptfs::kv {
 
 enum class IfMissing { fail, create };
 
+struct BackupPlan {
+  std::string directory;  // None is made if this is empty.
+  // One is made this long after a change, and on closing.
+  std::chrono::milliseconds delay{};
+};
+
 // An engine in a local RocksDB database. Transactions run one at a time, and each is durable when
 // it returns. A full disk makes them wait; any other failure to write is reported to `health`.
+// Errc::corrupt if the database is damaged or missing.
 Result<std::unique_ptr<Engine>> open_rocks_engine(const std::string& directory,
                                                   IfMissing if_missing, DiskSpace& space,
-                                                  Health& health);
+                                                  Health& health, const BackupPlan& backups = {});
+
+// Makes a database in `directory` from the newest backup that is sound, and returns its moment.
+Result<Timestamp> restore_rocks_backup(const std::string& backups, const std::string& directory);
 
 }  // namespace ckptfs::kv

@@ -16,6 +16,7 @@ enum class Table : uint8_t {
   content_references = 'G',
   unused_content = 'H',
   pack = 'P',
+  scrub = 'S',
 
   changed_directory = 'b',
   changed_name = 'c',

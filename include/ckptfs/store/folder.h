@@ -31,6 +31,7 @@ class Folder {
 
   const std::string& path() const { return path_; }
   std::string database_path() const { return path_ + "/metadata"; }
+  std::string backups_path() const { return path_ + "/backups"; }
   std::string packs_path() const { return path_ + "/packs"; }
   std::string log_path() const { return path_ + "/log"; }
 

@@ -27,6 +27,7 @@ struct Options {
   uint64_t pack_size = 32 * kMiB;  // At least 2 MiB. Three packs are held in memory.
   uint64_t cache_size = 96 * kMiB;
   bool collect_in_background = true;
+  std::chrono::seconds scrub_interval{0};  // From the start of one pass to the next; 0 for never.
 };
 
 // Running counts, since the store was opened where they only grow.

@@ -1,0 +1,77 @@
+#include "ckptfs/fs/repair.h"
+
+#include <filesystem>
+
+#include "ckptfs/blob/folder_storage.h"
+#include "ckptfs/kv/rocks_engine.h"
+#include "ckptfs/store/rebuild.h"
+
+namespace ckptfs::fs {
+namespace {
+
+// Runs transactions, and keeps none of their writes.
+class RehearsingEngine final : public kv::Engine {
+ public:
+  explicit RehearsingEngine(kv::Reader& reader) : reader_(reader) {}
+
+  Result<std::optional<std::string>> get(std::string_view key) override { return reader_.get(key); }
+  Result<std::vector<kv::Entry>> scan(const kv::Range& range, size_t limit) override {
+    return reader_.scan(range, limit);
+  }
+  Status transact(const Body& body) override { return kv::rehearse(reader_, body); }
+  Status sync() override { return {}; }
+
+ private:
+  kv::Reader& reader_;
+};
+
+Result<uint64_t> mend(Disk& disk, const store::Folder& folder, const std::string& database,
+                      bool dry_run) {
+  Health health;
+  DiskSpace space(disk, folder.path());
+  const auto engine = TRY(kv::open_rocks_engine(database, kv::IfMissing::fail, space, health));
+  TRY(for_each(*engine, {"", "\xff"}, [](const kv::Entry&) { return Status(); }));
+  const auto blobs = blob::folder_storage(disk, folder.packs_path());
+  if (database == folder.database_path()) TRY(store::check_not_rolled_back(*engine, *blobs));
+  RehearsingEngine rehearsal(*engine);
+  return store::rebuild_records(dry_run ? static_cast<kv::Engine&>(rehearsal) : *engine, *blobs);
+}
+
+Status remove_tree(const std::string& path) {
+  std::error_code problem;
+  std::filesystem::remove_all(path, problem);
+  return problem ? fail_errno(problem.value(), "cannot remove " + path) : Status();
+}
+
+}  // namespace
+
+Result<Repaired> repair(Disk& disk, const store::Folder& folder, bool dry_run) {
+  const std::string database = folder.database_path();
+  const Result<uint64_t> mended = mend(disk, folder, database, dry_run);
+  if (!mended.is(Errc::corrupt)) return Repaired{.mended_records = TRY(mended)};
+
+  // Under another name until it is mended: as it is, it would take the newer packs for garbage.
+  const std::string restored = database + ".new";
+  TRY(remove_tree(restored));
+  const Result<Timestamp> moment = kv::restore_rocks_backup(folder.backups_path(), restored);
+  if (!moment) {
+    return fail(moment.error().code, "{}, and it cannot be restored: {}", mended.error().message,
+                moment.error().message);
+  }
+  Repaired repaired{mended.error().message, *moment};
+  repaired.mended_records = TRY(mend(disk, folder, restored, false));
+  if (dry_run) {
+    TRY(remove_tree(restored));
+    return repaired;
+  }
+  const std::string aside = fmt::format("{}.damaged-{}", database, wall_time().seconds);
+  if (const Status moved = disk.rename(database, aside); !moved.is(Errc::not_found)) {
+    TRY(moved);
+    repaired.set_aside = aside;
+  }
+  TRY(disk.rename(restored, database));
+  TRY(disk.sync_directory(folder.path()));
+  return repaired;
+}
+
+}  // namespace ckptfs::fs

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <thread>
+
+#include "ckptfs/base/alarm.h"
+#include "ckptfs/kv/rocks_engine.h"
+
+namespace rocksdb {
+class DB;
+}
+
+namespace ckptfs::kv {
+
+// Keeps copies of a database that share no file with it. A failure is only logged. Thread-safe.
+class RocksBackups {
+ public:
+  RocksBackups(rocksdb::DB& database, const BackupPlan& plan, DiskSpace& space, Health& health);
+  ~RocksBackups();  // Makes one, if anything has changed since the last.
+
+  void note_change();
+
+ private:
+  void back_up_changes();
+  Status back_up();
+
+  rocksdb::DB& database_;
+  const std::string directory_;
+  DiskSpace& space_;
+  Health& health_;
+  std::atomic<bool> changed_ = false;
+  Alarm alarm_;
+  std::thread thread_;
+};
+
+}  // namespace ckptfs::kv
