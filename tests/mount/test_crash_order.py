@@ -1,5 +1,6 @@
 """After a crash the tree is as it was at one earlier moment."""
 
+import os
 import random
 import shutil
 
@@ -15,6 +16,13 @@ HABITS = {
     "fsync": ((), {"fsync_every": 3}),
     "close": (("--durability", "close"), {"close_is_durable": True}),
 }
+
+
+def runs(first_seed, quick_count):
+    """tools/soak asks for more."""
+    first = first_seed + int(os.environ.get("CKPTFS_SEED", "0"))
+    seeds = range(first, first + int(os.environ.get("CKPTFS_REAL_CRASHES", quick_count)))
+    return [*(("never", seed) for seed in seeds), ("fsync", first), ("close", first)]
 
 
 def crash_while_rotating(mount, habit, seed, crash, recover):
@@ -53,16 +61,12 @@ def assert_nothing_leaks(mount):
     assert mount.packs() == {}
 
 
-@pytest.mark.parametrize(
-    ("habit", "seed"), [*(("never", seed) for seed in range(4)), ("fsync", 0), ("close", 0)]
-)
+@pytest.mark.parametrize(("habit", "seed"), runs(0, 4))
 def test_killed_daemon(mount, habit, seed):
     crash_while_rotating(mount, habit, seed, mount.kill, mount.remount)
 
 
-@pytest.mark.parametrize(
-    ("habit", "seed"), [("never", 4), ("never", 5), ("fsync", 1), ("close", 1)]
-)
+@pytest.mark.parametrize(("habit", "seed"), runs(1000, 2))
 def test_power_cut(disk, mount_on_disk, habit, seed):
     mount = mount_on_disk
 

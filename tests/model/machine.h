@@ -1,0 +1,63 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <random>
+
+#include "ckptfs/base/disk.h"
+#include "ckptfs/base/health.h"
+#include "ckptfs/kv/engine.h"
+
+namespace ckptfs::test {
+
+// What is left of a store when the power is back.
+struct Remains {
+  std::map<std::string, std::string, std::less<>> records;
+  std::map<std::string, std::shared_ptr<const std::string>> packs;
+};
+
+// The packs' folder and the metadata database, in memory. It knows which bytes and names have been
+// synced, and can say at any call what a power cut would leave. Each transaction of the database is
+// atomic and durable, as RocksDB promises. Other paths go to the real disk. Thread-safe.
+class Machine final : public Disk {
+ public:
+  enum class Call { create, write, sync, remove, sync_directory, commit };
+  // Runs before each call that changes something, one at a time, and may fail it. `cut` gives what
+  // a power cut at this moment could leave, with the call half done or not begun.
+  using Hook = std::function<Status(Call, const std::function<Remains()>& cut)>;
+
+  Machine(const Remains& remains, uint64_t seed, Hook hook);
+
+  std::unique_ptr<kv::Engine> open_engine(Health& health);
+  Remains cut_power();
+
+  Result<std::unique_ptr<File>> open(const std::string& path, OpenMode mode) override;
+  Status remove(const std::string& path) override;
+  Status rename(const std::string& from, const std::string& to) override;
+  Status make_directory(const std::string& path) override;
+  Status sync_directory(const std::string& path) override;
+  Result<std::vector<std::string>> list(const std::string& directory) override;
+  Result<Capacity> capacity(const std::string& path) override;
+
+ private:
+  struct Pack {
+    std::string bytes;
+    std::shared_ptr<const std::string> synced = std::make_shared<std::string>();
+    bool lost_its_dirty_pages = false;  // After a failed sync, a later one saves nothing.
+  };
+  class PackFile;
+  class Database;
+
+  Status before(Call call) REQUIRES(mutex_);
+  Remains remains() REQUIRES(mutex_);
+  std::shared_ptr<const std::string> what_survives(const Pack& pack) REQUIRES(mutex_);
+
+  const Hook hook_;
+  Mutex mutex_;
+  std::mt19937_64 random_ GUARDED_BY(mutex_);
+  decltype(Remains::records) records_ GUARDED_BY(mutex_);
+  std::map<std::string, std::shared_ptr<Pack>> names_ GUARDED_BY(mutex_);
+  std::map<std::string, std::shared_ptr<Pack>> synced_names_ GUARDED_BY(mutex_);
+};
+
+}  // namespace ckptfs::test

@@ -1,0 +1,107 @@
+#include "mounted.h"
+
+#include "ckptfs/history/inspect.h"
+
+namespace ckptfs::test {
+
+Mounted::Mounted(Machine& machine, const std::string& folder) : machine_(machine) {
+  fs::Volume::Settings settings;
+  settings.store = {.pack_size = 2 * kMiB, .cache_size = 2 * kMiB, .collect_in_background = false};
+  settings.filesystem = {.log_interval = std::chrono::hours(1), .processes = &processes_};
+  settings.open_engine = std::bind_front(&Machine::open_engine, &machine);
+  auto opened = must(store::Folder::open(machine, folder, store::Folder::Want::either));
+  volume_ = must(fs::Volume::open(machine, std::move(opened), "open for a test", settings));
+  const auto clock = [this] { return Timestamp{wall_time().seconds + skipped_seconds_}; };
+  history_ =
+      std::make_unique<history::History>(*volume_, history::Settings{false, clock, &processes_});
+}
+
+InodeId Mounted::id_of(const std::string& path) {
+  return path.empty() ? fs::kRoot : must(files().lookup(place_of(path))).id;
+}
+
+fs::Place Mounted::place_of(const std::string& path) {
+  const size_t slash = path.rfind('/');
+  return {id_of(path.substr(0, slash)), path.substr(slash + 1)};
+}
+
+void Mounted::let_time_pass(int64_t seconds) {
+  skipped_seconds_ += seconds;
+  must(history_->tick());
+}
+
+Status Mounted::collect() {
+  TRY(history_->free_garbage());
+  TRY(files().sync());
+  TRY(volume_->store().collect(false, progress_));
+  return {};
+}
+
+Model Mounted::read_everything() {
+  Model model;
+  std::map<InodeId, std::shared_ptr<std::string>> linked;
+  read_into(model.live, fs::kRoot, "", linked);
+  for (const history::Listed& snapshot : must(history::list_snapshots(about_root()))) {
+    read_into(model.snapshots[snapshot.name], id_of(Model::place_of_snapshot(snapshot.name)), "",
+              linked);
+  }
+  return model;
+}
+
+void Mounted::read_into(Model::Tree& tree, InodeId directory, const std::string& path,
+                        std::map<InodeId, std::shared_ptr<std::string>>& linked) {
+  for (const fs::DirectoryEntry& entry : must(files().list(directory, 0, 1000))) {
+    if (entry.name == "." || entry.name == "..") continue;
+    const InodeId id = must(files().lookup({directory, entry.name})).id;
+    std::shared_ptr<std::string>& bytes = linked[id];
+    if (S_ISDIR(entry.type)) {
+      read_into(tree, id, path + "/" + entry.name, linked);
+    } else if (!bytes) {
+      bytes = std::make_shared<std::string>(
+          read_all(must(files().open(kWriter, id, {})).handle->bytes()));
+    }
+    tree[path + "/" + entry.name] = bytes;
+  }
+}
+
+std::vector<std::string> Mounted::problems() {
+  must(files().sync());
+  fs::Audit audit = must(fs::audit(volume_->queue()));
+  must(history::audit_trees(*history_, audit));
+  const std::unique_ptr<store::Inspector> inspector = volume_->store().inspector();
+  for (const auto& [id, count] : audit.content_references) {
+    const Status sound = inspector->verify(must(volume_->store().content(id)), true, progress_);
+    if (!sound) audit.problems.push_back(sound.error().message);
+  }
+  for (std::string& problem : must(inspector->audit(audit.content_references))) {
+    audit.problems.push_back(std::move(problem));
+  }
+  return audit.problems;
+}
+
+uint64_t Mounted::bytes_saved_by_deltas() {
+  fs::Audit audit = must(fs::audit(volume_->queue()));
+  must(history::audit_trees(*history_, audit));
+  const std::unique_ptr<store::Inspector> inspector = volume_->store().inspector();
+  uint64_t saved = 0;
+  for (const auto& [id, count] : audit.content_references) {
+    const store::Usage usage = must(inspector->measure(must(volume_->store().content(id))));
+    saved += usage.compressed_bytes - usage.stored_bytes;
+  }
+  return saved;
+}
+
+std::vector<std::string> Mounted::delete_everything() {
+  const Model model = read_everything();
+  for (const auto& [name, tree] : model.snapshots)
+    must(history::delete_snapshot(about_root(), name));
+  for (auto entry = model.live.rbegin(); entry != model.live.rend(); ++entry) {
+    const fs::Place place = place_of(entry->first);
+    must(entry->second ? files().unlink(place) : files().remove_directory(place));
+  }
+  must(history::prune(about_root(), true, [](const history::Listed&) {}));
+  must(collect());
+  return must(machine_.list("/packs"));
+}
+
+}  // namespace ckptfs::test

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "ckptfs/history/admin.h"
+#include "machine.h"
+#include "model.h"
+#include "support/test_volume.h"
+
+namespace ckptfs::test {
+
+// A real store with history on a Machine. An error throws.
+class Mounted {
+ public:
+  Mounted(Machine& machine, const std::string& folder);
+
+  fs::Filesystem& files() { return history_->filesystem(); }
+  history::Request about_root() { return {*history_, {}, fs::kRoot, "", progress_}; }
+  InodeId id_of(const std::string& path);
+  fs::Place place_of(const std::string& path);
+
+  void let_time_pass(int64_t seconds);
+  void make_deltas() { must(history_->finish_deltas(progress_)); }
+  Status collect();
+
+  Model read_everything();
+
+  // Reads all versions and recounts all references, and lists what is wrong.
+  std::vector<std::string> problems();
+  uint64_t bytes_saved_by_deltas();
+
+  // Returns the packs that are left after that.
+  std::vector<std::string> delete_everything();
+
+ private:
+  void read_into(Model::Tree& tree, InodeId directory, const std::string& path,
+                 std::map<InodeId, std::shared_ptr<std::string>>& linked);
+
+  Machine& machine_;
+  FakeProcesses processes_;
+  Progress progress_;
+  int64_t skipped_seconds_ = 0;
+  std::unique_ptr<fs::Volume> volume_;
+  std::unique_ptr<history::History> history_;
+};
+
+}  // namespace ckptfs::test
