@@ -57,15 +57,19 @@ Result<FileState> FileStates::examine(const fs::Inode& file, const std::string& 
   if (name.ends_with(".json")) {
     return FileState{.broken = file.size <= kMaxJsonSize && !TRY(json_is_whole(*bytes))};
   }
-  // These are runs of zips, or pieces of one; their closing files speak for them.
-  if (name.ends_with(".distcp") || name.find(".pt-") != std::string::npos) {
-    return FileState{.holds_tensors = true};
-  }
+  // These are runs of zips; their closing file speaks for them.
+  if (name.ends_with(".distcp")) return FileState{.holds_tensors = true};
   // Headers may lie all through a file, so they are read only if they can say whether it is whole.
   const std::string start = joined(TRY(bytes->read(0, layout::Scanner::kProbeSize)));
   layout::Scanner scanner;
   scanner.feed(bytes_of(start));
   if (!scanner.is_unjudged()) scanner = TRY(scan(*bytes));
+  if (const std::optional<uint64_t> writers = layout::writer_count(name)) {
+    // With an unpatched torch, each writer has the whole file.
+    if (const std::optional<bool> whole = scanner.whole_share(file.size, *writers))
+      return FileState{true, !*whole && !scanner.whole(file.size)};
+    if (scanner.format().empty()) return FileState{.holds_tensors = true};
+  }
   if (!scanner.format().empty()) {
     const bool unwritten = scanner.format() == "safetensors" && file.data_bytes < file.size;
     return FileState{true, unwritten || !scanner.whole(file.size)};

@@ -114,6 +114,13 @@ std::optional<uint64_t> part_count(std::string_view name) {
   return std::nullopt;
 }
 
+std::optional<uint64_t> writer_count(std::string_view name) {
+  const std::optional<std::string> shared = name_without_part(name);
+  if (!shared || shared->find(".pt-*.") == std::string::npos) return std::nullopt;
+  const Token last = tokens_of(name).back();
+  return last.is_number() ? std::optional(last.value()) : std::nullopt;
+}
+
 std::optional<std::string> tensorflow_prefix(std::string_view name) {
   const size_t dot = name.rfind('.');
   if (dot == std::string_view::npos) return std::nullopt;

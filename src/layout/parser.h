@@ -31,6 +31,13 @@ struct Findings {
   std::vector<Tensor> tensors;         // None is empty.
   std::optional<uint64_t> whole_size;  // Absent while the file lacks something at any size.
 
+  // The end of a file that several writers may divide among them, each keeping all before it.
+  struct Divisible {
+    uint64_t offset = 0;
+    uint64_t size = 0;
+  };
+  std::optional<Divisible> divisible;
+
   // Passes over an empty tensor, and names a nameless one by its position. False if over the bound.
   [[nodiscard]] bool add(Tensor tensor);
 };

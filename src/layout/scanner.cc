@@ -92,4 +92,13 @@ bool Scanner::whole(uint64_t file_size) const {
   return !format().empty() && state_->findings.whole_size == file_size;
 }
 
+std::optional<bool> Scanner::whole_share(uint64_t file_size, uint64_t writers) const {
+  const std::optional<Findings::Divisible>& all = state_->findings.divisible;
+  if (!all || state_->shifted || writers == 0) return std::nullopt;
+  if (file_size < all->offset) return false;
+  const uint64_t share = file_size - all->offset;
+  const uint64_t least = all->size / writers;
+  return share == least || (share == least + 1 && all->size % writers != 0);
+}
+
 }  // namespace ckptfs::layout

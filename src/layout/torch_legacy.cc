@@ -89,6 +89,10 @@ class TorchLegacyParser final : public Parser {
   }
 
   Step read_storage(Input& input, Findings& findings) {
+    if (!findings.divisible) {
+      findings.divisible = {.offset = input.offset()};
+      for (const Storage& storage : awaited_) findings.divisible->size += kCountSize + storage.size;
+    }
     if (awaited_.empty()) {
       findings.whole_size = input.offset();
       return then(Next::end_of_file);

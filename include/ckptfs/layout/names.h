@@ -19,6 +19,9 @@ inline bool is_part_name(std::string_view name) { return name_without_part(name)
 // M, of a name that says "K-of-M".
 std::optional<uint64_t> part_count(std::string_view name);
 
+// N, of a name that ends in ".pt-RANK.N", as those of DeepSpeed's fast writer do.
+std::optional<uint64_t> writer_count(std::string_view name);
+
 // "ckpt-5" for the files "ckpt-5.index" and "ckpt-5.data-00000-of-00002".
 std::optional<std::string> tensorflow_prefix(std::string_view name);
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -56,6 +57,10 @@ class Scanner {
 
   // Whether there is a format and the bytes fed describe a finished file of this size.
   bool whole(uint64_t file_size) const;
+
+  // Whether a legacy torch file of this size has all of its pickles and then one writer's even
+  // share of the storages. None unless those pickles have been fed.
+  std::optional<bool> whole_share(uint64_t file_size, uint64_t writers) const;
 
  private:
   struct State;

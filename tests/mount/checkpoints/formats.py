@@ -35,11 +35,13 @@ def torch_legacy(step):
 
 
 def torch_piece(index, count):
-    """One writer's share of a torch zip, cut wherever it falls."""
+    """One writer's file: all the pickles of a legacy save, and its share of the storages."""
 
     def piece(step):
-        whole = torch_zip(step)
-        return whole[len(whole) * index // count : len(whole) * (index + 1) // count]
+        whole = torch_legacy(step)
+        size = sum(8 + array.nbytes for array in _weights(step).values())
+        pickles, storages = whole[:-size], whole[-size:]
+        return pickles + storages[size * index // count : size * (index + 1) // count]
 
     return piece
 
