@@ -65,6 +65,15 @@ void join_companions(std::map<std::string, Checkpoint>& groups) {
   }
 }
 
+// Whether some save has two kinds of file from a rank 0, which sets ranks apart from dates.
+bool holds_ranked_saves(const std::vector<Entry>& children) {
+  std::set<std::string> saves;
+  return any(children, [&](const Entry& child) {
+    const auto ranked = layout::ranked_name(child.name());
+    return ranked && ranked->rank == 0 && !saves.insert(ranked->save).second;
+  });
+}
+
 // A directory that may be one checkpoint, with all its files.
 struct Candidate {
   std::string name;
@@ -167,6 +176,7 @@ class Surveyor {
     std::map<std::string, Checkpoint> groups;
     // Last first: in a very large run, the newest checkpoints are the ones that matter.
     std::vector<std::pair<std::vector<uint64_t>, const Entry*>> directories;
+    const bool by_rank = holds_ranked_saves(children);
     for (const Entry& child : children) {
       if (child.is_directory()) {
         directories.emplace_back(layout::numbering_of(child.name()).order, &child);
@@ -174,7 +184,9 @@ class Surveyor {
         survey.pointers.push_back(child);
       } else if (may_hold_tensors(child.inode) ||
                  layout::tensorflow_prefix(final_of(child.name()))) {
-        groups[group_of(child.name())].files.push_back({child.name(), child});
+        const auto ranked = by_rank ? layout::ranked_name(child.name()) : std::nullopt;
+        groups[ranked ? ranked->save : group_of(child.name())].files.push_back(
+            {child.name(), child});
       }
     }
     std::sort(directories.rbegin(), directories.rend());
@@ -191,6 +203,8 @@ class Surveyor {
     });
     join_companions(groups);
     for (auto& [name, checkpoint] : groups) {
+      std::stable_partition(checkpoint.files.begin(), checkpoint.files.end(),
+                            [](const Member& file) { return file.name().starts_with("model-"); });
       const std::string& first = checkpoint.files[0].name();
       checkpoint.load_path = layout::tensorflow_prefix(final_of(first)).value_or(first);
       TRY(finish(checkpoint, name, name));

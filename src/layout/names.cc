@@ -121,6 +121,20 @@ std::optional<uint64_t> writer_count(std::string_view name) {
   return last.is_number() ? std::optional(last.value()) : std::nullopt;
 }
 
+std::optional<RankedName> ranked_name(std::string_view name) {
+  const std::vector<Token> tokens = tokens_of(name);
+  if (tokens.size() < 5) return std::nullopt;
+  const auto numbers = tokens.end() - 4;
+  const uint64_t epoch = numbers[0].value(), step = numbers[1].value(), rank = numbers[2].value();
+  const std::string middle = "-" + std::to_string(epoch) + "-" + std::to_string(step) + "-";
+  std::string kind = tokens[0].text;
+  if (!is_one_of(kind, {"model", "optimizer", "layer"}) || epoch == 0 || step == 0)
+    return std::nullopt;
+  if (kind == "layer") kind += "-" + tokens[1].text;
+  if (name != kind + middle + std::to_string(rank) + ".pt") return std::nullopt;
+  return RankedName{"*" + middle + "*.pt", rank};
+}
+
 std::optional<std::string> tensorflow_prefix(std::string_view name) {
   const size_t dot = name.rfind('.');
   if (dot == std::string_view::npos) return std::nullopt;

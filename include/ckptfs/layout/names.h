@@ -22,6 +22,13 @@ std::optional<uint64_t> part_count(std::string_view name);
 // N, of a name that ends in ".pt-RANK.N", as those of DeepSpeed's fast writer do.
 std::optional<uint64_t> writer_count(std::string_view name);
 
+// DLIO's "KIND-EPOCH-STEP-RANK.pt". Dates look the same, so one name alone proves nothing.
+struct RankedName {
+  std::string save;  // "*-EPOCH-STEP-*.pt"
+  uint64_t rank = 0;
+};
+std::optional<RankedName> ranked_name(std::string_view name);
+
 // "ckpt-5" for the files "ckpt-5.index" and "ckpt-5.data-00000-of-00002".
 std::optional<std::string> tensorflow_prefix(std::string_view name);
 
