@@ -12,8 +12,7 @@ Tree Entry::totals() const {
 bool may_hold_tensors(const fs::Inode& inode) {
   const std::string& name = inode.place.name;
   return inode.is_file() && !layout::is_data_set_name(name) &&
-         (inode.has_tensors ||
-          layout::has_tensor_extension(layout::final_name(name).value_or(name)));
+         (inode.has_tensors || layout::has_tensor_extension(layout::final_of(name)));
 }
 
 void write_tree(WireWriter& out, const Tree& tree) {

@@ -33,7 +33,7 @@ Result<std::shared_ptr<store::Draft>> open_bytes(store::Store& store, const fs::
 Result<FileState> FileStates::of(const fs::Inode& file) {
   if (!file.is_file()) return FileState();
   if (file.known_whole && may_hold_tensors(file)) return FileState{.holds_tensors = true};
-  const std::string name = layout::final_name(file.place.name).value_or(file.place.name);
+  const std::string name = layout::final_of(file.place.name);
   const bool json = name.ends_with(".json");
   if (!json && !may_hold_tensors(file) && !name.ends_with(".index")) return FileState();
   if (file.size == 0) return FileState{.broken = json || name_alone_suffices(name)};

@@ -7,6 +7,7 @@ history_dep = declare_dependency(
     'checkpoint.cc',
     'diff.cc',
     'entry.cc',
+    'file_groups.cc',
     'file_states.cc',
     'heal.cc',
     'heal_plan.cc',

@@ -1,8 +1,8 @@
 #include "survey.h"
 
 #include <algorithm>
-#include <set>
 
+#include "file_groups.h"
 #include "tree.h"
 
 namespace ckptfs::history {
@@ -10,13 +10,7 @@ namespace {
 
 constexpr int kMaxCheckpointDepth = 6;
 
-std::string final_of(const std::string& name) { return layout::final_name(name).value_or(name); }
-
-// What the files of one checkpoint in a directory have in common.
-std::string group_of(const std::string& name) {
-  return layout::tensorflow_prefix(final_of(name))
-      .value_or(layout::name_without_part(name).value_or(name));
-}
+using layout::final_of;
 
 bool is_pointer(const Entry& entry) {
   return !entry.is_directory() && layout::is_pointer_name(entry.name());
@@ -34,44 +28,6 @@ bool is_orbax_marker(const std::string& name) {
 template <class Range, class Test>
 bool any(const Range& range, const Test& test) {
   return std::any_of(range.begin(), range.end(), test);
-}
-
-// Moves an optimizer's state, and the like, to the weights that were saved beside it: those of its
-// stem or, if there is only one series that it could belong to, those of its numbers.
-void join_companions(std::map<std::string, Checkpoint>& groups) {
-  const auto stem_of = [](const std::string& name) { return name.substr(0, name.rfind('.')); };
-  std::map<std::string, Checkpoint*> by_stem;
-  std::map<std::vector<uint64_t>, Checkpoint*> by_numbers;
-  std::set<std::string> all_series;
-  for (auto& [name, group] : groups) {
-    if (layout::final_name(name) || layout::is_companion_name(name)) continue;
-    by_stem[stem_of(name)] = &group;
-    const layout::Numbering numbering = layout::numbering_of(name);
-    if (numbering.order.empty()) continue;
-    by_numbers[numbering.order] = &group;
-    all_series.insert(numbering.series);
-  }
-  if (all_series.size() > 1) by_numbers.clear();
-  for (auto group = groups.begin(); group != groups.end();) {
-    const std::string name = final_of(group->first);
-    Checkpoint* weights = nullptr;
-    if (layout::is_companion_name(name)) {
-      weights = by_stem[stem_of(name)];
-      if (weights == nullptr) weights = by_numbers[layout::numbering_of(name).order];
-    }
-    if (weights != nullptr)
-      std::ranges::move(group->second.files, std::back_inserter(weights->files));
-    group = weights != nullptr ? groups.erase(group) : std::next(group);
-  }
-}
-
-// Whether some save has two kinds of file from a rank 0, which sets ranks apart from dates.
-bool holds_ranked_saves(const std::vector<Entry>& children) {
-  std::set<std::string> saves;
-  return any(children, [&](const Entry& child) {
-    const auto ranked = layout::ranked_name(child.name());
-    return ranked && ranked->rank == 0 && !saves.insert(ranked->save).second;
-  });
 }
 
 // A directory that may be one checkpoint, with all its files.
@@ -173,20 +129,16 @@ class Surveyor {
 
   Result<Survey> survey_children(const std::vector<Entry>& children) {
     Survey survey;
-    std::map<std::string, Checkpoint> groups;
+    std::vector<Entry> files;
     // Last first: in a very large run, the newest checkpoints are the ones that matter.
     std::vector<std::pair<std::vector<uint64_t>, const Entry*>> directories;
-    const bool by_rank = holds_ranked_saves(children);
     for (const Entry& child : children) {
       if (child.is_directory()) {
         directories.emplace_back(layout::numbering_of(child.name()).order, &child);
       } else if (is_pointer(child) || S_ISLNK(child.inode.mode)) {
         survey.pointers.push_back(child);
-      } else if (may_hold_tensors(child.inode) ||
-                 layout::tensorflow_prefix(final_of(child.name()))) {
-        const auto ranked = by_rank ? layout::ranked_name(child.name()) : std::nullopt;
-        groups[ranked ? ranked->save : group_of(child.name())].files.push_back(
-            {child.name(), child});
+      } else {
+        files.push_back(child);
       }
     }
     std::sort(directories.rbegin(), directories.rend());
@@ -197,16 +149,7 @@ class Surveyor {
         survey.other_directories.push_back(*child);
       }
     }
-    std::erase_if(groups, [](const auto& group) {
-      return !any(group.second.files,
-                  [](auto& file) { return may_hold_tensors(file.entry.inode); });
-    });
-    join_companions(groups);
-    for (auto& [name, checkpoint] : groups) {
-      std::stable_partition(checkpoint.files.begin(), checkpoint.files.end(),
-                            [](const Member& file) { return file.name().starts_with("model-"); });
-      const std::string& first = checkpoint.files[0].name();
-      checkpoint.load_path = layout::tensorflow_prefix(final_of(first)).value_or(first);
+    for (auto& [name, checkpoint] : group_files(files)) {
       TRY(finish(checkpoint, name, name));
       survey.checkpoints.push_back(std::move(checkpoint));
     }

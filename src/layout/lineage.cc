@@ -25,7 +25,7 @@ void add_numbered(Lineage& lineage, const std::string& name) {
 
 std::optional<Lineage> lineage_of(std::span<const std::string> path) {
   std::vector<std::string> names;
-  for (const std::string& name : path) names.push_back(final_name(name).value_or(name));
+  for (const std::string& name : path) names.push_back(final_of(name));
   if (names.empty() || names.back().empty()) return std::nullopt;
 
   const auto step = std::ranges::find_if(names, is_step_name);

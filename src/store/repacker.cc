@@ -40,7 +40,7 @@ Result<Repacker::Plan> Repacker::plan(kv::Reader& reader, Effort effort) const {
       plan.empty.emplace_back(id, pack);
     } else if (!thorough && damaged_.contains(id)) {
       return {};
-    } else if (dead_bytes * (thorough || pack.thinned ? 50 : 2) >= pack.chunk_bytes) {
+    } else if (dead_bytes * (thorough ? 200 : pack.thinned ? 50 : 2) >= pack.chunk_bytes) {
       plan.sparse.emplace_back(id, pack);
     } else if (pack.size < kTinyPack) {
       tiny.emplace_back(id, pack);

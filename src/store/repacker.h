@@ -12,7 +12,7 @@ class Repacker {
  public:
   enum class Effort {
     routine,   // Rewrites a pack only if that frees as much as it writes, or deltas thinned it.
-    thorough,  // Rewrites a pack that is a fiftieth dead.
+    thorough,  // Rewrites a pack that is half a per cent dead.
   };
   using Packs = std::vector<std::pair<PackId, PackRecord>>;
   struct Plan {

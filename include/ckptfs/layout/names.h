@@ -11,6 +11,7 @@ namespace ckptfs::layout {
 
 // "ckpt-5" for "ckpt-5_temp"; none if the name is not a temporary one.
 std::optional<std::string> final_name(std::string_view name);
+inline std::string final_of(const std::string& name) { return final_name(name).value_or(name); }
 
 // For one of the parts of a save (a shard, rank or layer), a name that all its parts share.
 std::optional<std::string> name_without_part(std::string_view name);
