@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import chains
+import dlio
 import rivals
 import saves
 import stored
@@ -22,6 +23,7 @@ PARTS: dict[str, Callable[[Setup], None]] = {
     "chains": chains.run,
     "streaming": streaming.run,
     "history": versioning.run,
+    "dlio": dlio.run,
 }
 
 
@@ -30,6 +32,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all")
     parser.add_argument("--corpus", type=Path, required=True, help="where workloads are kept")
     parser.add_argument("--tensorflow-python", type=Path, required=True, help="one that has it")
+    parser.add_argument("--dlio-environment", type=Path, required=True, help="one with DLIO")
     parser.add_argument(
         "--workload",
         action="append",
@@ -57,6 +60,7 @@ def main() -> None:
             stream_gib=args.stream_gib,
             workloads=tuple(args.workload or WORKLOADS),
             chart=args.chart,
+            dlio_environment=args.dlio_environment,
         )
         print(describe_machine(setup))
         for part in args.parts or PARTS:

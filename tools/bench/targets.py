@@ -27,6 +27,7 @@ class Setup:
     stream_gib: int
     workloads: tuple[str, ...]
     chart: Path | None
+    dlio_environment: Path
 
     @property
     def baseline(self) -> str:
