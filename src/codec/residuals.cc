@@ -311,7 +311,8 @@ bool decode_lanes(const Model& model, const uint32_t* slots, Bytes stream, const
 template <class Work>
 auto with_lane_type(const Model& model, const Work& work) {
   if (model.width == 1) return work(uint8_t());
-  return model.width == 2 ? work(uint16_t()) : work(uint32_t());
+  if (model.width == 2) return work(uint16_t());
+  return work(uint32_t());
 }
 
 void count_any(const Model& model, const uint8_t* plain, const Changes& changes, Counts* counts) {

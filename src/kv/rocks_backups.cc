@@ -3,6 +3,8 @@
 #include <rocksdb/db.h>
 #include <rocksdb/utilities/backup_engine.h>
 
+#include <algorithm>
+
 #include "ckptfs/base/log.h"
 #include "ckptfs/base/thread_pool.h"
 #include "rocks_status.h"
@@ -67,9 +69,10 @@ Result<Timestamp> restore_rocks_backup(const std::string& backups, const std::st
   const std::unique_ptr<rocksdb::BackupEngineReadOnly> engine(opened);
   std::vector<rocksdb::BackupInfo> kept;
   if (outcome) engine->GetBackupInfo(&kept);
-  for (auto backup = kept.rbegin(); backup != kept.rend(); ++backup) {
-    outcome = status_of(engine->RestoreDBFromBackup(backup->backup_id, directory, directory));
-    if (outcome) return Timestamp{backup->timestamp};
+  std::ranges::reverse(kept);
+  for (const rocksdb::BackupInfo& backup : kept) {
+    outcome = status_of(engine->RestoreDBFromBackup(backup.backup_id, directory, directory));
+    if (outcome) return Timestamp{backup.timestamp};
     if (!outcome.is(Errc::corrupt)) TRY(outcome);
   }
   return fail(Errc::corrupt, "{} holds no sound backup{}", backups,

@@ -10,10 +10,7 @@ void print(const Json& result) {
   fmt::print("{} {}, by removing {} and rewriting {}\n",
              result["dry_run"] == true ? "would free" : "freed", size_text(result["freed_bytes"]),
              counted(result["removed_packs"], "pack"), size_text(result["rewritten_bytes"]));
-  if (result["files_awaiting_deltas"] > 0) {
-    fmt::print("deltas are still to be made for {}\n",
-               counted(result["files_awaiting_deltas"], "file"));
-  }
+  if (result["deltas_lacked_space"] == true) fmt::print("some deltas wait for free space\n");
 }
 
 Status run(const Arguments& arguments) {
