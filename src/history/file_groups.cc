@@ -68,9 +68,10 @@ std::map<std::string, Checkpoint> group_files(const std::vector<Entry>& files) {
   });
   join_companions(groups);
   for (auto& [name, checkpoint] : groups) {
-    std::ranges::stable_partition(
+    const auto model = std::ranges::find_if(
         checkpoint.files, [](const Member& file) { return file.name().starts_with("model-"); });
-    const std::string& first = checkpoint.files[0].name();
+    const std::string& first =
+        (model == checkpoint.files.end() ? checkpoint.files[0] : *model).name();
     checkpoint.load_path = layout::tensorflow_prefix(final_of(first)).value_or(first);
   }
   return groups;

@@ -163,8 +163,9 @@ Result<std::vector<Save>> Pairing::nearest(const Save& save, std::span<const Sav
     sets.insert(positions);
     found.push_back(other);
   }
-  std::ranges::stable_sort(found, {}, [&](const Save& other) {
-    return std::popcount(differing_positions(save, other));
+  std::ranges::sort(found, {}, [&](const Save& other) {
+    const uint64_t positions = differing_positions(save, other);
+    return std::pair(std::popcount(positions), positions);
   });
   found.resize(std::min(found.size(), kMaxCandidates));
   return found;

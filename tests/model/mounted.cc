@@ -95,9 +95,10 @@ std::vector<std::string> Mounted::delete_everything() {
   const Model model = read_everything();
   for (const auto& [name, tree] : model.snapshots)
     must(history::delete_snapshot(about_root(), name));
-  for (auto entry = model.live.rbegin(); entry != model.live.rend(); ++entry) {
-    const fs::Place place = place_of(entry->first);
-    must(entry->second ? files().unlink(place) : files().remove_directory(place));
+  // What is in a directory comes before it.
+  for (const auto& [path, bytes] :
+       std::vector<Model::Tree::value_type>(model.live.rbegin(), model.live.rend())) {
+    must(bytes ? files().unlink(place_of(path)) : files().remove_directory(place_of(path)));
   }
   must(history::prune(about_root(), true, [](const history::Listed&) {}));
   must(collect());
