@@ -31,7 +31,7 @@ TEST_F(RocksLogTest, ATornTailLosesOnlyTheLastWrite) {
 }
 
 TEST_F(RocksLogTest, AMissingDatabaseIsNotMadeAfresh) {
-  EXPECT_TRUE(fails_with(open("none", kv::IfMissing::fail), Errc::io, "does not exist"));
+  EXPECT_TRUE(fails_with(open("none", kv::IfMissing::fail), Errc::corrupt, "does not exist"));
 }
 
 }  // namespace
