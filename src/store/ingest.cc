@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ckptfs/codec/codec.h"
+#include "ckptfs/store/fault_points.h"
 
 namespace ckptfs::store {
 namespace {
@@ -50,9 +51,11 @@ void Ingest::process(Chunk& chunk, Element element) {
 
 Result<Chunk::Place> Ingest::place(Bytes plain, Element element) {
   const Digest digest = sha256(plain);
+  pass_fault_point(FaultPoint::chunk_hashed);
   const Pin pin = pins_.chunks.pin(digest);
   ingested_bytes_ += plain.size();
   const auto duplicate = [&](PackId awaited) {
+    pass_fault_point(FaultPoint::duplicate_found);
     duplicate_bytes_ += plain.size();
     return Chunk::Place{digest, pin, awaited};
   };

@@ -13,6 +13,7 @@ store_dep = declare_dependency(
     'edit.cc',
     'extent_map.cc',
     'extent_reader.cc',
+    'fault_points.cc',
     'file_map.cc',
     'folder.cc',
     'format_record.cc',

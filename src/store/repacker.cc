@@ -4,6 +4,7 @@
 
 #include "ckptfs/base/log.h"
 #include "ckptfs/kv/tables.h"
+#include "ckptfs/store/fault_points.h"
 
 namespace ckptfs::store {
 namespace {
@@ -72,6 +73,7 @@ Status Repacker::remove(const Packs& packs, Collected& collected) {
   }));
   // Records first: a crash in between leaves a stray blob, never a record without its pack.
   TRY(backing_.engine.sync());
+  if (!removed.empty()) pass_fault_point(FaultPoint::packs_forgotten);
   for (const auto& [id, record] : removed) {
     TRY(backing_.blobs.remove(pack_name(id)));
     damaged_.erase(id);

@@ -2,6 +2,7 @@
 
 #include "chains.h"
 #include "ckptfs/kv/tables.h"
+#include "ckptfs/store/fault_points.h"
 #include "references.h"
 
 namespace ckptfs::store {
@@ -50,9 +51,12 @@ Result<Freed> sweep_table(kv::Engine& engine, PinTable<typename Table::Key>& pin
     TRY(progress.keep_going());
     const std::vector<kv::Entry> unused = TRY(engine.scan(range, kBatchKeys));
     if (unused.empty()) return total;
+    constexpr bool kChunks = Table::kUnused == kv::Table::unused_chunk;
+    if (kChunks) pass_fault_point(FaultPoint::garbage_listed);
     std::vector<Pin> claims;
     claims.reserve(unused.size());
     for (const kv::Entry& entry : unused) claims.push_back(pins.try_claim(Table::key_of(entry)));
+    if (kChunks) pass_fault_point(FaultPoint::garbage_claimed);
 
     size_t done = 0;
     Freed batch;

@@ -7,6 +7,7 @@ test(
     'draft_test.cc',
     'failure_test.cc',
     'folder_test.cc',
+    'race_test.cc',
     'read_ahead_test.cc',
     'reduction_test.cc',
     dependencies: support_dep,
