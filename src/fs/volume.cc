@@ -21,6 +21,7 @@ Result<std::unique_ptr<Volume>> Volume::open(Disk& disk, store::Folder folder,
 }
 
 Status Volume::start(Disk& disk, const Settings& settings) {
+  space_.set_aside(0);
   engine_ = settings.open_engine ? settings.open_engine(health_) : TRY(open_database(settings));
   blobs_ = blob::folder_storage(disk, folder_.packs_path());
   store_ = TRY(store::Store::open({*engine_, *blobs_, space_, health_}, settings.store));

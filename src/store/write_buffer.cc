@@ -16,12 +16,14 @@ WriteBuffer::WriteBuffer(const Backing& backing, BlockPool& pool, Ingest& ingest
       pool_(pool),
       ingest_(ingest),
       packer_(packer),
-      reclaim_(std::move(reclaim)) {}
+      reclaim_(std::move(reclaim)),
+      space_keeper_(backing.space, [this] { return promised_bytes(); }) {}
 
 Result<std::vector<BlockPool::Block>> WriteBuffer::take(size_t blocks) {
   for (int round = 0;; ++round) {
     // Blocks first, space second: of two writers that race, at least one then counts both.
     std::vector<BlockPool::Block> taken = TRY(wait_for_memory(blocks));
+    space_keeper_.note_promise();
     if (TRY(has_space(0))) return taken;
     if (round == kReclaimRounds) return disk_full();
     taken.clear();
@@ -45,10 +47,14 @@ Result<bool> WriteBuffer::has_space(uint64_t bytes) const {
   return TRY(capacity()).available_bytes > bytes;
 }
 
-Result<Capacity> WriteBuffer::capacity() const {
+uint64_t WriteBuffer::promised_bytes() const {
   // Read in the order that bytes move, so that none is missed on its way.
-  uint64_t promised = kHeadroom + pool_.bytes_in_use();
-  promised += packer_.unrecorded_bytes();
+  const uint64_t buffered = pool_.bytes_in_use();
+  return buffered + packer_.unrecorded_bytes();
+}
+
+Result<Capacity> WriteBuffer::capacity() const {
+  const uint64_t promised = kHeadroom + promised_bytes();
   Capacity capacity = TRY(backing_.space.capacity());
   capacity.available_bytes -= std::min(capacity.available_bytes, promised);
   return capacity;

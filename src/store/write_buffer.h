@@ -4,6 +4,7 @@
 
 #include "ckptfs/base/block_pool.h"
 #include "ingest.h"
+#include "space_keeper.h"
 
 namespace ckptfs::store {
 
@@ -41,6 +42,7 @@ class WriteBuffer {
  private:
   Result<std::vector<BlockPool::Block>> wait_for_memory(size_t blocks);
   void force_out_partial_chunks();
+  uint64_t promised_bytes() const;
   Result<bool> has_space(uint64_t bytes) const;
   void reclaim(uint64_t bytes);
 
@@ -53,6 +55,7 @@ class WriteBuffer {
   Mutex turn_;  // Writers wait in line, so that small writes cannot starve a large one.
   Mutex holders_mutex_;
   std::list<std::weak_ptr<Holder>> holders_ GUARDED_BY(holders_mutex_);
+  SpaceKeeper space_keeper_;
 };
 
 }  // namespace ckptfs::store

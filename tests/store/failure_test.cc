@@ -120,5 +120,30 @@ TEST_F(FailureTest, ADatabaseOlderThanThePacksIsRefused) {
   EXPECT_TRUE(load("file") == bytes_);
 }
 
+TEST_F(FailureTest, AnotherProgramCannotTakeTheSpaceOfBufferedBytes) {
+  settings_.store.buffer_size = 160 * kMiB;
+  reopen();
+  const auto taken = [this] { return bytes_in(path_) + pack_bytes(); };
+  Gate disk_is_slow;
+  std::atomic<uint64_t> limit = UINT64_MAX;
+  disk_.set_hook([&](FaultyDisk::Call call, const std::string& path) -> Status {
+    if (call != FaultyDisk::Call::write || !path.ends_with(".pack")) return {};
+    disk_is_slow.pass();
+    if (taken() > limit) return fail(Errc::no_space, "the disk is full");
+    return {};
+  });
+  const std::string bytes = random_bytes(128 * kMiB, 1);
+  save("file", bytes);
+  EXPECT_TRUE(eventually([&] { return taken() >= bytes.size() + DiskSpace::kReserveSize; }));
+  limit = taken();
+  disk_is_slow.open();
+  EXPECT_TRUE(eventually([&] { return volume_->queue().length() == 0; }));
+  limit = UINT64_MAX;
+  EXPECT_TRUE(eventually([&] { return bytes_in(path_) < 2 * DiskSpace::kReserveSize; }));
+  reopen();
+  EXPECT_TRUE(load("file") == bytes);
+  disk_.set_hook(nullptr);
+}
+
 }  // namespace
 }  // namespace ckptfs::test

@@ -9,7 +9,7 @@
 
 namespace ckptfs {
 
-// The free space of the store's disk, and a preallocated file that is given up when the disk
+// The free space of the store's disk, and preallocated files that are given up when the disk
 // fills, so that commits and deletes still go through. Thread-safe.
 class DiskSpace {
  public:
@@ -17,13 +17,17 @@ class DiskSpace {
 
   DiskSpace(Disk& disk, std::string directory);
 
+  // What is set aside counts as available; the reserve does not.
   Result<Capacity> capacity() const;
 
   // Makes the reserve if it is missing and the disk has room for it twice over.
   void refill_reserve();
   bool has_reserve() const;
 
-  // Runs `operation`, and once more without the reserve if it found the disk full.
+  // Holds about this much besides the reserve, if the disk has plenty more. Returns what it holds.
+  uint64_t set_aside(uint64_t bytes);
+
+  // Runs `operation`. While that finds the disk full, gives up what is set aside, then the reserve.
   Status with_reserve(const std::function<Status()>& operation);
 
   // The same, but goes on trying for as long as the disk stays full.
@@ -32,10 +36,16 @@ class DiskSpace {
   bool waiting_for_room() const { return waiters_ > 0; }
 
  private:
+  bool preallocate(const std::string& path);
+  std::string piece_path(uint64_t number) const;
+  bool give_up_some(const Error& cause);
+
   Disk& disk_;
   const std::string directory_;
   const std::string reserve_path_;
   Mutex reserve_mutex_;
+  bool found_old_pieces_ GUARDED_BY(reserve_mutex_) = false;
+  std::atomic<uint64_t> pieces_ = 0;  // Set aside, each as large as the reserve.
   std::atomic<int> waiters_ = 0;
 };
 
