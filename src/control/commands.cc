@@ -20,26 +20,30 @@ struct Command {
   std::string_view name;
   Access access;
   Handler* run;
+  bool (*changes)(const Json& request) = nullptr;
 };
+
+bool unless_dry_run(const Json& request) { return !flag(request, "dry_run"); }
+bool always(const Json& /*request*/) { return true; }
 
 constexpr std::array kCommands = {
     Command{"status", Access::anyone, run_status},
     Command{"sync", Access::anyone, run_sync},
     Command{"du", Access::store_owner, run_du},
-    Command{"gc", Access::store_owner, run_gc},
+    Command{"gc", Access::store_owner, run_gc, unless_dry_run},
     Command{"check", Access::store_owner, run_check},
     Command{"export", Access::not_in_a_mount, run_export},
     Command{"versions", Access::anyone, run_versions},
-    Command{"snapshot create", Access::anyone, run_snapshot_create},
+    Command{"snapshot create", Access::anyone, run_snapshot_create, always},
     Command{"snapshot list", Access::anyone, run_snapshot_list},
-    Command{"snapshot delete", Access::anyone, run_snapshot_delete},
+    Command{"snapshot delete", Access::anyone, run_snapshot_delete, unless_dry_run},
     Command{"policy", Access::anyone, run_policy},
-    Command{"prune", Access::anyone, run_prune},
+    Command{"prune", Access::anyone, run_prune, unless_dry_run},
     Command{"diff", Access::anyone, run_diff},
-    Command{"restore", Access::anyone, run_restore},
-    Command{"clone", Access::anyone, run_clone},
+    Command{"restore", Access::anyone, run_restore, unless_dry_run},
+    Command{"clone", Access::anyone, run_clone, always},
     Command{"latest", Access::anyone, run_latest},
-    Command{"heal", Access::anyone, run_heal},
+    Command{"heal", Access::anyone, run_heal, unless_dry_run},
 };
 
 }  // namespace
@@ -54,10 +58,16 @@ Result<Json> run_command(const Context& context, const Json& request) {
     if (command.access == Access::store_owner && uid != 0 && uid != ::geteuid()) {
       return fail(Errc::denied, "only root and the user who mounted the store may run {}", name);
     }
+    if (command.changes != nullptr && command.changes(request)) TRY(check_writable(context));
     return command.run(context, request);
   }
   return fail(Errc::unsupported, "this mount has no command '{}'; mount it again with this ckptfs",
               printable(name));
+}
+
+Status check_writable(const Context& context) {
+  if (!context.read_only) return {};
+  return fail(Errc::read_only, "the store is mounted read-only; mount it without -o ro");
 }
 
 bool flag(const Json& request, const char* name) {

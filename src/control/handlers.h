@@ -13,6 +13,8 @@ Handler run_versions, run_snapshot_create, run_snapshot_list, run_snapshot_delet
     run_prune;
 Handler run_diff, run_restore, run_clone, run_latest, run_heal;
 
+Status check_writable(const Context& context);
+
 // A request's fields. One that is missing or of the wrong type counts as not given.
 bool flag(const Json& request, const char* name);
 std::optional<uint64_t> number(const Json& request, const char* name);

@@ -113,6 +113,8 @@ Result<Json> run_policy(const Context& context, const Json& request) {
   if (fields.keep_within > kLongest || fields.max_age > kLongest)
     return fail(Errc::invalid, "that is too long a time");
   if (request.contains("auto_heal")) fields.auto_heal = flag(request, "auto_heal");
+  const bool sets = fields.keep_last || fields.keep_within || fields.max_age || fields.auto_heal;
+  if ((sets || flag(request, "inherit")) && !flag(request, "dry_run")) TRY(check_writable(context));
   const auto [policy, own] =
       TRY(history::set_policy(request_of(context, request), fields, flag(request, "inherit")));
   Json result = json_of(history::PolicyFields{policy.keep_last, policy.keep_within, policy.max_age,

@@ -140,6 +140,18 @@ def test_a_read_only_mount(mount):
     assert (mount / "file").read_text() == "data"
     with fails_with(errno.EROFS):
         (mount / "file").unlink()
+    for change in [
+        ("restore", mount.path, "1"),
+        ("clone", mount / "file", mount / "copy"),
+        ("snapshot", "create", mount.path, "now"),
+        ("policy", mount.path, "--keep-last", "0"),
+        ("prune", mount.path, "--all"),
+        ("heal", mount.path),
+        ("gc", mount.path),
+    ]:
+        assert "read-only" in ckptfs(*change, code=1).stderr
+    ckptfs("policy", mount.path)
+    assert (mount / ".ckptfs/versions/1/file").read_text() == "data"
 
 
 def test_umount_of_a_busy_mount_leaves_it_working(mount):

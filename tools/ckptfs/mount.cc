@@ -1,3 +1,5 @@
+#include <sstream>
+
 #include "background.h"
 #include "ckptfs/base/log.h"
 #include "ckptfs/base/memory_limit.h"
@@ -27,8 +29,20 @@ Status validate_durability(const std::string& text) {
   return fail(Errc::invalid, "'{}' is neither ordered nor close", printable(text));
 }
 
+bool is_read_only(const std::vector<std::string>& options) {
+  bool read_only = false;
+  for (const std::string& list : options) {
+    std::istringstream stream(list);
+    for (std::string option; std::getline(stream, option, ',');) {
+      read_only = option == "ro" || (read_only && option != "rw");
+    }
+  }
+  return read_only;
+}
+
 Result<fs::Volume::Settings> settings_of(const Arguments& arguments) {
   fs::Volume::Settings settings;
+  settings.store.collect_in_background = !is_read_only(arguments.all("-o"));
   const uint64_t memory = memory_limit();
   settings.store.buffer_size =
       std::clamp(memory / 8, kSmallestDefaultBuffer, kLargestDefaultBuffer);
@@ -90,7 +104,7 @@ Status serve(const fuse::MountOptions& mount, const fs::Volume::Settings& settin
   Status served;
   {
     history::History history(*volume, history_settings);
-    control::Server server(*volume, history);
+    control::Server server(*volume, history, is_read_only(mount.options));
     served = session->run(history.filesystem(), server, [&] {
       log::info("mounted {} on {}, with a buffer of {}", mount.source, mount.mountpoint,
                 format_size(settings.store.buffer_size));
@@ -109,7 +123,8 @@ Status run(const Arguments& arguments) {
                                  arguments.all("-o")};
   const fs::Volume::Settings settings = TRY(settings_of(arguments));
   TRY(check_mountpoint(mount));
-  const history::Settings history{.deltas = !arguments.has("--no-deltas")};
+  const history::Settings history{.background = !is_read_only(mount.options),
+                                  .deltas = !arguments.has("--no-deltas")};
   if (arguments.has("--foreground")) return serve(mount, settings, history, false, [] {});
 
   TRY(start_in_background(std::bind_front(serve, mount, settings, history, true)));

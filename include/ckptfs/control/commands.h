@@ -18,6 +18,7 @@ struct Context {
   InodeId directory;  // The one that the request came through.
   Progress& progress;
   bool mounted = false;
+  bool read_only = false;
 };
 
 // `request` names a "command" and has its arguments. It may come from any user.

@@ -11,7 +11,8 @@ class Server final : public fuse::ControlPort {
   // More than this at once are refused as busy; a client tries again.
   static constexpr int kMaxConversations = 64;
 
-  Server(fs::Volume& volume, history::History& history) : volume_(volume), history_(history) {}
+  Server(fs::Volume& volume, history::History& history, bool read_only = false)
+      : volume_(volume), history_(history), read_only_(read_only) {}
 
   Result<std::unique_ptr<fuse::Conversation>> start(const fs::Caller& caller, InodeId directory,
                                                     std::string request) override;
@@ -19,6 +20,7 @@ class Server final : public fuse::ControlPort {
  private:
   fs::Volume& volume_;
   history::History& history_;
+  const bool read_only_;
   std::atomic<int> conversations_ = 0;
 };
 
