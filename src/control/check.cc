@@ -12,7 +12,7 @@ constexpr size_t kMaxListed = 1000;
 Status audit_counts(const Context& context, store::Inspector& inspector, Listing& problems) {
   TRY(context.volume.queue().sync());
   fs::Audit audit = TRY(fs::audit(context.volume.queue()));
-  TRY(history::audit_trees(context.history, audit));
+  TRY(history::audit_trees(context.volume.queue(), audit));
   for (const std::string& problem : audit.problems) problems.add(problem);
   for (const std::string& problem : TRY(inspector.audit(std::move(audit.content_references)))) {
     problems.add(problem);

@@ -12,6 +12,7 @@
 #include "ckptfs/control/mounts.h"
 #include "ckptfs/fs/repair.h"
 #include "ckptfs/fuse/control_port.h"
+#include "ckptfs/history/inspect.h"
 #include "handlers.h"
 
 namespace ckptfs::control {
@@ -103,7 +104,8 @@ Result<Json> ask_mount(const std::string& path, Json request, const OnProgress& 
 
 Result<Json> repair_store(const std::string& path, bool dry_run) {
   auto folder = TRY(store::Folder::open(system_disk(), path, store::Folder::Want::existing));
-  const fs::Repaired repaired = TRY(fs::repair(system_disk(), folder, dry_run));
+  const fs::Repaired repaired =
+      TRY(fs::repair(system_disk(), folder, history::audit_trees, dry_run));
   const auto unless_empty = [](const std::string& text) {
     return text.empty() ? Json() : Json(as_utf8(text));
   };

@@ -29,7 +29,8 @@ Status check_names(kv::Reader& reader, const Inode& inode, Problems& problems) {
   return {};
 }
 
-Status check_entries(kv::Reader& reader, const Inode& directory, Problems& problems) {
+Status check_entries(kv::Reader& reader, Inode directory, Audit& audit) {
+  Problems& problems = audit.problems;
   uint64_t entries = 0;
   uint64_t subdirectories = 0;
   for (uint64_t cookie = 0;;) {
@@ -47,6 +48,12 @@ Status check_entries(kv::Reader& reader, const Inode& directory, Problems& probl
   }
   if (entries != directory.entries || subdirectories != directory.subdirectories) {
     problems.push_back(fmt::format("directory {} miscounts its entries", directory.id.value));
+    directory.entries = entries;
+    directory.subdirectories = subdirectories;
+    audit.mends.emplace_back([directory](kv::Transaction& transaction) -> Status {
+      save_inode(transaction, directory);
+      return {};
+    });
   }
   return {};
 }
@@ -58,7 +65,7 @@ Result<Audit> audit(kv::Reader& reader) {
   TRY(for_each_inode(reader, [&](const Inode& inode) -> Status {
     if (inode.content) ++audit.content_references[inode.content];
     TRY(check_names(reader, inode, audit.problems));
-    return inode.is_directory() ? check_entries(reader, inode, audit.problems) : Status();
+    return inode.is_directory() ? check_entries(reader, inode, audit) : Status();
   }));
   return audit;
 }

@@ -25,8 +25,20 @@ class RehearsingEngine final : public kv::Engine {
   kv::Reader& reader_;
 };
 
+Result<uint64_t> mend_counts(kv::Engine& engine, const AuditMore& audit_more) {
+  Audit found = TRY(audit(engine));
+  TRY(audit_more(engine, found));
+  uint64_t recounted = 0;
+  TRY(engine.transact([&](kv::Transaction& transaction) -> Status {
+    for (const kv::Engine::Body& mend : found.mends) TRY(mend(transaction));
+    recounted = TRY(store::recount_contents(transaction, found.content_references));
+    return {};
+  }));
+  return found.mends.size() + recounted;
+}
+
 Result<uint64_t> mend(Disk& disk, const store::Folder& folder, const std::string& database,
-                      bool dry_run) {
+                      const AuditMore& audit_more, bool dry_run) {
   Health health;
   DiskSpace space(disk, folder.path());
   const auto engine = TRY(kv::open_rocks_engine(database, kv::IfMissing::fail, space, health));
@@ -34,7 +46,9 @@ Result<uint64_t> mend(Disk& disk, const store::Folder& folder, const std::string
   const auto blobs = blob::folder_storage(disk, folder.packs_path());
   if (database == folder.database_path()) TRY(store::check_not_rolled_back(*engine, *blobs));
   RehearsingEngine rehearsal(*engine);
-  return store::rebuild_records(dry_run ? static_cast<kv::Engine&>(rehearsal) : *engine, *blobs);
+  kv::Engine& target = dry_run ? static_cast<kv::Engine&>(rehearsal) : *engine;
+  const uint64_t rebuilt = TRY(store::rebuild_records(target, *blobs));
+  return rebuilt + TRY(mend_counts(target, audit_more));
 }
 
 Status remove_tree(const std::string& path) {
@@ -45,9 +59,10 @@ Status remove_tree(const std::string& path) {
 
 }  // namespace
 
-Result<Repaired> repair(Disk& disk, const store::Folder& folder, bool dry_run) {
+Result<Repaired> repair(Disk& disk, const store::Folder& folder, const AuditMore& audit_more,
+                        bool dry_run) {
   const std::string database = folder.database_path();
-  const Result<uint64_t> mended = mend(disk, folder, database, dry_run);
+  const Result<uint64_t> mended = mend(disk, folder, database, audit_more, dry_run);
   if (!mended.is(Errc::corrupt)) return Repaired{.mended_records = TRY(mended)};
 
   // Under another name until it is mended: as it is, it would take the newer packs for garbage.
@@ -59,7 +74,7 @@ Result<Repaired> repair(Disk& disk, const store::Folder& folder, bool dry_run) {
                 moment.error().message);
   }
   Repaired repaired{mended.error().message, *moment};
-  repaired.mended_records = TRY(mend(disk, folder, restored, false));
+  repaired.mended_records = TRY(mend(disk, folder, restored, audit_more, false));
   if (dry_run) {
     TRY(remove_tree(restored));
     return repaired;

@@ -127,8 +127,7 @@ Status check_kept_files(History& history, InodeId directory, const CheckFile& ch
   return {};
 }
 
-Status audit_trees(History& history, fs::Audit& audit) {
-  kv::Reader& reader = history.parts().engine;
+Status audit_trees(kv::Reader& reader, fs::Audit& audit) {
   std::unordered_map<TreeId, uint64_t> counts;
   const auto count = [&](const Entry& entry) -> Status {
     if (entry.inode.content) ++audit.content_references[entry.inode.content];
@@ -160,6 +159,9 @@ Status audit_trees(History& history, fs::Audit& audit) {
     if (TRY(tree_references(reader, id)) != counted || (counted == 0 && !unused.contains(id))) {
       audit.problems.push_back(
           fmt::format("tree {} miscounts its {} references", id.value, counted));
+      audit.mends.emplace_back([id, counted](kv::Transaction& transaction) {
+        return set_tree_references(transaction, id, counted);
+      });
     }
     return {};
   }));

@@ -90,26 +90,28 @@ Result<uint64_t> tree_references(kv::Reader& reader, TreeId id) {
   return read_number(reader, key_of(Table::tree_references, id));
 }
 
+Status set_tree_references(kv::Transaction& transaction, TreeId id, uint64_t count) {
+  const std::string key = key_of(Table::tree_references, id);
+  if (count > 0) {
+    transaction.put(key, WireWriter().varint(count).take());
+  } else {
+    transaction.remove(key);
+    const uint64_t place = TRY(increment(transaction, kLinedUp));
+    transaction.put(place_in_line(place), WireWriter().varint(id.value).take());
+  }
+  return {};
+}
+
 Status retain(kv::Transaction& transaction, const Tree& tree) {
   if (!tree.id) return {};
-  const uint64_t count = TRY(tree_references(transaction, tree.id));
-  transaction.put(key_of(Table::tree_references, tree.id), WireWriter().varint(count + 1).take());
-  return {};
+  return set_tree_references(transaction, tree.id, TRY(tree_references(transaction, tree.id)) + 1);
 }
 
 Status release(kv::Transaction& transaction, const Tree& tree) {
   if (!tree.id) return {};
   const uint64_t count = TRY(tree_references(transaction, tree.id));
   if (count == 0) return fail(Errc::corrupt, "tree {} is released too often", tree.id.value);
-  const std::string key = key_of(Table::tree_references, tree.id);
-  if (count > 1) {
-    transaction.put(key, WireWriter().varint(count - 1).take());
-  } else {
-    transaction.remove(key);
-    const uint64_t place = TRY(increment(transaction, kLinedUp));
-    transaction.put(place_in_line(place), WireWriter().varint(tree.id.value).take());
-  }
-  return {};
+  return set_tree_references(transaction, tree.id, count - 1);
 }
 
 Status discard(kv::Transaction& transaction, const Tree& tree) {

@@ -21,6 +21,7 @@ Result<Node> load_node(kv::Reader& reader, const Tree& tree);  // Errc::not_foun
 Result<Tree> add_node(kv::Transaction& transaction, const Node& node);
 
 Result<uint64_t> tree_references(kv::Reader& reader, TreeId id);
+Status set_tree_references(kv::Transaction& transaction, TreeId id, uint64_t count);
 Status retain(kv::Transaction& transaction, const Tree& tree);
 Status release(kv::Transaction& transaction, const Tree& tree);
 Status discard(kv::Transaction& transaction, const Tree& tree);

@@ -142,4 +142,22 @@ Result<uint64_t> rebuild_records(kv::Engine& engine, blob::Storage& blobs) {
   return changed;
 }
 
+Result<uint64_t> recount_contents(kv::Transaction& transaction,
+                                  std::unordered_map<ContentId, uint64_t> references) {
+  TRY(for_each(transaction, all_of(Table::content), [&](const kv::Entry& entry) -> Status {
+    references.try_emplace({kv::fields_of(entry.key).fixed64()});
+    for (const ContentRecord::Extent& extent : TRY(decode_content(entry.value)).extents) {
+      if (const auto* page = std::get_if<ContentRecord::Page>(&extent.source))
+        ++references[page->id];
+    }
+    return {};
+  }));
+  Reconciler wanted(transaction);
+  for (const auto& [id, count] : references) {
+    count > 0 ? wanted.put(key_of(Table::content_references, id), WireWriter().varint(count).take())
+              : wanted.put(key_of(Table::unused_content, id), "");
+  }
+  return wanted.apply({Table::content_references, Table::unused_content});
+}
+
 }  // namespace ckptfs::store

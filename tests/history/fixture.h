@@ -19,8 +19,7 @@ class HistoryTest : public VolumeTest {
   fs::Filesystem& files() override { return history_->filesystem(); }
 
   Status audit_more(fs::Audit& audit) override {
-    history::History reopened(*volume_, {.background = false});
-    return history::audit_trees(reopened, audit);
+    return history::audit_trees(volume_->queue(), audit);
   }
 
   void attach() {

@@ -4,6 +4,7 @@ test(
     'history_test',
     'access_test.cc',
     'pairing_test.cc',
+    'repair_test.cc',
     'retention_test.cc',
     'versions_test.cc',
     dependencies: [support_dep, history_dep],

@@ -67,7 +67,7 @@ void Mounted::read_into(Model::Tree& tree, InodeId directory, const std::string&
 std::vector<std::string> Mounted::problems() {
   must(files().sync());
   fs::Audit audit = must(fs::audit(volume_->queue()));
-  must(history::audit_trees(*history_, audit));
+  must(history::audit_trees(volume_->queue(), audit));
   const std::unique_ptr<store::Inspector> inspector = volume_->store().inspector();
   for (const auto& [id, count] : audit.content_references) {
     const Status sound = inspector->verify(must(volume_->store().content(id)), true, progress_);
@@ -81,7 +81,7 @@ std::vector<std::string> Mounted::problems() {
 
 uint64_t Mounted::bytes_saved_by_deltas() {
   fs::Audit audit = must(fs::audit(volume_->queue()));
-  must(history::audit_trees(*history_, audit));
+  must(history::audit_trees(volume_->queue(), audit));
   const std::unique_ptr<store::Inspector> inspector = volume_->store().inspector();
   uint64_t saved = 0;
   for (const auto& [id, count] : audit.content_references) {

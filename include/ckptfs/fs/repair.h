@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "ckptfs/base/clock.h"
+#include "ckptfs/fs/audit.h"
 #include "ckptfs/store/folder.h"
 
 namespace ckptfs::fs {
@@ -17,9 +18,13 @@ struct Repaired {
   uint64_t mended_records = 0;
 };
 
-// Mends a store that is not open: its database from a backup, if it cannot be read whole, and the
-// records that the packs' own indexes can give. It can be cut off and run again. A dry run works on
-// the database that it would end up with, but keeps nothing.
-Result<Repaired> repair(Disk& disk, const store::Folder& folder, bool dry_run);
+// Adds what the modules above this one keep in the database.
+using AuditMore = std::function<Status(kv::Reader&, Audit&)>;
+
+// Mends a store that is not open: its database from a backup, if it cannot be read whole, the
+// records that the packs' own indexes can give, and every count. It can be cut off and run again. A
+// dry run works on the database that it would end up with, but keeps nothing.
+Result<Repaired> repair(Disk& disk, const store::Folder& folder, const AuditMore& audit_more,
+                        bool dry_run);
 
 }  // namespace ckptfs::fs

@@ -31,6 +31,6 @@ using CheckFile = std::function<Result<bool>(const std::string& path, ContentId 
 Status check_kept_files(History& history, InodeId directory, const CheckFile& check);
 
 // Recounts the references to trees, and adds those that trees make to contents.
-Status audit_trees(History& history, fs::Audit& audit);
+Status audit_trees(kv::Reader& reader, fs::Audit& audit);
 
 }  // namespace ckptfs::history

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <unordered_map>
+
+#include "ckptfs/base/ids.h"
 #include "ckptfs/blob/storage.h"
 #include "ckptfs/kv/engine.h"
 
@@ -13,5 +16,10 @@ Status check_not_rolled_back(kv::Engine& engine, blob::Storage& blobs);
 // transaction, and returns how many keys that changed. A chunk keeps its place if that still
 // serves; one that is nowhere is marked as damaged. No store may be open on the engine.
 Result<uint64_t> rebuild_records(kv::Engine& engine, blob::Storage& blobs);
+
+// Sets the counts of all contents, given the references from outside the store, and returns how
+// many keys that changed.
+Result<uint64_t> recount_contents(kv::Transaction& transaction,
+                                  std::unordered_map<ContentId, uint64_t> references);
 
 }  // namespace ckptfs::store
