@@ -33,6 +33,7 @@ int errno_of(Errc code) {
     case Errc::cancelled: return ECANCELED;
     case Errc::no_space: return ENOSPC;
     case Errc::io:
+    case Errc::unavailable:
     case Errc::corrupt: break;
   }
   return EIO;

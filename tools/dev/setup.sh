@@ -9,7 +9,8 @@ export CKPTFS=$root/build/tools/ckptfs/ckptfs
 build_packages=(
   g++ meson ninja-build pkg-config ccache fuse3 python3
   libfuse3-dev librocksdb-dev libssl-dev libxxhash-dev libspdlog-dev libfmt-dev libexpected-dev
-  nlohmann-json3-dev libhwy-dev libzstd-dev libcli11-dev libgtest-dev
+  nlohmann-json3-dev libhwy-dev libzstd-dev libcli11-dev libgtest-dev libcurl4-openssl-dev
+  libpugixml-dev
 )
 
 install_packages() {
@@ -60,3 +61,24 @@ build() {
   [ -f "$root/build/build.ninja" ] || meson setup "$root/build" "$root" -Dwerror="${CI:-false}"
   ninja -C "$root/build" -j "$(nproc)" "$@"
 }
+
+# install_conda_packages PACKAGE=VERSION..., for programs that Debian lacks. Without micromamba it
+# says so and goes on, and what needs them skips.
+install_conda_packages() {
+  local package folder
+  for package in "$@"; do
+    folder=$cache/conda/$package
+    if [ ! -f "$folder/installed" ]; then
+      if ! command -v micromamba >/dev/null; then
+        echo "WARNING: $package needs micromamba, which is not installed" >&2
+        continue
+      fi
+      echo "Installing $package into $folder" >&2
+      micromamba create --quiet --yes --prefix "$folder" --override-channels -c conda-forge "$package"
+      touch "$folder/installed"
+    fi
+    PATH=$folder/bin:$PATH
+  done
+}
+
+s3_server=minio-server=2025.01.20.14.49.07

@@ -32,7 +32,8 @@ enum class Errc {
   cancelled,
   no_space,
   io,
-  corrupt,  // Stored bytes are missing or are not what was written.
+  unavailable,  // A server is out of reach, which says nothing about what it holds.
+  corrupt,      // Stored bytes are missing or are not what was written.
 };
 
 struct Error {

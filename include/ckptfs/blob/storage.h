@@ -21,6 +21,8 @@ class Upload {
   virtual Status finish() = 0;
 };
 
+class Cache;
+
 // Immutable named objects. Thread-safe.
 class Storage {
  public:
@@ -39,6 +41,31 @@ class Storage {
 
   // Succeeds if the object is gone already.
   virtual Status remove(const std::string& name) = 0;
+
+  // Null if all objects are on the local disk. If not, get() may fail with Errc::unavailable, and
+  // size() and list() see only those that are.
+  virtual Cache* cache() { return nullptr; }
+};
+
+// The local side of a storage whose objects go to a server, where traffic costs. Thread-safe.
+class Cache {
+ public:
+  virtual ~Cache() = default;
+
+  virtual bool holds(const std::string& name, uint64_t offset) = 0;
+
+  // These bytes are about to be read. Does not wait.
+  virtual void expect(const std::string& name, uint64_t offset, size_t length) = 0;
+
+  // Forgets local copies of the object, if the server has it.
+  virtual void distrust(const std::string& name) = 0;
+
+  // Evicts what it must. False if what has yet to be uploaded leaves too little.
+  virtual bool make_room(uint64_t bytes) = 0;
+  virtual bool is_draining() = 0;
+
+  // The same objects, read from the server wherever it has them.
+  virtual std::unique_ptr<Storage> origin() = 0;
 };
 
 }  // namespace ckptfs::blob

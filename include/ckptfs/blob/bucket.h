@@ -1,0 +1,72 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "ckptfs/base/bytes.h"
+#include "ckptfs/base/mutex.h"
+#include "ckptfs/base/result.h"
+
+namespace ckptfs::blob {
+
+// Objects on a server, each written whole and once. A call is one attempt: Errc::unavailable means
+// that another may work, and leaves it unknown whether a change took effect. Thread-safe.
+class Bucket {
+ public:
+  virtual ~Bucket() = default;
+
+  // Errc::exists if the name is taken.
+  virtual Status create(const std::string& name, Bytes bytes) = 0;
+
+  // Fewer bytes than `limit` only at the object's end. Errc::not_found if there is no such object.
+  virtual Status read(const std::string& name, uint64_t offset, size_t limit,
+                      std::string& into) = 0;
+
+  // The names in a folder such as "packs/", without it, in order.
+  virtual Result<std::vector<std::string>> list(const std::string& folder) = 0;
+
+  // Succeeds if the object is gone already.
+  virtual Status remove(const std::string& name) = 0;
+};
+
+// Ends waits and requests early, for good. Thread-safe.
+class Stop {
+ public:
+  void request() {
+    Lock lock(mutex_);
+    requested_ = true;
+    changed_.notify_all();
+  }
+  bool requested() const { return requested_; }
+
+  // False if a stop was requested.
+  bool sleep(std::chrono::milliseconds time) {
+    const Deadline deadline = after(time);
+    Lock lock(mutex_);
+    while (!requested_ && changed_.wait_until(mutex_, deadline)) {
+    }
+    return !requested_;
+  }
+
+ private:
+  std::atomic<bool> requested_ = false;
+  Mutex mutex_;
+  Condition changed_;
+};
+
+// Pauses between attempts: random, and doubling from 50 ms up to 5 s.
+class Backoff {
+ public:
+  std::chrono::milliseconds next();
+
+ private:
+  std::chrono::milliseconds longest_{50};
+};
+
+// Tries again after Errc::unavailable, for `patience`. So Errc::exists may be for an earlier try.
+std::unique_ptr<Bucket> retrying(Bucket& below, std::chrono::milliseconds patience, Stop& stop);
+
+}  // namespace ckptfs::blob

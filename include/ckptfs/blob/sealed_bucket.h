@@ -1,0 +1,30 @@
+#pragma once
+
+#include "ckptfs/base/hash.h"
+#include "ckptfs/blob/bucket.h"
+
+namespace ckptfs::blob {
+
+// Keys that are derived from one secret by HKDF-SHA256. Thread-safe.
+class Keys {
+ public:
+  static constexpr size_t kMinSecretSize = 32;
+  static constexpr size_t kMaxSecretSize = 64 * kKiB;
+
+  Keys(std::string_view secret, std::string_view salt);
+  static Result<Keys> from_file(const std::string& path, std::string_view salt);
+
+  Digest of_object(std::string_view name) const;
+
+  // Tells a wrong secret from the right one, and gives away no key.
+  Digest fingerprint() const;
+
+ private:
+  Digest master_;
+};
+
+// Seals each object with AES-256-GCM, in frames that can be read on their own; docs/format.md has
+// the bytes. Errc::corrupt for one that was changed, cut or renamed.
+std::unique_ptr<Bucket> sealed(Bucket& below, const Keys& keys);
+
+}  // namespace ckptfs::blob

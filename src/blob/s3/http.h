@@ -1,0 +1,50 @@
+#pragma once
+
+#include <map>
+
+#include "ckptfs/blob/bucket.h"
+
+namespace ckptfs::blob {
+
+struct Signing {
+  std::string region;
+  std::string key_id;
+  std::string secret;
+};
+
+struct HttpRequest {
+  std::string method;
+  // libcurl 7.88 signs it as it is, so it has to be escaped, and its query sorted.
+  std::string url;
+  std::vector<std::string> headers;  // "Name: value". All are signed.
+  Bytes body;                        // Of a PUT.
+  const Signing* signing = nullptr;
+  bool past_proxies = false;
+  size_t max_reply = 64 * kKiB;  // An error's may always have this default.
+};
+
+struct HttpReply {
+  long status = 0;
+  std::map<std::string, std::string> headers;  // Those few that are used, by lower-case name.
+};
+
+// Keeps connections open between requests, and follows no redirect. Thread-safe.
+class Http {
+ public:
+  Http(std::string ca_bundle, std::chrono::seconds timeout, Stop& stop);
+  ~Http();
+
+  // Errc::unavailable if no whole reply came.
+  Result<HttpReply> send(const HttpRequest& request, std::string& body);
+
+ private:
+  void* take_handle();
+
+  const std::string ca_bundle_;
+  const std::chrono::seconds timeout_;
+  Stop& stop_;
+  Mutex mutex_;
+  std::vector<void*> idle_ GUARDED_BY(mutex_);  // As many as were ever in use at once.
+};
+
+}  // namespace ckptfs::blob
