@@ -42,6 +42,7 @@ Result<Json> run_check(const Context& context, const Json& request) {
     const std::string name = as_utf8(path.empty() ? inode.place.name : path);
     const Status sound = content ? inspector->verify(*content, read_data, context.progress)
                                  : Failure(content.error());
+    if (sound.is(Errc::unavailable)) TRY(sound);
     if (!sound) damaged.add({{"path", name}, {"cause", as_utf8(sound.error().message)}});
     if (inode.unfinished && volume.filesystem().writing(inode.id) == fs::Writing::no)
       interrupted.add(name);
@@ -54,6 +55,7 @@ Result<Json> run_check(const Context& context, const Json& request) {
     const Result<store::ContentPtr> content = volume.store().content(id);
     const Status sound = content ? inspector->verify(*content, read_data, context.progress)
                                  : Failure(content.error());
+    if (sound.is(Errc::unavailable)) TRY(sound);
     if (!sound)
       damaged_history.add({{"path", as_utf8(path)}, {"cause", as_utf8(sound.error().message)}});
     return sound.has_value();

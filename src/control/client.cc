@@ -4,16 +4,11 @@
 
 #include <cerrno>
 #include <filesystem>
-#include <future>
 #include <nlohmann/json.hpp>
 
 #include "ckptfs/base/hash.h"
-#include "ckptfs/base/units.h"
 #include "ckptfs/control/mounts.h"
-#include "ckptfs/fs/repair.h"
 #include "ckptfs/fuse/control_port.h"
-#include "ckptfs/history/inspect.h"
-#include "handlers.h"
 
 namespace ckptfs::control {
 namespace {
@@ -47,18 +42,6 @@ Result<std::string> converse(const std::string& directory, const std::string& re
     reply.append(packet.text.data(), std::min<size_t>(packet.length, packet.text.size()));
   } while (packet.state != fuse::ControlPacket::last);
   return reply;
-}
-
-Result<Json> run_here(fs::Volume& volume, const Json& request, const OnProgress& on_progress) {
-  history::History history(volume, {.background = false});
-  Progress progress;
-  const Context context{
-      volume, history, {::geteuid(), ::getegid(), ::getpid()}, fs::kRoot, progress};
-  auto running = std::async(std::launch::async, [&] { return run_command(context, request); });
-  while (running.wait_for(kPause) != std::future_status::ready) {
-    on_progress(progress.done_bytes, progress.total_bytes);
-  }
-  return running.get();
 }
 
 }  // namespace
@@ -100,34 +83,6 @@ Result<Json> ask_mount(const std::string& path, Json request, const OnProgress& 
     return fail(Errc::io, "{}", reply["error"].get<std::string>());
   }
   return fail(Errc::io, "the mount's reply makes no sense");
-}
-
-Result<Json> repair_store(const std::string& path, bool dry_run) {
-  auto folder = TRY(store::Folder::open(system_disk(), path, store::Folder::Want::existing));
-  const fs::Repaired repaired =
-      TRY(fs::repair(system_disk(), folder, history::audit_trees, dry_run));
-  const auto unless_empty = [](const std::string& text) {
-    return text.empty() ? Json() : Json(as_utf8(text));
-  };
-  return Json{
-      {"dry_run", dry_run},
-      {"database_fault", unless_empty(repaired.loss)},
-      {"came_back_to", repaired.came_back_to ? Json(utc_text(*repaired.came_back_to)) : Json()},
-      {"set_aside", unless_empty(repaired.set_aside)},
-      {"mended_records", repaired.mended_records}};
-}
-
-Result<Json> ask_store(const std::string& path, const Json& request,
-                       const OnProgress& on_progress) {
-  auto folder = TRY(store::Folder::open(system_disk(), path, store::Folder::Want::existing));
-  fs::Volume::Settings settings;
-  settings.store.collect_in_background = false;
-  const std::string purpose = "open for " + request.value("command", "");
-  auto volume = TRY(fs::Volume::open(system_disk(), std::move(folder), purpose, settings));
-
-  Json result = TRY(run_here(*volume, request, on_progress));
-  TRY(fs::Volume::close(std::move(volume)));
-  return result;
 }
 
 }  // namespace ckptfs::control

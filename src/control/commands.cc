@@ -29,6 +29,7 @@ bool always(const Json& /*request*/) { return true; }
 constexpr std::array kCommands = {
     Command{"status", Access::anyone, run_status},
     Command{"sync", Access::anyone, run_sync},
+    Command{"prepare unmount", Access::store_owner, run_prepare_unmount},
     Command{"du", Access::store_owner, run_du},
     Command{"gc", Access::store_owner, run_gc, unless_dry_run},
     Command{"check", Access::store_owner, run_check},

@@ -83,6 +83,10 @@ struct Exporter {
       const uint64_t end =
           std::min(bytes.end_of_piece(offset).value_or(offset + kMiB), source.size);
       const auto parts = bytes.read(offset, end - offset);
+      if (parts.is(Errc::unavailable)) {
+        (void)system_disk().remove(partial);
+        return Failure(parts.error());
+      }
       if (parts) TRY(file->write_at(offset, bytes_of(joined(*parts))));
       if (!parts && damage) damage = Failure(parts.error());
       progress.done_bytes += end - offset;

@@ -6,6 +6,7 @@ control_dep = declare_dependency(
     'ckptfs-control',
     'check.cc',
     'client.cc',
+    'closed_store.cc',
     'commands.cc',
     'du.cc',
     'export.cc',

@@ -4,6 +4,25 @@
 #include "handlers.h"
 
 namespace ckptfs::control {
+namespace {
+
+Json json_of(const remote::State& state) {
+  return {{"url", state.url},
+          {"encrypted", state.encrypted},
+          {"backlog_bytes", state.backlog_bytes},
+          {"backlog_seconds", state.backlog_seconds},
+          {"cache_size_bytes", state.cache_size},
+          {"cached_bytes", state.cached_bytes},
+          {"uploaded_bytes", state.uploaded_bytes},
+          {"downloaded_bytes", state.downloaded_bytes},
+          {"requests",
+           {{"put", state.puts},
+            {"get", state.gets},
+            {"list", state.lists},
+            {"delete", state.deletes}}}};
+}
+
+}  // namespace
 
 Result<Json> run_status(const Context& context, const Json& /*request*/) {
   fs::Volume& volume = context.volume;
@@ -22,6 +41,12 @@ Result<Json> run_status(const Context& context, const Json& /*request*/) {
     errors.push_back(fmt::format("{} reads met damaged chunks; ckptfs check names the files",
                                  activity.damaged_reads));
   }
+  Json bucket;
+  if (const remote::Replica* replica = volume.replica()) {
+    const remote::State state = replica->state();
+    bucket = json_of(state);
+    for (const std::string& error : state.errors) errors.push_back(as_utf8(error));
+  }
   return Json{{"store", as_utf8(volume.folder().path())},
               {"pid", ::getpid()},
               {"buffer_bytes", activity.buffer_size},
@@ -34,6 +59,7 @@ Result<Json> run_status(const Context& context, const Json& /*request*/) {
               {"duplicate_bytes", activity.duplicate_bytes},
               {"files_awaiting_deltas", TRY(context.history.unpaired_files())},
               {"available_bytes", TRY(volume.store().capacity()).available_bytes},
+              {"bucket", std::move(bucket)},
               {"errors", std::move(errors)}};
 }
 

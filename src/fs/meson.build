@@ -1,5 +1,5 @@
 fs_dep = declare_dependency(
-  dependencies: store_dep,
+  dependencies: remote_dep,
   link_with: library(
     'ckptfs-fs',
     'audit.cc',
@@ -21,6 +21,6 @@ fs_dep = declare_dependency(
     'volume.cc',
     'walk.cc',
     'xattrs.cc',
-    dependencies: [store_dep, layout_dep],
+    dependencies: [remote_dep, layout_dep],
   ),
 )

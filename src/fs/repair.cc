@@ -61,6 +61,10 @@ Status remove_tree(const std::string& path) {
 
 Result<Repaired> repair(Disk& disk, const store::Folder& folder, const AuditMore& audit_more,
                         bool dry_run) {
+  if (folder.has_bucket()) {
+    return fail(Errc::unsupported,
+                "a store with a bucket is repaired by ckptfs recover into a new folder");
+  }
   const std::string database = folder.database_path();
   const Result<uint64_t> mended = mend(disk, folder, database, audit_more, dry_run);
   if (!mended.is(Errc::corrupt)) return Repaired{.mended_records = TRY(mended)};

@@ -12,32 +12,64 @@ Result<std::unique_ptr<Volume>> Volume::open(Disk& disk, store::Folder folder,
                                              std::string_view purpose, const Settings& settings) {
   std::unique_ptr<Volume> volume(new Volume(disk, std::move(folder)));
   volume->folder_.mark_open(purpose);
-  if (const Status started = volume->start(disk, settings); !started) {
-    return fail(started.error().code, "cannot open the store {}: {}{}", volume->folder_.path(),
-                started.error().message,
-                started.is(Errc::corrupt) ? "; see ckptfs check --repair --dry-run" : "");
-  }
-  return volume;
+  const Status started = volume->start(disk, settings);
+  if (started) return volume;
+  const char* const advice = !started.is(Errc::corrupt) ? ""
+                             : volume->folder_.has_bucket()
+                                 ? "; see ckptfs recover --help"
+                                 : "; see ckptfs check --repair --dry-run";
+  if (settings.bucket.start == remote::Start::look) return Failure(started.error());
+  return fail(started.error().code, "cannot open the store {}: {}{}", volume->folder_.path(),
+              started.error().message, advice);
 }
 
 Status Volume::start(Disk& disk, const Settings& settings) {
+  const remote::Options& bucket = settings.bucket;
+  if (!has_bucket(settings) &&
+      (!bucket.key_file.empty() || bucket.cache_size > 0 || bucket.instance_credentials)) {
+    return fail(Errc::invalid,
+                "--key-file, --cache-size and --instance-credentials are for a store with a "
+                "bucket, which ckptfs init --blobs makes");
+  }
   space_.set_aside(0);
   engine_ = settings.open_engine ? settings.open_engine(health_) : TRY(open_database(settings));
-  blobs_ = blob::folder_storage(disk, folder_.packs_path());
-  store_ = TRY(store::Store::open({*engine_, *blobs_, space_, health_}, settings.store));
-  queue_ = std::make_unique<kv::CommitQueue>(*engine_, health_, [this] { after_batch(); });
-  filesystem_ = TRY(LiveFilesystem::open(*queue_, *engine_, *store_, settings.filesystem));
+  store::Options store_options = settings.store;
+  if (has_bucket(settings)) {
+    TRY(open_replica(disk, bucket));
+    // Each upload holds one in memory, and only many uploads at once fill a link.
+    store_options.pack_size = std::min(store_options.pack_size, 16 * kMiB);
+  } else {
+    blobs_ = blob::folder_storage(disk, folder_.packs_path());
+  }
+  kv::Engine& engine = replica_ ? replica_->engine() : *engine_;
+  blob::Storage& blobs = replica_ ? replica_->packs() : *blobs_;
+  store_ = TRY(store::Store::open({engine, blobs, space_, health_}, store_options));
+  queue_ = std::make_unique<kv::CommitQueue>(engine, health_, [this] { after_batch(); });
+  filesystem_ = TRY(LiveFilesystem::open(*queue_, engine, *store_, settings.filesystem));
   set_hooks({});
   space_.refill_reserve();
   if (!folder_.is_fresh()) return {};
   TRY(queue_->sync());
-  return folder_.finish_creating();
+  return folder_.finish_creating(replica_ != nullptr);
+}
+
+bool Volume::has_bucket(const Settings& settings) const {
+  return folder_.is_fresh() ? !settings.bucket.url.empty() : folder_.has_bucket();
+}
+
+Status Volume::open_replica(Disk& disk, const remote::Options& options) {
+  const remote::Local local{disk, folder_, *engine_, space_, health_};
+  if (folder_.is_fresh()) recovered_moment_ = TRY(remote::attach(local, options));
+  replica_ = TRY(remote::Replica::open(local, options));
+  return {};
 }
 
 Result<std::unique_ptr<kv::Engine>> Volume::open_database(const Settings& settings) {
   const auto if_missing = folder_.is_fresh() ? kv::IfMissing::create : kv::IfMissing::fail;
   kv::BackupPlan backups;
-  if (settings.backup_delay) backups = {folder_.backups_path(), *settings.backup_delay};
+  // With a bucket, that is the backup: going back to another would fork its log.
+  if (settings.backup_delay && !has_bucket(settings))
+    backups = {folder_.backups_path(), *settings.backup_delay};
   return kv::open_rocks_engine(folder_.database_path(), if_missing, space_, health_, backups);
 }
 
@@ -57,20 +89,24 @@ void Volume::after_batch() {
 }
 
 void Volume::stop() {
+  if (replica_) replica_->stop_waiting();
   filesystem_.reset();
   queue_.reset();
   store_.reset();
-  engine_.reset();
 }
 
 Status Volume::close(std::unique_ptr<Volume> volume) {
   volume->stop();
-  return volume->health_.check();
+  if (volume->replica_) volume->uploaded_ = volume->replica_->finish_uploads();
+  TRY(volume->health_.check());
+  return volume->uploaded_;
 }
 
 Volume::~Volume() {
   stop();
-  folder_.mark_closed(health_.check());
+  replica_.reset();
+  engine_.reset();
+  folder_.mark_closed(health_.check() ? uploaded_ : health_.check());
 }
 
 }  // namespace ckptfs::fs

@@ -82,7 +82,8 @@ std::vector<std::string> arguments_for(const MountOptions& mount) {
   return arguments;
 }
 
-Status serve(fuse_session* session, fs::Filesystem& filesystem) {
+Status serve(fuse_session* session, fs::Filesystem& filesystem,
+             const std::function<void()>& on_signal) {
   const fuse_custom_io io{
       .writev =
           [](int fd, iovec* parts, int count, void* connection) {
@@ -97,6 +98,7 @@ Status serve(fuse_session* session, fs::Filesystem& filesystem) {
   }));
   const KernelCache cache(filesystem.cache_notices(), session);
   const StopSignals signals([&] {
+    on_signal();
     // A notice may wait for a request, so the last must end while requests are still served.
     filesystem.cache_notices().connect(nullptr);
     fuse_session_exit(session);
@@ -143,7 +145,8 @@ Result<std::unique_ptr<Session>> Session::prepare(MountOptions options) {
 }
 
 Status Session::run(fs::Filesystem& filesystem, ControlPort& control,
-                    const std::function<void()>& on_mounted) {
+                    const std::function<void()>& on_mounted,
+                    const std::function<void()>& on_signal) {
   fuse_session* const session = state_->session;
   const std::string& mountpoint = state_->options.mountpoint;
   Served served{filesystem, control};
@@ -152,7 +155,7 @@ Status Session::run(fs::Filesystem& filesystem, ControlPort& control,
                    [&] { return fuse_session_mount(session, mountpoint.c_str()) == 0; }));
   state_->connection.handshake.note_mount(mountpoint);
   on_mounted();
-  Status outcome = serve(session, filesystem);
+  Status outcome = serve(session, filesystem, on_signal);
   fuse_session_unmount(session);
   return outcome;
 }

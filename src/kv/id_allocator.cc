@@ -3,16 +3,30 @@
 #include "ckptfs/kv/tables.h"
 
 namespace ckptfs::kv {
+namespace {
+
+std::string counter_key(std::string_view name) { return key_in(Table::counter).raw(name).take(); }
+
+Result<uint64_t> read_counter(Reader& reader, const std::string& key) {
+  const std::optional<std::string> value = TRY(reader.get(key));
+  if (!value) return 0;
+  WireReader in(*value);
+  const uint64_t reserved = in.varint();
+  if (!in.finished()) return fail(Errc::corrupt, "the {} counter is damaged", key.substr(1));
+  return reserved;
+}
+
+}  // namespace
 
 IdAllocator::IdAllocator(Engine& engine, std::string_view counter, uint64_t range_size)
-    : engine_(engine), key_(key_in(Table::counter).raw(counter).take()), range_size_(range_size) {}
+    : engine_(engine), key_(counter_key(counter)), range_size_(range_size) {}
 
 Result<uint64_t> IdAllocator::next() {
   Lock lock(mutex_);
   if (last_ == range_end_) {
     uint64_t reserved = 0;
     TRY(engine_.transact([&](Transaction& transaction) -> Status {
-      reserved = TRY(read_counter(transaction));
+      reserved = TRY(read_counter(transaction, key_));
       transaction.put(key_, WireWriter().varint(reserved + range_size_).take());
       return {};
     }));
@@ -23,23 +37,22 @@ Result<uint64_t> IdAllocator::next() {
   return ++last_;
 }
 
-Result<uint64_t> IdAllocator::highest_reserved() { return read_counter(engine_); }
+Result<uint64_t> IdAllocator::highest_reserved() { return read_counter(engine_, key_); }
 
 Status IdAllocator::skip_past(uint64_t number) {
   return engine_.transact([&](Transaction& transaction) -> Status {
-    if (TRY(read_counter(transaction)) < number)
+    if (TRY(read_counter(transaction, key_)) < number)
       transaction.put(key_, WireWriter().varint(number).take());
     return {};
   });
 }
 
-Result<uint64_t> IdAllocator::read_counter(Reader& reader) const {
-  const std::optional<std::string> value = TRY(reader.get(key_));
-  if (!value) return 0;
-  WireReader in(*value);
-  const uint64_t reserved = in.varint();
-  if (!in.finished()) return fail(Errc::corrupt, "the {} counter is damaged", key_.substr(1));
-  return reserved;
+Status IdAllocator::skip_to_multiple(Transaction& transaction, std::string_view counter,
+                                     uint64_t step) {
+  const std::string key = counter_key(counter);
+  const uint64_t reserved = TRY(read_counter(transaction, key));
+  transaction.put(key, WireWriter().varint(round_up(reserved + 1, step)).take());
+  return {};
 }
 
 }  // namespace ckptfs::kv

@@ -13,6 +13,8 @@ class ChunkCache {
  public:
   ChunkCache(ChunkLoader& loader, uint64_t capacity);
 
+  ChunkLoader& loader() { return loader_; }
+
   Result<SharedBytes> get(const Digest& digest);
 
   // False if half of the cache is taken by chunks fetched ahead that nobody has read yet.

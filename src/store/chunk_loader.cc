@@ -14,6 +14,23 @@ Failure damaged(const Link& link) {
 
 }  // namespace
 
+// Rot in a cache is no damage while the server's copy is sound.
+template <class Read>
+std::invoke_result_t<Read> ChunkLoader::past_bad_copies(const ChunkRecord& record,
+                                                        const Read& read) {
+  auto outcome = read();
+  if (!outcome.is(Errc::corrupt) || record.damaged || !is_remote()) return outcome;
+  backing_.blobs.cache()->distrust(pack_name(record.pack));
+  return read();
+}
+
+void ChunkLoader::expect(const Digest& digest) {
+  for (const Link& link : load_chain(backing_.engine, digest).value_or(Chain())) {
+    const ChunkForm& form = link.record.form;
+    backing_.blobs.cache()->expect(pack_name(link.record.pack), form.offset, form.stored_size);
+  }
+}
+
 Result<SharedBytes> ChunkLoader::load(const Digest& digest, Verify verify) {
   return load_at(digest, verify, 0);
 }
@@ -26,7 +43,7 @@ Result<SharedBytes> ChunkLoader::load_at(const Digest& digest, Verify verify, si
   for (Link link{digest, TRY(load_chunk(backing_.engine, digest))};;) {
     const Result<SharedBytes> base = load_base(link, depth);
     Result<SharedBytes> plain = base ? fetch_and_decode(link, base->bytes, verify) : base;
-    if (plain) return plain;
+    if (plain || plain.is(Errc::unavailable)) return plain;
     const ChunkRecord now = TRY(load_chunk(backing_.engine, digest));
     if (now.lies_with(link.record)) {
       if (base) mark_damaged(digest, link.record, plain.error());
@@ -47,7 +64,9 @@ Result<SharedBytes> ChunkLoader::load_base(const Link& link, size_t depth) {
 
 Result<SharedBytes> ChunkLoader::fetch_and_decode(const Link& link, Bytes base, Verify verify) {
   const std::shared_ptr<Buffer> scratch = memory_.take(link.record.form.stored_size);
-  return decode(link, TRY(fetch(link.record, *scratch)), base, verify);
+  return past_bad_copies(link.record, [&]() -> Result<SharedBytes> {
+    return decode(link, TRY(fetch(link.record, *scratch)), base, verify);
+  });
 }
 
 Result<SharedBytes> ChunkLoader::decode(const Link& link, Bytes stored, Bytes base, Verify verify) {
@@ -66,13 +85,15 @@ Result<SharedBytes> ChunkLoader::decode(const Link& link, Bytes stored, Bytes ba
 }
 
 Result<Bytes> ChunkLoader::load_stored(const Link& link, Buffer& scratch) {
-  const Bytes stored = TRY(fetch(link.record, scratch));
-  if (!link.record.form.delta) {
-    TRY(decode(link, stored, {}, Verify::fast_hash));
-  } else if (fast_hash(stored) != link.record.form.delta->stored_hash) {
-    return damaged(link);
-  }
-  return stored;
+  return past_bad_copies(link.record, [&]() -> Result<Bytes> {
+    const Bytes stored = TRY(fetch(link.record, scratch));
+    if (!link.record.form.delta) {
+      TRY(decode(link, stored, {}, Verify::fast_hash));
+    } else if (fast_hash(stored) != link.record.form.delta->stored_hash) {
+      return damaged(link);
+    }
+    return stored;
+  });
 }
 
 Result<Bytes> ChunkLoader::fetch(const ChunkRecord& record, Buffer& scratch) {
@@ -82,6 +103,7 @@ Result<Bytes> ChunkLoader::fetch(const ChunkRecord& record, Buffer& scratch) {
 
 void ChunkLoader::mark_damaged(const Digest& digest, const ChunkRecord& record,
                                const Error& cause) {
+  if (cause.code == Errc::unavailable) return;
   ++damaged_reads_;
   if (record.damaged) return;
   log::error("{}", cause.message);

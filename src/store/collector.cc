@@ -33,6 +33,7 @@ void Collector::run_in_background(Alarm& alarm) {
       if (!outcome && !outcome.is(Errc::cancelled) && backing_.health.check()) {
         log::warning("collection stopped: {}", outcome.error().message);
       }
+      if (outcome.is(Errc::unavailable)) alarm_->arm_in(std::chrono::minutes(1));
     }
   });
 }
@@ -57,6 +58,10 @@ Result<Collected> Collector::run(Repacker::Effort effort, Progress& progress) {
   TRY(backing_.health.check());
   TRY(remove_strays());
   const auto may_write = [&, ingested = ingest_.ingested_bytes()] {
+    if (blob::Cache* cache = backing_.blobs.cache();
+        cache != nullptr && !cache->make_room(buffer_.bytes_in_use() + WriteBuffer::kHeadroom)) {
+      return false;
+    }
     // Logs and small files trickle in all the time; they must not put repacking off for ever.
     return effort == Repacker::Effort::thorough ||
            (pauses_ == 0 && ingest_.is_idle() &&

@@ -33,6 +33,7 @@ Status append_slice(const Chunk::Parts& parts, uint64_t skip, uint64_t length,
 Result<std::vector<SharedBytes>> ExtentReader::read(const std::vector<Extent>& extents,
                                                     uint64_t from, uint64_t to,
                                                     const Source& source) {
+  if (cache_.loader().is_remote()) download_ahead(from, to, source);
   read_ahead(from, to, source);
   std::vector<SharedBytes> out;
   for (const Extent& extent : TRY(without_pages(extents))) {
@@ -73,6 +74,22 @@ Status ExtentReader::append_chunk(const Extent& extent, std::vector<SharedBytes>
   }
   const SharedBytes plain = TRY(cache_.get(std::get<Chunk::Place>(state).digest));
   return append_slice({plain}, extent.skip, extent.length, out);
+}
+
+void ExtentReader::download_ahead(uint64_t from, uint64_t to, const Source& source) {
+  ReadAhead::Plan plan;
+  {
+    Lock lock(mutex_);
+    plan = downloads_.on_read(from, to - from);
+  }
+  if (plan.from >= plan.to) return;
+  for (const Extent& extent :
+       without_pages(source(plan.from, plan.to)).value_or(std::vector<Extent>())) {
+    if (extent.in_memory()) continue;
+    const auto state = (*extent.chunk())->state();
+    if (const auto* place = std::get_if<Chunk::Place>(&state))
+      cache_.loader().expect(place->digest);
+  }
 }
 
 void ExtentReader::read_ahead(uint64_t from, uint64_t to, const Source& source) {

@@ -21,11 +21,14 @@ class ExtentReader {
  private:
   Result<std::vector<Extent>> without_pages(const std::vector<Extent>& extents);
   Status append_chunk(const Extent& extent, std::vector<SharedBytes>& out);
+  void download_ahead(uint64_t from, uint64_t to, const Source& source);
   void read_ahead(uint64_t from, uint64_t to, const Source& source);
 
   ChunkCache& cache_;
   Mutex mutex_;
   ReadAhead streams_ GUARDED_BY(mutex_);
+  // A server is far enough away that decoding ahead would not keep its requests busy.
+  ReadAhead downloads_ GUARDED_BY(mutex_){96 * kMiB, 64};
   // Keeps loaded the pages that streams are passing through.
   std::array<StoredContent::Extents, 2 * ReadAhead::kStreams> recent_pages_ GUARDED_BY(mutex_);
   size_t next_page_ GUARDED_BY(mutex_) = 0;

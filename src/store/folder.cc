@@ -67,7 +67,7 @@ Result<Folder> Folder::open(Disk& disk, const std::string& path, Want want) {
 
   if (holds(kFormatFile)) {
     const auto record = TRY(read_small_file(disk, path + "/" + kFormatFile, kMaxFormatRecordSize));
-    TRY(check_format_record(record, path));
+    folder.has_bucket_ = TRY(check_format_record(record, path)).bucket;
     if (want == Want::fresh) return fail(Errc::exists, "{} is a ckptfs store already", path);
     return folder;
   }
@@ -81,8 +81,20 @@ Result<Folder> Folder::open(Disk& disk, const std::string& path, Want want) {
                 "empty folder",
                 path, printable(names.front()));
   }
+  if (holds("bucket.json")) TRY(folder.clear_attempt_with_bucket(want));
   TRY(folder.start_creating());
   return folder;
+}
+
+Status Folder::clear_attempt_with_bucket(Want want) {
+  if (want != Want::fresh) {
+    return fail(Errc::invalid, "init or recover did not finish in {}; run it again", path_);
+  }
+  std::error_code problem;
+  std::filesystem::remove_all(database_path(), problem);
+  if (problem) return fail_errno(problem.value(), "cannot remove " + database_path());
+  TRY(disk_->sync_directory(path_));
+  return disk_->remove(link_path());
 }
 
 Status Folder::start_creating() {
@@ -101,17 +113,19 @@ Status Folder::start_creating() {
   return unless_there(disk_->make_directory(database_path()));
 }
 
-Status Folder::finish_creating() {
+Status Folder::finish_creating(bool with_bucket) {
   const std::string marker = path_ + "/" + kUnfinishedFormatFile;
   const std::string draft = path_ + "/format.json.tmp";
   (void)disk_->remove(draft);
   const auto file = TRY(disk_->open(draft, {.create = true}));
-  TRY(file->write_at(0, bytes_of(new_format_record())));
+  TRY(file->write_at(0, bytes_of(new_format_record({with_bucket}))));
   TRY(file->sync());
+  if (with_bucket) TRY(disk_->sync_directory(path_));
   TRY(disk_->rename(draft, marker));
   TRY(disk_->rename(marker, path_ + "/" + kFormatFile));
   TRY(disk_->sync_directory(path_));
   fresh_ = false;
+  has_bucket_ = with_bucket;
   return disk_->sync_directory(path_ + "/..");
 }
 

@@ -7,18 +7,24 @@
 #include "ckptfs/store/folder.h"
 
 namespace ckptfs::store {
+namespace {
 
-std::string new_format_record() {
+constexpr const char* kBucketFeature = "bucket";
+
+}  // namespace
+
+std::string new_format_record(Features features) {
   std::array<uint8_t, 16> id{};
   fill_random(id);
-  const nlohmann::json record = {{"format", "ckptfs"},
-                                 {"version", kFormatVersion},
-                                 {"required_features", nlohmann::json::array()},
-                                 {"id", to_hex(id)}};
+  nlohmann::json record = {{"format", "ckptfs"},
+                           {"version", kFormatVersion},
+                           {"required_features", nlohmann::json::array()},
+                           {"id", to_hex(id)}};
+  if (features.bucket) record["required_features"].push_back(kBucketFeature);
   return record.dump(2) + "\n";
 }
 
-Status check_format_record(std::string_view text, const std::string& path) {
+Result<Features> check_format_record(std::string_view text, const std::string& path) {
   const auto damaged = [&] {
     return fail(Errc::corrupt, "{}: format.json is damaged, or is not that of a ckptfs store",
                 path);
@@ -33,12 +39,17 @@ Status check_format_record(std::string_view text, const std::string& path) {
         record["version"].get<uint64_t>(), kFormatVersion);
   }
   if (!record["required_features"].is_array()) return damaged();
+  Features features;
   std::string unknown;
   for (const auto& feature : record["required_features"]) {
     if (!feature.is_string()) return damaged();
+    if (feature == kBucketFeature) {
+      features.bucket = true;
+      continue;
+    }
     unknown += (unknown.empty() ? "'" : ", '") + printable(feature.get<std::string>()) + "'";
   }
-  if (unknown.empty()) return {};
+  if (unknown.empty()) return features;
   return fail(Errc::unsupported, "{} needs newer features than this ckptfs has: {}; upgrade ckptfs",
               path, unknown);
 }

@@ -9,9 +9,13 @@ namespace ckptfs::store {
 
 constexpr size_t kMaxFormatRecordSize = 64 << 10;
 
-std::string new_format_record();
+struct Features {
+  bool bucket = false;
+};
+
+std::string new_format_record(Features features = {});
 
 // Errors begin with `path`, the store's.
-Status check_format_record(std::string_view text, const std::string& path);
+Result<Features> check_format_record(std::string_view text, const std::string& path);
 
 }  // namespace ckptfs::store

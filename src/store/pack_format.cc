@@ -10,7 +10,6 @@ constexpr std::string_view kHeaderMagic = "ckptpack";
 constexpr std::string_view kTrailerMagic = "ckptindx";
 constexpr std::string_view kSuffix = ".pack";
 constexpr uint8_t kPackVersion = 1;
-constexpr uint8_t kNoCipher = 0;
 constexpr size_t kTrailerSize = 32;
 constexpr size_t kMaxIndexEntrySize = 100;
 
@@ -18,21 +17,24 @@ constexpr size_t kMaxIndexEntrySize = 100;
 
 std::string pack_name(PackId id) { return fmt::format("{:016x}{}", id.value, kSuffix); }
 
+std::optional<PackId> pack_named(std::string_view name) {
+  PackId id;
+  std::from_chars(name.data(), name.data() + name.size(), id.value, 16);
+  return name == pack_name(id) ? std::optional(id) : std::nullopt;
+}
+
 Result<std::vector<PackId>> list_packs(blob::Storage& blobs) {
   std::vector<PackId> packs;
   for (const std::string& name : TRY(blobs.list())) {
-    PackId id;
-    std::from_chars(name.data(), name.data() + name.size(), id.value, 16);
-    if (name == pack_name(id)) packs.push_back(id);
+    if (const std::optional<PackId> id = pack_named(name)) packs.push_back(*id);
   }
   std::ranges::sort(packs);
   return packs;
 }
 
 std::string pack_header(PackId id) {
-  std::string header =
-      WireWriter().raw(kHeaderMagic).fixed64(id.value).byte(kPackVersion).byte(kNoCipher).take();
-  header.resize(kPackHeaderSize);  // The rest is for a cipher's salt.
+  std::string header = WireWriter().raw(kHeaderMagic).fixed64(id.value).byte(kPackVersion).take();
+  header.resize(kPackHeaderSize);
   return header;
 }
 

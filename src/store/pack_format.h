@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ckptfs/blob/storage.h"
+#include "ckptfs/store/packs.h"
 #include "records.h"
 
 // A pack is a header, stored chunks, padding, an index and a trailer. docs/format.md has the bytes.
@@ -13,7 +14,6 @@ struct IndexEntry {
 
 constexpr size_t kPackHeaderSize = 64;
 
-std::string pack_name(PackId id);
 Result<std::vector<PackId>> list_packs(blob::Storage& blobs);  // In order.
 
 std::string pack_header(PackId id);

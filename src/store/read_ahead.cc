@@ -31,7 +31,7 @@ ReadAhead::Plan ReadAhead::on_read(uint64_t offset, uint64_t length) {
   stream->last_used = ++reads_;
   if (stream->bytes_read < kMinStreamBytes) return {};
 
-  const uint64_t window = std::min(4 * stream->bytes_read, kMaxWindow);
+  const uint64_t window = std::min(growth_ * stream->bytes_read, max_window_);
   const uint64_t from = std::max(stream->fetched_to, stream->position);
   stream->fetched_to = std::max(from, stream->position + window);
   return {static_cast<size_t>(stream - streams_.begin()), from, stream->fetched_to};

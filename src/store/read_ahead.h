@@ -13,6 +13,10 @@ class ReadAhead {
   static constexpr size_t kStreams = 16;
   static constexpr uint64_t kMaxWindow = 16 * kMiB;
 
+  // The window is `growth` times what a stream has read so far.
+  explicit ReadAhead(uint64_t max_window = kMaxWindow, uint64_t growth = 4)
+      : max_window_(max_window), growth_(growth) {}
+
   struct Plan {
     size_t stream = 0;
     uint64_t from = 0;
@@ -33,6 +37,8 @@ class ReadAhead {
     uint64_t last_used = 0;
   };
 
+  uint64_t max_window_;
+  uint64_t growth_;
   std::array<Stream, kStreams> streams_{};
   uint64_t reads_ = 0;
 };

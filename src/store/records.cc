@@ -2,9 +2,12 @@
 
 #include "ckptfs/kv/tables.h"
 #include "ckptfs/store/draft.h"
+#include "ckptfs/store/packs.h"
 
 namespace ckptfs::store {
 namespace {
+
+constexpr std::string_view kPackCounter = "pack";
 
 using kv::Table;
 
@@ -90,7 +93,12 @@ void save_chunk(kv::Transaction& transaction, const Digest& digest, const ChunkR
 }
 
 // The range is small, so that a database that has lost its latest records soon gives itself away.
-kv::IdAllocator pack_ids(kv::Engine& engine) { return {engine, "pack", 64}; }
+kv::IdAllocator pack_ids(kv::Engine& engine) { return {engine, kPackCounter, 64}; }
+
+Status start_pack_epoch(kv::Transaction& transaction) {
+  constexpr uint64_t kEpoch = uint64_t{1} << 40;
+  return kv::IdAllocator::skip_to_multiple(transaction, kPackCounter, kEpoch);
+}
 
 Result<PackRecord> load_pack(kv::Reader& reader, PackId id) {
   const auto value = TRY(reader.get(key_of(Table::pack, id)));

@@ -32,6 +32,30 @@ Status spare_chunks_of(const ContentPtr& content, std::vector<Match>& matches) {
   return {};
 }
 
+// Whether reading it would download nothing. Without a cache, all is at hand.
+Result<bool> is_at_hand(const Backing& backing, const ContentPtr& content) {
+  blob::Cache* const cache = backing.blobs.cache();
+  bool at_hand = true;
+  if (cache == nullptr) return at_hand;
+  TRY(for_each_slice(content, [&](const Digest& digest, const Extent&) -> Status {
+    if (!at_hand) return {};
+    const ChunkRecord record = TRY(load_chunk(backing.engine, digest));
+    at_hand = cache->holds(pack_name(record.pack), record.form.offset);
+    return {};
+  }));
+  return at_hand;
+}
+
+// The old packs leave a bucket only once they are half dead, so small savings would never show.
+Result<bool> earns_its_traffic(kv::Reader& records, const std::vector<Match>& matches,
+                               const Trial& trial) {
+  uint64_t stored_bytes = 0;
+  for (const Match& match : matches) {
+    stored_bytes += TRY(load_chunk(records, match.slice.digest)).form.stored_size;
+  }
+  return trial.saved_bytes >= stored_bytes / 2;
+}
+
 }  // namespace
 
 Reducer::Reducer(const Backing& backing, const DraftServices& services, Pins& pins, Packer& packer,
@@ -46,12 +70,15 @@ Reducer::Reducer(const Backing& backing, const DraftServices& services, Pins& pi
 
 Result<uint64_t> Reducer::reduce(Succession saves, Pace pace, Progress& progress) {
   Lock lock(mutex_);
+  const bool remote = backing_.blobs.cache() != nullptr;
+  if (!TRY(is_at_hand(backing_, saves.newer.content))) return 0;
   FileMap new_map = TRY(FileMap::of(services_, saves.newer));
   SavedFile older;
   FileMap old_map;
   Trial best;
   for (const SavedFile& candidate : std::exchange(saves.candidates, {})) {
     TRY(wait_for_turn(pace, progress));
+    if (!TRY(is_at_hand(backing_, candidate.content))) continue;
     Result<FileMap> map = FileMap::of(services_, candidate);
     if (map.is(Errc::corrupt)) continue;
     TRY(map);
@@ -64,11 +91,13 @@ Result<uint64_t> Reducer::reduce(Succession saves, Pace pace, Progress& progress
   if (!older.content) return 0;
 
   // Old chunks stay until all the new ones are there.
-  if (best.wants_new_cuts && has_room(older.content->size() + saves.newer.content->size())) {
+  if (best.wants_new_cuts && !remote &&
+      has_room(older.content->size() + saves.newer.content->size())) {
     TRY(line_up(saves.newer, new_map, pace, progress));
     TRY(line_up(older, old_map, pace, progress));
   }
   std::vector<Match> matches = match_chunks(old_map, new_map);
+  if (remote && !TRY(earns_its_traffic(backing_.engine, matches, best))) return 0;
   TRY(spare_chunks_of(std::exchange(saves.newest, nullptr), matches));
   return make_deltas(matches, {older.content->id(), saves.newer.content->id()}, pace, progress);
 }
@@ -136,7 +165,7 @@ Status Reducer::wait_for_turn(Pace pace, Progress& progress) {
 }
 
 bool Reducer::has_room(uint64_t extra) const {
-  return services_.buffer.capacity().value_or(Capacity()).available_bytes >= kMinRoom + extra;
+  return services_.buffer.make_room(kMinRoom + extra);
 }
 
 }  // namespace ckptfs::store

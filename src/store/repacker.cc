@@ -33,6 +33,10 @@ Result<std::vector<IndexEntry>> chunks_in(const Backing& backing, PackId id, uin
 
 Result<Repacker::Plan> Repacker::plan(kv::Reader& reader, Effort effort) const {
   const bool thorough = effort == Effort::thorough;
+  // Where traffic costs, a rewrite must free as much as it uploads.
+  const auto dead_share = [&](const PackRecord& pack) {
+    return loader_.is_remote() ? 2 : thorough ? 200 : pack.thinned ? 50 : 2;
+  };
   Plan plan;
   Packs tiny;
   TRY(for_each_pack(reader, [&](PackId id, const PackRecord& pack) -> Status {
@@ -41,7 +45,7 @@ Result<Repacker::Plan> Repacker::plan(kv::Reader& reader, Effort effort) const {
       plan.empty.emplace_back(id, pack);
     } else if (!thorough && damaged_.contains(id)) {
       return {};
-    } else if (dead_bytes * (thorough ? 200 : pack.thinned ? 50 : 2) >= pack.chunk_bytes) {
+    } else if (dead_bytes * dead_share(pack) >= pack.chunk_bytes) {
       plan.sparse.emplace_back(id, pack);
     } else if (pack.size < kTinyPack) {
       tiny.emplace_back(id, pack);
@@ -99,6 +103,7 @@ Result<bool> Repacker::rewrite(const Packs& packs, const std::function<bool()>& 
     do {
       if (const Status moved = move_chunks(next->first, next->second, targets); !moved) {
         TRY(backing_.health.check());
+        if (moved.is(Errc::unavailable)) TRY(moved);
         log::warning("cannot repack {}: {}", pack_name(next->first), moved.error().message);
         damaged_.insert(next->first);
       }
@@ -128,6 +133,8 @@ Status Repacker::move_chunks(PackId id, const PackRecord& record, std::set<PackI
     const Result<Bytes> stored = loader_.load_stored({entry.digest, *chunk}, scratch);
     if (stored) {
       targets.insert(TRY(packer_.add({entry.digest, std::move(pin), chunk->form, *stored, chunk})));
+    } else if (stored.is(Errc::unavailable)) {
+      return Failure(stored.error());
     } else {
       loader_.mark_damaged(entry.digest, *chunk, stored.error());
       outcome = Failure(stored.error());

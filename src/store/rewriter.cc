@@ -27,7 +27,9 @@ Result<uint64_t> Rewriter::make_delta(const Digest& digest, const Digest& base,
   const Link chunk{digest, TRY(load_chunk(backing_.engine, digest))};
   const ChunkForm& form = chunk.record.form;
   if (chunk.record.damaged || form.base() == base) return 0;
-  const auto size = TRY(write_delta(chunk, pin, base, alignment, worthwhile(form.stored_size)));
+  // Where traffic costs, a delta must save as much as it uploads.
+  const size_t max_size = loader_.is_remote() ? form.stored_size / 2 : worthwhile(form.stored_size);
+  const auto size = TRY(write_delta(chunk, pin, base, alignment, max_size));
   return size ? form.stored_size - *size : 0;
 }
 

@@ -64,6 +64,7 @@ Result<milliseconds> Scrubber::step(std::chrono::seconds interval) {
 Status Scrubber::check(const Link& chunk) {
   const Result<Bytes> stored = loader_.load_stored(chunk, scratch_);
   if (stored) return {};
+  if (stored.is(Errc::unavailable)) return Failure(stored.error());
   // It is not pinned, so it may just have been moved or freed.
   const std::optional<ChunkRecord> now = TRY(find_chunk(backing_.engine, chunk.digest));
   if (now && now->lies_with(chunk.record)) loader_.mark_damaged(chunk.digest, *now, stored.error());

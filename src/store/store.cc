@@ -13,6 +13,7 @@ namespace ckptfs::store {
 namespace {
 
 constexpr std::chrono::seconds kCollectionDelay{1};
+constexpr uint64_t kBucketSize = uint64_t{1} << 50;  // It has none, but programs ask.
 
 }  // namespace
 
@@ -49,6 +50,8 @@ struct Store::Parts {
   void reclaim(const std::function<bool()>& enough) {
     // What is buffered counts at its full size until it has been encoded.
     ingest.wait_until_idle(after(std::chrono::seconds(30)));
+    // Versions take no room that the cache would not give up anyway.
+    if (loader.is_remote()) return void(buffer.make_room(0));
     Lock one_at_a_time(reclaiming);
     for (bool again = false; !enough() && (on_low_space(again) || !again); again = true) {
       Progress progress;
@@ -110,9 +113,13 @@ Result<uint64_t> Store::reduce(Succession saves, Pace pace, Progress& progress) 
   return parts_->reducer.reduce(std::move(saves), pace, progress);
 }
 
-Result<Capacity> Store::capacity() { return parts_->buffer.capacity(); }
+Result<Capacity> Store::capacity() {
+  if (parts_->loader.is_remote()) return Capacity{kBucketSize, kBucketSize};
+  return parts_->buffer.capacity();
+}
 
 Status Store::ensure_space(uint64_t bytes) {
+  if (parts_->loader.is_remote()) return parts_->buffer.ensure_space(0);
   // Nothing is given up for a request that even an empty store could not meet.
   const uint64_t available = bytes > 0 ? TRY(capacity()).available_bytes : 0;
   if (bytes > available && bytes - available > TRY(inspector()->pack_totals()).bytes) {

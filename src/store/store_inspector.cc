@@ -12,7 +12,11 @@ namespace {
 class StoreInspector final : public Inspector {
  public:
   StoreInspector(const Backing& backing, ChunkLoader& loader)
-      : backing_(backing), loader_(loader) {}
+      : backing_(backing),
+        // A sound cache must not hide damage to the copy that lasts.
+        origin_(loader.is_remote() ? backing.blobs.cache()->origin() : nullptr),
+        origin_loader_(origin_ ? std::make_unique<ChunkLoader>(loader, *origin_) : nullptr),
+        loader_(origin_ ? *origin_loader_ : loader) {}
 
   Result<Usage> measure(const ContentPtr& content) override {
     if (!content) return Usage();
@@ -82,6 +86,7 @@ class StoreInspector final : public Inspector {
       progress.done_bytes += slice.length;
       if (sound_.contains(digest)) return {};
       const Status status = verify_chunk(digest, read_data);
+      if (status.is(Errc::unavailable)) TRY(status);
       if (status) sound_.insert(digest);
       if (first_problem) first_problem = status;
       return {};
@@ -119,6 +124,7 @@ class StoreInspector final : public Inspector {
   Status verify_chunk(const Digest& digest, bool read_data) {
     ChunkRecord record = TRY(load_chunk(backing_.engine, digest));
     Status pack = verify_pack(record.pack);
+    if (pack.is(Errc::unavailable)) return pack;
     if (pack && !record.damaged && !read_data && (!record.form.delta || bases_look_sound(digest))) {
       return {};
     }
@@ -133,7 +139,7 @@ class StoreInspector final : public Inspector {
   Status verify_pack(PackId id) {
     const auto read = [&]() -> Status {
       const uint64_t size = TRY(load_pack(backing_.engine, id)).size;
-      TRY(read_index(backing_.blobs, id, size));
+      TRY(read_index(origin_ ? *origin_ : backing_.blobs, id, size));
       return {};
     };
     if (!packs_.contains(id)) packs_.emplace(id, read());
@@ -141,6 +147,8 @@ class StoreInspector final : public Inspector {
   }
 
   const Backing backing_;
+  const std::unique_ptr<blob::Storage> origin_;
+  const std::unique_ptr<ChunkLoader> origin_loader_;
   ChunkLoader& loader_;
   std::unordered_set<Digest> measured_;
   std::unordered_map<ContentId, Marks> marked_contents_;  // With their inline bytes.

@@ -20,6 +20,7 @@ WriteBuffer::WriteBuffer(const Backing& backing, BlockPool& pool, Ingest& ingest
       space_keeper_(backing.space, [this] { return promised_bytes(); }) {}
 
 Result<std::vector<BlockPool::Block>> WriteBuffer::take(size_t blocks) {
+  TRY(wait_for_uploads(blocks * kBlockSize));
   for (int round = 0;; ++round) {
     // Blocks first, space second: of two writers that race, at least one then counts both.
     std::vector<BlockPool::Block> taken = TRY(wait_for_memory(blocks));
@@ -29,6 +30,23 @@ Result<std::vector<BlockPool::Block>> WriteBuffer::take(size_t blocks) {
     taken.clear();
     reclaim(blocks * kBlockSize);
   }
+}
+
+// Here rather than in the packer, so that all that write() has accepted can commit in an outage.
+Status WriteBuffer::wait_for_uploads(uint64_t bytes) {
+  blob::Cache* const cache = backing_.blobs.cache();
+  while (cache != nullptr && !cache->make_room(promised_bytes() + bytes) &&
+         (cache->is_draining() || !ingest_.is_idle())) {
+    TRY(backing_.health.check());
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+  return {};
+}
+
+bool WriteBuffer::make_room(uint64_t bytes) {
+  blob::Cache* const cache = backing_.blobs.cache();
+  return (cache == nullptr || cache->make_room(promised_bytes() + bytes)) &&
+         has_space(bytes).value_or(false);
 }
 
 Status WriteBuffer::ensure_space(uint64_t bytes) {

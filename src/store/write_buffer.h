@@ -30,17 +30,21 @@ class WriteBuffer {
   WriteBuffer(const Backing& backing, BlockPool& pool, Ingest& ingest, Packer& packer,
               Reclaim reclaim);
 
-  // Waits for memory. The caller must hold no lock.
+  // Waits for memory, and for uploads if the cache is full. The caller must hold no lock.
   Result<std::vector<BlockPool::Block>> take(size_t blocks);
 
   Result<Capacity> capacity() const;
   Status ensure_space(uint64_t bytes);
+
+  // Whether that much more fits at once. A cache gives up what it can for it.
+  bool make_room(uint64_t bytes);
 
   Registration enrol(std::weak_ptr<Holder> holder);
   void withdraw(Registration registration);
 
  private:
   Result<std::vector<BlockPool::Block>> wait_for_memory(size_t blocks);
+  Status wait_for_uploads(uint64_t bytes);
   void force_out_partial_chunks();
   uint64_t promised_bytes() const;
   Result<bool> has_space(uint64_t bytes) const;

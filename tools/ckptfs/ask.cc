@@ -1,5 +1,6 @@
 #include "ask.h"
 
+#include "bucket_options.h"
 #include "ckptfs/base/hash.h"
 #include "ckptfs/base/units.h"
 #include "ckptfs/control/client.h"
@@ -12,15 +13,20 @@ Result<Json> ask_mount(const std::string& path, Json request, std::string label)
   return control::ask_mount(path, std::move(request), std::bind_front(&ProgressBar::show, &bar));
 }
 
-Result<Json> ask_store(const std::string& path, const Json& request, std::string label) {
+Result<Json> ask_store(const std::string& path, const Arguments& arguments, const Json& request,
+                       std::string label) {
+  remote::Options bucket = TRY(bucket_options_of(arguments));
+  if (is_url(path)) bucket.url = path;
   ProgressBar bar(std::move(label));
-  return control::ask_store(control::resolve_path(path), request,
+  return control::ask_store(control::resolve_path(path), bucket, request,
                             std::bind_front(&ProgressBar::show, &bar));
 }
 
-Result<Json> ask_mount_or_store(const std::string& path, Json request, std::string label) {
-  if (!control::mount_holding(control::resolve_path(path)))
-    return ask_store(path, request, std::move(label));
+Result<Json> ask_mount_or_store(const std::string& path, const Arguments& arguments, Json request,
+                                std::string label) {
+  if (is_url(path) || !control::mount_holding(control::resolve_path(path))) {
+    return ask_store(path, arguments, request, std::move(label));
+  }
   return ask_mount(path, std::move(request), std::move(label));
 }
 

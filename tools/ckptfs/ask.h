@@ -12,8 +12,11 @@ using control::Json;
 
 // These run a command, with a progress bar that bears `label`.
 Result<Json> ask_mount(const std::string& path, Json request, std::string label);
-Result<Json> ask_mount_or_store(const std::string& path, Json request, std::string label);
-Result<Json> ask_store(const std::string& path, const Json& request, std::string label);
+// The store may also be a bucket's URL.
+Result<Json> ask_mount_or_store(const std::string& path, const Arguments& arguments, Json request,
+                                std::string label);
+Result<Json> ask_store(const std::string& path, const Arguments& arguments, const Json& request,
+                       std::string label);
 
 // A name of any bytes, as a request carries it.
 std::string bytes_field(std::string_view bytes);

@@ -1,4 +1,5 @@
 #include "ask.h"
+#include "bucket_options.h"
 #include "ckptfs/control/client.h"
 #include "ckptfs/control/mounts.h"
 
@@ -50,7 +51,7 @@ Status run(const Arguments& arguments) {
   Json repair;
   if (arguments.has("--repair")) {
     const std::string store = control::resolve_path(arguments["PATH"]);
-    if (control::mount_holding(store)) {
+    if (is_url(arguments["PATH"]) || control::mount_holding(store)) {
       return fail(Errc::busy, "--repair needs the store's folder, with the store not mounted");
     }
     repair = TRY(control::repair_store(store, arguments.has("--dry-run")));
@@ -59,7 +60,7 @@ Status run(const Arguments& arguments) {
       return {};
     }
   }
-  Json result = TRY(ask_mount_or_store(arguments["PATH"], request, "checking"));
+  Json result = TRY(ask_mount_or_store(arguments["PATH"], arguments, request, "checking"));
   if (!repair.is_null()) result["repair"] = repair;
   print_result(arguments, result, print);
   if (result["ok"] == true) return {};
@@ -74,10 +75,12 @@ Status run(const Arguments& arguments) {
 Command check_command() {
   return {"check",
           "Look for damage, and name the files that it affects",
-          {positional("PATH", "A file or directory in a mount, or a store that is not mounted"),
+          {positional("PATH",
+                      "Something in a mount, a store that is not mounted, or s3://bucket/prefix"),
            flag("--read-data", "Also read every chunk and compare its SHA-256"),
            flag("--repair", "First mend what can be derived, and restore a lost database"),
-           flag("--dry-run", "With --repair, only say what that would do"), json_flag()},
+           flag("--dry-run", "With --repair, only say what that would do"), key_file_option(),
+           instance_credentials_flag(), json_flag()},
           run};
 }
 

@@ -11,7 +11,14 @@
 namespace ckptfs::cli {
 
 struct Parameter {
-  enum class Kind { positional, optional_positional, flag, option, repeated_option };
+  enum class Kind {
+    positional,
+    optional_positional,
+    flag,
+    option,
+    required_option,
+    repeated_option
+  };
 
   Kind kind;
   std::string name;  // "STORE", "--json".
@@ -78,5 +85,6 @@ Command heal_command();
 Command policy_command();
 Command prune_command();
 Command export_command();
+Command recover_command();
 
 }  // namespace ckptfs::cli

@@ -39,7 +39,8 @@ void print(const Json& usage) {
 
 Status run(const Arguments& arguments) {
   const Json request = {{"command", "du"}};
-  print_result(arguments, TRY(ask_mount_or_store(arguments["PATH"], request, "measuring")), print);
+  print_result(arguments,
+               TRY(ask_mount_or_store(arguments["PATH"], arguments, request, "measuring")), print);
   return {};
 }
 

@@ -1,4 +1,5 @@
 #include "ask.h"
+#include "bucket_options.h"
 #include "ckptfs/control/mounts.h"
 
 namespace ckptfs::cli {
@@ -16,7 +17,7 @@ Status run(const Arguments& arguments) {
   const Json request = {{"command", "export"},
                         {"path", bytes_field(arguments["PATH"])},
                         {"target", bytes_field(control::resolve_path(arguments["TARGET"]))}};
-  const Json result = TRY(ask_store(arguments["STORE"], request, "exporting"));
+  const Json result = TRY(ask_store(arguments["STORE"], arguments, request, "exporting"));
   print_result(arguments, result, print);
   if (result["damaged"].empty()) return {};
   return fail(Errc::corrupt,
@@ -29,9 +30,10 @@ Status run(const Arguments& arguments) {
 Command export_command() {
   return {"export",
           "Copy files out of a store, with no mount and no FUSE",
-          {positional("STORE", "A store that is not mounted"),
+          {positional("STORE", "A store that is not mounted, or s3://bucket/prefix"),
            positional("PATH", "What to copy: / for all, run, run/.ckptfs/versions/3"),
-           positional("TARGET", "A new name, or an empty directory"), json_flag()},
+           positional("TARGET", "A new name, or an empty directory"), key_file_option(),
+           instance_credentials_flag(), json_flag()},
           run};
 }
 

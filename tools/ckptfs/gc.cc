@@ -1,4 +1,5 @@
 #include "ask.h"
+#include "bucket_options.h"
 
 namespace ckptfs::cli {
 namespace {
@@ -14,8 +15,11 @@ void print(const Json& result) {
 }
 
 Status run(const Arguments& arguments) {
+  if (is_url(arguments["PATH"]))
+    return fail(Errc::invalid, "gc needs the mount that writes to the bucket");
   const Json request = {{"command", "gc"}, {"dry_run", arguments.has("--dry-run")}};
-  print_result(arguments, TRY(ask_mount_or_store(arguments["PATH"], request, "collecting")), print);
+  print_result(arguments,
+               TRY(ask_mount_or_store(arguments["PATH"], arguments, request, "collecting")), print);
   return {};
 }
 

@@ -19,7 +19,8 @@ void declare(CLI::App& app, const Parameter& parameter) {
   }
   CLI::Option* option = app.add_option(parameter.name)->description(parameter.help);
   option->type_name(parameter.value_name);
-  option->required(parameter.kind == Parameter::Kind::positional);
+  option->required(parameter.kind == Parameter::Kind::positional ||
+                   parameter.kind == Parameter::Kind::required_option);
   if (parameter.kind == Parameter::Kind::repeated_option) option->take_all();
   option->check([validate = parameter.validate](const std::string& value) -> std::string {
     if (value.empty()) return "it must not be empty";
@@ -64,7 +65,7 @@ int run(int argc, char** argv) {
                                     versions_command(), snapshot_command(), diff_command(),
                                     restore_command(), clone_command(), latest_command(),
                                     heal_command(), policy_command(), prune_command(), gc_command(),
-                                    check_command(), export_command()}};
+                                    check_command(), export_command(), recover_command()}};
   CLI::App app("A filesystem for the checkpoints of ML training.", "ckptfs");
   app.set_version_flag("--version", "ckptfs " CKPTFS_VERSION);
   app.failure_message([](const CLI::App* /*app*/, const CLI::Error& problem) {

@@ -1,6 +1,7 @@
 #include <sstream>
 
 #include "background.h"
+#include "bucket_options.h"
 #include "ckptfs/base/log.h"
 #include "ckptfs/base/memory_limit.h"
 #include "ckptfs/base/units.h"
@@ -17,11 +18,16 @@ namespace {
 constexpr uint64_t kSmallestDefaultBuffer = 32 * kMiB;
 constexpr uint64_t kLargestDefaultBuffer = 16 * kGiB;
 
-constexpr const char* kDefaultScrubInterval = "7d";
+constexpr std::chrono::days kDefaultScrubInterval{7};
 
 Status validate_buffer(const std::string& text) {
   if (TRY(parse_size(text)) >= store::kMinBufferSize) return {};
   return fail(Errc::invalid, "it must be at least {}", format_size(store::kMinBufferSize));
+}
+
+Status validate_cache_size(const std::string& text) {
+  if (TRY(parse_size(text)) >= remote::kMinCacheSize) return {};
+  return fail(Errc::invalid, "it must be at least {}", format_size(remote::kMinCacheSize));
 }
 
 Status validate_durability(const std::string& text) {
@@ -41,8 +47,9 @@ bool is_read_only(const std::vector<std::string>& options) {
 }
 
 Result<fs::Volume::Settings> settings_of(const Arguments& arguments) {
-  fs::Volume::Settings settings;
-  settings.store.collect_in_background = !is_read_only(arguments.all("-o"));
+  fs::Volume::Settings settings{.bucket = TRY(bucket_options_of(arguments))};
+  settings.store.collect_in_background = settings.bucket.uploads =
+      !is_read_only(arguments.all("-o"));
   const uint64_t memory = memory_limit();
   settings.store.buffer_size =
       std::clamp(memory / 8, kSmallestDefaultBuffer, kLargestDefaultBuffer);
@@ -55,10 +62,10 @@ Result<fs::Volume::Settings> settings_of(const Arguments& arguments) {
   if (arguments.has("--durability") && arguments["--durability"] == "close") {
     settings.filesystem.durability = fs::Durability::close;
   }
-  const uint64_t scrub_seconds = TRY(parse_duration(
-      arguments.has("--scrub-every") ? arguments["--scrub-every"] : kDefaultScrubInterval));
-  settings.store.scrub_interval =
-      std::chrono::seconds(std::min<uint64_t>(scrub_seconds, INT32_MAX));
+  if (arguments.has("--scrub-every")) {
+    const uint64_t seconds = TRY(parse_duration(arguments["--scrub-every"]));
+    settings.store.scrub_interval = std::chrono::seconds(std::min<uint64_t>(seconds, INT32_MAX));
+  }
   settings.filesystem.strict_posix = arguments.has("--strict-posix");
   return settings;
 }
@@ -91,25 +98,34 @@ Status check_mountpoint(const fuse::MountOptions& mount) {
   return {};
 }
 
-Status serve(const fuse::MountOptions& mount, const fs::Volume::Settings& settings,
-             const history::Settings& history_settings, bool log_to_file,
-             const std::function<void()>& on_mounted) {
-  if (::chdir("/") != 0) return fail_errno(errno, "cannot change to /");
+Status serve(const Arguments& arguments, const fuse::MountOptions& mount,
+             fs::Volume::Settings settings, const std::function<void()>& on_mounted) {
   const std::unique_ptr<fuse::Session> session = TRY(fuse::Session::prepare(mount));
   auto folder = TRY(store::Folder::open(system_disk(), mount.source, store::Folder::Want::either));
-  if (log_to_file) TRY(log::to_file(folder.log_path()));
+  if (!arguments.has("--foreground")) TRY(log::to_file(folder.log_path()));
+  // It would download the whole bucket.
+  if (!arguments.has("--scrub-every") && !folder.has_bucket())
+    settings.store.scrub_interval = kDefaultScrubInterval;
   auto volume = TRY(fs::Volume::open(system_disk(), std::move(folder),
                                      "mounted on " + mount.mountpoint, settings));
+  if (::chdir("/") != 0) return fail_errno(errno, "cannot change to /");
 
+  const bool read_only = is_read_only(mount.options);
+  const auto stop_waiting = [&] {
+    if (remote::Replica* replica = volume->replica()) replica->stop_waiting();
+  };
   Status served;
   {
-    history::History history(*volume, history_settings);
-    control::Server server(*volume, history, is_read_only(mount.options));
-    served = session->run(history.filesystem(), server, [&] {
+    history::History history(*volume,
+                             {.background = !read_only, .deltas = !arguments.has("--no-deltas")});
+    control::Server server(*volume, history, read_only);
+    const auto announce = [&] {
       log::info("mounted {} on {}, with a buffer of {}", mount.source, mount.mountpoint,
                 format_size(settings.store.buffer_size));
       on_mounted();
-    });
+    };
+    served = session->run(history.filesystem(), server, announce, stop_waiting);
+    stop_waiting();
   }
   TRY(fs::Volume::close(std::move(volume)));
   TRY(served);
@@ -123,11 +139,9 @@ Status run(const Arguments& arguments) {
                                  arguments.all("-o")};
   const fs::Volume::Settings settings = TRY(settings_of(arguments));
   TRY(check_mountpoint(mount));
-  const history::Settings history{.background = !is_read_only(mount.options),
-                                  .deltas = !arguments.has("--no-deltas")};
-  if (arguments.has("--foreground")) return serve(mount, settings, history, false, [] {});
+  if (arguments.has("--foreground")) return serve(arguments, mount, settings, [] {});
 
-  TRY(start_in_background(std::bind_front(serve, mount, settings, history, true)));
+  TRY(start_in_background(std::bind_front(serve, arguments, mount, settings)));
   // This waits for the mount's first answer.
   if (!control::daemon_has_died({mount.source, mount.mountpoint})) return {};
   return fail(Errc::io, "the daemon ended as soon as it had mounted; see {}/log", mount.source);
@@ -140,7 +154,7 @@ Command mount_command() {
   return {
       "mount",
       "Mount a store, making it first if the folder is new or empty",
-      {positional("STORE", "The store's folder"),
+      {store_folder("The store's folder"),
        positional("MOUNTPOINT", "An existing directory"),
        flag("--foreground", "Stay attached, and log to stderr rather than to STORE/log"),
        {Kind::option, "--buffer", "Memory for written bytes (default: an eighth of RAM)", "SIZE",
@@ -150,8 +164,14 @@ Command mount_command() {
        flag("--strict-posix",
             "Do not put back a file whose writer was killed while overwriting it"),
        flag("--no-deltas", "Do not store older checkpoints as differences from newer ones"),
-       {Kind::option, "--scrub-every", "Look for rot this often (default: 7d; 0 for never)",
-        "DURATION", validate_duration},
+       {Kind::option, "--scrub-every",
+        "Look for rot this often (0 for never; default: 7d, or 0 with a bucket)", "DURATION",
+        validate_duration},
+       {Kind::option, "--cache-size",
+        "Local disk for a bucket's packs (default: half of what is free)", "SIZE",
+        validate_cache_size},
+       key_file_option(),
+       instance_credentials_flag(),
        {Kind::repeated_option, "-o", "FUSE mount options, such as allow_other or ro", "OPTIONS"}},
       run};
 }

@@ -3,6 +3,23 @@
 namespace ckptfs::cli {
 namespace {
 
+void add_bucket(const Json& bucket, std::vector<Row>& rows) {
+  const std::string backlog =
+      fmt::format("{}, the oldest from {:.0f} s ago", size_text(bucket["backlog_bytes"]),
+                  bucket["backlog_seconds"].get<double>());
+  uint64_t requests = 0;
+  for (const Json& count : bucket["requests"]) requests += count.get<uint64_t>();
+  rows.push_back({"bucket", bucket["url"].get<std::string>() +
+                                (bucket["encrypted"] == true ? ", encrypted" : "")});
+  rows.push_back({"not yet uploaded", bucket["backlog_bytes"] == 0 ? "nothing" : backlog});
+  rows.push_back({"cached", size_text(bucket["cached_bytes"]) + " of " +
+                                size_text(bucket["cache_size_bytes"])});
+  rows.push_back(
+      {"traffic",
+       fmt::format("{} up and {} down since mounting, in {}", size_text(bucket["uploaded_bytes"]),
+                   size_text(bucket["downloaded_bytes"]), counted(requests, "request"))});
+}
+
 void print(const Json& status) {
   const std::string pending = fmt::format(
       "{}, {}, {} in open packs", counted(status["queued_changes"], "queued change"),
@@ -16,8 +33,12 @@ void print(const Json& status) {
       {"taken in",
        fmt::format("{} since mounting, of which {} were duplicates",
                    size_text(status["ingested_bytes"]), size_text(status["duplicate_bytes"]))},
-      {"awaiting deltas", counted(status["files_awaiting_deltas"], "file")},
-      {"space left", size_text(status["available_bytes"])}};
+      {"awaiting deltas", counted(status["files_awaiting_deltas"], "file")}};
+  if (status["bucket"].is_null()) {
+    rows.push_back({"space left", size_text(status["available_bytes"])});
+  } else {
+    add_bucket(status["bucket"], rows);
+  }
   for (const Json& error : status["errors"]) rows.push_back({"error", error});
   if (status["errors"].empty()) rows.push_back({"errors", "none"});
   print_table(rows, "ll");
@@ -33,7 +54,7 @@ Status run(const Arguments& arguments) {
 
 Command status_command() {
   return {"status",
-          "Show what is buffered, what is not yet durable, and any errors",
+          "Show what is buffered, what is not yet durable or uploaded, and any errors",
           {positional("PATH", "Anything in the mount"), json_flag()},
           run};
 }

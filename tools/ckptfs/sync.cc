@@ -4,7 +4,9 @@ namespace ckptfs::cli {
 namespace {
 
 Status run(const Arguments& arguments) {
-  const Json result = TRY(ask_mount(arguments["PATH"], {{"command", "sync"}}, "syncing"));
+  const bool remote = arguments.has("--remote");
+  const Json result = TRY(ask_mount(arguments["PATH"], {{"command", "sync"}, {"remote", remote}},
+                                    remote ? "uploading" : "syncing"));
   print_result(arguments, result, [](const Json&) {});
   if (const uint64_t left = result["unfinished_overwrites"]; left > 0) {
     tell(counted(left, "file") +
@@ -18,7 +20,8 @@ Status run(const Arguments& arguments) {
 Command sync_command() {
   return {"sync",
           "Wait until all that has been written so far is durable",
-          {positional("PATH", "Anything in the mount"), json_flag()},
+          {positional("PATH", "Anything in the mount"),
+           flag("--remote", "Also until it is in the bucket"), json_flag()},
           run};
 }
 

@@ -15,12 +15,25 @@ Status run(const Arguments& arguments) {
     tell("the daemon had died; the store holds what was durable by then");
     return control::unmount(*mount, /*lazy=*/true);
   }
-  // Most of the waiting, while there is still a mount. A failure shows in how the store is closed.
-  (void)ask_mount(path, {{"command", "sync"}, {"closed_files_only", true}}, "syncing");
-  TRY(control::unmount(*mount, /*lazy=*/false));
-  return store::Folder::wait_until_closed(mount->store, [] {
-    tell("waiting for the store to close; a bind mount or a container may still hold the mount");
-  });
+  // A failure shows in how the store is closed.
+  const bool no_wait = arguments.has("--no-wait");
+  const Result<Json> prepared =
+      ask_mount(path, {{"command", "prepare unmount"}, {"no_wait", no_wait}}, "syncing");
+  if (const Status unmounted = control::unmount(*mount, /*lazy=*/false); !unmounted) {
+    if (no_wait)
+      (void)ask_mount(path, {{"command", "prepare unmount"}, {"called_off", true}}, "asking");
+    return unmounted;
+  }
+  TRY(store::Folder::wait_until_closed(mount->store, [] {
+    tell(
+        "waiting for the store to close; it may be uploading, or a bind mount or a container may "
+        "still hold the mount");
+  }));
+  if (no_wait && prepared && (*prepared)["backlog_bytes"] > 0) {
+    tell("up to " + size_text((*prepared)["backlog_bytes"]) +
+         " is only on this machine until the next mount");
+  }
+  return {};
 }
 
 }  // namespace
@@ -28,7 +41,8 @@ Status run(const Arguments& arguments) {
 Command umount_command() {
   return {"umount",
           "Unmount, and wait until all is durable and the store is closed",
-          {positional("MOUNTPOINT", "Where the store is mounted")},
+          {positional("MOUNTPOINT", "Where the store is mounted"),
+           flag("--no-wait", "Leave what is not yet in the bucket to the next mount")},
           run};
 }
 

@@ -2,6 +2,7 @@
 
 #include "ckptfs/fs/live_filesystem.h"
 #include "ckptfs/kv/commit_queue.h"
+#include "ckptfs/remote/replica.h"
 #include "ckptfs/store/folder.h"
 
 namespace ckptfs::fs {
@@ -12,6 +13,7 @@ class Volume {
   struct Settings {
     store::Options store;
     Options filesystem;
+    remote::Options bucket;
     // Of the metadata, after a change; none for no backups.
     std::optional<std::chrono::milliseconds> backup_delay = std::chrono::minutes(5);
     // Takes the place of the folder's RocksDB database.
@@ -27,7 +29,8 @@ class Volume {
   static Result<std::unique_ptr<Volume>> open(Disk& disk, store::Folder folder,
                                               std::string_view purpose, const Settings& settings);
 
-  // Makes everything durable, and says whether that worked. Handles must be gone by now.
+  // Makes everything durable, in the bucket too if there is one, and says whether that worked.
+  // Handles must be gone by now.
   static Status close(std::unique_ptr<Volume> volume);
   ~Volume();
 
@@ -37,6 +40,8 @@ class Volume {
   const store::Folder& folder() const { return folder_; }
   const Health& health() const { return health_; }
   const DiskSpace& space() const { return space_; }
+  remote::Replica* replica() { return replica_.get(); }  // Null without a bucket.
+  std::optional<Timestamp> recovered_moment() const { return recovered_moment_; }
   store::Store& store() { return *store_; }
   kv::CommitQueue& queue() { return *queue_; }
   LiveFilesystem& filesystem() { return *filesystem_; }
@@ -44,6 +49,8 @@ class Volume {
  private:
   Volume(Disk& disk, store::Folder folder);
   Status start(Disk& disk, const Settings& settings);
+  bool has_bucket(const Settings& settings) const;
+  Status open_replica(Disk& disk, const remote::Options& options);
   Result<std::unique_ptr<kv::Engine>> open_database(const Settings& settings);
   void after_batch();
   void stop();
@@ -55,6 +62,9 @@ class Volume {
   DiskSpace space_;
   std::unique_ptr<kv::Engine> engine_;
   std::unique_ptr<blob::Storage> blobs_;
+  std::unique_ptr<remote::Replica> replica_;
+  std::optional<Timestamp> recovered_moment_;
+  Status uploaded_;
   std::unique_ptr<store::Store> store_;
   std::unique_ptr<kv::CommitQueue> queue_;
   std::unique_ptr<LiveFilesystem> filesystem_;

@@ -25,9 +25,10 @@ class Session {
   ~Session();
 
   // Mounts, calls `on_mounted`, and serves until it is unmounted or SIGTERM, SIGINT or SIGHUP
-  // comes. Every handle and conversation is gone on return.
+  // comes. A signal first calls `on_signal`, which must make requests stop waiting. Every handle
+  // and conversation is gone on return.
   Status run(fs::Filesystem& filesystem, ControlPort& control,
-             const std::function<void()>& on_mounted);
+             const std::function<void()>& on_mounted, const std::function<void()>& on_signal);
 
  private:
   struct State;

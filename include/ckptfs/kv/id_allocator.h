@@ -19,9 +19,10 @@ class IdAllocator {
   // Reserves all up to this one, for numbers that a restored database has forgotten.
   Status skip_past(uint64_t number);
 
- private:
-  Result<uint64_t> read_counter(Reader& reader) const;
+  // Reserves all up to the next multiple of `step`. No allocator of that counter may exist.
+  static Status skip_to_multiple(Transaction& transaction, std::string_view counter, uint64_t step);
 
+ private:
   Engine& engine_;
   const std::string key_;
   const uint64_t range_size_;

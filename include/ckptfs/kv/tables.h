@@ -8,6 +8,8 @@ namespace ckptfs::kv {
 // The first byte of every key. docs/format.md describes each table.
 enum class Table : uint8_t {
   counter = '#',
+  shipping = '<',
+  outbox = '>',
 
   chunk = 'C',
   unused_chunk = 'D',

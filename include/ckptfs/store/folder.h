@@ -23,7 +23,8 @@ class Folder {
   static Status wait_until_closed(const std::string& path, void (*still_waiting)());
 
   bool is_fresh() const { return fresh_; }
-  Status finish_creating();
+  bool has_bucket() const { return has_bucket_; }
+  Status finish_creating(bool with_bucket = false);
 
   // Tells whoever finds the store in use who is using it.
   void mark_open(std::string_view purpose);
@@ -33,10 +34,12 @@ class Folder {
   std::string database_path() const { return path_ + "/metadata"; }
   std::string backups_path() const { return path_ + "/backups"; }
   std::string packs_path() const { return path_ + "/packs"; }
+  std::string link_path() const { return path_ + "/bucket.json"; }
   std::string log_path() const { return path_ + "/log"; }
 
  private:
   Folder(Disk& disk, std::string path, Descriptor lock);
+  Status clear_attempt_with_bucket(Want want);
   Status start_creating();
   void write_state(std::string_view state);
 
@@ -44,6 +47,7 @@ class Folder {
   std::string path_;
   Descriptor lock_;
   bool fresh_ = false;
+  bool has_bucket_ = false;
 };
 
 }  // namespace ckptfs::store

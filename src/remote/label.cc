@@ -1,0 +1,87 @@
+#include "label.h"
+
+#include <nlohmann/json.hpp>
+
+#include "ckptfs/base/hash.h"
+#include "ckptfs/base/units.h"
+
+namespace ckptfs::remote {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr uint64_t kVersion = 1;
+constexpr const char* kCipher = "aes-256-gcm";
+
+std::string text_field(const Json& record, const char* name) {
+  return record.contains(name) && record[name].is_string() ? record[name].get<std::string>() : "";
+}
+
+}  // namespace
+
+std::string encode_label(const Label& label) {
+  Json record = {{"format", "ckptfs bucket"},
+                 {"version", kVersion},
+                 {"required_features", Json::array()},
+                 {"id", label.id}};
+  if (!label.key_fingerprint.empty()) {
+    record["required_features"].push_back(kCipher);
+    record["key_fingerprint"] = label.key_fingerprint;
+  }
+  return record.dump(2) + "\n";
+}
+
+Result<Label> decode_label(std::string_view text) {
+  const auto damaged = [] { return fail(Errc::corrupt, "the bucket's {} is damaged", kLabelName); };
+  Json record = Json::parse(text, nullptr, /*allow_exceptions=*/false);
+  const Label label{text_field(record, "id"), text_field(record, "key_fingerprint")};
+  if (text_field(record, "format") != "ckptfs bucket" || !record["version"].is_number_unsigned()) {
+    return damaged();
+  }
+  if (record["version"] > kVersion) {
+    return fail(Errc::unsupported, "the bucket has the newer format version {}; upgrade ckptfs",
+                record["version"].get<uint64_t>());
+  }
+  const Json& features = record["required_features"];
+  if (label.id.empty() || !features.is_array()) return damaged();
+  for (const Json& feature : features) {
+    if (!feature.is_string()) return damaged();
+    if (feature == kCipher) continue;
+    return fail(Errc::unsupported, "the bucket needs the newer feature '{}'; upgrade ckptfs",
+                printable(feature.get<std::string>()));
+  }
+  if (features.empty() != label.key_fingerprint.empty()) return damaged();
+  return label;
+}
+
+Status save_link(Disk& disk, const std::string& path, const Link& link) {
+  if (as_utf8(link.key_file) != link.key_file) {
+    return fail(Errc::invalid, "the path of the key file must be UTF-8");
+  }
+  const Json record = {{"url", link.s3.url.text()},
+                       {"endpoint", link.s3.endpoint},
+                       {"region", link.s3.region},
+                       {"instance_credentials", link.s3.instance_credentials},
+                       {"key_file", link.key_file},
+                       {"id", link.label.id},
+                       {"key_fingerprint", link.label.key_fingerprint}};
+  const std::string draft = path + ".tmp";
+  (void)disk.remove(draft);
+  const auto file = TRY(disk.open(draft, {.create = true}));
+  TRY(file->write_at(0, bytes_of(record.dump(2) + "\n")));
+  TRY(file->sync());
+  return disk.rename(draft, path);
+}
+
+Result<Link> decode_link(std::string_view text) {
+  Json record = Json::parse(text, nullptr, /*allow_exceptions=*/false);
+  const Result<blob::S3Url> url = blob::S3Url::parse(text_field(record, "url"));
+  if (!url || text_field(record, "id").empty())
+    return fail(Errc::invalid, "bucket.json is damaged");
+  return Link{{*url, text_field(record, "endpoint"), text_field(record, "region"),
+               record["instance_credentials"] == true},
+              text_field(record, "key_file"),
+              {text_field(record, "id"), text_field(record, "key_fingerprint")}};
+}
+
+}  // namespace ckptfs::remote

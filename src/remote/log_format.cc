@@ -1,0 +1,134 @@
+#include "log_format.h"
+
+#include <charconv>
+
+#include "ckptfs/base/wire.h"
+
+namespace ckptfs::remote {
+namespace {
+
+constexpr std::string_view kMagic = "ckptmeta";
+constexpr size_t kHashSize = 8;
+constexpr size_t kNumberDigits = 16;
+
+void write_packs(WireWriter& out, const std::vector<PackId>& packs) {
+  out.varint(packs.size());
+  for (const PackId pack : packs) out.varint(pack.value);
+}
+
+std::vector<PackId> read_packs(WireReader& in) {
+  std::vector<PackId> packs;
+  for (uint64_t left = in.varint(); left > 0 && in.ok(); --left) packs.push_back({in.varint()});
+  return packs;
+}
+
+}  // namespace
+
+void Commit::apply(kv::Transaction& transaction) const {
+  for (const auto& [key, value] : writes)
+    value ? transaction.put(key, *value) : transaction.remove(key);
+}
+
+std::string encode_commit(const Commit& commit) {
+  WireWriter out;
+  out.varint(0).time(commit.time);
+  write_packs(out, commit.new_packs);
+  write_packs(out, commit.freed_packs);
+  out.varint(commit.writes.size());
+  for (const auto& [key, value] : commit.writes) {
+    out.text(key).byte(value.has_value());
+    if (value) out.text(*value);
+  }
+  return out.take();
+}
+
+Result<Commit> decode_commit(std::string_view bytes) {
+  WireReader in(bytes);
+  if (in.varint() != 0) in.reject();
+  Commit commit{in.time(), read_packs(in), read_packs(in)};
+  for (uint64_t left = in.varint(); left > 0 && in.ok(); --left) {
+    auto& value = commit.writes.emplace_back(in.text(), std::nullopt).second;
+    const uint8_t has_value = in.byte();
+    if (has_value > 1) in.reject();
+    if (has_value == 1) value = in.text();
+  }
+  if (!in.finished()) return fail(Errc::corrupt, "a commit for the bucket is damaged");
+  return commit;
+}
+
+std::string encode_image(const Image& image) {
+  WireWriter out;
+  out.varint(0).time(image.time).text(image.id);
+  return out.varint(image.parts).varint(image.bytes).varint(image.through).take();
+}
+
+Result<Image> decode_image(std::string_view bytes) {
+  WireReader in(bytes);
+  if (in.varint() != 0) in.reject();
+  Image image{in.time(), std::string(in.text()), in.varint(), in.varint(), in.varint()};
+  if (!in.finished()) return fail(Errc::corrupt, "the record of an image is damaged");
+  return image;
+}
+
+std::string numbered(const char* folder, uint64_t number) {
+  return fmt::format("{}{:016x}", folder, number);
+}
+
+std::string part_name(uint64_t segment, const Image& image, uint64_t part) {
+  return fmt::format("{}-{}-{}", numbered(kPartFolder, segment), image.id, part);
+}
+
+std::optional<uint64_t> leading_number(std::string_view name) {
+  name = name.substr(0, kNumberDigits);
+  uint64_t number = 0;
+  std::from_chars(name.data(), name.data() + name.size(), number, 16);
+  return name == numbered("", number) ? std::optional(number) : std::nullopt;
+}
+
+Result<std::vector<uint64_t>> list_numbers(blob::Bucket& bucket, const char* folder) {
+  std::vector<uint64_t> numbers;
+  for (const std::string& name : TRY(bucket.list(folder))) {
+    const std::optional<uint64_t> number = leading_number(name);
+    if (number && name.size() == kNumberDigits) numbers.push_back(*number);
+  }
+  return numbers;
+}
+
+std::string encode_items(const std::string& name, const Items& items) {
+  WireWriter out;
+  out.raw(kMagic).varint(0).text(name).varint(items.size());
+  for (const std::string& item : items) out.text(item);
+  std::string bytes = out.take();
+  bytes += WireWriter().fixed64(fast_hash(bytes_of(bytes))).take();
+  return bytes;
+}
+
+Result<Items> decode_items(const std::string& name, std::string_view bytes) {
+  const std::string_view body = bytes.substr(0, bytes.size() - std::min(bytes.size(), kHashSize));
+  WireReader in(body);
+  if (WireReader(bytes.substr(body.size())).fixed64() != fast_hash(bytes_of(body)) ||
+      in.raw(kMagic.size()) != kMagic || in.varint() != 0 || in.text() != name) {
+    in.reject();
+  }
+  Items items;
+  for (uint64_t left = in.varint(); left > 0 && in.ok(); --left) items.emplace_back(in.text());
+  if (!in.finished() || items.empty())
+    return fail(Errc::corrupt, "{} in the bucket is damaged", name);
+  return items;
+}
+
+Status write_items(blob::Bucket& bucket, const std::string& name, const Items& items) {
+  return bucket.create(name, bytes_of(encode_items(name, items)));
+}
+
+Result<Items> read_items(blob::Bucket& bucket, const std::string& name) {
+  std::string bytes;
+  TRY(bucket.read(name, 0, kMaxObjectSize, bytes));
+  return decode_items(name, bytes);
+}
+
+Result<Image> read_image(blob::Bucket& bucket, uint64_t segment) {
+  return decode_image(TRY(read_items(bucket, numbered(kImageFolder, segment))).front());
+}
+
+}  // namespace ckptfs::remote

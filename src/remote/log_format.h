@@ -1,0 +1,60 @@
+#pragma once
+
+#include "ckptfs/base/clock.h"
+#include "ckptfs/base/ids.h"
+#include "ckptfs/blob/bucket.h"
+#include "ckptfs/kv/engine.h"
+
+// The metadata as the bucket has it: a log of commits in segments, and images that let its start be
+// cut off. docs/format.md has the bytes.
+namespace ckptfs::remote {
+
+constexpr const char* kLogFolder = "log/";
+constexpr const char* kImageFolder = "images/";
+constexpr const char* kPartFolder = "parts/";
+constexpr const char* kPackFolder = "packs/";
+
+// A segment or an image's part takes no further commit or record once it has this many bytes.
+constexpr size_t kObjectSize = 8 * kMiB;
+constexpr size_t kMaxObjectSize = kGiB;
+
+struct Commit {
+  Timestamp time;
+  std::vector<PackId> new_packs;    // In the bucket before the commit is.
+  std::vector<PackId> freed_packs;  // They leave it afterwards.
+  std::vector<std::pair<std::string, std::optional<std::string>>> writes;
+
+  void apply(kv::Transaction& transaction) const;
+};
+
+std::string encode_commit(const Commit& commit);
+Result<Commit> decode_commit(std::string_view bytes);
+
+// The database, read while it changed. It is exact once the segments after the one that it is
+// named for have been applied, up to `through` at least.
+struct Image {
+  Timestamp time;
+  std::string id;  // Of this attempt, in the names of its parts.
+  uint64_t parts = 0;
+  uint64_t bytes = 0;
+  uint64_t through = 0;
+};
+
+std::string encode_image(const Image& image);
+Result<Image> decode_image(std::string_view bytes);
+
+std::string numbered(const char* folder, uint64_t number);
+std::string part_name(uint64_t segment, const Image& image, uint64_t part);
+std::optional<uint64_t> leading_number(std::string_view name);
+Result<std::vector<uint64_t>> list_numbers(blob::Bucket& bucket, const char* folder);
+
+// Each of these objects is a list of items, under a hash that also covers its name.
+using Items = std::vector<std::string>;
+std::string encode_items(const std::string& name, const Items& items);
+Result<Items> decode_items(const std::string& name, std::string_view bytes);
+Status write_items(blob::Bucket& bucket, const std::string& name, const Items& items);
+Result<Items> read_items(blob::Bucket& bucket, const std::string& name);
+
+Result<Image> read_image(blob::Bucket& bucket, uint64_t segment);
+
+}  // namespace ckptfs::remote

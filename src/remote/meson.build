@@ -1,0 +1,20 @@
+remote_dep = declare_dependency(
+  dependencies: store_dep,
+  link_with: library(
+    'ckptfs-remote',
+    'attach.cc',
+    'connection.cc',
+    'downloader.cc',
+    'imager.cc',
+    'label.cc',
+    'log_format.cc',
+    'outbox.cc',
+    'pack_cache.cc',
+    'persistence.cc',
+    'replica.cc',
+    'shelf.cc',
+    'shipper.cc',
+    'uploader.cc',
+    dependencies: [store_dep, dependency('nlohmann_json')],
+  ),
+)

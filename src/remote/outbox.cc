@@ -1,0 +1,153 @@
+#include "outbox.h"
+
+#include <map>
+
+#include "ckptfs/kv/tables.h"
+
+namespace ckptfs::remote {
+namespace {
+
+using kv::Table;
+
+std::string shipped_key() { return key_in(Table::shipping).raw("shipped").take(); }
+std::string last_key() { return key_in(Table::shipping).raw("last").take(); }
+std::string commit_key(uint64_t number) { return key_in(Table::outbox).fixed64(number).take(); }
+
+Failure damaged() { return fail(Errc::corrupt, "the record of what has been uploaded is damaged"); }
+
+Result<uint64_t> load_last(kv::Reader& reader) {
+  const std::optional<std::string> value = TRY(reader.get(last_key()));
+  if (!value) return 0;
+  WireReader in(*value);
+  const uint64_t number = in.varint();
+  if (!in.finished()) return damaged();
+  return number;
+}
+
+class Recorder final : public kv::Transaction {
+ public:
+  explicit Recorder(kv::Transaction& below) : below_(below) {}
+
+  Result<std::optional<std::string>> get(std::string_view key) override { return below_.get(key); }
+  Result<std::vector<kv::Entry>> scan(const kv::Range& range, size_t limit) override {
+    return below_.scan(range, limit);
+  }
+  void depend_on(std::shared_ptr<kv::Token> token) override { below_.depend_on(std::move(token)); }
+
+  void put(std::string key, std::string value) override {
+    if (const std::optional<PackId> pack = pack_of(key)) {
+      const auto old = below_.get(key);
+      if (!old) outcome_ = Failure(old.error());
+      if (old && !*old) commit_.new_packs.push_back(*pack);
+    }
+    writes_[key] = value;
+    below_.put(std::move(key), std::move(value));
+  }
+
+  void remove(std::string key) override {
+    if (const std::optional<PackId> pack = pack_of(key)) commit_.freed_packs.push_back(*pack);
+    writes_[key].reset();
+    below_.remove(std::move(key));
+  }
+
+  Result<Commit> finish() {
+    TRY(outcome_);
+    commit_.time = wall_time();
+    for (auto& [key, value] : writes_) commit_.writes.emplace_back(key, std::move(value));
+    return std::move(commit_);
+  }
+
+ private:
+  static std::optional<PackId> pack_of(std::string_view key) {
+    if (!key.starts_with(static_cast<char>(Table::pack))) return std::nullopt;
+    return PackId{kv::fields_of(key).fixed64()};
+  }
+
+  kv::Transaction& below_;
+  std::map<std::string, std::optional<std::string>> writes_;
+  Commit commit_;
+  Status outcome_;
+};
+
+}  // namespace
+
+void save_shipped(kv::Transaction& transaction, Shipped shipped) {
+  transaction.put(shipped_key(),
+                  WireWriter().varint(shipped.segment).varint(shipped.commit).take());
+}
+
+bool is_local(std::string_view key) {
+  return key.starts_with(static_cast<char>(Table::shipping)) ||
+         key.starts_with(static_cast<char>(Table::outbox));
+}
+
+Result<Commit> record(kv::Transaction& transaction, const kv::Engine::Body& body) {
+  Recorder recorder(transaction);
+  TRY(body(recorder));
+  return recorder.finish();
+}
+
+Status Outbox::open() {
+  const std::string value = TRY(below_.get(shipped_key())).value_or("");
+  WireReader in(value);
+  const Shipped shipped{in.varint(), in.varint()};
+  if (!in.finished()) return damaged();
+  {
+    Lock lock(mutex_);
+    shipped_ = shipped;
+  }
+  for (uint64_t number = shipped.commit + 1, last = TRY(last_commit()); number <= last; ++number) {
+    const std::string encoded = TRY(commit(number)).value_or("");
+    bytes_ += encoded.size();
+    listener_(TRY(decode_commit(encoded)));
+  }
+  return {};
+}
+
+Status Outbox::transact(const Body& body) {
+  Commit commit;
+  size_t size = 0;
+  TRY(below_.transact([&](kv::Transaction& transaction) -> Status {
+    commit = TRY(record(transaction, body));
+    if (commit.writes.empty()) return {};
+    const uint64_t number = TRY(load_last(transaction)) + 1;
+    std::string encoded = encode_commit(commit);
+    size = encoded.size();
+    if (size > kMaxObjectSize / 2) return fail(Errc::io, "a commit is too large for the bucket");
+    transaction.put(last_key(), WireWriter().varint(number).take());
+    transaction.put(commit_key(number), std::move(encoded));
+    return {};
+  }));
+  if (commit.writes.empty()) return {};
+  bytes_ += size;
+  listener_(commit);
+  return {};
+}
+
+Result<std::optional<std::string>> Outbox::commit(uint64_t number) {
+  return below_.get(commit_key(number));
+}
+
+Status Outbox::mark_shipped(const Items& commits) {
+  const Shipped before = shipped();
+  const Shipped now{before.segment + 1, before.commit + commits.size()};
+  TRY(below_.transact([&](kv::Transaction& transaction) -> Status {
+    for (uint64_t at = before.commit + 1; at <= now.commit; ++at)
+      transaction.remove(commit_key(at));
+    save_shipped(transaction, now);
+    return {};
+  }));
+  for (const std::string& commit : commits) bytes_ -= commit.size();
+  Lock lock(mutex_);
+  shipped_ = now;
+  return {};
+}
+
+Result<uint64_t> Outbox::last_commit() { return load_last(below_); }
+
+Shipped Outbox::shipped() const {
+  Lock lock(mutex_);
+  return shipped_;
+}
+
+}  // namespace ckptfs::remote

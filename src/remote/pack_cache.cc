@@ -1,0 +1,171 @@
+#include "pack_cache.h"
+
+#include <algorithm>
+#include <deque>
+
+#include "ckptfs/blob/folder_storage.h"
+#include "ckptfs/kv/tables.h"
+#include "ckptfs/store/packs.h"
+
+namespace ckptfs::remote {
+namespace {
+
+constexpr uint64_t kPieceSize = Downloader::kPieceSize;
+
+class HeldUpload final : public blob::Upload {
+ public:
+  HeldUpload(std::unique_ptr<blob::Upload> file, Shelf& shelf, std::string name)
+      : file_(std::move(file)), shelf_(shelf), name_(std::move(name)) {}
+
+  Status append(Bytes bytes) override {
+    size_ += bytes.size();
+    return file_->append(bytes);
+  }
+
+  Status finish() override {
+    TRY(file_->finish());
+    shelf_.add(name_, size_, Shelf::Place::held);
+    return {};
+  }
+
+ private:
+  const std::unique_ptr<blob::Upload> file_;
+  Shelf& shelf_;
+  const std::string name_;
+  uint64_t size_ = 0;
+};
+
+// Reads the bucket's copy of all that has one. It keeps the last few stretches in memory.
+class Origin final : public blob::Storage {
+ public:
+  Origin(PackCache& cache, Downloader& downloader) : cache_(cache), downloader_(downloader) {}
+
+  Result<Bytes> get(const std::string& name, uint64_t offset, size_t length,
+                    Buffer& scratch) override {
+    if (cache_.shelf().find(name) == Shelf::Place::held)
+      return cache_.get(name, offset, length, scratch);
+    Lock lock(mutex_);
+    auto found = std::ranges::find_if(recent_, [&](const Stretch& it) {
+      return it.name == name && it.offset <= offset &&
+             offset + length <= it.offset + it.bytes.size();
+    });
+    if (found == recent_.end()) {
+      Stretch stretch{name, offset};
+      const size_t limit = std::max<size_t>(length, 2 * kPieceSize);
+      Status fetched = downloader_.fetch(name, offset, length, limit, stretch.bytes);
+      if (fetched.is(Errc::corrupt))
+        fetched = downloader_.fetch(name, offset, length, length, stretch.bytes);
+      TRY(fetched);
+      if (recent_.size() == kStretches) recent_.pop_front();
+      found = recent_.insert(recent_.end(), std::move(stretch));
+    }
+    const MutableBytes out = scratch.resize(length);
+    std::ranges::copy(bytes_of(found->bytes).subspan(offset - found->offset, length), out.begin());
+    return out;
+  }
+
+  Result<std::unique_ptr<blob::Upload>> put(const std::string& name) override {
+    return cache_.put(name);
+  }
+  Result<uint64_t> size(const std::string& name) override { return cache_.size(name); }
+  Result<std::vector<std::string>> list() override { return cache_.list(); }
+  Status remove(const std::string& name) override { return cache_.remove(name); }
+
+ private:
+  static constexpr size_t kStretches = 12;  // More than a chain of deltas has links.
+
+  struct Stretch {
+    std::string name;
+    uint64_t offset = 0;
+    std::string bytes;
+  };
+
+  PackCache& cache_;
+  Downloader& downloader_;
+  Mutex mutex_;
+  std::deque<Stretch> recent_ GUARDED_BY(mutex_);
+};
+
+}  // namespace
+
+PackCache::PackCache(const Local& local, Connection& connection,
+                     std::function<uint64_t()> unshipped_metadata)
+    : local_(local),
+      unshipped_metadata_(std::move(unshipped_metadata)),
+      files_(blob::folder_storage(local.disk, local.folder.packs_path())),
+      shelf_(local.disk, local.folder.packs_path(), local.space),
+      downloader_(local.disk, shelf_, connection) {}
+
+Status PackCache::open(const std::set<PackId>& unshipped, uint64_t capacity) {
+  std::vector<std::string> names = TRY(files_->list());
+  std::ranges::sort(names);
+  for (const std::string& name : names) {
+    const std::optional<PackId> whole = store::pack_named(name);
+    const std::optional<PackId> id =
+        whole ? whole : store::pack_named(name.substr(0, name.rfind('.')));
+    if (!id) continue;
+    if (whole && unshipped.contains(*id)) {
+      shelf_.add(name, TRY(files_->size(name)), Shelf::Place::held);
+    } else if (TRY(local_.engine.get(key_of(kv::Table::pack, *id)))) {
+      shelf_.add(name, TRY(files_->size(name)), Shelf::Place::cached);
+    } else {
+      TRY(files_->remove(name));
+    }
+  }
+  const uint64_t half = (TRY(local_.space.capacity()).available_bytes + shelf_.bytes()) / 2;
+  shelf_.set_capacity(capacity > 0 ? capacity : std::max(half, kMinCacheSize));
+  shelf_.make_room(0);
+  return {};
+}
+
+Result<std::unique_ptr<blob::Upload>> PackCache::put(const std::string& name) {
+  return std::make_unique<HeldUpload>(TRY(files_->put(name)), shelf_, name);
+}
+
+Result<Bytes> PackCache::get(const std::string& name, uint64_t offset, size_t length,
+                             Buffer& scratch) {
+  if (shelf_.find(name) != Shelf::Place::absent) {
+    Result<Bytes> bytes = files_->get(name, offset, length, scratch);
+    if (bytes || shelf_.find(name) == Shelf::Place::held) return bytes;
+    shelf_.drop(name);
+  }
+  const MutableBytes out = scratch.resize(length);
+  for (size_t done = 0; done < length;) {
+    const size_t part =
+        std::min<uint64_t>(length - done, kPieceSize - (offset + done) % kPieceSize);
+    TRY(downloader_.read(name, offset + done, out.subspan(done, part)));
+    done += part;
+  }
+  return out;
+}
+
+// One that is held stays: the bucket may yet stop at a moment that has it.
+Status PackCache::remove(const std::string& name) {
+  const bool unfinished = shelf_.find(name) == Shelf::Place::absent;
+  shelf_.drop(name);
+  return unfinished ? files_->remove(name) : Status();
+}
+
+bool PackCache::holds(const std::string& name, uint64_t offset) {
+  return shelf_.find(name) != Shelf::Place::absent ||
+         shelf_.find(Downloader::piece_name(name, offset)) != Shelf::Place::absent;
+}
+
+void PackCache::expect(const std::string& name, uint64_t offset, size_t length) {
+  if (shelf_.find(name) != Shelf::Place::absent) return;
+  for (uint64_t at = round_down(offset, kPieceSize); at < offset + length; at += kPieceSize) {
+    downloader_.expect(name, at);
+  }
+}
+
+bool PackCache::make_room(uint64_t bytes) {
+  return shelf_.make_room(bytes + unshipped_metadata_()) || unbounded_;
+}
+
+bool PackCache::is_draining() { return shelf_.held_bytes() + unshipped_metadata_() > 0; }
+
+std::unique_ptr<blob::Storage> PackCache::origin() {
+  return std::make_unique<Origin>(*this, downloader_);
+}
+
+}  // namespace ckptfs::remote

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <map>
+
+#include "ckptfs/base/health.h"
+#include "connection.h"
+
+namespace ckptfs::remote {
+
+// Carries the work that changes the bucket through any outage, and knows what holds it up.
+// Thread-safe.
+class Persistence {
+ public:
+  struct Trouble {
+    Error error;
+    Deadline seen;
+  };
+
+  Persistence(Connection& connection, Health& health) : connection_(connection), health_(health) {}
+
+  // Tries until it works. False if the store is closing or has failed.
+  bool insist(const std::function<Status()>& attempt);
+
+  // Another writer has the bucket. Nothing more is committed here, or changed there.
+  Failure fence();
+
+  // The last failure of some work that has not succeeded since. A refusal outranks an outage.
+  std::optional<Trouble> trouble() const;
+
+ private:
+  Connection& connection_;
+  Health& health_;
+  mutable Mutex mutex_;
+  std::map<const void*, Trouble> troubles_ GUARDED_BY(mutex_);  // One for each failing thread.
+};
+
+}  // namespace ckptfs::remote

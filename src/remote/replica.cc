@@ -1,0 +1,171 @@
+#include "ckptfs/remote/replica.h"
+
+#include "ckptfs/base/log.h"
+#include "ckptfs/base/units.h"
+#include "shipper.h"
+
+namespace ckptfs::remote {
+namespace {
+
+constexpr std::chrono::milliseconds kStep{5};
+// Removals and images can be left to the next opening, so closing waits little for them.
+constexpr std::chrono::seconds kTidyingTime{10};
+
+}  // namespace
+
+// Each part uses only those above it, but for the outbox's listener.
+struct Replica::Parts {
+  Parts(const Local& local, const Options& options, std::unique_ptr<Connection> connection_in)
+      : health(local.health),
+        uploads(options.uploads),
+        connection(std::move(connection_in)),
+        persistence(*connection, health),
+        outbox(local.engine, [this](const Commit& commit) { note(commit); }),
+        cache(local, *connection, [this] { return outbox.bytes(); }),
+        uploader(cache, *connection, persistence),
+        imager(outbox, *connection, persistence, options.segments_per_image),
+        shipper(outbox, uploader, imager, *connection, persistence, options.linger) {}
+
+  ~Parts() {
+    connection->lose_patience();
+    connection->stop().request();
+  }
+
+  void note(const Commit& commit) {
+    if (opening) return left_over.insert(commit.new_packs.begin(), commit.new_packs.end());
+    if (!uploads) return;
+    for (const PackId id : commit.new_packs) uploader.upload(id, /*may_be_there=*/false);
+    shipper.wake();
+  }
+
+  Status start_uploading() {
+    Status welcome = connection->verify();
+    if (welcome) welcome = shipper.check_not_fenced();
+    if (!welcome.is(Errc::unavailable)) TRY(welcome);
+    if (!welcome) log::warning("saves stay on this machine for now: {}", welcome.error().message);
+    for (const PackId id : left_over) uploader.upload(id, /*may_be_there=*/true);
+    shipper.start();
+    return {};
+  }
+
+  uint64_t backlog_bytes() {
+    const uint64_t held = cache.shelf().held_bytes();
+    return held - std::min(held, uploader.unsettled_bytes()) + outbox.bytes();
+  }
+
+  // An outage ends the wait only once nothing has gone up for `patience`.
+  Status wait(Progress& progress, std::optional<std::chrono::seconds> patience) {
+    const Deadline start = after({});
+    const uint64_t last = TRY(outbox.last_commit());
+    shipper.hurry_up_to(last);
+    const std::atomic<uint64_t>& sent = connection->traffic().sent_bytes;
+    const uint64_t sent_before = sent;
+    progress.total_bytes = backlog_bytes();
+    for (Deadline moved = start; shipper.finished_commit() < last;
+         std::this_thread::sleep_for(kStep)) {
+      TRY(health.check());
+      TRY(progress.keep_going());
+      const uint64_t done = sent - sent_before;
+      if (progress.done_bytes.exchange(done) != done) moved = after({});
+      if (done > progress.total_bytes) progress.total_bytes = done;
+      const std::optional<Persistence::Trouble> trouble = persistence.trouble();
+      if (!trouble || trouble->seen < start) continue;
+      if (trouble->error.code != Errc::unavailable || (patience && after({}) > moved + *patience)) {
+        return Failure(trouble->error);
+      }
+    }
+    return {};
+  }
+
+  Health& health;
+  const bool uploads;
+  bool opening = true;
+  std::set<PackId> left_over;
+  std::atomic<bool> leave_uploads = false;
+  const std::unique_ptr<Connection> connection;
+  Persistence persistence;
+  Outbox outbox;
+  PackCache cache;
+  Uploader uploader;
+  Imager imager;
+  Shipper shipper;
+};
+
+Result<std::unique_ptr<Replica>> Replica::open(const Local& local, const Options& options) {
+  const Link link =
+      TRY(decode_link(TRY(read_small_file(local.disk, local.folder.link_path(), kMaxLabelSize))));
+  std::unique_ptr<Connection> connection = TRY(Connection::prepare(link, options));
+  TRY(connection->unlock());
+  auto parts = std::make_unique<Parts>(local, options, std::move(connection));
+  TRY(parts->outbox.open());
+  TRY(parts->cache.open(parts->left_over, options.cache_size));
+  parts->opening = false;
+  if (options.uploads) TRY(parts->start_uploading());
+  parts->left_over.clear();
+  return std::unique_ptr<Replica>(new Replica(std::move(parts)));
+}
+
+Replica::Replica(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
+
+Replica::~Replica() = default;
+
+kv::Engine& Replica::engine() { return parts_->outbox; }
+
+blob::Storage& Replica::packs() { return parts_->cache; }
+
+State Replica::state() const {
+  const Link& link = parts_->connection->link();
+  const blob::Traffic& traffic = parts_->connection->traffic();
+  State state{.url = link.s3.url.text(),
+              .encrypted = !link.key_file.empty(),
+              .backlog_bytes = parts_->backlog_bytes(),
+              .cache_size = parts_->cache.shelf().capacity(),
+              .cached_bytes = parts_->cache.shelf().bytes(),
+              .uploaded_bytes = traffic.sent_bytes,
+              .downloaded_bytes = traffic.received_bytes,
+              .puts = traffic.puts,
+              .gets = traffic.gets,
+              .lists = traffic.lists,
+              .deletes = traffic.deletes};
+  Outbox& outbox = parts_->outbox;
+  if (const auto oldest = outbox.commit(outbox.shipped().commit + 1).value_or(std::nullopt)) {
+    const Result<Commit> commit = decode_commit(*oldest);
+    if (commit) state.backlog_seconds = std::max(0.0, seconds_between(commit->time, wall_time()));
+  }
+  if (const auto trouble = parts_->persistence.trouble()) {
+    state.errors.push_back("uploads are held up: " + trouble->error.message);
+  }
+  if (const uint64_t lost = parts_->uploader.lost_packs(); lost > 0) {
+    state.errors.push_back(fmt::format(
+        "{} packs were lost before they could be uploaded; ckptfs check names the files", lost));
+  }
+  return state;
+}
+
+Status Replica::wait_for_uploads(Progress& progress) {
+  if (parts_->uploads) return parts_->wait(progress, std::nullopt);
+  return fail(Errc::read_only, "a read-only mount uploads nothing; mount it without -o ro");
+}
+
+Status Replica::finish_uploads() {
+  if (!parts_->uploads || parts_->leave_uploads) return {};
+  Progress progress;
+  if (const Status waited = parts_->wait(progress, parts_->connection->patience()); !waited) {
+    return fail(waited.error().code,
+                "{} is durable here but not uploaded, until the next mount: {}",
+                format_size(parts_->backlog_bytes()), waited.error().message);
+  }
+  const Deadline deadline = after(parts_->persistence.trouble() ? kStep : kTidyingTime);
+  parts_->uploader.wait_for_removals(deadline);
+  parts_->imager.wait_until_idle(deadline);
+  return {};
+}
+
+void Replica::leave_uploads(bool leave) { parts_->leave_uploads = leave; }
+
+void Replica::stop_waiting() {
+  parts_->cache.lift_bound();
+  parts_->connection->lose_patience();
+}
+
+}  // namespace ckptfs::remote

@@ -1,0 +1,141 @@
+#include "shipper.h"
+
+#include "ckptfs/kv/tables.h"
+#include "ckptfs/store/packs.h"
+
+namespace ckptfs::remote {
+namespace {
+
+constexpr std::chrono::milliseconds kStep{5};
+
+}  // namespace
+
+Shipper::Shipper(Outbox& outbox, Uploader& uploader, Imager& imager, Connection& connection,
+                 Persistence& persistence, std::chrono::milliseconds linger)
+    : outbox_(outbox),
+      uploader_(uploader),
+      imager_(imager),
+      connection_(connection),
+      persistence_(persistence),
+      linger_(linger) {}
+
+Shipper::~Shipper() {
+  alarm_.stop();
+  if (thread_.joinable()) thread_.join();
+}
+
+void Shipper::start() {
+  finished_ = outbox_.shipped().commit;
+  alarm_.arm();
+  thread_ = start_thread("ckptfs-ship", [this] {
+    if (!persistence_.insist([&] { return free_strays(); })) return;
+    while (alarm_.wait()) {
+      while (has_backlog()) {
+        if (!linger() || !persistence_.insist([&] { return ship_segment(); })) return;
+      }
+    }
+  });
+}
+
+void Shipper::hurry_up_to(uint64_t commit) {
+  for (uint64_t old = awaited_; old < commit && !awaited_.compare_exchange_weak(old, commit);) {
+  }
+}
+
+bool Shipper::has_backlog() { return outbox_.last_commit().value_or(UINT64_MAX) > finished_; }
+
+// Each segment costs two requests, so commits are gathered.
+bool Shipper::linger() {
+  const Deadline deadline = after(linger_);
+  do {
+    if (!connection_.stop().sleep(kStep)) return false;
+  } while (after({}) < deadline && !(awaited_ > finished_ && uploader_.is_idle()));
+  return true;
+}
+
+Status Shipper::ship_segment() {
+  Items commits = TRY(ready_commits());
+  if (commits.empty()) return {};
+  const uint64_t segment = outbox_.shipped().segment + 1;
+  const std::string name = numbered(kLogFolder, segment);
+  if (const Status written = write_items(connection_.bucket(), name, commits);
+      written.is(Errc::exists)) {
+    commits = TRY(own_segment(name));
+  } else {
+    TRY(written);
+  }
+  const uint64_t newest_image = TRY(newest_image_before(segment));
+
+  TRY(outbox_.mark_shipped(commits));
+  uint64_t bytes = 0;
+  for (const std::string& encoded : commits) {
+    const Commit commit = TRY(decode_commit(encoded));
+    for (const PackId id : commit.new_packs) uploader_.settle(id);
+    for (const PackId id : commit.freed_packs) uploader_.remove(id);
+    bytes += encoded.size();
+  }
+  imager_.consider(newest_image, bytes);
+  finished_ = outbox_.shipped().commit;
+  return {};
+}
+
+Result<Items> Shipper::ready_commits() {
+  Items commits;
+  for (size_t bytes = 0; bytes < kObjectSize;) {
+    std::optional<std::string> next = TRY(outbox_.commit(finished_ + commits.size() + 1));
+    if (!next) break;
+    for (const PackId id : TRY(decode_commit(*next)).new_packs) {
+      if (!uploader_.has_uploaded(id)) return commits;
+    }
+    bytes += next->size();
+    commits.push_back(std::move(*next));
+  }
+  return commits;
+}
+
+// The segment is there already. It is ours, from a try whose reply was lost, only if it holds our
+// next commits to the byte; they have the time in them.
+Result<Items> Shipper::own_segment(const std::string& name) {
+  const Items commits = TRY(read_items(connection_.bucket(), name));
+  uint64_t number = outbox_.shipped().commit;
+  for (const std::string& commit : commits) {
+    if (TRY(outbox_.commit(++number)) != commit) return persistence_.fence();
+  }
+  return commits;
+}
+
+// A segment's name is free again once a newer writer's image has let the log be cut.
+Result<uint64_t> Shipper::newest_image_before(uint64_t segment) {
+  const std::vector<uint64_t> images = TRY(list_numbers(connection_.bucket(), kImageFolder));
+  if (images.empty()) return 0;
+  if (images.back() >= segment) return persistence_.fence();
+  return images.back();
+}
+
+Status Shipper::check_not_fenced() {
+  const uint64_t segment = outbox_.shipped().segment + 1;
+  if (const auto next = own_segment(numbered(kLogFolder, segment)); !next.is(Errc::not_found))
+    TRY(next);
+  TRY(newest_image_before(segment));
+  return {};
+}
+
+// A crash leaves packs in the bucket that nothing names. They are freed by a commit like any other,
+// so a writer that turns out to be fenced removes none.
+Status Shipper::free_strays() {
+  const std::vector<std::string> names = TRY(connection_.bucket().list(kPackFolder));
+  std::vector<std::string> keys;
+  for (const std::string& name : names) {
+    const std::optional<PackId> id = store::pack_named(name);
+    if (id && !TRY(outbox_.get(key_of(kv::Table::pack, *id))))
+      keys.push_back(key_of(kv::Table::pack, *id));
+  }
+  return outbox_.transact([&](kv::Transaction& transaction) -> Status {
+    for (const std::string& key : keys) {
+      if (!TRY(transaction.get(key))) transaction.remove(key);
+    }
+    return {};
+  });
+}
+
+}  // namespace ckptfs::remote

@@ -1,0 +1,95 @@
+#include "uploader.h"
+
+#include "ckptfs/base/log.h"
+#include "ckptfs/store/packs.h"
+#include "log_format.h"
+
+namespace ckptfs::remote {
+namespace {
+
+constexpr unsigned kSenders = 8;
+constexpr unsigned kRemovers = 4;
+constexpr size_t kMaxQueuedRemovals = 1 << 20;
+
+}  // namespace
+
+Uploader::Uploader(PackCache& cache, Connection& connection, Persistence& persistence)
+    : cache_(cache),
+      connection_(connection),
+      persistence_(persistence),
+      senders_("ckptfs-upload", kSenders, ThreadPool::Priority::lowest),
+      removers_("ckptfs-remove", kRemovers) {}
+
+void Uploader::upload(PackId id, bool may_be_there) {
+  ++uploading_;
+  senders_.submit([this, id, may_be_there] {
+    Buffer memory;
+    {
+      Lock lock(mutex_);
+      if (!spare_buffers_.empty()) {
+        memory = std::move(spare_buffers_.back());
+        spare_buffers_.pop_back();
+      }
+    }
+    uint64_t size = 0;
+    const bool sent = persistence_.insist([&]() -> Status {
+      size = TRY(send(store::pack_name(id), may_be_there, memory));
+      return {};
+    });
+    Lock lock(mutex_);
+    if (sent) uploaded_.emplace(id, size);
+    unsettled_bytes_ += size;
+    spare_buffers_.push_back(std::move(memory));
+    if (--uploading_ == 0) spare_buffers_.clear();
+  });
+}
+
+Result<uint64_t> Uploader::send(const std::string& name, bool may_be_there, Buffer& memory) {
+  blob::Storage& files = cache_.local_files();
+  const Result<uint64_t> size = files.size(name);
+  // Waiting for it would keep every later save out of the bucket too.
+  if (size.is(Errc::not_found)) {
+    log::error("{} was lost before it could be uploaded", name);
+    ++lost_packs_;
+    return 0;
+  }
+  const Bytes pack = TRY(files.get(name, 0, TRY(size), memory));
+  Status outcome = may_be_there ? compare(name, pack) : Status();
+  if (!may_be_there || outcome.is(Errc::not_found)) {
+    outcome = connection_.bucket().create(kPackFolder + name, pack);
+  }
+  TRY(outcome.is(Errc::exists) ? compare(name, pack) : outcome);
+  return pack.size();
+}
+
+// A pack ends in the hash of its index, which has the hashes of its chunks.
+Status Uploader::compare(const std::string& name, Bytes pack) {
+  const Bytes end = pack.last(std::min(pack.size(), kIoAlignment));
+  std::string theirs;
+  TRY(connection_.bucket().read(kPackFolder + name, pack.size() - end.size(), end.size() + 1,
+                                theirs));
+  return theirs == text_of(end) ? Status() : persistence_.fence();
+}
+
+bool Uploader::has_uploaded(PackId id) const {
+  Lock lock(mutex_);
+  return uploaded_.contains(id);
+}
+
+void Uploader::settle(PackId id) {
+  cache_.shelf().release(store::pack_name(id));
+  Lock lock(mutex_);
+  if (const auto pack = uploaded_.extract(id)) unsettled_bytes_ -= pack.mapped();
+}
+
+// One that is left is removed as a stray after the next opening.
+void Uploader::remove(PackId id) {
+  const std::string name = store::pack_name(id);
+  cache_.shelf().drop(name);
+  if (removers_.unfinished() >= kMaxQueuedRemovals) return;
+  removers_.submit([this, name] {
+    persistence_.insist([&] { return connection_.bucket().remove(kPackFolder + name); });
+  });
+}
+
+}  // namespace ckptfs::remote

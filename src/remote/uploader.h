@@ -1,0 +1,43 @@
+#pragma once
+
+#include "pack_cache.h"
+#include "persistence.h"
+
+namespace ckptfs::remote {
+
+// Puts packs into the bucket and takes them out, several at once, in the order given. The cache
+// bounds its queue. Thread-safe.
+class Uploader {
+ public:
+  Uploader(PackCache& cache, Connection& connection, Persistence& persistence);
+
+  void upload(PackId id, bool may_be_there);
+  bool has_uploaded(PackId id) const;
+  bool is_idle() const { return uploading_ == 0; }
+
+  // The commit that made or freed the pack is in the bucket.
+  void settle(PackId id);
+  void remove(PackId id);
+  void wait_for_removals(Deadline deadline) { removers_.wait_until_at_most(0, deadline); }
+
+  uint64_t unsettled_bytes() const { return unsettled_bytes_; }  // Uploaded, and still held.
+  uint64_t lost_packs() const { return lost_packs_; }
+
+ private:
+  Result<uint64_t> send(const std::string& name, bool may_be_there, Buffer& memory);
+  Status compare(const std::string& name, Bytes pack);
+
+  PackCache& cache_;
+  Connection& connection_;
+  Persistence& persistence_;
+  std::atomic<uint64_t> uploading_ = 0;
+  std::atomic<uint64_t> unsettled_bytes_ = 0;
+  std::atomic<uint64_t> lost_packs_ = 0;
+  mutable Mutex mutex_;
+  std::map<PackId, uint64_t> uploaded_ GUARDED_BY(mutex_);  // With their sizes, until settled.
+  std::vector<Buffer> spare_buffers_ GUARDED_BY(mutex_);    // Until all uploads have ended.
+  ThreadPool senders_;
+  ThreadPool removers_;
+};
+
+}  // namespace ckptfs::remote

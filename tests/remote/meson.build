@@ -1,0 +1,11 @@
+test(
+  'remote',
+  executable(
+    'remote_test',
+    'log_test.cc',
+    dependencies: support_dep,
+    override_options: off_the_data_path,
+  ),
+  protocol: 'gtest',
+  timeout: 600,
+)

@@ -1,0 +1,54 @@
+#include "bucket_options.h"
+
+#include <filesystem>
+
+#include "ckptfs/blob/s3_bucket.h"
+
+namespace ckptfs::cli {
+namespace {
+
+Status validate_url(const std::string& text) {
+  TRY(blob::S3Url::parse(text));
+  return {};
+}
+
+Status validate_folder(const std::string& text) {
+  if (!is_url(text)) return {};
+  return fail(Errc::invalid,
+              "it must be a local folder; a bucket goes in --blobs of init or recover");
+}
+
+}  // namespace
+
+Parameter store_folder(std::string help) {
+  return {Parameter::Kind::positional, "STORE", std::move(help), "", validate_folder};
+}
+
+Parameter blobs_option() {
+  return {Parameter::Kind::option, "--blobs", "The store's bucket, as s3://bucket/prefix", "URL",
+          validate_url};
+}
+
+Parameter key_file_option() {
+  return {Parameter::Kind::option, "--key-file",
+          "The secret of an encrypted bucket, 32 bytes or more", "FILE"};
+}
+
+Parameter instance_credentials_flag() {
+  return flag("--instance-credentials",
+              "Without other AWS credentials, ask for the container's or the instance's");
+}
+
+Result<remote::Options> bucket_options_of(const Arguments& arguments) {
+  remote::Options options;
+  if (arguments.has("--blobs")) options.url = arguments["--blobs"];
+  // Links stay unresolved, since secret stores replace what they lead to.
+  if (arguments.has("--key-file"))
+    options.key_file = std::filesystem::absolute(arguments["--key-file"]);
+  options.instance_credentials = arguments.has("--instance-credentials");
+  if (arguments.has("--cache-size"))
+    options.cache_size = TRY(parse_size(arguments["--cache-size"]));
+  return options;
+}
+
+}  // namespace ckptfs::cli
