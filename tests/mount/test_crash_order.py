@@ -2,11 +2,10 @@
 
 import os
 import random
-import shutil
 
 import pytest
 
-from .harness.mount import forget_history
+from .harness.mount import forget_everything
 from .harness.rotation import Rotation, observe
 from .harness.waiting import DEADLINE, wait_until
 
@@ -54,10 +53,7 @@ def assert_nothing_leaks(mount):
     mount.run("gc")
     recorded = mount.run("du")["store"]
     assert (len(mount.packs()), mount.pack_bytes()) == (recorded["packs"], recorded["pack_bytes"])
-    for path in list(mount.path.iterdir()):
-        shutil.rmtree(path) if path.is_dir() else path.unlink()
-    forget_history(mount)
-    mount.run("gc")
+    forget_everything(mount)
     assert mount.packs() == {}
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import select
+import shutil
 import signal
 import subprocess
 import threading
@@ -127,3 +128,10 @@ class Mount:
 def forget_history(mount):
     """Afterwards nothing keeps deleted files alive, so their space must come back."""
     ckptfs("prune", mount.path, "--all")
+
+
+def forget_everything(mount):
+    for path in list(mount.path.iterdir()):
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+    forget_history(mount)
+    mount.run("gc")

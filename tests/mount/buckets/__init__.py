@@ -1,0 +1,1 @@
+"""Stores with a bucket, on a real S3 server."""
