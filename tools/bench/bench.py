@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+import buckets
 import chains
 import dlio
 import rivals
@@ -24,6 +25,7 @@ PARTS: dict[str, Callable[[Setup], None]] = {
     "streaming": streaming.run,
     "history": versioning.run,
     "dlio": dlio.run,
+    "buckets": buckets.run,
 }
 
 
@@ -37,7 +39,7 @@ def main() -> None:
         "--workload",
         action="append",
         choices=WORKLOADS,
-        help="limits stored and rivals; repeatable",
+        help="limits stored, rivals and buckets; repeatable",
     )
     parser.add_argument("--chart", type=Path, help="where rivals draws its chart, as .svg or .png")
     parser.add_argument("--disk", type=Path, default=Path("/var/tmp"), help="where to write")
