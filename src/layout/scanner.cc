@@ -80,8 +80,9 @@ std::string_view Scanner::format() const {
 
 bool Scanner::is_unjudged() const {
   if (!format().empty()) return false;
+  // A parser that has consumed nothing may still leave the file to another format.
   return state_->done || state_->shifted || !tensors().empty() ||
-         (state_->parser && state_->format->name == kUnjudged);
+         (state_->parser && state_->format->name == kUnjudged && state_->input.offset() > 0);
 }
 
 bool Scanner::names_tensors() const { return !format().empty() || state_->findings.named; }

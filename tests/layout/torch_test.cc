@@ -71,6 +71,14 @@ TEST(Torch, ListsZipsEndToEndUpToTheBoundOnTensors) {
   EXPECT_EQ(scanner.tensors().back().offset, 65535 * zip.size() + scanner.tensors()[0].offset);
 }
 
+TEST(Torch, IsNotWrittenOffBeforeItsFirstNameHasCome) {
+  const std::string file = fixture("bare.pt");
+  for (size_t size = 0; size < 128; ++size) {
+    ASSERT_FALSE(scan(file.substr(0, size)).is_unjudged()) << size;
+  }
+  EXPECT_TRUE(scan(fixture("dtypes.npz").substr(0, 100)).is_unjudged());
+}
+
 TEST(Torch, OtherZipsAreUnknown) {
   expect_unjudged(entry("data.pkl", "N."));
   expect_unjudged(entry("a/version", "3\n"));
