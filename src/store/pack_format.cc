@@ -79,7 +79,10 @@ Result<std::vector<IndexEntry>> read_index(blob::Storage& blobs, PackId id, uint
   std::vector<IndexEntry> index;
   for (WireReader in(text_of(encoded)); !in.finished();) {
     index.push_back({in.digest(), read_form(in)});
-    if (!in.ok()) return damaged();
+    const ChunkForm& form = index.back().form;
+    const bool inside = form.offset >= kPackHeaderSize &&
+                        uint64_t{form.offset} + form.stored_size <= index_end - length;
+    if (!in.ok() || !inside) return damaged();
   }
   return index;
 }

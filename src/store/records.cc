@@ -175,4 +175,23 @@ void save_content(kv::Transaction& transaction, ContentId id, const ContentRecor
   transaction.put(key_of(Table::content, id), out.take());
 }
 
+Result<ScrubRecord> load_scrub(kv::Reader& reader) {
+  const auto value = TRY(reader.get(key_in(Table::scrub).take()));
+  if (!value) return fail(Errc::not_found, "there has been no scrub");
+  WireReader in(*value);
+  read_flags(in, 0);
+  ScrubRecord record{in.time(), std::string(in.text())};
+  // From a key of an earlier table, a pass would take other records for chunks and never end.
+  if (!record.last_key.empty() && !record.last_key.starts_with(all_of(Table::chunk).begin)) {
+    in.reject();
+  }
+  if (!in.finished()) return fail(Errc::corrupt, "the record of the scrub is damaged");
+  return record;
+}
+
+void save_scrub(kv::Transaction& transaction, const ScrubRecord& record) {
+  transaction.put(key_in(Table::scrub).take(),
+                  WireWriter().varint(0).time(record.last_start).text(record.last_key).take());
+}
+
 }  // namespace ckptfs::store

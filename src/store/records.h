@@ -75,6 +75,11 @@ struct ContentRecord {
   std::vector<Extent> extents;  // In order. What lies between them is holes.
 };
 
+struct ScrubRecord {
+  Timestamp last_start;
+  std::string last_key;  // Empty between passes.
+};
+
 void write_form(WireWriter& out, const ChunkForm& form);
 ChunkForm read_form(WireReader& in);
 
@@ -95,5 +100,8 @@ Status for_each_pack(kv::Reader& reader,
 Result<ContentRecord> decode_content(std::string_view value);
 Result<ContentRecord> load_content(kv::Reader& reader, ContentId id);  // Or Errc::not_found.
 void save_content(kv::Transaction& transaction, ContentId id, const ContentRecord& record);
+
+Result<ScrubRecord> load_scrub(kv::Reader& reader);  // Or Errc::not_found.
+void save_scrub(kv::Transaction& transaction, const ScrubRecord& record);
 
 }  // namespace ckptfs::store

@@ -14,8 +14,6 @@ constexpr uint64_t kBytesBetweenSaves = kGiB;
 constexpr uint64_t kLeastCost = 64 * kKiB;                    // Of a read, however small.
 constexpr milliseconds kLongestWait = std::chrono::hours(1);  // The clock may jump.
 
-std::string state_key() { return key_in(kv::Table::scrub).take(); }
-
 }  // namespace
 
 void Scrubber::run_in_background(std::chrono::seconds interval) {
@@ -72,11 +70,11 @@ Status Scrubber::check(const Link& chunk) {
 }
 
 Status Scrubber::load_state() {
-  const std::optional<std::string> value = TRY(backing_.engine.get(state_key()));
-  WireReader in(value ? *value : std::string_view());
-  if (in.varint() != 0) in.reject();
-  state_ = {in.time(), std::string(in.text())};
-  if (in.finished()) return {};
+  Result<ScrubRecord> saved = load_scrub(backing_.engine);
+  if (!saved.is(Errc::not_found) && !saved.is(Errc::corrupt)) {
+    state_ = TRY(std::move(saved));
+    return {};
+  }
   state_ = {wall_time(), ""};
   return save_state();
 }
@@ -84,9 +82,7 @@ Status Scrubber::load_state() {
 Status Scrubber::save_state() {
   bytes_since_saving_ = 0;
   return backing_.engine.transact([&](kv::Transaction& transaction) -> Status {
-    WireWriter out;
-    transaction.put(state_key(),
-                    out.varint(0).time(state_->last_start).text(state_->last_key).take());
+    save_scrub(transaction, *state_);
     return {};
   });
 }

@@ -21,11 +21,6 @@ class Scrubber {
   void run_in_background(std::chrono::seconds interval);
 
  private:
-  struct State {
-    Timestamp last_start;
-    std::string last_key;  // Empty between passes.
-  };
-
   // Returns how long to wait before the next.
   Result<std::chrono::milliseconds> step(std::chrono::seconds interval);
   Status load_state();
@@ -39,7 +34,7 @@ class Scrubber {
   std::thread thread_;
 
   // The thread's own.
-  std::optional<State> state_;
+  std::optional<ScrubRecord> state_;
   uint64_t traffic_seen_ = 0;
   uint64_t bytes_since_saving_ = 0;
   Buffer scratch_;

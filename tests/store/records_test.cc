@@ -1,0 +1,45 @@
+#include "store/records.h"
+
+#include "ckptfs/blob/folder_storage.h"
+#include "store/pack_format.h"
+#include "support/files.h"
+#include "support/test_volume.h"
+
+namespace ckptfs::test {
+namespace {
+
+TEST(PackIndex, AChunkOutsideThePacksChunksIsDamage) {
+  const TempDirectory directory;
+  const auto blobs = blob::folder_storage(system_disk(), directory.path());
+  const auto index_with = [&](uint32_t offset, uint32_t stored_size) {
+    constexpr PackId kId{1};
+    std::string pack = store::pack_header(kId) + std::string(100, 'x');
+    pack += store::pack_footer(kId, pack.size(), {{{}, {100, 0, offset, stored_size}}});
+    write_file(directory / store::pack_name(kId), pack);
+    return store::read_index(*blobs, kId, pack.size());
+  };
+  EXPECT_TRUE(index_with(64, 100));
+  EXPECT_TRUE(fails_with(index_with(63, 100), Errc::corrupt));
+  EXPECT_TRUE(fails_with(index_with(64, 4000), Errc::corrupt));
+  EXPECT_TRUE(fails_with(index_with(UINT32_MAX, 100), Errc::corrupt));
+}
+
+using ScrubRecordTest = VolumeTest;
+
+TEST_F(ScrubRecordTest, APlaceThatIsNoChunksKeyIsDamage) {
+  const auto load_with = [&](const std::string& last_key) {
+    return kv::rehearse(volume_->queue(), [&](kv::Transaction& transaction) -> Status {
+      store::save_scrub(transaction, {{}, last_key});
+      const store::ScrubRecord loaded = TRY(store::load_scrub(transaction));
+      EXPECT_EQ(loaded.last_key, last_key);
+      return {};
+    });
+  };
+  EXPECT_TRUE(load_with(""));
+  EXPECT_TRUE(load_with("C"));
+  EXPECT_TRUE(load_with(store::chunk_key({})));
+  EXPECT_TRUE(fails_with(load_with("#pack"), Errc::corrupt));
+}
+
+}  // namespace
+}  // namespace ckptfs::test
