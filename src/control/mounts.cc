@@ -54,8 +54,8 @@ bool is_within(std::string_view path, std::string_view directory) {
   return directory == "/" || path.size() == directory.size() || path[directory.size()] == '/';
 }
 
-std::optional<Mount> mount_holding(const std::string& path) {
-  const std::unique_ptr<FILE, int (*)(FILE*)> table(::setmntent("/proc/self/mounts", "re"),
+std::optional<Mount> mount_holding(const std::string& path, const std::string& table_path) {
+  const std::unique_ptr<FILE, int (*)(FILE*)> table(::setmntent(table_path.c_str(), "re"),
                                                     &::endmntent);
   std::optional<Mount> found;
   size_t longest = 0;

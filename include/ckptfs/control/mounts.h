@@ -20,7 +20,8 @@ std::string resolve_path(const std::string& path);
 bool is_within(std::string_view path, std::string_view directory);
 
 // The ckptfs mount that holds this resolved path, unless another filesystem is mounted in between.
-std::optional<Mount> mount_holding(const std::string& path);
+std::optional<Mount> mount_holding(const std::string& path,
+                                   const std::string& table_path = "/proc/self/mounts");
 
 bool daemon_has_died(const Mount& mount);
 
