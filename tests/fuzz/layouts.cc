@@ -1,0 +1,199 @@
+// What is made of users' files: their bytes, their ends and their names.
+
+#include <algorithm>
+
+#include "ckptfs/base/disk.h"
+#include "ckptfs/layout/bundle.h"
+#include "ckptfs/layout/endings.h"
+#include "ckptfs/layout/lineage.h"
+#include "ckptfs/layout/names.h"
+#include "target.h"
+
+namespace ckptfs::fuzz {
+namespace {
+
+using layout::Scanner;
+using layout::Tensor;
+
+enum Mode : uint8_t { kFile, kHeaders, kBundle, kEnding, kPath, kModes };
+
+// Returns where the last one ends.
+uint64_t check_tensors(std::span<const Tensor> tensors, uint64_t end) {
+  for (const Tensor& tensor : tensors) {
+    CHECK(tensor.offset >= end);
+    end = tensor.offset + tensor.size;
+    CHECK(end > tensor.offset);
+    CHECK(tensor.element.width <= 8 && (tensor.element.width & (tensor.element.width - 1)) == 0);
+  }
+  return end;
+}
+
+struct Scan {
+  Scanner scanner;
+  uint64_t tensors_end = 0;
+
+  void feed(std::string_view piece) {
+    const uint64_t start = scanner.position();
+    const size_t known = scanner.tensors().size();
+    const bool unjudged = scanner.is_unjudged();
+    scanner.feed(exact(piece));
+    CHECK(scanner.position() >= start + piece.size());
+    CHECK(scanner.tensors().size() >= known);
+    tensors_end = check_tensors(std::span(scanner.tensors()).subspan(known),
+                                std::max(tensors_end, start + 1));
+    CHECK(scanner.tensors().empty() || scanner.position() >= tensors_end);
+    CHECK(!unjudged || scanner.format().empty());
+  }
+
+  // All that a caller can learn.
+  std::string outcome(uint64_t size) const {
+    const bool whole = scanner.whole(size);
+    CHECK(!whole || (!scanner.format().empty() && !scanner.whole(size + 1)));
+    CHECK(!whole || check_tensors(scanner.tensors(), 0) <= size);
+    const std::optional<bool> share = scanner.whole_share(size, 2);
+    WireWriter out;
+    out.text(scanner.format()).byte(whole).byte(scanner.done()).byte(scanner.names_tensors());
+    out.byte(scanner.is_unjudged()).byte(share.has_value()).byte(share == true);
+    for (const auto& [name, offset, length, element] : scanner.tensors()) {
+      out.text(name).varint(offset).varint(length).byte(element.width).byte(element.is_float);
+    }
+    return out.take();
+  }
+};
+
+// Returns the outcome, and adds the bytes that were asked for to `wanted`.
+std::string scan_file(std::string_view file, size_t piece_size, std::string* wanted = nullptr) {
+  Scan scan;
+  while (!scan.scanner.done() && scan.scanner.position() < file.size()) {
+    const std::string_view piece = file.substr(scan.scanner.position(), piece_size);
+    if (wanted != nullptr) *wanted += piece;
+    scan.feed(piece);
+  }
+  return scan.outcome(file.size());
+}
+
+// The file is whatever has these bytes where the scanner looks, so it can be of any size.
+void check_headers(std::string_view headers) {
+  Scan by_byte;
+  std::vector<std::string> runs;
+  uint64_t size = 0;
+  for (size_t at = 0; at < headers.size() && !by_byte.scanner.done(); ++at) {
+    if (runs.empty() || by_byte.scanner.position() != size) runs.emplace_back();
+    size = by_byte.scanner.position() + 1;
+    runs.back() += headers[at];
+    by_byte.feed(headers.substr(at, 1));
+  }
+  Scan by_run;
+  for (const std::string& run : runs) by_run.feed(run);
+  CHECK(by_run.outcome(size) == by_byte.outcome(size));
+}
+
+void check_ending(std::string_view name, std::string_view file, size_t split) {
+  const size_t sample = std::min(file.size(), layout::kEndSample);
+  const auto head = exact(file.substr(0, sample));
+  const auto tail = exact(file.substr(file.size() - sample));
+  const auto ends = [&](uint64_t size) { return layout::ends_properly(name, head, tail, size); };
+  CHECK(ends(file.size()).has_value() == ends(file.size() + 1).has_value());
+  if (file.starts_with("\x89HDF\r\n\x1a\n") && ends(file.size()) == true) {
+    CHECK(ends(file.size() + 1) == false);
+  }
+
+  split = std::min(split, file.size());
+  const auto first = exact(file.substr(0, split)), second = exact(file.substr(split));
+  CHECK(layout::looks_like_text(bytes_of(file)) ==
+        (layout::looks_like_text(first) && layout::looks_like_text(second)));
+  layout::JsonBalance at_once, in_two;
+  at_once.feed(bytes_of(file));
+  in_two.feed(first);
+  in_two.feed(second);
+  CHECK(at_once.is_whole() == in_two.is_whole());
+}
+
+void check_name(std::string_view name) {
+  using namespace layout;
+  if (const auto final = final_name(name)) {
+    CHECK(final->size() < name.size() && name.find(*final) != name.npos);
+  }
+  const auto shared = name_without_part(name);
+  CHECK(!shared || shared->size() <= name.size());
+  CHECK(shared || !part_count(name));
+  CHECK(shared || !writer_count(name));
+  CHECK(part_count(name) || !is_data_set_name(name));
+  if (const auto prefix = tensorflow_prefix(name)) CHECK(name.starts_with(*prefix + "."));
+  if (const auto ranked = ranked_name(name)) {
+    CHECK(name.ends_with(fmt::format("-{}.pt", ranked->rank)) && has_tensor_extension(name));
+  }
+  const Numbering numbering = numbering_of(name);
+  CHECK(std::ranges::count(numbering.series, '#') >= std::ssize(numbering.order));
+  CHECK(!is_step_name(name) || (!numbering.order.empty() && !is_run_name(name)));
+  CHECK(!ends_in_number(name) || (name.back() >= '0' && name.back() <= '9'));
+  for (const auto test :
+       {has_tensor_extension, is_companion_name, is_log_name, is_pointer_name, is_random_name}) {
+    CHECK(!test(name) || !name.empty());
+  }
+}
+
+void check_path(std::string_view rest) {
+  std::vector<std::string> path;
+  while (!rest.empty() && path.size() < 8) {
+    path.emplace_back(rest.substr(0, std::min<size_t>(rest.find('/'), 255)));
+    rest.remove_prefix(std::min(rest.size(), path.back().size() + 1));
+    check_name(text_of(exact(path.back())));
+  }
+  const std::optional<layout::Lineage> lineage = layout::lineage_of(path);
+  CHECK(lineage.has_value() == (!path.empty() && !layout::final_of(path.back()).empty()));
+  CHECK(!lineage || std::ranges::count(lineage->series, '/') == std::ssize(path));
+}
+
+void run(std::string_view input) {
+  WireReader in(input);
+  const int mode = in.byte() % kModes;
+  const size_t number = in.byte();
+  const std::string_view name = mode == kEnding ? in.text() : "";
+  const std::string_view bytes = in.rest();
+  switch (mode) {
+    case kFile: return CHECK(scan_file(bytes, 1 + number) == scan_file(bytes, bytes.size()));
+    case kHeaders: return check_headers(bytes);
+    case kBundle: check_tensors(layout::bundle_tensors(exact(bytes), number), 0); return;
+    case kEnding: return check_ending(name, bytes, number);
+    default: return check_path(bytes);
+  }
+}
+
+Seeds seeds() {
+  Seeds all;
+  const auto add = [&](Mode mode, uint8_t number, std::string_view bytes) {
+    all.push_back(WireWriter().byte(mode).byte(number).raw(bytes).take());
+  };
+  std::vector<std::string> names = must(system_disk().list(LAYOUT_FIXTURES));
+  std::ranges::sort(names);
+  for (const std::string& name : names) {
+    if (name.ends_with(".py") || name.ends_with(".tensors") || name.starts_with('_')) continue;
+    const std::string file = must(read_small_file(system_disk(), LAYOUT_FIXTURES "/" + name, kMiB));
+    add(kFile, 60, file);
+    std::string headers;
+    scan_file(file, 1, &headers);
+    // The sparse file is a place and a size, and then all but the bytes there.
+    add(kHeaders, 0, name.ends_with(".sparse") ? file.substr(16) : headers);
+    if (layout::ends_properly(name, bytes_of(file), bytes_of(file), file.size())) {
+      add(kEnding, 9, WireWriter().text(name).raw(file).take());
+    }
+    if (!name.ends_with(".index")) continue;
+    for (const uint8_t shard : std::array<uint8_t, 2>{0, 1}) add(kBundle, shard, file);
+  }
+  add(kEnding, 9, WireWriter().text("state.json").raw(R"({"a\"]": [NaN, {"b": "\\"}]})").take());
+  for (const char* path :
+       {"run-3/tmp-checkpoint-500/model-00001-of-00002.safetensors", "layer-1-2-30-4.pt",
+        "version_0/epoch=3-step=40-loss=-0.25.ckpt", "ckpt-5_temp/part-0.data-00000-of-00002",
+        "global_step7/zero_pp_rank_0_mp_rank_00_optim_states.pt-0.2", "iter_01/__0_1.distcp",
+        "9.orbax-checkpoint-tmp-1/manifest.ocdbt", "train-00003-of-00008.h5", "tmpab_cd123.log"}) {
+    add(kPath, 0, path);
+  }
+  return all;
+}
+
+}  // namespace
+
+const Target layouts_target{seeds, run};
+
+}  // namespace ckptfs::fuzz

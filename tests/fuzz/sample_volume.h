@@ -1,0 +1,124 @@
+#pragma once
+
+#include <filesystem>
+
+#include "ckptfs/history/admin.h"
+#include "memory_engine.h"
+#include "support/data.h"
+#include "support/temp_directory.h"
+#include "target.h"
+
+namespace ckptfs::fuzz {
+
+// A small volume with some history, which can be put back as it was. Root owns it; others may write
+// in "shared" only, and may not look into "private".
+class SampleVolume {
+ public:
+  static constexpr std::string_view kSecret = "unlisted";  // A name in "private".
+
+  SampleVolume() {
+    open();
+    fill();
+    must(volume_->queue().sync());
+    sample_ = engine_->records();
+    std::filesystem::copy(volume_->folder().packs_path(), directory_ / "packs");
+    reset();
+    sample_ = engine_->records();
+  }
+
+  fs::Volume& volume() { return *volume_; }
+  history::History& history() { return *history_; }
+
+  bool has_changed() {
+    must(volume_->queue().sync());
+    return engine_->records() != sample_;
+  }
+
+  void reset() {
+    const std::string packs = volume_->folder().packs_path();
+    history_.reset();
+    must(fs::Volume::close(std::move(volume_)));
+    std::filesystem::remove_all(packs);
+    std::filesystem::copy(directory_ / "packs", packs);
+    open();
+  }
+
+  InodeId id_of(const std::string& path) {
+    InodeId id = fs::kRoot;
+    for (const auto& name : std::filesystem::path(path)) id = must(files().lookup({id, name})).id;
+    return id;
+  }
+
+ private:
+  fs::Filesystem& files() { return history_->filesystem(); }
+
+  void open() {
+    fs::Volume::Settings settings;
+    settings.store = {.pack_size = 2 * kMiB, .collect_in_background = false};
+    settings.open_engine = [this](Health&) {
+      auto engine = std::make_unique<MemoryEngine>(sample_);
+      engine_ = engine.get();
+      return engine;
+    };
+    auto folder =
+        must(store::Folder::open(system_disk(), directory_ / "store", store::Folder::Want::either));
+    volume_ = must(fs::Volume::open(system_disk(), std::move(folder), "open to fuzz", settings));
+    // Far enough ahead for every directory to have settled, and never moving.
+    const auto clock = [] { return Timestamp{4000000000}; };
+    history_ = std::make_unique<history::History>(*volume_, history::Settings{false, clock});
+  }
+
+  InodeId make(InodeId directory, const std::string& name, const fs::NewNode& node) {
+    return must(files().make({}, {directory, name}, node)).id;
+  }
+
+  InodeId save(InodeId directory, const std::string& name, const std::string& bytes) {
+    const fs::Opened file = must(files().create({}, {directory, name}, 0644));
+    must(file.handle->write({}, 0, bytes_of(bytes)));
+    must(file.handle->flush({}));
+    must(file.handle->release());
+    return file.attributes.id;
+  }
+
+  void snapshot(InodeId directory) {
+    Progress progress;
+    must(history::create_snapshot({*history_, {}, directory, "", progress}, "best"));
+  }
+
+  void fill() {
+    const InodeId run = make(fs::kRoot, "run", {S_IFDIR | 0755});
+    make(fs::kRoot, "shared", {S_IFDIR | 0777});
+    const InodeId hidden = make(fs::kRoot, "private", {S_IFDIR | 0700});
+    save(hidden, std::string(kSecret), "1");
+    snapshot(hidden);
+
+    const InodeId notes = save(run, "notes", "one");
+    must(files().set_xattr(notes, "user.a", "1", fs::XattrMode::either));
+    must(files().link(notes, {run, "twin"}));
+    make(run, "link", {S_IFLNK | 0777, 0, "notes"});
+    const std::string weights = test::random_weights(17000, 1);
+    const InodeId first = make(run, "step-1", {S_IFDIR | 0755});
+    save(first, "model.safetensors", test::safetensors_file({weights}));
+    snapshot(run);
+
+    const InodeId second = make(run, "step-2", {S_IFDIR | 0755});
+    save(second, "model.safetensors", test::safetensors_file({test::trained(weights, 2)}));
+    const InodeId gone = make(run, "gone", {S_IFDIR | 0755});
+    snapshot(gone);
+    must(files().remove_directory({run, "gone"}));
+    must(history_->tick());
+
+    // Something for `heal` to do.
+    const InodeId third = make(run, "step-3", {S_IFDIR | 0755});
+    save(third, "model.safetensors", test::safetensors_file({weights}).substr(0, 500));
+    save(run, "latest", "step-3");
+  }
+
+  const test::TempDirectory directory_;
+  Records sample_;
+  MemoryEngine* engine_ = nullptr;
+  std::unique_ptr<fs::Volume> volume_;
+  std::unique_ptr<history::History> history_;
+};
+
+}  // namespace ckptfs::fuzz
