@@ -1,4 +1,5 @@
 #include "ckptfs/base/units.h"
+#include "ckptfs/fs/depth.h"
 #include "ckptfs/fs/walk.h"
 #include "ckptfs/history/inspect.h"
 #include "handlers.h"
@@ -39,7 +40,7 @@ Result<Json> run_check(const Context& context, const Json& request) {
   const auto verify = [&](const std::string& path, const fs::Inode& inode,
                           const Result<store::ContentPtr>& content) -> Status {
     ++files;
-    const std::string name = as_utf8(path.empty() ? inode.place.name : path);
+    const std::string name = as_utf8(path.empty() ? inode.place.name : fs::abridged(path));
     const Status sound = content ? inspector->verify(*content, read_data, context.progress)
                                  : Failure(content.error());
     if (sound.is(Errc::unavailable)) TRY(sound);

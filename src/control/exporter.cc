@@ -4,11 +4,13 @@
 #include <sys/xattr.h>
 
 #include <cerrno>
+#include <climits>
 #include <filesystem>
 #include <map>
 
 #include "ckptfs/base/descriptor.h"
 #include "ckptfs/base/units.h"
+#include "ckptfs/fs/depth.h"
 
 namespace ckptfs::control {
 namespace {
@@ -25,6 +27,7 @@ struct Exporter {
   const OnDamage& on_damage;
   Exported exported;
   std::map<InodeId, std::string> linked;
+  size_t depth = 0;
 
   // A failure to read is reported and passed over. A failure to write ends the export.
   Status copy(const fs::Attributes& source, const std::string& path, std::string target) {
@@ -34,7 +37,9 @@ struct Exporter {
     const std::string asked = target;
     if (S_ISDIR(source.mode)) {
       if (::mkdir(target.c_str(), 0700) != 0 && errno != EEXIST) return checked(-1, target);
+      ++depth;
       TRY(copy_entries(source.id, path, target));
+      --depth;
     } else if (S_ISREG(source.mode)) {
       target = TRY(copy_bytes(source, path, target));
     } else if (S_ISLNK(source.mode)) {
@@ -56,7 +61,7 @@ struct Exporter {
       if (!entries || entries->empty()) return {};
       for (const fs::DirectoryEntry& entry : *entries) {
         const std::string child_path = (path.empty() ? "" : path + "/") + entry.name;
-        const Result<fs::Attributes> child = filesystem.lookup({directory, entry.name});
+        const Result<fs::Attributes> child = find_if_in_reach(directory, entry, target);
         if (!child) {
           on_damage(child_path, child.error());
           continue;
@@ -67,6 +72,17 @@ struct Exporter {
       }
       cookie = entries->back().cookie;
     }
+  }
+
+  // What lies too deep must not cost the user all the rest.
+  Result<fs::Attributes> find_if_in_reach(InodeId directory, const fs::DirectoryEntry& entry,
+                                          const std::string& target) {
+    constexpr size_t kRoomForOwnNames = 40;
+    if ((S_ISDIR(entry.type) && depth > fs::kMaxDepth) ||
+        target.size() + entry.name.size() + kRoomForOwnNames >= PATH_MAX) {
+      return fail(Errc::name_too_long, "it lies too deep; export it by its own path");
+    }
+    return filesystem.lookup({directory, entry.name});
   }
 
   // Returns the name that it got. It has its own only once it is known to be whole.

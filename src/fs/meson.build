@@ -4,6 +4,7 @@ fs_dep = declare_dependency(
     'ckptfs-fs',
     'audit.cc',
     'changes.cc',
+    'depth.cc',
     'lifetimes.cc',
     'links.cc',
     'live_filesystem.cc',

@@ -1,5 +1,6 @@
 #include "names.h"
 
+#include "ckptfs/fs/depth.h"
 #include "ckptfs/kv/tables.h"
 #include "ckptfs/store/content.h"
 #include "links.h"
@@ -15,10 +16,12 @@ Status expect_kind(const Inode& inode, bool directory) {
 }
 
 // Reads every ancestor of `directory`, so two renames that would make a loop together conflict.
-Status refuse_move_into_itself(kv::Reader& reader, const Inode& moved, InodeId directory) {
+Status check_move(kv::Reader& reader, const Inode& moved, InodeId directory) {
   if (!moved.is_directory() || moved.place.directory == directory) return {};
-  for (; directory != kRoot; directory = TRY(load_inode(reader, directory)).place.directory) {
+  for (size_t depth = 1; directory != kRoot; ++depth) {
     if (directory == moved.id) return fail(Errc::invalid, "a directory cannot move into itself");
+    TRY(check_room_below(depth));
+    directory = TRY(load_inode(reader, directory)).place.directory;
   }
   return {};
 }
@@ -31,6 +34,7 @@ Result<Inode> make_node(kv::Transaction& transaction, InodeId id, const Caller& 
     return fail(Errc::name_too_long, "a link's target has at most {} bytes", kMaxSymlinkLength);
   }
   const Inode directory = TRY(load_parent_of_free(transaction, place));
+  if (S_ISDIR(node.mode)) TRY(check_room_below(TRY(depth_of(transaction, directory.id))));
   const Timestamp now = wall_time();
   Inode inode{id, node.mode, caller.uid, caller.gid, now, now, now};
   inode.symlink_target = node.symlink_target;
@@ -66,13 +70,13 @@ Result<InodeId> rename_node(kv::Transaction& transaction, const Place& from, con
   if (target && mode == RenameMode::no_replace) return fail(Errc::exists, "the name is taken");
   if (!target && mode == RenameMode::exchange) return fail(Errc::not_found, "nothing to exchange");
   if (target && target->id == moved.id) return InodeId();
-  TRY(refuse_move_into_itself(transaction, moved, to.directory));
+  TRY(check_move(transaction, moved, to.directory));
 
   const Timestamp now = wall_time();
   InodeId orphan;
   Inode other = target ? TRY(load_inode(transaction, target->id)) : Inode();
   if (mode == RenameMode::exchange) {
-    TRY(refuse_move_into_itself(transaction, other, from.directory));
+    TRY(check_move(transaction, other, from.directory));
     TRY(detach(transaction, to, other, now));
   } else if (target) {
     TRY(expect_kind(other, moved.is_directory()));

@@ -1,8 +1,10 @@
 #include "tree_editor.h"
 
 #include <ranges>
+#include <unordered_map>
 
 #include "ckptfs/fs/changes.h"
+#include "ckptfs/fs/depth.h"
 #include "ckptfs/store/content.h"
 #include "links.h"
 #include "names.h"
@@ -25,6 +27,7 @@ class TreeEditor final : public Editor {
   Result<InodeId> add(const Place& place, Inode model, const Xattrs& xattrs) override {
     TRY(load_parent_of_free(transaction_, place));
     model.id = TRY(new_id_());
+    if (model.is_directory()) TRY(note_depth(model.id, place.directory));
     model.names = model.entries = model.subdirectories = model.xattr_bytes = 0;
     TRY(store::retain_again(transaction_, model.content));
     TRY(attach(transaction_, place, model, wall_time()));
@@ -75,6 +78,13 @@ class TreeEditor final : public Editor {
   }
 
  private:
+  Status note_depth(InodeId id, InodeId parent) {
+    if (!depths_.contains(parent)) depths_[parent] = TRY(depth_of(transaction_, parent));
+    const size_t above = depths_.at(parent);
+    depths_[id] = above + 1;
+    return check_room_below(above);
+  }
+
   Status add_xattrs(InodeId id, const Xattrs& xattrs) {
     for (const auto& [name, value] : xattrs) {
       TRY(store_xattr(transaction_, id, name, value, XattrMode::create));
@@ -86,6 +96,7 @@ class TreeEditor final : public Editor {
   const std::function<Result<InodeId>()> new_id_;
   const std::function<Status(InodeId)> on_orphan_;
   Aftermath& aftermath_;
+  std::unordered_map<InodeId, size_t> depths_;  // An edit moves no directory.
 };
 
 }  // namespace

@@ -46,7 +46,7 @@ class Differ {
       return compare(nullptr, after, path);
     }
     const Entry& either = before != nullptr ? *before : *after;
-    const std::string shown = either.is_directory() ? path + "/" : path;
+    const std::string shown = fs::abridged(either.is_directory() ? path + "/" : path);
     if (before == nullptr || after == nullptr) {
       found_({before != nullptr ? Kind::removed : Kind::added, shown,
               before != nullptr ? before->inode.size : 0,
@@ -73,7 +73,7 @@ class Differ {
   }
 
   Status compare_files(const Entry& before, const Entry& after, const std::string& path) {
-    Difference difference{Kind::changed, path, before.inode.size, after.inode.size};
+    Difference difference{Kind::changed, fs::abridged(path), before.inode.size, after.inode.size};
     bool same = same_bytes(before, after);
     const bool readable = subject_.access.require_readable(engine_, before, path) &&
                           subject_.access.require_readable(engine_, after, path);

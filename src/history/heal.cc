@@ -225,7 +225,7 @@ Result<Restored> heal(const Request& request, const std::function<void(const Hea
   }
   TRY(healer.heal(*parent, "..", directory.name(), 0));
   // If it has been taken out, its versions have gone with it.
-  return Restored{TRY(Ancestry(parts.engine).chain(healer.top)).empty() ? 0 : healer.undo_version};
+  return Restored{TRY(Ancestry(parts.engine).is_live(healer.top)) ? healer.undo_version : 0};
 }
 
 Status watch_all_for_healing(Parts& parts) {
@@ -246,7 +246,7 @@ Result<bool> heal_automatically(Parts& parts, const Settled& settled) {
   Ancestry ancestry(parts.engine);
   std::map<InodeId, Parts::Watch> waiting;
   for (auto& [id, watch] : watched) {
-    if (TRY(ancestry.chain(id)).empty() || !TRY(ancestry.policy(id)).auto_heal) continue;
+    if (!TRY(ancestry.is_live(id)) || !TRY(ancestry.policy(id)).auto_heal) continue;
     const auto alive = [&](pid_t process) { return parts.writers.is_alive(process); };
     const bool all_alive =
         !watch.awaited.empty() && std::all_of(watch.awaited.begin(), watch.awaited.end(), alive);

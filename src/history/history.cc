@@ -64,7 +64,7 @@ Result<std::optional<milliseconds>> run_reviews(Parts& parts) {
   for (const auto& [time, directory] : reviews) {
     if (time > now) break;
     // A removed directory has no policy, and nothing left to protect.
-    const bool removed = TRY(ancestry.chain(directory)).empty();
+    const bool removed = !TRY(ancestry.is_live(directory));
     TRY(review(parts, directory, TRY(ancestry.policy(directory)), removed, false));
   }
   const auto next = TRY(next_reviews(parts.engine, 1));
@@ -79,7 +79,7 @@ Status refresh_heads(Parts& parts, bool without_versions) {
   Cut wanted;
   Ancestry ancestry(parts.engine);
   for (InodeId id : TRY(changed_below(parts.engine, fs::kRoot))) {
-    const bool kept = !TRY(ancestry.chain(id)).empty() && !TRY(ancestry.policy(id)).keeps_nothing();
+    const bool kept = TRY(ancestry.is_live(id)) && !TRY(ancestry.policy(id)).keeps_nothing();
     if (without_versions || !kept) wanted.heads_only.insert(id);
   }
   if (without_versions) wanted.heads_only.insert(fs::kRoot);

@@ -3,8 +3,8 @@
 #include <unordered_set>
 
 #include "ancestry.h"
+#include "ckptfs/fs/depth.h"
 #include "nodes.h"
-#include "pairs.h"
 #include "parts.h"
 #include "records.h"
 
@@ -54,20 +54,41 @@ struct Marker {
   }
 };
 
-Result<bool> check_entry(kv::Reader& reader, const Entry& entry, const std::string& path,
-                         const CheckFile& check, std::unordered_set<TreeId>& sound) {
-  if (entry.inode.is_file()) return check(path, entry.inode.content);
-  if (!entry.tree.id || sound.contains(entry.tree.id)) return true;
-  bool all_sound = true;
-  TRY(for_each_pair(reader, &entry, nullptr, path,
-                    [&](const Entry* child, const Entry*, const std::string& name) -> Status {
-                      all_sound =
-                          TRY(check_entry(reader, *child, join_path(path, name), check, sound)) &&
-                          all_sound;
-                      return {};
-                    }));
-  if (all_sound) sound.insert(entry.tree.id);
-  return all_sound;
+Status check_tree(kv::Reader& reader, const Entry& root, std::string path, const CheckFile& check,
+                  std::unordered_set<TreeId>& sound) {
+  struct Level {
+    TreeId tree;
+    size_t path_length = 0;
+    std::vector<Entry> entries;
+    uint64_t faults_before = 0;
+    size_t next = 0;
+  };
+  std::vector<Level> levels;
+  uint64_t faults = 0;
+  const auto enter = [&](const Entry& entry) -> Status {
+    if (entry.inode.is_file()) {
+      if (!TRY(check(fs::abridged(path), entry.inode.content))) ++faults;
+    } else if (entry.tree.id && !sound.contains(entry.tree.id)) {
+      std::vector<Entry> entries = TRY(children_of(reader, entry));
+      levels.push_back({entry.tree.id, path.size(), std::move(entries), faults});
+    }
+    return {};
+  };
+
+  TRY(enter(root));
+  while (!levels.empty()) {
+    Level& level = levels.back();
+    if (level.next == level.entries.size()) {
+      if (faults == level.faults_before) sound.insert(level.tree);
+      levels.pop_back();
+      continue;
+    }
+    const Entry entry = std::move(level.entries[level.next++]);
+    path.resize(level.path_length);
+    path += "/" + entry.name();
+    TRY(enter(entry));
+  }
+  return {};
 }
 
 }  // namespace
@@ -77,19 +98,22 @@ Result<Holdings> measure_holdings(History& history, InodeId subject, store::Insp
   Parts& parts = history.parts();
   const Reading reading(parts);
   Ancestry ancestry(parts.engine);
+  Subtrees subtree(ancestry, subject);
+  const std::vector<InodeId> chain = TRY(ancestry.chain(subject));
+  const std::unordered_set<InodeId> ancestors(chain.begin(), chain.end());
   Marker marker{parts, inspector, progress};
   TRY(fs::for_each_inode(parts.engine, [&](const fs::Inode& inode) -> Status {
     if (!inode.content || inode.names == 0) return {};
-    const bool here = inode.id == subject || TRY(ancestry.path(subject, inode.place.directory));
+    const bool here = inode.id == subject || TRY(subtree.contain(inode.place.directory));
     return marker.mark_file(inode, here ? kLive : kOthers);
   }));
   for (Table table : kKeptTables) {
     TRY(for_each_kept(parts.engine, table, [&](const Kept& kept) -> Status {
       const bool snapshot = table == Table::snapshot;
-      if (TRY(ancestry.chain(kept.directory)).empty()) return {};  // It is about to go.
-      if (TRY(ancestry.path(subject, kept.directory)))
+      if (!TRY(ancestry.is_live(kept.directory))) return {};  // It is about to go.
+      if (TRY(subtree.contain(kept.directory)))
         return marker.mark(kept.root, snapshot ? kSnapshots : kVersions);
-      const bool above = !snapshot && TRY(ancestry.path(kept.directory, subject));
+      const bool above = !snapshot && ancestors.contains(kept.directory);
       return marker.mark(kept.root, above ? kVersionsAbove : kOthers);
     }));
   }
@@ -115,13 +139,13 @@ Status check_kept_files(History& history, InodeId directory, const CheckFile& ch
   std::unordered_set<TreeId> sound;
   for (Table table : kKeptTables) {
     TRY(for_each_kept(parts.engine, table, [&](const Kept& kept) -> Status {
+      if (sound.contains(kept.root.tree.id)) return {};
       const std::optional<Path> path = TRY(ancestry.path(directory, kept.directory));
       if (!path) return {};
       const std::string inner =
           fmt::format("{}/{}/{}", fs::kReservedName, kept.folder(), kept.listed_name());
-      TRY(check_entry(parts.engine, kept.root,
-                      join_path(join_path(path_text(*path), kept.path), inner), check, sound));
-      return {};
+      return check_tree(parts.engine, kept.root,
+                        join_path(join_path(path_text(*path), kept.path), inner), check, sound);
     }));
   }
   return {};

@@ -132,6 +132,7 @@ Result<Entry> Mirror::model_of(const Entry& wanted, const fs::Inode& directory) 
 }
 
 Status Mirror::note(Difference difference) {
+  difference.path = fs::abridged(difference.path);
   changes_.push_back(std::move(difference));
   if (changes_.size() <= kMaxEditedEntries) return {};
   return fail(Errc::invalid,

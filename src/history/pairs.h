@@ -2,13 +2,11 @@
 
 #include <algorithm>
 
+#include "ckptfs/fs/depth.h"
 #include "tree.h"
 
 // Two states of a directory, side by side.
 namespace ckptfs::history {
-
-// Commands that descend by recursion stop here.
-constexpr size_t kMaxPathDepth = 512;
 
 inline bool same_type(const Entry& a, const Entry& b) {
   return (a.inode.mode & S_IFMT) == (b.inode.mode & S_IFMT);
@@ -26,11 +24,12 @@ inline bool same_ownership(const Entry& a, const Entry& b) {
 }
 
 // Visits each name in either directory, in order. A directory or a child that is missing is null.
+// Its callers descend by recursion, so it stops them at the limit.
 template <class Visit>
 Status for_each_pair(kv::Reader& reader, const Entry* left, const Entry* right,
                      std::string_view path, const Visit& visit) {
-  if (static_cast<size_t>(std::count(path.begin(), path.end(), '/')) >= kMaxPathDepth) {
-    return fail(Errc::name_too_long, "the tree is more than {} directories deep", kMaxPathDepth);
+  if (static_cast<size_t>(std::count(path.begin(), path.end(), '/')) >= fs::kMaxDepth) {
+    return fail(Errc::name_too_long, "the tree is more than {} directories deep", fs::kMaxDepth);
   }
   const std::vector<Entry> lefts =
       left != nullptr ? TRY(children_of(reader, *left)) : std::vector<Entry>();

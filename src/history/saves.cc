@@ -1,5 +1,6 @@
 #include "saves.h"
 
+#include "ckptfs/fs/depth.h"
 #include "ckptfs/kv/tables.h"
 #include "ckptfs/layout/lineage.h"
 #include "ckptfs/layout/names.h"
@@ -55,6 +56,8 @@ Status find_bundle_index(kv::Reader& reader, const fs::Place& place, Save& save)
 
 Result<bool> note_save(kv::Transaction& transaction, Ancestry& ancestry, const fs::Inode& file) {
   if (!is_worth_pairing(file)) return false;
+  const Result<size_t> depth = fs::depth_of(transaction, file.place.directory);
+  if (depth.is(Errc::not_found) || TRY(depth) > fs::kMaxDepth) return false;
   std::optional<Path> path = TRY(ancestry.path(fs::kRoot, file.place.directory));
   if (!path) return false;
   path->push_back(file.place.name);

@@ -1,7 +1,5 @@
 #include "settling.h"
 
-#include <algorithm>
-
 #include "retention.h"
 #include "survey.h"
 
@@ -69,11 +67,14 @@ Result<std::set<InodeId>> busy_directories(Parts& parts, Ancestry& ancestry,
                                            const std::vector<fs::ChangedDirectory>& changed) {
   const Timestamp now = parts.settings.clock();
   std::set<InodeId> busy;
+  std::set<InodeId> climbed;
   const auto note = [&](InodeId directory, Timestamp time) -> Status {
     if (age(time, now) >= kSettleSeconds) return {};
     busy.insert(directory);
     if (TRY(ancestry.policy(directory)).keeps_nothing()) return {};
-    for (InodeId id : TRY(ancestry.chain(directory))) busy.insert(id);
+    for (InodeId id = directory; id && climbed.insert(id).second; id = TRY(ancestry.parent(id))) {
+      busy.insert(id);
+    }
     return {};
   };
   for (const fs::ChangedDirectory& directory : changed)
@@ -96,28 +97,24 @@ Result<Settled> cut_settled(Parts& parts) {
     if (quiet < kSettleSeconds && quiet >= kSettleSeconds - kGraceSeconds)
       nearly_settled.insert(directory.id);
   }
-  const auto has_ancestor_in = [&](InodeId directory,
-                                   const std::set<InodeId>& set) -> Result<bool> {
-    const std::vector<InodeId> chain = TRY(ancestry.chain(directory));
-    return std::any_of(chain.begin(), chain.end(), [&](InodeId id) { return set.contains(id); });
-  };
+  Subtrees about_to_settle(ancestry, [&](InodeId id) { return nearly_settled.contains(id); });
 
   Cut wanted;
   for (const fs::ChangedDirectory& directory : changed) {
     if (only_logs(directory)) continue;
     const bool in_grace = age(directory.last_change, now) < kSettleSeconds + kGraceSeconds;
     if (settled.busy.contains(directory.id) ||
-        (in_grace && TRY(has_ancestor_in(directory.id, nearly_settled)))) {
+        (in_grace && TRY(about_to_settle.contain(directory.id)))) {
       settled.more_to_come = true;
     } else {
       wanted.versioned.insert(directory.id);
     }
   }
   // Logs make no version, but one that is cut anyway has them as they are.
+  Subtrees versioned(ancestry, [&](InodeId id) { return wanted.versioned.contains(id); });
   for (const fs::ChangedDirectory& directory : changed) {
     if (!only_logs(directory) || wanted.versioned.empty()) continue;
-    if (TRY(has_ancestor_in(directory.id, wanted.versioned)))
-      wanted.heads_only.insert(directory.id);
+    if (TRY(versioned.contain(directory.id))) wanted.heads_only.insert(directory.id);
   }
   TRY(cut(parts, wanted));
   return settled;

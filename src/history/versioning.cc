@@ -1,6 +1,7 @@
 #include "versioning.h"
 
 #include "ancestry.h"
+#include "ckptfs/fs/depth.h"
 #include "nodes.h"
 #include "retention.h"
 
@@ -58,12 +59,14 @@ Result<std::optional<std::string>> absorb(Parts& parts, kv::Transaction& transac
   return done ? std::nullopt : std::optional(next);
 }
 
-// The directories whose own policy makes them keep nothing.
+// The directories whose own policy makes them keep nothing. Leaving one out costs each ancestor as
+// much as the path to it, so those past the limit stay in.
 Result<std::vector<InodeId>> excluded_directories(kv::Reader& reader, Ancestry& ancestry) {
   std::vector<InodeId> excluded;
   for (const auto& [id, fields] : TRY(all_policies(reader))) {
     const bool may_be = fields.keep_last == 0 || fields.keep_within == 0 || fields.max_age == 0;
-    if (may_be && TRY(ancestry.policy(id)).keeps_nothing()) excluded.push_back(id);
+    if (!may_be || TRY(ancestry.depth(id)) > fs::kMaxDepth) continue;
+    if (TRY(ancestry.policy(id)).keeps_nothing()) excluded.push_back(id);
   }
   return excluded;
 }
@@ -76,7 +79,8 @@ struct Versioner {
 
   // The number of the version that holds the head, and whether it is new.
   Result<std::pair<uint64_t, bool>> add_version(kv::Transaction& transaction, InodeId directory) {
-    if (TRY(ancestry.chain(directory)).empty() || TRY(ancestry.policy(directory)).keeps_nothing()) {
+    if (!TRY(ancestry.is_live(directory)) || TRY(ancestry.depth(directory)) > fs::kMaxDepth ||
+        TRY(ancestry.policy(directory)).keeps_nothing()) {
       return std::pair(uint64_t{0}, false);
     }
     Head head = TRY(load_head(transaction, directory));
@@ -115,20 +119,24 @@ struct Versioner {
 Result<std::vector<std::pair<InodeId, bool>>> order_of(const Cut& wanted, InodeId top,
                                                        Ancestry& ancestry) {
   std::map<std::pair<size_t, InodeId>, bool, std::greater<>> by_depth;
+  Subtrees taken(ancestry, [&](InodeId id) {
+    return wanted.versioned.contains(id) || wanted.heads_only.contains(id);
+  });
   for (const bool versioned : {false, true}) {
     for (InodeId start : versioned ? wanted.versioned : wanted.heads_only) {
-      const std::vector<InodeId> chain = TRY(ancestry.chain(start));
-      if (chain.empty()) by_depth[{0, start}] = false;
+      if (!TRY(ancestry.is_live(start))) {
+        by_depth[{0, start}] = false;
+        continue;
+      }
       // What keeps nothing gives its ancestors no reason for a version.
       const bool keeps = versioned && !TRY(ancestry.policy(start)).keeps_nothing();
-      for (size_t i = 0; i < chain.size(); ++i) {
-        // A head alone goes up only as far as some directory that is taken anyway.
-        const bool taken = std::any_of(chain.begin() + i, chain.end(), [&](InodeId id) {
-          return wanted.versioned.contains(id) || wanted.heads_only.contains(id);
-        });
-        if (!keeps && !taken) break;
-        by_depth[{chain.size() - i, chain[i]}] |= keeps;
-        if (chain[i] == top) break;
+      // A head alone goes up only as far as some directory that is taken anyway.
+      for (InodeId id = start; id && (keeps || TRY(taken.contain(id)));
+           id = TRY(ancestry.parent(id))) {
+        const auto [step, added] = by_depth.try_emplace({TRY(ancestry.depth(id)) + 1, id}, keeps);
+        if (!added && (step->second || !keeps)) break;  // All above it has been seen to.
+        step->second = keeps;
+        if (id == top) break;
       }
     }
   }
@@ -175,10 +183,10 @@ Status cut(Parts& parts, const Cut& wanted) {
 
 Result<std::set<InodeId>> changed_below(kv::Reader& reader, InodeId directory) {
   Ancestry ancestry(reader);
+  Subtrees subtree(ancestry, directory);
   std::set<InodeId> below;
   for (const fs::ChangedDirectory& changed : TRY(fs::changed_directories(reader, SIZE_MAX))) {
-    const std::vector<InodeId> chain = TRY(ancestry.chain(changed.id));
-    if (chain.empty() || std::count(chain.begin(), chain.end(), directory) > 0)
+    if (!TRY(ancestry.is_live(changed.id)) || TRY(subtree.contain(changed.id)))
       below.insert(changed.id);
   }
   return below;

@@ -1,6 +1,7 @@
 // The commands that list versions and say which are kept.
 
 #include "ancestry.h"
+#include "ckptfs/fs/depth.h"
 #include "ckptfs/fs/walk.h"
 #include "retention.h"
 #include "subject.h"
@@ -43,9 +44,13 @@ Status prune(const Request& request, bool all, const std::function<void(const Li
   Parts& parts = subject.parts;
   const InodeId top = TRY(subject.own_directory()).inode.id;
   Ancestry ancestry(parts.engine);
+  Subtrees closed(ancestry, [&](InodeId id) {
+    const Result<fs::Inode> inode = fs::load_inode(parts.engine, id);
+    return !inode || !subject.access.require(*inode, X_OK, "");
+  });
   const auto may_prune = [&](const fs::Inode& directory) {
     return subject.access.owns(directory) &&
-           (directory.id == top || subject.access.require_reachable(parts.engine, directory.id));
+           (directory.id == top || !closed.contain(directory.id).value_or(true));
   };
   if (all && !request.dry_run) {
     // Otherwise what has just been deleted would come to be in a new version, or stay in a head.
@@ -62,7 +67,7 @@ Status prune(const Request& request, bool all, const std::function<void(const Li
     if (!inode.is_directory() || !may_prune(inode)) return {};
     const Policy policy = TRY(ancestry.policy(inode.id));
     for (const Kept& kept : TRY(review(parts, inode.id, policy, all, request.dry_run)))
-      dropped(listed(kept, path));
+      dropped(listed(kept, fs::abridged(path)));
     return {};
   }));
   return parts.engine.sync();
@@ -85,10 +90,7 @@ Result<PolicyReport> set_policy(const Request& request, const PolicyFields& fiel
     if (fields.keep_within) own.keep_within = fields.keep_within;
     if (fields.max_age) own.max_age = fields.max_age;
     if (fields.auto_heal) own.auto_heal = fields.auto_heal;
-    const Policy above = directory.id == fs::kRoot
-                             ? Policy()
-                             : TRY(Ancestry(transaction).policy(directory.place.directory));
-    report.effective = above.with(own);
+    report.effective = TRY(Ancestry(transaction).inherited_policy(directory.id)).with(own);
     if (changes && !request.dry_run) save_policy(transaction, directory.id, own);
     return {};
   }));
