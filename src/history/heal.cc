@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "ckptfs/base/log.h"
+#include "ckptfs/fs/walk.h"
 #include "heal_plan.h"
 #include "latest.h"
 #include "mirror.h"
@@ -44,7 +45,8 @@ Status bring_back(Mirror& mirror, kv::Reader& records, InodeId directory, const 
   return {};
 }
 
-Status apply(Mirror& mirror, kv::Reader& records, InodeId directory, const Repair& repair) {
+Status apply(Mirror& mirror, kv::Reader& records, const Access& access, InodeId directory,
+             const Repair& repair) {
   const Checkpoint& broken = repair.broken;
   if (repair.displaced) TRY(bring_back(mirror, records, directory, repair.displaced->checkpoint));
   if (!repair.earlier && broken.owns_directory && !broken.name.empty()) {
@@ -55,7 +57,16 @@ Status apply(Mirror& mirror, kv::Reader& records, InodeId directory, const Repai
   if (repair.earlier) {
     for (const Member& file : repair.earlier->files) wanted[file.path] = &file.entry;
   }
-  for (const auto& [path, entry] : wanted) TRY(mirror.put(directory, TRY(split_path(path)), entry));
+  for (const auto& [text, entry] : wanted) {
+    const Path path = TRY(split_path(text));
+    if (entry == nullptr || !repair.earlier->directory) {
+      TRY(mirror.put(directory, path, entry));
+      continue;
+    }
+    const Path inner(path.begin() + (broken.name.empty() ? 0 : 1), path.end());
+    const auto along = TRY(entries_along(records, access, *repair.earlier->directory, inner));
+    TRY(mirror.put(directory, path, along));
+  }
   const bool emptied = broken.directory && !broken.name.empty() &&
                        TRY(fs::load_inode(records, broken.directory->inode.id)).entries == 0;
   return emptied ? mirror.put(directory, {broken.name}, nullptr) : Status();
@@ -83,7 +94,7 @@ struct Healer {
   Status heal(const Entry& directory, const std::string& path,
               const std::optional<std::string>& only, int depth) {
     const InodeId id = directory.inode.id;
-    const Survey now = TRY(survey(parts, directory));
+    const Survey now = TRY(survey(parts, directory, access));
     // Its parent's survey ran out before it, so it is an old one and cannot be judged alone.
     if (depth > 0 && now.is_itself_one()) return {};
     std::vector<Repair> repairs = TRY(plan_repairs(parts, id, now, only));
@@ -124,7 +135,7 @@ struct Healer {
     }
     return run_edit(parts, dry_run, [&](fs::Editor& editor) -> Status {
       // No other change can come between this look and the edit.
-      const Survey now = TRY(survey(parts, TRY(live_entry(parts.engine, directory))));
+      const Survey now = TRY(survey(parts, TRY(live_entry(parts.engine, directory)), access));
       Mirror mirror(parts, editor, access);
       for (const Repair& repair : repairs) {
         if (!acts(repair)) continue;
@@ -134,7 +145,7 @@ struct Healer {
                      same_files(one, repair.broken);
             });
         if (!unchanged) return changed_meanwhile();
-        TRY(apply(mirror, editor.records(), directory, repair));
+        TRY(apply(mirror, editor.records(), access, directory, repair));
       }
       for (const Repointing& repointing : repointings)
         TRY(apply(mirror, editor.records(), directory, repointing));
@@ -167,6 +178,16 @@ Result<std::optional<Entry>> parent_if_checkpoint(Parts& parts, const Entry& dir
   return TRY(live_entry(parts.engine, directory.inode.place.directory));
 }
 
+// Healing unasked acts as root, so a directory inside that has it off must stop it too.
+Result<bool> heals_throughout(Parts& parts, Ancestry& ancestry, InodeId top) {
+  bool on = true;
+  TRY(fs::walk(parts.engine, top, [&](const std::string&, const fs::Inode& inode) -> Status {
+    if (inode.is_directory()) on = on && TRY(ancestry.policy(inode.id)).auto_heal;
+    return {};
+  }));
+  return on;
+}
+
 // Returns the processes that it is waiting for.
 Result<std::set<pid_t>> heal_unasked(Parts& parts, InodeId id, bool recursive, Ancestry& ancestry) {
   const Reading reading(parts);
@@ -175,7 +196,8 @@ Result<std::set<pid_t>> heal_unasked(Parts& parts, InodeId id, bool recursive, A
   Healer healer{.parts = parts, .access = root, .top = id};
   healer.objection = [&](InodeId,
                          const Checkpoint& checkpoint) -> Result<std::optional<std::string>> {
-    if (checkpoint.directory && !TRY(ancestry.policy(checkpoint.directory->inode.id)).auto_heal)
+    if (checkpoint.directory &&
+        !TRY(heals_throughout(parts, ancestry, checkpoint.directory->inode.id)))
       return "auto-heal is off";
     const std::set<pid_t> living = living_writers(parts, checkpoint);
     awaited.insert(living.begin(), living.end());

@@ -25,10 +25,11 @@ class Recorder final : public fs::Observer {
       Kept moved = snapshot;
       moved.directory = directory.place.directory;
       moved.path = join_path(directory.place.name, snapshot.path);
-      // Whoever could not pass through this directory must not reach the snapshot now.
+      // Whoever could not list and enter this directory must not find the snapshot now.
       fs::Inode& root = moved.root.inode;
-      const bool open_to_all = (directory.mode & S_IXOTH) != 0 && (directory.mode & S_IXGRP) != 0;
-      const bool open_to_group = (directory.mode & S_IXGRP) != 0 && directory.gid == root.gid;
+      const auto gives = [&](mode_t bits) { return (directory.mode & bits) == bits; };
+      const bool open_to_all = gives(S_IROTH | S_IXOTH | S_IRGRP | S_IXGRP);
+      const bool open_to_group = gives(S_IRGRP | S_IXGRP) && directory.gid == root.gid;
       if (!open_to_all)
         root.mode &= ~static_cast<mode_t>(open_to_group ? S_IRWXO : S_IRWXO | S_IRWXG);
       TRY(add_kept(transaction, moved));

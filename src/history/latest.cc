@@ -30,12 +30,10 @@ auto rank_of(const Checkpoint& checkpoint) {
 Result<Found> search(const Subject& subject, const Entry& directory, const std::string& path,
                      int depth, std::string& unfinished) {
   TRY(subject.request.progress.keep_going());
-  Survey here = TRY(survey(subject.parts, directory));
+  const Survey here = TRY(survey(subject.parts, directory, subject.access));
   const auto unreadable = [&](const Entry& entry) {
     return !subject.access.require_readable(subject.parts.engine, entry, "");
   };
-  std::erase_if(here.checkpoints,
-                [&](auto& one) { return one.directory && unreadable(*one.directory); });
   if (const Checkpoint* newest = newest_complete(here))
     return Found({is_named(*newest), newest->time(), join_path(path, newest->load_path)});
   if (!here.checkpoints.empty()) unfinished = here.checkpoints.back().reason;

@@ -6,32 +6,59 @@
 #include "records.h"
 
 namespace ckptfs::history {
+namespace {
 
 using Kind = Difference::Kind;
 
+std::string first_names(const Path& path, size_t count) {
+  return path_text(Path(path.begin(), path.begin() + static_cast<ptrdiff_t>(count)));
+}
+
+}  // namespace
+
 Status Mirror::put(InodeId base, const Path& path, const Entry* wanted) {
+  return put(base, path, wanted, {});
+}
+
+Status Mirror::put(InodeId base, const Path& path, std::span<const Entry> along) {
+  return put(base, path, &along.back(), along.first(along.size() - 1));
+}
+
+Status Mirror::put(InodeId base, const Path& path, const Entry* wanted,
+                   std::span<const Entry> above) {
   Entry directory = TRY(live_entry(records_, base));
   if (path.empty()) return mirror_directory(directory, wanted, "");
   for (size_t depth = 0;; ++depth) {
-    const std::string shown =
-        path_text(Path(path.begin(), path.begin() + static_cast<ptrdiff_t>(depth + 1)));
+    const std::string shown = first_names(path, depth + 1);
     const std::string& name = path[depth];
     TRY(access_.require(directory.inode, X_OK, shown));
     std::optional<Entry> present = TRY(child_of(records_, directory, name));
     if (depth + 1 == path.size())
       return mirror(directory.inode, name, present ? &*present : nullptr, wanted, shown);
     if (!present && wanted == nullptr) return {};
-    if (!present) {
-      const Timestamp now = wall_time();
-      const Entry plain{
-          {{}, directory.inode.mode, access_.uid(), directory.inode.gid, now, now, now}};
-      TRY(mirror(directory.inode, name, nullptr, &plain, shown));
-      present = TRY(child_of(records_, directory, name));
-    }
+    if (!present) return add_with_directories(directory.inode, path, depth, *wanted, above);
     if (!present->is_directory())
       return fail(Errc::not_directory, "{} is not a directory", printable(shown));
     directory = std::move(*present);
   }
+}
+
+Status Mirror::add_with_directories(fs::Inode directory, const Path& path, size_t depth,
+                                    const Entry& wanted, std::span<const Entry> above) {
+  TRY(access_.require(directory, W_OK | X_OK, first_names(path, depth + 1)));
+  const Timestamp now = wall_time();
+  for (; depth + 1 < path.size(); ++depth) {
+    const size_t left = path.size() - 1 - depth;
+    const Entry plain{{{}, directory.mode, access_.uid(), directory.gid, now, now, now}};
+    const Entry model =
+        TRY(model_of(left <= above.size() ? above[above.size() - left] : plain, directory));
+    TRY(note({Kind::added, first_names(path, depth + 1) + "/"}));
+    const InodeId id = TRY(editor_.add({directory.id, path[depth]}, model.inode, model.xattrs));
+    directory = TRY(fs::load_inode(records_, id));
+  }
+  const std::string shown = path_text(path);
+  TRY(note({Kind::added, wanted.is_directory() ? shown + "/" : shown, 0, wanted.inode.size}));
+  return add({directory.id, path.back()}, wanted, shown);
 }
 
 Status Mirror::mirror(const fs::Inode& directory, const std::string& name, const Entry* present,
@@ -138,6 +165,18 @@ Status Mirror::note(Difference difference) {
   return fail(Errc::invalid,
               "that would change more than {} entries at once; take one subdirectory at a time",
               kMaxEditedEntries);
+}
+
+Result<std::vector<Entry>> entries_along(kv::Reader& reader, const Access& access,
+                                         const Entry& root, const Path& path) {
+  std::vector<Entry> along = {root};
+  for (const std::string& name : path) {
+    TRY(access.require_readable(reader, along.back(), first_names(path, along.size() - 1)));
+    std::optional<Entry> child = TRY(child_of(reader, along.back(), name));
+    if (!child) return fail(Errc::not_found, "it does not hold {}", printable(path_text(path)));
+    along.push_back(std::move(*child));
+  }
+  return along;
 }
 
 Status run_edit(Parts& parts, bool dry_run, const std::function<Status(fs::Editor&)>& body) {

@@ -25,9 +25,16 @@ class Mirror {
   // With no entry, it removes what is there. Missing directories on the way are made.
   Status put(InodeId base, const Path& path, const Entry* wanted);
 
+  // The same for the last of `along`. A missing directory is made like its counterpart there, so
+  // that what it hid stays hidden.
+  Status put(InodeId base, const Path& path, std::span<const Entry> along);
+
   const std::vector<Difference>& changes() const { return changes_; }
 
  private:
+  Status put(InodeId base, const Path& path, const Entry* wanted, std::span<const Entry> above);
+  Status add_with_directories(fs::Inode directory, const Path& path, size_t depth,
+                              const Entry& wanted, std::span<const Entry> above);
   Status mirror(const fs::Inode& directory, const std::string& name, const Entry* present,
                 const Entry* wanted, const std::string& path);
   Status mirror_directory(const Entry& present, const Entry* wanted, const std::string& path);
@@ -44,6 +51,10 @@ class Mirror {
   std::map<std::pair<InodeId, ContentId>, InodeId> linked_;  // Sources with several names.
   std::vector<Difference> changes_;
 };
+
+// `root`, and each entry on the path below it. The caller must be able to read those directories.
+Result<std::vector<Entry>> entries_along(kv::Reader& reader, const Access& access,
+                                         const Entry& root, const Path& path);
 
 // Runs `body` as one edit, which a dry run then abandons, and waits until it is durable.
 Status run_edit(Parts& parts, bool dry_run, const std::function<Status(fs::Editor&)>& body);

@@ -8,16 +8,6 @@
 namespace ckptfs::history {
 namespace {
 
-Result<Entry> part_of(const Subject& subject, Entry entry, const Path& path) {
-  for (const std::string& name : path) {
-    TRY(subject.access.require_readable(subject.parts.engine, entry, path_text(path)));
-    std::optional<Entry> child = TRY(child_of(subject.parts.engine, entry, name));
-    if (!child) return fail(Errc::not_found, "it does not hold {}", printable(path_text(path)));
-    entry = std::move(*child);
-  }
-  return entry;
-}
-
 Status check_target(const Subject& subject, kv::Reader& records, const fs::Place& target) {
   if (Views::is_view(target.directory)) return fail(Errc::read_only, "history is read-only");
   TRY(subject.access.require_reachable(records, target.directory));
@@ -34,7 +24,8 @@ Result<Restored> restore(const Request& request, const std::string& reference,
   Parts& parts = subject.parts;
   const Kept source = TRY(subject.resolve(reference));
   const Path part = TRY(split_path(only));
-  const Entry wanted = TRY(part_of(subject, source.root, part));
+  const std::vector<Entry> along =
+      TRY(entries_along(parts.engine, subject.access, source.root, part));
 
   // A directory that has been removed comes back at its old path, below the nearest that is left.
   const bool in_place = !to && !subject.entry().is(Errc::not_found);
@@ -53,7 +44,7 @@ Result<Restored> restore(const Request& request, const std::string& reference,
       restored.undo_version = TRY(capture(parts, editor.records(), base, Reason::restore)).version;
     Mirror mirror(parts, editor, subject.access);
     if (source.table == kv::Table::version) mirror.spare_unversioned_directories();
-    TRY(mirror.put(base, path, &wanted));
+    TRY(mirror.put(base, path, along));
     changes = mirror.changes();
     return {};
   }));

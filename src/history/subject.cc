@@ -45,6 +45,13 @@ Result<std::vector<std::pair<std::string, Kept>>> Subject::snapshots() const {
   if (!wanted) return fail(Errc::read_only, "only a live directory has snapshots");
   for (const std::string& name : TRY(split_path(request.below))) wanted->push_back(name);
 
+  // A snapshot's path names what is in each directory on the way, from the request's own down.
+  Subtrees below(ancestry, request.directory);
+  Subtrees unreadable(ancestry, [&](InodeId id) -> Result<bool> {
+    if (!TRY(below.contain(id))) return false;
+    const Result<fs::Inode> inode = fs::load_inode(parts.engine, id);
+    return !inode || !access.require(*inode, R_OK | X_OK, "");
+  });
   std::vector<std::pair<std::string, Kept>> found;
   TRY(for_each_kept(parts.engine, kv::Table::snapshot, [&](Kept kept) -> Status {
     Path path = TRY(ancestry.path(fs::kRoot, kept.directory)).value_or(Path());
@@ -53,8 +60,9 @@ Result<std::vector<std::pair<std::string, Kept>>> Subject::snapshots() const {
       return {};
     if (kept.path.empty() && path.size() > wanted->size()) return {};  // A live directory's own.
     const bool hidden =
-        (kept.directory != request.directory &&
-         !access.require_reachable(parts.engine, kept.directory)) ||
+        (TRY(below.contain(kept.directory))
+             ? TRY(unreadable.contain(kept.directory))
+             : !access.require_reachable(parts.engine, kept.directory)) ||
         (!kept.path.empty() && !access.require_readable(parts.engine, kept.root, ""));
     const auto rest = path.begin() + static_cast<ptrdiff_t>(wanted->size());
     if (!hidden) found.emplace_back(path_text(Path(rest, path.end())), std::move(kept));

@@ -83,7 +83,7 @@ struct Candidate {
 
 class Surveyor {
  public:
-  explicit Surveyor(Parts& parts) : parts_(parts) {}
+  Surveyor(Parts& parts, const Access& access) : parts_(parts), access_(access) {}
 
   Result<Survey> run(const Entry& directory) {
     if (!spend(directory)) return Survey();
@@ -157,10 +157,11 @@ class Surveyor {
     return survey;
   }
 
-  // False if it is too deep or too large to be a checkpoint.
+  // False if it is too deep or too large to be a checkpoint, or cannot be read.
   Result<bool> gather(const Entry& directory, const std::string& path, int depth,
                       std::vector<Member>& files) {
     if (depth > kMaxCheckpointDepth || !spend(directory)) return false;
+    if (!access_.require_readable(parts_.engine, directory, path)) return false;
     for (Entry& child : TRY(children_of(parts_.engine, directory))) {
       const std::string child_path = join_path(path, child.name());
       if (child.is_directory()) {
@@ -223,13 +224,14 @@ class Surveyor {
   }
 
   Parts& parts_;
+  const Access& access_;
   uint64_t budget_ = kMaxSurveyedEntries;
 };
 
 }  // namespace
 
-Result<Survey> survey(Parts& parts, const Entry& directory) {
-  return Surveyor(parts).run(directory);
+Result<Survey> survey(Parts& parts, const Entry& directory, const Access& access) {
+  return Surveyor(parts, access).run(directory);
 }
 
 }  // namespace ckptfs::history

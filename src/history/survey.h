@@ -1,5 +1,6 @@
 #pragma once
 
+#include "access.h"
 #include "checkpoint.h"
 #include "parts.h"
 
@@ -17,7 +18,8 @@ struct Survey {
   bool is_itself_one() const { return checkpoints.size() == 1 && checkpoints[0].name.empty(); }
 };
 
-// Finds and judges the checkpoints in one directory, live or recorded.
-Result<Survey> survey(Parts& parts, const Entry& directory);
+// Finds and judges the checkpoints in one directory, live or recorded. What holds a directory that
+// `access` cannot read is not taken for one: the verdict would name the files there.
+Result<Survey> survey(Parts& parts, const Entry& directory, const Access& access = {});
 
 }  // namespace ckptfs::history
