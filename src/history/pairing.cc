@@ -39,7 +39,7 @@ void Pairing::run_in_background() {
   thread_ = start_thread("ckptfs-pairing", [this] {
     while (alarm_.wait()) {
       Lock lock(mutex_);
-      const Result<uint64_t> outcome = pair_all(store::Pace::yielding, background_);
+      const Status outcome = pair_all();
       if (outcome || outcome.is(Errc::cancelled)) continue;
       if (!outcome.is(Errc::no_space))
         log::warning("deltas are held up: {}", outcome.error().message);
@@ -61,11 +61,7 @@ Result<uint64_t> Pairing::finish(Progress& progress) {
   background_.cancelled = false;
   wake();  // In case this is cancelled in its turn.
 
-  // History may not have heard of the latest files yet.
-  TRY(engine_.transact([](kv::Transaction& transaction) -> Status {
-    mark_moved(transaction, fs::kRoot);
-    return {};
-  }));
+  TRY(note_all_saves(engine_, progress));  // History may not have heard of the latest files yet.
   for (Save last;;) {
     const auto saves = TRY(saves_from(engine_, last.series, {last.content.value + 1}, 1024));
     if (saves.empty()) break;
@@ -73,27 +69,45 @@ Result<uint64_t> Pairing::finish(Progress& progress) {
     TRY(drop_if_gone(saves));
     last = saves.back();
   }
-  return pair_all(store::Pace::at_once, progress);
+  // Only what waits now, and the successors that each may ask for. A busy mount always has more.
+  const std::vector<Unpaired> waiting = TRY(oldest_unpaired(engine_, SIZE_MAX));
+  uint64_t saved_bytes = 0;
+  served_below_ = {};
+  for (size_t left = waiting.size() * (1 + kMaxCandidates); left > 0; --left) {
+    TRY(progress.keep_going());
+    const std::vector<Unpaired> next = TRY(oldest_unpaired(engine_, 1, served_below_));
+    if (next.empty() || next[0].content > waiting.back().content) break;
+    saved_bytes += TRY(serve(next[0], store::Pace::at_once, progress));
+  }
+  return saved_bytes;
 }
 
-Result<uint64_t> Pairing::pair_all(store::Pace pace, Progress& progress) {
-  for (uint64_t saved_bytes = 0;;) {
-    TRY(progress.keep_going());
-    if (TRY(note_one_moved_directory(engine_))) continue;
-    const std::vector<Unpaired> next = TRY(oldest_unpaired(engine_, 1));
-    if (next.empty()) return saved_bytes;
-    const Result<uint64_t> saved = pair(next[0], pace, progress);
-    if (saved.is(Errc::corrupt)) {
-      log::warning("no deltas against content {}: {}", next[0].content.value,
-                   saved.error().message);
-    } else {
-      saved_bytes += TRY(saved);
+Status Pairing::pair_all() {
+  for (woken_ = true;;) {
+    TRY(background_.keep_going());
+    if (woken_.exchange(false)) {
+      TRY(note_moved_directories(engine_, background_));
+      served_below_ = {};
     }
-    TRY(engine_.transact([&](kv::Transaction& transaction) -> Status {
-      mark_paired(transaction, next[0]);
-      return {};
-    }));
+    const std::vector<Unpaired> next = TRY(oldest_unpaired(engine_, 1, served_below_));
+    if (next.empty()) return {};
+    TRY(serve(next[0], store::Pace::yielding, background_));
   }
+}
+
+Result<uint64_t> Pairing::serve(const Unpaired& unpaired, store::Pace pace, Progress& progress) {
+  served_below_ = unpaired.content;
+  const Result<uint64_t> saved = pair(unpaired, pace, progress);
+  if (saved.is(Errc::corrupt)) {
+    log::warning("no deltas against content {}: {}", unpaired.content.value, saved.error().message);
+  } else {
+    TRY(saved);
+  }
+  TRY(engine_.transact([&](kv::Transaction& transaction) -> Status {
+    mark_paired(transaction, unpaired);
+    return {};
+  }));
+  return saved.value_or(0);
 }
 
 Result<uint64_t> Pairing::pair(const Unpaired& unpaired, store::Pace pace, Progress& progress) {
@@ -138,6 +152,7 @@ Status Pairing::pair_again_those_after(const Save& save, std::span<const Save> l
     return !modified || !theirs || seconds_between(*theirs, *modified) > kLongestCopySeconds;
   });
   successors = TRY(nearest(save, successors));
+  for (const Save& other : successors) served_below_ = std::min(served_below_, other.content);
   return engine_.transact([&](kv::Transaction& transaction) -> Status {
     for (const Save& other : successors) {
       mark_unpaired(transaction, {other.series, other.content, false});

@@ -17,13 +17,18 @@ class Pairing {
   void run_in_background();
 
   // A save has been noted, or a directory marked as moved.
-  void wake() { alarm_.arm(); }
+  void wake() {
+    woken_ = true;
+    alarm_.arm();
+  }
 
   // Looks at the whole tree, and pairs all that it can, now. Returns the bytes saved.
   Result<uint64_t> finish(Progress& progress);
 
  private:
-  Result<uint64_t> pair_all(store::Pace pace, Progress& progress) REQUIRES(mutex_);
+  Status pair_all() REQUIRES(mutex_);
+  Result<uint64_t> serve(const Unpaired& unpaired, store::Pace pace, Progress& progress)
+      REQUIRES(mutex_);
   Result<uint64_t> pair(const Unpaired& unpaired, store::Pace pace, Progress& progress);
   Status pair_again_those_after(const Save& save, std::span<const Save> later);
   std::optional<Timestamp> modified_if_live(const Save& save);
@@ -35,6 +40,9 @@ class Pairing {
   store::Store& store_;
   Mutex finishing_;
   Mutex mutex_;  // One pass at a time.
+  // A scan from the start would step over the removed record of each save that the pass has served.
+  ContentId served_below_;
+  std::atomic<bool> woken_ = false;
   Alarm alarm_{std::chrono::seconds(1)};
   Progress background_;
   std::thread thread_;

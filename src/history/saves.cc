@@ -1,6 +1,7 @@
 #include "saves.h"
 
 #include "ckptfs/fs/depth.h"
+#include "ckptfs/fs/walk.h"
 #include "ckptfs/kv/tables.h"
 #include "ckptfs/layout/lineage.h"
 #include "ckptfs/layout/names.h"
@@ -52,6 +53,26 @@ Status find_bundle_index(kv::Reader& reader, const fs::Place& place, Save& save)
   return {};
 }
 
+// Marks the directories in it in their turn.
+Status note_moved_directory(kv::Engine& engine, InodeId directory) {
+  for (uint64_t cookie = 0;;) {
+    const auto entries = TRY(fs::list_entries(engine, directory, cookie, kEntriesPerTransaction));
+    TRY(engine.transact([&](kv::Transaction& transaction) -> Status {
+      Ancestry ancestry(transaction);
+      for (const fs::DirectoryEntry& listed : entries) {
+        const std::optional<Entry> entry = TRY(live_entry(transaction, {directory, listed.name}));
+        if (entry && entry->is_directory()) mark_moved(transaction, entry->inode.id);
+        if (entry) TRY(note_save(transaction, ancestry, entry->inode));
+      }
+      if (entries.size() < kEntriesPerTransaction)
+        transaction.remove(key_of(Table::moved_directory, directory));
+      return {};
+    }));
+    if (entries.size() < kEntriesPerTransaction) return {};
+    cookie = entries.back().cookie;
+  }
+}
+
 }  // namespace
 
 Result<bool> note_save(kv::Transaction& transaction, Ancestry& ancestry, const fs::Inode& file) {
@@ -77,6 +98,19 @@ Result<bool> note_save(kv::Transaction& transaction, Ancestry& ancestry, const f
   return true;
 }
 
+Status note_all_saves(kv::Engine& engine, Progress& progress) {
+  return fs::walk(engine, fs::kRoot, [&](const std::string&, const fs::Inode& seen) -> Status {
+    TRY(progress.keep_going());
+    if (!is_worth_pairing(seen)) return {};
+    return engine.transact([&](kv::Transaction& transaction) -> Status {
+      Ancestry ancestry(transaction);
+      const std::optional<Entry> entry = TRY(live_entry(transaction, seen.place));
+      if (entry) TRY(note_save(transaction, ancestry, entry->inode));
+      return {};
+    });
+  });
+}
+
 void drop_save(kv::Transaction& transaction, const Save& save) {
   transaction.remove(save_key(save.series, save.content));
 }
@@ -98,9 +132,10 @@ void mark_paired(kv::Transaction& transaction, const Unpaired& save) {
   transaction.remove(unpaired_key(save));
 }
 
-Result<std::vector<Unpaired>> oldest_unpaired(kv::Reader& reader, size_t limit) {
+Result<std::vector<Unpaired>> oldest_unpaired(kv::Reader& reader, size_t limit, ContentId from) {
   std::vector<Unpaired> saves;
-  for (const kv::Entry& entry : TRY(reader.scan(all_of(Table::unpaired_save), limit))) {
+  const kv::Range range{unpaired_key({0, from}), all_of(Table::unpaired_save).end};
+  for (const kv::Entry& entry : TRY(reader.scan(range, limit))) {
     WireReader key = kv::fields_of(entry.key);
     const ContentId content{key.fixed64()};
     saves.push_back({key.fixed64(), content, WireReader(entry.value).varint() == 1});
@@ -112,24 +147,14 @@ void mark_moved(kv::Transaction& transaction, InodeId directory) {
   transaction.put(key_of(Table::moved_directory, directory), "");
 }
 
-Result<bool> note_one_moved_directory(kv::Engine& engine) {
-  const std::vector<kv::Entry> moved = TRY(engine.scan(all_of(Table::moved_directory), 1));
-  if (moved.empty()) return false;
-  const InodeId directory{kv::fields_of(moved[0].key).fixed64()};
-  for (uint64_t cookie = 0;;) {
-    const auto entries = TRY(fs::list_entries(engine, directory, cookie, kEntriesPerTransaction));
-    TRY(engine.transact([&](kv::Transaction& transaction) -> Status {
-      Ancestry ancestry(transaction);
-      for (const fs::DirectoryEntry& listed : entries) {
-        const std::optional<Entry> entry = TRY(live_entry(transaction, {directory, listed.name}));
-        if (entry && entry->is_directory()) mark_moved(transaction, entry->inode.id);
-        if (entry) TRY(note_save(transaction, ancestry, entry->inode));
-      }
-      if (entries.size() < kEntriesPerTransaction) transaction.remove(moved[0].key);
-      return {};
-    }));
-    if (entries.size() < kEntriesPerTransaction) return true;
-    cookie = entries.back().cookie;
+Status note_moved_directories(kv::Engine& engine, Progress& progress) {
+  for (;;) {
+    const auto moved = TRY(engine.scan(all_of(Table::moved_directory), kEntriesPerTransaction));
+    if (moved.empty()) return {};
+    for (const kv::Entry& mark : moved) {
+      TRY(progress.keep_going());
+      TRY(note_moved_directory(engine, {kv::fields_of(mark.key).fixed64()}));
+    }
   }
 }
 

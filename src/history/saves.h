@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ancestry.h"
+#include "ckptfs/base/progress.h"
 
 // The files that may have deltas between them, by series. These records hold no references, and
 // are dropped some time after their contents have gone. docs/format.md gives the bytes.
@@ -17,6 +18,7 @@ struct Save {
 
 // Records a file that is worth pairing, unless it is known. Returns whether it did.
 Result<bool> note_save(kv::Transaction& transaction, Ancestry& ancestry, const fs::Inode& file);
+Status note_all_saves(kv::Engine& engine, Progress& progress);  // Of the whole live tree.
 void drop_save(kv::Transaction& transaction, const Save& save);
 
 // In the order of their series, and within one of their contents' age.
@@ -32,12 +34,13 @@ struct Unpaired {
 };
 void mark_unpaired(kv::Transaction& transaction, const Unpaired& save);
 void mark_paired(kv::Transaction& transaction, const Unpaired& save);
-Result<std::vector<Unpaired>> oldest_unpaired(kv::Reader& reader, size_t limit);
+Result<std::vector<Unpaired>> oldest_unpaired(kv::Reader& reader, size_t limit,
+                                              ContentId from = {});
 
 // The files in and below a directory have new paths, and are to be noted again.
 void mark_moved(kv::Transaction& transaction, InodeId directory);
 
-// Does that for one directory, and marks those in it. False if none is marked.
-Result<bool> note_one_moved_directory(kv::Engine& engine);
+// Does that for all that are marked.
+Status note_moved_directories(kv::Engine& engine, Progress& progress);
 
 }  // namespace ckptfs::history
