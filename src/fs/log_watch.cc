@@ -1,11 +1,13 @@
 #include "log_watch.h"
 
+#include "ckptfs/base/impatience.h"
 #include "ckptfs/layout/endings.h"
 
 namespace ckptfs::fs {
 
 bool starts_as_text(store::Draft& draft) {
   constexpr size_t kSampleSize = 512;
+  const Impatience no_downloads;
   const auto sample = draft.read(0, kSampleSize);
   return sample && layout::looks_like_text(bytes_of(joined(*sample)));
 }

@@ -103,4 +103,15 @@ Processes& system_processes() {
   return processes;
 }
 
+// The kernel turns every fatal signal into a pending SIGKILL for each thread.
+bool is_being_killed(pid_t thread) {
+  constexpr std::string_view kLabel = "\nSigPnd:\t";
+  const std::string status = read_proc(fmt::format("/proc/{}/status", thread));
+  const size_t label = status.find(kLabel);
+  if (label == std::string::npos) return false;
+  uint64_t pending = 0;
+  std::from_chars(&status[label + kLabel.size()], status.data() + status.size(), pending, 16);
+  return ((pending >> (SIGKILL - 1)) & 1) != 0;
+}
+
 }  // namespace ckptfs::fs

@@ -2,7 +2,9 @@
 
 #include <climits>
 
+#include "ckptfs/base/impatience.h"
 #include "ckptfs/base/log.h"
+#include "ckptfs/fs/processes.h"
 #include "replies.h"
 
 namespace ckptfs::fuse {
@@ -83,6 +85,9 @@ void on_write(fuse_req_t request, fuse_ino_t inode, const char* data, size_t siz
     OpenHandle& open = handle_of(file);
     fs::Caller caller = caller_of(request);
     caller.writes_back_mapping = file->writepage;
+    // The kernel lets no process die inside a request. Other signals must not fail a save.
+    const Impatience unless_killed(
+        [&] { return fuse_req_interrupted(request) != 0 && fs::is_being_killed(caller.thread); });
     TRY(open.handle->write(caller, offset, bytes_of({data, size})));
     if (!open.direct || file->writepage) return size;
     // The kernel does neither of these for a direct handle.

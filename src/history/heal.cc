@@ -281,9 +281,10 @@ Result<bool> heal_automatically(Parts& parts, const Settled& settled) {
       if (!awaited && !awaited.is(Errc::not_found)) {
         log::warning("auto-heal failed: {}", awaited.error().message);
       }
+      const bool try_again = awaited.is(Errc::unavailable);
       watch.awaited = std::move(awaited).value_or(std::set<pid_t>());
       // A process that cannot be seen never ends.
-      if (watch.awaited.empty() || watch.awaited == std::set<pid_t>{0}) continue;
+      if (!try_again && (watch.awaited.empty() || watch.awaited == std::set<pid_t>{0})) continue;
     }
     waiting[id] = std::move(watch);
   }

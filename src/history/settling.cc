@@ -1,5 +1,6 @@
 #include "settling.h"
 
+#include "ckptfs/base/impatience.h"
 #include "retention.h"
 #include "survey.h"
 
@@ -48,7 +49,10 @@ Result<bool> is_held(Parts& parts, Ancestry& ancestry, const fs::Inode& file, Lo
 Result<bool> is_unversioned_checkpoint(Parts& parts, InodeId directory) {
   const auto changed = TRY(fs::find_changed_directory(parts.engine, directory));
   if (!changed || !changed->has_new_tensors) return false;
-  const Survey found = TRY(survey(parts, TRY(live_entry(parts.engine, directory))));
+  const Impatience no_downloads;  // A save is waiting.
+  Result<Survey> surveyed = survey(parts, TRY(live_entry(parts.engine, directory)));
+  if (surveyed.is(Errc::unavailable)) return true;
+  const Survey found = TRY(std::move(surveyed));
   if (found.is_itself_one()) return found.checkpoints[0].state == State::complete;
   // So that deleting many files here does not survey it for each.
   TRY(parts.engine.transact([&](kv::Transaction& transaction) -> Status {

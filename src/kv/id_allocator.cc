@@ -47,12 +47,12 @@ Status IdAllocator::skip_past(uint64_t number) {
   });
 }
 
-Status IdAllocator::skip_to_multiple(Transaction& transaction, std::string_view counter,
-                                     uint64_t step) {
+Result<uint64_t> IdAllocator::skip(Transaction& transaction, std::string_view counter,
+                                   uint64_t count) {
   const std::string key = counter_key(counter);
-  const uint64_t reserved = TRY(read_counter(transaction, key));
-  transaction.put(key, WireWriter().varint(round_up(reserved + 1, step)).take());
-  return {};
+  const uint64_t last = TRY(read_counter(transaction, key)) + count;
+  transaction.put(key, WireWriter().varint(last).take());
+  return last;
 }
 
 }  // namespace ckptfs::kv

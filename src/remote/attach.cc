@@ -12,6 +12,30 @@ namespace {
 
 constexpr size_t kParallelReads = 16;
 constexpr int kTakeoverTries = 100;
+// Far past any pack id that the old writer, which may still be running, can reach.
+constexpr uint64_t kEpoch = uint64_t{1} << 40;
+
+Status start_epoch(kv::Transaction& transaction) {
+  TRY(store::skip_pack_ids(transaction, kEpoch));
+  return {};
+}
+
+Failure missing(const std::string& name) {
+  return fail(Errc::corrupt, "{} is missing from the bucket", name);
+}
+
+// Reads objects several at once, and hands each such batch to `use` in order.
+template <class Read, class Use>
+Status in_batches(uint64_t first, uint64_t end, const Read& read, const Use& use) {
+  while (first < end) {
+    std::vector<std::future<decltype(read(first))>> reads;
+    for (; first < end && reads.size() < kParallelReads; ++first) {
+      reads.push_back(std::async(std::launch::async, read, first));
+    }
+    TRY(use(reads));
+  }
+  return {};
+}
 
 // Brings an engine to the state that the bucket holds.
 class Loader {
@@ -38,13 +62,13 @@ class Loader {
     for (int tries = 0; tries < kTakeoverTries; ++tries) {
       Commit commit;
       TRY(kv::rehearse(engine_, [&](kv::Transaction& transaction) -> Status {
-        commit = TRY(record(transaction, store::start_pack_epoch));
+        commit = TRY(record(transaction, start_epoch));
         return {};
       }));
       // It changes nothing in the tree, which stays as of that moment.
       commit.time = moment_.value_or(commit.time);
-      const std::string name = numbered(kLogFolder, segment_ + 1);
-      const Status written = write_items(bucket_, name, {encode_commit(commit)});
+      const Segment segment{link_.value_or(0), {encode_commit(commit)}};
+      const Status written = write_segment(bucket_, segment_ + 1, segment);
       if (written.is(Errc::exists)) {
         TRY(replay_log(segment_ + 1));
         continue;
@@ -53,30 +77,42 @@ class Loader {
       const std::vector<uint64_t> images = TRY(list_numbers(bucket_, kImageFolder));
       if (!images.empty() && images.back() > segment_) break;
       ++segment_;
-      return apply({commit});
+      link_ = segment.link();
+      return apply(segment.commits);
     }
     return fail(Errc::busy, "another machine keeps writing to the bucket; stop it, or try again");
   }
 
-  uint64_t segment() const { return segment_; }
+  Shipped position() const { return {segment_, 0, link_.value_or(0)}; }
   std::optional<Timestamp> moment() const { return moment_; }
 
  private:
-  static Failure missing(const std::string& name) {
-    return fail(Errc::corrupt, "{} is missing from the bucket", name);
-  }
-
   Status load_from(uint64_t start, uint64_t through) {
     TRY(clear());
     segment_ = start;
+    link_ = 0;
     moment_.reset();
-    if (start == 0) return replay_log(through);
-    const Result<Image> found = read_image(bucket_, start);
-    if (found.is(Errc::not_found)) return missing(numbered(kImageFolder, start));
-    const Image image = TRY(found);
-    TRY(apply_objects(image.parts, [&](uint64_t part) { return part_name(start, image, part); }));
-    moment_ = image.time;
-    return replay_log(std::max(through, image.through));
+    image_ = {};
+    if (start > 0) TRY(load_image());
+    return replay_log(std::max(through, image_.through));
+  }
+
+  Status load_image() {
+    const Result<Image> found = read_image(bucket_, segment_);
+    if (found.is(Errc::not_found)) return missing(numbered(kImageFolder, segment_));
+    image_ = TRY(found);
+    link_ = image_.through == segment_ ? std::optional(image_.through_link) : std::nullopt;
+    const auto read = [this](uint64_t part) -> Result<Items> {
+      const std::string name = part_name(segment_, image_, part);
+      Result<Items> items = read_items(bucket_, name);
+      return items.is(Errc::not_found) ? missing(name) : std::move(items);
+    };
+    TRY(in_batches(0, image_.parts, read, [&](auto& reads) -> Status {
+      for (auto& part : reads) TRY(apply(TRY(part.get())));
+      return {};
+    }));
+    moment_ = image_.time;
+    return {};
   }
 
   Status clear() {
@@ -94,41 +130,46 @@ class Loader {
     const std::vector<uint64_t> listed = TRY(list_numbers(bucket_, kLogFolder));
     const uint64_t last =
         std::max({segment_, at_least_through, listed.empty() ? 0 : listed.back()});
-    TRY(apply_objects(last - segment_,
-                      [&](uint64_t i) { return numbered(kLogFolder, segment_ + 1 + i); }));
-    segment_ = last;
-    return {};
+    const auto read = [this](uint64_t number) { return read_segment(bucket_, number); };
+    return in_batches(segment_ + 1, last + 1, read, [&](auto& reads) -> Status {
+      Items commits;
+      for (auto& next : reads) {
+        const Segment segment = TRY(follow(next.get()));
+        commits.insert(commits.end(), segment.commits.begin(), segment.commits.end());
+      }
+      return apply(commits);
+    });
   }
 
-  Status apply_objects(uint64_t count, const std::function<std::string(uint64_t)>& name_of) {
-    for (uint64_t next = 0; next < count;) {
-      std::vector<std::future<Result<Items>>> reads;
-      for (; next < count && reads.size() < kParallelReads; ++next) {
-        reads.push_back(std::async(std::launch::async, [this, name = name_of(next)] {
-          Result<Items> items = read_items(bucket_, name);
-          return items.is(Errc::not_found) ? missing(name) : std::move(items);
-        }));
-      }
-      std::vector<Commit> commits;
-      for (auto& read : reads) {
-        for (const std::string& item : TRY(read.get())) commits.push_back(TRY(decode_commit(item)));
-      }
-      TRY(apply(commits));
-      moment_ = commits.back().time;
+  Result<Segment> follow(Result<Segment> next) {
+    const std::string name = numbered(kLogFolder, ++segment_);
+    if (next.is(Errc::not_found)) return missing(name);
+    if (!next) return next;
+    const uint64_t link = next->link();
+    if (next->previous_link != link_.value_or(next->previous_link) ||
+        (segment_ == image_.through && link != image_.through_link)) {
+      return fail(Errc::corrupt, "{} in the bucket does not follow from what is before it", name);
     }
-    return {};
+    link_ = link;
+    return next;
   }
 
-  Status apply(const std::vector<Commit>& commits) {
+  Status apply(const Items& commits) {
     return engine_.transact([&](kv::Transaction& transaction) -> Status {
-      for (const Commit& commit : commits) commit.apply(transaction);
+      for (const std::string& encoded : commits) {
+        const Commit commit = TRY(decode_commit(encoded));
+        commit.apply(transaction);
+        moment_ = commit.time;
+      }
       return {};
     });
   }
 
   blob::Bucket& bucket_;
   kv::Engine& engine_;
+  Image image_;
   uint64_t segment_ = 0;
+  std::optional<uint64_t> link_;  // Unknown just after an image, which vouches for a later one.
   std::optional<Timestamp> moment_;
 };
 
@@ -155,7 +196,7 @@ Result<std::optional<Timestamp>> attach(const Local& local, const Options& optio
     return fail(Errc::io, "{}: {}", options.url, loaded.error().message);
   TRY(loaded);
   TRY(local.engine.transact([&](kv::Transaction& transaction) -> Status {
-    save_shipped(transaction, {loader.segment()});
+    save_shipped(transaction, loader.position());
     return {};
   }));
   TRY(save_link(local.disk, link_path, connection->link()));

@@ -4,6 +4,12 @@
 
 namespace ckptfs::remote {
 
+std::string random_id() {
+  std::array<uint8_t, 16> id{};
+  fill_random(id);
+  return to_hex(id);
+}
+
 Result<std::unique_ptr<Connection>> Connection::prepare(Link link, const Options& options) {
   if (!options.key_file.empty()) link.key_file = options.key_file;
   link.s3.instance_credentials = link.s3.instance_credentials || options.instance_credentials;
@@ -20,10 +26,8 @@ std::unique_ptr<blob::Bucket> Connection::briefly_patient() {
 }
 
 Status Connection::create_label() {
-  std::array<uint8_t, 16> id{};
-  fill_random(id);
   Label& label = link_.label;
-  label = {to_hex(id)};
+  label = {random_id()};
   if (!link_.key_file.empty()) {
     const blob::Keys keys = TRY(blob::Keys::from_file(link_.key_file, label.id));
     label.key_fingerprint = to_hex(keys.fingerprint().bytes);
@@ -65,12 +69,12 @@ Result<Label> Connection::read_label(blob::Bucket& from) const {
 }
 
 Status Connection::check_conditional_writes() {
-  constexpr const char* kProbe = "probe";
+  const std::string probe = "probe-" + random_id();
   const std::unique_ptr<blob::Bucket> bucket = briefly_patient();
-  if (const Status first = bucket->create(kProbe, bytes_of("1")); !first.is(Errc::exists))
+  if (const Status first = bucket->create(probe, bytes_of("1")); !first.is(Errc::exists))
     TRY(first);
-  const Status second = bucket->create(kProbe, bytes_of("2"));
-  TRY(bucket->remove(kProbe));
+  const Status second = bucket->create(probe, bytes_of("2"));
+  TRY(bucket->remove(probe));
   if (second.is(Errc::exists)) return {};
   TRY(second);
   return fail(Errc::unsupported,

@@ -5,6 +5,8 @@
 
 namespace ckptfs::remote {
 
+std::string random_id();  // 128 bits, as hexadecimal.
+
 // The way to one store's bucket, through the cipher if it has one. Thread-safe once it is unlocked.
 class Connection {
  public:

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ckptfs/base/impatience.h"
 #include "log_format.h"
 
 namespace ckptfs::remote {
@@ -25,7 +26,10 @@ std::string Downloader::piece_name(const std::string& pack, uint64_t offset) {
 Status Downloader::read(const std::string& pack, uint64_t offset, MutableBytes into) {
   const std::string piece = piece_name(pack, offset);
   Status present;
-  if (shelf_.find(piece) == Shelf::Place::absent) present = download(pack, offset, /*wait=*/true);
+  if (shelf_.find(piece) == Shelf::Place::absent) {
+    if (Impatience::has_given_up()) return fail(Errc::unavailable, "{} is not cached", pack);
+    present = download(pack, offset, /*wait=*/true);
+  }
   if (present.is(Errc::unavailable) || present.is(Errc::not_found)) return present;
   if (present) {
     const auto file = disk_.open(shelf_.path_of(piece), {});

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "ckptfs/base/hash.h"
 #include "ckptfs/base/log.h"
 
 namespace ckptfs::remote {
@@ -54,16 +53,16 @@ Status Imager::make(uint64_t newest_image) {
   for (const uint64_t last = TRY(outbox_.last_commit()); outbox_.shipped().commit < last;) {
     if (!connection_.stop().sleep(std::chrono::milliseconds(20))) return stopped();
   }
-  image.through = outbox_.shipped().segment;
+  const Shipped through = outbox_.shipped();
+  image.through = through.segment;
+  image.through_link = through.link;
   TRY(write(numbered(kImageFolder, segment), {encode_image(image)}));
   image_bytes_ = image.bytes;
-  return persistence_.insist([&] { return remove_those_before(segment); }) ? Status() : stopped();
+  return persistence_.tidy([&] { return remove_those_before(segment); }) ? Status() : stopped();
 }
 
 Result<Image> Imager::write_parts(uint64_t segment) {
-  std::array<uint8_t, 8> id{};
-  fill_random(id);
-  Image image{wall_time(), to_hex(id)};
+  Image image{wall_time(), random_id()};
   Commit part;
   size_t size = 0;
   const auto write_part = [&] {
@@ -83,7 +82,7 @@ Result<Image> Imager::write_parts(uint64_t segment) {
 
 // One that exists is from an earlier try, or is an image that serves as well.
 Status Imager::write(const std::string& name, const Items& items) {
-  const bool written = persistence_.insist([&] {
+  const bool written = persistence_.tidy([&] {
     const Status outcome = write_items(connection_.bucket(), name, items);
     return outcome.is(Errc::exists) ? Status() : outcome;
   });

@@ -2,6 +2,7 @@
 
 #include <charconv>
 
+#include "ckptfs/base/buffer.h"
 #include "ckptfs/base/wire.h"
 
 namespace ckptfs::remote {
@@ -11,18 +12,30 @@ constexpr std::string_view kMagic = "ckptmeta";
 constexpr size_t kHashSize = 8;
 constexpr size_t kNumberDigits = 16;
 
-void write_packs(WireWriter& out, const std::vector<PackId>& packs) {
-  out.varint(packs.size());
-  for (const PackId pack : packs) out.varint(pack.value);
+// Called behind a sound hash, so unknown flags are no damage.
+Status check_flags(WireReader& in) {
+  if (in.varint() == 0) return {};
+  return fail(Errc::unsupported, "a newer ckptfs has written to the bucket; upgrade ckptfs");
 }
 
-std::vector<PackId> read_packs(WireReader& in) {
-  std::vector<PackId> packs;
-  for (uint64_t left = in.varint(); left > 0 && in.ok(); --left) packs.push_back({in.varint()});
-  return packs;
+Items items_of(const Segment& segment) {
+  Items items = {WireWriter().fixed64(segment.previous_link).take()};
+  items.insert(items.end(), segment.commits.begin(), segment.commits.end());
+  return items;
+}
+
+uint64_t chained(uint64_t hash, Bytes more) {
+  return fast_hash(bytes_of(WireWriter().fixed64(hash).fixed64(fast_hash(more)).take()));
 }
 
 }  // namespace
+
+uint64_t extend_pack_hash(uint64_t hash, Bytes more) {
+  for (size_t at = 0; at < more.size(); at += kIoAlignment) {
+    hash = chained(hash, more.subspan(at, std::min(kIoAlignment, more.size() - at)));
+  }
+  return hash;
+}
 
 void Commit::apply(kv::Transaction& transaction) const {
   for (const auto& [key, value] : writes)
@@ -32,8 +45,10 @@ void Commit::apply(kv::Transaction& transaction) const {
 std::string encode_commit(const Commit& commit) {
   WireWriter out;
   out.varint(0).time(commit.time);
-  write_packs(out, commit.new_packs);
-  write_packs(out, commit.freed_packs);
+  out.varint(commit.new_packs.size());
+  for (const NewPack& pack : commit.new_packs) out.varint(pack.id.value).fixed64(pack.hash);
+  out.varint(commit.freed_packs.size());
+  for (const PackId pack : commit.freed_packs) out.varint(pack.value);
   out.varint(commit.writes.size());
   for (const auto& [key, value] : commit.writes) {
     out.text(key).byte(value.has_value());
@@ -44,8 +59,12 @@ std::string encode_commit(const Commit& commit) {
 
 Result<Commit> decode_commit(std::string_view bytes) {
   WireReader in(bytes);
-  if (in.varint() != 0) in.reject();
-  Commit commit{in.time(), read_packs(in), read_packs(in)};
+  TRY(check_flags(in));
+  Commit commit{in.time()};
+  for (uint64_t left = in.varint(); left > 0 && in.ok(); --left)
+    commit.new_packs.push_back({{in.varint()}, in.fixed64()});
+  for (uint64_t left = in.varint(); left > 0 && in.ok(); --left)
+    commit.freed_packs.push_back({in.varint()});
   for (uint64_t left = in.varint(); left > 0 && in.ok(); --left) {
     auto& value = commit.writes.emplace_back(in.text(), std::nullopt).second;
     const uint8_t has_value = in.byte();
@@ -59,13 +78,18 @@ Result<Commit> decode_commit(std::string_view bytes) {
 std::string encode_image(const Image& image) {
   WireWriter out;
   out.varint(0).time(image.time).text(image.id);
-  return out.varint(image.parts).varint(image.bytes).varint(image.through).take();
+  return out.varint(image.parts)
+      .varint(image.bytes)
+      .varint(image.through)
+      .fixed64(image.through_link)
+      .take();
 }
 
 Result<Image> decode_image(std::string_view bytes) {
   WireReader in(bytes);
-  if (in.varint() != 0) in.reject();
-  Image image{in.time(), std::string(in.text()), in.varint(), in.varint(), in.varint()};
+  TRY(check_flags(in));
+  Image image{in.time(),   std::string(in.text()), in.varint(), in.varint(), in.varint(),
+              in.fixed64()};
   if (!in.finished()) return fail(Errc::corrupt, "the record of an image is damaged");
   return image;
 }
@@ -107,9 +131,11 @@ Result<Items> decode_items(const std::string& name, std::string_view bytes) {
   const std::string_view body = bytes.substr(0, bytes.size() - std::min(bytes.size(), kHashSize));
   WireReader in(body);
   if (WireReader(bytes.substr(body.size())).fixed64() != fast_hash(bytes_of(body)) ||
-      in.raw(kMagic.size()) != kMagic || in.varint() != 0 || in.text() != name) {
+      in.raw(kMagic.size()) != kMagic) {
     in.reject();
   }
+  if (in.ok()) TRY(check_flags(in));
+  if (in.text() != name) in.reject();
   Items items;
   for (uint64_t left = in.varint(); left > 0 && in.ok(); --left) items.emplace_back(in.text());
   if (!in.finished() || items.empty())
@@ -129,6 +155,25 @@ Result<Items> read_items(blob::Bucket& bucket, const std::string& name) {
 
 Result<Image> read_image(blob::Bucket& bucket, uint64_t segment) {
   return decode_image(TRY(read_items(bucket, numbered(kImageFolder, segment))).front());
+}
+
+uint64_t Segment::link() const {
+  uint64_t hash = previous_link;
+  for (const std::string& commit : commits) hash = chained(hash, bytes_of(commit));
+  return hash;
+}
+
+Status write_segment(blob::Bucket& bucket, uint64_t number, const Segment& segment) {
+  return write_items(bucket, numbered(kLogFolder, number), items_of(segment));
+}
+
+Result<Segment> read_segment(blob::Bucket& bucket, uint64_t number) {
+  const std::string name = numbered(kLogFolder, number);
+  Items items = TRY(read_items(bucket, name));
+  if (items.size() < 2) return fail(Errc::corrupt, "{} in the bucket is empty", name);
+  const uint64_t previous_link = WireReader(items.front()).fixed64();
+  items.erase(items.begin());
+  return Segment{previous_link, std::move(items)};
 }
 
 }  // namespace ckptfs::remote

@@ -18,9 +18,17 @@ constexpr const char* kPackFolder = "packs/";
 constexpr size_t kObjectSize = 8 * kMiB;
 constexpr size_t kMaxObjectSize = kGiB;
 
+struct NewPack {
+  PackId id;
+  uint64_t hash = 0;  // As it was written, so that rot on the way is not taken for it.
+};
+
+// A pack's hash after some more of its bytes, in whole blocks. It starts at 0.
+uint64_t extend_pack_hash(uint64_t hash, Bytes more);
+
 struct Commit {
   Timestamp time;
-  std::vector<PackId> new_packs;    // In the bucket before the commit is.
+  std::vector<NewPack> new_packs;   // In the bucket before the commit is.
   std::vector<PackId> freed_packs;  // They leave it afterwards.
   std::vector<std::pair<std::string, std::optional<std::string>>> writes;
 
@@ -38,6 +46,7 @@ struct Image {
   uint64_t parts = 0;
   uint64_t bytes = 0;
   uint64_t through = 0;
+  uint64_t through_link = 0;  // So that it is never used with a log that has forked since.
 };
 
 std::string encode_image(const Image& image);
@@ -56,5 +65,16 @@ Status write_items(blob::Bucket& bucket, const std::string& name, const Items& i
 Result<Items> read_items(blob::Bucket& bucket, const std::string& name);
 
 Result<Image> read_image(blob::Bucket& bucket, uint64_t segment);
+
+// Each names the one before it by its link, so that two writers' segments never pass for one log.
+struct Segment {
+  uint64_t previous_link = 0;
+  Items commits;
+
+  uint64_t link() const;
+};
+
+Status write_segment(blob::Bucket& bucket, uint64_t number, const Segment& segment);
+Result<Segment> read_segment(blob::Bucket& bucket, uint64_t number);
 
 }  // namespace ckptfs::remote

@@ -14,6 +14,7 @@ remote_dep = declare_dependency(
     'replica.cc',
     'shelf.cc',
     'shipper.cc',
+    'strays.cc',
     'uploader.cc',
     dependencies: [store_dep, dependency('nlohmann_json')],
   ),

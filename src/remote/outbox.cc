@@ -38,7 +38,7 @@ class Recorder final : public kv::Transaction {
     if (const std::optional<PackId> pack = pack_of(key)) {
       const auto old = below_.get(key);
       if (!old) outcome_ = Failure(old.error());
-      if (old && !*old) commit_.new_packs.push_back(*pack);
+      if (old && !*old) commit_.new_packs.push_back({*pack});
     }
     writes_[key] = value;
     below_.put(std::move(key), std::move(value));
@@ -72,8 +72,9 @@ class Recorder final : public kv::Transaction {
 }  // namespace
 
 void save_shipped(kv::Transaction& transaction, Shipped shipped) {
-  transaction.put(shipped_key(),
-                  WireWriter().varint(shipped.segment).varint(shipped.commit).take());
+  transaction.put(
+      shipped_key(),
+      WireWriter().varint(shipped.segment).varint(shipped.commit).fixed64(shipped.link).take());
 }
 
 bool is_local(std::string_view key) {
@@ -90,7 +91,7 @@ Result<Commit> record(kv::Transaction& transaction, const kv::Engine::Body& body
 Status Outbox::open() {
   const std::string value = TRY(below_.get(shipped_key())).value_or("");
   WireReader in(value);
-  const Shipped shipped{in.varint(), in.varint()};
+  const Shipped shipped{in.varint(), in.varint(), in.fixed64()};
   if (!in.finished()) return damaged();
   {
     Lock lock(mutex_);
@@ -110,6 +111,7 @@ Status Outbox::transact(const Body& body) {
   TRY(below_.transact([&](kv::Transaction& transaction) -> Status {
     commit = TRY(record(transaction, body));
     if (commit.writes.empty()) return {};
+    for (NewPack& pack : commit.new_packs) pack.hash = hash_of_(pack.id);
     const uint64_t number = TRY(load_last(transaction)) + 1;
     std::string encoded = encode_commit(commit);
     size = encoded.size();
@@ -128,9 +130,10 @@ Result<std::optional<std::string>> Outbox::commit(uint64_t number) {
   return below_.get(commit_key(number));
 }
 
-Status Outbox::mark_shipped(const Items& commits) {
+Status Outbox::mark_shipped(const Segment& segment) {
+  const Items& commits = segment.commits;
   const Shipped before = shipped();
-  const Shipped now{before.segment + 1, before.commit + commits.size()};
+  const Shipped now{before.segment + 1, before.commit + commits.size(), segment.link()};
   TRY(below_.transact([&](kv::Transaction& transaction) -> Status {
     for (uint64_t at = before.commit + 1; at <= now.commit; ++at)
       transaction.remove(commit_key(at));

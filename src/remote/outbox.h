@@ -8,6 +8,7 @@ namespace ckptfs::remote {
 struct Shipped {
   uint64_t segment = 0;
   uint64_t commit = 0;
+  uint64_t link = 0;  // The segment's.
 };
 
 void save_shipped(kv::Transaction& transaction, Shipped shipped);
@@ -25,7 +26,10 @@ class Outbox final : public kv::Engine {
   // Called for each commit that is found at opening, and after each new one.
   using Listener = std::function<void(const Commit&)>;
 
-  Outbox(kv::Engine& below, Listener listener) : below_(below), listener_(std::move(listener)) {}
+  using HashOf = std::function<uint64_t(PackId)>;
+
+  Outbox(kv::Engine& below, HashOf hash_of, Listener listener)
+      : below_(below), hash_of_(std::move(hash_of)), listener_(std::move(listener)) {}
   Status open();
 
   Result<std::optional<std::string>> get(std::string_view key) override { return below_.get(key); }
@@ -39,7 +43,7 @@ class Outbox final : public kv::Engine {
   Result<std::optional<std::string>> commit(uint64_t number);
 
   // The oldest commits, which are now the next segment. From one thread only.
-  Status mark_shipped(const Items& commits);
+  Status mark_shipped(const Segment& segment);
 
   Result<uint64_t> last_commit();
   Shipped shipped() const;
@@ -47,6 +51,7 @@ class Outbox final : public kv::Engine {
 
  private:
   kv::Engine& below_;
+  const HashOf hash_of_;
   const Listener listener_;
   std::atomic<int64_t> bytes_ = 0;  // A commit may be shipped before it is counted.
   mutable Mutex mutex_;

@@ -6,6 +6,8 @@
 #include "ckptfs/blob/folder_storage.h"
 #include "ckptfs/kv/tables.h"
 #include "ckptfs/store/packs.h"
+#include "ckptfs/store/rebuild.h"
+#include "log_format.h"
 
 namespace ckptfs::remote {
 namespace {
@@ -19,12 +21,13 @@ class HeldUpload final : public blob::Upload {
 
   Status append(Bytes bytes) override {
     size_ += bytes.size();
+    hash_ = extend_pack_hash(hash_, bytes);
     return file_->append(bytes);
   }
 
   Status finish() override {
     TRY(file_->finish());
-    shelf_.add(name_, size_, Shelf::Place::held);
+    shelf_.add(name_, size_, Shelf::Place::held, hash_);
     return {};
   }
 
@@ -33,6 +36,7 @@ class HeldUpload final : public blob::Upload {
   Shelf& shelf_;
   const std::string name_;
   uint64_t size_ = 0;
+  uint64_t hash_ = 0;
 };
 
 // Reads the bucket's copy of all that has one. It keeps the last few stretches in memory.
@@ -96,7 +100,8 @@ PackCache::PackCache(const Local& local, Connection& connection,
       shelf_(local.disk, local.folder.packs_path(), local.space),
       downloader_(local.disk, shelf_, connection) {}
 
-Status PackCache::open(const std::set<PackId>& unshipped, uint64_t capacity) {
+Status PackCache::open(const Unshipped& unshipped, uint64_t capacity) {
+  TRY(store::check_not_rolled_back(local_.engine, *files_));
   std::vector<std::string> names = TRY(files_->list());
   std::ranges::sort(names);
   for (const std::string& name : names) {

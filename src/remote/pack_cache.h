@@ -1,6 +1,6 @@
 #pragma once
 
-#include <set>
+#include <map>
 
 #include "ckptfs/base/ids.h"
 #include "ckptfs/remote/replica.h"
@@ -12,12 +12,14 @@ namespace ckptfs::remote {
 // Thread-safe.
 class PackCache final : public blob::Storage, public blob::Cache {
  public:
+  using Unshipped = std::map<PackId, uint64_t>;  // With their hashes.
+
   // `unshipped_metadata` gives the bytes that wait for upload besides packs.
   PackCache(const Local& local, Connection& connection,
             std::function<uint64_t()> unshipped_metadata);
 
   // Takes up the files that are there, and removes those that a crash left behind.
-  Status open(const std::set<PackId>& unshipped, uint64_t capacity);
+  Status open(const Unshipped& unshipped, uint64_t capacity);
 
   Result<std::unique_ptr<blob::Upload>> put(const std::string& name) override;
   Result<Bytes> get(const std::string& name, uint64_t offset, size_t length,

@@ -4,7 +4,7 @@
 
 namespace ckptfs::remote {
 
-bool Persistence::insist(const std::function<Status()>& attempt) {
+bool Persistence::repeat(const std::function<Status()>& attempt, bool holds_up_commits) {
   blob::Stop& stop = connection_.stop();
   blob::Backoff backoff;
   bool done = false;
@@ -16,7 +16,7 @@ bool Persistence::insist(const std::function<Status()>& attempt) {
     {
       Lock lock(mutex_);
       if (troubles_.empty()) log::warning("uploads are held up: {}", outcome.error().message);
-      troubles_.insert_or_assign(&backoff, Trouble{outcome.error(), after({})});
+      troubles_.insert_or_assign(&backoff, Trouble{outcome.error(), after({}), holds_up_commits});
     }
     stop.sleep(backoff.next());
   }
@@ -37,7 +37,7 @@ Failure Persistence::fence() {
 
 std::optional<Persistence::Trouble> Persistence::trouble() const {
   const auto rank = [](const Trouble& it) {
-    return std::pair(it.error.code != Errc::unavailable, it.seen);
+    return std::tuple(it.holds_up_commits, it.error.code != Errc::unavailable, it.seen);
   };
   std::optional<Trouble> worst;
   Lock lock(mutex_);

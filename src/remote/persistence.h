@@ -14,20 +14,27 @@ class Persistence {
   struct Trouble {
     Error error;
     Deadline seen;
+    bool holds_up_commits = true;
   };
 
   Persistence(Connection& connection, Health& health) : connection_(connection), health_(health) {}
 
   // Tries until it works. False if the store is closing or has failed.
-  bool insist(const std::function<Status()>& attempt);
+  bool insist(const std::function<Status()>& attempt) { return repeat(attempt, true); }
+
+  // The same, for work that no commit waits for.
+  bool tidy(const std::function<Status()>& attempt) { return repeat(attempt, false); }
 
   // Another writer has the bucket. Nothing more is committed here, or changed there.
   Failure fence();
 
-  // The last failure of some work that has not succeeded since. A refusal outranks an outage.
+  // The last failure of some work that has not succeeded since. What holds up commits comes first,
+  // and a refusal before an outage.
   std::optional<Trouble> trouble() const;
 
  private:
+  bool repeat(const std::function<Status()>& attempt, bool holds_up_commits);
+
   Connection& connection_;
   Health& health_;
   mutable Mutex mutex_;

@@ -1,8 +1,12 @@
 #include "ckptfs/remote/replica.h"
 
+#include <random>
+
 #include "ckptfs/base/log.h"
 #include "ckptfs/base/units.h"
+#include "ckptfs/store/packs.h"
 #include "shipper.h"
+#include "strays.h"
 
 namespace ckptfs::remote {
 namespace {
@@ -13,14 +17,16 @@ constexpr std::chrono::seconds kTidyingTime{10};
 
 }  // namespace
 
-// Each part uses only those above it, but for the outbox's listener.
+// Each part uses only those above it, but for the outbox's callbacks.
 struct Replica::Parts {
   Parts(const Local& local, const Options& options, std::unique_ptr<Connection> connection_in)
       : health(local.health),
         uploads(options.uploads),
         connection(std::move(connection_in)),
         persistence(*connection, health),
-        outbox(local.engine, [this](const Commit& commit) { note(commit); }),
+        outbox(
+            local.engine, [this](PackId id) { return cache.shelf().hash_of(store::pack_name(id)); },
+            [this](const Commit& commit) { note(commit); }),
         cache(local, *connection, [this] { return outbox.bytes(); }),
         uploader(cache, *connection, persistence),
         imager(outbox, *connection, persistence, options.segments_per_image),
@@ -32,10 +38,22 @@ struct Replica::Parts {
   }
 
   void note(const Commit& commit) {
-    if (opening) return left_over.insert(commit.new_packs.begin(), commit.new_packs.end());
-    if (!uploads) return;
-    for (const PackId id : commit.new_packs) uploader.upload(id, /*may_be_there=*/false);
+    for (const NewPack& pack : commit.new_packs) {
+      if (opening) left_over.emplace(pack.id, pack.hash);
+      if (!opening && uploads) uploader.upload(pack, /*may_be_there=*/false);
+    }
     shipper.wake();
+  }
+
+  // Copies of one folder would otherwise give different packs the same name, and fence each other.
+  Result<PackId> skip_some_pack_ids() {
+    const uint64_t count = std::random_device()() % (1 << 24);
+    PackId first;
+    TRY(outbox.transact([&](kv::Transaction& transaction) -> Status {
+      first = TRY(store::skip_pack_ids(transaction, count));
+      return {};
+    }));
+    return first;
   }
 
   Status start_uploading() {
@@ -43,8 +61,12 @@ struct Replica::Parts {
     if (welcome) welcome = shipper.check_not_fenced();
     if (!welcome.is(Errc::unavailable)) TRY(welcome);
     if (!welcome) log::warning("saves stay on this machine for now: {}", welcome.error().message);
-    for (const PackId id : left_over) uploader.upload(id, /*may_be_there=*/true);
+    const PackId first_usable = TRY(skip_some_pack_ids());
+    for (const auto& [id, hash] : left_over) uploader.upload({id, hash}, /*may_be_there=*/true);
     shipper.start();
+    sweeper.submit([this, first_usable] {
+      persistence.tidy([&] { return free_strays(connection->bucket(), outbox, first_usable); });
+    });
     return {};
   }
 
@@ -69,7 +91,7 @@ struct Replica::Parts {
       if (progress.done_bytes.exchange(done) != done) moved = after({});
       if (done > progress.total_bytes) progress.total_bytes = done;
       const std::optional<Persistence::Trouble> trouble = persistence.trouble();
-      if (!trouble || trouble->seen < start) continue;
+      if (!trouble || !trouble->holds_up_commits || trouble->seen < start) continue;
       if (trouble->error.code != Errc::unavailable || (patience && after({}) > moved + *patience)) {
         return Failure(trouble->error);
       }
@@ -80,7 +102,7 @@ struct Replica::Parts {
   Health& health;
   const bool uploads;
   bool opening = true;
-  std::set<PackId> left_over;
+  PackCache::Unshipped left_over;
   std::atomic<bool> leave_uploads = false;
   const std::unique_ptr<Connection> connection;
   Persistence persistence;
@@ -89,6 +111,7 @@ struct Replica::Parts {
   Uploader uploader;
   Imager imager;
   Shipper shipper;
+  ThreadPool sweeper{"ckptfs-strays", 1};
 };
 
 Result<std::unique_ptr<Replica>> Replica::open(const Local& local, const Options& options) {
@@ -133,11 +156,8 @@ State Replica::state() const {
     if (commit) state.backlog_seconds = std::max(0.0, seconds_between(commit->time, wall_time()));
   }
   if (const auto trouble = parts_->persistence.trouble()) {
-    state.errors.push_back("uploads are held up: " + trouble->error.message);
-  }
-  if (const uint64_t lost = parts_->uploader.lost_packs(); lost > 0) {
-    state.errors.push_back(fmt::format(
-        "{} packs were lost before they could be uploaded; ckptfs check names the files", lost));
+    const char* const what = trouble->holds_up_commits ? "uploads are" : "tidying the bucket is";
+    state.errors.push_back(fmt::format("{} held up: {}", what, trouble->error.message));
   }
   return state;
 }

@@ -8,9 +8,9 @@ constexpr uint64_t kLeftFree = 128 * kMiB;
 
 }  // namespace
 
-void Shelf::add(const std::string& name, uint64_t size, Place place) {
+void Shelf::add(const std::string& name, uint64_t size, Place place, uint64_t hash) {
   Lock lock(mutex_);
-  const auto [item, is_new] = items_.emplace(name, Item{size});
+  const auto [item, is_new] = items_.emplace(name, Item{size, hash});
   if (!is_new) return;
   bytes_ += size;
   if (place == Place::held) {
@@ -18,6 +18,12 @@ void Shelf::add(const std::string& name, uint64_t size, Place place) {
   } else {
     item->second.age = by_age_.insert(by_age_.end(), name);
   }
+}
+
+uint64_t Shelf::hash_of(const std::string& name) {
+  Lock lock(mutex_);
+  const auto item = items_.find(name);
+  return item == items_.end() ? 0 : item->second.hash;
 }
 
 void Shelf::release(const std::string& name) {

@@ -20,7 +20,8 @@ class Shelf {
   std::string path_of(const std::string& name) const { return directory_ + "/" + name; }
   void set_capacity(uint64_t bytes) { capacity_ = bytes; }
 
-  void add(const std::string& name, uint64_t size, Place place);
+  void add(const std::string& name, uint64_t size, Place place, uint64_t hash = 0);
+  uint64_t hash_of(const std::string& name);
   void release(const std::string& name);
 
   // Counts as a use.
@@ -39,6 +40,7 @@ class Shelf {
  private:
   struct Item {
     uint64_t size = 0;
+    uint64_t hash = 0;
     std::optional<std::list<std::string>::iterator> age;  // None while it is held.
   };
   using Items = std::map<std::string, Item>;

@@ -1,8 +1,5 @@
 #include "shipper.h"
 
-#include "ckptfs/kv/tables.h"
-#include "ckptfs/store/packs.h"
-
 namespace ckptfs::remote {
 namespace {
 
@@ -28,7 +25,6 @@ void Shipper::start() {
   finished_ = outbox_.shipped().commit;
   alarm_.arm();
   thread_ = start_thread("ckptfs-ship", [this] {
-    if (!persistence_.insist([&] { return free_strays(); })) return;
     while (alarm_.wait()) {
       while (has_backlog()) {
         if (!linger() || !persistence_.insist([&] { return ship_segment(); })) return;
@@ -54,23 +50,22 @@ bool Shipper::linger() {
 }
 
 Status Shipper::ship_segment() {
-  Items commits = TRY(ready_commits());
-  if (commits.empty()) return {};
-  const uint64_t segment = outbox_.shipped().segment + 1;
-  const std::string name = numbered(kLogFolder, segment);
-  if (const Status written = write_items(connection_.bucket(), name, commits);
-      written.is(Errc::exists)) {
-    commits = TRY(own_segment(name));
+  Segment segment{outbox_.shipped().link, TRY(ready_commits())};
+  if (segment.commits.empty()) return {};
+  const uint64_t number = outbox_.shipped().segment + 1;
+  const Status written = write_segment(connection_.bucket(), number, segment);
+  if (written.is(Errc::exists)) {
+    segment = TRY(own_segment(number));
   } else {
     TRY(written);
   }
-  const uint64_t newest_image = TRY(newest_image_before(segment));
+  const uint64_t newest_image = TRY(newest_image_before(number));
 
-  TRY(outbox_.mark_shipped(commits));
+  TRY(outbox_.mark_shipped(segment));
   uint64_t bytes = 0;
-  for (const std::string& encoded : commits) {
+  for (const std::string& encoded : segment.commits) {
     const Commit commit = TRY(decode_commit(encoded));
-    for (const PackId id : commit.new_packs) uploader_.settle(id);
+    for (const NewPack& pack : commit.new_packs) uploader_.settle(pack.id);
     for (const PackId id : commit.freed_packs) uploader_.remove(id);
     bytes += encoded.size();
   }
@@ -84,8 +79,8 @@ Result<Items> Shipper::ready_commits() {
   for (size_t bytes = 0; bytes < kObjectSize;) {
     std::optional<std::string> next = TRY(outbox_.commit(finished_ + commits.size() + 1));
     if (!next) break;
-    for (const PackId id : TRY(decode_commit(*next)).new_packs) {
-      if (!uploader_.has_uploaded(id)) return commits;
+    for (const NewPack& pack : TRY(decode_commit(*next)).new_packs) {
+      if (!uploader_.has_uploaded(pack.id)) return commits;
     }
     bytes += next->size();
     commits.push_back(std::move(*next));
@@ -95,13 +90,14 @@ Result<Items> Shipper::ready_commits() {
 
 // The segment is there already. It is ours, from a try whose reply was lost, only if it holds our
 // next commits to the byte; they have the time in them.
-Result<Items> Shipper::own_segment(const std::string& name) {
-  const Items commits = TRY(read_items(connection_.bucket(), name));
-  uint64_t number = outbox_.shipped().commit;
-  for (const std::string& commit : commits) {
-    if (TRY(outbox_.commit(++number)) != commit) return persistence_.fence();
+Result<Segment> Shipper::own_segment(uint64_t number) {
+  const Segment segment = TRY(read_segment(connection_.bucket(), number));
+  Shipped at = outbox_.shipped();
+  if (segment.previous_link != at.link) return persistence_.fence();
+  for (const std::string& commit : segment.commits) {
+    if (TRY(outbox_.commit(++at.commit)) != commit) return persistence_.fence();
   }
-  return commits;
+  return segment;
 }
 
 // A segment's name is free again once a newer writer's image has let the log be cut.
@@ -114,28 +110,9 @@ Result<uint64_t> Shipper::newest_image_before(uint64_t segment) {
 
 Status Shipper::check_not_fenced() {
   const uint64_t segment = outbox_.shipped().segment + 1;
-  if (const auto next = own_segment(numbered(kLogFolder, segment)); !next.is(Errc::not_found))
-    TRY(next);
+  if (const auto next = own_segment(segment); !next.is(Errc::not_found)) TRY(next);
   TRY(newest_image_before(segment));
   return {};
-}
-
-// A crash leaves packs in the bucket that nothing names. They are freed by a commit like any other,
-// so a writer that turns out to be fenced removes none.
-Status Shipper::free_strays() {
-  const std::vector<std::string> names = TRY(connection_.bucket().list(kPackFolder));
-  std::vector<std::string> keys;
-  for (const std::string& name : names) {
-    const std::optional<PackId> id = store::pack_named(name);
-    if (id && !TRY(outbox_.get(key_of(kv::Table::pack, *id))))
-      keys.push_back(key_of(kv::Table::pack, *id));
-  }
-  return outbox_.transact([&](kv::Transaction& transaction) -> Status {
-    for (const std::string& key : keys) {
-      if (!TRY(transaction.get(key))) transaction.remove(key);
-    }
-    return {};
-  });
 }
 
 }  // namespace ckptfs::remote

@@ -29,9 +29,8 @@ class Shipper {
   bool linger();
   Status ship_segment();
   Result<Items> ready_commits();
-  Result<Items> own_segment(const std::string& name);
+  Result<Segment> own_segment(uint64_t number);
   Result<uint64_t> newest_image_before(uint64_t segment);
-  Status free_strays();
 
   Outbox& outbox_;
   Uploader& uploader_;

@@ -1,6 +1,5 @@
 #include "uploader.h"
 
-#include "ckptfs/base/log.h"
 #include "ckptfs/store/packs.h"
 #include "log_format.h"
 
@@ -20,9 +19,9 @@ Uploader::Uploader(PackCache& cache, Connection& connection, Persistence& persis
       senders_("ckptfs-upload", kSenders, ThreadPool::Priority::lowest),
       removers_("ckptfs-remove", kRemovers) {}
 
-void Uploader::upload(PackId id, bool may_be_there) {
+void Uploader::upload(NewPack pack, bool may_be_there) {
   ++uploading_;
-  senders_.submit([this, id, may_be_there] {
+  senders_.submit([this, pack, may_be_there] {
     Buffer memory;
     {
       Lock lock(mutex_);
@@ -33,33 +32,44 @@ void Uploader::upload(PackId id, bool may_be_there) {
     }
     uint64_t size = 0;
     const bool sent = persistence_.insist([&]() -> Status {
-      size = TRY(send(store::pack_name(id), may_be_there, memory));
+      size = TRY(send(pack, may_be_there, memory));
       return {};
     });
     Lock lock(mutex_);
-    if (sent) uploaded_.emplace(id, size);
+    if (sent) uploaded_.emplace(pack.id, size);
     unsettled_bytes_ += size;
     spare_buffers_.push_back(std::move(memory));
     if (--uploading_ == 0) spare_buffers_.clear();
   });
 }
 
-Result<uint64_t> Uploader::send(const std::string& name, bool may_be_there, Buffer& memory) {
+Result<uint64_t> Uploader::send(NewPack wanted, bool may_be_there, Buffer& memory) {
+  const std::string name = store::pack_name(wanted.id);
   blob::Storage& files = cache_.local_files();
   const Result<uint64_t> size = files.size(name);
-  // Waiting for it would keep every later save out of the bucket too.
-  if (size.is(Errc::not_found)) {
-    log::error("{} was lost before it could be uploaded", name);
-    ++lost_packs_;
-    return 0;
-  }
+  if (size.is(Errc::not_found)) return do_without(wanted);
   const Bytes pack = TRY(files.get(name, 0, TRY(size), memory));
+  if (extend_pack_hash(0, pack) != wanted.hash) return do_without(wanted);
   Status outcome = may_be_there ? compare(name, pack) : Status();
   if (!may_be_there || outcome.is(Errc::not_found)) {
     outcome = connection_.bucket().create(kPackFolder + name, pack);
   }
   TRY(outcome.is(Errc::exists) ? compare(name, pack) : outcome);
   return pack.size();
+}
+
+// Going on would ship markers without their data, and free the packs that this one replaces.
+Result<uint64_t> Uploader::do_without(NewPack wanted) {
+  const std::string name = store::pack_name(wanted.id);
+  std::string theirs;
+  const Status read = connection_.bucket().read(kPackFolder + name, 0, kMaxObjectSize, theirs);
+  if (read && extend_pack_hash(0, bytes_of(theirs)) == wanted.hash) return theirs.size();
+  if (!read.is(Errc::not_found)) TRY(read);
+  return fail(Errc::corrupt,
+              "{} was lost or damaged here before it was uploaded, so the bucket stays at the "
+              "moment before it; "
+              "ckptfs recover into a new folder, and copy what is newer from this mount",
+              name);
 }
 
 // A pack ends in the hash of its index, which has the hashes of its chunks.
@@ -88,7 +98,7 @@ void Uploader::remove(PackId id) {
   cache_.shelf().drop(name);
   if (removers_.unfinished() >= kMaxQueuedRemovals) return;
   removers_.submit([this, name] {
-    persistence_.insist([&] { return connection_.bucket().remove(kPackFolder + name); });
+    persistence_.tidy([&] { return connection_.bucket().remove(kPackFolder + name); });
   });
 }
 

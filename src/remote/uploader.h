@@ -1,5 +1,6 @@
 #pragma once
 
+#include "log_format.h"
 #include "pack_cache.h"
 #include "persistence.h"
 
@@ -11,7 +12,8 @@ class Uploader {
  public:
   Uploader(PackCache& cache, Connection& connection, Persistence& persistence);
 
-  void upload(PackId id, bool may_be_there);
+  // One that has been lost or damaged here holds the bucket at the moment before it, for good.
+  void upload(NewPack pack, bool may_be_there);
   bool has_uploaded(PackId id) const;
   bool is_idle() const { return uploading_ == 0; }
 
@@ -21,10 +23,10 @@ class Uploader {
   void wait_for_removals(Deadline deadline) { removers_.wait_until_at_most(0, deadline); }
 
   uint64_t unsettled_bytes() const { return unsettled_bytes_; }  // Uploaded, and still held.
-  uint64_t lost_packs() const { return lost_packs_; }
 
  private:
-  Result<uint64_t> send(const std::string& name, bool may_be_there, Buffer& memory);
+  Result<uint64_t> send(NewPack wanted, bool may_be_there, Buffer& memory);
+  Result<uint64_t> do_without(NewPack wanted);
   Status compare(const std::string& name, Bytes pack);
 
   PackCache& cache_;
@@ -32,7 +34,6 @@ class Uploader {
   Persistence& persistence_;
   std::atomic<uint64_t> uploading_ = 0;
   std::atomic<uint64_t> unsettled_bytes_ = 0;
-  std::atomic<uint64_t> lost_packs_ = 0;
   mutable Mutex mutex_;
   std::map<PackId, uint64_t> uploaded_ GUARDED_BY(mutex_);  // With their sizes, until settled.
   std::vector<Buffer> spare_buffers_ GUARDED_BY(mutex_);    // Until all uploads have ended.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ckptfs/base/impatience.h"
+
 namespace ckptfs::store {
 namespace {
 
@@ -18,6 +20,8 @@ ChunkCache::ChunkCache(ChunkLoader& loader, uint64_t capacity)
                    ThreadPool::Priority::batch) {}
 
 Result<SharedBytes> ChunkCache::get(const Digest& digest) {
+  // Others must not share a failure that is only this caller's haste.
+  if (loader_.is_remote() && Impatience::has_given_up()) return loader_.load(digest);
   std::shared_ptr<Slot> slot;
   {
     Lock lock(mutex_);

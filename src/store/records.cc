@@ -95,9 +95,8 @@ void save_chunk(kv::Transaction& transaction, const Digest& digest, const ChunkR
 // The range is small, so that a database that has lost its latest records soon gives itself away.
 kv::IdAllocator pack_ids(kv::Engine& engine) { return {engine, kPackCounter, 64}; }
 
-Status start_pack_epoch(kv::Transaction& transaction) {
-  constexpr uint64_t kEpoch = uint64_t{1} << 40;
-  return kv::IdAllocator::skip_to_multiple(transaction, kPackCounter, kEpoch);
+Result<PackId> skip_pack_ids(kv::Transaction& transaction, uint64_t count) {
+  return PackId{TRY(kv::IdAllocator::skip(transaction, kPackCounter, count)) + 1};
 }
 
 Result<PackRecord> load_pack(kv::Reader& reader, PackId id) {

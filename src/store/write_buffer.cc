@@ -1,5 +1,7 @@
 #include "write_buffer.h"
 
+#include "ckptfs/base/impatience.h"
+
 namespace ckptfs::store {
 namespace {
 
@@ -38,6 +40,7 @@ Status WriteBuffer::wait_for_uploads(uint64_t bytes) {
   while (cache != nullptr && !cache->make_room(promised_bytes() + bytes) &&
          (cache->is_draining() || !ingest_.is_idle())) {
     TRY(backing_.health.check());
+    if (Impatience::has_given_up()) return fail(Errc::cancelled, "the writer has been killed");
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
   return {};

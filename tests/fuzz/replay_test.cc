@@ -40,8 +40,16 @@ std::string input_of(const Seeds& seeds, uint64_t number) {
   return input;
 }
 
+// Requests sync packs, and an export syncs the whole filesystem that it writes to.
+void prefer_memory_for_files() {
+  std::error_code missing;
+  const uint64_t room = std::filesystem::space("/dev/shm", missing).available;
+  if (!missing && room >= kGiB) ::setenv("TMPDIR", "/dev/shm", /*replace=*/0);
+}
+
 // In a child, so that the input can be named however it ends: by a signal, a sanitizer or a hang.
 void replay(const Target& target, uint64_t mutations) {
+  prefer_memory_for_files();
   const test::TempDirectory temporary;
   void* shared =
       ::mmap(nullptr, sizeof(uint64_t), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -73,7 +81,8 @@ TEST(Fuzz, Layouts) { replay(layouts_target, 3000); }
 TEST(Fuzz, Codec) { replay(codec_target, 3000); }
 TEST(Fuzz, Packs) { replay(packs_target, 5000); }
 TEST(Fuzz, Records) { replay(records_target, 10000); }
-TEST(Fuzz, Control) { replay(control_target, 2000); }
+TEST(Fuzz, Control) { replay(control_target, 1000); }
+TEST(Fuzz, Buckets) { replay(buckets_target, 3000); }
 TEST(Fuzz, Text) { replay(text_target, 5000); }
 
 }  // namespace

@@ -17,7 +17,7 @@ struct Target {
 };
 
 extern const Target layouts_target, codec_target, packs_target, records_target, control_target,
-    text_target;
+    buckets_target, text_target;
 
 template <class T>
 T must(Result<T> result) {

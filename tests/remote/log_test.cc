@@ -42,7 +42,8 @@ class LogTest : public VolumeTest {
   // Each keeps the last two, and then names the newest.
   void take_steps(int count, bool wait = true) {
     for (int i = 0; i < count; ++i) {
-      save(fmt::format("step-{}", ++step_), bytes_at(step_));
+      ++step_;
+      save(fmt::format("step-{}", step_), bytes_at(step_));
       save("latest", std::to_string(step_));
       if (step_ > 2) must(tree().unlink(place_of(fmt::format("step-{}", step_ - 2))));
       collect();
@@ -108,6 +109,32 @@ TEST_F(LogTest, AWriterIsFencedEvenAfterItsNextNameIsFreeAgain) {
   move_to_new_machine(Start::take_over);
   EXPECT_TRUE(load("kept") == bytes_at(1));
   EXPECT_EQ(checked_latest(), step_);
+}
+
+TEST_F(LogTest, ASegmentOfAnotherHistoryIsRefused) {
+  settings_.bucket.segments_per_image = 1000;
+  reopen();
+  take_steps(1);
+  volume_.reset();
+  const MemoryBucket::Objects fork = bucket_.objects();
+  const std::string next = fmt::format("log/{:016x}", names("log/").size() + 2);
+  reopen();
+  take_steps(3);
+  volume_.reset();
+  const std::string foreign = bucket_.objects().at(next);
+
+  bucket_.set_objects(fork);
+  move_to_new_machine(Start::take_over);
+  take_steps(3);
+  volume_.reset();
+  const MemoryBucket::Objects sound = bucket_.objects();
+  MemoryBucket::Objects mixed = sound;
+  mixed.at(next) = foreign;
+  bucket_.set_objects(mixed);
+  auto folder = must(store::Folder::open(disk_, directory_ / "mixed", store::Folder::Want::fresh));
+  EXPECT_TRUE(fails_with(fs::Volume::open(disk_, std::move(folder), "", settings_), Errc::io,
+                         "does not follow"));
+  bucket_.set_objects(sound);
 }
 
 TEST_F(LogTest, OfTwoCopiesOfAFolderOnlyOneGoesOn) {

@@ -1,5 +1,6 @@
 #include "support/data.h"
 #include "support/files.h"
+#include "support/gate.h"
 #include "support/test_volume.h"
 
 namespace ckptfs::test {

@@ -3,6 +3,7 @@
 
 #include "ckptfs/store/fault_points.h"
 #include "support/data.h"
+#include "support/files.h"
 #include "support/gate.h"
 #include "support/test_volume.h"
 
@@ -19,7 +20,7 @@ class RaceTest : public VolumeTest {
     must(tree().sync());
     store::set_fault_hook([this](FaultPoint point) {
       if (point == FaultPoint::chunk_hashed) hashed_ = true;
-      if (point == held_at_) gate_.pass();
+      if (point == held_at_.load()) gate_.pass();
     });
   }
 
@@ -47,7 +48,7 @@ class RaceTest : public VolumeTest {
     store::set_fault_hook([&](FaultPoint reached) {
       if (reached == FaultPoint::garbage_listed) collector.pass();
       if (reached == FaultPoint::garbage_claimed) claimed = true;
-      if (reached == held_at_) gate_.pass();
+      if (reached == held_at_.load()) gate_.pass();
     });
     reopen();
     collector.wait_until_reached();

@@ -29,4 +29,7 @@ class Processes {
 // Reads /proc.
 Processes& system_processes();
 
+// Whether a signal will end the thread as soon as its request is answered.
+bool is_being_killed(pid_t thread);
+
 }  // namespace ckptfs::fs

@@ -19,8 +19,8 @@ class IdAllocator {
   // Reserves all up to this one, for numbers that a restored database has forgotten.
   Status skip_past(uint64_t number);
 
-  // Reserves all up to the next multiple of `step`. No allocator of that counter may exist.
-  static Status skip_to_multiple(Transaction& transaction, std::string_view counter, uint64_t step);
+  // Reserves this many more, and returns the last. No allocator of that counter may exist.
+  static Result<uint64_t> skip(Transaction& transaction, std::string_view counter, uint64_t count);
 
  private:
   Engine& engine_;

@@ -9,7 +9,7 @@ namespace ckptfs::store {
 std::string pack_name(PackId id);
 std::optional<PackId> pack_named(std::string_view name);
 
-// Skips far past any id that an earlier writer, which may still be running, can reach.
-Status start_pack_epoch(kv::Transaction& transaction);
+// Before the store is opened. Returns the next id that it will use.
+Result<PackId> skip_pack_ids(kv::Transaction& transaction, uint64_t count);
 
 }  // namespace ckptfs::store

@@ -66,33 +66,45 @@ Result<Credentials> parse_credentials(std::string_view json) {
 }
 
 Result<Credentials> CredentialSource::get() {
-  Lock lock(mutex_);
-  if (!current_) TRY(refresh());
-  if (!current_->expiry) return *current_;
-  const double left = seconds_between(wall_time(), *current_->expiry);
-  if (left < kRenewalSeconds && after({}) >= next_look_) {
-    const Status renewed = refresh();
-    if (left <= 0) TRY(renewed);
+  std::optional<double> seconds_left;
+  {
+    Lock lock(mutex_);
+    if (current_ && !current_->expiry) return *current_;
+    if (current_) {
+      seconds_left = seconds_between(wall_time(), *current_->expiry);
+      if (*seconds_left > kRenewalSeconds || (*seconds_left > 0 && after({}) < next_renewal_))
+        return *current_;
+      next_renewal_ =
+          after(std::chrono::seconds(static_cast<int64_t>(std::max(*seconds_left, 0.0) / 4)));
+    }
   }
+  if (const Status found = refresh(); !found && seconds_left.value_or(0) <= 0) {
+    // A source that worked before may only be out of reach of the network itself.
+    return fail(seconds_left ? Errc::unavailable : found.error().code, "{}", found.error().message);
+  }
+  Lock lock(mutex_);
   return *current_;
 }
 
 bool CredentialSource::replace(const Credentials& refused) {
+  (void)refresh();
   Lock lock(mutex_);
-  if (current_ == refused && after({}) >= next_look_) (void)refresh();
   return current_ != refused;
 }
 
 Status CredentialSource::refresh() {
-  Result<Credentials> outcome = look_up();
-  next_look_ = after(kBetweenLooks);
-  const Credentials found = TRY(std::move(outcome));
-  if (!fits_a_header(found.key_id + found.secret + found.token)) {
-    return fail(Errc::denied,
-                "the AWS credentials have a line break or another stray byte in them");
+  Lock one_at_a_time(looking_);
+  if (after({}) < next_look_) return last_look_;
+  Result<Credentials> found = look_up();
+  if (found && !fits_a_header(found->key_id + found->secret + found->token)) {
+    found =
+        fail(Errc::denied, "the AWS credentials have a line break or another stray byte in them");
   }
-  current_ = found;
-  return {};
+  next_look_ = after(kBetweenLooks);
+  last_look_ = found ? Status() : Failure(found.error());
+  Lock lock(mutex_);
+  if (found) current_ = *found;
+  return last_look_;
 }
 
 Result<Credentials> CredentialSource::look_up() {

@@ -33,7 +33,7 @@ class CredentialSource {
   bool replace(const Credentials& refused);
 
  private:
-  Status refresh() REQUIRES(mutex_);
+  Status refresh() EXCLUDES(mutex_);
   Result<Credentials> look_up();
   Result<Credentials> ask_container(const std::string& url);
   Result<Credentials> ask_instance();
@@ -42,9 +42,12 @@ class CredentialSource {
   Http& http_;
   const bool from_instance_;
   const ProfileFiles files_;
+  Mutex looking_;  // Held through a look-up, which others need not wait for while their keys last.
   Mutex mutex_;
   std::optional<Credentials> current_ GUARDED_BY(mutex_);
-  Deadline next_look_ GUARDED_BY(mutex_);
+  Deadline next_renewal_ GUARDED_BY(mutex_);
+  Deadline next_look_ GUARDED_BY(looking_);
+  Status last_look_ GUARDED_BY(looking_);
 };
 
 }  // namespace ckptfs::blob

@@ -30,7 +30,8 @@ constexpr std::array<Known, 17> kKnownErrors = {{
     {"InvalidToken", Errc::denied, "the session token of these credentials is wrong"},
     {"InvalidTokenId", Errc::denied, "the session token of these credentials is wrong"},
     {"AccessDenied", Errc::denied,
-     "these credentials need s3:GetObject, s3:PutObject, s3:DeleteObject and s3:ListBucket"},
+     "these credentials need s3:GetObject, s3:PutObject, s3:DeleteObject and s3:ListBucket, and "
+     "the use of any KMS key of the bucket"},
     {"InvalidObjectState", Errc::denied, "the object is archived; restore it first"},
     {"RequestTimeout", Errc::unavailable, "the request took too long"},
     {"IncompleteBody", Errc::unavailable, "the upload was cut off"},

@@ -11,6 +11,7 @@ namespace {
 
 constexpr size_t kMaxListingPageSize = 8 * kMiB;  // 1,000 keys of the greatest length.
 constexpr size_t kLongBody = 64 * kKiB;
+constexpr int kTriesForAPage = 8;
 constexpr size_t kMaxListedNames = 16 << 20;
 
 // As Signature Version 4 wants it.
@@ -42,6 +43,7 @@ class S3Bucket final : public Bucket {
       : settings_(settings),
         base_url_(base_url(settings)),
         traffic_(traffic),
+        stop_(stop),
         http_(settings.ca_bundle, settings.timeout, stop),
         credentials_(http_, settings.instance_credentials) {}
 
@@ -79,15 +81,15 @@ class S3Bucket final : public Bucket {
     std::vector<std::string> names;
     std::string token;
     do {
-      ++traffic_.lists;
-      const std::string url =
-          fmt::format("{}?{}list-type=2&prefix={}", base_url_,
-                      token.empty() ? "" : "continuation-token=" + escaped(token, false) + "&",
-                      escaped(prefix, false));
-      std::string body;
-      TRY(send({"GET", url, {}, {}, nullptr, false, kMaxListingPageSize}, body));
-      Result<ListingPage> page = parse_listing(body);
-      if (!page) return located(page.error());
+      Result<ListingPage> page = list_page(prefix, token);
+      // A long listing would never end if each failure began it again.
+      Backoff backoff;
+      for (int tries = 1; page.is(Errc::unavailable) && !token.empty() && tries < kTriesForAPage &&
+                          stop_.sleep(backoff.next());
+           ++tries) {
+        page = list_page(prefix, token);
+      }
+      if (!page) return Failure(page.error());
       for (const std::string& key : page->keys) {
         if (key.starts_with(prefix)) names.push_back(key.substr(prefix.size()));
       }
@@ -112,6 +114,18 @@ class S3Bucket final : public Bucket {
 
   std::string url_of(const std::string& name) const {
     return base_url_ + escaped(settings_.url.prefix + name, true);
+  }
+
+  Result<ListingPage> list_page(const std::string& prefix, const std::string& token) {
+    ++traffic_.lists;
+    const std::string url =
+        fmt::format("{}?{}list-type=2&prefix={}", base_url_,
+                    token.empty() ? "" : "continuation-token=" + escaped(token, false) + "&",
+                    escaped(prefix, false));
+    std::string body;
+    TRY(send({"GET", url, {}, {}, nullptr, false, kMaxListingPageSize}, body));
+    Result<ListingPage> page = parse_listing(body);
+    return page ? page : located(page.error());
   }
 
   Failure located(const Error& error) const {
@@ -142,6 +156,7 @@ class S3Bucket final : public Bucket {
   const S3Settings settings_;
   const std::string base_url_;
   Traffic& traffic_;
+  Stop& stop_;
   Http http_;
   CredentialSource credentials_;
 };

@@ -33,6 +33,8 @@ class Relay(BaseHTTPRequestHandler):
             return self.reply(500, [], error_body("InternalError"))
         if fault == "slow down":
             return self.reply(503, [], error_body("SlowDown"))
+        if fault == "denied":
+            return self.reply(403, [], error_body("AccessDenied"))
         if fault == "agree":
             return self.reply(200, [], b"")
         if fault == "stall":

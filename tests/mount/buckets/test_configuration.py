@@ -91,7 +91,7 @@ def test_a_profile_that_is_rewritten_under_a_mount(aws, server, proxy, new_machi
 
 def test_a_credential_process_is_run_again_before_its_keys_expire(aws, server, proxy, new_machine):
     (aws / "config").write_text(f"[default]\ncredential_process = cat '{aws}/keys.json'\n")
-    first, second = temporary_keys(server, seconds=200), temporary_keys(server)
+    first, second = temporary_keys(server, seconds=6), temporary_keys(server)
     (aws / "keys.json").write_text(json.dumps(first))
     mount = assert_works(new_machine, [first["SecretAccessKey"], first["SessionToken"]])
     (aws / "keys.json").write_text(json.dumps(second))

@@ -5,13 +5,16 @@ import os
 import signal
 import subprocess
 import threading
+import time
+from pathlib import Path
 
 import pytest
 
 from ..harness.cli import BINARY, ckptfs
 from ..harness.files import MIB, assert_holds, fails_with, noise, opened
-from ..harness.mount import forget_history
+from ..harness.mount import forget_everything, forget_history
 from ..harness.waiting import DEADLINE, wait_until
+from ..test_damage import flip_a_byte
 from .proxy import FAULTS
 
 
@@ -185,3 +188,55 @@ def test_a_store_without_a_bucket_says_so(new_mount, key_file):
     mount.mount()
     assert mount.status()["bucket"] is None
     assert "has no bucket" in ckptfs("sync", mount.path, "--remote", code=1).stderr
+
+
+def test_a_writer_that_waits_for_the_cache_can_be_killed_but_not_disturbed(
+    disk, new_mount, bucket, proxy
+):
+    mount = new_mount(disk.path / "store")
+    ckptfs("init", mount.store, "--blobs", bucket.url)
+    mount.mount()
+    proxy.go_down()
+    with subprocess.Popen(["dd", "if=/dev/urandom", f"of={mount / 'big'}", "bs=1M"]) as writer:
+        try:
+            sizes = [0]
+
+            def is_stuck():
+                time.sleep(0.5)
+                sizes.append((mount / "big").stat().st_size)
+                return sizes[-1] == sizes[-2] > 32 * MIB
+
+            wait_until(lambda: (mount / "big").exists() and is_stuck(), "the cache to fill")
+            writer.send_signal(signal.SIGUSR1)  # dd has a handler for it.
+            wait_until(is_stuck, "the writer to go on waiting")
+            assert writer.poll() is None
+            writer.terminate()
+            assert writer.wait(DEADLINE) == -signal.SIGTERM
+        finally:
+            proxy.behave()
+            writer.kill()
+    (mount / "big").unlink()
+
+
+@pytest.mark.parametrize("harm", [flip_a_byte, Path.unlink])
+def test_a_pack_that_is_damaged_before_its_upload_stops_the_bucket(mount, recovered, proxy, harm):
+    save(mount / "first", MIB)
+    mount.run("sync", "--remote")
+    proxy.go_down()
+    save(mount / "second", MIB)
+    (mount / "first").unlink()
+    ckptfs("umount", mount.path, "--no-wait")
+    harm(max(mount.packs()))
+    proxy.behave()
+    mount.mount()
+    assert "lost or damaged here" in ckptfs("sync", mount.path, "--remote", code=1).stderr
+    assert_saved(recovered(mount) / "first", MIB)
+
+
+def test_a_refusal_to_delete_holds_up_no_save(mount, proxy):
+    proxy.fault = lambda request: "denied" if request.command == "DELETE" else None
+    save(mount / "first", MIB)
+    forget_everything(mount)
+    wait_until(lambda: "tidying" in str(mount.status()["errors"]), "the refusal")
+    save(mount / "second", 20 * MIB)
+    mount.run("sync", "--remote")

@@ -1,0 +1,88 @@
+// What comes from a bucket or its server, and the files that say where that is.
+
+#include "blob/s3/credentials.h"
+#include "blob/s3/replies.h"
+#include "ckptfs/base/units.h"
+#include "remote/label.h"
+#include "remote/log_format.h"
+#include "target.h"
+
+namespace ckptfs::fuzz {
+namespace {
+
+void check_items(std::string_view body) {
+  // With its hash made right, so that the fuzzer gets behind it.
+  const std::string bytes = WireWriter().raw(body).fixed64(fast_hash(bytes_of(body))).take();
+  if (const auto items = remote::decode_items("name", bytes)) {
+    CHECK(must(remote::decode_items("name", remote::encode_items("name", *items))) == *items);
+    CHECK(!remote::decode_items("other", bytes));
+  }
+}
+
+void check_records(std::string_view bytes) {
+  if (const auto commit = remote::decode_commit(bytes)) {
+    CHECK(must(remote::decode_commit(remote::encode_commit(*commit))).writes == commit->writes);
+  }
+  if (const auto image = remote::decode_image(bytes)) {
+    CHECK(must(remote::decode_image(remote::encode_image(*image))).id == image->id);
+  }
+}
+
+void check_json(std::string_view text) {
+  if (const auto label = remote::decode_label(text)) {
+    CHECK(must(remote::decode_label(remote::encode_label(*label))) == *label);
+  }
+  if (const auto link = remote::decode_link(text)) CHECK(!link->label.id.empty());
+  if (const auto keys = blob::parse_credentials(text)) CHECK(!keys->secret.empty());
+}
+
+void check_reply(std::string_view text) {
+  const std::string message = blob::error_of({400, {{"date", std::string(text)}}}, text).message;
+  CHECK(printable(message) == message && message.size() < 2000);
+  if (const auto page = blob::parse_listing(text)) CHECK(page->keys.size() <= text.size());
+  CHECK(blob::length_of_range(text, 5, 100).value_or(0) <= 100);
+}
+
+void check_settings(std::string_view text) {
+  if (const auto url = blob::S3Url::parse(text)) {
+    CHECK(must(blob::S3Url::parse(url->text())).text() == url->text());
+  }
+  blob::Profile profile;
+  CHECK(blob::read_section(text, "default", profile) || profile.empty());
+}
+
+constexpr std::array kChecks = {check_items, check_records, check_json, check_reply,
+                                check_settings};
+
+void run(std::string_view input) {
+  WireReader in(input);
+  const auto check = kChecks[in.byte() % kChecks.size()];
+  check(text_of(exact(in.rest())));
+}
+
+Seeds seeds() {
+  const std::string commit =
+      remote::encode_commit({{1, 2}, {{{3}, 4}}, {{5}}, {{"key", "value"}, {"gone", {}}}});
+  const std::string items = remote::encode_items("name", {commit, ""});
+  const std::array<Seeds, kChecks.size()> by_check = {{
+      {items.substr(0, items.size() - 8)},
+      {commit, remote::encode_image({{1, 2}, "id", 3, 4, 5, 6})},
+      {remote::encode_label({"id", "fingerprint"}), R"({"url": "s3://a/b", "id": "c"})",
+       R"({"AccessKeyId": "a", "SecretAccessKey": "b", "Expiration": "2030-01-01T00:00:00.5Z"})"},
+      {"<Error><Code>RequestTimeTooSkewed</Code><Message>a&amp;b</Message></Error>", "bytes 5-9/10",
+       "<ListBucketResult><Contents><Key>a</Key></Contents><IsTruncated>true</IsTruncated>"
+       "<NextContinuationToken>b</NextContinuationToken></ListBucketResult>"},
+      {"s3://bucket/a/b", "[default]\nregion = a\ns3 =\n  b: c\n[profile \"d\"]\n"},
+  }};
+  Seeds all;
+  for (size_t check = 0; check < by_check.size(); ++check) {
+    for (const std::string& seed : by_check[check]) all.push_back(static_cast<char>(check) + seed);
+  }
+  return all;
+}
+
+}  // namespace
+
+const Target buckets_target{seeds, run};
+
+}  // namespace ckptfs::fuzz
