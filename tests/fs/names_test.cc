@@ -113,6 +113,19 @@ TEST_F(NamesTest, ACrashLeavesNoNamelessInodeAndNoIdIsUsedAgain) {
   EXPECT_GT(id_of("file"), id);
 }
 
+TEST_F(NamesTest, AFileHasAtMost65000Names) {
+  save("file", "");
+  const InodeId id = id_of("file");
+  must(tree().edit([&](fs::Editor& editor) -> Status {
+    for (int name = 2; name < 65000; ++name)
+      TRY(editor.link(id, {fs::kRoot, std::to_string(name)}));
+    return {};
+  }));
+  must(tree().link(id, place_of("last")));
+  EXPECT_TRUE(fails_with(tree().link(id, place_of("one more")), Errc::too_many_links));
+  EXPECT_EQ(stat("file").links, 65000U);
+}
+
 TEST_F(NamesTest, ExtendedAttributesAreBoundedAndGoWithTheirInode) {
   using fs::XattrMode;
   save("file", "");

@@ -1,5 +1,6 @@
 """History grants no access, and only a directory's owner changes it."""
 
+import json
 import os
 import shutil
 import stat
@@ -12,11 +13,11 @@ import pytest
 import safetensors.numpy
 
 from ..harness import machine
-from ..harness.cli import BINARY, ckptfs
+from ..harness.cli import BINARY, ckptfs, ckptfs_json
 from ..harness.mount import Mount
 from ..harness.processes import OTHER_GROUP, OTHER_USER
-from ..harness.waiting import DEADLINE
-from .versions import numbers, plant, snapshot, tree
+from ..harness.waiting import DEADLINE, wait_until
+from .versions import cut, numbers, plant, snapshot, tree
 from .writers import run_writer, save_old
 
 SECRET = b"the secret"
@@ -197,3 +198,136 @@ def test_torn_bytes_are_as_private_as_their_file(run):
     path.chmod(0o600)
     run_writer("os.write(overwrite(), TORN); die()", path)
     assert not can_read(run / ".ckptfs/interrupted/1-model.bin")
+
+
+def test_only_the_mounts_owner_runs_what_reads_the_whole_store(public, own, other):
+    for command in ("du", "check", "gc"):
+        other(command, own, refused="only root and the user who mounted")
+    for command in ("status", "sync"):
+        other(command, own)
+    other("umount", public.path, refused="could not unmount")
+
+
+def test_the_store_is_closed_to_others(public, run, other):
+    store = public.path.parent / "closed"
+    store.mkdir()
+    store.chmod(0o777)
+    ckptfs("init", store)
+    for folder in (store, public.store):
+        assert not can_read(folder / "format.json")
+        for command in (["du"], ["check"], ["gc"], ["export", "/", run.parent / "own/out"]):
+            other(command[0], folder, *command[1:], refused="ermission denied")
+
+
+def test_history_of_a_private_directory_is_closed_to_every_command(run, own, other):
+    save(run / "file", 0o644)
+    snapshot(run, "kept")
+    for mode in (0o700, 0o711, 0o744):
+        run.chmod(mode)
+        for command in (
+            ["versions", run],
+            ["snapshot", "list", run],
+            ["policy", run],
+            ["latest", run],
+            ["heal", run, "--dry-run"],
+            ["prune", run, "--dry-run"],
+            ["diff", run, "1", "1"],
+            ["restore", run, "1", "--to", own / "copy"],
+            ["clone", run, own / "copy"],
+        ):
+            other(*command, refused="denied")
+        other("restore", run, "kept", "--to", own / "copy", refused="ckptfs: ")
+
+
+def test_nothing_is_copied_to_where_the_caller_cannot_write(run, own, other):
+    plant(own, {"inner/file": b"mine"})
+    snapshot(own, "kept")
+    other("clone", own, run / "copy", refused="denied")
+    other("restore", own, "kept", "--only", "inner/file", "--to", run / "copy", refused="denied")
+    (own / "inner/file").write_bytes(b"root's")
+    other("restore", own, "kept", refused="denied")
+    assert (tree(run), (own / "inner/file").read_bytes()) == ({}, b"root's")
+
+
+@pytest.mark.parametrize("elsewhere", [False, True])
+def test_restoring_one_file_brings_back_the_directory_that_hid_it(run, elsewhere):
+    (run / "private").mkdir(0o700)
+    save(run / "private/file", 0o644)
+    snapshot(run, "kept")
+    shutil.rmtree(run / "private")
+    target = run / "copy" if elsewhere else run
+    ckptfs("restore", run, "kept", "--only", "private/file", *(["--to", target] * elsewhere))
+    assert not can_read(target / "private/file")
+
+
+@pytest.mark.parametrize("removed", [False, True])
+def test_snapshots_do_not_name_what_an_unlistable_directory_held(run, other, removed):
+    (run / "unlistable/hidden").mkdir(parents=True)
+    (run / "unlistable").chmod(0o711)
+    snapshot(run / "unlistable/hidden", "kept")
+    shutil.rmtree(run / ("unlistable" if removed else "unlistable/hidden"))
+    assert "hidden" in ckptfs("snapshot", "list", run).stdout
+    assert "hidden" not in other("snapshot", "list", run).stdout + other("versions", run).stdout
+
+
+WEIGHTS = safetensors.numpy.save({"weight": np.ones(5000)})
+
+
+def give_away(*paths):
+    for path in paths:
+        os.chown(path, OTHER_USER, OTHER_GROUP)
+
+
+def test_verdicts_name_no_private_file(own, other):
+    plant(own, {"checkpoint-1/private/hidden.safetensors": WEIGHTS[:-1]})
+    (own / "checkpoint-1/private").chmod(0o700)
+    give_away(own / "checkpoint-1")
+    assert "hidden" in ckptfs("latest", own, code=1).stderr
+    assert "hidden" not in other("latest", own, refused="no checkpoint").stderr
+    assert json.loads(other("heal", own, "--json").stdout)["actions"] == []
+
+
+def test_heal_brings_nothing_out_of_a_private_directory(own, other):
+    saved = own / "checkpoint-1"
+    plant(saved, {"model.safetensors": WEIGHTS, "private/secret.safetensors": WEIGHTS})
+    (saved / "private").chmod(0o700)
+    give_away(saved, saved / "model.safetensors")
+    cut(own)
+    shutil.rmtree(saved / "private")
+    (saved / "model.safetensors").write_bytes(WEIGHTS[:-1])
+    assert "secret" not in other("heal", own, refused="denied").stderr
+    assert os.listdir(saved) == ["model.safetensors"]
+
+    ckptfs("heal", own)
+    assert not can_read(saved / "private/secret.safetensors")
+
+
+def test_a_policy_does_not_shorten_what_others_keep_below(own, other):
+    def policy(directory):
+        found = ckptfs_json("policy", directory)
+        return found["keep_last"], found["keeps_nothing"], found["auto_heal"]
+
+    plant(own, {"theirs/file": b"data", "mine/file": b"data"})
+    give_away(own / "mine")
+    snapshot(own, "kept")
+    other("policy", own, "--max-age", "0", "--keep-last", "9", "--auto-heal", "on")
+    assert policy(own / "mine") == (9, True, True)
+    assert policy(own / "theirs") == (9, False, False)
+    ckptfs("prune", own)
+    assert (numbers(own / "mine"), numbers(own / "theirs")) == ([], [1])
+
+    other("policy", own, "--inherit")
+    ckptfs("policy", own.parent, "--keep-last", "1")
+    assert policy(own / "mine")[0] == 1
+
+
+def test_auto_heal_is_no_way_to_remove_what_others_own(own, other):
+    files = ["a/checkpoint-1/model", "b/checkpoint-1/theirs/model", "c/checkpoint-1/model"]
+    for name in files:
+        # By another process, since auto-heal spares whatever a living one has written.
+        script = 'mkdir -p "${0%/*}" && cat > "$0.safetensors"'
+        subprocess.run(["sh", "-c", script, own / name], input=WEIGHTS[:-1], check=True)
+    give_away(own / "a", own / "b", own / "b/checkpoint-1", own / "c", own / "c/checkpoint-1")
+    other("policy", own, "--auto-heal", "on")
+    wait_until(lambda: os.listdir(own / "c") == [], "auto-heal of the user's own")
+    assert [(own / f"{name}.safetensors").exists() for name in files] == [True, True, False]
