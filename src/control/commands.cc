@@ -90,7 +90,8 @@ std::string utc_text(Timestamp time) {
   const time_t seconds = time.seconds;
   std::tm fields{};
   std::array<char, 32> text{};
-  (void)std::strftime(text.data(), text.size(), "%FT%T", ::gmtime_r(&seconds, &fields));
+  (void)::gmtime_r(&seconds, &fields);  // It fails for a year that does not fit.
+  (void)std::strftime(text.data(), text.size(), "%FT%T", &fields);
   return fmt::format("{}.{:03}Z", text.data(), time.nanoseconds / 1000000);
 }
 

@@ -179,6 +179,7 @@ void write_store_samples(Transaction& out) {
 
 Status write_tree_samples(Transaction& out) {
   const Timestamp time{1700000000, 999999999};
+  fs::save_inode(out, {.id = fs::kRoot, .mode = S_IFDIR, .names = 1, .place = {fs::kRoot}});
   history::Node leaf;
   for (const mode_t type : {S_IFREG, S_IFDIR, S_IFLNK, S_IFCHR}) {
     const fs::Place place{fs::kRoot, fmt::format("model-{}.pt", type)};

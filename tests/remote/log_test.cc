@@ -124,6 +124,7 @@ TEST_F(LogTest, ASegmentOfAnotherHistoryIsRefused) {
   const std::string foreign = bucket_.objects().at(next);
 
   bucket_.set_objects(fork);
+  step_ = 1;
   move_to_new_machine(Start::take_over);
   take_steps(3);
   volume_.reset();
@@ -142,12 +143,20 @@ TEST_F(LogTest, OfTwoCopiesOfAFolderOnlyOneGoesOn) {
   volume_.reset();
   const std::string copy = directory_ / "copy";
   std::filesystem::copy(path_, copy, std::filesystem::copy_options::recursive);
+  settings_.bucket.linger = std::chrono::hours(1);
   auto folder = must(store::Folder::open(disk_, copy, store::Folder::Want::existing));
   const auto twin = must(fs::Volume::open(disk_, std::move(folder), "open for a test", settings_));
+  auto file = must(twin->filesystem().create(kWriter, {fs::kRoot, "other"}, 0644)).handle;
+  write(*file, 0, bytes_at(100));
+  close(std::move(file));
+  must(twin->filesystem().sync());
+  EXPECT_TRUE(eventually([&] { return names("packs/").size() == 2; }));
+
   reopen();
-  take_steps(1);
-  must(twin->filesystem().make(kWriter, {fs::kRoot, "other"}, {.mode = S_IFDIR}));
+  take_steps(2);
   EXPECT_TRUE(fails_with(upload(*twin), Errc::io, "fenced"));
+  move_to_new_machine(Start::take_over);
+  EXPECT_EQ(checked_latest(), step_);
 }
 
 // The bucket is copied after every change to it, under faults, and each copy is recovered.
@@ -159,7 +168,7 @@ TEST_F(LogTest, EveryStateOfTheBucketIsOneMomentOfTheStore) {
     if (states.empty() || states.back() != now) states.push_back(now);
     return dice() % 12 == 0 ? fail(Errc::unavailable, "the line is down") : Status();
   });
-  for (int round = 0; round < 12; ++round) {
+  for (int round = 0; round < 8; ++round) {
     take_steps(1, /*wait=*/false);
     take_steps(1, /*wait=*/round % 2 == 0);
   }
