@@ -1,7 +1,8 @@
+import os
 import time
 
 # Seconds. Far more than anything takes, so that only a hang reaches it.
-DEADLINE = 60
+DEADLINE = int(os.environ.get("CKPTFS_DEADLINE", 60))
 
 
 def wait_until(condition, what):
