@@ -11,6 +11,7 @@ import chains
 import dlio
 import rivals
 import saves
+import scale
 import stored
 import streaming
 import versioning
@@ -24,6 +25,7 @@ PARTS: dict[str, Callable[[Setup], None]] = {
     "chains": chains.run,
     "streaming": streaming.run,
     "history": versioning.run,
+    "scale": scale.run,
     "dlio": dlio.run,
     "buckets": buckets.run,
 }
