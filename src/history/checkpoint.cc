@@ -142,10 +142,14 @@ Problem problem_beside(const Checkpoint& checkpoint, const Checkpoint& predecess
   return std::nullopt;
 }
 
+// Among the ranks' files of one step, an optimizer's is a shard like any other.
 bool has_companion(const Checkpoint& checkpoint) {
   return !layout::is_companion_name(checkpoint.name) &&
-         std::ranges::any_of(checkpoint.files,
-                             [](auto& file) { return layout::is_companion_name(file.name()); });
+         std::ranges::any_of(checkpoint.files, [&](const Member& file) {
+           const auto ranked = layout::ranked_name(file.name());
+           return layout::is_companion_name(file.name()) &&
+                  !(ranked && ranked->save == checkpoint.name);
+         });
 }
 
 // A loop of one's own may use the Trainer's names and never write its closing file.
