@@ -120,7 +120,8 @@ def measure_reads(mount: Mount, kind: Kind, groups: int) -> Figures:
 
 
 def measure(setup: Setup, kind: Kind, count: int) -> Figures:
-    with fresh_mount(setup, BUFFER_MIB) as mount:
+    # Numbered files pass for a series of saves, whose pairing would run all through the measuring.
+    with fresh_mount(setup, BUFFER_MIB, deltas=False) as mount:
         kind.make(mount, count // GROUP)
         mount.run("snapshot", "create", mount.path, "all")
         figures = {"peak MiB while filling": mount.peak_mib_over_buffer()}
