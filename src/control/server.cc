@@ -1,5 +1,7 @@
 #include "ckptfs/control/server.h"
 
+#include <unistd.h>
+
 #include <nlohmann/json.hpp>
 
 #include "ckptfs/base/thread_pool.h"
@@ -78,7 +80,8 @@ class Job final : public fuse::Conversation {
 
 Result<std::unique_ptr<fuse::Conversation>> Server::start(const fs::Caller& caller,
                                                           InodeId directory, std::string request) {
-  if (++conversations_ > kMaxConversations) {
+  const bool owner = caller.uid == 0 || caller.uid == ::geteuid();
+  if (++conversations_ > kMaxConversations - (owner ? 0 : kKeptForTheOwner)) {
     --conversations_;
     return fail(Errc::busy, "too many commands are running");
   }

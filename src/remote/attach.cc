@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <future>
+#include <random>
 
 #include "ckptfs/base/log.h"
 #include "ckptfs/remote/replica.h"
@@ -15,8 +16,9 @@ constexpr int kTakeoverTries = 100;
 // Far past any pack id that the old writer, which may still be running, can reach.
 constexpr uint64_t kEpoch = uint64_t{1} << 40;
 
+// The random part also tells this takeover from another of the same moment.
 Status start_epoch(kv::Transaction& transaction) {
-  TRY(store::skip_pack_ids(transaction, kEpoch));
+  TRY(store::skip_pack_ids(transaction, kEpoch + std::random_device()()));
   return {};
 }
 
@@ -69,11 +71,12 @@ class Loader {
       commit.time = moment_.value_or(commit.time);
       const Segment segment{link_.value_or(0), {encode_commit(commit)}};
       const Status written = write_segment(bucket_, segment_ + 1, segment);
-      if (written.is(Errc::exists)) {
+      if (!written.is(Errc::exists)) TRY(written);
+      if (!written &&
+          read_segment(bucket_, segment_ + 1).value_or(Segment()).link() != segment.link()) {
         TRY(replay_log(segment_ + 1));
         continue;
       }
-      TRY(written);
       const std::vector<uint64_t> images = TRY(list_numbers(bucket_, kImageFolder));
       if (!images.empty() && images.back() > segment_) break;
       ++segment_;

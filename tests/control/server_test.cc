@@ -67,6 +67,7 @@ TEST_F(ServerTest, ConversationsAreBounded) {
   for (auto& conversation : held) conversation = must(server.start({}, fs::kRoot, ""));
   EXPECT_TRUE(fails_with(server.start({}, fs::kRoot, ""), Errc::busy));
   held.pop_back();
+  EXPECT_TRUE(fails_with(server.start({.uid = 54321}, fs::kRoot, ""), Errc::busy));
   EXPECT_TRUE(server.start({}, fs::kRoot, ""));
 }
 

@@ -10,6 +10,7 @@ class Server final : public fuse::ControlPort {
  public:
   // More than this at once are refused as busy; a client tries again.
   static constexpr int kMaxConversations = 64;
+  static constexpr int kKeptForTheOwner = 8;  // Of those, for root and the user who mounted it.
 
   Server(fs::Volume& volume, history::History& history, bool read_only = false)
       : volume_(volume), history_(history), read_only_(read_only) {}

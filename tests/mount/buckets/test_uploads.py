@@ -210,8 +210,8 @@ def test_a_writer_that_waits_for_the_cache_can_be_killed_but_not_disturbed(
             writer.send_signal(signal.SIGUSR1)  # dd has a handler for it.
             wait_until(is_stuck, "the writer to go on waiting")
             assert writer.poll() is None
-            writer.terminate()
-            assert writer.wait(DEADLINE) == -signal.SIGTERM
+            writer.kill()
+            assert writer.wait(DEADLINE) == -signal.SIGKILL
         finally:
             proxy.behave()
             writer.kill()
