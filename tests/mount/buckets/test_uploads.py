@@ -2,6 +2,7 @@
 
 import errno
 import os
+import select
 import signal
 import subprocess
 import threading
@@ -240,3 +241,24 @@ def test_a_refusal_to_delete_holds_up_no_save(mount, proxy):
     wait_until(lambda: "tidying" in str(mount.status()["errors"]), "the refusal")
     save(mount / "second", 20 * MIB)
     mount.run("sync", "--remote")
+
+
+def test_a_backlog_goes_up_oldest_first_under_a_progress_bar(mount, proxy):
+    proxy.go_down()
+    for step in range(20):
+        save(mount / f"step-{step}", MIB)
+    ours, terminal = os.openpty()
+    with subprocess.Popen([BINARY, "sync", mount.path, "--remote"], stderr=terminal) as sync:
+        try:
+            assert select.select([ours], [], [], DEADLINE)[0]
+            assert b"uploading" in os.read(ours, 1000)
+            assert len({path for _, path, _ in proxy.requests if "/packs/" in path}) <= 8
+        finally:
+            proxy.behave()
+        assert sync.wait(DEADLINE) == 0
+    os.close(ours)
+    os.close(terminal)
+    sent = [path for method, path, _ in proxy.requests if method == "PUT" and "/packs/" in path]
+    begun = list(dict.fromkeys(sent))
+    assert len(begun) == 20
+    assert all(sorted(begun).index(path) < place + 8 for place, path in enumerate(begun))
