@@ -47,7 +47,7 @@ Status Connection::create_label() {
                 link_.s3.url.text(), folder);
   }
   TRY(check_conditional_writes());
-  const Status made = bucket->create(kLabelName, bytes_of(encode_label(label)));
+  Status made = bucket->create(kLabelName, bytes_of(encode_label(label)));
   if (!made.is(Errc::exists)) return made;
   return TRY(read_label(*bucket)) == label ? Status() : taken();
 }

@@ -34,7 +34,7 @@ std::string encode_label(const Label& label) {
 Result<Label> decode_label(std::string_view text) {
   const auto damaged = [] { return fail(Errc::corrupt, "the bucket's {} is damaged", kLabelName); };
   Json record = Json::parse(text, nullptr, /*allow_exceptions=*/false);
-  const Label label{text_field(record, "id"), text_field(record, "key_fingerprint")};
+  Label label{text_field(record, "id"), text_field(record, "key_fingerprint")};
   if (text_field(record, "format") != "ckptfs bucket" || !record["version"].is_number_unsigned()) {
     return damaged();
   }

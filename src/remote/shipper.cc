@@ -91,7 +91,7 @@ Result<Items> Shipper::ready_commits() {
 // The segment is there already. It is ours, from a try whose reply was lost, only if it holds our
 // next commits to the byte; they have the time in them.
 Result<Segment> Shipper::own_segment(uint64_t number) {
-  const Segment segment = TRY(read_segment(connection_.bucket(), number));
+  Segment segment = TRY(read_segment(connection_.bucket(), number));
   Shipped at = outbox_.shipped();
   if (segment.previous_link != at.link) return persistence_.fence();
   for (const std::string& commit : segment.commits) {
