@@ -16,10 +16,11 @@ constexpr uint64_t kPieceSize = Downloader::kPieceSize;
 
 class HeldUpload final : public blob::Upload {
  public:
-  HeldUpload(std::unique_ptr<blob::Upload> file, Shelf& shelf, std::string name)
-      : file_(std::move(file)), shelf_(shelf), name_(std::move(name)) {}
+  HeldUpload(std::unique_ptr<blob::Upload> file, PackCache& cache, std::string name)
+      : file_(std::move(file)), cache_(cache), name_(std::move(name)) {}
 
   Status append(Bytes bytes) override {
+    cache_.note_writing();
     size_ += bytes.size();
     hash_ = extend_pack_hash(hash_, bytes);
     return file_->append(bytes);
@@ -27,13 +28,14 @@ class HeldUpload final : public blob::Upload {
 
   Status finish() override {
     TRY(file_->finish());
-    shelf_.add(name_, size_, Shelf::Place::held, hash_);
+    cache_.note_writing();
+    cache_.shelf().add(name_, size_, Shelf::Place::held, hash_);
     return {};
   }
 
  private:
   const std::unique_ptr<blob::Upload> file_;
-  Shelf& shelf_;
+  PackCache& cache_;
   const std::string name_;
   uint64_t size_ = 0;
   uint64_t hash_ = 0;
@@ -124,7 +126,7 @@ Status PackCache::open(const Unshipped& unshipped, uint64_t capacity) {
 }
 
 Result<std::unique_ptr<blob::Upload>> PackCache::put(const std::string& name) {
-  return std::make_unique<HeldUpload>(TRY(files_->put(name)), shelf_, name);
+  return std::make_unique<HeldUpload>(TRY(files_->put(name)), *this, name);
 }
 
 Result<Bytes> PackCache::get(const std::string& name, uint64_t offset, size_t length,

@@ -38,6 +38,8 @@ class PackCache final : public blob::Storage, public blob::Cache {
 
   Shelf& shelf() { return shelf_; }
   blob::Storage& local_files() { return *files_; }
+  void note_writing() { last_written_ = after({}); }
+  Deadline last_written() const { return last_written_; }
   void lift_bound() { unbounded_ = true; }
 
  private:
@@ -46,6 +48,7 @@ class PackCache final : public blob::Storage, public blob::Cache {
   const std::unique_ptr<blob::Storage> files_;
   Shelf shelf_;
   Downloader downloader_;
+  std::atomic<Deadline> last_written_;
   std::atomic<bool> unbounded_ = false;
 };
 

@@ -79,6 +79,7 @@ struct Replica::Parts {
   Status wait(Progress& progress, std::optional<std::chrono::seconds> patience) {
     const Deadline start = after({});
     const uint64_t last = TRY(outbox.last_commit());
+    uploader.hurry();
     shipper.hurry_up_to(last);
     const std::atomic<uint64_t>& sent = connection->traffic().sent_bytes;
     const uint64_t sent_before = sent;

@@ -9,6 +9,8 @@ namespace {
 constexpr unsigned kSenders = 8;
 constexpr unsigned kRemovers = 4;
 constexpr size_t kMaxQueuedRemovals = 1 << 20;
+constexpr std::chrono::milliseconds kQuiet{300};
+constexpr std::chrono::seconds kLongestYield{10};
 
 }  // namespace
 
@@ -21,7 +23,8 @@ Uploader::Uploader(PackCache& cache, Connection& connection, Persistence& persis
 
 void Uploader::upload(NewPack pack, bool may_be_there) {
   ++uploading_;
-  senders_.submit([this, pack, may_be_there] {
+  senders_.submit([this, pack, may_be_there, given = after({})] {
+    yield_to_saves(given);
     Buffer memory;
     {
       Lock lock(mutex_);
@@ -41,6 +44,15 @@ void Uploader::upload(NewPack pack, bool may_be_there) {
     spare_buffers_.push_back(std::move(memory));
     if (--uploading_ == 0) spare_buffers_.clear();
   });
+}
+
+// Uploads take the disk and the CPU from a save, and it is the save that training waits for.
+void Uploader::yield_to_saves(Deadline given) {
+  const Shelf& shelf = cache_.shelf();
+  while (hurried_.load() < given && shelf.held_bytes() < shelf.capacity() / 2 &&
+         after({}) < std::min(cache_.last_written() + kQuiet, given + kLongestYield) &&
+         connection_.stop().sleep(kQuiet / 20)) {
+  }
 }
 
 Result<uint64_t> Uploader::send(NewPack wanted, bool may_be_there, Buffer& memory) {

@@ -15,6 +15,7 @@ class Uploader {
   // One that has been lost or damaged here holds the bucket at the moment before it, for good.
   void upload(NewPack pack, bool may_be_there);
   bool has_uploaded(PackId id) const;
+  void hurry() { hurried_ = after({}); }  // All that has been given so far.
   bool is_idle() const { return uploading_ == 0; }
 
   // The commit that made or freed the pack is in the bucket.
@@ -25,6 +26,7 @@ class Uploader {
   uint64_t unsettled_bytes() const { return unsettled_bytes_; }  // Uploaded, and still held.
 
  private:
+  void yield_to_saves(Deadline given);
   Result<uint64_t> send(NewPack wanted, bool may_be_there, Buffer& memory);
   Result<uint64_t> do_without(NewPack wanted);
   Status compare(const std::string& name, Bytes pack);
@@ -32,6 +34,7 @@ class Uploader {
   PackCache& cache_;
   Connection& connection_;
   Persistence& persistence_;
+  std::atomic<Deadline> hurried_;
   std::atomic<uint64_t> uploading_ = 0;
   std::atomic<uint64_t> unsettled_bytes_ = 0;
   mutable Mutex mutex_;

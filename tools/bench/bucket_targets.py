@@ -65,7 +65,9 @@ class Bucket:
             path = folder.path / "mnt"
             path.mkdir()
             options = ["--vfs-cache-mode=full", f"--cache-dir={folder.path / 'cache'}", "--quiet"]
-            with subprocess.Popen(["rclone", "mount", f":s3:{prefix}", path, *options]) as daemon:
+            with subprocess.Popen(
+                ["rclone", "mount", f":s3:{prefix}", path, *options], stderr=subprocess.DEVNULL
+            ) as daemon:
                 while not path.is_mount() and daemon.poll() is None:
                     time.sleep(0.05)
                 try:
