@@ -40,7 +40,8 @@ def main() -> int:
     inputs = inputs_by_object(build)
 
     def passes(unit: dict[str, str]) -> bool:
-        key = hashlib.sha256((settings + unit["command"]).encode())
+        # Without the checkout's own path, so that a clone elsewhere finds the same results.
+        key = hashlib.sha256((settings + unit["command"].replace(str(Path.cwd()), "")).encode())
         for path in inputs[unit["output"]]:
             key.update(content_hash(build / path))
         passed = cache / key.hexdigest()
