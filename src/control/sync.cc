@@ -11,8 +11,7 @@ Result<Json> run_sync(const Context& context, const Json& request) {
   }
   const size_t overwrites = TRY(filesystem.sync_open_files());
   if (remote) TRY(replica->wait_for_uploads(context.progress));
-  return Json{
-      {"durable", overwrites == 0}, {"unfinished_overwrites", overwrites}, {"remote", remote}};
+  return Json{{"durable", overwrites == 0}, {"unfinished_overwrites", overwrites}};
 }
 
 // Most of the waiting, while there is still a mount to show progress through.
