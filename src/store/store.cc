@@ -44,6 +44,7 @@ struct Store::Parts {
     // Until these are done, they pin what may be garbage already.
     TRY(contents.drain());
     TRY(packer.finish_all());
+    ingest.wait_until_idle(after(std::chrono::seconds(1)));
     return collector.collect(progress);
   }
 

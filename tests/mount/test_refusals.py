@@ -71,7 +71,7 @@ def test_a_format_that_this_build_does_not_know(idle, tmp_path, change, naming):
 
 def test_a_store_or_mountpoint_in_use(idle, new_mount, tmp_path):
     mount = new_mount(idle.store, "first")
-    mount.mount()
+    mount.mount("--scrub-every", "0")  # Or it writes a record by itself.
     (mount / "file").write_text("data")
     mount.remount()
     pid = mount.status()["pid"]
