@@ -69,10 +69,11 @@ def test_a_changed_byte_costs_only_the_chunks_of_its_frame(
     mount.umount()
     bucket.flip_a_byte(*bucket.sizes("packs/"))
     report = ckptfs_json("check", bucket.url, "--read-data", "--key-file", key_file, code=1)
-    assert [file["path"] for file in report["damaged"]] == ["b"]
+    # Workers fill the pack in any order, so any of the three may lie in its middle.
+    (damaged,) = [file["path"] for file in report["damaged"]]
     mount = recovered(mount, "--key-file", key_file)
     mount.expect_sound_store = False
     with fails_with(errno.EIO):
-        (mount / "b").read_bytes()
-    assert_holds(mount / "a", noise(MIB, "a"))
-    assert_holds(mount / "c", noise(MIB, "c"))
+        (mount / damaged).read_bytes()
+    for name in set("abc") - {damaged}:
+        assert_holds(mount / name, noise(MIB, name))
