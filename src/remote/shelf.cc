@@ -43,13 +43,14 @@ Shelf::Place Shelf::find(const std::string& name) {
   return Place::cached;
 }
 
-void Shelf::drop(const std::string& prefix) {
+void Shelf::drop(const std::string& name) {
   std::vector<std::string> taken;
   {
     Lock lock(mutex_);
-    auto item = items_.lower_bound(prefix);
-    while (item != items_.end() && item->first.starts_with(prefix)) {
-      item = item->second.age ? take(item, taken) : std::next(item);
+    auto item = items_.lower_bound(name);
+    while (item != items_.end() && item->first.starts_with(name)) {
+      const bool meant = item->first == name || item->first[name.size()] == '.';
+      item = meant && item->second.age ? take(item, taken) : std::next(item);
     }
   }
   remove_files(taken);

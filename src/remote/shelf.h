@@ -27,8 +27,8 @@ class Shelf {
   // Counts as a use.
   Place find(const std::string& name);
 
-  // Removes the files whose names begin so, unless they are held.
-  void drop(const std::string& prefix);
+  // Removes the file and its pieces, unless they are held.
+  void drop(const std::string& name);
 
   // Evicts until that many more bytes fit, in the capacity and on the disk. False if they do not.
   bool make_room(uint64_t bytes);
