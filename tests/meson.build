@@ -14,3 +14,22 @@ subdir('history')
 subdir('control')
 subdir('model')
 subdir('fuzz')
+
+# The same suites on a shared store: on a database in memory that loses answers and makes up
+# conflicts, and on PostgreSQL.
+of_one_machine = [
+  'RocksTest.*',
+  'RepairTest.*',
+]
+foreach suite : [['kv', kv_test], ['fs', fs_test], ['history', history_test]]
+  foreach engine : suite[0] == 'kv' ? ['postgres'] : ['fake', 'postgres']
+    test(
+      suite[0] + '-' + engine,
+      suite[1],
+      args: '--gtest_filter=-' + ':'.join(of_one_machine),
+      env: {'CKPTFS_TEST_ENGINE': engine},
+      is_parallel: engine == 'fake',
+      timeout: 600,
+    )
+  endforeach
+endforeach

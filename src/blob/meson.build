@@ -2,6 +2,7 @@ blob_dep = declare_dependency(
   dependencies: base_dep,
   link_with: library(
     'ckptfs-blob',
+    'folder_bucket.cc',
     'folder_storage.cc',
     'retrying.cc',
     's3/credentials.cc',

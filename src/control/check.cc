@@ -11,9 +11,9 @@ constexpr size_t kMaxListed = 1000;
 
 // Counts are only still while nothing is mounted.
 Status audit_counts(const Context& context, store::Inspector& inspector, Listing& problems) {
-  TRY(context.volume.queue().sync());
-  fs::Audit audit = TRY(fs::audit(context.volume.queue()));
-  TRY(history::audit_trees(context.volume.queue(), audit));
+  TRY(context.volume.records().sync());
+  fs::Audit audit = TRY(fs::audit(context.volume.records()));
+  TRY(history::audit_trees(context.volume.records(), audit));
   for (const std::string& problem : audit.problems) problems.add(problem);
   for (const std::string& problem : TRY(inspector.audit(std::move(audit.content_references)))) {
     problems.add(problem);
@@ -27,7 +27,7 @@ Result<Json> run_check(const Context& context, const Json& request) {
   fs::Volume& volume = context.volume;
   const bool read_data = flag(request, "read_data");
   const InodeId subject = TRY(subject_of(context, request));
-  TRY(fs::walk(volume.queue(), subject, [&](const std::string&, const fs::Inode& inode) {
+  TRY(fs::walk(volume.records(), subject, [&](const std::string&, const fs::Inode& inode) {
     context.progress.total_bytes += inode.data_bytes;
     return context.progress.keep_going();
   }));
@@ -64,12 +64,18 @@ Result<Json> run_check(const Context& context, const Json& request) {
   TRY(history::check_kept_files(context.history, subject, verify_kept));
 
   Listing problems{kMaxListed};
-  if (!context.mounted) TRY(audit_counts(context, *inspector, problems));
+  const auto is_still = [&]() -> Result<bool> {
+    return !context.mounted && (volume.peers() == nullptr || TRY(volume.peers()->is_alone()));
+  };
+  bool audited = TRY(is_still());
+  if (audited) TRY(audit_counts(context, *inspector, problems));
+  audited = audited && TRY(is_still());
+  if (!audited) problems = {kMaxListed};
   return Json{{"ok", damaged.count + damaged_history.count + problems.count == 0},
               {"files", files},
               {"bytes", bytes},
               {"read_data", read_data},
-              {"audited_counts", !context.mounted},
+              {"audited_counts", audited},
               {"damaged_count", damaged.count},
               {"damaged", std::move(damaged.items)},
               {"damaged_history_count", damaged_history.count},

@@ -17,22 +17,31 @@ using Work = std::function<Result<Json>(fs::Volume&)>;
 
 constexpr std::chrono::milliseconds kPause{100};
 
-Result<Json> run_here(fs::Volume& volume, const Json& request, const OnProgress& on_progress) {
-  history::History history(volume, {.background = false});
+Result<Json> watched(const std::function<Result<Json>(Progress&)>& job,
+                     const OnProgress& on_progress) {
   Progress progress;
-  const Context context{
-      volume, history, {::geteuid(), ::getegid(), ::getpid()}, fs::kRoot, progress};
-  auto running = std::async(std::launch::async, [&] { return run_command(context, request); });
+  auto running = std::async(std::launch::async, job, std::ref(progress));
   while (running.wait_for(kPause) != std::future_status::ready) {
     on_progress(progress.done_bytes, progress.total_bytes);
   }
   return running.get();
 }
 
+Result<Json> run_here(fs::Volume& volume, const Json& request, const OnProgress& on_progress) {
+  history::History history(volume, {.background = false});
+  const fs::Caller caller{::geteuid(), ::getegid(), ::getpid()};
+  return watched(
+      [&](Progress& progress) {
+        return run_command({volume, history, caller, fs::kRoot, progress}, request);
+      },
+      on_progress);
+}
+
 Result<Json> with_store(const std::string& path, Want want, const remote::Options& bucket,
-                        const std::string& purpose, const Work& work) {
+                        const std::string& purpose, const Work& work,
+                        const remote::Sharing& sharing = {}) {
   auto folder = TRY(store::Folder::open(system_disk(), path, want));
-  fs::Volume::Settings settings{.bucket = bucket};
+  fs::Volume::Settings settings{.bucket = bucket, .sharing = sharing};
   settings.store.collect_in_background = false;
   auto volume =
       TRY(fs::Volume::open(system_disk(), std::move(folder), "open for " + purpose, settings));
@@ -64,6 +73,34 @@ Result<Json> ask_store(const std::string& path, const remote::Options& bucket, c
   remote::Options offline = bucket;
   offline.uploads = false;
   return with_store(path, Want::existing, offline, request.value("command", ""), work);
+}
+
+Result<Json> init_store(const std::string& path, const remote::Options& bucket,
+                        const std::string& database, const std::string& source,
+                        const OnProgress& on_progress) {
+  const auto report = [](fs::Volume& volume) -> Result<Json> {
+    const remote::SharedStore* const shared = volume.shared();
+    if (shared == nullptr) return Json{{"joined", false}};
+    return Json{{"joined", !shared->was_made_here()},
+                {"database", as_utf8(shared->database_name())}};
+  };
+  const auto make = [&](const remote::Source* copied) {
+    return with_store(path, Want::fresh, bucket, "init", report,
+                      {.database = database, .source = copied});
+  };
+  if (source.empty()) return make(nullptr);
+  return with_store(source, Want::existing, {.uploads = false}, "moving",
+                    [&](fs::Volume& old) -> Result<Json> {
+                      if (old.shared() != nullptr)
+                        return fail(Errc::invalid, "{} is shared already", source);
+                      TRY(old.records().sync());
+                      return watched(
+                          [&](Progress& progress) {
+                            const remote::Source copied{old.records(), old.packs(), progress};
+                            return make(&copied);
+                          },
+                          on_progress);
+                    });
 }
 
 Result<Json> recover_store(const std::string& path, const remote::Options& bucket, bool dry_run) {

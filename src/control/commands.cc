@@ -96,7 +96,7 @@ std::string utc_text(Timestamp time) {
 }
 
 Result<InodeId> subject_of(const Context& context, const Json& request) {
-  kv::Reader& records = context.volume.queue();
+  kv::Reader& records = context.volume.records();
   if (fs::load_inode(records, context.directory).is(Errc::not_found)) {
     return fail(Errc::invalid,
                 "that is not in the live tree; name the directory whose history it is");
@@ -107,7 +107,7 @@ Result<InodeId> subject_of(const Context& context, const Json& request) {
 }
 
 Status for_each_file(const Context& context, InodeId start, const VisitFile& visit) {
-  kv::Reader& records = context.volume.queue();
+  kv::Reader& records = context.volume.records();
   return fs::walk(records, start, [&](const std::string& path, const fs::Inode& seen) -> Status {
     TRY(context.progress.keep_going());
     if (!seen.is_file()) return {};

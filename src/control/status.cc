@@ -22,12 +22,34 @@ Json json_of(const remote::State& state) {
             {"delete", state.deletes}}}};
 }
 
+Result<Json> mounts_of(kv::SharedEngine& engine) {
+  Json mounts = Json::array();
+  for (const kv::Member& member : TRY(engine.members())) {
+    mounts.push_back({{"host", as_utf8(member.membership.host)},
+                      {"pid", member.membership.process},
+                      {"purpose", as_utf8(member.membership.purpose)},
+                      {"since", utc_text(member.joined)},
+                      {"lease_seconds_left", member.seconds_left},
+                      {"leads", member.leads},
+                      {"is_this_one", member.id == engine.own_id()}});
+  }
+  return mounts;
+}
+
+Json database_of(remote::SharedStore& shared) {
+  const kv::DatabaseTraffic traffic = shared.engine().traffic();
+  return {{"url", as_utf8(shared.database_name())},
+          {"transactions", traffic.commits},
+          {"conflicts", traffic.conflicts},
+          {"reads", traffic.reads}};
+}
+
 }  // namespace
 
 Result<Json> run_status(const Context& context, const Json& /*request*/) {
   fs::Volume& volume = context.volume;
   const store::Activity activity = volume.store().activity();
-  const size_t queued_changes = volume.queue().length();
+  const size_t queued_changes = volume.queued_changes();
   const size_t uncommitted_files = volume.filesystem().uncommitted_files();
 
   Json errors = Json::array();
@@ -47,6 +69,15 @@ Result<Json> run_status(const Context& context, const Json& /*request*/) {
     bucket = json_of(state);
     for (const std::string& error : state.errors) errors.push_back(as_utf8(error));
   }
+  Json database;
+  Json mounts;
+  if (remote::SharedStore* shared = volume.shared()) {
+    bucket = json_of(shared->state());
+    database = database_of(*shared);
+    mounts = TRY(mounts_of(shared->engine()));
+    if (const Status member = shared->engine().check(); !member)
+      errors.push_back(member.error().message);
+  }
   return Json{{"store", as_utf8(volume.folder().path())},
               {"pid", ::getpid()},
               {"buffer_bytes", activity.buffer_size},
@@ -60,6 +91,8 @@ Result<Json> run_status(const Context& context, const Json& /*request*/) {
               {"files_awaiting_deltas", TRY(context.history.unpaired_files())},
               {"available_bytes", TRY(volume.store().capacity()).available_bytes},
               {"bucket", std::move(bucket)},
+              {"database", std::move(database)},
+              {"mounts", std::move(mounts)},
               {"errors", std::move(errors)}};
 }
 

@@ -5,7 +5,7 @@ namespace ckptfs::control {
 Result<Json> run_sync(const Context& context, const Json& request) {
   fs::LiveFilesystem& filesystem = context.volume.filesystem();
   remote::Replica* const replica = context.volume.replica();
-  const bool remote = flag(request, "remote");
+  const bool remote = flag(request, "remote") && context.volume.shared() == nullptr;
   if (remote && replica == nullptr) {
     return fail(Errc::invalid, "this store has no bucket; ckptfs init --blobs makes one that has");
   }

@@ -26,7 +26,7 @@ void Lifetimes::let_go(InodeId id, uint64_t times) {
 }
 
 void Lifetimes::orphaned(InodeId id) {
-  if (!id) return;
+  if (!id || shared_) return;
   hold(id);
   {
     Lock lock(mutex_);
@@ -36,6 +36,7 @@ void Lifetimes::orphaned(InodeId id) {
 }
 
 Status Lifetimes::reap_all() {
+  if (shared_) return {};
   return for_each(engine_, all_of(kv::Table::orphan), [&](const kv::Entry& entry) -> Status {
     reap_now({kv::fields_of(entry.key).fixed64()});
     return {};

@@ -13,7 +13,8 @@ namespace ckptfs::fs {
 // kernel's inode cache bounds it. Thread-safe.
 class Lifetimes {
  public:
-  explicit Lifetimes(kv::Engine& engine) : engine_(engine) {}
+  // In a shared tree it does nothing, since other mounts may hold an orphan too.
+  Lifetimes(kv::Engine& engine, bool shared) : engine_(engine), shared_(shared) {}
 
   void hold(InodeId id);
   void let_go(InodeId id, uint64_t times = 1);
@@ -32,6 +33,7 @@ class Lifetimes {
   void reap_now(InodeId id);
 
   kv::Engine& engine_;
+  const bool shared_;
   Mutex mutex_;
   std::unordered_map<uint64_t, Group> holds_ GUARDED_BY(mutex_);
   std::unordered_set<InodeId> held_orphans_ GUARDED_BY(mutex_);

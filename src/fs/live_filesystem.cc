@@ -5,6 +5,9 @@
 #include "ckptfs/kv/id_allocator.h"
 #include "live_handle.h"
 #include "names.h"
+#include "shared/announcements.h"
+#include "shared/leftovers.h"
+#include "shared/shared_locks.h"
 #include "tree_editor.h"
 #include "xattrs.h"
 
@@ -38,13 +41,16 @@ Status change_inode(kv::Transaction& transaction, InodeId id, const AttributeCha
 // Joins the operations on records to the files that are open.
 class Live final : public LiveFilesystem {
  public:
-  Live(kv::Engine& engine, kv::Engine& durable, store::Store& store, const Options& options)
+  Live(kv::Engine& engine, kv::Engine& durable, store::Store& store, kv::Peers* peers,
+       const Options& options)
       : engine_(engine),
         store_(store),
+        peers_(peers),
         options_(options),
         ids_(durable, "inode", 1 << 16),
-        lifetimes_(engine),
-        files_(services(), lifetimes_) {}
+        lifetimes_(engine, peers != nullptr),
+        files_(services(), lifetimes_),
+        locks_(services(), files_) {}
 
   ~Live() override { (void)lifetimes_.reap_all(); }
 
@@ -60,7 +66,12 @@ class Live final : public LiveFilesystem {
   Result<Attributes> attributes(InodeId id) override {
     // The open file first: if it commits and goes meanwhile, the record is not older than it.
     const OpenFilePtr file = files_.find(id);
-    Attributes attributes = TRY(load_inode(engine_, id)).attributes();
+    Inode inode = TRY(load_inode(engine_, id));
+    if (file && file->is_behind(inode)) {
+      TRY(file->catch_up());
+      inode = TRY(load_inode(engine_, id));
+    }
+    Attributes attributes = inode.attributes();
     if (file) file->overlay(attributes);
     return attributes;
   }
@@ -121,8 +132,8 @@ class Live final : public LiveFilesystem {
   Result<Opened> create(const Caller& caller, const Place& place, mode_t permissions) override {
     const NewNode node{.mode = S_IFREG | (permissions & ALLPERMS)};
     const InodeId id = TRY(make_inode(caller, place, node, true)).id;
-    // As root, so that this truncation does not clear a set-user-id bit that was just asked for.
-    return open({.thread = caller.thread}, id, {.write = true, .truncate = true});
+    // As root, so that this first change does not clear a set-user-id bit that was just asked for.
+    return open({.thread = caller.thread}, id, {.write = true, .created = true});
   }
 
   Result<Opened> open(const Caller& caller, InodeId id, OpenFlags flags) override {
@@ -157,6 +168,7 @@ class Live final : public LiveFilesystem {
 
   Result<Capacity> capacity() override { return store_.capacity(); }
   CacheNotices& cache_notices() override { return notices_; }
+  Locks* locks() override { return peers_ != nullptr ? &locks_ : nullptr; }
 
   Status sync() override {
     TRY(files_.commit_due());
@@ -195,13 +207,26 @@ class Live final : public LiveFilesystem {
     return passed_over;
   }
 
+  Status tidy(Tidying extent, const Progress& progress) override {
+    constexpr double kOldSeconds = 5;
+    TRY(locks_.release_leftovers());
+    if (extent >= Tidying::dead_mounts) TRY(clear_up_after_the_dead(engine_, *peers_));
+    if (extent < Tidying::old_orphans) return {};
+    return reap_orphans(engine_, *peers_, extent == Tidying::old_orphans ? kOldSeconds : 0,
+                        progress);
+  }
+
   Writing writing(InodeId id) override {
     const OpenFilePtr file = files_.find(id);
-    return file ? file->writing() : Writing::no;
+    const Writing here = file ? file->writing() : Writing::no;
+    if (peers_ == nullptr) return here;
+    // In doubt, it is neither complete nor to be healed.
+    return std::max(here, writing_elsewhere(engine_, *peers_, id).value_or(Writing::unfinished));
   }
 
   std::vector<FileInProgress> unfinished_files() override {
     std::vector<FileInProgress> found;
+    if (peers_ != nullptr) found = unfinished_elsewhere(engine_, *peers_).value_or(found);
     for (const OpenFilePtr& file : files_.uncommitted()) {
       if (file->writing() == Writing::unfinished) found.push_back({file->id(), file->last_write()});
     }
@@ -211,7 +236,7 @@ class Live final : public LiveFilesystem {
   size_t uncommitted_files() override { return files_.uncommitted().size(); }
 
  private:
-  Services services() { return {engine_, store_, notices_, options_, observer_}; }
+  Services services() { return {engine_, store_, notices_, options_, observer_, peers_}; }
 
   Status transact(const kv::Engine::Body& body) {
     TRY(files_.commit_due());
@@ -245,6 +270,7 @@ class Live final : public LiveFilesystem {
       inode = TRY(make_node(transaction, id, caller, place, node));
       inode.unfinished = unfinished;
       if (unfinished) save_inode(transaction, inode);
+      if (unfinished && peers_ != nullptr) TRY(announce(transaction, *peers_, id, Announcement()));
       return {};
     }));
     return inode.attributes();
@@ -257,21 +283,23 @@ class Live final : public LiveFilesystem {
 
   kv::Engine& engine_;
   store::Store& store_;
+  kv::Peers* const peers_;
   const Options options_;
   CacheNotices notices_;
   Observer* observer_ = nullptr;
   kv::IdAllocator ids_;
   Lifetimes lifetimes_;
   OpenFiles files_;
+  SharedLocks locks_;
 };
 
 }  // namespace
 
 Result<std::unique_ptr<LiveFilesystem>> LiveFilesystem::open(kv::Engine& namespace_engine,
                                                              kv::Engine& durable_engine,
-                                                             store::Store& store,
+                                                             store::Store& store, kv::Peers* peers,
                                                              const Options& options) {
-  auto filesystem = std::make_unique<Live>(namespace_engine, durable_engine, store, options);
+  auto filesystem = std::make_unique<Live>(namespace_engine, durable_engine, store, peers, options);
   TRY(filesystem->start());
   return filesystem;
 }

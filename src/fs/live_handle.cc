@@ -22,14 +22,15 @@ class LiveHandle final : public Handle {
     files_.release(file_);
   }
 
-  Status start(const Caller& caller, bool truncate) {
-    if (!writable_ && !truncate) return {};
+  Status start(const Caller& caller, OpenFlags flags) {
+    if (!writable_ && !flags.truncate) return {};
     {
       Lock lock(mutex_);
       writers_.opened_by(caller.thread);
-      truncated_ = truncate;
+      truncated_ = flags.truncate || flags.created;
     }
-    if (!truncate) return {};
+    if (flags.created) return file_->note_change(this, caller, {.at_end = true});
+    if (!flags.truncate) return {};
     // An earlier writer's close must not come to commit this truncation.
     TRY(files_.commit_due());
     return file_->truncate_to_empty(this, caller);
@@ -38,8 +39,11 @@ class LiveHandle final : public Handle {
   store::Draft& bytes() override { return file_->draft(); }
 
   Status write(const Caller& caller, uint64_t offset, Bytes data) override {
-    const bool at_end = offset == bytes().size();
-    return change(caller, {data.size(), at_end}, [&] { return bytes().write(offset, data); });
+    // Another mount may have moved the end since the kernel last heard of it.
+    const bool appends = caller.appends && services_.peers != nullptr;
+    const bool at_end = appends || offset == bytes().size();
+    return change(caller, {data.size(), at_end},
+                  [&] { return appends ? bytes().append(data) : bytes().write(offset, data); });
   }
 
   Status resize(const Caller& caller, uint64_t size) override {
@@ -116,6 +120,7 @@ class LiveHandle final : public Handle {
       writers_.written_by(caller.thread);
       from_mapping_after_close = caller.writes_back_mapping && flushed_ && !killed_;
     }
+    if (!caller.appends) file_->note_placed_change();
     TRY(apply());
     TRY(file_->note_change(this, caller, what));
     if (from_mapping_after_close) files_.mark_due(file_);
@@ -183,7 +188,7 @@ class LiveHandle final : public Handle {
 Result<std::unique_ptr<Handle>> open_handle(const Services& services, OpenFiles& files,
                                             const Caller& caller, InodeId id, OpenFlags flags) {
   auto handle = std::make_unique<LiveHandle>(services, files, TRY(files.acquire(id)), flags.write);
-  TRY(handle->start(caller, flags.truncate));
+  TRY(handle->start(caller, flags));
   return handle;
 }
 

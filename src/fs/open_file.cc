@@ -21,32 +21,50 @@ Status OpenFile::load() {
   }
   Lock loading(commit_mutex_);
   if (draft_) return {};
-  const Inode inode = TRY(load_inode(services_.engine, id_));
+  Inode inode = TRY(load_inode(services_.engine, id_));
+  if (inode.names == 0 && services_.peers != nullptr) {
+    TRY(pardon(services_.engine, key_of(kv::Table::orphan, id_)));
+    inode = TRY(load_inode(services_.engine, id_));
+  }
   if (inode.is_directory()) return fail(Errc::is_directory, "is a directory");
   if (!inode.is_file()) return fail(Errc::invalid, "not a regular file");
   Result<store::ContentPtr> content = services_.store.content(inode.content);
   if (!content) return fail(Errc::corrupt, "{}", content.error().message);
-  committed_ = std::move(*content);
+  set_committed(std::move(*content));
   std::shared_ptr<store::Draft> draft = TRY(services_.store.draft(committed_));
   Lock lock(mutex_);
   draft_ = std::move(draft);
-  may_be_privileged_ = without_privileges(inode.mode) != inode.mode || inode.xattr_bytes > 0;
+  may_be_privileged_ = may_have_privileges(inode);
   is_pointer_ = layout::is_pointer_name(inode.place.name);
   growth_.had_known_layout = inode.has_tensors || is_pointer_;
   return {};
 }
 
+bool OpenFile::may_have_privileges(const Inode& inode) {
+  return without_privileges(inode.mode) != inode.mode || inode.xattr_bytes > 0;
+}
+
+void OpenFile::set_committed(store::ContentPtr content) {
+  committed_ = std::move(content);
+  Lock lock(mutex_);
+  base_ = committed_ ? committed_->id() : ContentId();
+}
+
 Status OpenFile::note_change(Author author, const Caller& caller, Change change) {
-  {
-    Lock lock(mutex_);
-    authors_[author] = ++changes_;
-    if (overwrite_ && overwrite_->author != author) overwrite_->author = nullptr;
-    modified_ = changed_ = wall_time();
-    growth_.at_end_only = growth_.at_end_only && change.at_end;
-    growth_.recent_bytes += change.bytes;
-    if (!std::exchange(may_be_privileged_, false)) return {};
-  }
-  return drop_privileges(caller);
+  const bool privileged = count_change(author, change);
+  TRY(announce_changes());
+  return privileged ? drop_privileges(caller) : Status();
+}
+
+// Returns whether privileges are to be dropped.
+bool OpenFile::count_change(Author author, Change change) {
+  Lock lock(mutex_);
+  authors_[author] = ++changes_;
+  if (overwrite_ && overwrite_->author != author) overwrite_->author = nullptr;
+  modified_ = changed_ = wall_time();
+  growth_.at_end_only = growth_.at_end_only && change.at_end;
+  growth_.recent_bytes += change.bytes;
+  return std::exchange(may_be_privileged_, false);
 }
 
 // The kernel leaves this to the filesystem for direct writes and for O_TRUNC.
@@ -70,6 +88,10 @@ Status OpenFile::drop_privileges(const Caller& caller) {
 
 Status OpenFile::truncate_to_empty(Author author, const Caller& caller) {
   Lock no_commit(commit_mutex_);
+  if (services_.peers != nullptr) {
+    TRY(announce_locked(/*truncating=*/true));
+    TRY(catch_up_locked());
+  }
   Growth fresh{.had_known_layout = is_pointer_};
   std::optional<Overwrite> overwrite;
   bool shard = false;
@@ -93,7 +115,7 @@ Status OpenFile::truncate_to_empty(Author author, const Caller& caller) {
       growth_ = fresh;
     }
   }
-  TRY(note_change(author, caller, {.at_end = true}));
+  if (count_change(author, {.at_end = true})) TRY(drop_privileges(caller));
   return shard ? commit_locked(Commit::unfinished) : Status();
 }
 

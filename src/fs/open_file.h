@@ -37,6 +37,13 @@ class OpenFile {
   InodeId id() const { return id_; }
   store::Draft& draft() { return *draft_; }
 
+  // Takes up what other mounts have committed, under its own changes. Nothing if there are none.
+  Status catch_up();
+  bool is_behind(const Inode& inode) const;
+
+  // Call it before a change that is no append. Its changes then keep their offsets.
+  void note_placed_change() { only_appended_ = false; }
+
   // Call it once the draft has been changed.
   Status note_change(Author author, const Caller& caller, Change change);
   Status truncate_to_empty(Author author, const Caller& caller);
@@ -63,6 +70,9 @@ class OpenFile {
   // The author's handle is gone.
   void forget(Author author);
 
+  // Its last handle is gone.
+  Status withdraw_announcement();
+
   // Commits if it is a log. Returns whether to look again even if it is not written to meanwhile.
   Result<bool> commit_if_log();
 
@@ -75,7 +85,20 @@ class OpenFile {
   };
 
   Status commit_locked(Commit kind) REQUIRES(commit_mutex_);
-  Status put_back(const Overwrite& overwrite) REQUIRES(commit_mutex_);
+  Result<bool> try_commit(Commit kind) REQUIRES(commit_mutex_);
+  Result<bool> put_back(const Overwrite& overwrite) REQUIRES(commit_mutex_);
+  void set_committed(store::ContentPtr content) REQUIRES(commit_mutex_);
+  bool count_change(Author author, Change change);
+  static bool may_have_privileges(const Inode& inode);
+
+  Status catch_up_locked() REQUIRES(commit_mutex_);
+  Status announce_changes();
+  Status announce_locked(bool truncating) REQUIRES(commit_mutex_);
+  Status update_announcement(kv::Transaction& transaction, Commit kind);
+  static bool leaves_announcement(Commit kind) {
+    return kind == Commit::unfinished || kind == Commit::log;
+  }
+
   Inode with_changes(Inode inode, const store::ContentPtr& content, store::Verdict verdict) const;
   Status drop_privileges(const Caller& caller);
   Growth growth() const;
@@ -87,8 +110,11 @@ class OpenFile {
 
   Mutex commit_mutex_;  // Keeps commits in the order of their seals.
   store::ContentPtr committed_ GUARDED_BY(commit_mutex_);
+  std::atomic<bool> announced_ = false;  // Changed under that lock.
+  std::atomic<bool> only_appended_ = true;
 
   mutable Mutex mutex_;
+  ContentId base_ GUARDED_BY(mutex_);  // That of `committed_`.
   uint64_t changes_ GUARDED_BY(mutex_) = 0;
   uint64_t changes_committed_ GUARDED_BY(mutex_) = 0;
   // The last change of each, until a commit that is not unfinished has taken it.

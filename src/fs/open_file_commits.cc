@@ -1,6 +1,7 @@
 // The ways in which an open file's changes end: in a commit, or by being undone.
 
 #include "open_file.h"
+#include "shared/announcements.h"
 
 namespace ckptfs::fs {
 namespace {
@@ -20,6 +21,14 @@ Status OpenFile::commit(Commit kind) {
 }
 
 Status OpenFile::commit_locked(Commit kind) {
+  // Each round that this mount loses, another wins.
+  while (!TRY(try_commit(kind))) TRY(catch_up_locked());
+  if (services_.peers == nullptr || announced_ || !is_uncommitted()) return {};
+  return announce_locked(/*truncating=*/false);  // It was written meanwhile.
+}
+
+// False if another mount has committed since this one last caught up.
+Result<bool> OpenFile::try_commit(Commit kind) {
   uint64_t changes = 0;
   bool new_bytes = false;
   bool truncated = false;
@@ -28,7 +37,7 @@ Status OpenFile::commit_locked(Commit kind) {
     changes = changes_;
     new_bytes = changes_ != changes_committed_;
     truncated = truncated_;
-    if (authors_.empty() || (!new_bytes && kind == Commit::unfinished)) return {};
+    if (authors_.empty() || (!new_bytes && kind == Commit::unfinished)) return true;
   }
   // A log may be reopened for each line, so a close does not make it anything else.
   const bool appended_to_log =
@@ -37,26 +46,34 @@ Status OpenFile::commit_locked(Commit kind) {
   const store::ContentPtr content = new_bytes ? TRY(draft_->seal()) : committed_;
   // A write that slips in before the seal spoils the verdict.
   const bool verdict_holds = verdict == draft_->verdict();
+  bool behind = false;
   Status queued = services_.engine.transact([&](kv::Transaction& transaction) -> Status {
+    TRY(update_announcement(transaction, kind));
     const Inode old = TRY(load_inode(transaction, id_));
+    behind = is_behind(old);
+    if (behind) return fail(Errc::busy, "the file has changed");
     Inode inode = with_changes(old, content, verdict_holds ? verdict : store::Verdict::tensors);
     inode.unfinished = kind == Commit::unfinished || kind == Commit::interrupted;
     inode.overwrote = old.overwrote || (old.size > 0 && new_bytes && !appended_to_log);
     return replace_inode(transaction, old, inode, content,
                          appended_to_log ? ChangeKind::log : ChangeKind::ordinary);
   });
+  if (behind && queued.is(Errc::busy)) return false;
   // An open can race with the end of a nameless inode, and nobody can open that again.
-  if (!queued && !queued.is(Errc::not_found)) return queued;
-  committed_ = content;
+  if (!queued.is(Errc::not_found)) TRY(queued);
+  if (new_bytes) draft_->settle();
+  set_committed(content);
+  announced_ = services_.peers != nullptr && leaves_announcement(kind);
 
   Lock lock(mutex_);
   changes_committed_ = changes;
   truncated_ = false;
-  if (kind == Commit::unfinished) return {};
+  if (services_.peers != nullptr && changes_ == changes) modified_.reset();
+  if (kind == Commit::unfinished) return true;
   std::erase_if(authors_, [&](const auto& author) { return author.second <= changes; });
   if (kind != Commit::truncation || content) overwrite_.reset();
   growth_.committed_as_log = kind == Commit::log || (growth_.committed_as_log && appended_to_log);
-  return {};
+  return true;
 }
 
 Inode OpenFile::with_changes(Inode inode, const store::ContentPtr& content,
@@ -81,10 +98,7 @@ Result<bool> OpenFile::abandon(Author author, bool may_put_back) {
   }
   const Growth seen = growth();
   const bool log = is_log(seen, *draft_);
-  if (overwrite && may_put_back && !log) {
-    TRY(put_back(*overwrite));
-    return true;
-  }
+  if (overwrite && may_put_back && !log && TRY(put_back(*overwrite))) return true;
   if (!has_changes_by(author)) return false;
   // The first bytes of a checkpoint pass for a log too, so this asks for more.
   const bool surely_log =
@@ -93,11 +107,18 @@ Result<bool> OpenFile::abandon(Author author, bool may_put_back) {
   return false;
 }
 
-Status OpenFile::put_back(const Overwrite& overwrite) {
+// False if another mount has come to write the file too.
+Result<bool> OpenFile::put_back(const Overwrite& overwrite) {
   const store::Verdict verdict = draft_->verdict();
   const store::ContentPtr torn_content = TRY(draft_->seal());
+  bool alone = true;
   TRY(services_.engine.transact([&](kv::Transaction& transaction) -> Status {
     const Inode old = TRY(load_inode(transaction, id_));
+    alone = services_.peers == nullptr ||
+            (!is_behind(old) &&
+             TRY(writing_elsewhere(transaction, *services_.peers, id_)) == Writing::no);
+    if (!alone) return {};
+    TRY(update_announcement(transaction, Commit::interrupted));
     if (Observer* observer = services_.observer; observer != nullptr && torn_content) {
       Inode torn = with_changes(old, torn_content, verdict);
       torn.unfinished = true;
@@ -110,8 +131,10 @@ Status OpenFile::put_back(const Overwrite& overwrite) {
     inode.take_bytes_of(overwrite.before);
     return replace_inode(transaction, old, inode, overwrite.content, ChangeKind::ordinary);
   }));
+  if (!alone) return false;
+  announced_ = false;
   TRY(draft_->reset(overwrite.content));
-  committed_ = overwrite.content;
+  set_committed(overwrite.content);
   Lock lock(mutex_);
   changes_committed_ = changes_;
   authors_.clear();
@@ -119,7 +142,7 @@ Status OpenFile::put_back(const Overwrite& overwrite) {
   truncated_ = false;
   modified_.reset();
   growth_ = {.had_known_layout = overwrite.before.has_tensors};
-  return {};
+  return true;
 }
 
 Result<bool> OpenFile::commit_if_log() {

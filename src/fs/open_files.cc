@@ -11,7 +11,13 @@ OpenFiles::OpenFiles(const Services& services, Lifetimes& lifetimes)
       log_alarm_(services.options.log_interval),
       log_thread_(start_thread("ckptfs-logs", [this] {
         while (log_alarm_.wait()) commit_logs();
-      })) {}
+      })) {
+  if (services.peers == nullptr) return;
+  enrolment_ = services.peers->enrol([this](kv::Holds& holds) {
+    Lock lock(mutex_);
+    for (const auto& [id, entry] : files_) holds.add(kv::Table::inode, id);
+  });
+}
 
 OpenFiles::~OpenFiles() {
   log_alarm_.stop();
@@ -27,7 +33,9 @@ Result<OpenFilePtr> OpenFiles::acquire(InodeId id) {
     if (entry.users++ == 0) entry.file = std::make_shared<OpenFile>(services_, id);
     file = entry.file;
   }
-  if (const Status loaded = file->load(); !loaded) {
+  Status loaded = services_.peers != nullptr ? services_.peers->check() : Status();
+  if (loaded) loaded = file->load();
+  if (!loaded) {
     release(file);
     return Failure(loaded.error());
   }
@@ -35,6 +43,12 @@ Result<OpenFilePtr> OpenFiles::acquire(InodeId id) {
 }
 
 void OpenFiles::release(const OpenFilePtr& file) {
+  if (services_.peers != nullptr && is_last_user(file)) {
+    if (const Status withdrawn = file->withdraw_announcement(); !withdrawn) {
+      log::warning("inode {} still counts as being written: {}", file->id().value,
+                   withdrawn.error().message);
+    }
+  }
   {
     Lock lock(mutex_);
     const auto entry = files_.find(file->id());
@@ -44,6 +58,11 @@ void OpenFiles::release(const OpenFilePtr& file) {
     }
   }
   lifetimes_.let_go(file->id());
+}
+
+bool OpenFiles::is_last_user(const OpenFilePtr& file) const {
+  Lock lock(mutex_);
+  return files_.at(file->id()).users == 1;
 }
 
 OpenFilePtr OpenFiles::find(InodeId id) const {

@@ -44,6 +44,7 @@ class OpenFiles {
     size_t users = 0;
   };
 
+  bool is_last_user(const OpenFilePtr& file) const;
   void commit_logs();
 
   const Services services_;
@@ -55,6 +56,7 @@ class OpenFiles {
   uint64_t markings_ GUARDED_BY(mutex_) = 0;
   Alarm log_alarm_;
   std::thread log_thread_;
+  kv::Peers::Enrolment enrolment_;
 };
 
 }  // namespace ckptfs::fs

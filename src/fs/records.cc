@@ -45,7 +45,8 @@ std::string extra_link_key(InodeId id, const Place& place) {
 Attributes Inode::attributes() const {
   const uint64_t links = is_directory() && names > 0 ? 2 + subdirectories : names;
   const uint64_t length = is_directory() ? 4096 : is_file() ? size : symlink_target.size();
-  return {id, mode, uid, gid, links, device, length, data_bytes, accessed, modified, changed};
+  return {id,     mode,       uid,      gid,      links,   device,
+          length, data_bytes, accessed, modified, changed, content};
 }
 
 void Inode::take_bytes_of(const Inode& other) {

@@ -61,6 +61,9 @@ Status remove_tree(const std::string& path) {
 
 Result<Repaired> repair(Disk& disk, const store::Folder& folder, const AuditMore& audit_more,
                         bool dry_run) {
+  if (folder.is_shared()) {
+    return fail(Errc::unsupported, "a shared store is repaired from a backup of its database");
+  }
   if (folder.has_bucket()) {
     return fail(Errc::unsupported,
                 "a store with a bucket is repaired by ckptfs recover into a new folder");

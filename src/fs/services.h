@@ -11,6 +11,7 @@ struct Services {
   CacheNotices& notices;
   const Options& options;
   Observer* const& observer;
+  kv::Peers* peers = nullptr;
 };
 
 }  // namespace ckptfs::fs

@@ -1,5 +1,9 @@
 #include "ckptfs/fs/volume.h"
 
+#include <unistd.h>
+
+#include <climits>
+
 #include "ckptfs/blob/folder_storage.h"
 #include "ckptfs/kv/rocks_engine.h"
 
@@ -12,9 +16,9 @@ Result<std::unique_ptr<Volume>> Volume::open(Disk& disk, store::Folder folder,
                                              std::string_view purpose, const Settings& settings) {
   std::unique_ptr<Volume> volume(new Volume(disk, std::move(folder)));
   volume->folder_.mark_open(purpose);
-  const Status started = volume->start(disk, settings);
+  const Status started = volume->start(disk, settings, purpose);
   if (started) return volume;
-  const char* const advice = !started.is(Errc::corrupt) ? ""
+  const char* const advice = !started.is(Errc::corrupt) || volume->folder_.is_shared() ? ""
                              : volume->folder_.has_bucket()
                                  ? "; see ckptfs recover --help"
                                  : "; see ckptfs check --repair --dry-run";
@@ -23,7 +27,23 @@ Result<std::unique_ptr<Volume>> Volume::open(Disk& disk, store::Folder folder,
               started.error().message, advice);
 }
 
-Status Volume::start(Disk& disk, const Settings& settings) {
+Status Volume::start(Disk& disk, Settings settings, std::string_view purpose) {
+  space_.set_aside(0);
+  const bool shared = folder_.is_fresh() ? !settings.sharing.database.empty() : folder_.is_shared();
+  TRY(shared ? open_shared_backing(disk, settings, purpose) : open_own_backing(disk, settings));
+  kv::Engine& engine = durable_records();
+  store_ = TRY(store::Store::open({engine, packs(), space_, health_, peers()}, settings.store));
+  if (!shared)
+    queue_ = std::make_unique<kv::CommitQueue>(engine, health_, [this] { after_batch(); });
+  filesystem_ = TRY(LiveFilesystem::open(records(), engine, *store_, peers(), settings.filesystem));
+  set_hooks({});
+  space_.refill_reserve();
+  if (!folder_.is_fresh()) return {};
+  TRY(records().sync());
+  return folder_.finish_creating({.bucket = replica_ || shared, .shared = shared});
+}
+
+Status Volume::open_own_backing(Disk& disk, Settings& settings) {
   const remote::Options& bucket = settings.bucket;
   if (!has_bucket(settings) &&
       (!bucket.key_file.empty() || bucket.cache_size > 0 || bucket.instance_credentials)) {
@@ -31,26 +51,43 @@ Status Volume::start(Disk& disk, const Settings& settings) {
                 "--key-file, --cache-size and --instance-credentials are for a store with a "
                 "bucket, which ckptfs init --blobs makes");
   }
-  space_.set_aside(0);
   engine_ = settings.open_engine ? settings.open_engine(health_) : TRY(open_database(settings));
-  store::Options store_options = settings.store;
-  if (has_bucket(settings)) {
-    TRY(open_replica(disk, bucket));
-    // Each upload holds one in memory, and only many uploads at once fill a link.
-    store_options.pack_size = std::min(store_options.pack_size, 16 * kMiB);
-  } else {
+  if (!has_bucket(settings)) {
     blobs_ = blob::folder_storage(disk, folder_.packs_path());
+    return {};
   }
-  kv::Engine& engine = replica_ ? replica_->engine() : *engine_;
-  blob::Storage& blobs = replica_ ? replica_->packs() : *blobs_;
-  store_ = TRY(store::Store::open({engine, blobs, space_, health_}, store_options));
-  queue_ = std::make_unique<kv::CommitQueue>(engine, health_, [this] { after_batch(); });
-  filesystem_ = TRY(LiveFilesystem::open(*queue_, engine, *store_, settings.filesystem));
-  set_hooks({});
-  space_.refill_reserve();
-  if (!folder_.is_fresh()) return {};
-  TRY(queue_->sync());
-  return folder_.finish_creating(replica_ != nullptr);
+  // Each upload holds one in memory, and only many uploads at once fill a link.
+  settings.store.pack_size = std::min(settings.store.pack_size, 16 * kMiB);
+  return open_replica(disk, bucket);
+}
+
+Status Volume::open_shared_backing(Disk& disk, Settings& settings, std::string_view purpose) {
+  std::array<char, HOST_NAME_MAX + 1> host{};
+  (void)::gethostname(host.data(), HOST_NAME_MAX);
+  kv::Membership& membership = settings.sharing.membership;
+  membership.host = host.data();
+  membership.process = ::getpid();
+  membership.purpose = purpose;
+  settings.store.pack_size = std::min(settings.store.pack_size, 16 * kMiB);
+  settings.store.packs_in_memory = 8;
+  settings.store.packs_per_record = 16;
+  settings.filesystem.durability = Durability::close;
+  shared_ = TRY(
+      remote::SharedStore::open(disk, folder_, space_, health_, settings.bucket, settings.sharing));
+  return {};
+}
+
+kv::Engine& Volume::durable_records() {
+  return shared_ ? shared_->engine() : replica_ ? replica_->engine() : *engine_;
+}
+
+blob::Storage& Volume::packs() {
+  return shared_ ? shared_->packs() : replica_ ? replica_->packs() : *blobs_;
+}
+
+void Volume::stop_waiting() {
+  if (replica_) replica_->stop_waiting();
+  if (shared_) shared_->stop_waiting();
 }
 
 bool Volume::has_bucket(const Settings& settings) const {
@@ -76,7 +113,7 @@ Result<std::unique_ptr<kv::Engine>> Volume::open_database(const Settings& settin
 void Volume::set_hooks(Hooks hooks) {
   store_->on_low_space([this, release = std::move(hooks.release_something)](bool release_more) {
     const bool released = release_more && release && release();
-    return queue_->sync() && released;
+    return records().sync() && released;
   });
   Lock lock(mutex_);
   after_commits_ = std::move(hooks.after_commits);
@@ -89,7 +126,7 @@ void Volume::after_batch() {
 }
 
 void Volume::stop() {
-  if (replica_) replica_->stop_waiting();
+  stop_waiting();
   filesystem_.reset();
   queue_.reset();
   store_.reset();
@@ -105,6 +142,7 @@ Status Volume::close(std::unique_ptr<Volume> volume) {
 Volume::~Volume() {
   stop();
   replica_.reset();
+  shared_.reset();
   engine_.reset();
   folder_.mark_closed(health_.check() ? uploaded_ : health_.check());
 }

@@ -26,34 +26,65 @@ OpenHandle& hand_over(fuse_req_t request, fs::Opened opened, fuse_file_info* fil
   file->direct_io = handle.direct;
   file->keep_cache = !handle.direct;  // Direct writes would leave what is cached stale.
   file->noflush = (file->flags & (O_ACCMODE | O_TRUNC)) == O_RDONLY;
+  if (is_shared(request)) {
+    file->keep_cache = !handle.direct && served(request).handles.are_pages_current(handle);
+    file->noflush = false;  // A reader's close gives up its locks too.
+  }
   return handle;
 }
 
 // The kernel ignores the outcome.
 void release(Served& state, OpenHandle& handle) {
-  const InodeId id = handle.id;
-  const Status released = state.handles.take(handle)->handle->release();
-  if (!released) log::error("cannot commit inode {}: {}", id.value, released.error().message);
+  const std::unique_ptr<OpenHandle> open = state.handles.take(handle);
+  const Status released = open->handle->release();
+  if (!released) log::error("cannot commit inode {}: {}", open->id.value, released.error().message);
+  if (fs::Locks* locks = state.filesystem.locks()) locks->release_handle(open->id, open->number);
+}
+
+fs::OpenFlags flags_of(const fuse_file_info* file) {
+  return {.write = (file->flags & O_ACCMODE) != O_RDONLY,
+          .truncate = (file->flags & O_TRUNC) != 0,
+          .append = (file->flags & O_APPEND) != 0};
 }
 
 void on_open(fuse_req_t request, fuse_ino_t inode, fuse_file_info* file) {
   Served& state = served(request);
-  const fs::OpenFlags flags{.write = (file->flags & O_ACCMODE) != O_RDONLY,
-                            .truncate = (file->flags & O_TRUNC) != 0,
-                            .append = (file->flags & O_APPEND) != 0};
-  reply(request, state.filesystem.open(caller_of(request), {inode}, flags),
-        [&](fs::Opened& opened) {
-          OpenHandle& handle = hand_over(request, std::move(opened), file);
-          if (fuse_reply_open(request, file) != 0) release(state, handle);
-        });
+  Result<fs::Opened> found = state.filesystem.open(caller_of(request), {inode}, flags_of(file));
+  if (found.is(Errc::not_found) && is_shared(request)) return reply_stale(request);
+  reply(request, std::move(found), [&](fs::Opened& opened) {
+    OpenHandle& handle = hand_over(request, std::move(opened), file);
+    if (fuse_reply_open(request, file) != 0) release(state, handle);
+  });
+}
+
+// Another mount may take the name after the kernel has found it free. The kernel checks no
+// permissions on what it takes to be new, so Errc::exists is left for all but the plainest case.
+Result<fs::Opened> create_or_open(fuse_req_t request, const fs::Place& place, mode_t mode,
+                                  const fuse_file_info* file) {
+  fs::Filesystem& tree = filesystem(request);
+  const fs::Caller caller = caller_of(request);
+  while (true) {
+    Result<fs::Opened> opened = tree.create(caller, place, mode);
+    if (!opened.is(Errc::exists) || (file->flags & O_EXCL) != 0) return opened;
+    const Result<fs::Attributes> found = tree.lookup(place);
+    if (found.is(Errc::not_found)) continue;
+    constexpr mode_t kBits = S_IFMT | S_IRUSR | S_IWUSR;
+    if (!found || found->uid != caller.uid ||
+        (found->mode & kBits) != (S_IFREG | S_IRUSR | S_IWUSR)) {
+      return opened;
+    }
+    opened = tree.open(caller, found->id, flags_of(file));
+    if (!opened.is(Errc::not_found)) return opened;
+  }
 }
 
 void on_create(fuse_req_t request, fuse_ino_t parent, const char* name, mode_t mode,
                fuse_file_info* file) {
   Served& state = served(request);
-  auto created = state.filesystem.create(caller_of(request), {{parent}, name}, mode);
+  Result<fs::Opened> created = create_or_open(request, {{parent}, name}, mode, file);
+  if (created.is(Errc::exists) && (file->flags & O_EXCL) == 0) return reply_stale(request);
   reply(request, std::move(created), [&](fs::Opened& opened) {
-    const fuse_entry_param entry = entry_of(opened.attributes);
+    const fuse_entry_param entry = entry_of(request, opened.attributes);
     OpenHandle& handle = hand_over(request, std::move(opened), file);
     file->noflush = false;
     state.filesystem.remember({entry.ino});
@@ -85,6 +116,7 @@ void on_write(fuse_req_t request, fuse_ino_t inode, const char* data, size_t siz
     OpenHandle& open = handle_of(file);
     fs::Caller caller = caller_of(request);
     caller.writes_back_mapping = file->writepage;
+    caller.appends = !file->writepage && (file->flags & O_APPEND) != 0;
     // The kernel lets no process die inside a request. Other signals must not fail a save.
     const Impatience unless_killed(
         [&] { return fuse_req_interrupted(request) != 0 && fs::is_being_killed(caller.thread); });
@@ -100,11 +132,17 @@ void on_write(fuse_req_t request, fuse_ino_t inode, const char* data, size_t siz
   reply(request, write(), [&](size_t written) { fuse_reply_write(request, written); });
 }
 
-void on_flush(fuse_req_t request, fuse_ino_t /*inode*/, fuse_file_info* file) {
-  reply_status(request, handle_of(file).handle->flush(caller_of(request)));
+void on_flush(fuse_req_t request, fuse_ino_t inode, fuse_file_info* file) {
+  const Status flushed = handle_of(file).handle->flush(caller_of(request));
+  fs::Locks* const locks = filesystem(request).locks();
+  const Status unlocked =
+      locks != nullptr ? locks->release_owner({inode}, file->lock_owner, handle_of(file).number)
+                       : Status();
+  reply_status(request, flushed ? unlocked : flushed);
 }
 
 void on_release(fuse_req_t request, fuse_ino_t /*inode*/, fuse_file_info* file) {
+  if (is_shared(request)) served(request).handles.note_pages_of(handle_of(file));
   release(served(request), handle_of(file));
   fuse_reply_err(request, 0);
 }
@@ -155,7 +193,6 @@ void on_lseek(fuse_req_t request, fuse_ino_t /*inode*/, off_t offset, int whence
 
 }  // namespace
 
-// Locks are left out: the kernel then keeps them itself.
 void add_file_requests(fuse_lowlevel_ops& operations) {
   operations.open = on_open;
   operations.create = on_create;

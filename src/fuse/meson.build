@@ -6,6 +6,7 @@ fuse_dep = declare_dependency(
     'directory_requests.cc',
     'file_requests.cc',
     'handshake.cc',
+    'lock_requests.cc',
     'name_requests.cc',
     'replies.cc',
     'session.cc',

@@ -7,10 +7,15 @@
 
 namespace ckptfs::fuse {
 
+// Tells one state of a file from another.
+using Stamp = std::pair<ContentId, Timestamp>;
+
 struct OpenHandle {
   InodeId id;
   std::unique_ptr<fs::Handle> handle;
   bool direct = false;  // Its reads and writes bypass the kernel's page cache.
+  uint64_t number = 0;  // Never used again.
+  Stamp stamp;          // Of the file when it was opened.
 };
 
 // The handles that the kernel holds. Thread-safe.
@@ -22,6 +27,8 @@ class OpenHandles {
     auto entry = std::make_unique<OpenHandle>(OpenHandle{id, std::move(opened.handle)});
     OpenHandle& added = *entry;
     Lock lock(mutex_);
+    added.number = ++opened_;
+    added.stamp = {opened.attributes.content, opened.attributes.changed};
     Use& use = uses_[id];
     added.direct = wants_direct && use.cached == 0;
     ++(added.direct ? use.direct : use.cached);
@@ -45,7 +52,23 @@ class OpenHandles {
     return uses_.at(id).may_have_pages;
   }
 
+  // For files that other mounts may change. Until a handle is released, the kernel may not yet have
+  // dropped the pages that its opening told it to.
+  void note_pages_of(const OpenHandle& released) {
+    Lock lock(mutex_);
+    if (stamps_.size() >= kMaxStamps) stamps_.clear();
+    stamps_[released.id] = released.stamp;
+  }
+
+  bool are_pages_current(const OpenHandle& opened) const {
+    Lock lock(mutex_);
+    const auto stamp = stamps_.find(opened.id);
+    return stamp != stamps_.end() && stamp->second == opened.stamp;
+  }
+
  private:
+  static constexpr size_t kMaxStamps = 65536;
+
   struct Use {
     size_t direct = 0;
     size_t cached = 0;
@@ -55,6 +78,8 @@ class OpenHandles {
   mutable Mutex mutex_;
   std::unordered_map<OpenHandle*, std::unique_ptr<OpenHandle>> handles_ GUARDED_BY(mutex_);
   std::unordered_map<InodeId, Use> uses_ GUARDED_BY(mutex_);
+  std::unordered_map<InodeId, Stamp> stamps_ GUARDED_BY(mutex_);
+  uint64_t opened_ GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace ckptfs::fuse

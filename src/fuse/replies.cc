@@ -7,7 +7,8 @@
 namespace ckptfs::fuse {
 namespace {
 
-// Every change passes through the kernel, so what it has cached does not go stale.
+// Unless the tree is shared, every change passes through the kernel, so what it has cached does not
+// go stale.
 constexpr double kCacheSeconds = 24 * 60 * 60;
 
 int errno_of(Errc code) {
@@ -54,9 +55,17 @@ void reply_status(fuse_req_t request, const Status& status) {
   fuse_reply_err(request, 0);
 }
 
-fuse_entry_param entry_of(const fs::Attributes& attributes) {
+void reply_lock_status(fuse_req_t request, const Status& status, bool waited) {
+  if (!status.is(Errc::busy) && !status.is(Errc::no_space)) return reply_status(request, status);
+  fuse_reply_err(request, status.is(Errc::no_space) ? ENOLCK : waited ? EINTR : EAGAIN);
+}
+
+void reply_stale(fuse_req_t request) { fuse_reply_err(request, ESTALE); }
+
+fuse_entry_param entry_of(fuse_req_t request, const fs::Attributes& attributes) {
   fuse_entry_param entry{.ino = attributes.id.value};
-  entry.attr_timeout = entry.entry_timeout = attributes.cacheable ? kCacheSeconds : 0;
+  entry.attr_timeout = entry.entry_timeout =
+      attributes.cacheable && !is_shared(request) ? kCacheSeconds : 0;
   struct stat& status = entry.attr;
   status.st_ino = attributes.id.value;
   status.st_mode = attributes.mode;
@@ -77,7 +86,7 @@ fuse_entry_param entry_of(const fs::Attributes& attributes) {
 void reply_entry(fuse_req_t request, Result<fs::Attributes> attributes) {
   reply(request, std::move(attributes), [&](const fs::Attributes& found) {
     fs::Filesystem& tree = filesystem(request);
-    const fuse_entry_param entry = entry_of(found);
+    const fuse_entry_param entry = entry_of(request, found);
     tree.remember(found.id);
     if (fuse_reply_entry(request, &entry) != 0) tree.forget(found.id, 1);
   });
@@ -85,7 +94,7 @@ void reply_entry(fuse_req_t request, Result<fs::Attributes> attributes) {
 
 void reply_attributes(fuse_req_t request, Result<fs::Attributes> attributes) {
   reply(request, std::move(attributes), [&](const fs::Attributes& found) {
-    const fuse_entry_param entry = entry_of(found);
+    const fuse_entry_param entry = entry_of(request, found);
     fuse_reply_attr(request, &entry.attr, entry.attr_timeout);
   });
 }

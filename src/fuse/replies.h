@@ -8,6 +8,10 @@ namespace ckptfs::fuse {
 // The only place where an error becomes an errno.
 void reply_error(fuse_req_t request, const Error& error);
 void reply_status(fuse_req_t request, const Status& status);
+void reply_lock_status(fuse_req_t request, const Status& status, bool waited);
+
+// The kernel then walks the path again, once.
+void reply_stale(fuse_req_t request);
 
 // `answer` replies with the value, if there is one.
 template <class T, class Answer>
@@ -16,7 +20,7 @@ void reply(fuse_req_t request, Result<T> result, const Answer& answer) {
   answer(*result);
 }
 
-fuse_entry_param entry_of(const fs::Attributes& attributes);
+fuse_entry_param entry_of(fuse_req_t request, const fs::Attributes& attributes);
 void reply_entry(fuse_req_t request, Result<fs::Attributes> attributes);
 void reply_attributes(fuse_req_t request, Result<fs::Attributes> attributes);
 

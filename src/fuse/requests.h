@@ -15,6 +15,7 @@ struct Served {
   OpenHandles handles;
 
   std::atomic<uint64_t> directories_opened = 0;
+  std::atomic<bool> stopping = false;
   Mutex mutex;
   std::unordered_map<uint64_t, std::shared_ptr<Conversation>> conversations GUARDED_BY(mutex);
 };
@@ -33,6 +34,8 @@ inline Served& served(fuse_req_t request) { return *connection_of(request).serve
 
 inline fs::Filesystem& filesystem(fuse_req_t request) { return served(request).filesystem; }
 
+inline bool is_shared(fuse_req_t request) { return filesystem(request).locks() != nullptr; }
+
 inline fs::Caller caller_of(fuse_req_t request) {
   const fuse_ctx& context = *fuse_req_ctx(request);
   return {context.uid, context.gid, context.pid};
@@ -46,5 +49,6 @@ void add_name_requests(fuse_lowlevel_ops& operations);
 void add_attribute_requests(fuse_lowlevel_ops& operations);
 void add_directory_requests(fuse_lowlevel_ops& operations);
 void add_file_requests(fuse_lowlevel_ops& operations);
+void add_lock_requests(fuse_lowlevel_ops& operations);
 
 }  // namespace ckptfs::fuse

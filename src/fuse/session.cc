@@ -53,13 +53,17 @@ Status check_device() {
   return fail(error.code, "{}; {}", error.message, advice);
 }
 
-void on_init(void* /*connection*/, fuse_conn_info* kernel) {
+void on_init(void* connection, fuse_conn_info* kernel) {
   kernel->max_write = kMiB;
   kernel->max_background = kMaxBackgroundRequests;
   // The first would drop a file's cached pages at each change of its mtime. With the second, the
   // kernel would leave it to us to clear set-user-id bits on chown.
   kernel->want &= ~(FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_HANDLE_KILLPRIV);
   kernel->want |= kernel->capable & FUSE_CAP_CACHE_SYMLINKS;
+  // On one machine, the kernel keeps locks itself.
+  if (static_cast<Connection*>(connection)->served->filesystem.locks() == nullptr) {
+    kernel->want &= ~(FUSE_CAP_POSIX_LOCKS | FUSE_CAP_FLOCK_LOCKS);
+  }
 }
 
 fuse_lowlevel_ops all_requests() {
@@ -68,6 +72,7 @@ fuse_lowlevel_ops all_requests() {
   add_attribute_requests(operations);
   add_directory_requests(operations);
   add_file_requests(operations);
+  add_lock_requests(operations);
   return operations;
 }
 
@@ -155,7 +160,10 @@ Status Session::run(fs::Filesystem& filesystem, ControlPort& control,
                    [&] { return fuse_session_mount(session, mountpoint.c_str()) == 0; }));
   state_->connection.handshake.note_mount(mountpoint);
   on_mounted();
-  Status outcome = serve(session, filesystem, on_signal);
+  Status outcome = serve(session, filesystem, [&] {
+    served.stopping = true;
+    on_signal();
+  });
   fuse_session_unmount(session);
   return outcome;
 }

@@ -1,5 +1,6 @@
 #include "heal.h"
 
+#include <algorithm>
 #include <thread>
 
 #include "ckptfs/base/log.h"
@@ -18,12 +19,18 @@ using Action = Healing::Action;
 using Objection =
     std::function<Result<std::optional<std::string>>(InodeId directory, const Checkpoint&)>;
 
-std::set<pid_t> living_writers(Parts& parts, const Checkpoint& checkpoint) {
+constexpr pid_t kOnSomeMount = -1;
+
+Result<std::set<pid_t>> living_writers(Parts& parts, const Checkpoint& checkpoint) {
   std::vector<InodeId> ids;
   if (checkpoint.directory && checkpoint.owns_directory)
     ids.push_back(checkpoint.directory->inode.id);
   for (const Member& file : checkpoint.files) ids.push_back(file.entry.inode.id);
-  return parts.writers.living_writers(ids);
+  std::set<pid_t> living = parts.writers.living_writers(ids);
+  if (parts.peers == nullptr || !living.empty()) return living;
+  const kv::Holds holds = TRY(parts.peers->call_roll(parts.background));
+  const auto is_held = [&](InodeId id) { return holds.has(kv::Table::writers, id); };
+  return std::ranges::any_of(ids, is_held) ? std::set{kOnSomeMount} : living;
 }
 
 bool same_files(const Checkpoint& a, const Checkpoint& b) {
@@ -36,6 +43,18 @@ bool same_files(const Checkpoint& a, const Checkpoint& b) {
 
 Status changed_meanwhile() {
   return fail(Errc::busy, "a checkpoint changed while it was being healed; try again");
+}
+
+// Reads them in the transaction, so that it does not commit if another mount changes them.
+Status rely_on(kv::Reader& records, const Checkpoint& checkpoint) {
+  std::vector<const fs::Inode*> seen;
+  if (checkpoint.directory) seen.push_back(&checkpoint.directory->inode);
+  for (const Member& file : checkpoint.files) seen.push_back(&file.entry.inode);
+  for (const fs::Inode* inode : seen) {
+    const fs::Inode now = TRY(fs::load_inode(records, inode->id));
+    if (now.content != inode->content || now.entries != inode->entries) return changed_meanwhile();
+  }
+  return {};
 }
 
 Status bring_back(Mirror& mirror, kv::Reader& records, InodeId directory, const Checkpoint& gone) {
@@ -134,8 +153,12 @@ struct Healer {
       undo_version = version->number;
     }
     return run_edit(parts, dry_run, [&](fs::Editor& editor) -> Status {
-      // No other change can come between this look and the edit.
+      // No other change of this mount's can come between this look and the edit.
       const Survey now = TRY(survey(parts, TRY(live_entry(parts.engine, directory)), access));
+      for (const Checkpoint& one : now.checkpoints) {
+        if (parts.peers != nullptr && one.state == State::broken)
+          TRY(rely_on(editor.records(), one));
+      }
       Mirror mirror(parts, editor, access);
       for (const Repair& repair : repairs) {
         if (!acts(repair)) continue;
@@ -157,7 +180,7 @@ struct Healer {
 // A save between two of its files looks broken. If its writer lives, this waits to see it go on.
 Result<std::optional<std::string>> unless_it_goes_on(Parts& parts, InodeId directory,
                                                      const Checkpoint& checkpoint) {
-  if (living_writers(parts, checkpoint).empty()) return std::nullopt;
+  if (TRY(living_writers(parts, checkpoint)).empty()) return std::nullopt;
   Timestamp last = checkpoint.directory ? checkpoint.directory->inode.changed : Timestamp();
   for (const Member& file : checkpoint.files) last = std::max(last, file.entry.inode.changed);
   const double quiet = age(last, parts.settings.clock());
@@ -199,7 +222,7 @@ Result<std::set<pid_t>> heal_unasked(Parts& parts, InodeId id, bool recursive, A
     if (checkpoint.directory &&
         !TRY(heals_throughout(parts, ancestry, checkpoint.directory->inode.id)))
       return "auto-heal is off";
-    const std::set<pid_t> living = living_writers(parts, checkpoint);
+    const std::set<pid_t> living = TRY(living_writers(parts, checkpoint));
     awaited.insert(living.begin(), living.end());
     return living.empty() ? std::nullopt : std::optional<std::string>("its writer is alive");
   };
@@ -230,6 +253,12 @@ Result<Restored> heal(const Request& request, const std::function<void(const Hea
   const Subject subject(request);
   Parts& parts = subject.parts;
   TRY(parts.live.commit_closed_files());
+  TRY(subject.own_directory());
+  if (parts.peers != nullptr) {
+    // The files of a mount that has just died count as being written until it is evicted.
+    TRY(parts.peers->call_roll(request.progress));
+    TRY(parts.live.tidy(fs::Tidying::dead_mounts, request.progress));
+  }
   const Entry directory = TRY(subject.own_directory());
   Healer healer{parts, subject.access, request.dry_run,
                 std::bind_front(unless_it_goes_on, std::ref(parts))};
@@ -269,7 +298,9 @@ Result<bool> heal_automatically(Parts& parts, const Settled& settled) {
   std::map<InodeId, Parts::Watch> waiting;
   for (auto& [id, watch] : watched) {
     if (!TRY(ancestry.is_live(id)) || !TRY(ancestry.policy(id)).auto_heal) continue;
-    const auto alive = [&](pid_t process) { return parts.writers.is_alive(process); };
+    const auto alive = [&, ask_again = watch.ask_again](pid_t process) {
+      return process == kOnSomeMount ? after({}) < ask_again : parts.writers.is_alive(process);
+    };
     const bool all_alive =
         !watch.awaited.empty() && std::all_of(watch.awaited.begin(), watch.awaited.end(), alive);
     const bool busy =
@@ -281,6 +312,7 @@ Result<bool> heal_automatically(Parts& parts, const Settled& settled) {
       if (!awaited && !awaited.is(Errc::not_found)) {
         log::warning("auto-heal failed: {}", awaited.error().message);
       }
+      if (parts.peers != nullptr) watch.ask_again = after(parts.peers->chore_interval() / 3);
       const bool try_again = awaited.is(Errc::unavailable);
       watch.awaited = std::move(awaited).value_or(std::set<pid_t>());
       // A process that cannot be seen never ends.

@@ -112,6 +112,10 @@ struct History::Background {
   std::unique_ptr<fs::Filesystem> filesystem;
   Alarm alarm{kTick};
   std::thread thread;
+  // In a shared tree.
+  bool leading = false;
+  Deadline chores_due;
+  uint64_t departures_seen = 0;
 };
 
 History::History(fs::Volume& volume, const Settings& settings)
@@ -132,7 +136,8 @@ History::History(fs::Volume& volume, const Settings& settings)
     (void)watch_all_for_healing(*parts_);  // The first tick meets the same failure, and logs it.
     while (background_->alarm.wait()) {
       const auto next = tick();
-      if (!next) log::warning("history is held up: {}", next.error().message);
+      if (!next && !next.is(Errc::cancelled))
+        log::warning("history is held up: {}", next.error().message);
       if (const auto delay = next.value_or(kAfterFailure))
         background_->alarm.arm_in(std::max(*delay, kTick));
     }
@@ -141,9 +146,11 @@ History::History(fs::Volume& volume, const Settings& settings)
 
 History::~History() {
   if (background_->thread.joinable()) {
+    parts_->background.cancelled = true;
     background_->alarm.stop();
     background_->thread.join();
     const auto last_cut = [&]() -> Status {
+      if (parts_->peers != nullptr && !TRY(parts_->peers->is_alone())) return {};
       TRY(cut(*parts_, {TRY(changed_below(parts_->engine, fs::kRoot)), {}, Reason::unmount}));
       TRY(run_reviews(*parts_));
       return {};
@@ -158,11 +165,37 @@ History::~History() {
 fs::Filesystem& History::filesystem() { return *background_->filesystem; }
 
 Result<std::optional<milliseconds>> History::tick() {
+  if (parts_->peers != nullptr) return tick_among_peers();
   const Settled settled = TRY(cut_settled(*parts_));
   const bool healing_waits = TRY(heal_automatically(*parts_, settled));
   const std::optional<milliseconds> next_review = TRY(run_reviews(*parts_));
   const bool all_freed = TRY(free_unused_trees(*parts_));
   return settled.more_to_come || healing_waits || !all_freed ? kTick : next_review;
+}
+
+// Nothing tells of other mounts' changes, so it looks often. Freeing takes roll calls, and is
+// rarer.
+Result<std::optional<milliseconds>> History::tick_among_peers() {
+  kv::Peers& peers = *parts_->peers;
+  Background& state = *background_;
+  const bool leads = peers.leads();
+  if (!std::exchange(state.leading, leads) && leads) TRY(watch_all_for_healing(*parts_));
+  const uint64_t departures = peers.departures();
+  if (std::exchange(state.departures_seen, departures) != departures ||
+      after({}) >= state.chores_due) {
+    state.chores_due = after(peers.chore_interval());
+    TRY(parts_->live.tidy(leads ? fs::Tidying::old_orphans : fs::Tidying::own_locks,
+                          parts_->background));
+    if (leads) TRY(free_unused_trees(*parts_));
+  }
+  if (leads) {
+    TRY(heal_automatically(*parts_, TRY(cut_settled(*parts_))));
+    TRY(run_reviews(*parts_));
+  } else {
+    Lock lock(parts_->mutex);
+    parts_->watched.clear();
+  }
+  return peers.poll_interval();
 }
 
 Result<uint64_t> History::finish_deltas(Progress& progress) {
@@ -175,6 +208,8 @@ Result<size_t> History::unpaired_files() {
 }
 
 Status History::free_garbage() {
+  if (parts_->peers != nullptr)
+    TRY(parts_->live.tidy(fs::Tidying::all_orphans, parts_->background));
   TRY(refresh_heads(*parts_, false));
   TRY(run_reviews(*parts_));
   TRY(free_unused_trees(*parts_));

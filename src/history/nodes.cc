@@ -1,39 +1,29 @@
 #include "nodes.h"
 
+#include "ckptfs/kv/id_allocator.h"
 #include "ckptfs/kv/tables.h"
 #include "ckptfs/store/content.h"
 
 namespace ckptfs::history {
 namespace {
 
+using kv::counter_key;
 using kv::Table;
 
 constexpr uint64_t kHasChildren = 1;
 
-Result<uint64_t> read_number(kv::Reader& reader, const std::string& key) {
-  const std::optional<std::string> value = TRY(reader.get(key));
-  if (!value) return 0;
-  WireReader in(*value);
-  const uint64_t number = in.varint();
-  if (!in.finished()) return fail(Errc::corrupt, "a count of trees is damaged");
-  return number;
-}
-
-// Trees come and go only through the commit queue, so counters there serve.
+// Trees come and go only with the namespace, so counters in its transactions serve.
 constexpr std::string_view kTrees = "tree";
 // Unused trees wait in line, by number. Scanning for them would step over every one freed before.
 constexpr std::string_view kLinedUp = "trees unused";
 constexpr std::string_view kServed = "trees freed";
 
-std::string counter_key(std::string_view name) { return key_in(Table::counter).raw(name).take(); }
 std::string place_in_line(uint64_t number) {
   return key_in(Table::unused_tree).fixed64(number).take();
 }
 
 Result<uint64_t> increment(kv::Transaction& transaction, std::string_view counter) {
-  const uint64_t number = TRY(read_number(transaction, counter_key(counter))) + 1;
-  transaction.put(counter_key(counter), WireWriter().varint(number).take());
-  return number;
+  return kv::IdAllocator::skip(transaction, counter, 1);
 }
 
 void add_totals(Tree& sum, const Tree& part) {

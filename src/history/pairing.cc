@@ -38,6 +38,10 @@ void Pairing::run_in_background() {
   wake();
   thread_ = start_thread("ckptfs-pairing", [this] {
     while (alarm_.wait()) {
+      if (peers_ != nullptr) {
+        alarm_.arm_in(peers_->chore_interval());  // Nothing tells of what other mounts note.
+        if (!peers_->leads()) continue;
+      }
       Lock lock(mutex_);
       const Status outcome = pair_all();
       if (outcome || outcome.is(Errc::cancelled)) continue;

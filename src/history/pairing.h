@@ -11,7 +11,8 @@ namespace ckptfs::history {
 // Finds each new save's predecessor, and has the store turn that into deltas. Thread-safe.
 class Pairing {
  public:
-  Pairing(kv::Engine& engine, store::Store& store) : engine_(engine), store_(store) {}
+  Pairing(kv::Engine& engine, store::Store& store, kv::Peers* peers)
+      : engine_(engine), store_(store), peers_(peers) {}
   ~Pairing();  // What is left undone is taken up by the next.
 
   void run_in_background();
@@ -38,6 +39,7 @@ class Pairing {
 
   kv::Engine& engine_;
   store::Store& store_;
+  kv::Peers* const peers_;
   Mutex finishing_;
   Mutex mutex_;  // One pass at a time.
   // A scan from the start would step over the removed record of each save that the pass has served.

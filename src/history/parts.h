@@ -14,16 +14,24 @@ namespace ckptfs::history {
 struct Parts {
   Parts(fs::Volume& volume, Settings given)
       : settings(std::move(given)),
-        engine(volume.queue()),
+        engine(volume.records()),
+        peers(volume.peers()),
         store(volume.store()),
         live(volume.filesystem()),
         files(store),
         views(engine),
         writers(*settings.processes),
-        pairing(engine, store) {}
+        pairing(engine, store, peers) {
+    if (peers == nullptr) return;
+    enrolment = peers->enrol([this](kv::Holds& holds) {
+      if (readers > 0) holds.add(kv::Table::tree, TreeId());
+      for (const InodeId id : writers.written_by_the_living()) holds.add(kv::Table::writers, id);
+    });
+  }
 
   const Settings settings;
   kv::Engine& engine;
+  kv::Peers* const peers;  // Null unless other mounts share the tree.
   store::Store& store;
   fs::LiveFilesystem& live;
   FileStates files;
@@ -33,6 +41,7 @@ struct Parts {
   std::function<void()> wake = [] {};
 
   std::atomic<int> readers = 0;
+  Progress background;  // Cancelled on closing.
 
   Mutex mutex;
   // Directories to heal once they are quiet and these processes are gone; true for all below too.
@@ -40,8 +49,11 @@ struct Parts {
     bool recursive = false;
     std::set<pid_t> awaited;
     std::optional<Timestamp> busy_at;  // When a version was cut before it had settled.
+    Deadline ask_again;                // After writers on other mounts.
   };
   std::map<InodeId, Watch> watched GUARDED_BY(mutex);
+
+  kv::Peers::Enrolment enrolment;
 };
 
 // While one exists no tree is freed, so a version that it has found stays whole even if dropped.

@@ -133,6 +133,12 @@ Status drop_all_but_snapshots(kv::Transaction& transaction, InodeId directory) {
 }
 
 Result<bool> free_unused_trees(Parts& parts) {
+  if (parts.peers != nullptr) {
+    if (!TRY(has_unused_nodes(parts.engine))) return true;
+    const Result<kv::Holds> holds = parts.peers->call_roll(parts.background);
+    if (!holds) return Failure(holds.error());
+    if (holds->has(Table::tree, TreeId())) return false;
+  }
   bool more = true;
   bool held_up = false;
   while (more && !held_up) {

@@ -164,6 +164,7 @@ class VersionedFilesystem final : public fs::Filesystem {
 
   Result<Capacity> capacity() override { return live_.capacity(); }
   fs::CacheNotices& cache_notices() override { return live_.cache_notices(); }
+  fs::Locks* locks() override { return live_.locks(); }
   Status sync() override { return live_.sync(); }
 
  private:

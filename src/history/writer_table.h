@@ -42,6 +42,15 @@ class WriterTable {
     return living;
   }
 
+  std::vector<InodeId> written_by_the_living() {
+    std::vector<InodeId> ids;
+    Lock lock(mutex_);
+    for (const auto& [process, written] : written_) {
+      if (is_alive(process)) ids.insert(ids.end(), written.begin(), written.end());
+    }
+    return ids;
+  }
+
   bool is_alive(pid_t process) const { return process == 0 || processes_.is_alive(process); }
 
  private:

@@ -23,13 +23,14 @@ struct Changes {
 Result<std::vector<Entry>> scan_through(const Writes& writes, Reader& below, Range range,
                                         size_t limit);
 
-// Gathers writes for an engine that runs one transaction at a time.
+// Gathers writes, and leaves it to its engine to keep others from changing what it reads.
 class BufferedTransaction final : public Transaction {
  public:
   explicit BufferedTransaction(Reader& below) : below_(below) {}
 
   Result<std::optional<std::string>> get(std::string_view key) override;
   Result<std::vector<Entry>> scan(const Range& range, size_t limit) override;
+  void expect(const std::vector<std::string>& keys) override { below_.expect(keys); }
   void put(std::string key, std::string value) override;
   void remove(std::string key) override;
   void depend_on(std::shared_ptr<Token> token) override;

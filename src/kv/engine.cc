@@ -1,6 +1,7 @@
 #include "ckptfs/kv/engine.h"
 
 #include "buffered_transaction.h"
+#include "ckptfs/base/wire.h"
 
 namespace ckptfs::kv {
 
@@ -15,6 +16,15 @@ Range Range::with_prefix(std::string prefix) {
 Status rehearse(Reader& reader, const Engine::Body& body) {
   BufferedTransaction transaction(reader);
   return body(transaction);
+}
+
+Result<uint64_t> read_number(Reader& reader, const std::string& key) {
+  const std::optional<std::string> value = TRY(reader.get(key));
+  if (!value) return 0;
+  WireReader in(*value);
+  const uint64_t number = in.varint();
+  if (in.finished()) return number;
+  return fail(Errc::corrupt, "the count in record {} is damaged", to_hex(bytes_of(key)));
 }
 
 Status for_each(Reader& reader, Range range, const std::function<Status(const Entry&)>& visit) {

@@ -3,6 +3,7 @@
 #include <random>
 
 #include "ckptfs/base/log.h"
+#include "ckptfs/base/random.h"
 #include "ckptfs/remote/replica.h"
 #include "ckptfs/store/packs.h"
 #include "connection.h"
@@ -185,8 +186,14 @@ Result<std::optional<Timestamp>> attach(const Local& local, const Options& optio
   TRY(save_link(local.disk, link_path, wanted));
   TRY(local.disk.sync_directory(local.folder.path()));
 
-  const std::unique_ptr<Connection> connection = TRY(Connection::prepare(wanted, options));
-  TRY(options.start == Start::create ? connection->create_label() : connection->fetch_label());
+  const std::unique_ptr<Connection> connection =
+      TRY(Connection::prepare(local.disk, wanted, options));
+  TRY(options.start == Start::create ? connection->create_label({random_id()})
+                                     : connection->fetch_label());
+  if (connection->link().label.shared) {
+    return fail(Errc::invalid, "{} has only the packs of a shared store; join it with init --meta",
+                options.url);
+  }
   TRY(connection->unlock());
   if (options.start == Start::take_over) TRY(connection->check_conditional_writes());
 

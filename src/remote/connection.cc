@@ -1,21 +1,21 @@
 #include "connection.h"
 
+#include "ckptfs/base/random.h"
+#include "ckptfs/blob/folder_bucket.h"
 #include "ckptfs/blob/sealed_bucket.h"
+#include "log_format.h"
 
 namespace ckptfs::remote {
 
-std::string random_id() {
-  std::array<uint8_t, 16> id{};
-  fill_random(id);
-  return to_hex(id);
-}
-
-Result<std::unique_ptr<Connection>> Connection::prepare(Link link, const Options& options) {
+Result<std::unique_ptr<Connection>> Connection::prepare(Disk& disk, Link link,
+                                                        const Options& options) {
   if (!options.key_file.empty()) link.key_file = options.key_file;
   link.s3.instance_credentials = link.s3.instance_credentials || options.instance_credentials;
-  if (!options.open_bucket) link.s3 = TRY(blob::with_aws_configuration(link.s3));
+  const std::string folder = link.folder;
+  if (!options.open_bucket && folder.empty()) link.s3 = TRY(blob::with_aws_configuration(link.s3));
   std::unique_ptr<Connection> made(new Connection(std::move(link)));
   made->plain_ = options.open_bucket ? options.open_bucket()
+                 : !folder.empty()   ? blob::folder_bucket(disk, folder)
                                      : blob::s3_bucket(made->link_.s3, made->traffic_, made->stop_);
   return made;
 }
@@ -25,26 +25,25 @@ std::unique_ptr<blob::Bucket> Connection::briefly_patient() {
   return blob::retrying(*plain_, std::chrono::milliseconds(link_.s3.timeout) / 2, stop_);
 }
 
-Status Connection::create_label() {
-  Label& label = link_.label;
-  label = {random_id()};
+Status Connection::create_label(Label label) {
   if (!link_.key_file.empty()) {
     const blob::Keys keys = TRY(blob::Keys::from_file(link_.key_file, label.id));
     label.key_fingerprint = to_hex(keys.fingerprint().bytes);
   }
+  link_.label = label;
   const std::unique_ptr<blob::Bucket> bucket = briefly_patient();
   const auto taken = [&] {
     return fail(Errc::exists, "{} holds a store already; use ckptfs recover, or another prefix",
-                link_.s3.url.text());
+                link_.location());
   };
   if (const Result<Label> old = read_label(*bucket); !old.is(Errc::not_found)) {
     return old ? taken() : Failure(old.error());
   }
   // What is in these would be taken for garbage, or for this store's.
-  for (const char* folder : {"log/", "images/", "parts/", "packs/"}) {
+  for (const char* folder : {kLogFolder, kImageFolder, kPartFolder, kPackFolder}) {
     if (TRY(bucket->list(folder)).empty()) continue;
     return fail(Errc::not_empty, "{} has objects in {} already; choose another prefix",
-                link_.s3.url.text(), folder);
+                link_.location(), folder);
   }
   TRY(check_conditional_writes());
   Status made = bucket->create(kLabelName, bytes_of(encode_label(label)));
@@ -61,7 +60,7 @@ Result<Label> Connection::read_label(blob::Bucket& from) const {
   std::string text;
   const Status read = from.read(kLabelName, 0, kMaxLabelSize, text);
   if (read.is(Errc::not_found)) {
-    return fail(Errc::not_found, "{} holds no ckptfs store: it has no {}", link_.s3.url.text(),
+    return fail(Errc::not_found, "{} holds no ckptfs store: it has no {}", link_.location(),
                 kLabelName);
   }
   TRY(read);
@@ -80,11 +79,11 @@ Status Connection::check_conditional_writes() {
   return fail(Errc::unsupported,
               "the server of {} ignores If-None-Match, which keeps two machines from writing one "
               "store; upgrade it",
-              link_.s3.url.text());
+              link_.location());
 }
 
 Status Connection::unlock() {
-  const std::string url = link_.s3.url.text();
+  const std::string url = link_.location();
   const Label& label = link_.label;
   if (label.key_fingerprint.empty() != link_.key_file.empty()) {
     return link_.key_file.empty()
@@ -102,15 +101,15 @@ Status Connection::unlock() {
   return {};
 }
 
-Status Connection::verify() {
+Status Connection::verify(bool patiently) {
   if (verified_) return {};
-  const Result<Label> found = read_label(*plain_);
+  const Result<Label> found = patiently ? read_label(*briefly_patient()) : read_label(*plain_);
   if (found.is(Errc::not_found)) return fail(Errc::invalid, "{}", found.error().message);
   if (TRY(found) != link_.label) {
     return fail(Errc::invalid, "{} holds another store than this one; is AWS_ENDPOINT_URL right?",
-                link_.s3.url.text());
+                link_.location());
   }
-  verified_ = true;
+  verified_ = link_.folder.empty();  // A folder can be unmounted under us.
   return {};
 }
 

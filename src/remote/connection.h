@@ -5,23 +5,21 @@
 
 namespace ckptfs::remote {
 
-std::string random_id();  // 128 bits, as hexadecimal.
-
 // The way to one store's bucket, through the cipher if it has one. Thread-safe once it is unlocked.
 class Connection {
  public:
   // Of an opened store, or of one that `options.url` names. Makes no request.
-  static Result<std::unique_ptr<Connection>> prepare(Link link, const Options& options);
+  static Result<std::unique_ptr<Connection>> prepare(Disk& disk, Link link, const Options& options);
 
   // For a link without a label: each gives it one.
-  Status create_label();
+  Status create_label(Label label);
   Status fetch_label();
 
   // Errc::denied unless the key file is the label's.
   Status unlock();
 
   // That the prefix holds this very store. It asks only until it has once seen so.
-  Status verify();
+  Status verify(bool patiently = false);
 
   Status check_conditional_writes();
 

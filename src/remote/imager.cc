@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ckptfs/base/log.h"
+#include "ckptfs/base/random.h"
 
 namespace ckptfs::remote {
 namespace {

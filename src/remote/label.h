@@ -13,6 +13,7 @@ constexpr size_t kMaxLabelSize = 64 * kKiB;
 struct Label {
   std::string id;               // Random, and the salt of its keys.
   std::string key_fingerprint;  // Empty if it is not encrypted.
+  bool shared = false;          // Its records are in a database, and the bucket has only packs.
 
   bool operator==(const Label&) const = default;
 };
@@ -25,9 +26,16 @@ struct Link {
   blob::S3Settings s3;
   std::string key_file;
   Label label;
+  std::string folder;    // In place of `s3`, for a shared store.
+  std::string database;  // Of a shared store, as libpq's keywords and values.
+
+  // An s3:// URL, or the absolute path of a folder.
+  static Result<Link> to(const std::string& location);
+  std::string location() const { return folder.empty() ? s3.url.text() : folder; }
 };
 
 Status save_link(Disk& disk, const std::string& path, const Link& link);
 Result<Link> decode_link(std::string_view text);
+Result<Link> load_link(Disk& disk, const std::string& path);
 
 }  // namespace ckptfs::remote

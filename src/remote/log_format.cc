@@ -176,4 +176,12 @@ Result<Segment> read_segment(blob::Bucket& bucket, uint64_t number) {
   return Segment{previous_link, std::move(items)};
 }
 
+// A pack ends in the hash of its index, which has the hashes of its chunks.
+Result<bool> holds_pack(blob::Bucket& bucket, const std::string& name, Bytes pack) {
+  const Bytes end = pack.last(std::min(pack.size(), kIoAlignment));
+  std::string theirs;
+  TRY(bucket.read(kPackFolder + name, pack.size() - end.size(), end.size() + 1, theirs));
+  return theirs == text_of(end);
+}
+
 }  // namespace ckptfs::remote

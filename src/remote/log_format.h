@@ -77,4 +77,7 @@ struct Segment {
 Status write_segment(blob::Bucket& bucket, uint64_t number, const Segment& segment);
 Result<Segment> read_segment(blob::Bucket& bucket, uint64_t number);
 
+// Whether the pack of that name in the bucket is this one.
+Result<bool> holds_pack(blob::Bucket& bucket, const std::string& name, Bytes pack);
+
 }  // namespace ckptfs::remote

@@ -15,15 +15,6 @@ std::string commit_key(uint64_t number) { return key_in(Table::outbox).fixed64(n
 
 Failure damaged() { return fail(Errc::corrupt, "the record of what has been uploaded is damaged"); }
 
-Result<uint64_t> load_last(kv::Reader& reader) {
-  const std::optional<std::string> value = TRY(reader.get(last_key()));
-  if (!value) return 0;
-  WireReader in(*value);
-  const uint64_t number = in.varint();
-  if (!in.finished()) return damaged();
-  return number;
-}
-
 class Recorder final : public kv::Transaction {
  public:
   explicit Recorder(kv::Transaction& below) : below_(below) {}
@@ -112,7 +103,7 @@ Status Outbox::transact(const Body& body) {
     commit = TRY(record(transaction, body));
     if (commit.writes.empty()) return {};
     for (NewPack& pack : commit.new_packs) pack.hash = hash_of_(pack.id);
-    const uint64_t number = TRY(load_last(transaction)) + 1;
+    const uint64_t number = TRY(read_number(transaction, last_key())) + 1;
     std::string encoded = encode_commit(commit);
     size = encoded.size();
     if (size > kMaxObjectSize / 2) return fail(Errc::io, "a commit is too large for the bucket");
@@ -146,7 +137,7 @@ Status Outbox::mark_shipped(const Segment& segment) {
   return {};
 }
 
-Result<uint64_t> Outbox::last_commit() { return load_last(below_); }
+Result<uint64_t> Outbox::last_commit() { return read_number(below_, last_key()); }
 
 Shipped Outbox::shipped() const {
   Lock lock(mutex_);

@@ -94,6 +94,20 @@ class Origin final : public blob::Storage {
 
 }  // namespace
 
+State state_of(const Connection& connection, const Shelf& shelf) {
+  const blob::Traffic& traffic = connection.traffic();
+  return {.url = connection.link().location(),
+          .encrypted = !connection.link().key_file.empty(),
+          .cache_size = shelf.capacity(),
+          .cached_bytes = shelf.bytes(),
+          .uploaded_bytes = traffic.sent_bytes,
+          .downloaded_bytes = traffic.received_bytes,
+          .puts = traffic.puts,
+          .gets = traffic.gets,
+          .lists = traffic.lists,
+          .deletes = traffic.deletes};
+}
+
 PackCache::PackCache(const Local& local, Connection& connection,
                      std::function<uint64_t()> unshipped_metadata)
     : local_(local),
@@ -113,7 +127,7 @@ Status PackCache::open(const Unshipped& unshipped, uint64_t capacity) {
     if (!id) continue;
     if (whole && unshipped.contains(*id)) {
       shelf_.add(name, TRY(files_->size(name)), Shelf::Place::held);
-    } else if (TRY(local_.engine.get(key_of(kv::Table::pack, *id)))) {
+    } else if (local_.folder.is_shared() || TRY(local_.engine.get(key_of(kv::Table::pack, *id)))) {
       shelf_.add(name, TRY(files_->size(name)), Shelf::Place::cached);
     } else {
       TRY(files_->remove(name));

@@ -8,6 +8,9 @@
 
 namespace ckptfs::remote {
 
+// With no backlog and no errors.
+State state_of(const Connection& connection, const Shelf& shelf);
+
 // The packs of a store that has a bucket. A new one is a local file, held until it is released.
 // Thread-safe.
 class PackCache final : public blob::Storage, public blob::Cache {

@@ -116,9 +116,8 @@ struct Replica::Parts {
 };
 
 Result<std::unique_ptr<Replica>> Replica::open(const Local& local, const Options& options) {
-  const Link link =
-      TRY(decode_link(TRY(read_small_file(local.disk, local.folder.link_path(), kMaxLabelSize))));
-  std::unique_ptr<Connection> connection = TRY(Connection::prepare(link, options));
+  const Link link = TRY(load_link(local.disk, local.folder.link_path()));
+  std::unique_ptr<Connection> connection = TRY(Connection::prepare(local.disk, link, options));
   TRY(connection->unlock());
   auto parts = std::make_unique<Parts>(local, options, std::move(connection));
   TRY(parts->outbox.open());
@@ -138,19 +137,8 @@ kv::Engine& Replica::engine() { return parts_->outbox; }
 blob::Storage& Replica::packs() { return parts_->cache; }
 
 State Replica::state() const {
-  const Link& link = parts_->connection->link();
-  const blob::Traffic& traffic = parts_->connection->traffic();
-  State state{.url = link.s3.url.text(),
-              .encrypted = !link.key_file.empty(),
-              .backlog_bytes = parts_->backlog_bytes(),
-              .cache_size = parts_->cache.shelf().capacity(),
-              .cached_bytes = parts_->cache.shelf().bytes(),
-              .uploaded_bytes = traffic.sent_bytes,
-              .downloaded_bytes = traffic.received_bytes,
-              .puts = traffic.puts,
-              .gets = traffic.gets,
-              .lists = traffic.lists,
-              .deletes = traffic.deletes};
+  State state = state_of(*parts_->connection, parts_->cache.shelf());
+  state.backlog_bytes = parts_->backlog_bytes();
   Outbox& outbox = parts_->outbox;
   if (const auto oldest = outbox.commit(outbox.shipped().commit + 1).value_or(std::nullopt)) {
     const Result<Commit> commit = decode_commit(*oldest);

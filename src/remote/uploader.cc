@@ -84,13 +84,8 @@ Result<uint64_t> Uploader::do_without(NewPack wanted) {
               name);
 }
 
-// A pack ends in the hash of its index, which has the hashes of its chunks.
 Status Uploader::compare(const std::string& name, Bytes pack) {
-  const Bytes end = pack.last(std::min(pack.size(), kIoAlignment));
-  std::string theirs;
-  TRY(connection_.bucket().read(kPackFolder + name, pack.size() - end.size(), end.size() + 1,
-                                theirs));
-  return theirs == text_of(end) ? Status() : persistence_.fence();
+  return TRY(holds_pack(connection_.bucket(), name, pack)) ? Status() : persistence_.fence();
 }
 
 bool Uploader::has_uploaded(PackId id) const {

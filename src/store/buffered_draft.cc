@@ -1,7 +1,9 @@
 #include "buffered_draft.h"
 
+#include "changed_ranges.h"
 #include "edit.h"
 #include "extent_reader.h"
+#include "paging.h"
 
 namespace ckptfs::store {
 namespace {
@@ -9,6 +11,12 @@ namespace {
 Status check_end(uint64_t offset, uint64_t length) {
   if (offset <= kMaxFileSize && length <= kMaxFileSize - offset) return {};
   return fail(Errc::file_too_large, "a file holds at most {} bytes", kMaxFileSize);
+}
+
+uint64_t size_of(const ContentPtr& content) { return content ? content->size() : 0; }
+
+Result<ExtentMap> extents_of(const ContentPtr& content) {
+  return content ? *TRY(stored(content).extents()) : ExtentMap();
 }
 
 // Two holes count as the same.
@@ -20,6 +28,19 @@ bool is_same_slice(const Extent& a, const Extent& b) {
   return first && second && first->digest == second->digest;
 }
 
+// Clipped extents, fit to be put in a file with `from` at `to`.
+Result<std::vector<Extent>> moved(const std::vector<Extent>& extents, uint64_t from, uint64_t to) {
+  std::vector<Extent> copies;
+  for (const Extent& extent : extents) {
+    const bool part_of_page = extent.page() != nullptr && extent.length < (*extent.page())->size();
+    for (Extent& copy : part_of_page ? TRY(StoredContent::expand(extent)) : std::vector{extent}) {
+      copy.offset = copy.offset - from + to;
+      copies.push_back(std::move(copy));
+    }
+  }
+  return copies;
+}
+
 // An Edit under a lock, which is held neither while waiting for memory nor while reading chunks.
 class BufferedDraft final : public Draft, public WriteBuffer::Holder {
  public:
@@ -28,7 +49,8 @@ class BufferedDraft final : public Draft, public WriteBuffer::Holder {
         health_(services.health),
         traffic_(services.traffic),
         reader_(services.cache),
-        edit_(services.ingest, services.contents, size, std::move(extents)) {}
+        edit_(services.ingest, services.contents, size, std::move(extents)),
+        changes_(services.shared, size) {}
 
   ~BufferedDraft() override {
     if (registration_) buffer_.withdraw(*registration_);
@@ -89,29 +111,14 @@ class BufferedDraft final : public Draft, public WriteBuffer::Holder {
     }
   }
 
-  Status write(uint64_t offset, Bytes bytes) override {
-    CHECK(bytes.size() <= kMaxWriteSize);
-    TRY(check_end(offset, bytes.size()));
-    TRY(health_.check());
-    if (bytes.empty()) return {};
-    traffic_ += bytes.size();
-    std::vector<BlockPool::Block> blocks;
-    while (true) {
-      size_t needed = 0;
-      {
-        Lock lock(mutex_);
-        needed = edit_.blocks_for(bytes.size());
-        if (needed <= blocks.size()) return edit_.write(offset, bytes, blocks);
-      }
-      blocks.clear();  // Holding some while waiting for more could deadlock.
-      blocks = TRY(buffer_.take(needed));
-    }
-  }
+  Status write(uint64_t offset, Bytes bytes) override { return write_at(offset, bytes); }
+  Status append(Bytes bytes) override { return write_at(std::nullopt, bytes); }
 
   Status resize(uint64_t size) override {
     TRY(check_end(size, 0));
     TRY(health_.check());
     Lock lock(mutex_);
+    changes_.note_resize(edit_.size(), size);
     return edit_.resize(size);
   }
 
@@ -119,6 +126,7 @@ class BufferedDraft final : public Draft, public WriteBuffer::Holder {
     TRY(check_end(size, 0));
     TRY(health_.check());
     Lock lock(mutex_);
+    changes_.note_resize(0, size);
     return edit_.resize(std::max(size, edit_.size()));
   }
 
@@ -126,6 +134,7 @@ class BufferedDraft final : public Draft, public WriteBuffer::Holder {
     TRY(check_end(offset, length));
     TRY(health_.check());
     Lock lock(mutex_);
+    TRY(changes_.note_write(offset, std::min(offset + length, edit_.size())));
     return edit_.replace(offset, offset + length, {});
   }
 
@@ -138,31 +147,56 @@ class BufferedDraft final : public Draft, public WriteBuffer::Holder {
     length = end - source_offset;
     TRY(check_end(offset, length));
 
-    std::vector<Extent> copies;
-    for (const Extent& extent : extents) {
-      const bool part_of_page =
-          extent.page() != nullptr && extent.length < (*extent.page())->size();
-      for (Extent& copy : part_of_page ? TRY(StoredContent::expand(extent)) : std::vector{extent}) {
-        copy.offset = copy.offset - source_offset + offset;
-        copies.push_back(std::move(copy));
-      }
-    }
+    std::vector<Extent> copies = TRY(moved(extents, source_offset, offset));
     Lock lock(mutex_);
+    TRY(changes_.note_write(offset, offset + length));
     TRY(edit_.replace(offset, offset + length, std::move(copies)));
     TRY(edit_.resize(std::max(edit_.size(), offset + length)));
     return length;
   }
 
   Status reset(const ContentPtr& content) override {
-    std::vector<Extent> extents;
-    if (content) extents = TRY(stored(content).extents())->clipped(0, content->size());
+    const ExtentMap extents = TRY(extents_of(content));
     Lock lock(mutex_);
-    TRY(edit_.replace(0, kMaxFileSize, std::move(extents)));
-    return edit_.resize(content ? content->size() : 0);
+    TRY(edit_.replace(0, kMaxFileSize, extents.clipped(0, kMaxFileSize)));
+    changes_.start_over(size_of(content));
+    return edit_.resize(size_of(content));
+  }
+
+  // Worked out on a copy, so that a failure leaves the draft as it was.
+  Status rebase(const ContentPtr& content, bool appended) override {
+    ExtentMap merged = TRY(extents_of(content));
+    Lock lock(mutex_);
+    ChangedRanges changes = changes_;
+    const ChangedRanges::Merge merge = changes.rebase(size_of(content), edit_.size(), appended);
+    const auto clear = [&](uint64_t from, uint64_t to) -> Status {
+      if (from >= to) return {};
+      TRY(open_page_at(merged, from));
+      TRY(open_page_at(merged, to));
+      merged.erase(from, to);
+      return {};
+    };
+    TRY(clear(merge.cut.from, merge.cut.to));
+    for (const auto& [from, to, target] : merge.kept) {
+      TRY(clear(target, target + to - from));
+      for (Extent& own : TRY(moved(edit_.extents().clipped(from, to), from, target))) {
+        merged.insert(std::move(own));
+      }
+    }
+    TRY(clear(merge.size, kMaxFileSize));
+    TRY(edit_.replace(0, kMaxFileSize, merged.clipped(0, kMaxFileSize)));
+    changes_ = std::move(changes);
+    return edit_.resize(merge.size);
+  }
+
+  void settle() override {
+    Lock lock(mutex_);
+    changes_.settle();
   }
 
   Result<ContentPtr> seal() override {
     Lock lock(mutex_);
+    changes_.note_seal(edit_.size());
     return edit_.seal();
   }
 
@@ -172,6 +206,29 @@ class BufferedDraft final : public Draft, public WriteBuffer::Holder {
   }
 
  private:
+  Status write_at(std::optional<uint64_t> place, Bytes bytes) {
+    CHECK(bytes.size() <= kMaxWriteSize);
+    TRY(health_.check());
+    if (bytes.empty()) return {};
+    traffic_ += bytes.size();
+    std::vector<BlockPool::Block> blocks;
+    while (true) {
+      size_t needed = 0;
+      {
+        Lock lock(mutex_);
+        const uint64_t offset = place.value_or(edit_.size());
+        TRY(check_end(offset, bytes.size()));
+        needed = edit_.blocks_for(bytes.size());
+        if (needed <= blocks.size()) {
+          TRY(changes_.note_write(offset, offset + bytes.size()));
+          return edit_.write(offset, bytes, blocks);
+        }
+      }
+      blocks.clear();  // Holding some while waiting for more could deadlock.
+      blocks = TRY(buffer_.take(needed));
+    }
+  }
+
   // The extents of a range, and where it ends once cut at the end of the file.
   std::pair<std::vector<Extent>, uint64_t> view(uint64_t offset, uint64_t length) const {
     Lock lock(mutex_);
@@ -227,15 +284,13 @@ class BufferedDraft final : public Draft, public WriteBuffer::Holder {
   ExtentReader reader_;
   mutable Mutex mutex_;
   Edit edit_ GUARDED_BY(mutex_);
+  ChangedRanges changes_ GUARDED_BY(mutex_);
 };
 
 }  // namespace
 
 Result<std::shared_ptr<Draft>> make_draft(const DraftServices& services, const ContentPtr& base) {
-  ExtentMap extents;
-  if (base) extents = *TRY(stored(base).extents());
-  auto draft =
-      std::make_shared<BufferedDraft>(services, base ? base->size() : 0, std::move(extents));
+  auto draft = std::make_shared<BufferedDraft>(services, size_of(base), TRY(extents_of(base)));
   draft->enrol(draft);
   return draft;
 }

@@ -14,6 +14,7 @@ struct DraftServices {
   ChunkCache& cache;
   Health& health;
   std::atomic<uint64_t>& traffic;  // Counts the bytes read and written.
+  bool shared = false;
 };
 
 Result<std::shared_ptr<Draft>> make_draft(const DraftServices& services, const ContentPtr& base);

@@ -38,7 +38,11 @@ Result<SharedBytes> ChunkLoader::load(const Digest& digest, Verify verify) {
 // The bases are not pinned. Whenever one has moved or gone, the record that named it has changed.
 Result<SharedBytes> ChunkLoader::load_at(const Digest& digest, Verify verify, size_t depth) {
   if (const std::optional<Packer::Staged> staged = packer_.find(digest)) {
-    return decode({digest, staged->record}, staged->stored.bytes, {}, verify);
+    const Link link{digest, staged->record};
+    if (staged->stored.owner) return decode(link, staged->stored.bytes, {}, verify);
+    // If this fails, it may have been recorded and moved since.
+    Result<SharedBytes> plain = fetch_and_decode(link, {}, verify);
+    if (plain || packer_.find(digest)) return plain;
   }
   for (Link link{digest, TRY(load_chunk(backing_.engine, digest))};;) {
     const Result<SharedBytes> base = load_base(link, depth);

@@ -16,7 +16,8 @@ class ChunkLoader {
 
   // One that reads from `blobs` instead.
   ChunkLoader(const ChunkLoader& other, blob::Storage& blobs)
-      : ChunkLoader({other.backing_.engine, blobs, other.backing_.space, other.backing_.health},
+      : ChunkLoader({other.backing_.engine, blobs, other.backing_.space, other.backing_.health,
+                     other.backing_.peers},
                     other.packer_) {}
 
   // Whether chunks may have to be downloaded, and so are worth expecting.

@@ -22,13 +22,17 @@ Collector::Collector(const Backing& backing, Pins& pins, Packer& packer, ChunkLo
       buffer_(buffer),
       rebaser_(backing, pins, packer, loader),
       repacker_(backing, pins, packer, loader),
-      possible_strays_(std::move(found_at_open)) {}
+      strays_(backing, std::move(found_at_open)) {}
 
 void Collector::run_in_background(Alarm& alarm) {
   alarm_ = &alarm;
   alarm.arm();
   thread_ = start_thread("ckptfs-collect", [this] {
     while (alarm_->wait()) {
+      if (backing_.peers != nullptr) {
+        alarm_->arm();  // Nothing tells of what other mounts let go.
+        if (!backing_.peers->leads()) continue;
+      }
       const Result<Collected> outcome = collect_routinely(background_);
       if (!outcome && !outcome.is(Errc::cancelled) && backing_.health.check()) {
         log::warning("collection stopped: {}", outcome.error().message);
@@ -56,7 +60,7 @@ Result<Collected> Collector::collect_routinely(Progress& progress) {
 Result<Collected> Collector::run(Repacker::Effort effort, Progress& progress) {
   Lock lock(mutex_);
   TRY(backing_.health.check());
-  TRY(remove_strays());
+  TRY(strays_.remove(/*look_again=*/effort == Repacker::Effort::thorough, progress));
   const auto may_write = [&, ingested = ingest_.ingested_bytes()] {
     if (blob::Cache* cache = backing_.blobs.cache();
         cache != nullptr && !cache->make_room(buffer_.bytes_in_use() + WriteBuffer::kHeadroom)) {
@@ -94,7 +98,7 @@ Result<Collected> Collector::run(Repacker::Effort effort, Progress& progress) {
 // more than fits would hold up every commit.
 bool Collector::has_room_to_rebase() const {
   const uint64_t promised = buffer_.bytes_in_use() + packer_.unrecorded_bytes();
-  return backing_.space.capacity().value_or(Capacity()).available_bytes >
+  return room_for_packs(backing_).value_or(Capacity()).available_bytes >
          promised + WriteBuffer::kHeadroom / 2;
 }
 
@@ -102,7 +106,7 @@ bool Collector::has_room_to_rebase() const {
 Result<bool> Collector::sweep_and_repack(Repacker::Effort effort,
                                          const std::function<bool()>& may_write, Progress& progress,
                                          Collected& collected) {
-  TRY(sweep(backing_.engine, pins_, progress));
+  TRY(sweep(backing_, pins_, progress));
   const Repacker::Plan plan = TRY(repacker_.plan(backing_.engine, effort));
   TRY(repacker_.remove(plan.empty, collected));
   for (const auto& [id, pack] : plan.sparse) progress.total_bytes += pack.live_bytes;
@@ -127,18 +131,6 @@ Result<Collected> Collector::rehearse() {
     ++collected.removed_packs;
   }
   return collected;
-}
-
-// A crash leaves the packs that were being written or removed without a record.
-Status Collector::remove_strays() {
-  for (; !possible_strays_.empty(); possible_strays_.pop_back()) {
-    const PackId id = possible_strays_.back();
-    if (TRY(backing_.engine.get(key_of(kv::Table::pack, id)))) continue;
-    log::info("removing {}, left over from a crash", pack_name(id));
-    TRY(backing_.blobs.remove(pack_name(id)));
-  }
-  possible_strays_.shrink_to_fit();
-  return {};
 }
 
 }  // namespace ckptfs::store

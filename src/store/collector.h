@@ -4,6 +4,7 @@
 #include "ingest.h"
 #include "rebaser.h"
 #include "repacker.h"
+#include "strays.h"
 
 namespace ckptfs::store {
 
@@ -40,7 +41,6 @@ class Collector {
   Result<bool> sweep_and_repack(Repacker::Effort effort, const std::function<bool()>& may_write,
                                 Progress& progress, Collected& collected) REQUIRES(mutex_);
   bool has_room_to_rebase() const;
-  Status remove_strays() REQUIRES(mutex_);
 
   const Backing backing_;
   Pins& pins_;
@@ -50,7 +50,7 @@ class Collector {
   Mutex mutex_;  // One collection at a time.
   Rebaser rebaser_ GUARDED_BY(mutex_);
   Repacker repacker_ GUARDED_BY(mutex_);
-  std::vector<PackId> possible_strays_ GUARDED_BY(mutex_);
+  Strays strays_ GUARDED_BY(mutex_);
 
   std::atomic<int> pauses_ = 0;
   Alarm* alarm_ = nullptr;

@@ -10,6 +10,7 @@ namespace {
 
 // A batch takes no further content once it has this many extents.
 constexpr size_t kBatchExtents = 8192;
+constexpr size_t kMaxWaitingExtents = 65536;
 
 bool all_placed(const ExtentMap& extents) {
   return std::all_of(extents.all().begin(), extents.all().end(), [](const auto& entry) {
@@ -61,6 +62,12 @@ Result<PagePtr> Contents::make(uint64_t size, ExtentMap extents) {
   auto shared = std::make_shared<const ExtentMap>(std::move(extents));
   auto content = std::make_shared<StoredContent>(*this, summary, pins_.contents.pin(id), shared);
   Lock lock(mutex_);
+  while (waiting_extents_ > kMaxWaitingExtents && !stopped_) {
+    hurried_ = made_;
+    work_.notify_one();
+    progress_.wait(mutex_);
+  }
+  waiting_extents_ += summary.extent_count;
   waiting_.push_back({content, std::move(shared), ++made_, after(kLinger)});
   sequences_.emplace(id, made_);
   if (waiting_.size() == 1) work_.notify_one();
@@ -75,6 +82,8 @@ Result<PagePtr> Contents::open(ContentId id) {
     }
   }
   Pin pin = pins_.contents.pin(id);
+  if (backing_.peers != nullptr)
+    TRY(pardon(backing_.engine, key_of(kv::Table::unused_content, id)));
   const ContentRecord record = TRY(load_content(backing_.engine, id));
   StoredContent::Summary summary{id, record.size, 0, record.extents.size()};
   for (const ContentRecord::Extent& extent : record.extents) {
@@ -165,6 +174,7 @@ void Contents::record_forever() {
     Lock lock(mutex_);
     for (const Waiting& done : batch) {
       sequences_.erase(done.content->id());
+      waiting_extents_ -= done.content->extent_count();
       waiting_.pop_front();
     }
     recorded_ = batch.back().sequence;

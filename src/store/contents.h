@@ -9,7 +9,7 @@
 namespace ckptfs::store {
 
 // Makes and opens contents. New ones are usable at once, and recorded in the order made, each when
-// its chunks are durable. The commit queue and the write buffer bound how many wait. Thread-safe.
+// its chunks are durable. Making one waits while many extents do. Thread-safe.
 class Contents {
  public:
   // How long a content that nobody waits for leaves its pack open for others.
@@ -58,6 +58,7 @@ class Contents {
   Condition progress_;
   std::deque<Waiting> waiting_ GUARDED_BY(mutex_);
   std::unordered_map<ContentId, uint64_t> sequences_ GUARDED_BY(mutex_);  // Of those waiting.
+  size_t waiting_extents_ GUARDED_BY(mutex_) = 0;
   uint64_t made_ GUARDED_BY(mutex_) = 0;
   uint64_t hurried_ GUARDED_BY(mutex_) = 0;
   uint64_t recorded_ GUARDED_BY(mutex_) = 0;

@@ -67,7 +67,7 @@ Result<Folder> Folder::open(Disk& disk, const std::string& path, Want want) {
 
   if (holds(kFormatFile)) {
     const auto record = TRY(read_small_file(disk, path + "/" + kFormatFile, kMaxFormatRecordSize));
-    folder.has_bucket_ = TRY(check_format_record(record, path)).bucket;
+    folder.features_ = TRY(check_format_record(record, path));
     if (want == Want::fresh) return fail(Errc::exists, "{} is a ckptfs store already", path);
     return folder;
   }
@@ -113,19 +113,19 @@ Status Folder::start_creating() {
   return unless_there(disk_->make_directory(database_path()));
 }
 
-Status Folder::finish_creating(bool with_bucket) {
+Status Folder::finish_creating(Features features) {
   const std::string marker = path_ + "/" + kUnfinishedFormatFile;
   const std::string draft = path_ + "/format.json.tmp";
   (void)disk_->remove(draft);
   const auto file = TRY(disk_->open(draft, {.create = true}));
-  TRY(file->write_at(0, bytes_of(new_format_record({with_bucket}))));
+  TRY(file->write_at(0, bytes_of(new_format_record(features))));
   TRY(file->sync());
-  if (with_bucket) TRY(disk_->sync_directory(path_));
+  if (features.bucket) TRY(disk_->sync_directory(path_));
   TRY(disk_->rename(draft, marker));
   TRY(disk_->rename(marker, path_ + "/" + kFormatFile));
   TRY(disk_->sync_directory(path_));
   fresh_ = false;
-  has_bucket_ = with_bucket;
+  features_ = features;
   return disk_->sync_directory(path_ + "/..");
 }
 

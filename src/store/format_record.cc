@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "ckptfs/base/hash.h"
+#include "ckptfs/base/random.h"
 #include "ckptfs/base/units.h"
 #include "ckptfs/store/folder.h"
 
@@ -10,17 +11,17 @@ namespace ckptfs::store {
 namespace {
 
 constexpr const char* kBucketFeature = "bucket";
+constexpr const char* kSharedFeature = "shared";
 
 }  // namespace
 
 std::string new_format_record(Features features) {
-  std::array<uint8_t, 16> id{};
-  fill_random(id);
   nlohmann::json record = {{"format", "ckptfs"},
                            {"version", kFormatVersion},
                            {"required_features", nlohmann::json::array()},
-                           {"id", to_hex(id)}};
+                           {"id", random_id()}};
   if (features.bucket) record["required_features"].push_back(kBucketFeature);
+  if (features.shared) record["required_features"].push_back(kSharedFeature);
   return record.dump(2) + "\n";
 }
 
@@ -43,8 +44,8 @@ Result<Features> check_format_record(std::string_view text, const std::string& p
   std::string unknown;
   for (const auto& feature : record["required_features"]) {
     if (!feature.is_string()) return damaged();
-    if (feature == kBucketFeature) {
-      features.bucket = true;
+    if (feature == kBucketFeature || feature == kSharedFeature) {
+      (feature == kBucketFeature ? features.bucket : features.shared) = true;
       continue;
     }
     unknown += (unknown.empty() ? "'" : ", '") + printable(feature.get<std::string>()) + "'";

@@ -3,15 +3,12 @@
 #include <string>
 
 #include "ckptfs/base/result.h"
+#include "ckptfs/store/folder.h"
 
 // The file that makes a folder a store, and says what it takes to read it.
 namespace ckptfs::store {
 
 constexpr size_t kMaxFormatRecordSize = 64 << 10;
-
-struct Features {
-  bool bucket = false;
-};
 
 std::string new_format_record(Features features = {});
 

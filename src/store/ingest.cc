@@ -4,6 +4,7 @@
 
 #include "ckptfs/codec/codec.h"
 #include "ckptfs/store/fault_points.h"
+#include "references.h"
 
 namespace ckptfs::store {
 namespace {
@@ -49,6 +50,12 @@ void Ingest::process(Chunk& chunk, Element element) {
   chunk.settle(std::move(outcome));
 }
 
+// A pardon would take a transaction for each chunk, so a condemned one is stored again.
+Result<bool> Ingest::is_safe_from_peers(const Digest& digest, const ChunkRecord& record) {
+  const std::optional<std::string> mark = garbage_key(digest, record);
+  return backing_.peers == nullptr || !mark || TRY(backing_.engine.get(*mark)) == "";
+}
+
 Result<Chunk::Place> Ingest::place(Bytes plain, Element element) {
   const Digest digest = sha256(plain);
   pass_fault_point(FaultPoint::chunk_hashed);
@@ -62,7 +69,9 @@ Result<Chunk::Place> Ingest::place(Bytes plain, Element element) {
   if (const auto staged = packer_.find(digest)) return duplicate(staged->record.pack);
   const std::optional<ChunkRecord> known = TRY(find_chunk(backing_.engine, digest));
   // The newest save must not depend on any other, so a delta is stored whole again.
-  if (known && !known->damaged && !known->form.delta) return duplicate({});
+  if (known && !known->damaged && !known->form.delta && TRY(is_safe_from_peers(digest, *known))) {
+    return duplicate({});
+  }
 
   thread_local Buffer scratch;
   const MutableBytes room = scratch.resize(codec::encode_bound(kMaxChunkSize));

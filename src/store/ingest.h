@@ -24,6 +24,7 @@ class Ingest {
 
  private:
   void process(Chunk& chunk, Element element);
+  Result<bool> is_safe_from_peers(const Digest& digest, const ChunkRecord& record);
   Result<Chunk::Place> place(Bytes plain, Element element);
 
   const Backing backing_;

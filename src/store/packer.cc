@@ -1,5 +1,7 @@
 #include "packer.h"
 
+#include <algorithm>
+
 #include "chains.h"
 #include "references.h"
 
@@ -43,12 +45,13 @@ struct Packer::Pack {
 };
 
 Packer::Packer(const Backing& backing, kv::IdAllocator& ids, std::unique_ptr<BlockPool> memory,
-               std::function<void()> on_recorded)
+               size_t packs_per_record, std::function<void()> on_recorded)
     : backing_(backing),
       ids_(ids),
       memory_(std::move(memory)),
+      packs_per_record_(packs_per_record),
       on_recorded_(std::move(on_recorded)),
-      writers_("ckptfs-pack", kPacksInMemory) {}
+      writers_("ckptfs-pack", static_cast<unsigned>(memory_->capacity() / memory_->block_size())) {}
 
 Packer::~Packer() {
   (void)finish_all();  // A failure is in the health.
@@ -99,6 +102,7 @@ Status Packer::open_pack() {
   Lock lock(mutex_);
   open_ = pack;
   unrecorded_.insert(pack->id);
+  uploading_.insert(pack->id);
   writers_.submit([this, pack] { write_out(pack); });
   return {};
 }
@@ -116,13 +120,21 @@ std::optional<Packer::Staged> Packer::find(const Digest& digest) const {
   const auto found = staged_.find(digest);
   if (found == staged_.end()) return std::nullopt;
   const auto& [pack, form] = found->second;
+  if (!pack->memory) return Staged{{pack->id, form}};
   return Staged{{pack->id, form},
                 {pack->memory, Bytes(pack->memory.get() + form.offset, form.stored_size)}};
 }
 
 Status Packer::finish(const std::set<PackId>& packs) {
+  {
+    Lock lock(mutex_);
+    if (open_ && packs.contains(open_->id)) close_pack();
+    for (const PackId pack : packs) {
+      if (unrecorded_.contains(pack)) awaited_.insert(pack);
+    }
+  }
+  record_due();
   Lock lock(mutex_);
-  if (open_ && packs.contains(open_->id)) close_pack();
   for (PackId pack : packs) {
     while (unrecorded_.contains(pack)) {
       TRY(backing_.health.check());
@@ -132,13 +144,11 @@ Status Packer::finish(const std::set<PackId>& packs) {
   return {};
 }
 
-Status Packer::finish_all() {
-  std::set<PackId> packs;
-  {
-    Lock lock(mutex_);
-    packs = unrecorded_;
-  }
-  return finish(packs);
+Status Packer::finish_all() { return finish(unrecorded()); }
+
+std::set<PackId> Packer::unrecorded() const {
+  Lock lock(mutex_);
+  return unrecorded_;
 }
 
 Status Packer::upload(Pack& pack) {
@@ -156,43 +166,83 @@ Status Packer::upload(Pack& pack) {
   }
 }
 
-Status Packer::record(const Pack& pack) {
-  return backing_.engine.transact([&](kv::Transaction& transaction) -> Status {
-    save_pack(transaction, pack.id, {.size = pack.size, .chunk_bytes = pack.chunk_bytes});
-    for (size_t i = 0; i < pack.index.size(); ++i) {
-      const auto& [digest, form] = pack.index[i];
-      const std::optional<ChunkRecord> old = TRY(find_chunk(transaction, digest));
-      if (old && !TRY(takes_over(transaction, pack.index[i], *old, pack.claims[i].replaces))) {
-        continue;
-      }
-      TRY(place_chunk(transaction, digest, old, pack.id, form));
-    }
-    return {};
-  });
-}
-
 void Packer::write_out(const std::shared_ptr<Pack>& pack) {
-  Status status = backing_.space.until_room([&] {
+  const Status status = backing_.space.until_room([&] {
     Status uploaded = upload(*pack);
     // Start again from memory: after a failed write or sync, what the file holds is unknown.
     if (uploaded.is(Errc::no_space)) (void)backing_.blobs.remove(pack_name(pack->id));
     return uploaded;
   });
-  if (status) status = record(*pack);
   if (!status) backing_.health.report(status.error());
   {
     Lock lock(mutex_);
     if (status) {  // Otherwise its chunks stay readable from memory.
-      for (size_t i = 0; i < pack->index.size(); ++i) {
-        if (!pack->claims[i].replaces) staged_.erase(pack->index[i].digest);
+      // So that the memory is not held up by the packs that it waits for.
+      if (packs_per_record_ > 1) pack->memory.reset();
+      uploading_.erase(pack->id);
+      uploaded_.push_back(pack);
+    }
+    recorded_.notify_all();
+  }
+  record_due();
+}
+
+std::vector<std::shared_ptr<Packer::Pack>> Packer::take_due() {
+  Lock lock(mutex_);
+  size_t chunks = 0;
+  for (const auto& pack : uploaded_) chunks += pack->index.size();
+  const auto is_awaited = [&](PackId id) REQUIRES(mutex_) { return awaited_.contains(id); };
+  const bool wanted = std::ranges::any_of(uploaded_, is_awaited, &Pack::id) &&
+                      std::ranges::none_of(uploading_, is_awaited);
+  if (!wanted && uploaded_.size() < packs_per_record_ && chunks < kMaxChunksPerPack) return {};
+  return std::exchange(uploaded_, {});
+}
+
+void Packer::record_due() {
+  const std::vector<std::shared_ptr<Pack>> packs = take_due();
+  if (packs.empty()) return;
+  const Status status = backing_.engine.transact([&](kv::Transaction& transaction) -> Status {
+    for (const auto& pack : packs) TRY(record(transaction, *pack));
+    return {};
+  });
+  if (!status) backing_.health.report(status.error());
+  {
+    Lock lock(mutex_);
+    for (size_t done = 0; status && done < packs.size(); ++done) {
+      Pack& pack = *packs[done];
+      for (size_t i = 0; i < pack.index.size(); ++i) {
+        if (!pack.claims[i].replaces) staged_.erase(pack.index[i].digest);
       }
-      pack->claims.clear();
-      unrecorded_bytes_ -= pack->chunk_bytes;
-      unrecorded_.erase(pack->id);
+      pack.claims.clear();
+      unrecorded_bytes_ -= pack.chunk_bytes;
+      unrecorded_.erase(pack.id);
+      awaited_.erase(pack.id);
     }
     recorded_.notify_all();
   }
   on_recorded_();
+}
+
+Status Packer::record(kv::Transaction& transaction, const Pack& pack) {
+  std::vector<std::string> keys;
+  keys.reserve(pack.index.size());
+  for (const IndexEntry& entry : pack.index) keys.push_back(chunk_key(entry.digest));
+  transaction.expect(keys);
+
+  save_pack(transaction, pack.id, {.size = pack.size, .chunk_bytes = pack.chunk_bytes});
+  for (size_t i = 0; i < pack.index.size(); ++i) {
+    const auto& [digest, form] = pack.index[i];
+    const std::optional<ChunkRecord>& replaces = pack.claims[i].replaces;
+    const std::optional<ChunkRecord> old = TRY(find_chunk(transaction, digest));
+    if (old && !replaces && backing_.peers != nullptr) {
+      if (const auto mark = garbage_key(digest, *old)) transaction.put(*mark, "");  // A pardon.
+    }
+    // Only another mount's collector can have freed what was to be replaced.
+    if (old ? TRY(takes_over(transaction, pack.index[i], *old, replaces)) : !replaces) {
+      TRY(place_chunk(transaction, digest, old, pack.id, form));
+    }
+  }
+  return {};
 }
 
 }  // namespace ckptfs::store

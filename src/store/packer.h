@@ -12,12 +12,16 @@
 
 namespace ckptfs::store {
 
+// The space where new packs go.
+inline Result<Capacity> room_for_packs(const Backing& backing) {
+  if (const std::optional<Capacity> there = backing.blobs.capacity_elsewhere()) return *there;
+  return backing.space.capacity();
+}
+
 // Gathers encoded chunks into packs, writes each while it fills, and records its chunks once it is
 // durable. Thread-safe.
 class Packer {
  public:
-  static constexpr size_t kPacksInMemory = 3;
-
   struct Addition {
     Digest digest;
     Pin pin;
@@ -31,12 +35,12 @@ class Packer {
   // A chunk that has been added without anything to replace, and is not yet recorded.
   struct Staged {
     ChunkRecord record;
-    SharedBytes stored;
+    SharedBytes stored;  // Empty once its pack is durable.
   };
 
   // `memory` has a block for each pack in memory.
   Packer(const Backing& backing, kv::IdAllocator& ids, std::unique_ptr<BlockPool> memory,
-         std::function<void()> on_recorded);
+         size_t packs_per_record, std::function<void()> on_recorded);
   ~Packer();
 
   // Waits while all packs in memory are full. Returns the pack that holds the chunk.
@@ -50,6 +54,7 @@ class Packer {
   Status finish_all();
 
   uint64_t unrecorded_bytes() const { return unrecorded_bytes_; }
+  std::set<PackId> unrecorded() const;
 
  private:
   struct Pack;
@@ -62,12 +67,15 @@ class Packer {
   Status open_pack() REQUIRES(add_mutex_);
   void close_pack() REQUIRES(mutex_);
   Status upload(Pack& pack);
-  Status record(const Pack& pack);
+  std::vector<std::shared_ptr<Pack>> take_due();
+  void record_due();
+  Status record(kv::Transaction& transaction, const Pack& pack);
   void write_out(const std::shared_ptr<Pack>& pack);
 
   const Backing backing_;
   kv::IdAllocator& ids_;
   const std::unique_ptr<BlockPool> memory_;
+  const size_t packs_per_record_;
   const std::function<void()> on_recorded_;
 
   Mutex add_mutex_;  // Held while waiting for a pack's memory.
@@ -77,6 +85,10 @@ class Packer {
   std::shared_ptr<Pack> open_ GUARDED_BY(mutex_);
   std::unordered_map<Digest, Member> staged_ GUARDED_BY(mutex_);
   std::set<PackId> unrecorded_ GUARDED_BY(mutex_);
+  // Of those: the ones that someone waits for, that are on their way, and that are durable.
+  std::set<PackId> awaited_ GUARDED_BY(mutex_);
+  std::set<PackId> uploading_ GUARDED_BY(mutex_);
+  std::vector<std::shared_ptr<Pack>> uploaded_ GUARDED_BY(mutex_);
   std::atomic<uint64_t> unrecorded_bytes_ = 0;
   ThreadPool writers_;
 };

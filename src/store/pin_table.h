@@ -42,6 +42,13 @@ class PinTable {
     return hold(key);
   }
 
+  void for_each(const std::function<void(const Key&)>& visit) {
+    Lock lock(mutex_);
+    for (const auto& [key, state] : states_) {
+      if (!state.claimed) visit(key);
+    }
+  }
+
   bool is_pinned(const Key& key) {
     Lock lock(mutex_);
     return states_.contains(key);

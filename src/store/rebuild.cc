@@ -9,6 +9,7 @@
 #include "pack_format.h"
 #include "placement.h"
 #include "references.h"
+#include "strays.h"
 
 namespace ckptfs::store {
 namespace {
@@ -100,13 +101,7 @@ class Reconciler final : public kv::Transaction {
 }  // namespace
 
 Status check_not_rolled_back(kv::Engine& engine, blob::Storage& blobs) {
-  const uint64_t reserved = TRY(pack_ids(engine).highest_reserved());
-  const std::vector<PackId> packs = TRY(list_packs(blobs));
-  if (packs.empty() || packs.back().value <= reserved) return {};
-  return fail(Errc::corrupt,
-              "the metadata database is older than the pack {}: it has been replaced or has lost "
-              "records. Nothing was removed",
-              pack_name(packs.back()));
+  return check_not_rolled_back(engine, TRY(list_packs(blobs)));
 }
 
 Result<uint64_t> rebuild_records(kv::Engine& engine, blob::Storage& blobs) {

@@ -120,6 +120,12 @@ Status for_each_pack(kv::Reader& reader,
   });
 }
 
+Status for_each_pack_size(kv::Reader& reader,
+                          const std::function<Status(PackId, uint64_t)>& visit) {
+  return for_each_pack(reader,
+                       [&](PackId id, const PackRecord& pack) { return visit(id, pack.size); });
+}
+
 Result<ContentRecord> decode_content(std::string_view value) {
   WireReader in(value);
   read_flags(in, 0);

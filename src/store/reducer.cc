@@ -32,11 +32,12 @@ Status spare_chunks_of(const ContentPtr& content, std::vector<Match>& matches) {
   return {};
 }
 
-// Whether reading it would download nothing. Without a cache, all is at hand.
+// Whether reading it would download nothing. Without a cache, all is at hand. Where mounts share a
+// store nothing would be, so there the trial alone decides.
 Result<bool> is_at_hand(const Backing& backing, const ContentPtr& content) {
   blob::Cache* const cache = backing.blobs.cache();
   bool at_hand = true;
-  if (cache == nullptr) return at_hand;
+  if (cache == nullptr || backing.peers != nullptr) return at_hand;
   TRY(for_each_slice(content, [&](const Digest& digest, const Extent&) -> Status {
     if (!at_hand) return {};
     const ChunkRecord record = TRY(load_chunk(backing.engine, digest));

@@ -75,6 +75,12 @@ Status vacate(kv::Transaction& transaction, const ChunkRecord& record, bool for_
 }
 
 Status count_extents(kv::Transaction& transaction, const ContentRecord& record, int change) {
+  std::vector<std::string> keys;
+  for (const ContentRecord::Extent& extent : record.extents) {
+    const auto* slice = std::get_if<ContentRecord::ChunkSlice>(&extent.source);
+    if (slice != nullptr) keys.push_back(chunk_key(slice->digest));
+  }
+  transaction.expect(keys);
   for (const ContentRecord::Extent& extent : record.extents) {
     if (const auto* slice = std::get_if<ContentRecord::ChunkSlice>(&extent.source)) {
       TRY(count_chunk(transaction, slice->digest, change));
@@ -104,12 +110,7 @@ Status release(kv::Transaction& transaction, ContentId id) {
 }
 
 Result<uint64_t> content_references(kv::Reader& reader, ContentId id) {
-  const auto value = TRY(reader.get(key_of(Table::content_references, id)));
-  if (!value) return 0;
-  WireReader in(*value);
-  const uint64_t count = in.varint();
-  if (!in.finished()) return fail(Errc::corrupt, "the count of content {} is damaged", id.value);
-  return count;
+  return read_number(reader, key_of(Table::content_references, id));
 }
 
 Status add_content(kv::Transaction& transaction, ContentId id, const ContentRecord& record) {

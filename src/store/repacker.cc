@@ -35,6 +35,8 @@ Result<Repacker::Plan> Repacker::plan(kv::Reader& reader, Effort effort) const {
   const bool thorough = effort == Effort::thorough;
   // Where traffic costs, a rewrite must free as much as it uploads.
   const auto dead_share = [&](const PackRecord& pack) {
+    // But gc has to fold the copies of mounts that raced to store the same chunks.
+    if (backing_.peers != nullptr && thorough) return 20;
     return loader_.is_remote() ? 2 : thorough ? 200 : pack.thinned ? 50 : 2;
   };
   Plan plan;
@@ -69,6 +71,8 @@ Status Repacker::remove(const Packs& packs, Collected& collected) {
   TRY(backing_.engine.transact([&](kv::Transaction& transaction) -> Status {
     removed.clear();
     for (const auto& [id, planned] : packs) {
+      // Another mount may have removed it.
+      if (!TRY(transaction.get(key_of(kv::Table::pack, id)))) continue;
       if (TRY(load_pack(transaction, id)).live_bytes > 0) continue;
       transaction.remove(key_of(kv::Table::pack, id));
       removed.emplace_back(id, planned);
@@ -93,7 +97,7 @@ Result<bool> Repacker::rewrite(const Packs& packs, const std::function<bool()>& 
     TRY(progress.keep_going());
     if (!may_continue()) return false;
     // Writing more than fits would hold up every commit behind it.
-    const uint64_t room = TRY(backing_.space.capacity()).available_bytes +
+    const uint64_t room = TRY(room_for_packs(backing_)).available_bytes +
                           (backing_.space.has_reserve() ? DiskSpace::kReserveSize / 2 : 0);
     if (next->second.live_bytes > room) return true;
 

@@ -33,6 +33,10 @@ Scrubber::~Scrubber() {
 }
 
 Result<milliseconds> Scrubber::step(std::chrono::seconds interval) {
+  if (kv::Peers* peers = backing_.peers; peers != nullptr && !peers->leads()) {
+    state_.reset();
+    return peers->chore_interval();
+  }
   if (!state_) TRY(load_state());
   if (state_->last_key.empty()) {
     const double left = static_cast<double>(interval.count()) -

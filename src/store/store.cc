@@ -8,12 +8,12 @@
 #include "reducer.h"
 #include "scrubber.h"
 #include "store_inspector.h"
+#include "strays.h"
 
 namespace ckptfs::store {
 namespace {
 
 constexpr std::chrono::seconds kCollectionDelay{1};
-constexpr uint64_t kBucketSize = uint64_t{1} << 50;  // It has none, but programs ask.
 
 }  // namespace
 
@@ -25,7 +25,8 @@ struct Store::Parts {
         buffer_memory(std::move(buffer_in)),
         pack_ids(store::pack_ids(backing.engine)),
         pins([this] { collection_due.arm(); }),
-        packer(backing, pack_ids, std::move(pack_memory), [this] { collection_due.arm(); }),
+        packer(backing, pack_ids, std::move(pack_memory), options.packs_per_record,
+               [this] { collection_due.arm(); }),
         ingest(backing, pins, packer),
         contents(backing, pins, packer),
         loader(backing, packer),
@@ -34,10 +35,26 @@ struct Store::Parts {
         buffer(backing, *buffer_memory, ingest, packer,
                [this](const auto& enough) { reclaim(enough); }),
         reducer(backing, draft_services(), pins, packer, loader, collector),
-        scrubber(backing, loader, traffic) {}
+        scrubber(backing, loader, traffic),
+        enrolment(backing.peers ? backing.peers->enrol(std::bind_front(&Parts::add_holds, this))
+                                : nullptr) {}
+
+  // What is on its way must be recorded while the other mounts still hear that it is held.
+  ~Parts() {
+    if (enrolment && contents.drain()) (void)packer.finish_all();
+  }
+
+  void add_holds(kv::Holds& holds) {
+    pins.chunks.for_each([&](const Digest& digest) { holds.add(kv::Table::chunk, digest); });
+    pins.contents.for_each([&](ContentId id) { holds.add(kv::Table::content, id); });
+    for (const PackId id : packer.unrecorded()) holds.add(kv::Table::pack, id);
+  }
+
+  // Whether the local disk is only a cache of what the store has.
+  bool follows_to_bucket() const { return loader.is_remote() && backing.peers == nullptr; }
 
   DraftServices draft_services() {
-    return {buffer, ingest, contents, cache, backing.health, traffic};
+    return {buffer, ingest, contents, cache, backing.health, traffic, backing.peers != nullptr};
   }
 
   Result<Collected> collect(Progress& progress) {
@@ -52,7 +69,7 @@ struct Store::Parts {
     // What is buffered counts at its full size until it has been encoded.
     ingest.wait_until_idle(after(std::chrono::seconds(30)));
     // Versions take no room that the cache would not give up anyway.
-    if (loader.is_remote()) return void(buffer.make_room(0));
+    if (follows_to_bucket()) return void(buffer.make_room(0));
     Lock one_at_a_time(reclaiming);
     for (bool again = false; !enough() && (on_low_space(again) || !again); again = true) {
       Progress progress;
@@ -65,7 +82,7 @@ struct Store::Parts {
   const Backing backing;
   LowSpace on_low_space = [](bool) { return false; };
   Mutex reclaiming;
-  Alarm collection_due{kCollectionDelay};
+  Alarm collection_due{backing.peers ? backing.peers->chore_interval() : kCollectionDelay};
   const std::unique_ptr<BlockPool> buffer_memory;
   kv::IdAllocator pack_ids;
   Pins pins;
@@ -79,17 +96,18 @@ struct Store::Parts {
   std::atomic<uint64_t> traffic = 0;
   Reducer reducer;
   Scrubber scrubber;
+  const kv::Peers::Enrolment enrolment;
 };
 
 Result<std::unique_ptr<Store>> Store::open(const Backing& backing, const Options& options) {
   if (options.buffer_size < kMinBufferSize) {
     return fail(Errc::invalid, "the buffer must be at least {}", format_size(kMinBufferSize));
   }
-  TRY(check_not_rolled_back(backing.engine, backing.blobs));
   auto packs = TRY(list_packs(backing.blobs));
+  TRY(check_not_rolled_back(backing.engine, packs));
   constexpr size_t kBlockSize = WriteBuffer::kBlockSize;
   auto buffer = TRY(BlockPool::create(kBlockSize, options.buffer_size / kBlockSize));
-  auto pack_memory = TRY(BlockPool::create(options.pack_size, Packer::kPacksInMemory));
+  auto pack_memory = TRY(BlockPool::create(options.pack_size, options.packs_in_memory));
   auto parts = std::make_unique<Parts>(backing, options, std::move(buffer), std::move(pack_memory),
                                        std::move(packs));
   if (options.collect_in_background) parts->collector.run_in_background(parts->collection_due);
@@ -115,12 +133,12 @@ Result<uint64_t> Store::reduce(Succession saves, Pace pace, Progress& progress) 
 }
 
 Result<Capacity> Store::capacity() {
-  if (parts_->loader.is_remote()) return Capacity{kBucketSize, kBucketSize};
+  if (parts_->follows_to_bucket()) return blob::kBucketCapacity;
   return parts_->buffer.capacity();
 }
 
 Status Store::ensure_space(uint64_t bytes) {
-  if (parts_->loader.is_remote()) return parts_->buffer.ensure_space(0);
+  if (parts_->follows_to_bucket()) return parts_->buffer.ensure_space(0);
   // Nothing is given up for a request that even an empty store could not meet.
   const uint64_t available = bytes > 0 ? TRY(capacity()).available_bytes : 0;
   if (bytes > available && bytes - available > TRY(inspector()->pack_totals()).bytes) {

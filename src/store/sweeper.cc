@@ -11,6 +11,7 @@ namespace {
 // A transaction frees this many records at most, and no further content after this many extents.
 constexpr size_t kBatchKeys = 1024;
 constexpr size_t kBatchExtents = 8192;
+constexpr size_t kKeysPerRollCall = 1 << 18;
 
 struct Freed {
   size_t extents = 0;
@@ -26,6 +27,7 @@ struct Freed {
 struct ContentTable {
   using Key = ContentId;
   static constexpr kv::Table kUnused = kv::Table::unused_content;
+  static constexpr kv::Table kRecords = kv::Table::content;
   static constexpr size_t kRounds = 2;
   static Key key_of(const kv::Entry& entry) { return {kv::fields_of(entry.key).fixed64()}; }
   static Result<Freed> free(kv::Transaction& transaction, const Key& id) {
@@ -36,6 +38,7 @@ struct ContentTable {
 struct ChunkTable {
   using Key = Digest;
   static constexpr kv::Table kUnused = kv::Table::unused_chunk;
+  static constexpr kv::Table kRecords = kv::Table::chunk;
   static constexpr size_t kRounds = kMaxDeltaDepth + 1;
   static Key key_of(const kv::Entry& entry) { return kv::fields_of(entry.key).digest(); }
   static Result<Freed> free(kv::Transaction& transaction, const Key& digest) {
@@ -43,32 +46,57 @@ struct ChunkTable {
   }
 };
 
+// Returns how many of the marks it has seen to.
 template <class Table>
-Result<Freed> sweep_table(kv::Engine& engine, PinTable<typename Table::Key>& pins,
+Result<size_t> free_batch(const Backing& backing, PinTable<typename Table::Key>& pins,
+                          std::span<const kv::Entry> marks, Freed& total) {
+  constexpr bool kChunks = Table::kUnused == kv::Table::unused_chunk;
+  if (kChunks) pass_fault_point(FaultPoint::garbage_listed);
+  std::vector<Pin> claims;
+  std::vector<std::string> keys;
+  for (const kv::Entry& mark : marks) {
+    claims.push_back(pins.try_claim(Table::key_of(mark)));
+    keys.push_back(mark.key);
+    keys.push_back(static_cast<char>(Table::kRecords) + mark.key.substr(1));
+  }
+  if (kChunks) pass_fault_point(FaultPoint::garbage_claimed);
+
+  size_t done = 0;
+  Freed batch;
+  TRY(backing.engine.transact([&](kv::Transaction& transaction) -> Status {
+    batch = {};
+    if (kChunks) transaction.expect(keys);
+    for (done = 0; done < marks.size() && batch.extents < kBatchExtents; ++done) {
+      if (!claims[done] || !TRY(is_still_condemned(transaction, marks[done]))) continue;
+      batch.add(TRY(Table::free(transaction, Table::key_of(marks[done]))));
+    }
+    return {};
+  }));
+  total.add(batch);
+  return done;
+}
+
+template <class Table>
+Result<Freed> sweep_table(const Backing& backing, PinTable<typename Table::Key>& pins,
                           const Progress& progress) {
+  const size_t limit = backing.peers != nullptr ? kKeysPerRollCall : kBatchKeys;
   Freed total;
   for (kv::Range range = all_of(Table::kUnused);;) {
     TRY(progress.keep_going());
-    const std::vector<kv::Entry> unused = TRY(engine.scan(range, kBatchKeys));
-    if (unused.empty()) return total;
-    constexpr bool kChunks = Table::kUnused == kv::Table::unused_chunk;
-    if (kChunks) pass_fault_point(FaultPoint::garbage_listed);
-    std::vector<Pin> claims;
-    claims.reserve(unused.size());
-    for (const kv::Entry& entry : unused) claims.push_back(pins.try_claim(Table::key_of(entry)));
-    if (kChunks) pass_fault_point(FaultPoint::garbage_claimed);
-
-    size_t done = 0;
-    Freed batch;
-    TRY(engine.transact([&](kv::Transaction& transaction) -> Status {
-      batch = {};
-      for (done = 0; done < unused.size() && batch.extents < kBatchExtents; ++done) {
-        if (claims[done]) batch.add(TRY(Table::free(transaction, Table::key_of(unused[done]))));
-      }
-      return {};
-    }));
-    total.add(batch);
-    range.start_after(unused[done - 1].key);
+    std::vector<kv::Entry> marks = TRY(backing.engine.scan(range, limit));
+    if (marks.empty()) return total;
+    range.start_after(marks.back().key);
+    if (backing.peers != nullptr) {
+      marks = TRY(condemn(backing.engine, std::move(marks)));
+      const kv::Holds holds = TRY(backing.peers->call_roll(progress));
+      std::erase_if(marks,
+                    [&](auto& mark) { return holds.has(Table::kRecords, Table::key_of(mark)); });
+    }
+    for (std::span<const kv::Entry> left = marks; !left.empty();) {
+      TRY(progress.keep_going());
+      const auto batch = left.first(std::min(left.size(), kBatchKeys));
+      left = left.subspan(TRY(free_batch<Table>(backing, pins, batch, total)));
+    }
   }
 }
 
@@ -91,11 +119,11 @@ Status in_rounds(size_t rounds, const std::function<Result<Freed>()>& round) {
 
 }  // namespace
 
-Status sweep(kv::Engine& engine, Pins& pins, const Progress& progress) {
+Status sweep(const Backing& backing, Pins& pins, const Progress& progress) {
   TRY(in_rounds(ContentTable::kRounds,
-                [&] { return sweep_table<ContentTable>(engine, pins.contents, progress); }));
+                [&] { return sweep_table<ContentTable>(backing, pins.contents, progress); }));
   return in_rounds(ChunkTable::kRounds,
-                   [&] { return sweep_table<ChunkTable>(engine, pins.chunks, progress); });
+                   [&] { return sweep_table<ChunkTable>(backing, pins.chunks, progress); });
 }
 
 Status rehearse_sweep(kv::Transaction& transaction, Pins& pins) {

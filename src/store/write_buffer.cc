@@ -26,7 +26,7 @@ Result<std::vector<BlockPool::Block>> WriteBuffer::take(size_t blocks) {
   for (int round = 0;; ++round) {
     // Blocks first, space second: of two writers that race, at least one then counts both.
     std::vector<BlockPool::Block> taken = TRY(wait_for_memory(blocks));
-    space_keeper_.note_promise();
+    if (backing_.peers == nullptr) space_keeper_.note_promise();
     if (TRY(has_space(0))) return taken;
     if (round == kReclaimRounds) return disk_full();
     taken.clear();
@@ -76,7 +76,7 @@ uint64_t WriteBuffer::promised_bytes() const {
 
 Result<Capacity> WriteBuffer::capacity() const {
   const uint64_t promised = kHeadroom + promised_bytes();
-  Capacity capacity = TRY(backing_.space.capacity());
+  Capacity capacity = TRY(room_for_packs(backing_));
   capacity.available_bytes -= std::min(capacity.available_bytes, promised);
   return capacity;
 }

@@ -10,7 +10,7 @@ namespace {
 class CommitTest : public VolumeTest {
  protected:
   fs::Inode record(const std::string& path) {
-    return must(fs::load_inode(volume_->queue(), id_of(path)));
+    return must(fs::load_inode(volume_->records(), id_of(path)));
   }
 };
 

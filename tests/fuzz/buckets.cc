@@ -1,10 +1,14 @@
-// What comes from a bucket or its server, and the files that say where that is.
+// What comes from a bucket, its server or other mounts, and the files that say where that is.
 
 #include "blob/s3/credentials.h"
 #include "blob/s3/replies.h"
 #include "ckptfs/base/units.h"
+#include "fs/shared/announcements.h"
+#include "fs/shared/lock_records.h"
+#include "kv/shared/leases.h"
 #include "remote/label.h"
 #include "remote/log_format.h"
+#include "remote/shared/charter.h"
 #include "target.h"
 
 namespace ckptfs::fuzz {
@@ -51,8 +55,18 @@ void check_settings(std::string_view text) {
   CHECK(blob::read_section(text, "default", profile) || profile.empty());
 }
 
-constexpr std::array kChecks = {check_items, check_records, check_json, check_reply,
-                                check_settings};
+void check_shared_records(std::string_view bytes) {
+  if (const auto charter = remote::decode_charter(bytes)) CHECK(charter->id.size() < bytes.size());
+  if (const auto locks = fs::decode_locks(bytes)) CHECK(locks->size() <= bytes.size() / 20);
+  if (const auto writers = fs::decode_announcements(bytes))
+    CHECK(writers->all.size() <= bytes.size());
+  if (const auto lease = kv::decode_lease({"}12345678", std::string(bytes)})) {
+    CHECK(lease->membership.host.size() < bytes.size());
+  }
+}
+
+constexpr std::array kChecks = {check_items, check_records,  check_json,
+                                check_reply, check_settings, check_shared_records};
 
 void run(std::string_view input) {
   WireReader in(input);
@@ -73,6 +87,10 @@ Seeds seeds() {
        "<ListBucketResult><Contents><Key>a</Key></Contents><IsTruncated>true</IsTruncated>"
        "<NextContinuationToken>b</NextContinuationToken></ListBucketResult>"},
       {"s3://bucket/a/b", "[default]\nregion = a\ns3 =\n  b: c\n[profile \"d\"]\n"},
+      {WireWriter().varint(1).varint(0).text("id").fixed64(0).text("/a").text("").text("").take(),
+       WireWriter().byte(2).byte(1).fixed64(1).varint(0).varint(9).fixed64(2).raw("\3\4").take(),
+       WireWriter().varint(1).varint(2).fixed64(1).time({1, 2}).take(),
+       WireWriter().varint(1).text("host").varint(2).text("").raw("\1\2\3\4\5\6").take()},
   }};
   Seeds all;
   for (size_t check = 0; check < by_check.size(); ++check) {

@@ -64,7 +64,7 @@ Result<Json> run_unmounted(const Json& request) {
 // The live tree, but for what is at or below `except`.
 std::string live_tree(std::string_view except) {
   std::string all;
-  must(fs::walk(sample().volume().queue(), fs::kRoot, [&](auto& path, const fs::Inode& inode) {
+  must(fs::walk(sample().volume().records(), fs::kRoot, [&](auto& path, const fs::Inode& inode) {
     const std::string& name = inode.place.name;
     CHECK(name.size() <= fs::kMaxNameLength && name != "." && name != "..");
     CHECK(name.find_first_of(std::string_view("/\0", 2)) == name.npos);
@@ -105,7 +105,8 @@ void check_export(const Json& asked) {
 std::string choices() {
   std::string all;
   for (const kv::Table table : {kv::Table::snapshot, kv::Table::policy}) {
-    for (const auto& [key, value] : must(sample().volume().queue().scan(all_of(table), SIZE_MAX))) {
+    for (const auto& [key, value] :
+         must(sample().volume().records().scan(all_of(table), SIZE_MAX))) {
       all += key + value;
     }
   }

@@ -19,7 +19,7 @@ class SampleVolume {
   SampleVolume() {
     open();
     fill();
-    must(volume_->queue().sync());
+    must(volume_->records().sync());
     sample_ = engine_->records();
     std::filesystem::copy(volume_->folder().packs_path(), directory_ / "packs");
     reset();
@@ -30,7 +30,7 @@ class SampleVolume {
   history::History& history() { return *history_; }
 
   bool has_changed() {
-    must(volume_->queue().sync());
+    must(volume_->records().sync());
     return engine_->records() != sample_;
   }
 

@@ -19,7 +19,7 @@ class HistoryTest : public VolumeTest {
   fs::Filesystem& files() override { return history_->filesystem(); }
 
   Status audit_more(fs::Audit& audit) override {
-    return history::audit_trees(volume_->queue(), audit);
+    return history::audit_trees(volume_->records(), audit);
   }
 
   void attach() {

@@ -1,15 +1,12 @@
-test(
-  'history',
-  executable(
-    'history_test',
-    'access_test.cc',
-    'pairing_test.cc',
-    'repair_test.cc',
-    'retention_test.cc',
-    'versions_test.cc',
-    dependencies: [support_dep, history_dep],
-    override_options: off_the_data_path,
-  ),
-  protocol: 'gtest',
-  timeout: 600,
+history_test = executable(
+  'history_test',
+  'access_test.cc',
+  'pairing_test.cc',
+  'repair_test.cc',
+  'retention_test.cc',
+  'versions_test.cc',
+  dependencies: [support_dep, history_dep],
+  override_options: off_the_data_path,
 )
+
+test('history', history_test, protocol: 'gtest', timeout: 600)

@@ -24,7 +24,7 @@ class PairingTest : public HistoryTest {
   }
 
   store::ContentPtr content(const std::string& path) {
-    return must(store().content(must(fs::load_inode(volume_->queue(), id_of(path))).content));
+    return must(store().content(must(fs::load_inode(volume_->records(), id_of(path))).content));
   }
 
   double share(const store::ContentPtr& content) {

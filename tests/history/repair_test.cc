@@ -19,7 +19,7 @@ class RepairTest : public HistoryTest {
   }
 
   void spoil(Table table, const std::optional<std::string>& value) {
-    must(volume_->queue().transact([&](kv::Transaction& transaction) -> Status {
+    must(volume_->records().transact([&](kv::Transaction& transaction) -> Status {
       for (const kv::Entry& entry : TRY(transaction.scan(all_of(table), 1000))) {
         value ? transaction.put(entry.key, *value) : transaction.remove(entry.key);
       }
@@ -63,7 +63,7 @@ TEST_F(RepairTest, CountsThatAreMissing) {
 }
 
 TEST_F(RepairTest, ADirectoryThatPassesForEmpty) {
-  must(volume_->queue().transact([&](kv::Transaction& transaction) -> Status {
+  must(volume_->records().transact([&](kv::Transaction& transaction) -> Status {
     fs::Inode root = TRY(fs::load_inode(transaction, fs::kRoot));
     root.entries = root.subdirectories = 0;
     fs::save_inode(transaction, root);

@@ -4,16 +4,23 @@
 
 #include "ckptfs/kv/commit_queue.h"
 #include "ckptfs/kv/id_allocator.h"
+#include "ckptfs/kv/shared_engine.h"
 #include "kv/fixture.h"
+#include "support/memory_database.h"
 
 namespace ckptfs::test {
 namespace {
 
-// What every engine must do, with and without the queue.
-class EngineTest : public RocksTest, public ::testing::WithParamInterface<bool> {
+// What every engine must do.
+class EngineTest : public RocksTest, public ::testing::WithParamInterface<std::string_view> {
  protected:
+  static bool is(std::string_view kind) { return GetParam() == kind; }
+
   kv::CommitQueue queue_{*rocks_, health_};
-  kv::Engine& engine_ = GetParam() ? queue_ : *rocks_;
+  std::unique_ptr<kv::Database> database_ = empty_database()();
+  std::unique_ptr<kv::Engine> shared_ = must(kv::SharedEngine::join(*database_, {}));
+  kv::Engine& durable_ = is("Shared") ? *shared_ : *rocks_;
+  kv::Engine& engine_ = is("Queued") ? queue_ : durable_;
 };
 
 using Model = std::map<std::string, std::string>;
@@ -40,8 +47,9 @@ TEST_P(EngineTest, AgreesWithAMap) {
   Model model;
   for (int step = 0; step < 300; ++step) {
     const bool abort = step % 7 == 0;
-    Model changed = model;
+    Model changed;
     const Status outcome = engine_.transact([&](kv::Transaction& transaction) -> Status {
+      changed = model;
       for (int writes = 0; writes < 20; ++writes) {
         const std::string key = any_key();
         if (random() % 100 < (step / 30 % 2 == 0 ? 90U : 10U)) {
@@ -76,7 +84,7 @@ TEST_P(EngineTest, ConcurrentAllocatorsNeverShareAnId) {
   std::set<uint64_t> all;
   for (const auto& ids : taken) all.insert(ids.begin(), ids.end());
   EXPECT_EQ(all.size(), 200U);
-  EXPECT_GT(must(kv::IdAllocator(*rocks_, "test", 8).next()), *all.rbegin());
+  EXPECT_GT(must(kv::IdAllocator(durable_, "test", 8).next()), *all.rbegin());
 }
 
 TEST_P(EngineTest, NothingIsDurableBeforeItsToken) {
@@ -86,14 +94,14 @@ TEST_P(EngineTest, NothingIsDurableBeforeItsToken) {
     must(engine_.sync());
   });
   token->gate.wait_until_reached();
-  EXPECT_EQ(must(rocks_->get("a")), std::nullopt);
+  EXPECT_EQ(must(durable_.get("a")), std::nullopt);
   token->gate.open();
   writer.join();
-  EXPECT_EQ(must(rocks_->get("a")), "1");
+  EXPECT_EQ(must(durable_.get("a")), "1");
 }
 
-INSTANTIATE_TEST_SUITE_P(Engines, EngineTest, ::testing::Bool(),
-                         [](const auto& run) { return run.param ? "Queued" : "Direct"; });
+INSTANTIATE_TEST_SUITE_P(Engines, EngineTest, ::testing::Values("Direct", "Queued", "Shared"),
+                         [](const auto& run) { return std::string(run.param); });
 
 }  // namespace
 }  // namespace ckptfs::test

@@ -66,8 +66,8 @@ void Mounted::read_into(Model::Tree& tree, InodeId directory, const std::string&
 
 std::vector<std::string> Mounted::problems() {
   must(files().sync());
-  fs::Audit audit = must(fs::audit(volume_->queue()));
-  must(history::audit_trees(volume_->queue(), audit));
+  fs::Audit audit = must(fs::audit(volume_->records()));
+  must(history::audit_trees(volume_->records(), audit));
   const std::unique_ptr<store::Inspector> inspector = volume_->store().inspector();
   for (const auto& [id, count] : audit.content_references) {
     const Status sound = inspector->verify(must(volume_->store().content(id)), true, progress_);
@@ -80,8 +80,8 @@ std::vector<std::string> Mounted::problems() {
 }
 
 uint64_t Mounted::bytes_saved_by_deltas() {
-  fs::Audit audit = must(fs::audit(volume_->queue()));
-  must(history::audit_trees(volume_->queue(), audit));
+  fs::Audit audit = must(fs::audit(volume_->records()));
+  must(history::audit_trees(volume_->records(), audit));
   const std::unique_ptr<store::Inspector> inspector = volume_->store().inspector();
   uint64_t saved = 0;
   for (const auto& [id, count] : audit.content_references) {

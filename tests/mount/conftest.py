@@ -84,5 +84,11 @@ def mount_on_disk(disk, tmp_path, cleanup):
 
 
 @pytest.fixture
+def key_file(tmp_path):
+    (tmp_path / "key").write_bytes(os.urandom(32))
+    return tmp_path / "key"
+
+
+@pytest.fixture
 def root():
     machine.need_root()

@@ -185,7 +185,7 @@ TEST_F(LogTest, EveryStateOfTheBucketIsOneMomentOfTheStore) {
     EXPECT_GE(checked_latest(), latest);
     latest = checked_latest();
     must(tree().sync());
-    const fs::Audit audit = must(fs::audit(volume_->queue()));
+    const fs::Audit audit = must(fs::audit(volume_->records()));
     EXPECT_EQ(audit.problems, std::vector<std::string>());
     EXPECT_EQ(must(store().inspector()->audit(audit.content_references)), audit.problems);
   }

@@ -31,7 +31,7 @@ class DeltaTest : public VolumeTest {
   }
 
   store::ContentPtr content(size_t step) {
-    const fs::Inode inode = must(fs::load_inode(volume_->queue(), id_of(std::to_string(step))));
+    const fs::Inode inode = must(fs::load_inode(volume_->records(), id_of(std::to_string(step))));
     return must(store().content(inode.content));
   }
 

@@ -138,7 +138,7 @@ TEST_F(FailureTest, AnotherProgramCannotTakeTheSpaceOfBufferedBytes) {
   EXPECT_TRUE(eventually([&] { return taken() >= bytes.size() + DiskSpace::kReserveSize; }));
   limit = taken();
   disk_is_slow.open();
-  EXPECT_TRUE(eventually([&] { return volume_->queue().length() == 0; }));
+  EXPECT_TRUE(eventually([&] { return volume_->queued_changes() == 0; }));
   limit = UINT64_MAX;
   EXPECT_TRUE(eventually([&] { return bytes_in(path_) < 2 * DiskSpace::kReserveSize; }));
   reopen();

@@ -28,7 +28,7 @@ using ScrubRecordTest = VolumeTest;
 
 TEST_F(ScrubRecordTest, APlaceThatIsNoChunksKeyIsDamage) {
   const auto load_with = [&](const std::string& last_key) {
-    return kv::rehearse(volume_->queue(), [&](kv::Transaction& transaction) -> Status {
+    return kv::rehearse(volume_->records(), [&](kv::Transaction& transaction) -> Status {
       store::save_scrub(transaction, {{}, last_key});
       const store::ScrubRecord loaded = TRY(store::load_scrub(transaction));
       EXPECT_EQ(loaded.last_key, last_key);

@@ -8,6 +8,7 @@ support_dep = declare_dependency(
     'data.cc',
     'faulty_disk.cc',
     'files.cc',
+    'memory_database.cc',
     'test_volume.cc',
     include_directories: test_headers,
     dependencies: support_public,

@@ -19,7 +19,14 @@ void write_all(store::Draft& draft, uint64_t offset, std::string_view bytes) {
   }
 }
 
-VolumeTest::VolumeTest() {
+VolumeTest::VolumeTest(bool shared) {
+  if (shared) {
+    settings_.bucket.url = directory_ / "blobs";
+    std::filesystem::create_directories(settings_.bucket.url + "/packs");
+    settings_.sharing = {.database = "postgres://",
+                         .membership = {.may_lead = true, .lease = std::chrono::seconds(3)},
+                         .open_database = empty_database()};
+  }
   settings_.store.pack_size = 4 * kMiB;
   settings_.store.cache_size = 8 * kMiB;
   settings_.store.collect_in_background = false;
@@ -33,16 +40,24 @@ void VolumeTest::TearDown() {
   disk_.set_hook(nullptr);
   reopen();
   must(tree().sync());
-  fs::Audit audit = must(fs::audit(volume_->queue()));
+  fs::Audit audit = must(fs::audit(volume_->records()));
   must(audit_more(audit));
   EXPECT_EQ(audit.problems, std::vector<std::string>());
   EXPECT_EQ(must(store().inspector()->audit(audit.content_references)), std::vector<std::string>());
 }
 
+std::unique_ptr<fs::Volume> VolumeTest::open_volume(const std::string& path) {
+  auto folder = must(store::Folder::open(disk_, path, store::Folder::Want::either));
+  return must(fs::Volume::open(disk_, std::move(folder), "open for a test", settings_));
+}
+
 void VolumeTest::reopen() {
   volume_.reset();
-  auto folder = must(store::Folder::open(disk_, path_, store::Folder::Want::either));
-  volume_ = must(fs::Volume::open(disk_, std::move(folder), "open for a test", settings_));
+  volume_ = open_volume(path_);
+}
+
+std::string VolumeTest::packs_path() const {
+  return volume_->shared() ? settings_.bucket.url + "/packs" : volume_->folder().packs_path();
 }
 
 void VolumeTest::crash() {
@@ -50,7 +65,8 @@ void VolumeTest::crash() {
   std::filesystem::create_directory(copy);
   // The metadata first, so that whatever packs it names are whole.
   for (const char* name : {"/format.json", "/metadata", "/packs"}) {
-    std::filesystem::copy(path_ + name, copy + name);
+    // Of a shared store, another mount sees just what a crash would leave.
+    if (!volume_->shared()) std::filesystem::copy(path_ + name, copy + name);
   }
   crashed_.push_back(std::move(volume_));
   path_ = copy;
@@ -100,12 +116,13 @@ std::string VolumeTest::load(const std::string& path) {
 store::Collected VolumeTest::collect() {
   must(tree().sync());
   Progress progress;
+  if (volume_->shared()) must(tree().tidy(fs::Tidying::all_orphans, progress));
   return must(store().collect(false, progress));
 }
 
 std::vector<std::string> VolumeTest::pack_paths() {
-  std::vector<std::string> paths = must(disk_.list(volume_->folder().packs_path()));
-  for (std::string& path : paths) path.insert(0, volume_->folder().packs_path() + "/");
+  std::vector<std::string> paths = must(disk_.list(packs_path()));
+  for (std::string& path : paths) path.insert(0, packs_path() + "/");
   std::sort(paths.begin(), paths.end());
   return paths;
 }

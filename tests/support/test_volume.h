@@ -6,6 +6,7 @@
 #include "ckptfs/fs/volume.h"
 #include "support/expect.h"
 #include "support/faulty_disk.h"
+#include "support/memory_database.h"
 #include "support/temp_directory.h"
 
 namespace ckptfs::test {
@@ -35,9 +36,10 @@ void write_all(store::Draft& draft, uint64_t offset, std::string_view bytes);
 // relative to its root. Each test ends by checking that all counts in the store are right.
 class VolumeTest : public ::testing::Test {
  protected:
-  VolumeTest();
+  explicit VolumeTest(bool shared = tests_a_shared_engine());
   void TearDown() override;
 
+  std::unique_ptr<fs::Volume> open_volume(const std::string& path);
   void reopen();
   // Goes on with a copy of the store as it is on disk now, as if the process had been killed.
   // Whatever the test still holds of the old volume must be gone by its end.
@@ -62,7 +64,8 @@ class VolumeTest : public ::testing::Test {
   static void close(std::unique_ptr<fs::Handle> handle);
 
   store::Collected collect();
-  uint64_t pack_bytes() { return bytes_in(volume_->folder().packs_path()); }
+  std::string packs_path() const;
+  uint64_t pack_bytes() const { return bytes_in(packs_path()); }
   std::vector<std::string> pack_paths();
 
   TempDirectory directory_;

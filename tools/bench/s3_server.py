@@ -18,7 +18,9 @@ def free_port() -> int:
 
 
 @contextmanager
-def running_minio(folder: Path, launcher: tuple[str, ...] = ()) -> Iterator[int]:
+def running_minio(
+    folder: Path, launcher: tuple[str, ...] = (), host: str = "127.0.0.1"
+) -> Iterator[int]:
     """Yields its port, before it answers. It speaks TLS if `folder`/certs has a certificate."""
     port = free_port()
     settings = {
@@ -30,7 +32,7 @@ def running_minio(folder: Path, launcher: tuple[str, ...] = ()) -> Iterator[int]
         "MINIO_BROWSER": "off",
         "MINIO_CALLHOME_ENABLE": "off",
     }
-    command = [*launcher, "minio", "server", "--quiet", "--address", f"127.0.0.1:{port}"]
+    command = [*launcher, "minio", "server", "--quiet", "--address", f"{host}:{port}"]
     command += ["--certs-dir", str(folder / "certs"), str(folder / "data")]
     with subprocess.Popen(command, env=settings) as server:
         try:

@@ -1,23 +1,59 @@
+#include "ask.h"
 #include "bucket_options.h"
+#include "ckptfs/control/client.h"
 #include "ckptfs/control/mounts.h"
-#include "ckptfs/fs/volume.h"
-#include "command.h"
-#include "output.h"
+#include "ckptfs/kv/postgres.h"
 
 namespace ckptfs::cli {
 namespace {
 
-Status run(const Arguments& arguments) {
-  const std::string path = control::resolve_path(arguments["STORE"]);
-  const fs::Volume::Settings settings{.bucket = TRY(bucket_options_of(arguments))};
-  const remote::Options& bucket = settings.bucket;
-  if (bucket.url.empty() && (!bucket.key_file.empty() || bucket.instance_credentials)) {
+Status validate_database(const std::string& text) {
+  TRY(kv::PostgresAddress::parse(text));
+  return {};
+}
+
+Status check_combination(const Arguments& arguments) {
+  const bool has_blobs = arguments.has("--blobs");
+  if (arguments.has("--from") && !(arguments.has("--meta") && has_blobs)) {
+    return fail(Errc::invalid, "--from needs --meta and --blobs");
+  }
+  if (arguments.has("--meta")) return {};
+  if (has_blobs && !is_url(arguments["--blobs"])) {
+    return fail(Errc::invalid, "--blobs takes a folder only together with --meta");
+  }
+  if (!has_blobs && (arguments.has("--key-file") || arguments.has("--instance-credentials"))) {
     return fail(Errc::invalid, "--key-file and --instance-credentials need --blobs");
   }
-  auto folder = TRY(store::Folder::open(system_disk(), path, store::Folder::Want::fresh));
-  TRY(fs::Volume::close(
-      TRY(fs::Volume::open(system_disk(), std::move(folder), "open for init", settings))));
-  tell("made a store in " + path + (bucket.url.empty() ? "" : ", kept in " + bucket.url));
+  return {};
+}
+
+Status run(const Arguments& arguments) {
+  TRY(check_combination(arguments));
+  const std::string path = control::resolve_path(arguments["STORE"]);
+  remote::Options bucket = TRY(bucket_options_of(arguments));
+  if (!bucket.url.empty() && !is_url(bucket.url)) bucket.url = control::resolve_path(bucket.url);
+  const std::string database = arguments.has("--meta") ? arguments["--meta"] : "";
+  const std::string source =
+      arguments.has("--from") ? control::resolve_path(arguments["--from"]) : "";
+  Json made;
+  {
+    ProgressBar bar("copying");
+    made = TRY(control::init_store(path, bucket, database, source,
+                                   std::bind_front(&ProgressBar::show, &bar)));
+  }
+  const std::string shared =
+      database.empty() ? "" : ", shared through " + made.value("database", "");
+  const std::string kept = bucket.url.empty() ? "" : ", kept in " + bucket.url;
+  tell((made["joined"] == true ? "joined the store, in " : "made a store in ") + path + kept +
+       shared);
+  if (!source.empty()) {
+    tell(source +
+         " is unchanged; remove it once ckptfs check --read-data has passed on the new one");
+  }
+  if (const auto address = kv::PostgresAddress::parse(database);
+      address && address->settings != address->without_secrets) {
+    tell("the password is not kept; to mount, put it in ~/.pgpass or PGPASSWORD");
+  }
   if (!bucket.key_file.empty())
     tell("keep a copy of the key file elsewhere: without it, the bucket cannot be read");
   return {};
@@ -26,9 +62,20 @@ Status run(const Arguments& arguments) {
 }  // namespace
 
 Command init_command() {
+  using Kind = Parameter::Kind;
+  Parameter blobs = blobs_option();
+  blobs.help += "; with --meta, also a folder that all machines have";
+  blobs.validate = [of_a_url = blobs.validate](const std::string& text) {
+    return text.empty() || text.find(':') < text.find('/') ? of_a_url(text) : Status();
+  };
   return {"init",
-          "Make a store",
-          {store_folder("A new or empty folder"), blobs_option(), key_file_option(),
+          "Make a store, or join one that machines share",
+          {store_folder("A new or empty folder"),
+           blobs,
+           {Kind::option, "--meta", "Share it through this PostgreSQL database", "URL",
+            validate_database},
+           {Kind::option, "--from", "Start as a copy of this store, history included", "STORE"},
+           key_file_option(),
            instance_credentials_flag()},
           run};
 }

@@ -30,6 +30,12 @@ Status validate_cache_size(const std::string& text) {
   return fail(Errc::invalid, "it must be at least {}", format_size(remote::kMinCacheSize));
 }
 
+Status validate_lease(const std::string& text) {
+  if (const uint64_t seconds = TRY(parse_duration(text)); seconds >= 1 && seconds <= 3600)
+    return {};
+  return fail(Errc::invalid, "it must be from 1s to 1h");
+}
+
 Status validate_durability(const std::string& text) {
   if (text == "ordered" || text == "close") return {};
   return fail(Errc::invalid, "'{}' is neither ordered nor close", printable(text));
@@ -49,7 +55,7 @@ bool is_read_only(const std::vector<std::string>& options) {
 Result<fs::Volume::Settings> settings_of(const Arguments& arguments) {
   fs::Volume::Settings settings{.bucket = TRY(bucket_options_of(arguments))};
   settings.store.collect_in_background = settings.bucket.uploads =
-      !is_read_only(arguments.all("-o"));
+      settings.sharing.membership.may_lead = !is_read_only(arguments.all("-o"));
   const uint64_t memory = memory_limit();
   settings.store.buffer_size =
       std::clamp(memory / 8, kSmallestDefaultBuffer, kLargestDefaultBuffer);
@@ -65,6 +71,10 @@ Result<fs::Volume::Settings> settings_of(const Arguments& arguments) {
   if (arguments.has("--scrub-every")) {
     const uint64_t seconds = TRY(parse_duration(arguments["--scrub-every"]));
     settings.store.scrub_interval = std::chrono::seconds(std::min<uint64_t>(seconds, INT32_MAX));
+  }
+  if (arguments.has("--lease")) {
+    settings.sharing.membership.lease =
+        std::chrono::seconds(TRY(parse_duration(arguments["--lease"])));
   }
   settings.filesystem.strict_posix = arguments.has("--strict-posix");
   return settings;
@@ -103,6 +113,9 @@ Status serve(const Arguments& arguments, const fuse::MountOptions& mount,
   const std::unique_ptr<fuse::Session> session = TRY(fuse::Session::prepare(mount));
   auto folder = TRY(store::Folder::open(system_disk(), mount.source, store::Folder::Want::either));
   if (!arguments.has("--foreground")) TRY(log::to_file(folder.log_path()));
+  if (arguments.has("--lease") && !folder.is_shared()) {
+    return fail(Errc::invalid, "--lease is for a shared store, which ckptfs init --meta makes");
+  }
   // It would download the whole bucket.
   if (!arguments.has("--scrub-every") && !folder.has_bucket())
     settings.store.scrub_interval = kDefaultScrubInterval;
@@ -111,9 +124,7 @@ Status serve(const Arguments& arguments, const fuse::MountOptions& mount,
   if (::chdir("/") != 0) return fail_errno(errno, "cannot change to /");
 
   const bool read_only = is_read_only(mount.options);
-  const auto stop_waiting = [&] {
-    if (remote::Replica* replica = volume->replica()) replica->stop_waiting();
-  };
+  const auto stop_waiting = [&] { volume->stop_waiting(); };
   Status served;
   {
     history::History history(*volume,
@@ -170,6 +181,8 @@ Command mount_command() {
        {Kind::option, "--cache-size",
         "Local disk for a bucket's packs (default: half of what is free)", "SIZE",
         validate_cache_size},
+       {Kind::option, "--lease", "How long other mounts wait for this one (default: 30s)",
+        "DURATION", validate_lease},
        key_file_option(),
        instance_credentials_flag(),
        {Kind::repeated_option, "-o", "FUSE mount options, such as allow_other or ro", "OPTIONS"}},

@@ -20,6 +20,22 @@ void add_bucket(const Json& bucket, std::vector<Row>& rows) {
                    size_text(bucket["downloaded_bytes"]), counted(requests, "request"))});
 }
 
+void add_sharing(const Json& status, std::vector<Row>& rows) {
+  const Json& database = status["database"];
+  rows.push_back(
+      {"database", fmt::format("{}; {} and {} since mounting", database["url"].get<std::string>(),
+                               counted(database["transactions"], "transaction"),
+                               counted(database["reads"], "read"))});
+  for (const Json& mount : status["mounts"]) {
+    rows.push_back(
+        {"in use by", fmt::format("{}, process {}, {}{}{}{}", mount["host"].get<std::string>(),
+                                  mount["pid"].dump(), mount["purpose"].get<std::string>(),
+                                  mount["is_this_one"] == true ? " (this one)" : "",
+                                  mount["leads"] == true ? ", does the background work" : "",
+                                  mount["lease_seconds_left"] < 0 ? ", has fallen silent" : "")});
+  }
+}
+
 void print(const Json& status) {
   const std::string pending = fmt::format(
       "{}, {}, {} in open packs", counted(status["queued_changes"], "queued change"),
@@ -39,6 +55,7 @@ void print(const Json& status) {
   } else {
     add_bucket(status["bucket"], rows);
   }
+  if (!status.value("database", Json()).is_null()) add_sharing(status, rows);
   for (const Json& error : status["errors"]) rows.push_back({"error", error});
   if (status["errors"].empty()) rows.push_back({"errors", "none"});
   print_table(rows, "ll");

@@ -10,7 +10,7 @@ build_packages=(
   g++ meson ninja-build pkg-config ccache fuse3 python3
   libfuse3-dev librocksdb-dev libssl-dev libxxhash-dev libspdlog-dev libfmt-dev libexpected-dev
   nlohmann-json3-dev libhwy-dev libzstd-dev libcli11-dev libgtest-dev libcurl4-openssl-dev
-  libpugixml-dev
+  libpugixml-dev libpq-dev
 )
 
 install_packages() {

@@ -1,11 +1,12 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "ckptfs/base/buffer.h"
-#include "ckptfs/base/result.h"
+#include "ckptfs/base/disk.h"
 
 namespace ckptfs::blob {
 
@@ -14,7 +15,8 @@ class Upload {
  public:
   virtual ~Upload() = default;
 
-  // The address and the length are multiples of kIoAlignment.
+  // The address and the length are multiples of kIoAlignment. The bytes follow the last in memory,
+  // and stay there until finish() returns.
   virtual Status append(Bytes bytes) = 0;
 
   // The object is whole and durable once this succeeds. Until then, it may exist in part.
@@ -22,6 +24,9 @@ class Upload {
 };
 
 class Cache;
+
+// A bucket has no size, but programs ask.
+constexpr Capacity kBucketCapacity{uint64_t{1} << 50, uint64_t{1} << 50};
 
 // Immutable named objects. Thread-safe.
 class Storage {
@@ -45,6 +50,9 @@ class Storage {
   // Null if all objects are on the local disk. If not, get() may fail with Errc::unavailable, and
   // size() and list() see only those that are.
   virtual Cache* cache() { return nullptr; }
+
+  // Set if new objects never lie on the local disk: the space where they go. list() then sees all.
+  virtual std::optional<Capacity> capacity_elsewhere() { return std::nullopt; }
 };
 
 // The local side of a storage whose objects go to a server, where traffic costs. Thread-safe.

@@ -19,6 +19,11 @@ Status add_target(Json& request, const std::string& subject, const std::string& 
 Result<Json> ask_store(const std::string& path, const remote::Options& bucket, const Json& request,
                        const OnProgress& on_progress);
 
+// With a database, the store is shared. It then starts as a copy of the store in `source`, if any.
+Result<Json> init_store(const std::string& path, const remote::Options& bucket,
+                        const std::string& database, const std::string& source,
+                        const OnProgress& on_progress);
+
 Result<Json> recover_store(const std::string& path, const remote::Options& bucket, bool dry_run);
 
 // See fs::repair(). The store must not be mounted.

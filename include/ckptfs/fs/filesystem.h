@@ -5,6 +5,7 @@
 
 #include "ckptfs/base/disk.h"
 #include "ckptfs/fs/cache_notices.h"
+#include "ckptfs/fs/locks.h"
 #include "ckptfs/store/draft.h"
 
 // What a mount serves. docs/semantics.md states each operation's guarantee. Permissions are the
@@ -77,6 +78,9 @@ class Filesystem {
 
   virtual Result<Capacity> capacity() = 0;
   virtual CacheNotices& cache_notices() = 0;
+
+  // Null unless other mounts share the tree. If they do, anything may change without notice.
+  virtual Locks* locks() = 0;
 
   // Waits until every namespace change and commit so far is durable.
   virtual Status sync() = 0;

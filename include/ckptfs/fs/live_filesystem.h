@@ -38,6 +38,14 @@ enum class Writing {
   unfinished,  // It has uncommitted changes, and is no log.
 };
 
+// Each includes those before it.
+enum class Tidying {
+  own_locks,    // That this mount could not give up.
+  dead_mounts,  // Their locks, and their claims to be writing.
+  old_orphans,  // Removed files that no mount has open, or can be about to open.
+  all_orphans,
+};
+
 struct FileInProgress {
   InodeId id;
   Timestamp last_write;
@@ -50,7 +58,8 @@ class LiveFilesystem : public Filesystem {
   // `namespace_engine` orders the changes; `durable_engine` is the one below it.
   static Result<std::unique_ptr<LiveFilesystem>> open(kv::Engine& namespace_engine,
                                                       kv::Engine& durable_engine,
-                                                      store::Store& store, const Options& options);
+                                                      store::Store& store, kv::Peers* peers,
+                                                      const Options& options);
   using Filesystem::open;
 
   // Only while nothing else is using the filesystem. Null for none.
@@ -66,6 +75,10 @@ class LiveFilesystem : public Filesystem {
   // thereby lose what they are overwriting, and returns how many those are.
   virtual Result<size_t> sync_open_files() = 0;
 
+  // For a shared tree, now and then.
+  virtual Status tidy(Tidying extent, const Progress& progress) = 0;
+
+  // These two see other mounts' writers too.
   virtual Writing writing(InodeId id) = 0;
   virtual std::vector<FileInProgress> unfinished_files() = 0;
   virtual size_t uncommitted_files() = 0;  // Logs too.

@@ -26,6 +26,7 @@ struct Caller {
   gid_t gid = 0;
   pid_t thread = 0;  // Zero if unknown: the kernel itself, or another pid namespace.
   bool writes_back_mapping = false;
+  bool appends = false;  // The offset of its write is only where it takes the end to be.
 };
 
 struct Attributes {
@@ -40,6 +41,7 @@ struct Attributes {
   Timestamp accessed;
   Timestamp modified;
   Timestamp changed;
+  ContentId content;      // As last committed.
   bool cacheable = true;  // Else they, and the name that led to them, may change without notice.
 };
 
@@ -79,6 +81,7 @@ struct OpenFlags {
   bool write = false;
   bool truncate = false;
   bool append = false;
+  bool created = false;  // Just now, by this very open.
 };
 
 }  // namespace ckptfs::fs

@@ -3,6 +3,7 @@
 #include "ckptfs/fs/live_filesystem.h"
 #include "ckptfs/kv/commit_queue.h"
 #include "ckptfs/remote/replica.h"
+#include "ckptfs/remote/shared_store.h"
 #include "ckptfs/store/folder.h"
 
 namespace ckptfs::fs {
@@ -14,6 +15,7 @@ class Volume {
     store::Options store;
     Options filesystem;
     remote::Options bucket;
+    remote::Sharing sharing;
     // Of the metadata, after a change; none for no backups.
     std::optional<std::chrono::milliseconds> backup_delay = std::chrono::minutes(5);
     // Takes the place of the folder's RocksDB database.
@@ -34,21 +36,31 @@ class Volume {
   static Status close(std::unique_ptr<Volume> volume);
   ~Volume();
 
+  // From now on, nothing waits for a server to come back.
+  void stop_waiting();
+
   // Only while nothing is being written.
   void set_hooks(Hooks hooks);
 
   const store::Folder& folder() const { return folder_; }
   const Health& health() const { return health_; }
   const DiskSpace& space() const { return space_; }
-  remote::Replica* replica() { return replica_.get(); }  // Null without a bucket.
+  remote::Replica* replica() { return replica_.get(); }  // Null unless a bucket follows it.
+  remote::SharedStore* shared() { return shared_.get(); }
+  kv::Peers* peers() { return shared_ ? &shared_->engine() : nullptr; }
   std::optional<Timestamp> recovered_moment() const { return recovered_moment_; }
   store::Store& store() { return *store_; }
-  kv::CommitQueue& queue() { return *queue_; }
+  kv::Engine& records() { return queue_ ? *queue_ : durable_records(); }
+  blob::Storage& packs();
+  size_t queued_changes() const { return queue_ ? queue_->length() : 0; }
   LiveFilesystem& filesystem() { return *filesystem_; }
 
  private:
   Volume(Disk& disk, store::Folder folder);
-  Status start(Disk& disk, const Settings& settings);
+  Status start(Disk& disk, Settings settings, std::string_view purpose);
+  Status open_own_backing(Disk& disk, Settings& settings);
+  Status open_shared_backing(Disk& disk, Settings& settings, std::string_view purpose);
+  kv::Engine& durable_records();
   bool has_bucket(const Settings& settings) const;
   Status open_replica(Disk& disk, const remote::Options& options);
   Result<std::unique_ptr<kv::Engine>> open_database(const Settings& settings);
@@ -63,10 +75,11 @@ class Volume {
   std::unique_ptr<kv::Engine> engine_;
   std::unique_ptr<blob::Storage> blobs_;
   std::unique_ptr<remote::Replica> replica_;
+  std::unique_ptr<remote::SharedStore> shared_;
   std::optional<Timestamp> recovered_moment_;
   Status uploaded_;
   std::unique_ptr<store::Store> store_;
-  std::unique_ptr<kv::CommitQueue> queue_;
+  std::unique_ptr<kv::CommitQueue> queue_;  // A shared store has none.
   std::unique_ptr<LiveFilesystem> filesystem_;
 };
 

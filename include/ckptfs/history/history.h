@@ -41,6 +41,8 @@ class History {
 
  private:
   struct Background;
+
+  Result<std::optional<std::chrono::milliseconds>> tick_among_peers();
   const std::unique_ptr<Parts> parts_;
   const std::unique_ptr<Background> background_;
 };

@@ -34,6 +34,9 @@ class Reader {
 
   // In key order. Fewer than `limit` entries means that the range holds no more.
   virtual Result<std::vector<Entry>> scan(const Range& range, size_t limit) = 0;
+
+  // These are about to be got, which may be cheaper all at once.
+  virtual void expect(const std::vector<std::string>& /*keys*/) {}
 };
 
 // Something outside the engine that has to be durable before a transaction may be. Thread-safe.
@@ -46,7 +49,8 @@ class Token {
   virtual void hurry() = 0;  // Someone is waiting: do not delay for the sake of batching.
 };
 
-// Sees its own writes. A key that it gets stays as read until the commit; a scan protects nothing.
+// Sees its own writes. If it commits, all that it has read was still so. A run of its body that is
+// to be repeated may see a state that never was.
 class Transaction : public Reader {
  public:
   virtual void put(std::string key, std::string value) = 0;
@@ -71,6 +75,9 @@ class Engine : public Reader {
 
 // Runs the body over what `reader` holds, and throws its writes away. Nothing waits for it.
 Status rehearse(Reader& reader, const Engine::Body& body);
+
+// A record that is one varint. Zero if it is absent.
+Result<uint64_t> read_number(Reader& reader, const std::string& key);
 
 // Visits a range of any size, a bounded batch at a time.
 Status for_each(Reader& reader, Range range, const std::function<Status(const Entry&)>& visit);

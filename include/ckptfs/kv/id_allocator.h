@@ -19,12 +19,12 @@ class IdAllocator {
   // Reserves all up to this one, for numbers that a restored database has forgotten.
   Status skip_past(uint64_t number);
 
-  // Reserves this many more, and returns the last. No allocator of that counter may exist.
+  // Reserves this many more, and returns the last.
   static Result<uint64_t> skip(Transaction& transaction, std::string_view counter, uint64_t count);
 
  private:
   Engine& engine_;
-  const std::string key_;
+  const std::string counter_;
   const uint64_t range_size_;
   Mutex mutex_;
   uint64_t last_ GUARDED_BY(mutex_) = 0;

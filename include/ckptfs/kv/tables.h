@@ -7,6 +7,7 @@ namespace ckptfs::kv {
 
 // The first byte of every key. docs/format.md describes each table.
 enum class Table : uint8_t {
+  store = '!',
   counter = '#',
   shipping = '<',
   outbox = '>',
@@ -27,6 +28,8 @@ enum class Table : uint8_t {
   extra_link = 'l',
   orphan = 'o',
   attribute = 'x',
+  locks = 'f',
+  writers = 'w',
 
   review = 'e',
   head = 'h',
@@ -40,6 +43,11 @@ enum class Table : uint8_t {
   tree = 't',
   unused_tree = 'u',
   version = 'v',
+
+  // These sort last, so that a commit locks them last.
+  holds = '|',
+  lease = '}',
+  member = '~',
 };
 
 inline WireWriter key_in(Table table) {
@@ -51,6 +59,10 @@ inline WireWriter key_in(Table table) {
 template <class Id>
 std::string key_of(Table table, Id id) {
   return key_in(table).fixed64(id.value).take();
+}
+
+inline std::string counter_key(std::string_view name) {
+  return key_in(Table::counter).raw(name).take();
 }
 
 // Reads a key's fields, after the table's byte.

@@ -46,6 +46,7 @@ class Draft {
   // Copies at most kMaxWriteSize bytes into the write buffer, waiting for room with no lock held.
   // Once this succeeds, disk space for them is set aside.
   virtual Status write(uint64_t offset, Bytes bytes) = 0;
+  virtual Status append(Bytes bytes) = 0;
   virtual Status resize(uint64_t size) = 0;
   virtual Status grow_to(uint64_t size) = 0;
   virtual Status punch_hole(uint64_t offset, uint64_t length) = 0;
@@ -56,6 +57,12 @@ class Draft {
 
   // Drops all that it holds for this content.
   virtual Status reset(const ContentPtr& content) = 0;
+
+  // The next two are for a store that mounts share. This one puts what has been changed since the
+  // base on top of another content, which becomes the base. Appended bytes move to its end.
+  virtual Status rebase(const ContentPtr& content, bool appended) = 0;
+  // The content of the last seal() is the base from now on.
+  virtual void settle() = 0;
 
   // The present state as a content. Does not wait for its bytes to be hashed or stored.
   virtual Result<ContentPtr> seal() = 0;

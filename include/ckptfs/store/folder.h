@@ -9,6 +9,11 @@ namespace ckptfs::store {
 
 constexpr int kFormatVersion = 1;
 
+struct Features {
+  bool bucket = false;
+  bool shared = false;  // Then it has a bucket too, and the folder holds only a link and a cache.
+};
+
 // The folder that a store lives in, locked against other processes for as long as this exists.
 // A refusal names its cause and leaves the folder as it was.
 class Folder {
@@ -23,8 +28,9 @@ class Folder {
   static Status wait_until_closed(const std::string& path, void (*still_waiting)());
 
   bool is_fresh() const { return fresh_; }
-  bool has_bucket() const { return has_bucket_; }
-  Status finish_creating(bool with_bucket = false);
+  bool has_bucket() const { return features_.bucket; }
+  bool is_shared() const { return features_.shared; }
+  Status finish_creating(Features features = {});
 
   // Tells whoever finds the store in use who is using it.
   void mark_open(std::string_view purpose);
@@ -47,7 +53,7 @@ class Folder {
   std::string path_;
   Descriptor lock_;
   bool fresh_ = false;
-  bool has_bucket_ = false;
+  Features features_;
 };
 
 }  // namespace ckptfs::store

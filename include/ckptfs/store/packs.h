@@ -9,6 +9,8 @@ namespace ckptfs::store {
 std::string pack_name(PackId id);
 std::optional<PackId> pack_named(std::string_view name);
 
+Status for_each_pack_size(kv::Reader& reader, const std::function<Status(PackId, uint64_t)>& visit);
+
 // Before the store is opened. Returns the next id that it will use.
 Result<PackId> skip_pack_ids(kv::Transaction& transaction, uint64_t count);
 

@@ -6,6 +6,7 @@
 #include "ckptfs/base/health.h"
 #include "ckptfs/base/progress.h"
 #include "ckptfs/blob/storage.h"
+#include "ckptfs/kv/peers.h"
 #include "ckptfs/store/deltas.h"
 #include "ckptfs/store/draft.h"
 #include "ckptfs/store/inspector.h"
@@ -20,11 +21,14 @@ struct Backing {
   blob::Storage& blobs;
   DiskSpace& space;
   Health& health;
+  kv::Peers* peers = nullptr;  // If other mounts share the engine and the blobs.
 };
 
 struct Options {
   uint64_t buffer_size = kMinBufferSize;
-  uint64_t pack_size = 32 * kMiB;  // At least 2 MiB. Three packs are held in memory.
+  uint64_t pack_size = 32 * kMiB;  // At least 2 MiB.
+  unsigned packs_in_memory = 3;    // And so on their way at once.
+  unsigned packs_per_record = 1;   // Unless someone waits, one transaction records this many.
   uint64_t cache_size = 96 * kMiB;
   bool collect_in_background = true;
   std::chrono::seconds scrub_interval{0};  // From the start of one pass to the next; 0 for never.

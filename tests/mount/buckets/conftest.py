@@ -42,12 +42,6 @@ def bucket(server):
 
 
 @pytest.fixture
-def key_file(tmp_path):
-    (tmp_path / "key").write_bytes(os.urandom(32))
-    return tmp_path / "key"
-
-
-@pytest.fixture
 def new_machine(new_mount, bucket, proxy, cleanup):
     """Runs init or recover in a new folder, and returns it as a Mount that is not mounted."""
     numbers = itertools.count()

@@ -27,3 +27,10 @@ def need_mount_namespaces():
     need_root()
     if subprocess.run(["unshare", "--mount", "true"], capture_output=True).returncode != 0:
         pytest.skip("needs root with the right to make mount namespaces")
+
+
+def need_network_namespaces():
+    need_root()
+    bridge = ["unshare", "--net", "ip", "link", "add", "test", "type", "bridge"]
+    if subprocess.run(bridge, capture_output=True).returncode != 0:
+        pytest.skip("needs root with the right to make network namespaces and bridges")

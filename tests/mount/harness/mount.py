@@ -29,6 +29,7 @@ class Mount:
         self.store = store
         self.path = path
         self.options = ()
+        self.launcher = ()  # For the commands that open the store.
         self.expect_sound_store = True
         self._crashed = False
         self._daemon = None  # A pidfd, which cannot come to mean another process.
@@ -51,14 +52,15 @@ class Mount:
             with contextlib.suppress(OSError):  # pytest shows it if the test has failed.
                 print((self.store / "log").read_text(errors="replace"))
         if self.expect_sound_store and (self.store / "format.json").exists():
-            report = ckptfs_json("check", self.store, "--read-data")
+            report = ckptfs_json("check", self.store, "--read-data", launcher=self.launcher)
             assert self._crashed or report["interrupted"] == []
 
     def mount(self, *options):
         """Without options, it uses those of the last mount."""
         self.options = options or self.options
         buffer = () if "--buffer" in self.options else ("--buffer", "64M")
-        done = ckptfs("mount", self.store, self.path, *buffer, *self.options)
+        arguments = (self.store, self.path, *buffer, *self.options)
+        done = ckptfs("mount", *arguments, launcher=self.launcher)
         self.adopt_daemon()
         return done
 
@@ -79,6 +81,9 @@ class Mount:
         """Afterwards nothing is cached, in the kernel or in the daemon."""
         self.umount()
         self.mount(*options)
+
+    def is_running(self):
+        return self._daemon is not None
 
     def signal(self, number):
         with contextlib.suppress(ProcessLookupError):
@@ -105,7 +110,7 @@ class Mount:
     def run(self, command, *options, code=0):
         """The JSON result of a command, run on the mount if there is one, else on the store."""
         target = self.path if is_mounted(self.path) else self.store
-        return ckptfs_json(command, target, *options, code=code)
+        return ckptfs_json(command, target, *options, code=code, launcher=self.launcher)
 
     def status(self):
         return ckptfs_json("status", self.path)

@@ -1,0 +1,144 @@
+#include "announcements.h"
+
+#include <algorithm>
+
+#include "ckptfs/fs/changes.h"
+
+namespace ckptfs::fs {
+namespace {
+
+constexpr uint64_t kCrowded = 1;
+constexpr uint64_t kIsLog = 1;
+constexpr uint64_t kTruncating = 2;
+
+// Others cannot see when the last write was, so they take it to be now for this long.
+constexpr double kLongestBusySeconds = 600;
+
+std::string encode(const Announcements& record) {
+  WireWriter out;
+  out.varint(record.crowded ? kCrowded : 0);
+  for (const Announcement& one : record.all) {
+    out.varint((one.is_log ? kIsLog : 0) | (one.truncating ? kTruncating : 0));
+    out.fixed64(one.member).time(one.since);
+  }
+  return record.all.empty() ? "" : out.take();
+}
+
+Result<std::vector<Announcement>> of_living_others(kv::Peers& peers, const Announcements& record) {
+  std::vector<Announcement> living;
+  for (const Announcement& one : record.all) {
+    if (one.member != peers.own_id() && TRY(peers.is_member(one.member))) living.push_back(one);
+  }
+  return living;
+}
+
+// A lone writer that died has left the last commit whole. Among several, it has left a gap.
+Status drop_the_dead(kv::Transaction& transaction, kv::Peers& peers, Announcements& record,
+                     Inode& inode) {
+  std::vector<Announcement> living = TRY(of_living_others(peers, record));
+  bool interrupted = false;
+  for (const Announcement& one : record.all) {
+    if (one.member == peers.own_id()) living.push_back(one);
+    const bool dead = std::ranges::count(living, one.member, &Announcement::member) == 0;
+    interrupted = interrupted || (dead && !one.is_log);
+  }
+  if (living.size() < record.all.size()) record.all = std::move(living);
+  if (!interrupted) return {};
+  inode.unfinished = inode.unfinished || record.crowded;
+  return save_changed_inode(transaction, inode);  // So that history looks at it.
+}
+
+using Change = std::function<Status(Announcements&, Inode&)>;
+
+Result<Inode> change_record(kv::Transaction& transaction, kv::Peers& peers, InodeId id,
+                            const Change& change) {
+  const std::string key = key_of(kv::Table::writers, id);
+  transaction.expect({key, key_of(kv::Table::inode, id)});
+  const std::string before = TRY(transaction.get(key)).value_or("");
+  Announcements record = TRY(decode_announcements(before));
+  Inode inode = TRY(load_inode(transaction, id));
+  TRY(drop_the_dead(transaction, peers, record, inode));
+  TRY(change(record, inode));
+  if (std::string now = encode(record); now != before) {
+    now.empty() ? transaction.remove(key) : transaction.put(key, std::move(now));
+  }
+  return inode;
+}
+
+}  // namespace
+
+Result<Announcements> decode_announcements(std::string_view value) {
+  Announcements record;
+  if (value.empty()) return record;
+  WireReader in(value);
+  const uint64_t own_flags = in.varint();
+  record.crowded = own_flags == kCrowded;
+  if (own_flags > kCrowded) in.reject();
+  while (in.ok() && !in.finished()) {
+    const uint64_t flags = in.varint();
+    if (flags > (kIsLog | kTruncating)) in.reject();
+    record.all.push_back(
+        {in.fixed64(), (flags & kIsLog) != 0, (flags & kTruncating) != 0, in.time()});
+  }
+  if (!in.ok()) return fail(Errc::corrupt, "the record of a file's writers is damaged");
+  return record;
+}
+
+Result<Inode> announce(kv::Transaction& transaction, kv::Peers& peers, InodeId id,
+                       std::optional<Announcement> own) {
+  return change_record(transaction, peers, id, [&](Announcements& record, Inode& inode) -> Status {
+    std::vector<Announcement>& all = record.all;
+    auto old = std::ranges::find(all, peers.own_id(), &Announcement::member);
+    if (!own) {
+      if (old != all.end()) all.erase(old);
+      return {};
+    }
+    if (old == all.end()) old = all.insert(old, {.member = peers.own_id(), .since = wall_time()});
+    old->is_log = own->is_log;
+    old->truncating = own->truncating && inode.size > 0;
+    if (all.size() == 1) return {};
+    record.crowded = true;
+    if (std::ranges::none_of(all, &Announcement::truncating)) return {};
+    for (Announcement& one : all) one.truncating = false;
+    TRY(store::release(transaction, inode.content));
+    inode.take_bytes_of({.modified = wall_time(), .unfinished = true, .overwrote = true});
+    return save_changed_inode(transaction, inode);
+  });
+}
+
+Status clear_dead_announcements(kv::Engine& engine, kv::Peers& peers) {
+  return for_each(engine, all_of(kv::Table::writers), [&](const kv::Entry& entry) {
+    const InodeId id{kv::fields_of(entry.key).fixed64()};
+    return engine.transact([&](kv::Transaction& transaction) -> Status {
+      const auto inode =
+          change_record(transaction, peers, id, [](auto&, auto&) { return Status(); });
+      if (!inode.is(Errc::not_found) && !inode) return Failure(inode.error());
+      if (!inode) transaction.remove(entry.key);
+      return {};
+    });
+  });
+}
+
+Result<Writing> writing_elsewhere(kv::Reader& reader, kv::Peers& peers, InodeId id) {
+  const std::string value = TRY(reader.get(key_of(kv::Table::writers, id))).value_or("");
+  const Announcements record = TRY(decode_announcements(value));
+  const std::vector<Announcement> others = TRY(of_living_others(peers, record));
+  if (others.empty()) return Writing::no;
+  return std::ranges::all_of(others, &Announcement::is_log) ? Writing::log : Writing::unfinished;
+}
+
+Result<std::vector<FileInProgress>> unfinished_elsewhere(kv::Reader& reader, kv::Peers& peers) {
+  std::vector<FileInProgress> found;
+  const Timestamp now = wall_time();
+  TRY(for_each(reader, all_of(kv::Table::writers), [&](const kv::Entry& entry) -> Status {
+    for (const Announcement& one : TRY(decode_announcements(entry.value)).all) {
+      if (one.is_log || one.member == peers.own_id()) continue;
+      const bool recent = seconds_between(one.since, now) < kLongestBusySeconds;
+      found.push_back({{kv::fields_of(entry.key).fixed64()}, recent ? now : one.since});
+    }
+    return {};
+  }));
+  return found;
+}
+
+}  // namespace ckptfs::fs

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "ckptfs/fs/live_filesystem.h"
+#include "ckptfs/fs/records.h"
+#include "ckptfs/kv/peers.h"
+
+namespace ckptfs::fs {
+
+// A mount that has changes to a file which it has not committed says so in a record. Others learn
+// from it that the file is being written, and if that mount dies, that it was interrupted.
+
+struct Announcement {
+  uint64_t member = 0;
+  bool is_log = false;
+  // It has truncated the file to nothing. That stays its own affair while it is the only writer.
+  bool truncating = false;
+  Timestamp since;
+};
+
+struct Announcements {
+  bool crowded = false;  // There has been more than one at a time.
+  std::vector<Announcement> all;
+};
+
+Result<Announcements> decode_announcements(std::string_view value);
+
+// Replaces this mount's announcement, or with none withdraws it. Returns the inode as it then is.
+Result<Inode> announce(kv::Transaction& transaction, kv::Peers& peers, InodeId id,
+                       std::optional<Announcement> own);
+
+// Clears those of mounts that have gone.
+Status clear_dead_announcements(kv::Engine& engine, kv::Peers& peers);
+
+Result<Writing> writing_elsewhere(kv::Reader& reader, kv::Peers& peers, InodeId id);
+Result<std::vector<FileInProgress>> unfinished_elsewhere(kv::Reader& reader, kv::Peers& peers);
+
+}  // namespace ckptfs::fs

@@ -1,0 +1,143 @@
+#include "shared_locks.h"
+
+#include <algorithm>
+
+namespace ckptfs::fs {
+
+using namespace std::chrono_literals;
+
+Result<std::optional<FileLock>> SharedLocks::test(InodeId id, const FileLock& wanted) {
+  const HeldLock own{services_.peers->own_id(), wanted};
+  std::optional<FileLock> found;
+  TRY(kv::rehearse(services_.engine, [&](kv::Transaction& transaction) {
+    return change_locks(transaction, *services_.peers, id, [&](HeldLocks& locks) -> Status {
+      const auto held = std::ranges::find_if(locks, [&](auto& it) { return it.blocks(own); });
+      if (held == locks.end()) return {};
+      found = held->lock;
+      if (held->member != own.member) found->process = 0;
+      return {};
+    });
+  }));
+  return found;
+}
+
+Status SharedLocks::set(InodeId id, const FileLock& wanted, const std::function<bool()>& waits) {
+  const OpenFilePtr file = files_.find(id);
+  if (!file) return {};  // A file of history, which nobody can change, and has no id in common.
+  if (wanted.mode != FileLock::Mode::exclusive) TRY(files_.commit(file));
+  {
+    Lock lock(mutex_);
+    uses_.insert({id, wanted.handle, wanted.owner, wanted.is_flock});
+  }
+  TRY(wait_and_set(id, wanted, waits));
+  if (wanted.mode == FileLock::Mode::none) return {};
+  TRY(file->catch_up());
+  services_.notices.bytes_changed(id, 0, 0);
+  return {};
+}
+
+Status SharedLocks::wait_and_set(InodeId id, const FileLock& wanted,
+                                 const std::function<bool()>& waits) {
+  // The kernel tells of a handle's end only after its last close() has returned.
+  const Deadline released_by = after(500ms);
+  Result<Outcome> outcome = try_set(id, wanted);
+  const auto goes_on = [&] {
+    if (!outcome || *outcome == Outcome::set) return false;
+    return waits() || (*outcome == Outcome::blocked_by_closing && after({}) < released_by);
+  };
+  if (goes_on()) {
+    if (++waiters_ > kMaxWaiters) outcome = fail(Errc::no_space, "too many wait for locks");
+    for (auto pause = 1ms; goes_on(); pause = std::min(2 * pause, 100ms)) {
+      std::this_thread::sleep_for(pause);
+      outcome = try_set(id, wanted);
+    }
+    --waiters_;
+  }
+  return TRY(outcome) == Outcome::set ? Status() : fail(Errc::busy, "the file is locked");
+}
+
+Result<SharedLocks::Outcome> SharedLocks::try_set(InodeId id, const FileLock& wanted) {
+  const HeldLock own{services_.peers->own_id(), wanted};
+  Outcome outcome = Outcome::set;
+  TRY(change(id, [&](HeldLocks& locks) -> Status {
+    outcome = Outcome::set;
+    for (const HeldLock& held : locks) {
+      if (outcome == Outcome::blocked || !held.blocks(own)) continue;
+      outcome = held.closing ? Outcome::blocked_by_closing : Outcome::blocked;
+    }
+    // As Linux does it, so that two who convert their flocks do not wait for each other.
+    if (wanted.is_flock) std::erase_if(locks, [&](auto& it) { return it.has_owner_of(own); });
+    if (outcome == Outcome::set) apply_lock(locks, own);
+    if (locks.size() <= kMaxPerFile) return {};
+    return fail(Errc::no_space, "a file has at most {} locks", kMaxPerFile);
+  }));
+  return outcome;
+}
+
+Status SharedLocks::change(InodeId id, const std::function<Status(HeldLocks&)>& edit) {
+  return services_.engine.transact([&](kv::Transaction& transaction) {
+    return change_locks(transaction, *services_.peers, id, edit);
+  });
+}
+
+Status SharedLocks::release_owner(InodeId id, uint64_t owner, uint64_t handle) {
+  const auto of_owner = [&](const Use& use) { return use.owner == owner && !use.is_flock; };
+  bool owns_some = false;
+  {
+    Lock lock(mutex_);
+    const std::ranges::subrange uses(uses_.lower_bound({id}), uses_.lower_bound({{id.value + 1}}));
+    owns_some = std::ranges::any_of(uses, of_owner);
+    if (!owns_some && std::ranges::count(uses, handle, &Use::handle) == 0) return {};
+  }
+  if (const OpenFilePtr file = files_.find(id); file && owns_some) TRY(files_.commit(file));
+  const HeldLock none{services_.peers->own_id(), {.owner = owner}};
+  TRY(change(id, [&](HeldLocks& locks) -> Status {
+    apply_lock(locks, none);
+    for (HeldLock& held : locks) {
+      held.closing = held.closing || (held.member == none.member && held.lock.handle == handle);
+    }
+    return {};
+  }));
+  forget_uses(id, of_owner);
+  return {};
+}
+
+void SharedLocks::release_handle(InodeId id, uint64_t handle) {
+  if (!forget_uses(id, [&](const Use& use) { return use.handle == handle; })) return;
+  if (!drop_those_of(id, handle).is(Errc::unavailable)) return;
+  Lock lock(mutex_);
+  leftovers_.insert({id, handle});
+}
+
+Status SharedLocks::release_leftovers() {
+  std::set<Use> leftovers;
+  {
+    Lock lock(mutex_);
+    leftovers = leftovers_;
+  }
+  for (const Use& use : leftovers) {
+    TRY(drop_those_of(use.id, use.handle));
+    Lock lock(mutex_);
+    leftovers_.erase(use);
+  }
+  return {};
+}
+
+Status SharedLocks::drop_those_of(InodeId id, uint64_t handle) {
+  const uint64_t member = services_.peers->own_id();
+  return change(id, [&](HeldLocks& locks) -> Status {
+    std::erase_if(locks, [&](auto& it) { return it.member == member && it.lock.handle == handle; });
+    return {};
+  });
+}
+
+bool SharedLocks::forget_uses(InodeId id, const std::function<bool(const Use&)>& which) {
+  Lock lock(mutex_);
+  const size_t before = uses_.size();
+  for (auto use = uses_.lower_bound({id}); use != uses_.end() && use->id == id;) {
+    use = which(*use) ? uses_.erase(use) : std::next(use);
+  }
+  return uses_.size() < before;
+}
+
+}  // namespace ckptfs::fs

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <libpq-fe.h>
+
+#include <atomic>
+
+#include "ckptfs/kv/postgres.h"
+
+namespace ckptfs::kv::postgres {
+
+// A statement's parameter, in PostgreSQL's binary form.
+struct Parameter {
+  Oid type = 0;
+  std::string bytes;
+};
+Parameter bytes_parameter(std::string_view value);
+Parameter number_parameter(uint64_t value);
+Parameter flag_parameter(bool value);
+
+class Array {
+ public:
+  void add(const std::optional<std::string_view>& value);
+  void add_number(uint64_t value) { add(number_parameter(value).bytes); }
+  Parameter of_bytes() const;
+  Parameter of_numbers() const;
+
+ private:
+  Parameter finish(Oid type, Oid element_type) const;
+
+  uint32_t count_ = 0;
+  std::string elements_;
+};
+
+class Rows {
+ public:
+  explicit Rows(PGresult* result = nullptr) : result_(result, &PQclear) {}
+
+  int size() const { return PQntuples(result_.get()); }
+  std::string bytes(int row, int column) const;
+  uint64_t number(int row, int column) const;  // Of a boolean too.
+  PGresult* get() const { return result_.get(); }
+
+ private:
+  std::unique_ptr<PGresult, decltype(&PQclear)> result_;
+};
+
+// Runs statements, and never waits without bound. Errc::busy is the loss of a race for locks.
+// Used by one thread at a time.
+class Wire {
+ public:
+  // Once `impatient` is set, an answer has to come within seconds.
+  static Result<Wire> open(const PostgresAddress& address, const std::atomic<bool>& impatient);
+
+  Result<Rows> run(const char* statement, const std::vector<Parameter>& parameters = {});
+  Status run_script(const char* statements);
+
+ private:
+  Wire(PGconn* connection, std::string name, const std::atomic<bool>& impatient)
+      : connection_(connection, &PQfinish), name_(std::move(name)), impatient_(&impatient) {}
+
+  Result<Rows> finish(bool sent);
+  Status wait_for_result();
+  Failure failure_of(const PGresult* result) const;
+  Failure broken() const;
+
+  std::unique_ptr<PGconn, decltype(&PQfinish)> connection_;
+  std::string name_;
+  const std::atomic<bool>* impatient_;
+};
+
+}  // namespace ckptfs::kv::postgres

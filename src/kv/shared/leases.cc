@@ -1,0 +1,85 @@
+#include "leases.h"
+
+#include <algorithm>
+
+#include "transactor.h"
+
+namespace ckptfs::kv {
+namespace {
+
+constexpr uint64_t kMayLead = 1;
+
+std::string key_for(Table table, uint64_t member) { return key_in(table).fixed64(member).take(); }
+
+}  // namespace
+
+bool is_of_membership(std::string_view key) {
+  return key >= all_of(Table::holds).begin || key == counter_key(kRollCalls);
+}
+
+Result<Lease> decode_lease(const Entry& record) {
+  WireReader in(record.value);
+  const uint64_t flags = in.varint();
+  Lease lease{fields_of(record.key).fixed64(),
+              {std::string(in.text()), in.varint(), std::string(in.text()), flags == kMayLead,
+               std::chrono::milliseconds(in.varint32())},
+              in.time(),
+              in.time(),
+              in.varint()};
+  if (flags > kMayLead || !in.finished()) return fail(Errc::corrupt, "a mount's lease is damaged");
+  return lease;
+}
+
+Result<std::vector<Lease>> load_leases(Reader& reader) {
+  std::vector<Lease> leases;
+  TRY(for_each(reader, all_of(Table::lease), [&](const Entry& record) -> Status {
+    leases.push_back(TRY(decode_lease(record)));
+    return {};
+  }));
+  std::ranges::sort(leases, {}, [](const Lease& it) { return std::pair(it.joined, it.id); });
+  return leases;
+}
+
+void save_lease(Transaction& transaction, const Lease& lease) {
+  const Membership& member = lease.membership;
+  WireWriter out;
+  out.varint(member.may_lead ? kMayLead : 0).text(member.host).varint(member.process);
+  out.text(member.purpose).varint(member.lease.count());
+  out.time(lease.joined).time(lease.renewed).varint(lease.answered);
+  transaction.put(key_for(Table::lease, lease.id), out.take());
+}
+
+uint64_t leader_of(const std::vector<Lease>& leases) {
+  const auto oldest = std::ranges::find_if(
+      leases, [](const Lease& lease) { return lease.membership.may_lead && !lease.has_left(); });
+  return oldest == leases.end() ? 0 : oldest->id;
+}
+
+Status evict(Transaction& transaction, const Lease& seen) {
+  const std::string key = key_for(Table::lease, seen.id);
+  const std::optional<std::string> value = TRY(transaction.get(key));
+  if (!value || TRY(decode_lease({key, *value})).renewed != seen.renewed) return {};
+  transaction.remove(key);
+  transaction.remove(key_for(Table::holds, seen.id));
+  return for_each(transaction, Range::with_prefix(Transactor::member_key(seen.id)),
+                  [&](const Entry& record) -> Status {
+                    transaction.remove(record.key);
+                    return {};
+                  });
+}
+
+void save_holds(Transaction& transaction, uint64_t member, const Holds& holds) {
+  WireWriter out;
+  for (const uint64_t token : holds.tokens) out.fixed64(token);
+  transaction.put(key_for(Table::holds, member), out.take());
+}
+
+Status add_saved_holds(Reader& reader, uint64_t member, Holds& holds) {
+  const std::string saved = TRY(reader.get(key_for(Table::holds, member))).value_or("");
+  if (saved.size() % sizeof(uint64_t) != 0)
+    return fail(Errc::corrupt, "a mount's holds are damaged");
+  for (WireReader in(saved); !in.finished();) holds.tokens.insert(in.fixed64());
+  return {};
+}
+
+}  // namespace ckptfs::kv

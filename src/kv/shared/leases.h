@@ -1,0 +1,37 @@
+#pragma once
+
+#include "ckptfs/kv/shared_engine.h"
+
+namespace ckptfs::kv {
+
+// The records by which mounts know of each other. docs/format.md gives their bytes.
+
+struct Lease {
+  uint64_t id = 0;
+  Membership membership;
+  Timestamp joined;
+  Timestamp renewed;      // Zero once its mount has left.
+  uint64_t answered = 0;  // The last roll call.
+
+  bool has_left() const { return renewed == Timestamp(); }
+  double seconds_left(Timestamp now) const {
+    return std::chrono::duration<double>(membership.lease).count() - seconds_between(renewed, now);
+  }
+};
+
+Result<Lease> decode_lease(const Entry& record);
+Result<std::vector<Lease>> load_leases(Reader& reader);  // The oldest first.
+void save_lease(Transaction& transaction, const Lease& lease);
+
+// Zero if none may lead.
+uint64_t leader_of(const std::vector<Lease>& leases);
+
+// Removes all records of the member, unless its lease has been renewed since it was seen.
+Status evict(Transaction& transaction, const Lease& seen);
+
+void save_holds(Transaction& transaction, uint64_t member, const Holds& holds);
+Status add_saved_holds(Reader& reader, uint64_t member, Holds& holds);
+
+constexpr std::string_view kRollCalls = "roll";  // A counter.
+
+}  // namespace ckptfs::kv

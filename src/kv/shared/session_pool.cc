@@ -1,0 +1,63 @@
+#include "session_pool.h"
+
+#include <algorithm>
+
+#include "ckptfs/base/log.h"
+
+namespace ckptfs::kv {
+
+Result<SessionPool::Loan> SessionPool::borrow() {
+  {
+    Lock lock(mutex_);
+    while (lent_ == kMaxSessions) returned_.wait(mutex_);
+    if (impatient_ && trouble_ && idle_.empty()) return fail(Errc::unavailable, "{}", *trouble_);
+    ++lent_;
+    if (!idle_.empty()) {
+      Loan loan(idle_.back().release(), {this});
+      idle_.pop_back();
+      return loan;
+    }
+  }
+  Result<std::unique_ptr<Session>> made = database_.connect();
+  if (made) return Loan(made->release(), {this});
+  give_back(nullptr, /*broken=*/false);
+  return Failure(made.error());
+}
+
+void SessionPool::give_back(Session* session, bool broken) {
+  std::unique_ptr<Session> owned(session);
+  std::vector<std::unique_ptr<Session>> suspects;  // Each would take its time to fail too.
+  Lock lock(mutex_);
+  if (broken) suspects.swap(idle_);
+  if (owned && !broken) idle_.push_back(std::move(owned));
+  --lent_;
+  returned_.notify_one();
+}
+
+void SessionPool::note_answer() {
+  Lock lock(mutex_);
+  if (std::exchange(trouble_, std::nullopt)) log::info("the database answers again");
+}
+
+bool SessionPool::pause(Waiting& waiting, const Error& cause) {
+  const auto time = waiting.next_pause;
+  waiting.next_pause = std::min(2 * time + std::chrono::milliseconds(10), longest_pause_);
+  // A session that has been idle may have ended for any reason.
+  if (time.count() == 0) return true;
+  const Deadline end = after(time);
+  Lock lock(mutex_);
+  if (!std::exchange(trouble_, cause.message)) log::warning("waiting: {}", cause.message);
+  if (end > waiting.since + patience_) return false;
+  while (!impatient_ && stopped_.wait_until(mutex_, end)) {
+  }
+  return !impatient_;
+}
+
+void SessionPool::stop_waiting() {
+  database_.stop_waiting();
+  Lock lock(mutex_);
+  impatient_ = true;
+  stopped_.notify_all();
+}
+
+}  // namespace ckptfs::kv

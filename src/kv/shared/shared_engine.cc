@@ -1,0 +1,259 @@
+#include "ckptfs/kv/shared_engine.h"
+
+#include <algorithm>
+#include <list>
+
+#include "ckptfs/base/alarm.h"
+#include "ckptfs/base/log.h"
+#include "ckptfs/base/random.h"
+#include "ckptfs/base/thread_pool.h"
+#include "ckptfs/kv/id_allocator.h"
+#include "leases.h"
+#include "transactor.h"
+
+namespace ckptfs::kv {
+namespace {
+
+using namespace std::chrono_literals;
+using std::chrono::milliseconds;
+using Fence = Transactor::Fence;
+
+// These only put work off, and nothing is lost if they are ignored.
+bool is_advisory(uint64_t token) {
+  return Holds::table_of(token) == Table::writers || Holds::table_of(token) == Table::tree;
+}
+
+class Joined final : public SharedEngine {
+ public:
+  Joined(Database& database, Membership membership)
+      : membership_(std::move(membership)),
+        sessions_(database, std::max<milliseconds>(4 * membership_.lease, 10s), poll_interval()),
+        transactor_(sessions_) {}
+
+  ~Joined() override {
+    alarm_.stop();
+    sessions_.stop_waiting();
+    if (!thread_.joinable()) return;
+    thread_.join();
+    lease_.renewed = {};
+    (void)save(nullptr);  // Or else it runs out.
+  }
+
+  Status start() {
+    // A mistyped address is likelier now than an outage.
+    TRY(sessions_.borrow());
+    TRY(enter(membership_.may_lead));
+    TRY(look_around(lease_.renewed));
+    evicted_ = false;
+    alarm_.arm();
+    thread_ = start_thread("ckptfs-lease", [this] {
+      while (alarm_.wait()) {
+        alarm_.arm();
+        const Status kept = keep_up();
+        if (!kept && !kept.is(Errc::unavailable)) log::warning("{}", kept.error().message);
+      }
+    });
+    return {};
+  }
+
+  Result<std::optional<std::string>> get(std::string_view key) override {
+    return std::move(TRY(transactor_.get({std::string(key)})).begin()->second);
+  }
+  Result<std::vector<Entry>> scan(const Range& range, size_t limit) override {
+    return transactor_.scan(range, limit);
+  }
+  Status transact(const Body& body) override {
+    const uint64_t id = id_;  // Before the check: it is new while the mount is not yet let in.
+    TRY(check());
+    return transactor_.transact(id, Fence::on, body);
+  }
+  Status sync() override { return {}; }
+
+  Status check() const override { return evicted_ ? Transactor::evicted() : Status(); }
+  uint64_t own_id() const override { return id_; }
+  Result<bool> is_member(uint64_t id) override {
+    return TRY(get(Transactor::member_key(id))).has_value();
+  }
+  Result<bool> is_alone() override { return TRY(members()).size() == 1; }
+  bool leads() const override { return leads_ && !evicted_; }
+  uint64_t departures() const override { return departures_; }
+  milliseconds poll_interval() const override {
+    return std::clamp<milliseconds>(membership_.lease / 30, 20ms, 1s);
+  }
+  milliseconds chore_interval() const override { return membership_.lease; }
+
+  Enrolment enrol(Holder holder) override {
+    Lock lock(mutex_);
+    const auto place = holders_.insert(holders_.end(), std::move(holder));
+    return {this, [place](Joined* self) {
+              Lock withdrawing(self->mutex_);
+              self->holders_.erase(place);
+            }};
+  }
+
+  Result<Holds> call_roll(const Progress& progress) override {
+    uint64_t roll = 0;
+    TRY(transact([&](Transaction& transaction) -> Status {
+      roll = TRY(IdAllocator::skip(transaction, kRollCalls, 1));
+      return {};
+    }));
+    alarm_.arm_in(0ms);
+    for (milliseconds pause = 2ms;; pause = std::min(2 * pause, poll_interval() / 4)) {
+      std::this_thread::sleep_for(pause);
+      TRY(progress.keep_going());
+      TRY(check());
+      std::vector<Lease> leases = TRY(load_leases(*this));
+      std::erase_if(leases, [](const Lease& lease) { return lease.has_left(); });
+      if (std::ranges::any_of(leases, [&](const Lease& it) { return it.answered < roll; }))
+        continue;
+      Holds holds;
+      for (const Lease& lease : leases) TRY(add_saved_holds(*this, lease.id, holds));
+      return holds;
+    }
+  }
+
+  Result<std::vector<Member>> members() override {
+    const std::vector<Lease> leases = TRY(load_leases(*this));
+    const Timestamp time = TRY(now());
+    const uint64_t leader = leader_of(leases);
+    std::vector<Member> found;
+    for (const Lease& it : leases) {
+      if (it.has_left()) continue;
+      found.push_back({it.id, it.membership, it.joined, it.seconds_left(time), it.id == leader});
+    }
+    return found;
+  }
+
+  DatabaseTraffic traffic() const override {
+    return {transactor_.commits, transactor_.conflicts, transactor_.reads};
+  }
+  void stop_waiting() override { sessions_.stop_waiting(); }
+
+ private:
+  Result<Timestamp> now() {
+    return sessions_.run([](Session& session) { return session.now(); });
+  }
+
+  Holds own_holds() {
+    Holds holds;
+    Lock lock(mutex_);
+    for (const Holder& holder : holders_) holder(holds);
+    return holds;
+  }
+
+  // Under a new id, so that nothing from under an old one can commit.
+  Status enter(bool may_lead) {
+    const Timestamp time = TRY(now());
+    Lease lease{WireReader(from_hex(random_id())).fixed64() | 1, membership_, time, time};
+    lease.membership.may_lead = may_lead;
+    TRY(transactor_.transact(lease.id, Fence::off, [&](Transaction& transaction) -> Status {
+      lease.answered = TRY(read_number(transaction, counter_key(kRollCalls)));
+      transaction.put(Transactor::member_key(lease.id), "");
+      save_lease(transaction, lease);
+      return {};
+    }));
+    lease_ = lease;
+    id_ = lease.id;
+    last_renewal_ = steady_since_ = after({});
+    return {};
+  }
+
+  Status save(const Holds* holds) {
+    return transactor_.transact(lease_.id, Fence::on, [&](Transaction& transaction) -> Status {
+      save_lease(transaction, lease_);
+      if (holds != nullptr) save_holds(transaction, lease_.id, *holds);
+      return {};
+    });
+  }
+
+  Status keep_up() {
+    const std::string member = Transactor::member_key(lease_.id);
+    if (const Values seen = TRY(transactor_.get({member, counter_key(kRollCalls)}));
+        !seen.at(member)) {
+      if (!evicted_.exchange(true)) log::error("{}", Transactor::evicted().value().message);
+      TRY(enter(/*may_lead=*/false));
+    } else {
+      const uint64_t roll = WireReader(seen.begin()->second.value_or("")).varint();
+      const bool due = after({}) - last_renewal_ >= membership_.lease / 3;
+      if (due || roll > lease_.answered) TRY(renew(roll));
+    }
+    // All that it takes from now on, the others will hear of.
+    if (evicted_ && std::ranges::all_of(own_holds().tokens, is_advisory)) {
+      log::info("this mount holds nothing from before, and takes part again");
+      lease_.membership = membership_;
+      evicted_ = false;
+    }
+    return {};
+  }
+
+  Status renew(uint64_t roll) {
+    const Lease before = lease_;
+    std::optional<Holds> holds;
+    if (roll > lease_.answered) holds = own_holds();
+    lease_.renewed = TRY(now());
+    lease_.answered = roll;
+    if (Status saved = save(holds ? &*holds : nullptr); !saved) {
+      lease_ = before;
+      return saved;
+    }
+    if (after({}) - last_renewal_ > membership_.lease * 2 / 3) steady_since_ = after({});
+    last_renewal_ = after({});
+    return look_around(lease_.renewed);
+  }
+
+  Status look_around(Timestamp time) {
+    // After an outage of the database, the others get time to come back too.
+    const bool steady = after({}) - steady_since_ >= membership_.lease / 2;
+    std::vector<Lease> leases = TRY(load_leases(*this));
+    std::vector<uint64_t> present;
+    for (const Lease& lease : leases) {
+      const bool expired = steady && lease.seconds_left(time) < 0;
+      if (!lease.has_left() && !expired) {
+        present.push_back(lease.id);
+        continue;
+      }
+      if (!lease.has_left()) {
+        log::warning("evicting process {} on {}: its lease has run out", lease.membership.process,
+                     lease.membership.host);
+      }
+      TRY(transactor_.transact(lease_.id, Fence::on, [&](Transaction& transaction) {
+        return evict(transaction, lease);
+      }));
+    }
+    if (present.size() < leases.size()) leases = TRY(load_leases(*this));
+    leads_ = leader_of(leases) == lease_.id;
+    std::ranges::sort(present);
+    if (!std::ranges::includes(present, present_)) ++departures_;
+    present_ = std::move(present);
+    return {};
+  }
+
+  const Membership membership_;
+  SessionPool sessions_;
+  Transactor transactor_;
+  std::atomic<uint64_t> id_ = 0;
+  std::atomic<bool> evicted_ = true;
+  std::atomic<bool> leads_ = false;
+  std::atomic<uint64_t> departures_ = 0;
+  Mutex mutex_;
+  std::list<Holder> holders_ GUARDED_BY(mutex_);
+  Alarm alarm_{poll_interval()};
+  std::thread thread_;
+
+  // The thread's own.
+  Lease lease_;
+  Deadline last_renewal_;
+  Deadline steady_since_;
+  std::vector<uint64_t> present_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<SharedEngine>> SharedEngine::join(Database& database,
+                                                         Membership membership) {
+  auto engine = std::make_unique<Joined>(database, std::move(membership));
+  TRY(engine->start());
+  return engine;
+}
+
+}  // namespace ckptfs::kv

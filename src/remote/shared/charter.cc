@@ -1,0 +1,41 @@
+#include "charter.h"
+
+#include "ckptfs/kv/tables.h"
+#include "ckptfs/store/folder.h"
+
+namespace ckptfs::remote {
+namespace {
+
+constexpr uint64_t kIsCopy = 1;
+
+}  // namespace
+
+Result<Charter> decode_charter(std::string_view value) {
+  WireReader in(value);
+  const uint64_t version = in.varint();
+  const uint64_t flags = in.varint();
+  if (version > store::kFormatVersion || flags > kIsCopy) {
+    return fail(Errc::unsupported, "the database has a newer format (version {}); upgrade ckptfs",
+                version);
+  }
+  const auto text = [&] { return std::string(in.text()); };
+  Charter charter{text(), in.fixed64(), flags == kIsCopy, text(), text(), text()};
+  if (!in.finished()) return fail(Errc::corrupt, "the database's record of its store is damaged");
+  return charter;
+}
+
+Result<std::optional<Charter>> find_charter(kv::Reader& reader) {
+  const std::optional<std::string> value = TRY(reader.get(key_in(kv::Table::store).take()));
+  if (!value) return std::nullopt;
+  return TRY(decode_charter(*value));
+}
+
+void save_charter(kv::Transaction& transaction, const Charter& charter) {
+  WireWriter out;
+  out.varint(store::kFormatVersion).varint(charter.is_copy ? kIsCopy : 0);
+  out.text(charter.id).fixed64(charter.maker);
+  out.text(charter.location).text(charter.endpoint).text(charter.region);
+  transaction.put(key_in(kv::Table::store).take(), out.take());
+}
+
+}  // namespace ckptfs::remote

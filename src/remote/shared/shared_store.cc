@@ -1,0 +1,156 @@
+#include "ckptfs/remote/shared_store.h"
+
+#include "charter.h"
+#include "ckptfs/base/random.h"
+#include "ckptfs/kv/postgres.h"
+#include "copying.h"
+#include "shared_packs.h"
+
+namespace ckptfs::remote {
+
+struct SharedStore::Parts {
+  Status join_database(const std::string& settings, const Sharing& sharing, bool may_be_new) {
+    address = TRY(kv::PostgresAddress::parse(settings));
+    if (may_be_new && !sharing.open_database) TRY(kv::prepare_postgres(address));
+    database = sharing.open_database ? sharing.open_database() : kv::postgres_database(address);
+    engine = TRY(kv::SharedEngine::join(*database, sharing.membership));
+    return {};
+  }
+
+  Failure no_store() const {
+    return fail(Errc::not_found, "{} holds no ckptfs store; ckptfs init with --blobs makes one",
+                address.name);
+  }
+
+  // The charter of a finished store, or of one that is now for this mount to make.
+  Result<Charter> find_or_claim(bool may_make, bool as_copy) {
+    for (const Deadline limit = after(3 * engine->chore_interval());;) {
+      std::optional<Charter> charter;
+      TRY(engine->transact([&](kv::Transaction& transaction) -> Status {
+        charter = TRY(find_charter(transaction));
+        if (charter && (charter->maker == 0 || TRY(engine->is_member(charter->maker)))) return {};
+        if (!may_make) return no_store();
+        if (charter && charter->is_copy && !as_copy) {
+          return fail(Errc::invalid, "a move to {} did not finish; run init with --from again",
+                      address.name);
+        }
+        charter = {charter ? charter->id : random_id(), engine->own_id(), as_copy};
+        save_charter(transaction, *charter);
+        return {};
+      }));
+      if (charter->maker == 0 || charter->maker == engine->own_id()) return *charter;
+      if (after({}) > limit) {
+        return fail(Errc::busy, "another machine is still making the store in {}", address.name);
+      }
+      std::this_thread::sleep_for(engine->poll_interval() / 4);
+    }
+  }
+
+  Status connect(Disk& disk, const Link& link, const Options& bucket) {
+    connection = TRY(Connection::prepare(disk, link, bucket));
+    return {};
+  }
+
+  Status check_is_ours(const Charter& charter) const {
+    if (connection->link().label.id == charter.id) return {};
+    return fail(Errc::invalid, "{} and {} hold different stores", address.name,
+                connection->link().location());
+  }
+
+  Status make(Charter charter, const Source* source) {
+    const Status found = connection->fetch_label();
+    if (found.is(Errc::not_found))
+      TRY(connection->create_label({.id = charter.id, .shared = true}));
+    if (!found.is(Errc::not_found)) TRY(found);
+    if (!check_is_ours(charter)) {
+      return fail(Errc::exists, "{} holds a store already; choose an empty place",
+                  connection->link().location());
+    }
+    TRY(connection->unlock());
+    if (source != nullptr) TRY(copy_store(*source, *engine, *connection));
+    const Link& link = connection->link();
+    charter = {charter.id, 0, false, link.location(), link.s3.endpoint, link.s3.region};
+    made_here = true;
+    return engine->transact([&](kv::Transaction& transaction) -> Status {
+      save_charter(transaction, charter);
+      return {};
+    });
+  }
+
+  Status attach(Disk& disk, const store::Folder& folder, const Options& bucket,
+                const Sharing& sharing) {
+    // First of all, so that a folder whose attaching fails is never mounted as a local store.
+    TRY(save_link(disk, folder.link_path(), {}));
+    TRY(disk.sync_directory(folder.path()));
+    TRY(join_database(sharing.database, sharing, !bucket.url.empty()));
+    const Charter charter = TRY(find_or_claim(!bucket.url.empty(), sharing.source != nullptr));
+    if (charter.maker == 0 && sharing.source != nullptr) {
+      return fail(Errc::exists, "{} holds a store already; move to another database", address.name);
+    }
+    Link link = TRY(Link::to(bucket.url.empty() ? charter.location : bucket.url));
+    link.s3.endpoint = charter.endpoint;
+    link.s3.region = charter.region;
+    link.database = address.without_secrets;
+    TRY(connect(disk, link, bucket));
+    if (charter.maker != 0) {
+      TRY(make(charter, sharing.source));
+    } else {
+      TRY(connection->fetch_label());
+      TRY(check_is_ours(charter));
+      TRY(connection->unlock());
+    }
+    return save_link(disk, folder.link_path(), connection->link());
+  }
+
+  Status reopen(Disk& disk, const store::Folder& folder, const Options& bucket,
+                const Sharing& sharing) {
+    const Link link = TRY(load_link(disk, folder.link_path()));
+    TRY(connect(disk, link, bucket));
+    TRY(connection->unlock());
+    TRY(join_database(link.database.empty() ? "postgres://" : link.database, sharing, false));
+    const std::optional<Charter> charter = TRY(find_charter(*engine));
+    if (!charter || charter->maker != 0) return no_store();
+    TRY(check_is_ours(*charter));
+    return connection->verify(/*patiently=*/true);
+  }
+
+  bool made_here = false;
+  kv::PostgresAddress address;
+  std::unique_ptr<kv::Database> database;
+  std::unique_ptr<kv::SharedEngine> engine;
+  std::unique_ptr<Connection> connection;
+  std::unique_ptr<SharedPacks> packs;
+};
+
+Result<std::unique_ptr<SharedStore>> SharedStore::open(Disk& disk, const store::Folder& folder,
+                                                       DiskSpace& space, Health& health,
+                                                       const Options& bucket,
+                                                       const Sharing& sharing) {
+  auto parts = std::make_unique<Parts>();
+  TRY(folder.is_fresh() ? parts->attach(disk, folder, bucket, sharing)
+                        : parts->reopen(disk, folder, bucket, sharing));
+  const Local local{disk, folder, *parts->engine, space, health};
+  parts->packs = std::make_unique<SharedPacks>(local, *parts->connection);
+  TRY(parts->packs->open(bucket.cache_size));
+  return std::unique_ptr<SharedStore>(new SharedStore(std::move(parts)));
+}
+
+SharedStore::SharedStore(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
+
+SharedStore::~SharedStore() {
+  parts_->connection->lose_patience();
+  parts_->connection->stop().request();
+}
+
+kv::SharedEngine& SharedStore::engine() { return *parts_->engine; }
+blob::Storage& SharedStore::packs() { return *parts_->packs; }
+bool SharedStore::was_made_here() const { return parts_->made_here; }
+const std::string& SharedStore::database_name() const { return parts_->address.name; }
+State SharedStore::state() const { return state_of(*parts_->connection, parts_->packs->shelf()); }
+
+void SharedStore::stop_waiting() {
+  parts_->engine->stop_waiting();
+  parts_->connection->lose_patience();
+}
+
+}  // namespace ckptfs::remote

@@ -1,0 +1,84 @@
+#include "changed_ranges.h"
+
+#include <algorithm>
+
+namespace ckptfs::store {
+
+void ChangedRanges::Changes::write(uint64_t from, uint64_t to) {
+  reach = std::max(reach, to);
+  auto next = written.lower_bound(from);
+  if (next != written.begin() && std::prev(next)->second >= from) from = (--next)->first;
+  for (; next != written.end() && next->first <= to; next = written.erase(next)) {
+    to = std::max(to, next->second);
+  }
+  written.emplace_hint(next, from, to);
+}
+
+void ChangedRanges::Changes::shrink(uint64_t size) {
+  shrunk_to = std::min(size, shrunk_to.value_or(size));
+  reach = size;
+  written.erase(written.lower_bound(size), written.end());
+  if (!written.empty()) written.rbegin()->second = std::min(written.rbegin()->second, size);
+}
+
+void ChangedRanges::Changes::add(const Changes& later) {
+  if (later.shrunk_to) shrink(*later.shrunk_to);
+  for (const auto& [from, to] : later.written) write(from, to);
+  reach = std::max(reach, later.reach);
+}
+
+Status ChangedRanges::note_write(uint64_t from, uint64_t to) {
+  if (!wanted_ || from >= to) return {};
+  if (recent_.written.size() >= kMaxRanges) {
+    return fail(Errc::io, "a shared file takes {} scattered writes between two fsyncs", kMaxRanges);
+  }
+  recent_.write(from, to);
+  return {};
+}
+
+void ChangedRanges::note_resize(uint64_t old_size, uint64_t size) {
+  if (size < old_size) recent_.shrink(size);
+  recent_.reach = std::max(recent_.reach, size);
+}
+
+void ChangedRanges::note_seal(uint64_t size) {
+  sealed_.add(std::exchange(recent_, {}));
+  sealed_size_ = size;
+}
+
+void ChangedRanges::settle() {
+  sealed_ = {};
+  base_size_ = sealed_size_;
+}
+
+ChangedRanges::Merge ChangedRanges::rebase(uint64_t their_size, uint64_t own_size, bool appended) {
+  Changes all = std::exchange(sealed_, {});
+  all.add(std::exchange(recent_, {}));
+  const uint64_t old_base_size = std::exchange(base_size_, their_size);
+  Merge merge{.size = std::max(their_size, all.reach)};
+
+  // Whoever else changes a file first carries out a truncation to nothing that is under way.
+  const bool truncated = all.shrunk_to == 0;
+  if (appended && (truncated || !all.shrunk_to)) {
+    const uint64_t from = truncated ? 0 : old_base_size;
+    if (from < own_size) merge.kept = {{from, own_size, their_size}};
+    merge.size = their_size + own_size - from;
+    if (merge.size > their_size) recent_.write(their_size, merge.size);
+    return merge;
+  }
+  if (truncated) all.shrunk_to.reset();
+  if (all.shrunk_to) {
+    merge.cut = {*all.shrunk_to, old_base_size};
+    if (their_size <= old_base_size) merge.size = all.reach;
+    if (their_size > old_base_size) {
+      // They have made it longer, so the truncation is left as a hole.
+      if (merge.cut.from < merge.cut.to) all.write(merge.cut.from, merge.cut.to);
+      all.shrunk_to.reset();
+    }
+  }
+  for (const auto& [from, to] : all.written) merge.kept.push_back({from, to, from});
+  recent_ = std::move(all);
+  return merge;
+}
+
+}  // namespace ckptfs::store

@@ -1,0 +1,1 @@
+"""Several mounts of one store, each in a network namespace, on PostgreSQL."""

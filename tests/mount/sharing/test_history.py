@@ -1,0 +1,109 @@
+"""Versions, `latest`, `heal` and collection, with the writers on another mount."""
+
+import subprocess
+import time
+
+import numpy as np
+from safetensors.numpy import save
+
+from ..harness.cli import ckptfs, ckptfs_json
+from ..harness.files import MIB, assert_holds, noise
+from ..harness.mount import forget_everything
+from ..harness.waiting import wait_until
+
+WEIGHTS = np.random.default_rng(0).standard_normal((4, MIB // 4), np.float32)
+HALF_A_SAVE = 'exec 3>&1; { head -c 2M "$0"; echo >&3; read _; } | cat >step-2.safetensors'
+
+
+def model(step):
+    weights = WEIGHTS.copy()
+    weights[:, ::1000] += step
+    return save({f"layer{number}": layer for number, layer in enumerate(weights)})
+
+
+def latest(run):
+    return ckptfs("latest", run).stdout.strip().removeprefix(f"{run}/")
+
+
+def start_writer(cluster, script, run):
+    """It lives, after its script, until it is killed or its input is closed."""
+    (cluster.folder / "model").write_bytes(model(2))
+    command = ["sh", "-c", f"{script}; echo; read _", cluster.folder / "model"]
+    writer = subprocess.Popen(command, cwd=run, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    cluster.stack.callback(writer.wait)
+    cluster.stack.callback(writer.stdin.close)
+    writer.stdout.readline()
+    return writer
+
+
+def test_a_version_waits_for_a_writer_on_another_mount(cluster, pair):
+    leader, other = pair
+    (other / "step-1.safetensors").write_bytes(model(1))
+    versions = leader / ".ckptfs/versions"
+    wait_until((versions / "latest/step-1.safetensors").exists, "a version")
+    before = sorted(versions.iterdir())
+    writer = start_writer(cluster, HALF_A_SAVE, other.path)
+    time.sleep(4)
+    assert sorted(versions.iterdir()) == before
+    assert latest(leader.path) == "step-1.safetensors"
+    ckptfs("heal", leader.path)
+    assert (leader / "step-2.safetensors").exists()
+    writer.stdin.close()
+    wait_until(lambda: sorted(versions.iterdir()) != before, "the next version")
+
+
+def test_heal_undoes_the_save_of_a_dead_machine(cluster, pair):
+    survivor, victim = pair
+    (survivor / "step-1.safetensors").write_bytes(model(1))
+    start_writer(cluster, HALF_A_SAVE, victim.path)
+    victim.kill()
+    ckptfs("heal", survivor.path)
+    assert [path.name for path in survivor.path.iterdir()] == ["step-1.safetensors"]
+
+
+def test_auto_heal_waits_for_a_process_on_another_mount(cluster, pair):
+    leader, other = pair
+    ckptfs("policy", other.path, "--auto-heal", "on")
+    (other / "step-1.safetensors").write_bytes(model(1))
+    writer = start_writer(cluster, 'printf "\\0" >step-2.safetensors', other.path)
+    wait_until((leader / ".ckptfs/versions/latest/step-2.safetensors").exists, "a version")
+    time.sleep(2)
+    assert (leader / "step-2.safetensors").exists()
+    writer.kill()
+    writer.wait()
+    wait_until(lambda: not (leader / "step-2.safetensors").exists(), "it to be healed")
+
+
+def test_snapshots_restores_and_retention_reach_all_mounts(pair):
+    leader, other = pair
+    (other / "run").mkdir()
+    (other / "run/file").write_text("first")
+    ckptfs("snapshot", "create", other / "run", "kept")
+    (leader / "run/file").write_text("second")
+    assert (other / "run/file").read_text() == "second"
+    ckptfs("restore", leader / "run", "kept")
+    assert (other / "run/file").read_text() == "first"
+    ckptfs("policy", other / "run", "--keep-last", "1", "--keep-within", "0")
+    wait_until(lambda: len(ckptfs_json("versions", other / "run")["versions"]) == 1, "retention")
+
+
+def test_replicas_are_stored_once_and_saves_become_deltas(cluster, pair):
+    for rank, mount in enumerate(pair):
+        (mount / f"replica-{'ab'[rank]}").write_bytes(noise(8 * MIB))
+    assert cluster.pack_bytes() < 8.1 * MIB
+    forget_everything(pair[1])
+    assert cluster.packs() == []
+
+    for step, mount in enumerate(pair):
+        (mount / f"step-{step}.safetensors").write_bytes(model(step))
+    pair[1].run("gc")
+    assert cluster.pack_bytes() < len(model(0))
+    assert_holds(pair[1] / "step-0.safetensors", model(0))
+
+
+def test_space_comes_back_unasked(cluster, pair):
+    other = pair[1]
+    ckptfs("policy", other.path, "--max-age", "0")
+    (other / "file").write_bytes(noise(2 * MIB))
+    (other / "file").unlink()
+    wait_until(lambda: cluster.packs() == [], "collection")
