@@ -20,6 +20,15 @@ subdir('fuzz')
 of_one_machine = [
   'RocksTest.*',
   'RepairTest.*',
+  # A shared store has no commit queue, and a close commits even a bare truncation.
+  '*.AMarkerNeverOutlivesTheFileClosedBeforeIt',
+  '*.ATruncationClosedUnwrittenCommitsBeforeTheNextChange',
+  '*.AWriteAfterTheShellsCloseIsNotCommittedEarly',
+  # There, this work is the leader's, and waits for a lease to run out.
+  '*NamelessInode*',
+  '*.ChangesFromBeforeACrashStillGetTheirVersion',
+  # It would take minutes.
+  '*.AFileHasAtMost65000Names',
 ]
 foreach suite : [['kv', kv_test], ['fs', fs_test], ['history', history_test]]
   foreach engine : suite[0] == 'kv' ? ['postgres'] : ['fake', 'postgres']

@@ -120,7 +120,6 @@ class LiveHandle final : public Handle {
       writers_.written_by(caller.thread);
       from_mapping_after_close = caller.writes_back_mapping && flushed_ && !killed_;
     }
-    if (!caller.appends) file_->note_placed_change();
     TRY(apply());
     TRY(file_->note_change(this, caller, what));
     if (from_mapping_after_close) files_.mark_due(file_);

@@ -135,6 +135,7 @@ void OpenFile::overlay(Attributes& attributes) const {
   {
     Lock lock(mutex_);
     if (!draft_) return;
+    attributes.content = base_;  // Another mount may have committed since.
     attributes.modified = modified_.value_or(attributes.modified);
     attributes.changed = std::max(attributes.changed, changed_);
   }

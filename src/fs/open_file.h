@@ -41,9 +41,6 @@ class OpenFile {
   Status catch_up();
   bool is_behind(const Inode& inode) const;
 
-  // Call it before a change that is no append. Its changes then keep their offsets.
-  void note_placed_change() { only_appended_ = false; }
-
   // Call it once the draft has been changed.
   Status note_change(Author author, const Caller& caller, Change change);
   Status truncate_to_empty(Author author, const Caller& caller);
@@ -93,8 +90,9 @@ class OpenFile {
 
   Status catch_up_locked() REQUIRES(commit_mutex_);
   Status announce_changes();
+  Status announce_if_needed() REQUIRES(commit_mutex_);
   Status announce_locked(bool truncating) REQUIRES(commit_mutex_);
-  Status update_announcement(kv::Transaction& transaction, Commit kind);
+  Result<bool> update_announcement(kv::Transaction& transaction, Commit kind);
   static bool leaves_announcement(Commit kind) {
     return kind == Commit::unfinished || kind == Commit::log;
   }
@@ -110,8 +108,8 @@ class OpenFile {
 
   Mutex commit_mutex_;  // Keeps commits in the order of their seals.
   store::ContentPtr committed_ GUARDED_BY(commit_mutex_);
-  std::atomic<bool> announced_ = false;  // Changed under that lock.
-  std::atomic<bool> only_appended_ = true;
+  std::atomic<bool> announced_ = false;              // Changed under that lock.
+  bool in_doubt_ GUARDED_BY(commit_mutex_) = false;  // Whether the last commit landed.
 
   mutable Mutex mutex_;
   ContentId base_ GUARDED_BY(mutex_);  // That of `committed_`.

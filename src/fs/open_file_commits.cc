@@ -21,10 +21,10 @@ Status OpenFile::commit(Commit kind) {
 }
 
 Status OpenFile::commit_locked(Commit kind) {
+  TRY(announce_if_needed());  // That carries out another mount's truncation first.
   // Each round that this mount loses, another wins.
   while (!TRY(try_commit(kind))) TRY(catch_up_locked());
-  if (services_.peers == nullptr || announced_ || !is_uncommitted()) return {};
-  return announce_locked(/*truncating=*/false);  // It was written meanwhile.
+  return announce_if_needed();  // It was written meanwhile.
 }
 
 // False if another mount has committed since this one last caught up.
@@ -48,17 +48,18 @@ Result<bool> OpenFile::try_commit(Commit kind) {
   const bool verdict_holds = verdict == draft_->verdict();
   bool behind = false;
   Status queued = services_.engine.transact([&](kv::Transaction& transaction) -> Status {
-    TRY(update_announcement(transaction, kind));
+    const bool has_gap = TRY(update_announcement(transaction, kind));
     const Inode old = TRY(load_inode(transaction, id_));
     behind = is_behind(old);
     if (behind) return fail(Errc::busy, "the file has changed");
     Inode inode = with_changes(old, content, verdict_holds ? verdict : store::Verdict::tensors);
-    inode.unfinished = kind == Commit::unfinished || kind == Commit::interrupted;
+    inode.unfinished = has_gap || kind == Commit::unfinished || kind == Commit::interrupted;
     inode.overwrote = old.overwrote || (old.size > 0 && new_bytes && !appended_to_log);
     return replace_inode(transaction, old, inode, content,
                          appended_to_log ? ChangeKind::log : ChangeKind::ordinary);
   });
   if (behind && queued.is(Errc::busy)) return false;
+  in_doubt_ = queued.is(Errc::unavailable) || (in_doubt_ && !queued);
   // An open can race with the end of a nameless inode, and nobody can open that again.
   if (!queued.is(Errc::not_found)) TRY(queued);
   if (new_bytes) draft_->settle();

@@ -68,6 +68,7 @@ Status Volume::open_shared_backing(Disk& disk, Settings& settings, std::string_v
   membership.host = host.data();
   membership.process = ::getpid();
   membership.purpose = purpose;
+  membership.health = &health_;
   settings.store.pack_size = std::min(settings.store.pack_size, 16 * kMiB);
   settings.store.packs_in_memory = 8;
   settings.store.packs_per_record = 16;

@@ -113,7 +113,7 @@ struct History::Background {
   Alarm alarm{kTick};
   std::thread thread;
   // In a shared tree.
-  bool leading = false;
+  Deadline watch_all_due;
   Deadline chores_due;
   uint64_t departures_seen = 0;
 };
@@ -179,7 +179,12 @@ Result<std::optional<milliseconds>> History::tick_among_peers() {
   kv::Peers& peers = *parts_->peers;
   Background& state = *background_;
   const bool leads = peers.leads();
-  if (!std::exchange(state.leading, leads) && leads) TRY(watch_all_for_healing(*parts_));
+  if (!leads) state.watch_all_due = {};
+  // Now and then, for the policies that were set and the versions that were cut on other mounts.
+  if (leads && after({}) >= state.watch_all_due) {
+    TRY(watch_all_for_healing(*parts_));
+    state.watch_all_due = after(10 * peers.chore_interval());
+  }
   const uint64_t departures = peers.departures();
   if (std::exchange(state.departures_seen, departures) != departures ||
       after({}) >= state.chores_due) {

@@ -8,6 +8,8 @@
 namespace ckptfs::store {
 namespace {
 
+using Write = ChangedRanges::Write;
+
 Status check_end(uint64_t offset, uint64_t length) {
   if (offset <= kMaxFileSize && length <= kMaxFileSize - offset) return {};
   return fail(Errc::file_too_large, "a file holds at most {} bytes", kMaxFileSize);
@@ -164,11 +166,11 @@ class BufferedDraft final : public Draft, public WriteBuffer::Holder {
   }
 
   // Worked out on a copy, so that a failure leaves the draft as it was.
-  Status rebase(const ContentPtr& content, bool appended) override {
+  Status rebase(const ContentPtr& content) override {
     ExtentMap merged = TRY(extents_of(content));
     Lock lock(mutex_);
     ChangedRanges changes = changes_;
-    const ChangedRanges::Merge merge = changes.rebase(size_of(content), edit_.size(), appended);
+    const ChangedRanges::Merge merge = changes.rebase(size_of(content), edit_.size());
     const auto clear = [&](uint64_t from, uint64_t to) -> Status {
       if (from >= to) return {};
       TRY(open_page_at(merged, from));
@@ -187,6 +189,11 @@ class BufferedDraft final : public Draft, public WriteBuffer::Holder {
     TRY(edit_.replace(0, kMaxFileSize, merged.clipped(0, kMaxFileSize)));
     changes_ = std::move(changes);
     return edit_.resize(merge.size);
+  }
+
+  bool only_appended() const override {
+    Lock lock(mutex_);
+    return changes_.only_appended();
   }
 
   void settle() override {
@@ -220,7 +227,8 @@ class BufferedDraft final : public Draft, public WriteBuffer::Holder {
         TRY(check_end(offset, bytes.size()));
         needed = edit_.blocks_for(bytes.size());
         if (needed <= blocks.size()) {
-          TRY(changes_.note_write(offset, offset + bytes.size()));
+          TRY(changes_.note_write(offset, offset + bytes.size(),
+                                  place ? Write::placed : Write::appended));
           return edit_.write(offset, bytes, blocks);
         }
       }

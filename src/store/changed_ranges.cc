@@ -25,20 +25,23 @@ void ChangedRanges::Changes::add(const Changes& later) {
   if (later.shrunk_to) shrink(*later.shrunk_to);
   for (const auto& [from, to] : later.written) write(from, to);
   reach = std::max(reach, later.reach);
+  placed = placed || later.placed;
 }
 
-Status ChangedRanges::note_write(uint64_t from, uint64_t to) {
+Status ChangedRanges::note_write(uint64_t from, uint64_t to, Write kind) {
   if (!wanted_ || from >= to) return {};
   if (recent_.written.size() >= kMaxRanges) {
     return fail(Errc::io, "a shared file takes {} scattered writes between two fsyncs", kMaxRanges);
   }
   recent_.write(from, to);
+  recent_.placed = recent_.placed || kind == Write::placed;
   return {};
 }
 
 void ChangedRanges::note_resize(uint64_t old_size, uint64_t size) {
   if (size < old_size) recent_.shrink(size);
   recent_.reach = std::max(recent_.reach, size);
+  recent_.placed = recent_.placed || size > 0;
 }
 
 void ChangedRanges::note_seal(uint64_t size) {
@@ -51,7 +54,7 @@ void ChangedRanges::settle() {
   base_size_ = sealed_size_;
 }
 
-ChangedRanges::Merge ChangedRanges::rebase(uint64_t their_size, uint64_t own_size, bool appended) {
+ChangedRanges::Merge ChangedRanges::rebase(uint64_t their_size, uint64_t own_size) {
   Changes all = std::exchange(sealed_, {});
   all.add(std::exchange(recent_, {}));
   const uint64_t old_base_size = std::exchange(base_size_, their_size);
@@ -59,7 +62,7 @@ ChangedRanges::Merge ChangedRanges::rebase(uint64_t their_size, uint64_t own_siz
 
   // Whoever else changes a file first carries out a truncation to nothing that is under way.
   const bool truncated = all.shrunk_to == 0;
-  if (appended && (truncated || !all.shrunk_to)) {
+  if (!all.placed) {
     const uint64_t from = truncated ? 0 : old_base_size;
     if (from < own_size) merge.kept = {{from, own_size, their_size}};
     merge.size = their_size + own_size - from;

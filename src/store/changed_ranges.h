@@ -33,7 +33,8 @@ class ChangedRanges {
   // It notes nothing unless it is `wanted`.
   ChangedRanges(bool wanted, uint64_t base_size) : wanted_(wanted), base_size_(base_size) {}
 
-  Status note_write(uint64_t from, uint64_t to);
+  enum class Write { placed, appended };
+  Status note_write(uint64_t from, uint64_t to, Write kind = Write::placed);
   void note_resize(uint64_t old_size, uint64_t size);
   void note_seal(uint64_t size);
 
@@ -41,14 +42,17 @@ class ChangedRanges {
   void settle();
   void start_over(uint64_t base_size) { *this = {wanted_, base_size}; }
 
+  bool only_appended() const { return !sealed_.placed && !recent_.placed; }
+
   // The other's content is the base from now on.
-  Merge rebase(uint64_t their_size, uint64_t own_size, bool appended);
+  Merge rebase(uint64_t their_size, uint64_t own_size);
 
  private:
   struct Changes {
     std::map<uint64_t, uint64_t> written;  // From where to where.
     std::optional<uint64_t> shrunk_to;     // The least size that it has had, if it has shrunk.
     uint64_t reach = 0;                    // The size that these changes alone would give it.
+    bool placed = false;                   // Some change was no append, so all keep their offsets.
 
     void write(uint64_t from, uint64_t to);
     void shrink(uint64_t size);

@@ -40,9 +40,9 @@ Result<SharedBytes> ChunkLoader::load_at(const Digest& digest, Verify verify, si
   if (const std::optional<Packer::Staged> staged = packer_.find(digest)) {
     const Link link{digest, staged->record};
     if (staged->stored.owner) return decode(link, staged->stored.bytes, {}, verify);
-    // If this fails, it may have been recorded and moved since.
+    // If this fails, it may have been recorded and moved since, or stored by another mount.
     Result<SharedBytes> plain = fetch_and_decode(link, {}, verify);
-    if (plain || packer_.find(digest)) return plain;
+    if (plain || (packer_.find(digest) && !TRY(find_chunk(backing_.engine, digest)))) return plain;
   }
   for (Link link{digest, TRY(load_chunk(backing_.engine, digest))};;) {
     const Result<SharedBytes> base = load_base(link, depth);

@@ -18,6 +18,10 @@ inline Result<Capacity> room_for_packs(const Backing& backing) {
   return backing.space.capacity();
 }
 
+inline bool traffic_costs(const Backing& backing) {
+  return backing.blobs.cache() != nullptr && backing.blobs.cache()->traffic_costs();
+}
+
 // Gathers encoded chunks into packs, writes each while it fills, and records its chunks once it is
 // durable. Thread-safe.
 class Packer {

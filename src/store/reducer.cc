@@ -98,7 +98,7 @@ Result<uint64_t> Reducer::reduce(Succession saves, Pace pace, Progress& progress
     TRY(line_up(older, old_map, pace, progress));
   }
   std::vector<Match> matches = match_chunks(old_map, new_map);
-  if (remote && !TRY(earns_its_traffic(backing_.engine, matches, best))) return 0;
+  if (traffic_costs(backing_) && !TRY(earns_its_traffic(backing_.engine, matches, best))) return 0;
   TRY(spare_chunks_of(std::exchange(saves.newest, nullptr), matches));
   return make_deltas(matches, {older.content->id(), saves.newer.content->id()}, pace, progress);
 }

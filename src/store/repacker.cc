@@ -35,9 +35,9 @@ Result<Repacker::Plan> Repacker::plan(kv::Reader& reader, Effort effort) const {
   const bool thorough = effort == Effort::thorough;
   // Where traffic costs, a rewrite must free as much as it uploads.
   const auto dead_share = [&](const PackRecord& pack) {
+    if (!traffic_costs(backing_)) return thorough ? 200 : pack.thinned ? 50 : 2;
     // But gc has to fold the copies of mounts that raced to store the same chunks.
-    if (backing_.peers != nullptr && thorough) return 20;
-    return loader_.is_remote() ? 2 : thorough ? 200 : pack.thinned ? 50 : 2;
+    return backing_.peers != nullptr && thorough ? 20 : 2;
   };
   Plan plan;
   Packs tiny;

@@ -140,6 +140,7 @@ TEST_F(NamesTest, ExtendedAttributesAreBoundedAndGoWithTheirInode) {
   EXPECT_TRUE(fails_with(tree().get_xattr(id, "system.posix_acl_access"), Errc::unsupported));
   EXPECT_EQ(must(tree().list_xattrs(id)), (std::vector<std::string>{"user.a", "user.b"}));
   must(tree().unlink(place_of("file")));
+  collect();
   EXPECT_TRUE(must(tree().list_xattrs(id)).empty());
 }
 

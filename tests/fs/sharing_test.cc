@@ -97,6 +97,65 @@ TEST_F(SharingTest, AppendsOfTwoMountsFollowEachOther) {
   EXPECT_EQ(load("log"), "0\nhere\nthere\n");
 }
 
+TEST_F(SharingTest, AnAppendStillMovesAfterAnEarlierWriteInPlaceHasCommitted) {
+  save("log", "0\n");
+  std::array handles = {open("log"), open_there("log")};
+  write(*handles[0], 0, "1");
+  must(handles[0]->sync());
+  const fs::Caller appender{.thread = kWriter.thread, .appends = true};
+  must(handles[0]->write(appender, 2, bytes_of("here\n")));
+  must(handles[1]->write(appender, 2, bytes_of("there\n")));
+  close(std::move(handles[1]));
+  close(std::move(handles[0]));
+  EXPECT_EQ(load("log"), "1\nthere\nhere\n");
+}
+
+TEST_F(SharingTest, OnlyGivingUpAnExclusiveLockCommits) {
+  using Mode = fs::FileLock::Mode;
+  save("file", "old");
+  auto handle = open("file");
+  const auto lock = [&](Mode mode, uint64_t owner) {
+    must(files().locks()->set(id_of("file"), {.mode = mode, .owner = owner}, [] { return false; }));
+  };
+  write(*handle, 0, "new");
+  lock(Mode::shared, 1);
+  lock(Mode::none, 1);
+  lock(Mode::exclusive, 2);
+  EXPECT_EQ(there([&] { return load("file"); }), "old");
+  lock(Mode::none, 2);
+  EXPECT_EQ(there([&] { return load("file"); }), "new");
+  close(std::move(handle));
+}
+
+TEST_F(SharingTest, AFileWithADeadMountsShareMissingStaysInterrupted) {
+  save("file", "");
+  auto survivor = open("file");
+  auto doomed = open_there("file");
+  write(*survivor, 0, random_weights(1000, 1));
+  write(*doomed, 8000, random_weights(1000, 2));
+  const std::string member = key_in(kv::Table::member).fixed64(other_->peers()->own_id()).take();
+  must(volume_->records().transact([&](kv::Transaction& transaction) {
+    transaction.remove(member);
+    return Status();
+  }));
+  close(std::move(survivor));
+  EXPECT_TRUE(must(fs::load_inode(volume_->records(), id_of("file"))).unfinished);
+  save("file", "anew");
+  EXPECT_FALSE(must(fs::load_inode(volume_->records(), id_of("file"))).unfinished);
+}
+
+TEST_F(SharingTest, NoPackGoesToAFolderThatIsNotMounted) {
+  const std::string folder = settings_.bucket.url;
+  std::filesystem::rename(folder, folder + ".away");
+  std::filesystem::create_directory(folder);
+  auto handle = there([&] { return start_writing("file"); });
+  write(*handle, 0, random_bytes(100 * kKiB, 1));
+  EXPECT_FALSE(handle->flush(kWriter));
+  handle.reset();
+  EXPECT_TRUE(std::filesystem::is_empty(folder));
+  std::filesystem::rename(folder + ".away", folder);
+}
+
 TEST_F(SharingTest, AKilledWriterDoesNotPutBackWhatAnotherMountHasWritten) {
   save("file", random_weights(1000, 1));
   auto doomed = start_writing("file");

@@ -36,6 +36,7 @@ class HistoryTest : public VolumeTest {
   void pass(int64_t seconds = 10) {
     skipped_seconds_ += seconds;
     must(history_->tick());
+    if (volume_->shared()) must(history_->free_garbage());  // There, a tick seldom does.
   }
 
   history::Request about(const std::string& path, const fs::Caller& caller = {}) {

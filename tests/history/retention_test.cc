@@ -1,4 +1,5 @@
 #include "history/fixture.h"
+#include "support/files.h"
 
 namespace ckptfs::test {
 namespace {
@@ -47,18 +48,18 @@ TEST_F(RetentionTest, TheLastGoodCheckpointOutlastsCountAgeAndPressure) {
     save("model.safetensors", model(seed).substr(0, 9000));
     pass(3 * 86400);
   }
-  disk_.limit_space(kMiB, volume_->folder().packs_path());
-  EXPECT_TRUE(fails_with(store().ensure_space(0), Errc::no_space));
+  disk_.limit_space(kMiB, packs_path());
+  EXPECT_TRUE(eventually([&] { return store().ensure_space(0).is(Errc::no_space); }));
   EXPECT_EQ(versions(""), Names{"1"});
 
-  disk_.limit_space(kGiB, volume_->folder().packs_path());
+  disk_.limit_space(kGiB, packs_path());
   save("model.safetensors", model(9));
   pass();
   EXPECT_FALSE(exists(".ckptfs/versions/1"));
 }
 
 TEST_F(RetentionTest, WhenSpaceIsShortTheOldestGoFirstAndSnapshotsStay) {
-  disk_.limit_space(64 * kMiB + 12 * kMiB, volume_->folder().packs_path());
+  disk_.limit_space(64 * kMiB + 12 * kMiB, packs_path());
   for (uint64_t seed = 1; seed <= 12; ++seed) {
     save("file", random_bytes(2 * kMiB, seed));
     pass();

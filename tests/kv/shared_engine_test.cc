@@ -148,6 +148,18 @@ TEST_F(LeaseTest, AnEvictedMountCommitsNothingUntilItHoldsNothing) {
   EXPECT_TRUE(eventually([&] { return put(*silent.engine, "a", "fresh").has_value(); }));
 }
 
+TEST_F(LeaseTest, AMountThatHasFailedGivesUpTheLead) {
+  Health health;
+  server_->misbehaves = false;
+  MemoryDatabase database(server_);
+  const auto failing =
+      must(kv::SharedEngine::join(database, {.may_lead = true, .lease = 1s, .health = &health}));
+  const Peer other = join(sound_);
+  EXPECT_TRUE(failing->leads());
+  health.report({Errc::io, "the disk is gone"});
+  EXPECT_TRUE(eventually([&] { return other->leads() && !failing->leads(); }));
+}
+
 TEST_F(LeaseTest, AnOutageOfTheDatabaseEvictsNobody) {
   const Peer first = join(cut_);
   const Peer second = join(cut_);

@@ -12,6 +12,7 @@ import dlio
 import rivals
 import saves
 import scale
+import sharing
 import stored
 import streaming
 import versioning
@@ -28,6 +29,7 @@ PARTS: dict[str, Callable[[Setup], None]] = {
     "scale": scale.run,
     "dlio": dlio.run,
     "buckets": buckets.run,
+    "sharing": sharing.run,
 }
 
 

@@ -55,10 +55,13 @@ class Storage {
   virtual std::optional<Capacity> capacity_elsewhere() { return std::nullopt; }
 };
 
-// The local side of a storage whose objects go to a server, where traffic costs. Thread-safe.
+// The local side of a storage whose objects go to a server. Thread-safe.
 class Cache {
  public:
   virtual ~Cache() = default;
+
+  // Whether a rewrite has to earn its traffic.
+  virtual bool traffic_costs() const { return true; }
 
   virtual bool holds(const std::string& name, uint64_t offset) = 0;
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ckptfs/base/health.h"
 #include "ckptfs/kv/database.h"
 #include "ckptfs/kv/peers.h"
 
@@ -12,6 +13,7 @@ struct Membership {
   bool may_lead = false;
   // How long the others wait for a mount that has fallen silent. All else is timed from it.
   std::chrono::milliseconds lease = std::chrono::seconds(30);
+  const Health* health = nullptr;  // If it fails, another mount takes the lead.
 };
 
 struct Member {

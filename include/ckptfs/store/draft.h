@@ -58,9 +58,11 @@ class Draft {
   // Drops all that it holds for this content.
   virtual Status reset(const ContentPtr& content) = 0;
 
-  // The next two are for a store that mounts share. This one puts what has been changed since the
-  // base on top of another content, which becomes the base. Appended bytes move to its end.
-  virtual Status rebase(const ContentPtr& content, bool appended) = 0;
+  // The next three are for a store that mounts share. This one puts what has been changed since the
+  // base on top of another content, which becomes the base. If all were appends, they move to its
+  // end.
+  virtual Status rebase(const ContentPtr& content) = 0;
+  virtual bool only_appended() const = 0;
   // The content of the last seal() is the base from now on.
   virtual void settle() = 0;
 

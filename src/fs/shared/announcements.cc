@@ -8,6 +8,7 @@ namespace ckptfs::fs {
 namespace {
 
 constexpr uint64_t kCrowded = 1;
+constexpr uint64_t kHasGap = 2;
 constexpr uint64_t kIsLog = 1;
 constexpr uint64_t kTruncating = 2;
 
@@ -16,7 +17,7 @@ constexpr double kLongestBusySeconds = 600;
 
 std::string encode(const Announcements& record) {
   WireWriter out;
-  out.varint(record.crowded ? kCrowded : 0);
+  out.varint((record.crowded ? kCrowded : 0) | (record.has_gap ? kHasGap : 0));
   for (const Announcement& one : record.all) {
     out.varint((one.is_log ? kIsLog : 0) | (one.truncating ? kTruncating : 0));
     out.fixed64(one.member).time(one.since);
@@ -44,14 +45,15 @@ Status drop_the_dead(kv::Transaction& transaction, kv::Peers& peers, Announcemen
   }
   if (living.size() < record.all.size()) record.all = std::move(living);
   if (!interrupted) return {};
-  inode.unfinished = inode.unfinished || record.crowded;
+  record.has_gap = record.crowded;
+  inode.unfinished = inode.unfinished || record.has_gap;
   return save_changed_inode(transaction, inode);  // So that history looks at it.
 }
 
 using Change = std::function<Status(Announcements&, Inode&)>;
 
-Result<Inode> change_record(kv::Transaction& transaction, kv::Peers& peers, InodeId id,
-                            const Change& change) {
+Result<Announced> change_record(kv::Transaction& transaction, kv::Peers& peers, InodeId id,
+                                const Change& change) {
   const std::string key = key_of(kv::Table::writers, id);
   transaction.expect({key, key_of(kv::Table::inode, id)});
   const std::string before = TRY(transaction.get(key)).value_or("");
@@ -62,7 +64,7 @@ Result<Inode> change_record(kv::Transaction& transaction, kv::Peers& peers, Inod
   if (std::string now = encode(record); now != before) {
     now.empty() ? transaction.remove(key) : transaction.put(key, std::move(now));
   }
-  return inode;
+  return Announced{std::move(inode), record.has_gap};
 }
 
 }  // namespace
@@ -72,8 +74,9 @@ Result<Announcements> decode_announcements(std::string_view value) {
   if (value.empty()) return record;
   WireReader in(value);
   const uint64_t own_flags = in.varint();
-  record.crowded = own_flags == kCrowded;
-  if (own_flags > kCrowded) in.reject();
+  record.crowded = (own_flags & kCrowded) != 0;
+  record.has_gap = (own_flags & kHasGap) != 0;
+  if (own_flags > (kCrowded | kHasGap)) in.reject();
   while (in.ok() && !in.finished()) {
     const uint64_t flags = in.varint();
     if (flags > (kIsLog | kTruncating)) in.reject();
@@ -84,8 +87,8 @@ Result<Announcements> decode_announcements(std::string_view value) {
   return record;
 }
 
-Result<Inode> announce(kv::Transaction& transaction, kv::Peers& peers, InodeId id,
-                       std::optional<Announcement> own) {
+Result<Announced> announce(kv::Transaction& transaction, kv::Peers& peers, InodeId id,
+                           std::optional<Announcement> own) {
   return change_record(transaction, peers, id, [&](Announcements& record, Inode& inode) -> Status {
     std::vector<Announcement>& all = record.all;
     auto old = std::ranges::find(all, peers.own_id(), &Announcement::member);
@@ -96,7 +99,10 @@ Result<Inode> announce(kv::Transaction& transaction, kv::Peers& peers, InodeId i
     if (old == all.end()) old = all.insert(old, {.member = peers.own_id(), .since = wall_time()});
     old->is_log = own->is_log;
     old->truncating = own->truncating && inode.size > 0;
-    if (all.size() == 1) return {};
+    if (all.size() == 1) {
+      if (own->truncating) record.crowded = record.has_gap = false;
+      return {};
+    }
     record.crowded = true;
     if (std::ranges::none_of(all, &Announcement::truncating)) return {};
     for (Announcement& one : all) one.truncating = false;

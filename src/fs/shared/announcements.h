@@ -19,14 +19,20 @@ struct Announcement {
 
 struct Announcements {
   bool crowded = false;  // There has been more than one at a time.
+  bool has_gap = false;  // One of those has died.
   std::vector<Announcement> all;
 };
 
 Result<Announcements> decode_announcements(std::string_view value);
 
-// Replaces this mount's announcement, or with none withdraws it. Returns the inode as it then is.
-Result<Inode> announce(kv::Transaction& transaction, kv::Peers& peers, InodeId id,
-                       std::optional<Announcement> own);
+struct Announced {
+  Inode inode;
+  bool has_gap = false;
+};
+
+// Replaces this mount's announcement, or with none withdraws it.
+Result<Announced> announce(kv::Transaction& transaction, kv::Peers& peers, InodeId id,
+                           std::optional<Announcement> own);
 
 // Clears those of mounts that have gone.
 Status clear_dead_announcements(kv::Engine& engine, kv::Peers& peers);

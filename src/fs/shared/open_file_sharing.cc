@@ -18,9 +18,11 @@ Status OpenFile::catch_up() {
 Status OpenFile::catch_up_locked() {
   const Inode inode = TRY(load_inode(services_.engine, id_));
   if (!is_behind(inode)) return {};
+  // Its changes may be in there already, and an append must not be made twice.
+  if (in_doubt_) return fail(Errc::io, "the database was lost during a commit; close the file");
   Result<store::ContentPtr> content = services_.store.content(inode.content);
   if (content.is(Errc::not_found)) return fail(Errc::corrupt, "{}", content.error().message);
-  TRY(draft_->rebase(TRY(content), only_appended_));
+  TRY(draft_->rebase(TRY(content)));
   set_committed(std::move(*content));
   Lock lock(mutex_);
   overwrite_.reset();  // Putting it back would undo what another mount has written.
@@ -31,18 +33,24 @@ Status OpenFile::catch_up_locked() {
 Status OpenFile::announce_changes() {
   if (services_.peers == nullptr || announced_) return {};
   Lock no_commit(commit_mutex_);
-  return announced_ || !is_uncommitted() ? Status() : announce_locked(/*truncating=*/false);
+  return announce_if_needed();
+}
+
+Status OpenFile::announce_if_needed() {
+  if (services_.peers == nullptr || announced_ || !is_uncommitted()) return {};
+  return announce_locked(/*truncating=*/false);
 }
 
 Status OpenFile::announce_locked(bool truncating) {
   const Growth seen = growth();
   // The first bytes of a checkpoint pass for a log too.
-  const bool log = !truncating && (committed_ || seen.committed_as_log) && only_appended_ &&
-                   is_log(seen, *draft_);
+  const bool log = !truncating && (committed_ || seen.committed_as_log) &&
+                   draft_->only_appended() && is_log(seen, *draft_);
   Inode inode;
   TRY(services_.engine.transact([&](kv::Transaction& transaction) -> Status {
     inode = TRY(announce(transaction, *services_.peers, id_,
-                         Announcement{.is_log = log, .truncating = truncating}));
+                         Announcement{.is_log = log, .truncating = truncating}))
+                .inode;
     return {};
   }));
   announced_ = true;
@@ -51,21 +59,22 @@ Status OpenFile::announce_locked(bool truncating) {
   return {};
 }
 
-// In the transaction that commits or undoes its changes.
-Status OpenFile::update_announcement(kv::Transaction& transaction, Commit kind) {
-  if (services_.peers == nullptr) return {};
+// In the transaction that commits or undoes its changes. Returns whether the file has a gap.
+Result<bool> OpenFile::update_announcement(kv::Transaction& transaction, Commit kind) {
+  if (services_.peers == nullptr) return false;
   std::optional<Announcement> own;
   if (leaves_announcement(kind)) own = {.is_log = kind == Commit::log};
-  TRY(announce(transaction, *services_.peers, id_, own));
-  return {};
+  return TRY(announce(transaction, *services_.peers, id_, own)).has_gap;
 }
 
 Status OpenFile::withdraw_announcement() {
   if (!announced_) return {};
   Lock no_commit(commit_mutex_);
   if (!announced_) return {};
-  TRY(services_.engine.transact(
-      [&](kv::Transaction& t) { return update_announcement(t, Commit::finished); }));
+  TRY(services_.engine.transact([&](kv::Transaction& transaction) -> Status {
+    TRY(update_announcement(transaction, Commit::finished));
+    return {};
+  }));
   announced_ = false;
   return {};
 }

@@ -24,16 +24,31 @@ Result<std::optional<FileLock>> SharedLocks::test(InodeId id, const FileLock& wa
 Status SharedLocks::set(InodeId id, const FileLock& wanted, const std::function<bool()>& waits) {
   const OpenFilePtr file = files_.find(id);
   if (!file) return {};  // A file of history, which nobody can change, and has no id in common.
-  if (wanted.mode != FileLock::Mode::exclusive) TRY(files_.commit(file));
-  {
+  if (wanted.mode != FileLock::Mode::exclusive) TRY(commit_if_exclusive(file, wanted));
+  const auto note_use = [&] {
     Lock lock(mutex_);
     uses_.insert({id, wanted.handle, wanted.owner, wanted.is_flock});
-  }
-  TRY(wait_and_set(id, wanted, waits));
+  };
+  note_use();
+  const Status set = wait_and_set(id, wanted, waits);
+  note_use();  // Another of the owner's threads may have closed the file meanwhile.
+  TRY(set);
   if (wanted.mode == FileLock::Mode::none) return {};
   TRY(file->catch_up());
   services_.notices.bytes_changed(id, 0, 0);
   return {};
+}
+
+// The next holder must see what was written under the lock. Anybody else's writes may be half done.
+Status SharedLocks::commit_if_exclusive(const OpenFilePtr& file, const FileLock& owner) {
+  if (!file->is_uncommitted()) return {};
+  const HeldLock own{services_.peers->own_id(), owner};
+  const auto record = TRY(services_.engine.get(key_of(kv::Table::locks, file->id())));
+  const HeldLocks locks = TRY(decode_locks(record.value_or("")));
+  const bool exclusive = std::ranges::any_of(locks, [&](const HeldLock& held) {
+    return held.has_owner_of(own) && held.lock.mode == FileLock::Mode::exclusive;
+  });
+  return exclusive ? files_.commit(file) : Status();
 }
 
 Status SharedLocks::wait_and_set(InodeId id, const FileLock& wanted,
@@ -89,7 +104,8 @@ Status SharedLocks::release_owner(InodeId id, uint64_t owner, uint64_t handle) {
     owns_some = std::ranges::any_of(uses, of_owner);
     if (!owns_some && std::ranges::count(uses, handle, &Use::handle) == 0) return {};
   }
-  if (const OpenFilePtr file = files_.find(id); file && owns_some) TRY(files_.commit(file));
+  if (const OpenFilePtr file = files_.find(id); file && owns_some)
+    TRY(commit_if_exclusive(file, {.owner = owner}));
   const HeldLock none{services_.peers->own_id(), {.owner = owner}};
   TRY(change(id, [&](HeldLocks& locks) -> Status {
     apply_lock(locks, none);

@@ -32,6 +32,7 @@ class SharedLocks final : public Locks {
 
   enum class Outcome { set, blocked, blocked_by_closing };
 
+  Status commit_if_exclusive(const OpenFilePtr& file, const FileLock& owner);
   Result<Outcome> try_set(InodeId id, const FileLock& wanted);
   Status wait_and_set(InodeId id, const FileLock& wanted, const std::function<bool()>& waits);
   Status change(InodeId id, const std::function<Status(HeldLocks&)>& edit);

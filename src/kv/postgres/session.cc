@@ -7,11 +7,14 @@ namespace {
 
 using namespace postgres;
 
-// Whatever the server's defaults are. The table is only ever read by its keys, and a plan that was
-// made while it was small must not outlive that.
+// Whatever the server's defaults are. A mount that is cut off must soon lose its locks. The table
+// is only ever read by its keys, and a plan that was made while it was small must not outlive that.
 constexpr const char* kSettings = R"(
 SET default_transaction_isolation = 'read committed';
 SET idle_in_transaction_session_timeout = '5s';
+SET tcp_keepalives_idle = 5;
+SET tcp_keepalives_interval = 1;
+SET tcp_user_timeout = 10000;
 SET enable_seqscan = off;
 SET jit = off;
 SELECT set_config('synchronous_commit', 'on', false)

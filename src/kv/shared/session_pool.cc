@@ -31,7 +31,7 @@ void SessionPool::give_back(Session* session, bool broken) {
   if (broken) suspects.swap(idle_);
   if (owned && !broken) idle_.push_back(std::move(owned));
   --lent_;
-  returned_.notify_one();
+  returned_.notify_all();
 }
 
 void SessionPool::note_answer() {

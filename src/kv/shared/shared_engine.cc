@@ -192,6 +192,8 @@ class Joined final : public SharedEngine {
     if (roll > lease_.answered) holds = own_holds();
     lease_.renewed = TRY(now());
     lease_.answered = roll;
+    if (membership_.health != nullptr && !membership_.health->check())
+      lease_.membership.may_lead = false;
     if (Status saved = save(holds ? &*holds : nullptr); !saved) {
       lease_ = before;
       return saved;

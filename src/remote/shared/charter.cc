@@ -30,6 +30,13 @@ Result<std::optional<Charter>> find_charter(kv::Reader& reader) {
   return TRY(decode_charter(*value));
 }
 
+Status check_maker(kv::Reader& reader, uint64_t maker) {
+  const std::optional<Charter> charter = TRY(find_charter(reader));
+  if (charter && charter->maker == maker) return {};
+  return fail(Errc::busy,
+              "this machine was out of reach, and another has gone on to make the store");
+}
+
 void save_charter(kv::Transaction& transaction, const Charter& charter) {
   WireWriter out;
   out.varint(store::kFormatVersion).varint(charter.is_copy ? kIsCopy : 0);

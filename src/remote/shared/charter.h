@@ -19,6 +19,8 @@ struct Charter {
 
 Result<Charter> decode_charter(std::string_view value);
 Result<std::optional<Charter>> find_charter(kv::Reader& reader);
+// Errc::busy if another member has taken over the making.
+Status check_maker(kv::Reader& reader, uint64_t maker);
 void save_charter(kv::Transaction& transaction, const Charter& charter);
 
 }  // namespace ckptfs::remote

@@ -4,6 +4,7 @@
 #include <future>
 
 #include "../log_format.h"
+#include "charter.h"
 #include "ckptfs/store/packs.h"
 #include "shared_packs.h"
 
@@ -19,13 +20,14 @@ bool belongs_to_the_tree(const std::string& key) {
          table != kv::Table::outbox;
 }
 
-Status write_each(kv::Reader& from, kv::Engine& to,
+Status write_each(kv::Reader& from, kv::Engine& to, uint64_t maker,
                   const std::function<void(kv::Transaction&, const kv::Entry&)>& write) {
   for (kv::Range range{"", "\xff"};;) {
     const std::vector<kv::Entry> batch = TRY(from.scan(range, kRecordsAtOnce));
     if (batch.empty()) return {};
     range.start_after(batch.back().key);
     TRY(to.transact([&](kv::Transaction& transaction) -> Status {
+      TRY(check_maker(transaction, maker));
       for (const kv::Entry& record : batch) {
         if (belongs_to_the_tree(record.key)) write(transaction, record);
       }
@@ -34,22 +36,21 @@ Status write_each(kv::Reader& from, kv::Engine& to,
   }
 }
 
-Status copy_pack(const Source& source, Connection& target, PackId id, uint64_t size) {
+Status copy_pack(const Source& source, kv::Engine& records, uint64_t maker, Connection& target,
+                 PackId id, uint64_t size) {
   Buffer memory;
   const std::string name = store::pack_name(id);
   const Bytes pack = TRY(source.packs.get(name, 0, size, memory));
-  Status copied = upload_pack(target, name, pack);
-  if (copied.is(Errc::exists)) {  // From an attempt that was cut off.
-    TRY(target.patient_bucket().remove(kPackFolder + name));
-    copied = upload_pack(target, name, pack);
-  }
+  TRY(check_maker(records, maker));
+  TRY(target.patient_bucket().remove(kPackFolder + name));  // An earlier attempt may have torn it.
+  TRY(upload_pack(target, name, pack));
   source.progress.done_bytes += size;
-  return copied;
+  return {};
 }
 
 }  // namespace
 
-Status copy_store(const Source& source, kv::Engine& records, Connection& packs) {
+Status copy_store(const Source& source, kv::Engine& records, uint64_t maker, Connection& packs) {
   TRY(store::for_each_pack_size(source.records, [&](PackId, uint64_t size) -> Status {
     source.progress.total_bytes += size;
     return {};
@@ -61,13 +62,14 @@ Status copy_store(const Source& source, kv::Engine& records, Connection& packs) 
   };
   TRY(store::for_each_pack_size(source.records, [&](PackId id, uint64_t size) -> Status {
     TRY(wait_until_at_most(kPacksAtOnce - 1));
-    copies.push_back(
-        std::async(std::launch::async, copy_pack, std::cref(source), std::ref(packs), id, size));
+    copies.push_back(std::async(std::launch::async, [&, id, size] {
+      return copy_pack(source, records, maker, packs, id, size);
+    }));
     return {};
   }));
   TRY(wait_until_at_most(0));
-  TRY(write_each(records, records, [](auto& writes, auto& old) { writes.remove(old.key); }));
-  return write_each(source.records, records,
+  TRY(write_each(records, records, maker, [](auto& writes, auto& old) { writes.remove(old.key); }));
+  return write_each(source.records, records, maker,
                     [](auto& writes, auto& record) { writes.put(record.key, record.value); });
 }
 

@@ -28,7 +28,11 @@ class DirectUpload final : public blob::Upload {
 
 Status upload_pack(Connection& connection, const std::string& name, Bytes pack) {
   blob::Bucket& bucket = connection.patient_bucket();
+  // While a folder is not mounted, the pack would land on this machine's own disk.
+  const bool in_folder = !connection.link().folder.empty();
+  if (in_folder) TRY(connection.verify());
   Status made = bucket.create(kPackFolder + name, pack);
+  if (in_folder) TRY(connection.verify());
   if (!made.is(Errc::exists) || TRY(holds_pack(bucket, name, pack))) {
     return made.is(Errc::exists) ? Status() : made;
   }

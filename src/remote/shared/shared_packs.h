@@ -27,6 +27,7 @@ class SharedPacks final : public blob::Storage, public blob::Cache {
   blob::Cache* cache() override { return this; }
   std::optional<Capacity> capacity_elsewhere() override;
 
+  bool traffic_costs() const override { return connection_.link().folder.empty(); }
   bool holds(const std::string& name, uint64_t offset) override {
     return cache_.holds(name, offset);
   }

@@ -67,11 +67,13 @@ struct SharedStore::Parts {
                   connection->link().location());
     }
     TRY(connection->unlock());
-    if (source != nullptr) TRY(copy_store(*source, *engine, *connection));
+    const uint64_t maker = charter.maker;
+    if (source != nullptr) TRY(copy_store(*source, *engine, maker, *connection));
     const Link& link = connection->link();
     charter = {charter.id, 0, false, link.location(), link.s3.endpoint, link.s3.region};
     made_here = true;
     return engine->transact([&](kv::Transaction& transaction) -> Status {
+      TRY(check_maker(transaction, maker));
       save_charter(transaction, charter);
       return {};
     });
