@@ -38,6 +38,12 @@ public_headers = include_directories('include')
 
 subdir('src')
 subdir('tools/ckptfs')
+subdir('systemd')
+
+manual = get_option('datadir') / 'doc/ckptfs'
+install_data('README.md', install_dir: manual)
+install_subdir('docs', install_dir: manual)
+
 if get_option('tests')
   subdir('tests')
 endif

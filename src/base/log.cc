@@ -3,6 +3,8 @@
 #include <spdlog/logger.h>
 #include <spdlog/sinks/rotating_file_sink.h>
 #include <spdlog/sinks/stdout_sinks.h>
+#include <spdlog/sinks/systemd_sink.h>
+#include <unistd.h>
 
 #include "ckptfs/base/bytes.h"
 #include "ckptfs/base/units.h"
@@ -31,6 +33,14 @@ Status to_file(const std::string& path) {
   } catch (const spdlog::spdlog_ex& problem) {
     return fail(Errc::io, "cannot open the log: {}", problem.what());
   }
+  return {};
+}
+
+Status to_journal() {
+  // Without the socket, libsystemd drops every message and reports success.
+  if (::access("/run/systemd/journal/socket", W_OK) != 0)
+    return fail(Errc::not_found, "no journal is running here; give --log a file");
+  current() = make_logger(std::make_shared<spdlog::sinks::systemd_sink_mt>());
   return {};
 }
 

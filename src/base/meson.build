@@ -22,6 +22,7 @@ base_dep = declare_dependency(
     include_directories: public_headers,
     dependencies: base_public + [
       dependency('libcrypto'),
+      dependency('libsystemd'),
       dependency('libxxhash'),
       dependency('spdlog'),
     ],

@@ -13,6 +13,9 @@ Handler run_versions, run_snapshot_create, run_snapshot_list, run_snapshot_delet
     run_prune;
 Handler run_diff, run_restore, run_clone, run_latest, run_heal;
 
+// The fields of `status` that need no answer from a server.
+Json local_status(fs::Volume& volume);
+
 Status check_writable(const Context& context);
 
 // A request's fields. One that is missing or of the wrong type counts as not given.

@@ -1,16 +1,15 @@
 #include "ckptfs/control/mounts.h"
 
 #include <mntent.h>
-#include <spawn.h>
 #include <sys/mount.h>
 #include <sys/statfs.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <climits>
 #include <filesystem>
 
+#include "child.h"
 #include "ckptfs/fuse/session.h"
 
 namespace ckptfs::control {
@@ -18,15 +17,24 @@ namespace {
 
 // The way for users other than root.
 Status run_fusermount(const std::string& mountpoint, bool lazy) {
-  const std::array<const char*, 5> arguments = {"fusermount3", lazy ? "-uz" : "-u", "--",
-                                                mountpoint.c_str(), nullptr};
-  pid_t child = 0;
-  const int problem = ::posix_spawnp(&child, arguments[0], nullptr, nullptr,
-                                     const_cast<char* const*>(arguments.data()), environ);
-  if (problem != 0) return fail_errno(problem, "cannot run fusermount3 (of the package fuse3)");
-  int status = 0;
-  if (::waitpid(child, &status, 0) == child && status == 0) return {};
-  return fail(Errc::io, "fusermount3 could not unmount {}", mountpoint);
+  const Status ran = run_quietly({"fusermount3", lazy ? "-uz" : "-u", "--", mountpoint});
+  if (ran) return {};
+  return fail(ran.error().code, "cannot unmount {}: {}{}", mountpoint, ran.error().message,
+              ran.is(Errc::not_found) ? "; install the package fuse3" : "");
+}
+
+// Visits each line of the table, with its mount if that is one of ours.
+void for_each_mount(const std::string& table_path,
+                    const std::function<void(std::string_view, std::optional<Mount>)>& visit) {
+  const std::unique_ptr<FILE, int (*)(FILE*)> table(::setmntent(table_path.c_str(), "re"),
+                                                    &::endmntent);
+  mntent entry{};
+  std::vector<char> line(16 * PATH_MAX);
+  while (table && ::getmntent_r(table.get(), &entry, line.data(), static_cast<int>(line.size()))) {
+    const bool ours = entry.mnt_type == fuse::kFilesystemType;
+    visit(entry.mnt_dir,
+          ours ? std::optional(Mount{entry.mnt_fsname, entry.mnt_dir}) : std::nullopt);
+  }
 }
 
 }  // namespace
@@ -55,19 +63,21 @@ bool is_within(std::string_view path, std::string_view directory) {
 }
 
 std::optional<Mount> mount_holding(const std::string& path, const std::string& table_path) {
-  const std::unique_ptr<FILE, int (*)(FILE*)> table(::setmntent(table_path.c_str(), "re"),
-                                                    &::endmntent);
   std::optional<Mount> found;
   size_t longest = 0;
-  mntent entry{};
-  std::vector<char> line(16 * PATH_MAX);
-  while (table && ::getmntent_r(table.get(), &entry, line.data(), static_cast<int>(line.size()))) {
-    const std::string_view mountpoint = entry.mnt_dir;
-    if (!is_within(path, mountpoint) || mountpoint.size() < longest) continue;
+  for_each_mount(table_path, [&](std::string_view mountpoint, std::optional<Mount> mount) {
+    if (!is_within(path, mountpoint) || mountpoint.size() < longest) return;
     longest = mountpoint.size();
-    found.reset();
-    if (entry.mnt_type == fuse::kFilesystemType) found = {entry.mnt_fsname, entry.mnt_dir};
-  }
+    found = std::move(mount);
+  });
+  return found;
+}
+
+std::optional<Mount> mount_of(const std::string& store) {
+  std::optional<Mount> found;
+  for_each_mount(kMountTable, [&](std::string_view /*mountpoint*/, std::optional<Mount> mount) {
+    if (!found && mount && mount->store == store) found = std::move(mount);
+  });
   return found;
 }
 

@@ -44,18 +44,12 @@ Json database_of(remote::SharedStore& shared) {
           {"reads", traffic.reads}};
 }
 
-}  // namespace
-
-Result<Json> run_status(const Context& context, const Json& /*request*/) {
-  fs::Volume& volume = context.volume;
-  const store::Activity activity = volume.store().activity();
-  const size_t queued_changes = volume.queued_changes();
-  const size_t uncommitted_files = volume.filesystem().uncommitted_files();
-
+Json errors_of(fs::Volume& volume, const store::Activity& activity) {
   Json errors = Json::array();
-  if (const Status health = volume.health().check(); !health) {
-    errors.push_back(as_utf8(health.error().message));
-  }
+  const auto note = [&](const Status& status) {
+    if (!status) errors.push_back(as_utf8(status.error().message));
+  };
+  note(volume.health().check());
   if (volume.space().waiting_for_room()) {
     errors.push_back("the store's disk is full: commits are waiting for free space on it");
   }
@@ -63,37 +57,63 @@ Result<Json> run_status(const Context& context, const Json& /*request*/) {
     errors.push_back(fmt::format("{} reads met damaged chunks; ckptfs check names the files",
                                  activity.damaged_reads));
   }
+  if (const kv::Peers* peers = volume.peers()) note(peers->check());
+  return errors;
+}
+
+}  // namespace
+
+Json local_status(fs::Volume& volume) {
+  const store::Activity activity = volume.store().activity();
+  const size_t queued_changes = volume.queued_changes();
+  const size_t uncommitted_files = volume.filesystem().uncommitted_files();
+  const Result<Capacity> capacity = volume.store().capacity();
+
+  Json errors = errors_of(volume, activity);
+  if (!capacity) errors.push_back(as_utf8(capacity.error().message));
   Json bucket;
+  Json database;
   if (const remote::Replica* replica = volume.replica()) {
     const remote::State state = replica->state();
     bucket = json_of(state);
     for (const std::string& error : state.errors) errors.push_back(as_utf8(error));
   }
-  Json database;
-  Json mounts;
   if (remote::SharedStore* shared = volume.shared()) {
     bucket = json_of(shared->state());
     database = database_of(*shared);
-    mounts = TRY(mounts_of(shared->engine()));
-    if (const Status member = shared->engine().check(); !member)
-      errors.push_back(member.error().message);
   }
-  return Json{{"store", as_utf8(volume.folder().path())},
-              {"pid", ::getpid()},
-              {"buffer_bytes", activity.buffer_size},
-              {"buffered_bytes", activity.buffered_bytes},
-              {"packing_bytes", activity.packing_bytes},
-              {"queued_changes", queued_changes},
-              {"uncommitted_files", uncommitted_files},
-              {"durable", queued_changes == 0 && uncommitted_files == 0},
-              {"ingested_bytes", activity.ingested_bytes},
-              {"duplicate_bytes", activity.duplicate_bytes},
-              {"files_awaiting_deltas", TRY(context.history.unpaired_files())},
-              {"available_bytes", TRY(volume.store().capacity()).available_bytes},
-              {"bucket", std::move(bucket)},
-              {"database", std::move(database)},
-              {"mounts", std::move(mounts)},
-              {"errors", std::move(errors)}};
+  return {{"store", as_utf8(volume.folder().path())},
+          {"pid", ::getpid()},
+          {"buffer_bytes", activity.buffer_size},
+          {"buffered_bytes", activity.buffered_bytes},
+          {"packing_bytes", activity.packing_bytes},
+          {"queued_changes", queued_changes},
+          {"uncommitted_files", uncommitted_files},
+          {"durable", queued_changes == 0 && uncommitted_files == 0},
+          {"durability_lag_seconds", volume.lag_seconds()},
+          {"written_bytes", activity.written_bytes},
+          {"read_bytes", activity.read_bytes},
+          {"writers_waited_seconds", activity.writers_waited_seconds},
+          {"ingested_bytes", activity.ingested_bytes},
+          {"duplicate_bytes", activity.duplicate_bytes},
+          {"compression_saved_bytes", activity.compression_saved_bytes},
+          {"delta_saved_bytes", activity.delta_saved_bytes},
+          {"cache_hits", activity.cache_hits},
+          {"cache_misses", activity.cache_misses},
+          {"interrupted_saves", volume.filesystem().interrupted_saves()},
+          {"damaged_chunks", activity.damaged_chunks},
+          {"available_bytes", capacity.value_or(Capacity()).available_bytes},
+          {"bucket", std::move(bucket)},
+          {"database", std::move(database)},
+          {"errors", std::move(errors)}};
+}
+
+Result<Json> run_status(const Context& context, const Json& /*request*/) {
+  Json status = local_status(context.volume);
+  status["files_awaiting_deltas"] = TRY(context.history.unpaired_files());
+  remote::SharedStore* const shared = context.volume.shared();
+  status["mounts"] = shared != nullptr ? TRY(mounts_of(shared->engine())) : Json();
+  return status;
 }
 
 }  // namespace ckptfs::control

@@ -234,9 +234,12 @@ class Live final : public LiveFilesystem {
   }
 
   size_t uncommitted_files() override { return files_.uncommitted().size(); }
+  uint64_t interrupted_saves() const override { return interrupted_saves_; }
 
  private:
-  Services services() { return {engine_, store_, notices_, options_, observer_, peers_}; }
+  Services services() {
+    return {engine_, store_, notices_, options_, observer_, interrupted_saves_, peers_};
+  }
 
   Status transact(const kv::Engine::Body& body) {
     TRY(files_.commit_due());
@@ -287,6 +290,7 @@ class Live final : public LiveFilesystem {
   const Options options_;
   CacheNotices notices_;
   Observer* observer_ = nullptr;
+  std::atomic<uint64_t> interrupted_saves_ = 0;
   kv::IdAllocator ids_;
   Lifetimes lifetimes_;
   OpenFiles files_;

@@ -99,12 +99,16 @@ Result<bool> OpenFile::abandon(Author author, bool may_put_back) {
   }
   const Growth seen = growth();
   const bool log = is_log(seen, *draft_);
-  if (overwrite && may_put_back && !log && TRY(put_back(*overwrite))) return true;
+  if (overwrite && may_put_back && !log && TRY(put_back(*overwrite))) {
+    ++services_.interrupted_saves;
+    return true;
+  }
   if (!has_changes_by(author)) return false;
   // The first bytes of a checkpoint pass for a log too, so this asks for more.
   const bool surely_log =
       log && (seen.committed_as_log || (draft_->size() > 0 && starts_as_text(*draft_)));
   TRY(commit_locked(surely_log ? Commit::finished : Commit::interrupted));
+  if (!surely_log) ++services_.interrupted_saves;
   return false;
 }
 

@@ -11,6 +11,7 @@ struct Services {
   CacheNotices& notices;
   const Options& options;
   Observer* const& observer;
+  std::atomic<uint64_t>& interrupted_saves;
   kv::Peers* peers = nullptr;
 };
 

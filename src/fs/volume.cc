@@ -133,9 +133,15 @@ void Volume::stop() {
   store_.reset();
 }
 
+void Volume::drain() {
+  stop_waiting();
+  (void)filesystem_->sync();  // A failure is in health_.
+  if (replica_) uploaded_ = replica_->finish_uploads();
+}
+
 Status Volume::close(std::unique_ptr<Volume> volume) {
   volume->stop();
-  if (volume->replica_) volume->uploaded_ = volume->replica_->finish_uploads();
+  if (volume->replica_ && volume->uploaded_) volume->uploaded_ = volume->replica_->finish_uploads();
   TRY(volume->health_.check());
   return volume->uploaded_;
 }

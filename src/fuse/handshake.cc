@@ -1,7 +1,6 @@
 #include "handshake.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <linux/fuse.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -9,13 +8,13 @@
 #include <cstddef>
 #include <fstream>
 
+#include "ckptfs/fuse/device.h"
+
 namespace ckptfs::fuse {
 namespace {
 
 // FUSE_DIRECT_IO_ALLOW_MMAP, as a bit of the second word of flags.
 constexpr uint32_t kDirectIoAllowMmap = 1U << (36 - 32);
-
-constexpr int kReadAheadKiB = 2048;
 
 }  // namespace
 
@@ -23,8 +22,7 @@ void Handshake::note_mount(const std::string& mountpoint) {
   struct statx status{};
   // DONT_SYNC, because nobody is answering requests yet.
   if (::statx(AT_FDCWD, mountpoint.c_str(), AT_STATX_DONT_SYNC, 0, &status) != 0) return;
-  read_ahead_setting_ =
-      fmt::format("/sys/class/bdi/{}:{}/read_ahead_kb", status.stx_dev_major, status.stx_dev_minor);
+  read_ahead_setting_ = read_ahead_setting(status.stx_dev_major, status.stx_dev_minor);
 }
 
 ssize_t Handshake::read(int fd, void* buffer, size_t size) {

@@ -3,6 +3,7 @@ fuse_dep = declare_dependency(
   link_with: library(
     'ckptfs-fuse',
     'attribute_requests.cc',
+    'device.cc',
     'directory_requests.cc',
     'file_requests.cc',
     'handshake.cc',

@@ -1,13 +1,10 @@
 #include "ckptfs/fuse/session.h"
 
-#include <fcntl.h>
-
-#include <cerrno>
 #include <cstdio>
 #include <cstdlib>
 
-#include "ckptfs/base/descriptor.h"
 #include "ckptfs/base/log.h"
+#include "ckptfs/fuse/device.h"
 #include "kernel_cache.h"
 #include "requests.h"
 #include "stop_signals.h"
@@ -40,17 +37,6 @@ Status call_libfuse(std::string_view what, const std::function<bool()>& call) {
   captured_messages = nullptr;
   if (succeeded) return {};
   return fail(Errc::io, "{}: {}", what, messages.empty() ? "fusermount3 failed" : messages);
-}
-
-Status check_device() {
-  if (Descriptor(::open("/dev/fuse", O_RDWR | O_CLOEXEC))) return {};
-  const int error_number = errno;
-  const char* const advice = error_number == EACCES
-                                 ? "this user needs to be able to read and write it"
-                                 : "load the module (modprobe fuse), or start the container with "
-                                   "--device /dev/fuse --cap-add SYS_ADMIN";
-  const Error error = fail_errno(error_number, "cannot open /dev/fuse").value();
-  return fail(error.code, "{}; {}", error.message, advice);
 }
 
 void on_init(void* connection, fuse_conn_info* kernel) {
@@ -129,7 +115,10 @@ Session::Session(std::unique_ptr<State> state) : state_(std::move(state)) {}
 Session::~Session() { fuse_session_destroy(state_->session); }
 
 Result<std::unique_ptr<Session>> Session::prepare(MountOptions options) {
-  TRY(check_device());
+  if (const Status usable = try_device(); !usable) {
+    return fail(usable.error().code, "{}; {}", usable.error().message,
+                advice_for_device(usable.error()));
+  }
   fuse_set_log_func(log_for_libfuse);
   auto state = std::make_unique<State>();
   state->options = std::move(options);

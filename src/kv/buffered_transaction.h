@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <map>
 
 #include "ckptfs/kv/engine.h"
@@ -12,6 +13,7 @@ using Writes = std::map<std::string, std::optional<std::string>, std::less<>>;
 struct Changes {
   Writes writes;
   std::vector<std::shared_ptr<Token>> tokens;
+  std::chrono::steady_clock::time_point begun = std::chrono::steady_clock::now();
 
   bool ready() const;
   Status wait() const;

@@ -97,6 +97,12 @@ size_t CommitQueue::length() const {
   return queue_.size();
 }
 
+double CommitQueue::lag_seconds() const {
+  Lock lock(mutex_);
+  if (queue_.empty()) return 0;
+  return std::chrono::duration<double>(after({}) - queue_.front()->begun).count();
+}
+
 Status CommitQueue::wait_until_durable(uint64_t sequence) {
   Batch to_hurry;
   {

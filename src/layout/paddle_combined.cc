@@ -10,6 +10,8 @@ constexpr size_t kZerosSize = 16;
 constexpr size_t kZerosInSignature = 8;  // All of them would leave no room for anything else.
 constexpr size_t kLengthSize = 4;
 constexpr uint64_t kMaxDescriptorSize = 255;
+// A first tensor with less, a scalar, would begin inside the signature. The next one is found.
+constexpr uint64_t kLeastFirstDescriptor = kSignatureSize - kZerosInSignature - kLengthSize;
 constexpr uint8_t kDtypeTag = 0x08;
 
 enum DescriptorField { kDtype = 1, kDimension = 2 };
@@ -66,7 +68,7 @@ class PaddleCombinedParser final : public Parser {
 bool has_signature(Bytes head) {
   if (head[kZerosInSignature + kLengthSize] != kDtypeTag) return false;
   const uint64_t length = little_endian(head, kZerosInSignature, kLengthSize);
-  return little_endian(head, 0, kZerosInSignature) == 0 && length >= 2 &&
+  return little_endian(head, 0, kZerosInSignature) == 0 && length >= kLeastFirstDescriptor &&
          length <= kMaxDescriptorSize;
 }
 

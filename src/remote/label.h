@@ -32,6 +32,7 @@ struct Link {
   // An s3:// URL, or the absolute path of a folder.
   static Result<Link> to(const std::string& location);
   std::string location() const { return folder.empty() ? s3.url.text() : folder; }
+  std::string database_settings() const { return database.empty() ? "postgres://" : database; }
 };
 
 Status save_link(Disk& disk, const std::string& path, const Link& link);

@@ -11,6 +11,7 @@ remote_dep = declare_dependency(
     'outbox.cc',
     'pack_cache.cc',
     'persistence.cc',
+    'probe.cc',
     'replica.cc',
     'shared/charter.cc',
     'shared/copying.cc',

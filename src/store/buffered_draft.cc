@@ -78,7 +78,7 @@ class BufferedDraft final : public Draft, public WriteBuffer::Holder {
   Result<std::vector<SharedBytes>> read(uint64_t offset, size_t length) override {
     const auto [extents, end] = view(offset, length);
     if (offset >= end) return std::vector<SharedBytes>();
-    traffic_ += end - offset;
+    traffic_.read += end - offset;
     return reader_.read(extents, offset, end,
                         [this](uint64_t from, uint64_t to) { return view(from, to - from).first; });
   }
@@ -217,7 +217,7 @@ class BufferedDraft final : public Draft, public WriteBuffer::Holder {
     CHECK(bytes.size() <= kMaxWriteSize);
     TRY(health_.check());
     if (bytes.empty()) return {};
-    traffic_ += bytes.size();
+    traffic_.written += bytes.size();
     std::vector<BlockPool::Block> blocks;
     while (true) {
       size_t needed = 0;
@@ -287,7 +287,7 @@ class BufferedDraft final : public Draft, public WriteBuffer::Holder {
 
   WriteBuffer& buffer_;
   Health& health_;
-  std::atomic<uint64_t>& traffic_;
+  Traffic& traffic_;
   std::optional<WriteBuffer::Registration> registration_;
   ExtentReader reader_;
   mutable Mutex mutex_;

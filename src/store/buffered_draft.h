@@ -3,6 +3,7 @@
 #include "chunk_cache.h"
 #include "ckptfs/store/draft.h"
 #include "contents.h"
+#include "traffic.h"
 #include "write_buffer.h"
 
 namespace ckptfs::store {
@@ -13,7 +14,7 @@ struct DraftServices {
   Contents& contents;
   ChunkCache& cache;
   Health& health;
-  std::atomic<uint64_t>& traffic;  // Counts the bytes read and written.
+  Traffic& traffic;
   bool shared = false;
 };
 

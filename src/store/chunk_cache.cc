@@ -26,11 +26,13 @@ Result<SharedBytes> ChunkCache::get(const Digest& digest) {
   {
     Lock lock(mutex_);
     if (const auto found = by_digest_.find(digest); found != by_digest_.end()) {
+      ++hits_;
       by_age_.splice(by_age_.end(), by_age_, found->second);
       slot = *found->second;
       set_charge(*slot, slot->charge, false);
       if (slot->outcome) return *slot->outcome;
     } else {
+      ++misses_;
       slot = add(digest);
     }
   }

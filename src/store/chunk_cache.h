@@ -20,6 +20,9 @@ class ChunkCache {
   // False if half of the cache is taken by chunks fetched ahead that nobody has read yet.
   bool prefetch(const Chunk::Place& place, uint64_t size_hint);
 
+  uint64_t hits() const { return hits_; }
+  uint64_t misses() const { return misses_; }
+
  private:
   // Guarded by the cache's mutex.
   struct Slot {
@@ -38,6 +41,8 @@ class ChunkCache {
 
   ChunkLoader& loader_;
   const uint64_t capacity_;
+  std::atomic<uint64_t> hits_ = 0;
+  std::atomic<uint64_t> misses_ = 0;
   Mutex mutex_;
   Condition loaded_;
   Slots by_age_ GUARDED_BY(mutex_);  // Oldest first.

@@ -110,6 +110,7 @@ void ChunkLoader::mark_damaged(const Digest& digest, const ChunkRecord& record,
   if (cause.code == Errc::unavailable) return;
   ++damaged_reads_;
   if (record.damaged) return;
+  ++damaged_chunks_;
   log::error("{}", cause.message);
   const Status marked = backing_.engine.transact([&](kv::Transaction& transaction) -> Status {
     std::optional<ChunkRecord> now = TRY(find_chunk(transaction, digest));

@@ -33,6 +33,7 @@ class ChunkLoader {
   void mark_damaged(const Digest& digest, const ChunkRecord& record, const Error& cause);
 
   uint64_t damaged_reads() const { return damaged_reads_; }
+  uint64_t damaged_chunks() const { return damaged_chunks_; }
 
  private:
   template <class Read>
@@ -47,6 +48,7 @@ class ChunkLoader {
   const Backing backing_;
   Packer& packer_;
   std::atomic<uint64_t> damaged_reads_ = 0;
+  std::atomic<uint64_t> damaged_chunks_ = 0;
 };
 
 }  // namespace ckptfs::store

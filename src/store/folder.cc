@@ -9,6 +9,7 @@
 #include <filesystem>
 #include <thread>
 
+#include "ckptfs/base/mutex.h"
 #include "ckptfs/base/units.h"
 #include "format_record.h"
 
@@ -48,6 +49,19 @@ Result<Descriptor> lock_directory(const std::string& path) {
   return fail(Errc::busy, "the store {} is in use{}", path, telling ? ": " + state : "");
 }
 
+// Returns whether it came free.
+Result<bool> wait_for_lock(const std::string& path, void (*still_waiting)(),
+                           const std::function<bool()>& is_worth_it) {
+  const Descriptor directory = TRY(open_directory(path));
+  for (int tries = 1; ::flock(directory.get(), LOCK_SH | LOCK_NB) != 0; ++tries) {
+    if (errno != EWOULDBLOCK) return fail_errno(errno, "cannot lock the store");
+    if (!is_worth_it()) return false;
+    if (tries % 1000 == 350) still_waiting();
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+  return true;
+}
+
 }  // namespace
 
 Folder::Folder(Disk& disk, std::string path, Descriptor lock)
@@ -66,8 +80,7 @@ Result<Folder> Folder::open(Disk& disk, const std::string& path, Want want) {
   const auto holds = [&](const char* name) { return std::count(names.begin(), names.end(), name); };
 
   if (holds(kFormatFile)) {
-    const auto record = TRY(read_small_file(disk, path + "/" + kFormatFile, kMaxFormatRecordSize));
-    folder.features_ = TRY(check_format_record(record, path));
+    folder.features_ = TRY(features_of(disk, path));
     if (want == Want::fresh) return fail(Errc::exists, "{} is a ckptfs store already", path);
     return folder;
   }
@@ -84,6 +97,11 @@ Result<Folder> Folder::open(Disk& disk, const std::string& path, Want want) {
   if (holds("bucket.json")) TRY(folder.clear_attempt_with_bucket(want));
   TRY(folder.start_creating());
   return folder;
+}
+
+Result<Features> Folder::features_of(Disk& disk, const std::string& path) {
+  const auto record = TRY(read_small_file(disk, path + "/" + kFormatFile, kMaxFormatRecordSize));
+  return check_format_record(record, path);
 }
 
 Status Folder::clear_attempt_with_bucket(Want want) {
@@ -133,6 +151,13 @@ void Folder::mark_open(std::string_view purpose) {
   write_state(fmt::format("process {} has it {}", ::getpid(), purpose));
 }
 
+// A lock rather than a write, which would wait behind the very backlog that it tells of.
+void Folder::mark_closing() {
+  if (closing_) return;
+  closing_ = Descriptor(::openat(lock_.get(), kStateFile, O_RDWR | O_CLOEXEC));
+  (void)::flock(closing_.get(), LOCK_EX);
+}
+
 void Folder::mark_closed(const Status& outcome) {
   write_state(outcome ? kClosed : outcome.error().message);
 }
@@ -144,13 +169,20 @@ void Folder::write_state(std::string_view state) {
   [[maybe_unused]] const ssize_t written = ::pwrite(file.get(), line.data(), line.size(), 0);
 }
 
+bool Folder::wait_while_closing(const std::string& path, void (*still_waiting)()) {
+  const Deadline grace = after(std::chrono::seconds(3));
+  return wait_for_lock(path, still_waiting,
+                       [&] {
+                         const std::string state = read_state(path);
+                         if (state.ends_with(kClosing)) return true;
+                         return after({}) < grace &&
+                                (state == kClosed || state.find(" has it mounted ") != state.npos);
+                       })
+      .value_or(true);
+}
+
 Status Folder::wait_until_closed(const std::string& path, void (*still_waiting)()) {
-  const Descriptor directory = TRY(open_directory(path));
-  for (int tries = 1; ::flock(directory.get(), LOCK_SH | LOCK_NB) != 0; ++tries) {
-    if (errno != EWOULDBLOCK) return fail_errno(errno, "cannot lock the store");
-    if (tries % 1000 == 0) still_waiting();
-    std::this_thread::sleep_for(std::chrono::milliseconds(10));
-  }
+  TRY(wait_for_lock(path, still_waiting, [] { return true; }));
   const std::string state = read_state(path);
   if (state == kClosed) return {};
   return fail(Errc::io, "the store {} was not closed cleanly; its last state: {}", path, state);

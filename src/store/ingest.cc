@@ -77,6 +77,7 @@ Result<Chunk::Place> Ingest::place(Bytes plain, Element element) {
   const MutableBytes room = scratch.resize(codec::encode_bound(kMaxChunkSize));
   const uint64_t plain_hash = fast_hash(plain);
   const Bytes stored = room.first(codec::encode(plain, element, room));
+  compression_saved_bytes_ += plain.size() - std::min(plain.size(), stored.size());
   const ChunkForm form{.plain_size = static_cast<uint32_t>(plain.size()),
                        .plain_hash = plain_hash,
                        .stored_size = static_cast<uint32_t>(stored.size())};

@@ -21,6 +21,7 @@ class Ingest {
   void wait_until_idle(Deadline deadline) { workers_.wait_until_at_most(0, deadline); }
   uint64_t ingested_bytes() const { return ingested_bytes_; }
   uint64_t duplicate_bytes() const { return duplicate_bytes_; }
+  uint64_t compression_saved_bytes() const { return compression_saved_bytes_; }
 
  private:
   void process(Chunk& chunk, Element element);
@@ -32,6 +33,7 @@ class Ingest {
   Packer& packer_;
   std::atomic<uint64_t> ingested_bytes_ = 0;
   std::atomic<uint64_t> duplicate_bytes_ = 0;
+  std::atomic<uint64_t> compression_saved_bytes_ = 0;
   ThreadPool workers_;
 };
 

@@ -152,7 +152,7 @@ Result<uint64_t> Reducer::make_deltas(const std::vector<Match>& matches,
 Status Reducer::wait_for_turn(Pace pace, Progress& progress) {
   // Long enough for a chunk of our own to leave the workers.
   if (pace == Pace::yielding) services_.ingest.wait_until_idle(after(kPause / 25));
-  const uint64_t traffic = others_traffic_;
+  const uint64_t traffic = others_traffic_.total();
   const bool busy =
       traffic - std::exchange(traffic_seen_, traffic) >= kBusyBytes || !services_.ingest.is_idle();
   constexpr int kSteps = 10;

@@ -26,8 +26,8 @@ class Reducer {
   bool has_room(uint64_t extra = 0) const;
 
   const Backing backing_;
-  const std::atomic<uint64_t>& others_traffic_;
-  std::atomic<uint64_t> own_traffic_ = 0;
+  const Traffic& others_traffic_;
+  Traffic own_traffic_;
   const DraftServices services_;
   Collector& collector_;
   Rewriter rewriter_;

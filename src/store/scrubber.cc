@@ -45,7 +45,7 @@ Result<milliseconds> Scrubber::step(std::chrono::seconds interval) {
       return std::min(kLongestWait, milliseconds(std::llround(std::min(left, 1e9) * 1000) + 1));
     state_ = {wall_time(), all_of(kv::Table::chunk).begin};
   }
-  const uint64_t traffic = traffic_;
+  const uint64_t traffic = traffic_.total();
   const bool busy = traffic - std::exchange(traffic_seen_, traffic) >= kMaxChunkSize;
 
   kv::Range range = all_of(kv::Table::chunk);

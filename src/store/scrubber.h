@@ -4,6 +4,7 @@
 
 #include "chunk_loader.h"
 #include "ckptfs/base/alarm.h"
+#include "traffic.h"
 
 namespace ckptfs::store {
 
@@ -14,7 +15,7 @@ class Scrubber {
   static constexpr uint64_t kBytesPerSecond = 16 * kMiB;
 
   // It waits for a second whenever `traffic` has grown by much.
-  Scrubber(const Backing& backing, ChunkLoader& loader, const std::atomic<uint64_t>& traffic)
+  Scrubber(const Backing& backing, ChunkLoader& loader, const Traffic& traffic)
       : backing_(backing), loader_(loader), traffic_(traffic) {}
   ~Scrubber();
 
@@ -29,7 +30,7 @@ class Scrubber {
 
   const Backing backing_;
   ChunkLoader& loader_;
-  const std::atomic<uint64_t>& traffic_;
+  const Traffic& traffic_;
   Alarm alarm_{std::chrono::seconds(1)};
   std::thread thread_;
 

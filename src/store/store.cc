@@ -93,7 +93,8 @@ struct Store::Parts {
   ChunkCache cache;
   Collector collector;
   WriteBuffer buffer;
-  std::atomic<uint64_t> traffic = 0;
+  Traffic traffic;
+  std::atomic<uint64_t> delta_saved_bytes = 0;
   Reducer reducer;
   Scrubber scrubber;
   const kv::Peers::Enrolment enrolment;
@@ -129,7 +130,9 @@ Result<std::shared_ptr<Draft>> Store::draft(const ContentPtr& base) {
 }
 
 Result<uint64_t> Store::reduce(Succession saves, Pace pace, Progress& progress) {
-  return parts_->reducer.reduce(std::move(saves), pace, progress);
+  const uint64_t saved = TRY(parts_->reducer.reduce(std::move(saves), pace, progress));
+  parts_->delta_saved_bytes += saved;
+  return saved;
 }
 
 Result<Capacity> Store::capacity() {
@@ -159,9 +162,17 @@ Activity Store::activity() const {
   return {.buffer_size = parts_->buffer_memory->capacity(),
           .buffered_bytes = parts_->buffer_memory->bytes_in_use(),
           .packing_bytes = parts_->packer.unrecorded_bytes(),
+          .written_bytes = parts_->traffic.written,
+          .read_bytes = parts_->traffic.read,
+          .writers_waited_seconds = parts_->buffer.waited_seconds(),
           .ingested_bytes = parts_->ingest.ingested_bytes(),
           .duplicate_bytes = parts_->ingest.duplicate_bytes(),
-          .damaged_reads = parts_->loader.damaged_reads()};
+          .compression_saved_bytes = parts_->ingest.compression_saved_bytes(),
+          .delta_saved_bytes = parts_->delta_saved_bytes,
+          .cache_hits = parts_->cache.hits(),
+          .cache_misses = parts_->cache.misses(),
+          .damaged_reads = parts_->loader.damaged_reads(),
+          .damaged_chunks = parts_->loader.damaged_chunks()};
 }
 
 std::unique_ptr<Inspector> Store::inspector() {

@@ -22,6 +22,7 @@ WriteBuffer::WriteBuffer(const Backing& backing, BlockPool& pool, Ingest& ingest
       space_keeper_(backing.space, [this] { return promised_bytes(); }) {}
 
 Result<std::vector<BlockPool::Block>> WriteBuffer::take(size_t blocks) {
+  const Stopwatch::Lap lap(waiting_);
   TRY(wait_for_uploads(blocks * kBlockSize));
   for (int round = 0;; ++round) {
     // Blocks first, space second: of two writers that race, at least one then counts both.

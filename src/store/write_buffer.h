@@ -5,6 +5,7 @@
 #include "ckptfs/base/block_pool.h"
 #include "ingest.h"
 #include "space_keeper.h"
+#include "stopwatch.h"
 
 namespace ckptfs::store {
 
@@ -33,6 +34,9 @@ class WriteBuffer {
   // Waits for memory, and for uploads if the cache is full. The caller must hold no lock.
   Result<std::vector<BlockPool::Block>> take(size_t blocks);
 
+  // In take(), by all callers together, those that are still there too.
+  double waited_seconds() const { return waiting_.seconds(); }
+
   Result<Capacity> capacity() const;
   Status ensure_space(uint64_t bytes);
 
@@ -56,6 +60,7 @@ class WriteBuffer {
   Packer& packer_;
   const Reclaim reclaim_;
 
+  Stopwatch waiting_;
   Mutex turn_;  // Writers wait in line, so that small writes cannot starve a large one.
   Mutex holders_mutex_;
   std::list<std::weak_ptr<Holder>> holders_ GUARDED_BY(holders_mutex_);

@@ -92,6 +92,15 @@ TEST(Paddle, GivesUpOnOddDescriptors) {
   }
 }
 
+TEST(Paddle, AnnouncesNoTensorAfterItsFirstByte) {
+  const std::string zeros(16, '\0');
+  const std::string scalar = zeros + little_endian(2, 4) + "\x08\x05" + "abcd";
+  const std::string pair = zeros + little_endian(4, 4) + "\x08\x05\x10\x02" + "abcdefgh";
+  const auto scanner = scan(scalar + pair);
+  ASSERT_EQ(scanner.tensors().size(), 1U);
+  EXPECT_EQ(scanner.tensors()[0].offset, scalar.size() + pair.size() - 8);
+}
+
 TEST(Gguf, LeavesOutTensorsOfUnknownType) {
   const auto scanner = scan(gguf(2, 0) + gguf_tensor(999, 8, 0) + gguf_tensor(0, 8, 64));
   ASSERT_EQ(scanner.tensors().size(), 1U);

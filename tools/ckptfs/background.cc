@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "ckptfs/base/descriptor.h"
+#include "ckptfs/base/log.h"
 
 namespace ckptfs::cli {
 namespace {
@@ -38,7 +39,8 @@ std::string receive_all(const Descriptor& pipe) {
     for (int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) ::dup2(null.get(), fd);
     send(Descriptor(std::move(pipe)), kReady);
   });
-  if (!outcome) send(pipe, outcome.error().message);
+  if (!outcome && pipe) send(pipe, outcome.error().message);
+  if (!outcome && !pipe) log::error("{}", outcome.error().message);
   ::_exit(outcome ? 0 : 1);
 }
 

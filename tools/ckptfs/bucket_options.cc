@@ -45,7 +45,7 @@ Result<remote::Options> bucket_options_of(const Arguments& arguments) {
   // Links stay unresolved, since secret stores replace what they lead to.
   if (arguments.has("--key-file"))
     options.key_file = std::filesystem::absolute(arguments["--key-file"]);
-  options.instance_credentials = arguments.has("--instance-credentials");
+  options.instance_credentials = arguments.is_on("--instance-credentials");
   if (arguments.has("--cache-size"))
     options.cache_size = TRY(parse_size(arguments["--cache-size"]));
   return options;

@@ -2,6 +2,7 @@
 #include "bucket_options.h"
 #include "ckptfs/control/client.h"
 #include "ckptfs/control/mounts.h"
+#include "mount_settings.h"
 
 namespace ckptfs::cli {
 namespace {
@@ -70,18 +71,27 @@ Status run(const Arguments& arguments) {
               counted(result["problem_count"], "other problem"));
 }
 
+Result<Arguments> complete(const Arguments& given) {
+  if (!given.has("PATH") && !given.has("--config"))
+    return fail(Errc::invalid, "check needs a PATH, or --config FILE");
+  return complete_path(given);
+}
+
 }  // namespace
 
 Command check_command() {
   return {"check",
           "Look for damage, and name the files that it affects",
-          {positional("PATH",
-                      "Something in a mount, a store that is not mounted, or s3://bucket/prefix"),
+          {optional_positional(
+               "PATH", "Something in a mount, a store that is not mounted, or s3://bucket/prefix"),
            flag("--read-data", "Also read every chunk and compare its SHA-256"),
            flag("--repair", "First mend what can be derived, and restore a lost database"),
            flag("--dry-run", "With --repair, only say what that would do"), key_file_option(),
-           instance_credentials_flag(), json_flag()},
-          run};
+           instance_credentials_flag(), config_option("A mount's config file, in place of PATH"),
+           json_flag()},
+          run,
+          {},
+          complete};
 }
 
 }  // namespace ckptfs::cli

@@ -26,6 +26,9 @@ struct Parameter {
   std::string value_name;  // Of an option.
   // A value that fails this is misuse.
   std::function<Status(const std::string&)> validate;
+  std::string short_name;  // "-o".
+
+  bool is_positional() const { return !name.starts_with('-'); }
 };
 
 class Arguments {
@@ -39,6 +42,10 @@ class Arguments {
   std::vector<std::string> all(const std::string& name) const {
     return has(name) ? given_.at(name) : std::vector<std::string>();
   }
+  const Values& values() const { return given_; }
+
+  // Whether a flag that may be turned off, by "false", is given and on.
+  bool is_on(const std::string& name) const { return has(name) && (*this)[name] != "false"; }
 
  private:
   Values given_;
@@ -50,10 +57,16 @@ struct Command {
   std::vector<Parameter> parameters;
   Status (*run)(const Arguments&) = nullptr;
   std::vector<Command> subcommands;  // Instead of the two above.
+  // Adds what a config file says. A failure is misuse.
+  Result<Arguments> (*complete)(const Arguments&) = nullptr;
 };
 
 inline Parameter positional(std::string name, std::string help) {
   return {Parameter::Kind::positional, std::move(name), std::move(help)};
+}
+
+inline Parameter optional_positional(std::string name, std::string help) {
+  return {Parameter::Kind::optional_positional, std::move(name), std::move(help)};
 }
 
 inline Parameter flag(std::string name, std::string help) {
@@ -86,5 +99,9 @@ Command policy_command();
 Command prune_command();
 Command export_command();
 Command recover_command();
+Command doctor_command();
+
+// The program itself, with those as its subcommands.
+Command program();
 
 }  // namespace ckptfs::cli

@@ -3,28 +3,31 @@
 #include <CLI/CLI.hpp>
 
 #include "ckptfs/base/bytes.h"
-#include "command.h"
+#include "config_file.h"
+#include "mount_helpers.h"
 #include "output.h"
+#include "spelling.h"
 
 namespace ckptfs::cli {
 namespace {
 
 constexpr int kFailure = 1;
 constexpr int kMisuse = 2;
+constexpr int kMountFailure = 32;  // As mount(8) and umount(8) have it, whose misuse is 1.
 
-void declare(CLI::App& app, const Parameter& parameter) {
-  if (parameter.kind == Parameter::Kind::flag) {
-    app.add_flag(parameter.name)->description(parameter.help)->disable_flag_override();
-    return;
-  }
-  CLI::Option* option = app.add_option(parameter.name)->description(parameter.help);
+void declare(CLI::App& app, const Parameter& parameter, bool may_be_false) {
+  const std::string names =
+      parameter.short_name.empty() ? parameter.name : parameter.short_name + "," + parameter.name;
+  const bool is_flag = parameter.kind == Parameter::Kind::flag;
+  CLI::Option* option = is_flag ? app.add_flag(names) : app.add_option(names);
+  option->description(parameter.help);
+  if (is_flag && !may_be_false) return void(option->disable_flag_override());
   option->type_name(parameter.value_name);
   option->required(parameter.kind == Parameter::Kind::positional ||
                    parameter.kind == Parameter::Kind::required_option);
   if (parameter.kind == Parameter::Kind::repeated_option) option->take_all();
-  option->check([validate = parameter.validate](const std::string& value) -> std::string {
-    if (value.empty()) return "it must not be empty";
-    const Status valid = validate ? validate(value) : Status();
+  option->check([parameter](const std::string& value) -> std::string {
+    const Status valid = check_value(parameter, value);
     return valid ? "" : valid.error().message;
   });
 }
@@ -39,46 +42,85 @@ Arguments arguments_of(const CLI::App& app, const Command& command) {
 }
 
 void declare(CLI::App& app, const Command& command) {
-  for (const Parameter& parameter : command.parameters) declare(app, parameter);
+  // So that a flag can overrule a config file.
+  const bool may_be_false = command.name == "mount";
+  for (const Parameter& parameter : command.parameters) declare(app, parameter, may_be_false);
+  app.allow_extras();  // They are refused later, with a suggestion.
   if (!command.subcommands.empty()) app.require_subcommand(0, 1);
   for (const Command& inner : command.subcommands)
     declare(*app.add_subcommand(inner.name, inner.summary), inner);
 }
 
-int dispatch(const CLI::App& app, const Command& command) {
+int misuse(const std::string& message, const std::string& invocation) {
+  tell(message);
+  fmt::print(stderr, "See {} --help.\n", invocation);
+  return kMisuse;
+}
+
+std::string describe_stray(const std::string& word, const Command& command) {
+  std::vector<std::string> names;
+  if (word.starts_with('-')) {
+    for (const Parameter& parameter : command.parameters) names.push_back(parameter.name);
+    return "there is no flag " + word + suggestion(word.substr(0, word.find('=')), names);
+  }
+  if (command.subcommands.empty()) return "'" + word + "' is one argument too many";
+  for (const Command& inner : command.subcommands) names.push_back(inner.name);
+  return "there is no command '" + word + "'" + suggestion(word, names);
+}
+
+int dispatch(const CLI::App& app, const Command& command, const std::string& invocation) {
+  std::vector<std::string> strays = app.remaining();
+  std::erase(strays, "--");
+  if (!strays.empty()) return misuse(describe_stray(strays.front(), command), invocation);
   for (const Command& inner : command.subcommands) {
-    if (app.got_subcommand(inner.name)) return dispatch(*app.get_subcommand(inner.name), inner);
+    if (app.got_subcommand(inner.name))
+      return dispatch(*app.get_subcommand(inner.name), inner, invocation + " " + inner.name);
   }
   if (command.run == nullptr) {
     fmt::print(stderr, "{}", app.help());
     return kMisuse;
   }
-  Status outcome = command.run(arguments_of(app, command));
+  Result<Arguments> arguments = arguments_of(app, command);
+  if (command.complete != nullptr) arguments = command.complete(*arguments);
+  if (!arguments) return misuse(arguments.error().message, invocation);
+  Status outcome = command.run(*arguments);
   if (outcome && std::fflush(stdout) != 0) outcome = fail_errno(errno, "cannot write the result");
   if (!outcome) tell(outcome.error().message);
   return outcome ? 0 : kFailure;
 }
 
-int run(int argc, char** argv) {
-  const Command all{.subcommands = {init_command(), mount_command(), umount_command(),
-                                    sync_command(), status_command(), du_command(),
-                                    versions_command(), snapshot_command(), diff_command(),
-                                    restore_command(), clone_command(), latest_command(),
-                                    heal_command(), policy_command(), prune_command(), gc_command(),
-                                    check_command(), export_command(), recover_command()}};
-  CLI::App app("A filesystem for the checkpoints of ML training.", "ckptfs");
+int run(std::vector<std::string> arguments) {
+  const Command all = program();
+  CLI::App app(all.summary, all.name);
   app.set_version_flag("--version", "ckptfs " CKPTFS_VERSION);
-  app.failure_message([](const CLI::App* /*app*/, const CLI::Error& problem) {
-    return fmt::format("ckptfs: {}\nSee ckptfs --help, or ckptfs COMMAND --help.\n",
-                       problem.what());
-  });
   declare(app, all);
   try {
-    app.parse(argc, argv);
+    std::ranges::reverse(arguments);
+    app.parse(arguments);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
   } catch (const CLI::ParseError& problem) {
-    return app.exit(problem) == 0 ? 0 : kMisuse;
+    std::string invocation = all.name;
+    for (const CLI::App* inner = &app; !inner->get_subcommands().empty();) {
+      inner = inner->get_subcommands().front();
+      invocation += " " + inner->get_name();
+    }
+    return misuse(problem.what(), invocation);
   }
-  return dispatch(app, all);
+  return dispatch(app, all, all.name);
+}
+
+int run_as(std::string_view name, const std::vector<std::string>& arguments) {
+  if (name.starts_with("umount.")) {
+    const Status outcome = help_umount(arguments);
+    if (!outcome) tell(outcome.error().message);
+    return outcome ? 0 : kMountFailure;
+  }
+  if (!name.starts_with("mount.")) return run(arguments);
+  const auto translated = translate_mount(arguments);
+  if (!translated) tell(translated.error().message);
+  const int code = !translated ? kMisuse : translated->empty() ? 0 : run(*translated);
+  return code == kFailure ? kMountFailure : std::min(code, 1);
 }
 
 // Keeps resident memory close to what is in use: buffers for whole chunks get mappings of their
@@ -95,7 +137,8 @@ void tune_allocator() {
 int main(int argc, char** argv) {
   ckptfs::cli::tune_allocator();
   try {
-    return ckptfs::cli::run(argc, argv);
+    return ckptfs::cli::run_as(program_invocation_short_name,
+                               {argv + std::min(argc, 1), argv + argc});
   } catch (const std::exception& problem) {
     (void)std::fprintf(stderr, "ckptfs: %s\n", problem.what());
     return ckptfs::cli::kFailure;

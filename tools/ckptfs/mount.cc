@@ -1,84 +1,19 @@
-#include <sstream>
+#include <filesystem>
 
 #include "background.h"
-#include "bucket_options.h"
 #include "ckptfs/base/log.h"
-#include "ckptfs/base/memory_limit.h"
-#include "ckptfs/base/units.h"
+#include "ckptfs/control/metrics.h"
 #include "ckptfs/control/mounts.h"
 #include "ckptfs/control/server.h"
+#include "ckptfs/control/supervisor.h"
 #include "ckptfs/fuse/session.h"
-#include "command.h"
+#include "mount_settings.h"
 #include "output.h"
 
 namespace ckptfs::cli {
 namespace {
 
-// An eighth of the memory that this process may use, within these bounds.
-constexpr uint64_t kSmallestDefaultBuffer = 32 * kMiB;
-constexpr uint64_t kLargestDefaultBuffer = 16 * kGiB;
-
 constexpr std::chrono::days kDefaultScrubInterval{7};
-
-Status validate_buffer(const std::string& text) {
-  if (TRY(parse_size(text)) >= store::kMinBufferSize) return {};
-  return fail(Errc::invalid, "it must be at least {}", format_size(store::kMinBufferSize));
-}
-
-Status validate_cache_size(const std::string& text) {
-  if (TRY(parse_size(text)) >= remote::kMinCacheSize) return {};
-  return fail(Errc::invalid, "it must be at least {}", format_size(remote::kMinCacheSize));
-}
-
-Status validate_lease(const std::string& text) {
-  if (const uint64_t seconds = TRY(parse_duration(text)); seconds >= 1 && seconds <= 3600)
-    return {};
-  return fail(Errc::invalid, "it must be from 1s to 1h");
-}
-
-Status validate_durability(const std::string& text) {
-  if (text == "ordered" || text == "close") return {};
-  return fail(Errc::invalid, "'{}' is neither ordered nor close", printable(text));
-}
-
-bool is_read_only(const std::vector<std::string>& options) {
-  bool read_only = false;
-  for (const std::string& list : options) {
-    std::istringstream stream(list);
-    for (std::string option; std::getline(stream, option, ',');) {
-      read_only = option == "ro" || (read_only && option != "rw");
-    }
-  }
-  return read_only;
-}
-
-Result<fs::Volume::Settings> settings_of(const Arguments& arguments) {
-  fs::Volume::Settings settings{.bucket = TRY(bucket_options_of(arguments))};
-  settings.store.collect_in_background = settings.bucket.uploads =
-      settings.sharing.membership.may_lead = !is_read_only(arguments.all("-o"));
-  const uint64_t memory = memory_limit();
-  settings.store.buffer_size =
-      std::clamp(memory / 8, kSmallestDefaultBuffer, kLargestDefaultBuffer);
-  if (arguments.has("--buffer"))
-    settings.store.buffer_size = TRY(parse_size(arguments["--buffer"]));
-  if (settings.store.buffer_size >= memory) {
-    return fail(Errc::invalid, "a buffer of {} does not fit in the {} of memory available here",
-                format_size(settings.store.buffer_size), format_size(memory));
-  }
-  if (arguments.has("--durability") && arguments["--durability"] == "close") {
-    settings.filesystem.durability = fs::Durability::close;
-  }
-  if (arguments.has("--scrub-every")) {
-    const uint64_t seconds = TRY(parse_duration(arguments["--scrub-every"]));
-    settings.store.scrub_interval = std::chrono::seconds(std::min<uint64_t>(seconds, INT32_MAX));
-  }
-  if (arguments.has("--lease")) {
-    settings.sharing.membership.lease =
-        std::chrono::seconds(TRY(parse_duration(arguments["--lease"])));
-  }
-  settings.filesystem.strict_posix = arguments.has("--strict-posix");
-  return settings;
-}
 
 Status check_mountpoint(const fuse::MountOptions& mount) {
   if (control::is_within(mount.source, mount.mountpoint) ||
@@ -108,36 +43,75 @@ Status check_mountpoint(const fuse::MountOptions& mount) {
   return {};
 }
 
-Status serve(const Arguments& arguments, const fuse::MountOptions& mount,
-             fs::Volume::Settings settings, const std::function<void()>& on_mounted) {
-  const std::unique_ptr<fuse::Session> session = TRY(fuse::Session::prepare(mount));
+// Where a daemon in the background logs to.
+std::string log_of(const Arguments& arguments, const std::string& store) {
+  if (!arguments.has("--log")) return store + "/log";
+  return arguments["--log"] == "journal" ? "journal" : control::resolve_path(arguments["--log"]);
+}
+
+Status start_log(const Arguments& arguments, const fuse::MountOptions& mount) {
+  if (arguments.is_on("--foreground") && !arguments.has("--log")) return {};
+  const std::string path = log_of(arguments, mount.source);
+  if (path == "journal") return log::to_journal();
+  // It is renamed when it is full.
+  std::error_code absent;
+  if (control::is_within(path, mount.mountpoint) || std::filesystem::is_other(path, absent))
+    return fail(Errc::invalid, "the log must be a plain file outside the mount, unlike {}", path);
+  return log::to_file(path);
+}
+
+Result<std::unique_ptr<fs::Volume>> open_volume(const Arguments& arguments,
+                                                const fuse::MountOptions& mount,
+                                                fs::Volume::Settings settings) {
   auto folder = TRY(store::Folder::open(system_disk(), mount.source, store::Folder::Want::either));
-  if (!arguments.has("--foreground")) TRY(log::to_file(folder.log_path()));
+  TRY(start_log(arguments, mount));
   if (arguments.has("--lease") && !folder.is_shared()) {
     return fail(Errc::invalid, "--lease is for a shared store, which ckptfs init --meta makes");
   }
   // It would download the whole bucket.
   if (!arguments.has("--scrub-every") && !folder.has_bucket())
     settings.store.scrub_interval = kDefaultScrubInterval;
-  auto volume = TRY(fs::Volume::open(system_disk(), std::move(folder),
-                                     "mounted on " + mount.mountpoint, settings));
-  if (::chdir("/") != 0) return fail_errno(errno, "cannot change to /");
+  return fs::Volume::open(system_disk(), std::move(folder), "mounted on " + mount.mountpoint,
+                          settings);
+}
 
-  const bool read_only = is_read_only(mount.options);
-  const auto stop_waiting = [&] { volume->stop_waiting(); };
+// Returns when the mount is gone and the volume has drained.
+Status serve_volume(const Arguments& arguments, fuse::Session& session, fs::Volume& volume,
+                    const std::string& mountpoint, const std::function<void()>& on_mounted) {
+  std::unique_ptr<control::MetricsServer> metrics;
+  if (arguments.has("--metrics"))
+    metrics = TRY(control::MetricsServer::start(volume, mountpoint, arguments["--metrics"]));
+  control::Supervisor supervisor(volume, mountpoint);
+  const auto announce = [&] {
+    log::info("mounted {} on {}, with a buffer of {}", volume.folder().path(), mountpoint,
+              format_size(volume.store().activity().buffer_size));
+    supervisor.mounted();
+    on_mounted();
+  };
+  const auto begin_to_stop = [&] {
+    volume.mark_closing();
+    supervisor.stopping();
+    volume.stop_waiting();
+  };
   Status served;
   {
-    history::History history(*volume,
-                             {.background = !read_only, .deltas = !arguments.has("--no-deltas")});
-    control::Server server(*volume, history, read_only);
-    const auto announce = [&] {
-      log::info("mounted {} on {}, with a buffer of {}", mount.source, mount.mountpoint,
-                format_size(settings.store.buffer_size));
-      on_mounted();
-    };
-    served = session->run(history.filesystem(), server, announce, stop_waiting);
-    stop_waiting();
+    const bool read_only = is_read_only(arguments);
+    history::History history(volume,
+                             {.background = !read_only, .deltas = !arguments.is_on("--no-deltas")});
+    control::Server server(volume, history, read_only);
+    served = session.run(history.filesystem(), server, announce, begin_to_stop);
+    begin_to_stop();
   }
+  volume.drain();
+  return served;
+}
+
+Status serve(const Arguments& arguments, const fuse::MountOptions& mount,
+             const fs::Volume::Settings& settings, const std::function<void()>& on_mounted) {
+  const std::unique_ptr<fuse::Session> session = TRY(fuse::Session::prepare(mount));
+  auto volume = TRY(open_volume(arguments, mount, settings));
+  if (::chdir("/") != 0) return fail_errno(errno, "cannot change to /");
+  const Status served = serve_volume(arguments, *session, *volume, mount.mountpoint, on_mounted);
   TRY(fs::Volume::close(std::move(volume)));
   TRY(served);
   log::info("unmounted; everything is durable");
@@ -147,46 +121,33 @@ Status serve(const Arguments& arguments, const fuse::MountOptions& mount,
 Status run(const Arguments& arguments) {
   const fuse::MountOptions mount{control::resolve_path(arguments["STORE"]),
                                  control::resolve_path(arguments["MOUNTPOINT"]),
-                                 arguments.all("-o")};
+                                 arguments.all("--options")};
   const fs::Volume::Settings settings = TRY(settings_of(arguments));
+  const std::optional<control::Mount> live = control::mount_of(mount.source);
+  if (!live || control::daemon_has_died(*live)) {
+    store::Folder::wait_while_closing(
+        mount.source, [] { tell("waiting for the store's last mount to finish writing"); });
+  }
   TRY(check_mountpoint(mount));
-  if (arguments.has("--foreground")) return serve(arguments, mount, settings, [] {});
+  if (arguments.is_on("--foreground")) return serve(arguments, mount, settings, [] {});
 
   TRY(start_in_background(std::bind_front(serve, arguments, mount, settings)));
   // This waits for the mount's first answer.
   if (!control::daemon_has_died({mount.source, mount.mountpoint})) return {};
-  return fail(Errc::io, "the daemon ended as soon as it had mounted; see {}/log", mount.source);
+  return fail(Errc::io, "the daemon ended as soon as it had mounted; see {}",
+              log_of(arguments, mount.source));
 }
 
 }  // namespace
 
 Command mount_command() {
-  using Kind = Parameter::Kind;
-  return {
-      "mount",
-      "Mount a store, making it first if the folder is new or empty",
-      {store_folder("The store's folder"),
-       positional("MOUNTPOINT", "An existing directory"),
-       flag("--foreground", "Stay attached, and log to stderr rather than to STORE/log"),
-       {Kind::option, "--buffer", "Memory for written bytes (default: an eighth of RAM)", "SIZE",
-        validate_buffer},
-       {Kind::option, "--durability", "With close, close() waits as fsync() does", "ordered|close",
-        validate_durability},
-       flag("--strict-posix",
-            "Do not put back a file whose writer was killed while overwriting it"),
-       flag("--no-deltas", "Do not store older checkpoints as differences from newer ones"),
-       {Kind::option, "--scrub-every",
-        "Look for rot this often (0 for never; default: 7d, or 0 with a bucket)", "DURATION",
-        validate_duration},
-       {Kind::option, "--cache-size",
-        "Local disk for a bucket's packs (default: half of what is free)", "SIZE",
-        validate_cache_size},
-       {Kind::option, "--lease", "How long other mounts wait for this one (default: 30s)",
-        "DURATION", validate_lease},
-       key_file_option(),
-       instance_credentials_flag(),
-       {Kind::repeated_option, "-o", "FUSE mount options, such as allow_other or ro", "OPTIONS"}},
-      run};
+  std::vector<Parameter> parameters = mount_parameters();
+  parameters.push_back(config_option("A TOML file with any of these settings; flags win"));
+  return {.name = "mount",
+          .summary = "Mount a store, making it first if the folder is new or empty",
+          .parameters = parameters,
+          .run = run,
+          .complete = complete_mount};
 }
 
 }  // namespace ckptfs::cli

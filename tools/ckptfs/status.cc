@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include "ask.h"
 
 namespace ckptfs::cli {
@@ -36,34 +38,85 @@ void add_sharing(const Json& status, std::vector<Row>& rows) {
   }
 }
 
-void print(const Json& status) {
-  const std::string pending = fmt::format(
-      "{}, {}, {} in open packs", counted(status["queued_changes"], "queued change"),
-      counted(status["uncommitted_files"], "open file"), size_text(status["packing_bytes"]));
+std::string savings_of(const Json& status) {
+  return fmt::format(
+      "{} by deduplication, {} by compression, {} by deltas", size_text(status["duplicate_bytes"]),
+      size_text(status["compression_saved_bytes"]), size_text(status["delta_saved_bytes"]));
+}
+
+std::vector<Row> rows_of(const Json& status) {
+  const std::string pending = fmt::format("{}, {}, {} in open packs; the oldest from {:.1f} s ago",
+                                          counted(status["queued_changes"], "queued change"),
+                                          counted(status["uncommitted_files"], "open file"),
+                                          size_text(status["packing_bytes"]),
+                                          status["durability_lag_seconds"].get<double>());
   std::vector<Row> rows = {
       {"store", status["store"]},
       {"daemon", "process " + status["pid"].dump()},
       {"buffered",
        size_text(status["buffered_bytes"]) + " of " + size_text(status["buffer_bytes"])},
       {"not yet durable", status["durable"] == true ? "nothing" : pending},
-      {"taken in",
-       fmt::format("{} since mounting, of which {} were duplicates",
-                   size_text(status["ingested_bytes"]), size_text(status["duplicate_bytes"]))},
+      {"since mounting",
+       fmt::format("{} written, {} read; writers waited {:.1f} s",
+                   size_text(status["written_bytes"]), size_text(status["read_bytes"]),
+                   status["writers_waited_seconds"].get<double>())},
+      {"saved", savings_of(status)},
+      {"chunk cache", fmt::format("{}, {} missed", counted(status["cache_hits"], "hit"),
+                                  status["cache_misses"].dump())},
+      {"mishaps", counted(status["interrupted_saves"], "interrupted save") + ", " +
+                      counted(status["damaged_chunks"], "damaged chunk")},
       {"awaiting deltas", counted(status["files_awaiting_deltas"], "file")}};
   if (status["bucket"].is_null()) {
     rows.push_back({"space left", size_text(status["available_bytes"])});
   } else {
     add_bucket(status["bucket"], rows);
   }
-  if (!status.value("database", Json()).is_null()) add_sharing(status, rows);
+  if (!status["database"].is_null()) add_sharing(status, rows);
   for (const Json& error : status["errors"]) rows.push_back({"error", error});
   if (status["errors"].empty()) rows.push_back({"errors", "none"});
-  print_table(rows, "ll");
+  return rows;
+}
+
+Row rates_between(const Json& before, const Json& now, double seconds) {
+  const auto rate = [&](const char* field) {
+    // The counts start again with another daemon.
+    return std::max(0.0, now[field].get<double>() - before[field].get<double>()) / seconds;
+  };
+  return {"now", fmt::format("writing {}/s, reading {}/s, {:.1f} writers waiting",
+                             format_size(static_cast<uint64_t>(rate("written_bytes"))),
+                             format_size(static_cast<uint64_t>(rate("read_bytes"))),
+                             rate("writers_waited_seconds"))};
+}
+
+Result<Json> ask(const Arguments& arguments) {
+  return ask_mount(arguments["PATH"], {{"command", "status"}}, "asking");
+}
+
+Status watch(const Arguments& arguments) {
+  const char* const separator = ::isatty(STDOUT_FILENO) != 0 ? "\x1b[H\x1b[J" : "\n";
+  Json before;
+  for (Deadline then;; std::this_thread::sleep_for(std::chrono::seconds(1))) {
+    const Json status = TRY(ask(arguments));
+    if (before.is_null()) before = status;
+    const Deadline now = after({});
+    const std::chrono::duration<double> elapsed = now - std::exchange(then, now);
+    if (arguments.has("--json")) {
+      fmt::print("{}\n", status.dump());
+    } else {
+      std::vector<Row> rows = rows_of(status);
+      rows.insert(rows.begin() + 2, rates_between(before, status, elapsed.count()));
+      fmt::print("{}", separator);
+      print_table(rows, "ll");
+    }
+    if (std::fflush(stdout) != 0) return fail_errno(errno, "cannot write the result");
+    before = status;
+  }
 }
 
 Status run(const Arguments& arguments) {
-  print_result(arguments, TRY(ask_mount(arguments["PATH"], {{"command", "status"}}, "asking")),
-               print);
+  if (arguments.has("--watch")) return watch(arguments);
+  print_result(arguments, TRY(ask(arguments)),
+               [](const Json& status) { print_table(rows_of(status), "ll"); });
   return {};
 }
 
@@ -72,7 +125,8 @@ Status run(const Arguments& arguments) {
 Command status_command() {
   return {"status",
           "Show what is buffered, what is not yet durable or uploaded, and any errors",
-          {positional("PATH", "Anything in the mount"), json_flag()},
+          {positional("PATH", "Anything in the mount"),
+           flag("--watch", "Show it anew each second, with rates, until interrupted"), json_flag()},
           run};
 }
 

@@ -10,7 +10,7 @@ build_packages=(
   g++ meson ninja-build pkg-config ccache fuse3 python3
   libfuse3-dev librocksdb-dev libssl-dev libxxhash-dev libspdlog-dev libfmt-dev libexpected-dev
   nlohmann-json3-dev libhwy-dev libzstd-dev libcli11-dev libgtest-dev libcurl4-openssl-dev
-  libpugixml-dev libpq-dev
+  libpugixml-dev libpq-dev libsystemd-dev libtomlplusplus-dev prometheus-cpp-dev
 )
 
 install_packages() {
@@ -79,6 +79,20 @@ install_conda_packages() {
     fi
     PATH=$folder/bin:$PATH
   done
+}
+
+# unpack_program PACKAGE PROGRAM puts it on PATH, for packages that would start a server if installed.
+unpack_program() {
+  local folder=$cache/programs work
+  if [ ! -x "$folder/$2" ]; then
+    echo "Unpacking $2 into $folder" >&2
+    mkdir -p "$folder"
+    work=$(mktemp -d)
+    (cd "$work" && apt-get -qq -o APT::Sandbox::User="$(id -un)" download "$1" && dpkg-deb -x ./*.deb .)
+    mv "$work/usr/bin/$2" "$folder"
+    rm -r "$work"
+  fi
+  PATH=$folder:$PATH
 }
 
 s3_server=minio-server=2025.01.20.14.49.07

@@ -4,13 +4,14 @@
 
 #include "ckptfs/base/result.h"
 
-// Messages go to stderr unless redirected. Thread-safe, but for to_file().
+// Messages go to stderr unless redirected. Thread-safe, but for the redirecting.
 namespace ckptfs::log {
 
 enum class Level { info, warning, error };
 
-// Keeps at most two files of 4 MiB. Call it before other threads start.
-Status to_file(const std::string& path);
+// Call these before other threads start.
+Status to_file(const std::string& path);  // Keeps at most two files of 4 MiB.
+Status to_journal();
 
 // Control characters are escaped, so a file's name cannot forge a line.
 void write(Level level, std::string_view message);

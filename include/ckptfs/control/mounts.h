@@ -8,6 +8,8 @@
 // The system's table of mounts.
 namespace ckptfs::control {
 
+constexpr const char* kMountTable = "/proc/self/mounts";
+
 struct Mount {
   std::string store;
   std::string mountpoint;
@@ -21,7 +23,10 @@ bool is_within(std::string_view path, std::string_view directory);
 
 // The ckptfs mount that holds this resolved path, unless another filesystem is mounted in between.
 std::optional<Mount> mount_holding(const std::string& path,
-                                   const std::string& table_path = "/proc/self/mounts");
+                                   const std::string& table_path = kMountTable);
+
+// The first mount of the store in this resolved folder.
+std::optional<Mount> mount_of(const std::string& store);
 
 bool daemon_has_died(const Mount& mount);
 

@@ -82,6 +82,9 @@ class LiveFilesystem : public Filesystem {
   virtual Writing writing(InodeId id) = 0;
   virtual std::vector<FileInProgress> unfinished_files() = 0;
   virtual size_t uncommitted_files() = 0;  // Logs too.
+
+  // Files whose writers were killed since it was opened, whether or not they were put back.
+  virtual uint64_t interrupted_saves() const = 0;
 };
 
 }  // namespace ckptfs::fs

@@ -36,6 +36,12 @@ class Volume {
   static Status close(std::unique_ptr<Volume> volume);
   ~Volume();
 
+  // The long part of closing, while all else here can still be watched. close() gives its outcome.
+  void drain();
+
+  // Tells whoever finds the store in use that it will be free once it has drained.
+  void mark_closing() { folder_.mark_closing(); }
+
   // From now on, nothing waits for a server to come back.
   void stop_waiting();
 
@@ -53,6 +59,7 @@ class Volume {
   kv::Engine& records() { return queue_ ? *queue_ : durable_records(); }
   blob::Storage& packs();
   size_t queued_changes() const { return queue_ ? queue_->length() : 0; }
+  double lag_seconds() const { return queue_ ? queue_->lag_seconds() : 0; }
   LiveFilesystem& filesystem() { return *filesystem_; }
 
  private:

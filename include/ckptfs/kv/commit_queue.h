@@ -35,6 +35,7 @@ class CommitQueue final : public Engine {
   Status sync() override;
 
   size_t length() const;
+  double lag_seconds() const;  // The age of the oldest transaction that is not durable.
 
  private:
   struct Queued {

@@ -27,6 +27,13 @@ class Folder {
   // if the last one did not call mark_closed().
   static Status wait_until_closed(const std::string& path, void (*still_waiting)());
 
+  // The same, but only for a process that has called mark_closing(), or was mounted and does so
+  // within seconds. Returns whether the store is free.
+  static bool wait_while_closing(const std::string& path, void (*still_waiting)());
+
+  // Of a store that may be in use.
+  static Result<Features> features_of(Disk& disk, const std::string& path);
+
   bool is_fresh() const { return fresh_; }
   bool has_bucket() const { return features_.bucket; }
   bool is_shared() const { return features_.shared; }
@@ -34,13 +41,15 @@ class Folder {
 
   // Tells whoever finds the store in use who is using it.
   void mark_open(std::string_view purpose);
+  void mark_closing();
   void mark_closed(const Status& outcome);
 
   const std::string& path() const { return path_; }
   std::string database_path() const { return path_ + "/metadata"; }
   std::string backups_path() const { return path_ + "/backups"; }
   std::string packs_path() const { return path_ + "/packs"; }
-  std::string link_path() const { return path_ + "/bucket.json"; }
+  std::string link_path() const { return link_path_of(path_); }
+  static std::string link_path_of(const std::string& path) { return path + "/bucket.json"; }
   std::string log_path() const { return path_ + "/log"; }
 
  private:

@@ -39,9 +39,17 @@ struct Activity {
   uint64_t buffer_size = 0;
   uint64_t buffered_bytes = 0;  // Held in the write buffer, in whole blocks.
   uint64_t packing_bytes = 0;   // Encoded, but not yet in a durable pack.
+  uint64_t written_bytes = 0;
+  uint64_t read_bytes = 0;
+  double writers_waited_seconds = 0;  // For memory, uploads or space, summed over all writers.
   uint64_t ingested_bytes = 0;
   uint64_t duplicate_bytes = 0;
+  uint64_t compression_saved_bytes = 0;
+  uint64_t delta_saved_bytes = 0;
+  uint64_t cache_hits = 0;  // Reads that found their chunk decoded, or on its way.
+  uint64_t cache_misses = 0;
   uint64_t damaged_reads = 0;
+  uint64_t damaged_chunks = 0;  // Newly marked so.
 };
 
 struct Collected {

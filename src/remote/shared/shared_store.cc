@@ -109,7 +109,7 @@ struct SharedStore::Parts {
     const Link link = TRY(load_link(disk, folder.link_path()));
     TRY(connect(disk, link, bucket));
     TRY(connection->unlock());
-    TRY(join_database(link.database.empty() ? "postgres://" : link.database, sharing, false));
+    TRY(join_database(link.database_settings(), sharing, false));
     const std::optional<Charter> charter = TRY(find_charter(*engine));
     if (!charter || charter->maker != 0) return no_store();
     TRY(check_is_ours(*charter));

@@ -1,6 +1,7 @@
 """What a test may need of the machine. These are the only reasons to skip one."""
 
 import os
+import shutil
 import subprocess
 
 import pytest
@@ -9,6 +10,11 @@ import pytest
 def need_fuse():
     if not os.access("/dev/fuse", os.R_OK | os.W_OK):
         pytest.skip("needs /dev/fuse")
+
+
+def need_program(name):
+    if not shutil.which(name):
+        pytest.skip(f"needs {name}, which tools/test installs")
 
 
 def need_root():

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from tools.bench.postgres_server import PASSWORD, USER
 
 from ..harness.cli import ckptfs
+from ..harness.doctor import findings
 from ..harness.files import MIB, assert_holds, noise
 from .conftest import Cluster
 
@@ -131,3 +132,11 @@ def test_a_store_moves_with_its_history(s3_cluster, new_mount):
     assert_holds(other / ".ckptfs/versions/1/model", DATA)
     (other / "new").write_bytes(noise(MIB, "new"))
     assert "holds a store already" in cluster.init(cluster.machine(), *options, code=1).stderr
+
+
+def test_doctor_tries_the_database_and_the_folder(cluster):
+    mount = cluster.join()
+    found = findings(mount.path, launcher=mount.launcher)
+    assert found["database"]["verdict"] == found["bucket"]["verdict"] == "ok"
+    wrong = [*mount.launcher, "env", "PGPASSWORD=wrong"]
+    assert "password" in findings(mount.path, launcher=wrong, code=1)["database"]["detail"]

@@ -1,0 +1,65 @@
+#include "mount_helpers.h"
+
+#include "ask.h"
+#include "ckptfs/control/mounts.h"
+
+namespace ckptfs::cli {
+namespace {
+
+struct Call {
+  std::vector<std::string> paths;
+  std::vector<std::string> options;
+  std::string letters;
+
+  bool has_any_of(const char* some) const { return letters.find_first_of(some) != letters.npos; }
+};
+
+Result<Call> parse(const std::vector<std::string>& arguments, size_t paths, const char* usage) {
+  Call call;
+  for (auto word = arguments.begin(); word != arguments.end(); ++word) {
+    if (*word == "-N") return fail(Errc::invalid, "-N is not supported; use nsenter --mount");
+    if ((*word == "-o" || *word == "-t") && word + 1 != arguments.end()) {
+      const bool is_options = *word++ == "-o";
+      if (is_options) call.options.push_back(*word);
+    } else if (word->starts_with('-')) {
+      call.letters += word->substr(1);
+    } else {
+      call.paths.push_back(*word);
+    }
+  }
+  if (call.paths.size() == paths && call.letters.find_first_not_of("flnrsv") == std::string::npos)
+    return call;
+  return fail(Errc::invalid, "usage: {}; see man mount.ckptfs", usage);
+}
+
+}  // namespace
+
+Result<std::vector<std::string>> translate_mount(const std::vector<std::string>& arguments) {
+  const Call call = TRY(parse(arguments, 2, "mount -t ckptfs STORE MOUNTPOINT [-o OPTIONS]"));
+  std::vector<std::string> own;
+  if (call.has_any_of("f")) return own;
+  own = {"mount", call.paths[0], call.paths[1], "--foreground=false"};
+  for (const std::string& list : call.options) own.push_back("--options=" + list);
+  return own;
+}
+
+Status help_umount(const std::vector<std::string>& arguments) {
+  const Call call = TRY(parse(arguments, 1, "umount MOUNTPOINT"));
+  const std::string path = control::resolve_path(call.paths[0]);
+  const control::Mount mount = control::mount_holding(path).value_or(control::Mount());
+  if (mount.mountpoint != path) return fail(Errc::invalid, "{} is not a ckptfs mount", path);
+  if (call.has_any_of("fl") || control::daemon_has_died(mount))
+    return control::unmount(mount, /*lazy=*/true);
+
+  // For when a bind mount or a container keeps the daemon going, and nothing else is waited for.
+  Status synced;
+  if (const Result<Json> reply = ask_mount(path, {{"command", "sync"}}, "syncing"); !reply)
+    synced = Failure(reply.error());
+  TRY(control::unmount(mount, /*lazy=*/false));
+  const auto waiting = [] { tell("waiting for the store to finish writing"); };
+  if (control::mount_of(mount.store) || !store::Folder::wait_while_closing(mount.store, waiting))
+    return synced;
+  return store::Folder::wait_until_closed(mount.store, waiting);
+}
+
+}  // namespace ckptfs::cli

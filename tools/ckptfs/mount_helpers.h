@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ckptfs/base/result.h"
+
+// What the program does under the names by which mount(8) and umount(8) call it.
+namespace ckptfs::cli {
+
+// Turns `STORE MOUNTPOINT [-sfnv] [-o OPTIONS] [-t TYPE]` into ckptfs's own arguments. None, if
+// mount(8) is only pretending.
+Result<std::vector<std::string>> translate_mount(const std::vector<std::string>& arguments);
+
+// `MOUNTPOINT [-flnrv] [-t TYPE]`. Unless it is forced or lazy, all is durable on return.
+Status help_umount(const std::vector<std::string>& arguments);
+
+}  // namespace ckptfs::cli

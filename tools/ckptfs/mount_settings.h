@@ -1,0 +1,22 @@
+#pragma once
+
+#include "ckptfs/fs/volume.h"
+#include "command.h"
+
+// What a mount can be told: by flags, by -o and by its config file, which yield in that order.
+namespace ckptfs::cli {
+
+std::vector<Parameter> mount_parameters();  // Without --config.
+Parameter config_option(std::string help);
+
+// Gathers all three into plain arguments. Only the kernel's options stay in --options.
+Result<Arguments> complete_mount(const Arguments& given);
+
+// For a command about a mount: with --config, PATH is its mountpoint if it is mounted and its store
+// if not, and its bucket's settings apply.
+Result<Arguments> complete_path(const Arguments& given);
+
+bool is_read_only(const Arguments& arguments);
+Result<fs::Volume::Settings> settings_of(const Arguments& arguments);
+
+}  // namespace ckptfs::cli
