@@ -3,6 +3,7 @@
 #include <map>
 
 #include "ckptfs/kv/tables.h"
+#include "ckptfs/kv/write_filter.h"
 
 namespace ckptfs::remote {
 namespace {
@@ -15,30 +16,24 @@ std::string commit_key(uint64_t number) { return key_in(Table::outbox).fixed64(n
 
 Failure damaged() { return fail(Errc::corrupt, "the record of what has been uploaded is damaged"); }
 
-class Recorder final : public kv::Transaction {
+class Recorder final : public kv::WriteFilter {
  public:
-  explicit Recorder(kv::Transaction& below) : below_(below) {}
-
-  Result<std::optional<std::string>> get(std::string_view key) override { return below_.get(key); }
-  Result<std::vector<kv::Entry>> scan(const kv::Range& range, size_t limit) override {
-    return below_.scan(range, limit);
-  }
-  void depend_on(std::shared_ptr<kv::Token> token) override { below_.depend_on(std::move(token)); }
+  using WriteFilter::WriteFilter;
 
   void put(std::string key, std::string value) override {
     if (const std::optional<PackId> pack = pack_of(key)) {
-      const auto old = below_.get(key);
+      const auto old = below().get(key);
       if (!old) outcome_ = Failure(old.error());
       if (old && !*old) commit_.new_packs.push_back({*pack});
     }
     writes_[key] = value;
-    below_.put(std::move(key), std::move(value));
+    below().put(std::move(key), std::move(value));
   }
 
   void remove(std::string key) override {
     if (const std::optional<PackId> pack = pack_of(key)) commit_.freed_packs.push_back(*pack);
     writes_[key].reset();
-    below_.remove(std::move(key));
+    below().remove(std::move(key));
   }
 
   Result<Commit> finish() {
@@ -54,7 +49,6 @@ class Recorder final : public kv::Transaction {
     return PackId{kv::fields_of(key).fixed64()};
   }
 
-  kv::Transaction& below_;
   std::map<std::string, std::optional<std::string>> writes_;
   Commit commit_;
   Status outcome_;

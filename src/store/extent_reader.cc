@@ -33,8 +33,15 @@ Status append_slice(const Chunk::Parts& parts, uint64_t skip, uint64_t length,
 Result<std::vector<SharedBytes>> ExtentReader::read(const std::vector<Extent>& extents,
                                                     uint64_t from, uint64_t to,
                                                     const Source& source) {
-  if (cache_.loader().is_remote()) download_ahead(from, to, source);
-  read_ahead(from, to, source);
+  if (cache_.loader().is_remote()) {
+    look_ahead(&ExtentReader::downloads_, from, to, source,
+               [&](const Chunk::Place& place, uint64_t /*size*/) {
+                 cache_.loader().expect(place.digest);
+                 return true;
+               });
+  }
+  look_ahead(&ExtentReader::streams_, from, to, source,
+             std::bind_front(&ChunkCache::prefetch, &cache_));
   std::vector<SharedBytes> out;
   for (const Extent& extent : TRY(without_pages(extents))) {
     append_zeros(extent.offset - from, out);
@@ -76,27 +83,12 @@ Status ExtentReader::append_chunk(const Extent& extent, std::vector<SharedBytes>
   return append_slice({plain}, extent.skip, extent.length, out);
 }
 
-void ExtentReader::download_ahead(uint64_t from, uint64_t to, const Source& source) {
+void ExtentReader::look_ahead(ReadAhead ExtentReader::* streams, uint64_t from, uint64_t to,
+                              const Source& source, const Fetch& fetch) {
   ReadAhead::Plan plan;
   {
     Lock lock(mutex_);
-    plan = downloads_.on_read(from, to - from);
-  }
-  if (plan.from >= plan.to) return;
-  for (const Extent& extent :
-       without_pages(source(plan.from, plan.to)).value_or(std::vector<Extent>())) {
-    if (extent.in_memory()) continue;
-    const auto state = (*extent.chunk())->state();
-    if (const auto* place = std::get_if<Chunk::Place>(&state))
-      cache_.loader().expect(place->digest);
-  }
-}
-
-void ExtentReader::read_ahead(uint64_t from, uint64_t to, const Source& source) {
-  ReadAhead::Plan plan;
-  {
-    Lock lock(mutex_);
-    plan = streams_.on_read(from, to - from);
+    plan = (this->*streams).on_read(from, to - from);
   }
   if (plan.from >= plan.to) return;
   // A failure here is reported by the read that gets there.
@@ -105,9 +97,9 @@ void ExtentReader::read_ahead(uint64_t from, uint64_t to, const Source& source) 
     if (extent.in_memory()) continue;
     const auto state = (*extent.chunk())->state();
     const auto* place = std::get_if<Chunk::Place>(&state);
-    if (place != nullptr && !cache_.prefetch(*place, extent.skip + extent.length)) {
+    if (place != nullptr && !fetch(*place, extent.skip + extent.length)) {
       Lock lock(mutex_);
-      return streams_.stopped_short(plan, extent.offset);
+      return (this->*streams).stopped_short(plan, extent.offset);
     }
   }
 }

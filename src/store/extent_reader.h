@@ -21,8 +21,9 @@ class ExtentReader {
  private:
   Result<std::vector<Extent>> without_pages(const std::vector<Extent>& extents);
   Status append_chunk(const Extent& extent, std::vector<SharedBytes>& out);
-  void download_ahead(uint64_t from, uint64_t to, const Source& source);
-  void read_ahead(uint64_t from, uint64_t to, const Source& source);
+  using Fetch = std::function<bool(const Chunk::Place&, uint64_t size)>;  // False if it is full.
+  void look_ahead(ReadAhead ExtentReader::* streams, uint64_t from, uint64_t to,
+                  const Source& source, const Fetch& fetch);
 
   ChunkCache& cache_;
   Mutex mutex_;

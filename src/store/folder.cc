@@ -49,6 +49,11 @@ Result<Descriptor> lock_directory(const std::string& path) {
   return fail(Errc::busy, "the store {} is in use{}", path, telling ? ": " + state : "");
 }
 
+bool is_closing(const std::string& path) {
+  const Descriptor state(::open((path + "/" + kStateFile).c_str(), O_RDONLY | O_CLOEXEC));
+  return state && ::flock(state.get(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+}
+
 // Returns whether it came free.
 Result<bool> wait_for_lock(const std::string& path, void (*still_waiting)(),
                            const std::function<bool()>& is_worth_it) {
@@ -171,14 +176,12 @@ void Folder::write_state(std::string_view state) {
 
 bool Folder::wait_while_closing(const std::string& path, void (*still_waiting)()) {
   const Deadline grace = after(std::chrono::seconds(3));
-  return wait_for_lock(path, still_waiting,
-                       [&] {
-                         const std::string state = read_state(path);
-                         if (state.ends_with(kClosing)) return true;
-                         return after({}) < grace &&
-                                (state == kClosed || state.find(" has it mounted ") != state.npos);
-                       })
-      .value_or(true);
+  const auto will_close = [&] {
+    if (is_closing(path)) return true;
+    const std::string state = read_state(path);
+    return after({}) < grace && (state == kClosed || state.find(" has it mounted ") != state.npos);
+  };
+  return wait_for_lock(path, still_waiting, will_close).value_or(true);
 }
 
 Status Folder::wait_until_closed(const std::string& path, void (*still_waiting)()) {

@@ -6,6 +6,7 @@
 
 #include "ckptfs/kv/id_allocator.h"
 #include "ckptfs/kv/tables.h"
+#include "ckptfs/kv/write_filter.h"
 #include "pack_format.h"
 #include "placement.h"
 #include "references.h"
@@ -61,27 +62,22 @@ Status count_references(kv::Reader& reader, std::unordered_map<Digest, ChunkReco
 }
 
 // Passes on only the writes that change something, and removes what was not written.
-class Reconciler final : public kv::Transaction {
+class Reconciler final : public kv::WriteFilter {
  public:
-  explicit Reconciler(kv::Transaction& below) : below_(below) {}
+  using WriteFilter::WriteFilter;
 
-  Result<std::optional<std::string>> get(std::string_view key) override { return below_.get(key); }
-  Result<std::vector<kv::Entry>> scan(const kv::Range& range, size_t limit) override {
-    return below_.scan(range, limit);
-  }
   void put(std::string key, std::string value) override {
     wanted_[std::move(key)] = std::move(value);
   }
   void remove(std::string key) override { wanted_.erase(key); }
-  void depend_on(std::shared_ptr<kv::Token> token) override { below_.depend_on(std::move(token)); }
 
   Result<uint64_t> apply(std::initializer_list<Table> tables) {
     uint64_t removed = 0;
     for (const Table table : tables) {
-      TRY(for_each(below_, all_of(table), [&](const kv::Entry& entry) -> Status {
+      TRY(for_each(below(), all_of(table), [&](const kv::Entry& entry) -> Status {
         const auto found = wanted_.find(entry.key);
         if (found == wanted_.end()) {
-          below_.remove(entry.key);
+          below().remove(entry.key);
           ++removed;
         } else if (found->second == entry.value) {
           wanted_.erase(found);
@@ -89,12 +85,11 @@ class Reconciler final : public kv::Transaction {
         return {};
       }));
     }
-    for (const auto& [key, value] : wanted_) below_.put(key, value);
+    for (const auto& [key, value] : wanted_) below().put(key, value);
     return removed + wanted_.size();
   }
 
  private:
-  kv::Transaction& below_;
   std::map<std::string, std::string> wanted_;
 };
 

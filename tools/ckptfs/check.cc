@@ -73,7 +73,7 @@ Status run(const Arguments& arguments) {
 
 Result<Arguments> complete(const Arguments& given) {
   if (!given.has("PATH") && !given.has("--config"))
-    return fail(Errc::invalid, "check needs a PATH, or --config FILE");
+    return fail(Errc::invalid, "PATH is required, or --config FILE");
   return complete_path(given);
 }
 

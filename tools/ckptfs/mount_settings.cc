@@ -146,7 +146,7 @@ Result<Arguments> complete_mount(const Arguments& given) {
   }
   if (values.contains("STORE") && values.contains("MOUNTPOINT")) return Arguments(values);
   if (!values.contains("--config"))
-    return fail(Errc::invalid, "mount needs a STORE and a MOUNTPOINT, or --config FILE");
+    return fail(Errc::invalid, "STORE and MOUNTPOINT are required, or --config FILE");
   return fail(Errc::invalid, "{} needs a line {} = \"PATH\"", values["--config"].back(),
               values.contains("STORE") ? "mountpoint" : "store");
 }

@@ -60,6 +60,7 @@ class Folder {
 
   Disk* disk_;
   std::string path_;
+  Descriptor closing_;  // Outlives the lock.
   Descriptor lock_;
   bool fresh_ = false;
   Features features_;

@@ -5,6 +5,7 @@ import os
 import re
 import socket
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -80,7 +81,7 @@ def test_a_stalled_disk_shows_while_it_lasts(mount_on_disk, disk, port):
     mount.sync()
     with frozen(disk):
         (mount / "directory").mkdir()
-        command = ["dd", "if=/dev/urandom", f"of={mount / 'big'}", "bs=1M", "count=64"]
+        command = ["dd", "if=/dev/urandom", f"of={mount / 'big'}", "bs=1M", "count=112"]
         writer = subprocess.Popen([*command, "status=none"])
         for name in ("durability_lag_seconds", "writers_waited_seconds_total"):
             wait_until(lambda name=name: scrape(port)[name] > 0.3, name)
@@ -91,8 +92,8 @@ def test_a_stalled_disk_shows_while_it_lasts(mount_on_disk, disk, port):
 
 def test_a_killed_writer_and_damage(watched, port):
     (watched / "model.pt").write_bytes(noise(MIB // 8))
-    script = "exec 3>$0; echo -n torn >&3; kill -9 $$"
-    subprocess.run(["bash", "-c", script, watched / "model.pt"])
+    script = "import os, sys; os.write(os.open(sys.argv[1], os.O_WRONLY | os.O_TRUNC), bytes(99))"
+    subprocess.run([sys.executable, "-c", script + "; os.abort()", watched / "model.pt"])
     wait_until(lambda: scrape(port)["interrupted_saves_total"] == 1, "the count")
 
     watched.umount()

@@ -1,0 +1,77 @@
+#!/bin/bash
+# Tries the installed package as an operator would. Run by tools/test-install.
+set -euxo pipefail
+trap '[ $? = 0 ] || journalctl --no-pager -n 50' EXIT
+
+unit=ckptfs@training.service
+show() { systemctl show --value -p "$1" $unit; }
+wait_until() {
+  for _ in {1..600}; do
+    if "$@" 2>/dev/null; then return; fi
+    sleep 0.1
+  done
+  false
+}
+has_restarted() { [ "$(show NRestarts)" = "$1" ] && systemctl -q is-active $unit; }
+has_logged() { [ -n "$(journalctl -q -t ckptfs --grep "$1")" ]; }
+
+mkdir -p /mnt/training /mnt/listed /etc/systemd/system/$unit.d
+cat >/etc/ckptfs/training.toml <<END
+store = "/var/lib/ckptfs/training"
+mountpoint = "/mnt/training"
+buffer = "2GiB"
+options = ["allow_other"]
+metrics = 9477
+END
+printf '[Service]\nWatchdogSec=4s\nRestartSec=0\nTimeoutStopSec=1s\n' >/etc/systemd/system/$unit.d/quick.conf
+systemctl daemon-reload
+systemd-analyze verify --man=no $unit ckptfs-check@training.{service,timer}
+head -c 1500M /dev/urandom >/saved
+
+: 'It starts, is visible to others, and logs to the journal.'
+systemctl enable --now ckptfs@training ckptfs-check@training.timer
+echo first >/mnt/training/first
+ckptfs sync /mnt/training
+setpriv --reuid=65534 grep first /mnt/training/first
+wait_until has_logged 'mounted /var/lib/ckptfs/training'
+systemctl start ckptfs-check@training
+ckptfs doctor --config /etc/ckptfs/training.toml
+
+: 'The watchdog leaves a sound mount alone. A killed one and a hung one come back.'
+sleep 9
+has_restarted 0
+kill -KILL "$(show MainPID)"
+wait_until has_restarted 1
+kill -STOP "$(show MainPID)"
+wait_until has_restarted 2
+grep first /mnt/training/first
+
+: 'Stopping drains, past its timeout.'
+dd if=/saved of=/mnt/training/saved bs=1M status=none
+time systemctl stop $unit
+[ "$(show Result)" = success ]
+[ ! -e /mnt/training/first ]
+systemctl start $unit
+cmp /saved /mnt/training/saved
+systemctl stop $unit
+
+: 'A typo is named, and not retried.'
+echo 'bufer = "1G"' >>/etc/ckptfs/training.toml
+systemctl start $unit && false
+wait_until has_logged 'line 6.*did you mean buffer'
+[ "$(show ActiveState)" = failed ]
+
+: 'fstab, through systemd.'
+echo '/var/lib/ckptfs/training /mnt/listed ckptfs allow_other,buffer=1G,_netdev,nofail 0 0' >/etc/fstab
+systemctl daemon-reload
+systemctl start mnt-listed.mount
+head -c 500M /dev/urandom | tee /second >/mnt/listed/second
+systemctl stop mnt-listed.mount
+grep -x 'closed *' /var/lib/ckptfs/training/state >/dev/null
+mount /mnt/listed
+cmp /second /mnt/listed/second
+umount /mnt/listed
+ckptfs check /var/lib/ckptfs/training --read-data
+
+dpkg --purge ckptfs
+[ ! -e /sbin/mount.ckptfs ] && [ -e /var/lib/ckptfs/training/format.json ]
