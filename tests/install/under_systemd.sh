@@ -47,8 +47,20 @@ wait_until has_restarted 2
 grep first /mnt/training/first
 
 : 'Stopping drains, past its timeout.'
+for thread in /proc/"$(show MainPID)"/task/*; do
+  [ "$(cat "$thread/comm" || true)" != ckptfs-ingest ] || chrt --idle -p 0 "${thread##*/}"
+done
+hogs=()
+for _ in $(seq "$(nproc)"); do
+  sha256sum /dev/zero &
+  hogs+=($!)
+done
 dd if=/saved of=/mnt/training/saved bs=1M status=none
-time systemctl stop $unit
+systemctl stop --no-block $unit
+sleep 4
+[[ "$(show ActiveState) $(show StatusText)" = 'deactivating Draining'* ]]
+kill "${hogs[@]}"
+systemctl stop $unit
 [ "$(show Result)" = success ]
 [ ! -e /mnt/training/first ]
 systemctl start $unit
