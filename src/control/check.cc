@@ -37,14 +37,19 @@ Result<Json> run_check(const Context& context, const Json& request) {
   Listing damaged{kMaxListed};
   Listing damaged_history{kMaxListed};
   Listing interrupted{kMaxListed};
+  const auto is_sound = [&](const std::string& name, const Result<store::ContentPtr>& content,
+                            Listing& if_not) -> Result<bool> {
+    const Status sound = content ? inspector->verify(*content, read_data, context.progress)
+                                 : Failure(content.error());
+    if (sound.is(Errc::unavailable)) TRY(sound);
+    if (!sound) if_not.add({{"path", name}, {"cause", as_utf8(sound.error().message)}});
+    return sound.has_value();
+  };
   const auto verify = [&](const std::string& path, const fs::Inode& inode,
                           const Result<store::ContentPtr>& content) -> Status {
     ++files;
     const std::string name = as_utf8(path.empty() ? inode.place.name : fs::abridged(path));
-    const Status sound = content ? inspector->verify(*content, read_data, context.progress)
-                                 : Failure(content.error());
-    if (sound.is(Errc::unavailable)) TRY(sound);
-    if (!sound) damaged.add({{"path", name}, {"cause", as_utf8(sound.error().message)}});
+    TRY(is_sound(name, content, damaged));
     if (inode.unfinished && volume.filesystem().writing(inode.id) == fs::Writing::no)
       interrupted.add(name);
     return {};
@@ -53,13 +58,7 @@ Result<Json> run_check(const Context& context, const Json& request) {
   const uint64_t bytes = context.progress.done_bytes;
   const auto verify_kept = [&](const std::string& path, ContentId id) -> Result<bool> {
     TRY(context.progress.keep_going());
-    const Result<store::ContentPtr> content = volume.store().content(id);
-    const Status sound = content ? inspector->verify(*content, read_data, context.progress)
-                                 : Failure(content.error());
-    if (sound.is(Errc::unavailable)) TRY(sound);
-    if (!sound)
-      damaged_history.add({{"path", as_utf8(path)}, {"cause", as_utf8(sound.error().message)}});
-    return sound.has_value();
+    return is_sound(as_utf8(path), volume.store().content(id), damaged_history);
   };
   TRY(history::check_kept_files(context.history, subject, verify_kept));
 

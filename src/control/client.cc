@@ -68,11 +68,15 @@ Result<Json> ask_mount(const std::string& path, Json request, const OnProgress& 
   std::filesystem::path directory = resolved;
   for (struct stat status{}; !S_ISDIR(status.st_mode);) {
     const bool found = ::stat(directory.c_str(), &status) == 0;
-    if (!found && (errno != ENOENT || !request.contains("may_be_removed")))
-      return cannot_reach(path);
+    if (!found && errno != ENOENT) return cannot_reach(path);
+    if (!found && !request.contains("may_be_removed")) {
+      const bool may_be_kept = mount_holding(directory).has_value();
+      return fail(Errc::not_found, "{}: No such file or directory{}", path,
+                  may_be_kept ? "; if it was removed, see the versions of its parent" : "");
+    }
     if (!found || !S_ISDIR(status.st_mode)) directory = directory.parent_path();
   }
-  if (!mount_holding(directory)) return fail(Errc::invalid, "{} is not in a ckptfs mount", path);
+  if (!mount_holding(directory)) return not_in_a_mount(path);
   if (directory != resolved)
     request["below"] = to_hex(bytes_of(resolved.lexically_relative(directory).string()));
 

@@ -1,10 +1,10 @@
-// The commands that open a store themselves.
+#include "ckptfs/control/closed_store.h"
+
 #include <filesystem>
 #include <future>
 #include <nlohmann/json.hpp>
 
 #include "ckptfs/base/units.h"
-#include "ckptfs/control/client.h"
 #include "ckptfs/fs/repair.h"
 #include "ckptfs/history/inspect.h"
 #include "handlers.h"

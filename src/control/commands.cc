@@ -1,9 +1,8 @@
-#include <unistd.h>
-
 #include <ctime>
 
 #include "ckptfs/base/hash.h"
 #include "ckptfs/base/units.h"
+#include "ckptfs/fs/owner.h"
 #include "ckptfs/fs/walk.h"
 #include "handlers.h"
 
@@ -55,8 +54,7 @@ Result<Json> run_command(const Context& context, const Json& request) {
   for (const Command& command : kCommands) {
     if (command.name != name || (command.access == Access::not_in_a_mount && context.mounted))
       continue;
-    const uid_t uid = context.caller.uid;
-    if (command.access == Access::store_owner && uid != 0 && uid != ::geteuid()) {
+    if (command.access == Access::store_owner && !fs::owns_the_store(context.caller.uid)) {
       return fail(Errc::denied, "only root and the user who mounted the store may run {}", name);
     }
     if (command.changes != nullptr && command.changes(request)) TRY(check_writable(context));

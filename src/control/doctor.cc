@@ -130,7 +130,14 @@ void examine_store(const std::string& store, const remote::Options& bucket,
                    std::vector<Finding>& findings) {
   findings.push_back(disk_space(store));
   const Result<store::Features> features = store::Folder::features_of(system_disk(), store);
-  if (features.is(Errc::not_found)) return;
+  if (features.is(Errc::not_found)) {
+    auto names = system_disk().list(store).value_or(std::vector<std::string>());
+    std::erase(names, "lost+found");
+    if (names.empty()) return;
+    findings.push_back({"store", failure, store + " is not a store, and is not empty",
+                        "choose a new or empty folder; if init was cut off there, run it again"});
+    return;
+  }
   if (!features) {
     findings.push_back({"store", failure, features.error().message,
                         "name the store's folder, as its owner, with the newest ckptfs"});

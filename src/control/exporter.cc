@@ -55,7 +55,7 @@ struct Exporter {
   }
 
   Status copy_entries(InodeId directory, const std::string& path, const std::string& target) {
-    for (uint64_t cookie = 2;;) {
+    for (uint64_t cookie = fs::kLastDotCookie;;) {
       const auto entries = filesystem.list(directory, cookie, 256);
       if (!entries) on_damage(path + "/", entries.error());
       if (!entries || entries->empty()) return {};

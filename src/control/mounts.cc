@@ -11,6 +11,7 @@
 
 #include "child.h"
 #include "ckptfs/fuse/session.h"
+#include "ckptfs/store/folder.h"
 
 namespace ckptfs::control {
 namespace {
@@ -79,6 +80,15 @@ std::optional<Mount> mount_of(const std::string& store) {
     if (!found && mount && mount->store == store) found = std::move(mount);
   });
   return found;
+}
+
+Failure not_in_a_mount(const std::string& path) {
+  if (const std::optional<Mount> mount = mount_of(resolve_path(path)))
+    return fail(Errc::invalid, "{} is a store; name its mount, {}", path, mount->mountpoint);
+  if (store::Folder::features_of(system_disk(), path))
+    return fail(Errc::invalid, "{} is a store that is not mounted; see ckptfs mount --help", path);
+  return fail(Errc::invalid, "{} is not in a ckptfs mount; findmnt -t {} lists those", path,
+              fuse::kFilesystemType);
 }
 
 bool daemon_has_died(const Mount& mount) {

@@ -1,12 +1,11 @@
 #include "ckptfs/control/server.h"
 
-#include <unistd.h>
-
 #include <nlohmann/json.hpp>
 
 #include "ckptfs/base/thread_pool.h"
 #include "ckptfs/base/units.h"
 #include "ckptfs/control/commands.h"
+#include "ckptfs/fs/owner.h"
 
 namespace ckptfs::control {
 namespace {
@@ -80,7 +79,7 @@ class Job final : public fuse::Conversation {
 
 Result<std::unique_ptr<fuse::Conversation>> Server::start(const fs::Caller& caller,
                                                           InodeId directory, std::string request) {
-  const bool owner = caller.uid == 0 || caller.uid == ::geteuid();
+  const bool owner = fs::owns_the_store(caller.uid);
   if (++conversations_ > kMaxConversations - (owner ? 0 : kKeptForTheOwner)) {
     --conversations_;
     return fail(Errc::busy, "too many commands are running");

@@ -34,11 +34,17 @@ uint64_t number_at(std::string_view text, size_t position) {
   return number;
 }
 
+// A line of /proc/N/status, after its label. Empty if there is none.
+std::string status_field(std::string_view status, std::string_view name) {
+  const std::string label = fmt::format("\n{}:\t", name);
+  const size_t at = status.find(label);
+  if (at == std::string_view::npos) return "";
+  status.remove_prefix(at + label.size());
+  return std::string(status.substr(0, status.find('\n')));
+}
+
 pid_t process_in(std::string_view status) {
-  constexpr std::string_view kLabel = "\nTgid:\t";
-  const size_t label = status.find(kLabel);
-  if (label == std::string_view::npos) return 0;
-  return static_cast<pid_t>(number_at(status, label + kLabel.size()));
+  return static_cast<pid_t>(number_at(status_field(status, "Tgid"), 0));
 }
 
 uint64_t stat_field(std::string_view stat, int field) {
@@ -66,12 +72,8 @@ class SystemProcesses final : public Processes {
   }
 
   std::vector<gid_t> groups_of(pid_t thread) override {
-    constexpr std::string_view kLabel = "\nGroups:\t";
-    const std::string status = read_proc(fmt::format("/proc/{}/status", thread));
-    const size_t label = status.find(kLabel);
-    if (label == std::string::npos) return {};
-    const size_t begin = label + kLabel.size();
-    std::istringstream line(status.substr(begin, status.find('\n', begin) - begin));
+    std::istringstream line(
+        status_field(read_proc(fmt::format("/proc/{}/status", thread)), "Groups"));
     return {std::istream_iterator<gid_t>(line), {}};
   }
 
@@ -105,12 +107,10 @@ Processes& system_processes() {
 
 // The kernel turns every fatal signal into a pending SIGKILL for each thread.
 bool is_being_killed(pid_t thread) {
-  constexpr std::string_view kLabel = "\nSigPnd:\t";
-  const std::string status = read_proc(fmt::format("/proc/{}/status", thread));
-  const size_t label = status.find(kLabel);
-  if (label == std::string::npos) return false;
+  const std::string mask =
+      status_field(read_proc(fmt::format("/proc/{}/status", thread)), "SigPnd");
   uint64_t pending = 0;
-  std::from_chars(&status[label + kLabel.size()], status.data() + status.size(), pending, 16);
+  std::from_chars(mask.data(), mask.data() + mask.size(), pending, 16);
   return ((pending >> (SIGKILL - 1)) & 1) != 0;
 }
 

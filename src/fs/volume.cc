@@ -8,6 +8,12 @@
 #include "ckptfs/kv/rocks_engine.h"
 
 namespace ckptfs::fs {
+namespace {
+
+// Each upload holds one in memory, and only many uploads at once fill a link.
+constexpr uint64_t kUploadedPackSize = 16 * kMiB;
+
+}  // namespace
 
 Volume::Volume(Disk& disk, store::Folder folder)
     : folder_(std::move(folder)), space_(disk, folder_.path()) {}
@@ -56,8 +62,7 @@ Status Volume::open_own_backing(Disk& disk, Settings& settings) {
     blobs_ = blob::folder_storage(disk, folder_.packs_path());
     return {};
   }
-  // Each upload holds one in memory, and only many uploads at once fill a link.
-  settings.store.pack_size = std::min(settings.store.pack_size, 16 * kMiB);
+  settings.store.pack_size = std::min(settings.store.pack_size, kUploadedPackSize);
   return open_replica(disk, bucket);
 }
 
@@ -69,7 +74,7 @@ Status Volume::open_shared_backing(Disk& disk, Settings& settings, std::string_v
   membership.process = ::getpid();
   membership.purpose = purpose;
   membership.health = &health_;
-  settings.store.pack_size = std::min(settings.store.pack_size, 16 * kMiB);
+  settings.store.pack_size = std::min(settings.store.pack_size, kUploadedPackSize);
   settings.store.packs_in_memory = 8;
   settings.store.packs_per_record = 16;
   settings.filesystem.durability = Durability::close;

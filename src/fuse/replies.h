@@ -2,10 +2,10 @@
 
 #include "requests.h"
 
-// Results to the kernel's replies. A request is void once it is answered.
+// Results to the kernel's replies. A request is void once it is answered. Only here does an error
+// become an errno.
 namespace ckptfs::fuse {
 
-// The only place where an error becomes an errno.
 void reply_error(fuse_req_t request, const Error& error);
 void reply_status(fuse_req_t request, const Status& status);
 void reply_lock_status(fuse_req_t request, const Status& status, bool waited);

@@ -1,10 +1,9 @@
 #include "ancestry.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <unordered_set>
 
+#include "ckptfs/fs/owner.h"
 #include "records.h"
 
 namespace ckptfs::history {
@@ -106,7 +105,7 @@ Result<Policy> Ancestry::inherited_policy(InodeId directory) {
   for (; !setters.empty(); setters.pop_back()) {
     const uid_t owner = setters.back()->owner;
     const Policy set = policy.with(*setters.back()->own);
-    const bool entitled = owner == node->owner || owner == 0 || owner == ::geteuid();
+    const bool entitled = owner == node->owner || fs::owns_the_store(owner);
     policy = entitled ? set : only_safer(policy, set);
   }
   return policy;

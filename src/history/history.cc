@@ -1,7 +1,7 @@
+#include "auto_heal.h"
 #include "ckptfs/base/alarm.h"
 #include "ckptfs/base/log.h"
 #include "ckptfs/base/thread_pool.h"
-#include "heal.h"
 #include "nodes.h"
 #include "retention.h"
 #include "settling.h"

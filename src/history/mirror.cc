@@ -173,7 +173,12 @@ Result<std::vector<Entry>> entries_along(kv::Reader& reader, const Access& acces
   for (const std::string& name : path) {
     TRY(access.require_readable(reader, along.back(), first_names(path, along.size() - 1)));
     std::optional<Entry> child = TRY(child_of(reader, along.back(), name));
-    if (!child) return fail(Errc::not_found, "it does not hold {}", printable(path_text(path)));
+    if (!child) {
+      return fail(
+          Errc::not_found,
+          "that version or snapshot has no {}; give a path from the directory, as in its .ckptfs",
+          printable(path_text(path)));
+    }
     along.push_back(std::move(*child));
   }
   return along;

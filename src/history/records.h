@@ -30,6 +30,9 @@ Result<std::vector<std::pair<uint64_t, InodeId>>> next_reviews(kv::Reader& reade
 enum class Reason : uint8_t { settled, before_loss, unmount, snapshot, restore, heal, killed };
 std::string_view describe(Reason reason);
 
+inline constexpr std::array kKeptTables = {kv::Table::version, kv::Table::snapshot,
+                                           kv::Table::interrupted};
+
 // A version, a snapshot or an interrupted file, by its table.
 struct Kept {
   kv::Table table = kv::Table::version;

@@ -79,6 +79,11 @@ Result<Kept> Subject::snapshot(const std::string& name) const {
     return one.first.empty() && one.second.name == name;
   });
   if (newest != all.rend()) return newest->second;
+  if (entry().is(Errc::not_found)) {
+    return fail(Errc::not_found,
+                "{} does not exist, and left no snapshot '{}'; the order is DIR REF",
+                printable(request.below), printable(name));
+  }
   return fail(Errc::not_found,
               "there is no snapshot '{}' of that directory; see ckptfs snapshot list",
               printable(name));
@@ -100,6 +105,7 @@ Result<Kept> Subject::resolve(const std::string& reference) const {
       TRY(numeric ? find_kept(parts.engine, kv::Table::version, directory, number)
                   : newest_version(parts.engine, directory));
   if (version) return std::move(*version);
+  if (!numeric) return fail(Errc::not_found, "that directory has no versions yet");
   return fail(Errc::not_found, "there is no version {} of that directory; see ckptfs versions",
               reference);
 }

@@ -8,7 +8,7 @@ namespace ckptfs::remote {
 // The way to one store's bucket, through the cipher if it has one. Thread-safe once it is unlocked.
 class Connection {
  public:
-  // Of an opened store, or of one that `options.url` names. Makes no request.
+  // Makes no request.
   static Result<std::unique_ptr<Connection>> prepare(Disk& disk, Link link, const Options& options);
 
   // For a link without a label: each gives it one.
@@ -18,7 +18,7 @@ class Connection {
   // Errc::denied unless the key file is the label's.
   Status unlock();
 
-  // That the prefix holds this very store. It asks only until it has once seen so.
+  // That the prefix holds this very store. A server is asked only until it has once said so.
   Status verify(bool patiently = false);
 
   Status check_conditional_writes();

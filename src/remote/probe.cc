@@ -1,7 +1,6 @@
 #include "ckptfs/remote/probe.h"
 
 #include "ckptfs/kv/postgres.h"
-#include "ckptfs/kv/tables.h"
 #include "ckptfs/store/folder.h"
 #include "connection.h"
 #include "shared/charter.h"
@@ -21,7 +20,7 @@ Result<std::string> probe_database(Disk& disk, const std::string& store) {
   const auto address = TRY(kv::PostgresAddress::parse(link.database_settings()));
   const auto database = kv::postgres_database(address);
   const auto session = TRY(database->connect());
-  const std::string key = kv::key_in(kv::Table::store).take();
+  const std::string key = charter_key();
   const std::optional<std::string> charter = TRY(session->get({key})).at(key);
   if (charter && TRY(decode_charter(*charter)).id == link.label.id) return address.name;
   return fail(Errc::invalid, "{} does not hold this store", address.name);

@@ -1,7 +1,6 @@
 #include "collector.h"
 
 #include "ckptfs/base/log.h"
-#include "ckptfs/kv/tables.h"
 #include "sweeper.h"
 #include "write_buffer.h"
 

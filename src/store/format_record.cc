@@ -2,7 +2,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "ckptfs/base/hash.h"
 #include "ckptfs/base/random.h"
 #include "ckptfs/base/units.h"
 #include "ckptfs/store/folder.h"

@@ -3,7 +3,7 @@
 #include "bucket_options.h"
 #include "ckptfs/base/hash.h"
 #include "ckptfs/base/units.h"
-#include "ckptfs/control/client.h"
+#include "ckptfs/control/closed_store.h"
 #include "ckptfs/control/mounts.h"
 
 namespace ckptfs::cli {
@@ -25,7 +25,10 @@ Result<Json> ask_store(const std::string& path, const Arguments& arguments, cons
 Result<Json> ask_mount_or_store(const std::string& path, const Arguments& arguments, Json request,
                                 std::string label) {
   if (is_url(path) || !control::mount_holding(control::resolve_path(path))) {
-    return ask_store(path, arguments, request, std::move(label));
+    const std::optional<control::Mount> mount = control::mount_of(control::resolve_path(path));
+    Result<Json> result = ask_store(path, arguments, request, std::move(label));
+    if (!result.is(Errc::busy) || !mount) return result;
+    return fail(Errc::busy, "{}; name that mount instead", result.error().message);
   }
   return ask_mount(path, std::move(request), std::move(label));
 }

@@ -1,6 +1,6 @@
 #include "ask.h"
 #include "bucket_options.h"
-#include "ckptfs/control/client.h"
+#include "ckptfs/control/closed_store.h"
 #include "ckptfs/control/mounts.h"
 #include "mount_settings.h"
 
@@ -52,8 +52,13 @@ Status run(const Arguments& arguments) {
   Json repair;
   if (arguments.has("--repair")) {
     const std::string store = control::resolve_path(arguments["PATH"]);
-    if (is_url(arguments["PATH"]) || control::mount_holding(store)) {
-      return fail(Errc::busy, "--repair needs the store's folder, with the store not mounted");
+    if (is_url(arguments["PATH"]))
+      return fail(Errc::invalid,
+                  "--repair needs a store's folder; for a bucket, see ckptfs recover");
+    if (const std::optional<control::Mount> mount = control::mount_holding(store)) {
+      return fail(Errc::busy,
+                  "--repair needs the store not mounted: run ckptfs umount {}, and then check {}",
+                  mount->mountpoint, mount->store);
     }
     repair = TRY(control::repair_store(store, arguments.has("--dry-run")));
     if (arguments.has("--dry-run")) {

@@ -75,9 +75,11 @@ inline Parameter flag(std::string name, std::string help) {
 
 inline Parameter json_flag() { return flag("--json", "Print the result as JSON"); }
 
+// "7" for 7 days would otherwise expire a history in seconds.
 inline Status validate_duration(const std::string& text) {
-  TRY(parse_duration(text));
-  return {};
+  if (TRY(parse_duration(text)) == 0 || text.find_first_not_of("0123456789. ") != text.npos)
+    return {};
+  return fail(Errc::invalid, "{0} needs a unit, as in {0}d, {0}h or {0}s", text);
 }
 
 Command init_command();

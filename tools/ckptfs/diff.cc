@@ -17,7 +17,7 @@ Command diff_command() {
   return {"diff",
           "Show which files and tensors differ",
           {directory_parameter(),
-           positional("REF", "A version's number, latest, or a snapshot's name"),
+           reference_parameter(),
            {Parameter::Kind::optional_positional, "LATER",
             "Another of those (default: the directory as it is)"},
            json_flag()},

@@ -1,6 +1,6 @@
 #include "ask.h"
 #include "bucket_options.h"
-#include "ckptfs/control/client.h"
+#include "ckptfs/control/closed_store.h"
 #include "ckptfs/control/mounts.h"
 #include "ckptfs/kv/postgres.h"
 

@@ -41,7 +41,7 @@ void print_changes(const Json& result) {
 }
 
 void tell_how_to_undo(const std::string& directory, const Json& result) {
-  if (result["dry_run"] == true) tell("that was a dry run; nothing has changed");
+  tell_if_dry_run(result);
   if (result["undo_version"].is_null()) return;
   tell(fmt::format("to undo this: ckptfs restore {} {}", directory, result["undo_version"].dump()));
 }

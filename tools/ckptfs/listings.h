@@ -6,6 +6,9 @@
 namespace ckptfs::cli {
 
 inline Parameter directory_parameter() { return positional("DIR", "A directory in a mount"); }
+inline Parameter reference_parameter() {
+  return positional("REF", "A version's number, latest, or a snapshot's name");
+}
 inline Parameter dry_run_flag() { return flag("--dry-run", "Only say what it would do"); }
 
 // "3min ago".
@@ -13,6 +16,10 @@ std::string age_text(const Json& listed);
 
 // The fields "changes" and "change_count".
 void print_changes(const Json& result);
+
+inline void tell_if_dry_run(const Json& result) {
+  if (result["dry_run"] == true) tell("that was a dry run; nothing has changed");
+}
 
 // How to undo what was done to `directory`, if the result has a version for that.
 void tell_how_to_undo(const std::string& directory, const Json& result);

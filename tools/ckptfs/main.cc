@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include <malloc.h>
 
 #include <CLI/CLI.hpp>
@@ -60,12 +61,15 @@ int misuse(const std::string& message, const std::string& invocation) {
 std::string describe_stray(const std::string& word, const Command& command) {
   std::vector<std::string> names;
   if (word.starts_with('-')) {
+    if (!command.subcommands.empty()) return word + " does not go here; flags follow the command";
     for (const Parameter& parameter : command.parameters) names.push_back(parameter.name);
     return "there is no flag " + word + suggestion(word.substr(0, word.find('=')), names);
   }
   if (command.subcommands.empty()) return "'" + word + "' is one argument too many";
   for (const Command& inner : command.subcommands) names.push_back(inner.name);
-  return "there is no command '" + word + "'" + suggestion(word, names);
+  std::string hint = suggestion(word, names);
+  if (hint.empty()) hint = fmt::format("; there are {}", fmt::join(names, ", "));
+  return "there is no command '" + word + "'" + hint;
 }
 
 int dispatch(const CLI::App& app, const Command& command, const std::string& invocation) {
@@ -94,6 +98,10 @@ int run(std::vector<std::string> arguments) {
   CLI::App app(all.summary, all.name);
   app.set_version_flag("--version", "ckptfs " CKPTFS_VERSION);
   declare(app, all);
+  if (!arguments.empty() && arguments.front() == "help") {
+    arguments.erase(arguments.begin());
+    arguments.emplace_back("--help");
+  }
   try {
     std::ranges::reverse(arguments);
     app.parse(arguments);

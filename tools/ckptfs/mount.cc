@@ -39,20 +39,21 @@ Status check_mountpoint(const fuse::MountOptions& mount) {
   if (names.is(Errc::not_directory)) {
     return fail(Errc::not_directory, "the mountpoint {} is not a directory", mount.mountpoint);
   }
+  if (store::Folder::features_of(system_disk(), mount.mountpoint)) {
+    return fail(Errc::invalid,
+                "the mountpoint {} is a store; the order is ckptfs mount STORE MOUNTPOINT",
+                mount.mountpoint);
+  }
   if (!TRY(names).empty()) tell(mount.mountpoint + " is not empty; the mount hides what it holds");
   return {};
 }
 
-// Where a daemon in the background logs to.
-std::string log_of(const Arguments& arguments, const std::string& store) {
-  if (!arguments.has("--log")) return store + "/log";
-  return arguments["--log"] == "journal" ? "journal" : control::resolve_path(arguments["--log"]);
-}
-
-Status start_log(const Arguments& arguments, const fuse::MountOptions& mount) {
-  if (arguments.is_on("--foreground") && !arguments.has("--log")) return {};
-  const std::string path = log_of(arguments, mount.source);
-  if (path == "journal") return log::to_journal();
+Status start_log(const Arguments& arguments, const fuse::MountOptions& mount,
+                 const store::Folder& folder) {
+  if (!arguments.has("--log"))
+    return arguments.is_on("--foreground") ? Status() : log::to_file(folder.log_path());
+  if (arguments["--log"] == "journal") return log::to_journal();
+  const std::string path = control::resolve_path(arguments["--log"]);
   // It is renamed when it is full.
   std::error_code absent;
   if (control::is_within(path, mount.mountpoint) || std::filesystem::is_other(path, absent))
@@ -64,7 +65,7 @@ Result<std::unique_ptr<fs::Volume>> open_volume(const Arguments& arguments,
                                                 const fuse::MountOptions& mount,
                                                 fs::Volume::Settings settings) {
   auto folder = TRY(store::Folder::open(system_disk(), mount.source, store::Folder::Want::either));
-  TRY(start_log(arguments, mount));
+  TRY(start_log(arguments, mount, folder));
   if (arguments.has("--lease") && !folder.is_shared()) {
     return fail(Errc::invalid, "--lease is for a shared store, which ckptfs init --meta makes");
   }
@@ -134,8 +135,7 @@ Status run(const Arguments& arguments) {
   TRY(start_in_background(std::bind_front(serve, arguments, mount, settings)));
   // This waits for the mount's first answer.
   if (!control::daemon_has_died({mount.source, mount.mountpoint})) return {};
-  return fail(Errc::io, "the daemon ended as soon as it had mounted; see {}",
-              log_of(arguments, mount.source));
+  return fail(Errc::io, "the daemon ended as soon as it had mounted; see its log");
 }
 
 }  // namespace

@@ -57,9 +57,18 @@ Status help_umount(const std::vector<std::string>& arguments) {
     synced = Failure(reply.error());
   TRY(control::unmount(mount, /*lazy=*/false));
   const auto waiting = [] { tell("waiting for the store to finish writing"); };
-  if (control::mount_of(mount.store) || !store::Folder::wait_while_closing(mount.store, waiting))
-    return synced;
-  return store::Folder::wait_until_closed(mount.store, waiting);
+  if (control::mount_of(mount.store)) return synced;
+  if (store::Folder::wait_while_closing(mount.store, waiting))
+    return store::Folder::wait_until_closed(mount.store, waiting);
+  tell_that_it_is_held(mount.store);
+  return synced;
+}
+
+void tell_that_it_is_held(const std::string& store) {
+  tell(
+      fmt::format("a bind mount or a container still holds the mount; end that, or kill the daemon "
+                  "that {}/state names, which drains first",
+                  store));
 }
 
 }  // namespace ckptfs::cli

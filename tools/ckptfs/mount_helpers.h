@@ -15,4 +15,7 @@ Result<std::vector<std::string>> translate_mount(const std::vector<std::string>&
 // `MOUNTPOINT [-flnrv] [-t TYPE]`. Unless it is forced or lazy, all is durable on return.
 Status help_umount(const std::vector<std::string>& arguments);
 
+// That the store stays open although this mount of it is gone.
+void tell_that_it_is_held(const std::string& store);
+
 }  // namespace ckptfs::cli

@@ -1,5 +1,6 @@
 #include "mount_settings.h"
 
+#include <algorithm>
 #include <set>
 #include <sstream>
 
@@ -8,6 +9,7 @@
 #include "ckptfs/control/metrics.h"
 #include "ckptfs/control/mounts.h"
 #include "config_file.h"
+#include "spelling.h"
 
 namespace ckptfs::cli {
 namespace {
@@ -53,6 +55,25 @@ bool means_nothing_here(const std::string& name) {
   return kNames.contains(name) || name.starts_with("x-") || name.starts_with("X-");
 }
 
+// What is near to no name at all is left for libfuse to judge.
+Status check_spelling(const std::string& name, const std::vector<Parameter>& parameters) {
+  std::vector<std::string> names = {"allow_other",  "allow_root", "async",    "atime",
+                                    "auto_unmount", "context",    "debug",    "default_permissions",
+                                    "defcontext",   "dev",        "dirsync",  "exec",
+                                    "fscontext",    "fsname",     "max_read", "noatime",
+                                    "nodev",        "noexec",     "nosuid",   "ro",
+                                    "rootcontext",  "rw",         "subtype",  "suid",
+                                    "sync"};
+  if (std::ranges::count(names, name) > 0) return {};
+  names.insert(names.end(), {"_netdev", "nofail"});
+  for (const Parameter& own : parameters) {
+    if (!own.is_positional() && own.kind != Kind::repeated_option)
+      names.push_back(setting_name(own));
+  }
+  const std::string hint = suggestion(name, names);
+  return hint.empty() ? Status() : fail(Errc::invalid, "there is no option '{}'{}", name, hint);
+}
+
 // Moves ckptfs's own settings out of --options, unless they are given already.
 Status lift_options(Arguments::Values& values, const std::vector<Parameter>& parameters) {
   std::vector<std::string> for_the_kernel;
@@ -72,6 +93,7 @@ Status lift_options(Arguments::Values& values, const std::vector<Parameter>& par
       } else if (name == "remount") {
         return fail(Errc::invalid, "a mount cannot be changed in place; unmount and mount again");
       } else if (!means_nothing_here(name)) {
+        TRY(check_spelling(name, parameters));
         rest += (rest.empty() ? "" : ",") + option;
       }
     }

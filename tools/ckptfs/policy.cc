@@ -26,7 +26,7 @@ void print(const Json& policy) {
       "lll");
   if (policy["keeps_nothing"] == true)
     tell("it keeps no versions, and is left out of its ancestors'");
-  if (policy["dry_run"] == true) tell("that was a dry run; nothing has changed");
+  tell_if_dry_run(policy);
 }
 
 Status run(const Arguments& arguments) {

@@ -24,7 +24,7 @@ Command restore_command() {
   return {"restore",
           "Put a directory back as it was, in one step that can be undone",
           {directory_parameter(),
-           positional("REF", "A version's number, latest, or a snapshot's name"),
+           reference_parameter(),
            {Kind::option, "--only", "Only this file or directory, relative to DIR", "PATH"},
            {Kind::option, "--to", "Make this new directory, and leave DIR alone", "NEWDIR"},
            dry_run_flag(),

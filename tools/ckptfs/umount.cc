@@ -1,5 +1,6 @@
 #include "ask.h"
 #include "ckptfs/control/mounts.h"
+#include "mount_helpers.h"
 
 namespace ckptfs::cli {
 namespace {
@@ -7,7 +8,7 @@ namespace {
 Status run(const Arguments& arguments) {
   const std::string path = control::resolve_path(arguments["MOUNTPOINT"]);
   const std::optional<control::Mount> mount = control::mount_holding(path);
-  if (!mount) return fail(Errc::invalid, "{} is not a ckptfs mount", path);
+  if (!mount) return control::not_in_a_mount(path);
   if (mount->mountpoint != path) {
     return fail(Errc::invalid, "{} is not a mountpoint; it lies in {}", path, mount->mountpoint);
   }
@@ -24,11 +25,11 @@ Status run(const Arguments& arguments) {
       (void)ask_mount(path, {{"command", "prepare unmount"}, {"called_off", true}}, "asking");
     return unmounted;
   }
-  TRY(store::Folder::wait_until_closed(mount->store, [] {
-    tell(
-        "waiting for the store to close; it may be uploading, or a bind mount or a container may "
-        "still hold the mount");
-  }));
+  const auto draining = [] { tell("waiting for the store to finish writing"); };
+  if (!store::Folder::wait_while_closing(mount->store, draining))
+    tell_that_it_is_held(mount->store);
+  TRY(store::Folder::wait_until_closed(mount->store,
+                                       [] { tell("waiting for the store to close"); }));
   if (no_wait && prepared && (*prepared)["backlog_bytes"] > 0) {
     tell("up to " + size_text((*prepared)["backlog_bytes"]) +
          " is only on this machine until the next mount");

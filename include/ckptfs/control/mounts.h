@@ -28,6 +28,9 @@ std::optional<Mount> mount_holding(const std::string& path,
 // The first mount of the store in this resolved folder.
 std::optional<Mount> mount_of(const std::string& store);
 
+// Why `path` is of no use where something in a mount is wanted, and what to name instead.
+Failure not_in_a_mount(const std::string& path);
+
 bool daemon_has_died(const Mount& mount);
 
 // A lazy unmount succeeds even while the mount is in use.

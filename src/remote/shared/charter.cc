@@ -10,6 +10,8 @@ constexpr uint64_t kIsCopy = 1;
 
 }  // namespace
 
+std::string charter_key() { return key_in(kv::Table::store).take(); }
+
 Result<Charter> decode_charter(std::string_view value) {
   WireReader in(value);
   const uint64_t version = in.varint();
@@ -25,7 +27,7 @@ Result<Charter> decode_charter(std::string_view value) {
 }
 
 Result<std::optional<Charter>> find_charter(kv::Reader& reader) {
-  const std::optional<std::string> value = TRY(reader.get(key_in(kv::Table::store).take()));
+  const std::optional<std::string> value = TRY(reader.get(charter_key()));
   if (!value) return std::nullopt;
   return TRY(decode_charter(*value));
 }
@@ -42,7 +44,7 @@ void save_charter(kv::Transaction& transaction, const Charter& charter) {
   out.varint(store::kFormatVersion).varint(charter.is_copy ? kIsCopy : 0);
   out.text(charter.id).fixed64(charter.maker);
   out.text(charter.location).text(charter.endpoint).text(charter.region);
-  transaction.put(key_in(kv::Table::store).take(), out.take());
+  transaction.put(charter_key(), out.take());
 }
 
 }  // namespace ckptfs::remote

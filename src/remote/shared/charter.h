@@ -17,6 +17,7 @@ struct Charter {
   std::string region;
 };
 
+std::string charter_key();
 Result<Charter> decode_charter(std::string_view value);
 Result<std::optional<Charter>> find_charter(kv::Reader& reader);
 // Errc::busy if another member has taken over the making.

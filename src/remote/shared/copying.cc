@@ -4,6 +4,7 @@
 #include <future>
 
 #include "../log_format.h"
+#include "../outbox.h"
 #include "charter.h"
 #include "ckptfs/store/packs.h"
 #include "shared_packs.h"
@@ -15,9 +16,7 @@ constexpr size_t kRecordsAtOnce = 1024;
 constexpr size_t kPacksAtOnce = 4;
 
 bool belongs_to_the_tree(const std::string& key) {
-  const auto table = static_cast<kv::Table>(key.front());
-  return !kv::is_of_membership(key) && table != kv::Table::store && table != kv::Table::shipping &&
-         table != kv::Table::outbox;
+  return !kv::is_of_membership(key) && key != charter_key() && !is_local(key);
 }
 
 Status write_each(kv::Reader& from, kv::Engine& to, uint64_t maker,

@@ -77,6 +77,8 @@ MISTAKES = {
     'durability = "fast"': "line 3: durability: 'fast' is neither ordered nor close",
     'store = "other"': "line 3",
     "no-deltas = true\nno_deltas = false": "no-deltas is set twice",
+    'options = ["alow_other"]': "did you mean allow_other?",
+    "scrub-every = 7": "line 3: scrub-every: 7 needs a unit",
     "[mount]": "line 3: there are no sections",
     'metrics = "everywhere"': "line 3: metrics: 'everywhere' is not a port",
     'log = "a\\u0000b"': "NUL",
@@ -111,9 +113,23 @@ def test_a_file_that_is_missing_or_incomplete(tmp_path):
         (["snapshot", "craete"], "did you mean create?"),
         (["mount", "store", "mnt", "--bufer=1G"], "did you mean --buffer?"),
         (["mount", "store", "mnt", "-o", "buffer=lots"], "the option buffer: 'lots' is not a size"),
+        (["policy", "run", "--max-age", "7"], "7 needs a unit"),
+        (["--json", "status", "."], "flags follow the command"),
+        (["snapshot", "run", "a"], "there are create, list, delete"),
         (["du", "a", "b"], "'b' is one argument too many"),
     ],
 )
 def test_a_mistyped_command_line_gets_advice(tmp_path, arguments, advice):
     assert advice in ckptfs(*arguments, code=2, cwd=tmp_path).stderr
     assert os.listdir(tmp_path) == []
+
+
+def test_a_store_and_its_mount_are_not_taken_for_each_other(mount):
+    for command in ("versions", "umount"):
+        assert f"name its mount, {mount.path}" in ckptfs(command, mount.store, code=1).stderr
+    assert "name that mount" in ckptfs("du", mount.store, code=1).stderr
+    mount.umount()
+    assert "not mounted" in ckptfs("status", mount.store, code=1).stderr
+    swapped = ckptfs("mount", mount.path, mount.store, "--buffer", "8M", code=1)
+    assert "the order is" in swapped.stderr
+    assert os.listdir(mount.path) == []

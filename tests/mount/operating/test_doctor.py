@@ -16,6 +16,8 @@ def test_a_new_folder_is_checked_and_not_made(tmp_path):
     assert found["fuse"]["verdict"] == "ok"
     assert os.uname().release in found["kernel"]["detail"]
     assert os.listdir(tmp_path) == []
+    (tmp_path / "notes").touch()
+    assert "not empty" in findings(tmp_path, code=1)["store"]["detail"]
 
 
 def test_a_container_without_fuse():
