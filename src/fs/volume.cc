@@ -76,7 +76,7 @@ Status Volume::open_shared_backing(Disk& disk, Settings& settings, std::string_v
   membership.health = &health_;
   settings.store.pack_size = std::min(settings.store.pack_size, kUploadedPackSize);
   settings.store.packs_in_memory = 8;
-  settings.store.packs_per_record = 16;
+  settings.store.packs_per_record = 32;
   settings.filesystem.durability = Durability::close;
   shared_ = TRY(
       remote::SharedStore::open(disk, folder_, space_, health_, settings.bucket, settings.sharing));

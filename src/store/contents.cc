@@ -11,6 +11,8 @@ namespace {
 // A batch takes no further content once it has this many extents.
 constexpr size_t kBatchExtents = 8192;
 constexpr size_t kMaxWaitingExtents = 65536;
+// There every commit hurries its content, so only the pages of a file that is still open linger.
+constexpr std::chrono::milliseconds kSharedLinger = std::chrono::minutes(1);
 
 bool all_placed(const ExtentMap& extents) {
   return std::all_of(extents.all().begin(), extents.all().end(), [](const auto& entry) {
@@ -61,6 +63,7 @@ Result<PagePtr> Contents::make(uint64_t size, ExtentMap extents) {
   const StoredContent::Summary summary{id, size, extents.data_bytes(), extents.all().size()};
   auto shared = std::make_shared<const ExtentMap>(std::move(extents));
   auto content = std::make_shared<StoredContent>(*this, summary, pins_.contents.pin(id), shared);
+  const auto linger = backing_.peers != nullptr ? kSharedLinger : kLinger;
   Lock lock(mutex_);
   while (waiting_extents_ > kMaxWaitingExtents && !stopped_) {
     hurried_ = made_;
@@ -68,7 +71,7 @@ Result<PagePtr> Contents::make(uint64_t size, ExtentMap extents) {
     progress_.wait(mutex_);
   }
   waiting_extents_ += summary.extent_count;
-  waiting_.push_back({content, std::move(shared), ++made_, after(kLinger)});
+  waiting_.push_back({content, std::move(shared), ++made_, after(linger)});
   sequences_.emplace(id, made_);
   if (waiting_.size() == 1) work_.notify_one();
   return content;

@@ -4,7 +4,7 @@ fuzz_targets = {
   'packs': [store_dep],
   'records': [history_dep],
   'control': [control_dep],
-  'buckets': [remote_dep],
+  'buckets': [fs_dep],
   'text': [control_dep],
 }
 fuzz_headers = [test_headers, include_directories('../../src')]

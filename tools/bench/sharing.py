@@ -43,10 +43,10 @@ def mounted(
 
 
 def write_large(path: Path, rank: int) -> None:
-    block = bytearray(os.urandom(MIB))
+    block = bytearray(os.urandom(32 * MIB))
     with (path / f"large-rank{rank}").open("wb", buffering=0) as file:
-        for number in range(GIB // MIB):
-            for start in range(0, MIB, 128 << 10):  # So that no two chunks are the same.
+        for number in range(GIB // len(block)):
+            for start in range(0, len(block), 128 << 10):  # So that no two chunks are the same.
                 block[start : start + 4] = number.to_bytes(4)
             file.write(block)
 
@@ -61,7 +61,10 @@ def database_cpu_seconds(postgres: Postgres) -> float:
     children = Path(f"/proc/{master}/task/{master}/children").read_text().split()
     ticks = 0
     for process in [master, *children]:
-        fields = Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()
+        try:
+            fields = Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()
+        except (FileNotFoundError, ProcessLookupError):
+            return database_cpu_seconds(postgres)  # Its time has just gone to the master's.
         ticks += sum(map(int, fields[11:15]))  # With those of the children that have ended.
     return ticks / os.sysconf("SC_CLK_TCK")
 

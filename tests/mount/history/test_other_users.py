@@ -205,7 +205,7 @@ def test_only_the_mounts_owner_runs_what_reads_the_whole_store(public, own, othe
         other(command, own, refused="only root and the user who mounted")
     for command in ("status", "sync"):
         other(command, own)
-    other("umount", public.path, refused="could not unmount")
+    other("umount", public.path, refused="cannot unmount")
 
 
 def test_the_store_is_closed_to_others(public, run, other):

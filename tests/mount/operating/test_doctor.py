@@ -2,6 +2,8 @@ import os
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from ..harness import machine
 from ..harness.cli import ckptfs
 from ..harness.doctor import findings
@@ -38,6 +40,8 @@ def test_an_old_kernel():
 def test_the_command_for_read_ahead_works(root, mount):
     device = mount.path.stat().st_dev
     setting = Path(f"/sys/class/bdi/{os.major(device)}:{os.minor(device)}/read_ahead_kb")
+    if not os.access(setting, os.W_OK):
+        pytest.skip("needs /sys to be writable")
     setting.write_text("128")
     fix = findings(mount.store)["read_ahead"]["fix"]
     subprocess.run(fix.replace("sudo ", ""), shell=True, check=True)
