@@ -35,7 +35,8 @@ Result<Restored> heal(const Request& request, const std::function<void(const Hea
   TRY(subject.own_directory());
   if (parts.peers != nullptr) {
     // The files of a mount that has just died count as being written until it is evicted.
-    TRY(parts.peers->call_roll(request.progress));
+    const Result<kv::Holds> answers = parts.peers->call_roll(request.progress);
+    if (!answers) return Failure(answers.error());
     TRY(parts.live.tidy(fs::Tidying::dead_mounts, request.progress));
   }
   const Entry directory = TRY(subject.own_directory());
