@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "ckptfs/base/bytes.h"
+#include "ckptfs/base/text.h"
 #include "spelling.h"
 
 namespace ckptfs::cli {
@@ -32,12 +33,6 @@ Result<std::string> read_text(const std::string& path) {
   return text;
 }
 
-std::string trimmed(const std::string& text) {
-  const size_t first = text.find_first_not_of(" \t\r");
-  if (first == std::string::npos) return "";
-  return text.substr(first, text.find_last_not_of(" \t\r") + 1 - first);
-}
-
 // For the commonest mistakes: `buffer = 4G` and `buffer: 4G`.
 std::string syntax_advice(const std::string& text, size_t number,
                           const std::vector<Parameter>& parameters) {
@@ -47,8 +42,9 @@ std::string syntax_advice(const std::string& text, size_t number,
   line = line.substr(0, line.find('#'));
   const size_t sign = line.find_first_of("=:");
   if (sign == std::string::npos) return "; write each setting as name = \"value\"";
-  const std::string value = trimmed(line.substr(sign + 1));
-  const Parameter* const parameter = find_setting(parameters, trimmed(line.substr(0, sign)));
+  const std::string value(trimmed(line.substr(sign + 1)));
+  const std::string name(trimmed(line.substr(0, sign)));
+  const Parameter* const parameter = find_setting(parameters, name);
   if (parameter == nullptr || value.empty() || value.find_first_of("\"'[") != std::string::npos)
     return "";
   if (parameter->kind == Kind::flag)

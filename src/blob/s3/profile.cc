@@ -5,18 +5,13 @@
 #include <filesystem>
 
 #include "ckptfs/base/disk.h"
+#include "ckptfs/base/text.h"
 #include "ckptfs/base/units.h"
 
 namespace ckptfs::blob {
 namespace {
 
 constexpr size_t kMaxFileSize = kMiB;
-constexpr std::string_view kBlanks = " \t\r";
-
-std::string_view trimmed(std::string_view text) {
-  text.remove_prefix(std::min(text.size(), text.find_first_not_of(kBlanks)));
-  return text.substr(0, text.find_last_not_of(kBlanks) + 1);
-}
 
 // Of "[ profile  "name" ]  # comment".
 std::string section_name(std::string_view line) {
