@@ -1,7 +1,6 @@
 #include "downloader.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "ckptfs/base/impatience.h"
 #include "log_format.h"
@@ -12,21 +11,11 @@ namespace {
 constexpr unsigned kFetchers = 16;
 constexpr size_t kMaxExpected = 256;
 
-// Moves the bytes to where direct I/O can take them, and pads them.
-Bytes align(std::string& bytes) {
-  const size_t size = bytes.size();
-  bytes.resize(round_up(size, kIoAlignment) + kIoAlignment);
-  const size_t start = -reinterpret_cast<uintptr_t>(bytes.data()) % kIoAlignment;
-  std::memmove(bytes.data() + start, bytes.data(), size);
-  return bytes_of(bytes).subspan(start, round_up(size, kIoAlignment));
-}
-
 }  // namespace
 
-Downloader::Downloader(Disk& disk, Shelf& shelf, blob::Storage& files, Connection& connection)
+Downloader::Downloader(Disk& disk, Shelf& shelf, Connection& connection)
     : disk_(disk),
       shelf_(shelf),
-      files_(files),
       connection_(connection),
       fetchers_("ckptfs-download", kFetchers, ThreadPool::Priority::batch) {}
 
@@ -34,25 +23,24 @@ std::string Downloader::piece_name(const std::string& pack, uint64_t offset) {
   return fmt::format("{}.{}", pack, offset / kPieceSize);
 }
 
-Result<Bytes> Downloader::read(const std::string& pack, uint64_t offset, size_t length,
-                               Buffer& scratch) {
+Status Downloader::read(const std::string& pack, uint64_t offset, MutableBytes into) {
   const std::string piece = piece_name(pack, offset);
   Status present;
   if (shelf_.find(piece) == Shelf::Place::absent) {
     if (Impatience::has_given_up()) return fail(Errc::unavailable, "{} is not cached", pack);
     present = download(pack, offset, /*wait=*/true);
   }
-  if (present.is(Errc::unavailable) || present.is(Errc::not_found)) TRY(present);
+  if (present.is(Errc::unavailable) || present.is(Errc::not_found)) return present;
   if (present) {
-    if (Result<Bytes> bytes = files_.get(piece, offset % kPieceSize, length, scratch)) return bytes;
+    const auto file = disk_.open(shelf_.path_of(piece), {});
+    if (file && (*file)->read_at(offset % kPieceSize, into).value_or(0) == into.size()) return {};
     shelf_.drop(piece);
   }
   // There is no room for the piece, or it is damaged somewhere, or its file is.
   std::string bytes;
-  TRY(fetch(pack, offset, length, length, bytes));
-  const MutableBytes out = scratch.resize(length);
-  std::ranges::copy(bytes_of(bytes), out.begin());
-  return out;
+  TRY(fetch(pack, offset, into.size(), into.size(), bytes));
+  std::ranges::copy(bytes_of(bytes), into.begin());
+  return {};
 }
 
 void Downloader::expect(const std::string& pack, uint64_t offset) {
@@ -101,18 +89,16 @@ Status Downloader::fetch_onto_shelf(const std::string& pack, uint64_t offset) {
       spare_buffers_.pop_back();
     }
   }
-  bytes.reserve(kPieceSize + kIoAlignment);
   TRY(fetch(pack, round_down(offset, kPieceSize), 1, kPieceSize, bytes));
 
   // Never synced: what a power cut makes of it fails a chunk's hash, and is fetched again.
   const std::string piece = piece_name(pack, offset);
-  const auto file = disk_.open(shelf_.path_of(piece), {.create = true, .direct = true});
-  const Bytes blocks = align(bytes);
-  if (!file || !(*file)->write_at(0, blocks)) {
+  const auto file = disk_.open(shelf_.path_of(piece), {.create = true});
+  if (!file || !(*file)->write_at(0, bytes_of(bytes))) {
     (void)disk_.remove(shelf_.path_of(piece));
     return fail(Errc::no_space, "the cache cannot be written");
   }
-  shelf_.add(piece, blocks.size(), Shelf::Place::cached);
+  shelf_.add(piece, bytes.size(), Shelf::Place::cached);
   Lock lock(mutex_);
   spare_buffers_.push_back(std::move(bytes));
   return {};

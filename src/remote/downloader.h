@@ -1,7 +1,6 @@
 #pragma once
 
 #include "ckptfs/base/thread_pool.h"
-#include "ckptfs/blob/storage.h"
 #include "connection.h"
 #include "shelf.h"
 
@@ -13,13 +12,12 @@ class Downloader {
  public:
   static constexpr uint64_t kPieceSize = 4 * kMiB;
 
-  // `files` are those of the shelf.
-  Downloader(Disk& disk, Shelf& shelf, blob::Storage& files, Connection& connection);
+  Downloader(Disk& disk, Shelf& shelf, Connection& connection);
 
   static std::string piece_name(const std::string& pack, uint64_t offset);
 
   // Within one piece. Errors are as those of fetch().
-  Result<Bytes> read(const std::string& pack, uint64_t offset, size_t length, Buffer& scratch);
+  Status read(const std::string& pack, uint64_t offset, MutableBytes into);
 
   // Gets the piece ahead of need, if there is room for it.
   void expect(const std::string& pack, uint64_t offset);
@@ -41,7 +39,6 @@ class Downloader {
 
   Disk& disk_;
   Shelf& shelf_;
-  blob::Storage& files_;
   Connection& connection_;
   std::atomic<uint64_t> running_ = 0;
   Mutex mutex_;

@@ -114,7 +114,7 @@ PackCache::PackCache(const Local& local, Connection& connection,
       unshipped_metadata_(std::move(unshipped_metadata)),
       files_(blob::folder_storage(local.disk, local.folder.packs_path())),
       shelf_(local.disk, local.folder.packs_path(), local.space),
-      downloader_(local.disk, shelf_, *files_, connection) {}
+      downloader_(local.disk, shelf_, connection) {}
 
 Status PackCache::open(const Unshipped& unshipped, uint64_t capacity) {
   TRY(store::check_not_rolled_back(local_.engine, *files_));
@@ -150,15 +150,11 @@ Result<Bytes> PackCache::get(const std::string& name, uint64_t offset, size_t le
     if (bytes || shelf_.find(name) == Shelf::Place::held) return bytes;
     shelf_.drop(name);
   }
-  if (offset % kPieceSize + length <= kPieceSize) {
-    return downloader_.read(name, offset, length, scratch);
-  }
-  thread_local Buffer in_piece;
   const MutableBytes out = scratch.resize(length);
   for (size_t done = 0; done < length;) {
     const size_t part =
         std::min<uint64_t>(length - done, kPieceSize - (offset + done) % kPieceSize);
-    std::ranges::copy(TRY(downloader_.read(name, offset + done, part, in_piece)), &out[done]);
+    TRY(downloader_.read(name, offset + done, out.subspan(done, part)));
     done += part;
   }
   return out;
