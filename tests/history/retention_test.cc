@@ -53,6 +53,7 @@ TEST_F(RetentionTest, TheLastGoodCheckpointOutlastsCountAgeAndPressure) {
   EXPECT_EQ(versions(""), Names{"1"});
 
   disk_.limit_space(kGiB, packs_path());
+  EXPECT_TRUE(eventually([&] { return store().ensure_space(0).has_value(); }));
   save("model.safetensors", model(9));
   pass();
   EXPECT_FALSE(exists(".ckptfs/versions/1"));
