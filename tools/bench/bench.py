@@ -15,12 +15,15 @@ import scale
 import sharing
 import stored
 import streaming
+import training
 import versioning
 from corpus import WORKLOADS, Corpus
 from targets import Setup, describe_machine
+from works import WORKS
 
 PARTS: dict[str, Callable[[Setup], None]] = {
     "saves": saves.run,
+    "training": training.run,
     "stored": stored.run,
     "rivals": rivals.run,
     "chains": chains.run,
@@ -45,16 +48,19 @@ def main() -> None:
         choices=WORKLOADS,
         help="limits stored, rivals and buckets; repeatable",
     )
-    parser.add_argument("--chart", type=Path, help="where rivals draws its chart, as .svg or .png")
+    parser.add_argument("--work", action="append", choices=WORKS, help="limits saves; repeatable")
+    parser.add_argument("--charts", type=Path, help="the folder that saves and rivals draw in")
     parser.add_argument("--disk", type=Path, default=Path("/var/tmp"), help="where to write")
     parser.add_argument("--rounds", type=int, default=5, help="pairs of runs for each time")
+    parser.add_argument("--peer-rounds", type=int, default=1, help="runs on other filesystems")
     parser.add_argument("--buffer-mib", type=int, default=2048, help="for the timed saves")
+    parser.add_argument("--ranks-buffer-mib", type=int, default=512, help="they write ten times it")
     parser.add_argument("--stream-gib", type=int, default=20)
     args = parser.parse_args()
     if unknown := set(args.parts) - set(PARTS):
         parser.error(f"there is no part named {', '.join(sorted(unknown))}")
-    if args.chart and args.parts and "rivals" not in args.parts:
-        parser.error("--chart needs the part named rivals")
+    if args.charts and not args.charts.is_dir():
+        parser.error(f"{args.charts} is not a folder")
 
     with tempfile.TemporaryDirectory(prefix="ckptfs-bench.", dir=args.disk.resolve()) as work:
         setup = Setup(
@@ -62,10 +68,13 @@ def main() -> None:
             corpus=Corpus(args.corpus.resolve(), args.tensorflow_python),
             work=Path(work),
             rounds=args.rounds,
+            peer_rounds=args.peer_rounds,
             buffer_mib=args.buffer_mib,
+            ranks_buffer_mib=args.ranks_buffer_mib,
             stream_gib=args.stream_gib,
             workloads=tuple(args.workload or WORKLOADS),
-            chart=args.chart,
+            works=tuple(args.work or WORKS),
+            charts=args.charts,
             dlio_environment=args.dlio_environment,
         )
         print(describe_machine(setup))

@@ -2,27 +2,19 @@
 
 import json
 import shutil
-import time
 from collections import defaultdict
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import torch
 from bucket_targets import Bucket, running_bucket
 from corpus import REFERENCE, bytes_of, files_of
-from report import compare, print_table
-from saves import WRITERS, time_saves
-from targets import Setup, files_below, fresh_folder, fresh_mount
+from report import compare, print_table, seconds
+from targets import Folder, Setup, files_below, fresh_folder, fresh_mount
+from writers import TORCH, save_all
 
 DELAY = 0.03
 Pairs = dict[str, list[tuple[float, float]]]
-
-
-def seconds(work: Callable[..., object], *arguments: str | Path) -> float:
-    start = time.perf_counter()
-    work(*arguments)
-    return time.perf_counter() - start
 
 
 def copy_in_parallel(source: Path, target: Path) -> None:
@@ -36,19 +28,22 @@ def copy_in_parallel(source: Path, target: Path) -> None:
 
 
 def time_stalls(setup: Setup, bucket: Bucket, pairs: Pairs) -> None:
-    writer = WRITERS[0]
-    states = [writer.load(path) for path in setup.checkpoints(writer.workload)]
+    states = TORCH.states(setup)
+
+    def time_saves(folder: Folder, durable: bool) -> float:
+        return seconds(save_all, torch.save, states, folder.path, durable)
+
     for _ in range(setup.rounds):
         for name, durable in (("saves return", False), ("each fsynced", True)):
             with fresh_mount(setup, setup.buffer_mib) as mount:
-                local = time_saves(writer, states, mount, durable)
+                local = time_saves(mount, durable)
             with bucket.prefix() as prefix, bucket.ckptfs(prefix) as mount:
                 pairs[f"{name}: ckptfs, over a local store"].append(
-                    (local, time_saves(writer, states, mount, durable))
+                    (local, time_saves(mount, durable))
                 )
             with bucket.prefix() as prefix, bucket.rclone_mount(prefix) as folder:
                 pairs[f"{name}: rclone mount, over a local store"].append(
-                    (local, time_saves(writer, states, folder, durable))
+                    (local, time_saves(folder, durable))
                 )
 
 

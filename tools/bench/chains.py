@@ -8,8 +8,8 @@ from pathlib import Path
 import torch
 from copying import copy_save, verify_save
 from report import compare, print_table
-from saves import WRITERS, Writer
 from targets import Mount, Setup, fresh_mount
+from writers import SAFETENSORS, TORCH, Writer
 
 BUFFER_MIB = 256
 
@@ -49,10 +49,9 @@ def measure(setup: Setup, writer: Writer, pairs: int) -> tuple[list[str], list[s
 
 def run(setup: Setup) -> None:
     torch.set_num_threads(1)
-    pairs = 6 * math.ceil(
-        setup.rounds / 2
-    )  # One load is short and noisy, and there are six orders.
-    results = [measure(setup, writer, pairs) for writer in WRITERS]
+    # One load is short and noisy, and there are six orders.
+    pairs = 6 * math.ceil(setup.rounds / 2)
+    results = [measure(setup, writer, pairs) for writer in (TORCH, SAFETENSORS)]
     print_table(
         f"Seconds for a cold load of the newest of nine saves, as medians of {pairs} pairs",
         ["file", "no deltas", "deltas", "ratio", "range of ratios"],

@@ -1,6 +1,14 @@
-"""Results as Markdown tables."""
+"""Times, and their Markdown tables."""
 
+import time
+from collections.abc import Callable
 from statistics import median
+
+
+def seconds(work: Callable[..., object], *arguments: object) -> float:
+    start = time.perf_counter()
+    work(*arguments)
+    return time.perf_counter() - start
 
 
 def print_table(title: str, header: list[str], rows: list[list[str]]) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import archivers
 import zipnn_sizes
-from chart import draw_chart
+from chart import draw_shares
 from corpus import bytes_of, files_of
 from growth import Mode, measure
 from report import print_table
@@ -88,5 +88,5 @@ def run(setup: Setup) -> None:
     )
     versions = {rival.name.split()[0]: rival.version for rival in rivals}
     print("\n" + ", ".join(f"{name} {number}" for name, number in versions.items()))
-    if setup.chart:
-        draw_chart(shares, setup.chart)
+    if setup.charts:
+        draw_shares(shares, setup.charts / "stored.svg")

@@ -1,102 +1,112 @@
-"""How long real frameworks wait to save and load."""
+"""How long real frameworks wait to save and load, here and on other filesystems."""
 
-import os
+import sys
 import time
 from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from statistics import median
 
 import torch
+from chart import draw_speeds
+from peers import Opener, available_peers
 from report import compare, print_table
-from safetensors.torch import load_file, save_file
-from targets import Folder, Setup, fresh_folder, fresh_mount
+from targets import Folder, Mount, Setup, fresh_folder, fresh_mount
+from works import WORKS
+
+OURS = "ckptfs"
 
 
-@dataclass(frozen=True)
-class Writer:
-    name: str
-    workload: str
-    save: Callable[[Any, Path], None]
-    load: Callable[[Path], Any]
+@dataclass
+class Row:
+    seconds: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
+    cpu_per_gigabyte: list[float] = field(default_factory=list)
+    peak_mib: float = 0
 
 
-def load_safetensors(path: Path) -> dict[str, torch.Tensor]:
-    # The copy makes it read every byte, which mapping alone would not.
-    return {name: tensor.clone() for name, tensor in load_file(path).items()}
-
-
-WRITERS = [
-    Writer("torch, fp32", "pretrain", torch.save, torch.load),
-    Writer("safetensors, bf16", "finetune", save_file, load_safetensors),
-]
-
-
-def fsync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    os.fsync(descriptor)
-    os.close(descriptor)
-
-
-def time_saves(writer: Writer, states: list[Any], folder: Folder, durable: bool) -> float:
+@contextmanager
+def timed(
+    rows: dict[str, Row], target: str, folder: Folder, name: str, size: int
+) -> Iterator[None]:
+    cpu = folder.cpu_seconds() if isinstance(folder, Mount) else 0
     start = time.perf_counter()
-    for number, state in enumerate(states):
-        writer.save(state, folder.path / f"checkpoint-{number}")
-        if durable:
-            fsync(folder.path / f"checkpoint-{number}")
-            fsync(folder.path)
-    return time.perf_counter() - start
+    yield
+    rows[name].seconds[target].append(time.perf_counter() - start)
+    if isinstance(folder, Mount):
+        folder.run("sync", folder.path)
+        rows[name].peak_mib = max(rows[name].peak_mib, folder.peak_mib_over_buffer())
+        if size:
+            rows[name].cpu_per_gigabyte.append((folder.cpu_seconds() - cpu) / size * 1e9)
 
 
-def time_loads(writer: Writer, folder: Folder) -> float:
-    start = time.perf_counter()
-    for path in sorted(folder.path.iterdir()):
-        writer.load(path)
-    return time.perf_counter() - start
+def measure(setup: Setup, work: str, rows: dict[str, Row]) -> None:
+    trial = WORKS[work](setup)
+    buffer_mib = setup.ranks_buffer_mib if work == "ranks" else setup.buffer_mib
+    pair: list[tuple[str, Opener]] = [
+        (setup.baseline, fresh_folder),
+        (OURS, partial(fresh_mount, buffer_mib=buffer_mib)),
+    ]
+    for number in range(setup.rounds):
+        # Each goes first in turn.
+        for target, opener in reversed(pair) if number % 2 else pair:
+            with opener(setup) as folder:
+                trial(folder, partial(timed, rows, target, folder))
+
+
+def measure_peer(setup: Setup, target: str, folder: Folder, rows: dict[str, Row]) -> None:
+    """All works on one mount of it, since a server takes long to start."""
+    for work in setup.works:
+        trial = WORKS[work](setup)
+        for _ in range(setup.peer_rounds):
+            try:
+                trial(folder, partial(timed, rows, target, folder))
+            except OSError as error:
+                print(f"WARNING: {work} fails on {target}: {error}", file=sys.stderr)
+            folder.empty()
+
+
+def ratios_of(row: Row, baseline: str) -> dict[str, float]:
+    theirs = row.seconds[baseline]
+    pairs = zip(theirs, row.seconds[OURS], strict=True)
+    return {OURS: median(ours / plain for plain, ours in pairs)} | {
+        target: median(seconds) / median(theirs)
+        for target, seconds in row.seconds.items()
+        if target not in (baseline, OURS)
+    }
+
+
+def table_row(name: str, row: Row, baseline: str, peers: list[str]) -> list[str]:
+    ratios = ratios_of(row, baseline)
+    pairs = list(zip(row.seconds[baseline], row.seconds[OURS], strict=True))
+    return [
+        *compare(name, pairs),
+        f"{median(row.cpu_per_gigabyte):.2f}" if row.cpu_per_gigabyte else "",
+        f"{row.peak_mib:.0f}",
+        *(f"{ratios[peer]:.2f}" if peer in ratios else "fails" for peer in peers),
+    ]
 
 
 def run(setup: Setup) -> None:
     torch.set_num_threads(1)
-    pairs: dict[str, list[tuple[float, float]]] = defaultdict(list)
-    costs = []
-    for writer in WRITERS:
-        states = [writer.load(path) for path in setup.checkpoints(writer.workload)]
-        gigabytes = sum(path.stat().st_size for path in setup.checkpoints(writer.workload)) / 1e9
-        peak = save_cpu = load_cpu = 0.0
-        for _ in range(setup.rounds):
-            with fresh_folder(setup) as folder:
-                stall = time_saves(writer, states, folder, durable=False)
-            with fresh_mount(setup, setup.buffer_mib) as mount:
-                our_stall = time_saves(writer, states, mount, durable=False)
-                mount.run("sync", mount.path)
-                peak = max(peak, mount.peak_mib_over_buffer())
-            with fresh_folder(setup) as folder:
-                durable = time_saves(writer, states, folder, durable=True)
-                folder.make_cold()
-                load = time_loads(writer, folder)
-            with fresh_mount(setup, setup.buffer_mib) as mount:
-                mounting_cpu = mount.cpu_seconds()
-                our_durable = time_saves(writer, states, mount, durable=True)
-                save_cpu += mount.cpu_seconds() - mounting_cpu
-                mount.make_cold()
-                mounting_cpu = mount.cpu_seconds()
-                our_load = time_loads(writer, mount)
-                load_cpu += mount.cpu_seconds() - mounting_cpu
-                peak = max(peak, mount.peak_mib_over_buffer())
-            pairs[f"{writer.name}: saves return"].append((stall, our_stall))
-            pairs[f"{writer.name}: each fsynced"].append((durable, our_durable))
-            pairs[f"{writer.name}: cold load"].append((load, our_load))
-        per_gigabyte = [f"{cpu / setup.rounds / gigabytes:.2f}" for cpu in (save_cpu, load_cpu)]
-        costs.append([writer.name, f"{gigabytes:.2f}", *per_gigabyte, f"{peak:.0f}"])
-
+    rows: dict[str, Row] = defaultdict(Row)
+    for work in setup.works:
+        print(f"Measuring {work}", file=sys.stderr, flush=True)
+        measure(setup, work, rows)
+    openers = available_peers() if setup.peer_rounds else {}
+    for target, opener in openers.items():
+        print(f"Measuring {target}", file=sys.stderr, flush=True)
+        with opener(setup) as folder:
+            measure_peer(setup, target, folder, rows)
+    baseline = setup.baseline
+    ratios = {name: ratios_of(row, baseline) for name, row in rows.items()}
+    peers = list(openers)
+    ours = [OURS, "ratio", "range of ratios", "CPU s per GB", "peak MiB over the buffer"]
     print_table(
         f"Seconds, as medians of {setup.rounds} interleaved pairs",
-        ["work", setup.baseline, "ckptfs", "ratio", "range of ratios"],
-        [compare(name, times) for name, times in pairs.items()],
+        ["work", baseline, *ours, *(f"{peer}'s ratio" for peer in peers)],
+        [table_row(name, row, baseline, peers) for name, row in rows.items()],
     )
-    print_table(
-        f"The daemon's costs, with a buffer of {setup.buffer_mib} MiB",
-        ["work", "GB", "CPU s per GB saved", "CPU s per GB loaded", "peak MiB over the buffer"],
-        costs,
-    )
+    if setup.charts:
+        draw_speeds(ratios, baseline, setup.charts / "speed.svg")

@@ -10,9 +10,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from bucket_targets import Bucket, running_bucket
-from buckets import copy_in_parallel, seconds
+from buckets import copy_in_parallel
 from postgres_server import PASSWORD, Postgres, running_postgres
-from report import compare, print_table
+from report import compare, print_table, seconds
 from targets import MIB, Mount, Setup, files_below, fresh_folder
 
 MOUNTS = (1, 2, 4, 8)

@@ -23,10 +23,13 @@ class Setup:
     corpus: Corpus
     work: Path
     rounds: int
+    peer_rounds: int
     buffer_mib: int
+    ranks_buffer_mib: int
     stream_gib: int
     workloads: tuple[str, ...]
-    chart: Path | None
+    works: tuple[str, ...]
+    charts: Path | None
     dlio_environment: Path
 
     @property
@@ -64,6 +67,11 @@ class Folder:
 
     def make_cold(self) -> None:
         drop_from_page_cache(self.path)
+
+    def empty(self) -> None:
+        for path in self.path.iterdir():
+            (shutil.rmtree if path.is_dir() else os.unlink)(path)
+        os.sync()
 
 
 class Mount(Folder):
@@ -114,6 +122,11 @@ class Mount(Folder):
     def cpu_seconds(self) -> float:
         fields = (self.daemon / "stat").read_text().rpartition(")")[2].split()
         return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    def fine_cpu_seconds(self) -> float:
+        """Finer than clock ticks, but without the threads that have ended."""
+        tasks = (self.daemon / "task").iterdir()
+        return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
 
 
 @contextmanager

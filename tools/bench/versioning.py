@@ -5,9 +5,9 @@ import random
 import time
 from statistics import median
 
-import saves
 from report import compare, print_table
 from targets import MIB, Mount, Setup, fresh_mount
+from writers import TORCH
 
 BUFFER_MIB = 256
 SAMPLES = 9
@@ -38,12 +38,6 @@ def measure_copies(setup: Setup, name: str, size: int) -> list[str]:
     return [name, *(f"{median(times) * 1000:.0f}" for times in (snapshots, clones))]
 
 
-def daemon_seconds(mount: Mount) -> float:
-    """The CPU time of all the daemon's threads, more finely than its clock ticks give it."""
-    tasks = (mount.daemon / "task").iterdir()
-    return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
-
-
 def wait_for_version_after(mount: Mount, number: str) -> str:
     link = mount.path / ".ckptfs/versions/latest"
     time.sleep(2.5)  # Each look costs the daemon too.
@@ -65,28 +59,27 @@ def measure_one_change(setup: Setup, folders: int) -> float:
         costs = []
         choose = random.Random(0).randrange
         for sample in range(SAMPLES):
-            before = daemon_seconds(mount)
+            before = mount.fine_cpu_seconds()
             (mount.path / f"{choose(folders)}/{choose(1000)}").write_text(f"change {sample}")
             newest = wait_for_version_after(mount, newest)
-            costs.append(daemon_seconds(mount) - before)
+            costs.append(mount.fine_cpu_seconds() - before)
     return median(costs)
 
 
 def measure_stall(setup: Setup) -> list[str]:
     """Overwrites, since those are what a version has to be cut for."""
-    writer = saves.WRITERS[0]
-    states = [writer.load(path) for path in setup.checkpoints(writer.workload)]
+    states = TORCH.states(setup)
 
     def stall(*policy: str) -> float:
         with fresh_mount(setup, setup.buffer_mib) as mount:
             mount.ask("policy", mount.path, *policy)
             start = time.perf_counter()
             for state in states:
-                writer.save(state, mount.path / "last.pt")
+                TORCH.save(state, mount.path / "last.pt")
             return time.perf_counter() - start
 
     pairs = [(stall("--max-age", "0"), stall()) for _ in range(2 * setup.rounds + 1)]
-    return compare(f"{writer.name}: saves return", pairs)
+    return compare(f"{TORCH.name}: saves return", pairs)
 
 
 def run(setup: Setup) -> None:

@@ -1,0 +1,175 @@
+"""What is timed on each filesystem. A work prepares its data once, and gives a trial to repeat."""
+
+import mmap
+import multiprocessing
+import os
+import warnings
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import aio
+import torch
+from safetensors import safe_open
+from safetensors.torch import save_file
+from streaming import blocks
+from targets import Folder, Setup
+from torch.distributed.checkpoint.state_dict_loader import load as dcp_load
+from torch.distributed.checkpoint.state_dict_saver import save as dcp_save
+from writers import (
+    SAFETENSORS,
+    TORCH,
+    Save,
+    make_durable,
+    save_all,
+    save_as_lightning,
+    tensors_of,
+)
+
+RANKS = 8
+SMALL_FILES = 10_000
+
+# Times its block under a name. The number is how many bytes the block moves.
+Timer = Callable[[str, int], AbstractContextManager[None]]
+Trial = Callable[[Folder, Timer], None]
+
+
+def size_of(state: Any) -> int:
+    return sum(tensor.nbytes for tensor in tensors_of(state).values())
+
+
+def saves(name: str, save: Save, bf16: bool, durable: bool, setup: Setup) -> Trial:
+    states = (SAFETENSORS if bf16 else TORCH).states(setup)
+    if save is save_file:
+        states = [tensors_of(state) for state in states]
+
+    def trial(folder: Folder, timed: Timer) -> None:
+        with timed(name, size_of(states)):
+            save_all(save, states, folder.path, durable)
+
+    return trial
+
+
+def write_shard(path: Path, gibibytes: float, rank: int) -> None:
+    with path.open("wb") as file:
+        for block in blocks(gibibytes, seed=rank):
+            file.write(block.data)
+    make_durable(path)
+
+
+def ranks(setup: Setup) -> Trial:
+    gibibytes = 10 * setup.ranks_buffer_mib / 1024 / RANKS
+    fork = multiprocessing.get_context("fork")
+
+    def trial(folder: Folder, timed: Timer) -> None:
+        shards = [(folder.path / f"rank-{rank}", gibibytes, rank) for rank in range(RANKS)]
+        with (
+            fork.Pool(RANKS) as pool,
+            timed(f"{RANKS} ranks, fsynced", int(RANKS * gibibytes * 2**30)),
+        ):
+            pool.starmap(write_shard, shards, chunksize=1)
+
+    return trial
+
+
+def in_aligned_memory(path: Path) -> memoryview:
+    contents = mmap.mmap(-1, path.stat().st_size)
+    with path.open("rb") as file:
+        file.readinto(contents)
+    return memoryview(contents)
+
+
+def direct(setup: Setup) -> Trial:
+    files = [in_aligned_memory(path) for path in setup.checkpoints(TORCH.workload)]
+
+    def trial(folder: Folder, timed: Timer) -> None:
+        with timed("O_DIRECT and libaio, fsynced", sum(map(len, files))):
+            save_all(aio.write_file, files, folder.path, durable=True)
+
+    return trial
+
+
+def torch_loads(setup: Setup) -> Trial:
+    state = TORCH.states(setup)
+
+    def trial(folder: Folder, timed: Timer) -> None:
+        torch.save(state, folder.path / "model.pt")
+        folder.make_cold()
+        for name in ("cold torch.load", "torch.load again"):
+            with timed(name, size_of(state)):
+                torch.load(folder.path / "model.pt")
+
+    return trial
+
+
+def mapped_load(setup: Setup) -> Trial:
+    tensors = tensors_of(TORCH.states(setup))
+
+    def trial(folder: Folder, timed: Timer) -> None:
+        save_file(tensors, folder.path / "model.safetensors")
+        folder.make_cold()
+        with (
+            timed("cold mmap from 4 threads", size_of(tensors)),
+            safe_open(folder.path / "model.safetensors", "pt") as file,
+            ThreadPoolExecutor(4) as threads,
+        ):
+            list(threads.map(lambda name: tensors[name].copy_(file.get_tensor(name)), tensors))
+
+    return trial
+
+
+def dcp(setup: Setup) -> Trial:
+    tensors = tensors_of(TORCH.states(setup))
+    warnings.filterwarnings("ignore", "torch.distributed is disabled")
+
+    def trial(folder: Folder, timed: Timer) -> None:
+        dcp_save(tensors, checkpoint_id=folder.path / "step", no_dist=True)
+        folder.make_cold()
+        with timed("cold DCP load", size_of(tensors)):
+            dcp_load(tensors, checkpoint_id=folder.path / "step", no_dist=True)
+
+    return trial
+
+
+def small_files(_: Setup) -> Trial:
+    contents = [os.urandom(1024) for _ in range(SMALL_FILES)]
+
+    def trial(folder: Folder, timed: Timer) -> None:
+        paths = [folder.path / str(number) for number in range(SMALL_FILES)]
+        with timed(f"{SMALL_FILES:,} small files", 0):
+            for path, content in zip(paths, contents, strict=True):
+                path.write_bytes(content)
+            for path in paths:
+                path.stat()
+            for path in paths:
+                path.unlink()
+
+    return trial
+
+
+SAVERS: dict[str, tuple[str, Save]] = {
+    "torch": ("torch.save", torch.save),
+    "safetensors": ("safetensors", save_file),
+    "lightning": ("Lightning", save_as_lightning),
+}
+# What each is called, whether it saves bf16, and whether it syncs.
+MANNERS = {
+    "": ("returns", False, False),
+    "-fp32": ("fsynced, fp32", False, True),
+    "-bf16": ("fsynced, bf16", True, True),
+}
+WORKS: dict[str, Callable[[Setup], Trial]] = {
+    saver + suffix: partial(saves, f"{title} {manner}", save, bf16, durable)
+    for suffix, (manner, bf16, durable) in MANNERS.items()
+    for saver, (title, save) in SAVERS.items()
+} | {
+    "ranks": ranks,
+    "direct": direct,
+    "load": torch_loads,
+    "mmap": mapped_load,
+    "dcp": dcp,
+    "small": small_files,
+}
