@@ -152,6 +152,6 @@ bool has_signature(Bytes head) {
 
 }  // namespace
 
-const Format kGguf{kUnjudged, has_signature, make_parser<GgufParser>};
+const Format kGguf{kUnjudged, {0, 'G'}, has_signature, make_parser<GgufParser>};
 
 }  // namespace ckptfs::layout

@@ -48,7 +48,7 @@ class KerasParser final : public Parser {
 
 }  // namespace
 
-const Format kHdf5{kUnjudged, has_signature, make_parser<Hdf5Parser>};
-const Format kKeras{kUnjudged, zip::starts_entry, make_parser<KerasParser>};
+const Format kHdf5{kUnjudged, {0, kMagic[0]}, has_signature, make_parser<Hdf5Parser>};
+const Format kKeras{kUnjudged, {0, 'P'}, zip::starts_entry, make_parser<KerasParser>};
 
 }  // namespace ckptfs::layout

@@ -69,6 +69,6 @@ Step NpyParser::step(Input& input, Findings& findings) {
   return taken ? Step::finished : Step::unknown;
 }
 
-const Format kNpy{kUnjudged, has_signature, make_parser<NpyParser>};
+const Format kNpy{kUnjudged, {0, kMagic[0]}, has_signature, make_parser<NpyParser>};
 
 }  // namespace ckptfs::layout

@@ -59,6 +59,6 @@ class NpzParser final : public Parser {
 
 }  // namespace
 
-const Format kNpz{kUnjudged, zip::starts_entry, make_parser<NpzParser>};
+const Format kNpz{kUnjudged, {0, 'P'}, zip::starts_entry, make_parser<NpzParser>};
 
 }  // namespace ckptfs::layout

@@ -74,6 +74,9 @@ bool has_signature(Bytes head) {
 
 }  // namespace
 
-const Format kPaddleCombined{kUnjudged, has_signature, make_parser<PaddleCombinedParser>};
+const Format kPaddleCombined{kUnjudged,
+                             {kZerosInSignature + kLengthSize, kDtypeTag},
+                             has_signature,
+                             make_parser<PaddleCombinedParser>};
 
 }  // namespace ckptfs::layout

@@ -58,8 +58,15 @@ class Parser {
 // their bytes, nor called whole or broken.
 constexpr std::string_view kUnjudged;
 
+// A byte that each signature of a format has. It rules out most places without a call.
+struct Clue {
+  size_t offset;
+  char byte;
+};
+
 struct Format {
   std::string_view name;
+  Clue clue;
   bool (*has_signature)(Bytes head);  // Is given kSignatureSize bytes, and must be quick.
   std::unique_ptr<Parser> (*make_parser)();
 };

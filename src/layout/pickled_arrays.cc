@@ -76,6 +76,6 @@ Step read_pickled_arrays(pickle::Walker& walker, Input& input, Findings& finding
   });
 }
 
-const Format kPickledArrays{kUnjudged, has_signature, make_parser<PickleParser>};
+const Format kPickledArrays{kUnjudged, {0, '\x80'}, has_signature, make_parser<PickleParser>};
 
 }  // namespace ckptfs::layout

@@ -142,6 +142,7 @@ bool has_signature(Bytes head) {
 
 }  // namespace
 
-const Format kSafetensors{"safetensors", has_signature, make_parser<SafetensorsParser>};
+const Format kSafetensors{
+    "safetensors", {kLengthSize, '{'}, has_signature, make_parser<SafetensorsParser>};
 
 }  // namespace ckptfs::layout

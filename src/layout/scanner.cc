@@ -25,9 +25,11 @@ struct Scanner::State {
     for (; input.offset() <= kMaxShift; input.consume(1), formats_tried = 0) {
       const auto head = input.peek(kSignatureSize);
       if (!head) return Step::starved;
-      while (formats_tried < kFormats.size()) {
-        const Format* candidate = kFormats[formats_tried++];
-        if (!candidate->has_signature(*head)) continue;
+      for (size_t index = formats_tried; index < kFormats.size(); ++index) {
+        const Format* candidate = kFormats[index];
+        const auto [offset, byte] = candidate->clue;
+        if (text_of(*head)[offset] != byte || !candidate->has_signature(*head)) continue;
+        formats_tried = index + 1;
         format = candidate;
         parser = candidate->make_parser();
         shifted = input.offset() > 0;

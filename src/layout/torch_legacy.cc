@@ -125,6 +125,7 @@ bool has_signature(Bytes head) {
 
 }  // namespace
 
-const Format kTorchLegacy{"torch-legacy", has_signature, make_parser<TorchLegacyParser>};
+const Format kTorchLegacy{
+    "torch-legacy", {0, '\x80'}, has_signature, make_parser<TorchLegacyParser>};
 
 }  // namespace ckptfs::layout

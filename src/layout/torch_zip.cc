@@ -130,6 +130,6 @@ class TorchZipParser final : public Parser {
 
 }  // namespace
 
-const Format kTorchZip{"torch", zip::starts_entry, make_parser<TorchZipParser>};
+const Format kTorchZip{"torch", {0, 'P'}, zip::starts_entry, make_parser<TorchZipParser>};
 
 }  // namespace ckptfs::layout
