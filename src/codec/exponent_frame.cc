@@ -147,16 +147,17 @@ uint8_t* write_stream(const Code& code, const uint32_t* pairs, Bytes symbols, ui
     pending >>= pending_bits & ~7U;
     pending_bits %= 8;
   };
-  const auto add_pair = [&](const uint8_t* both) {
+  const auto pair_at = [&](size_t at) {
     uint16_t index = 0;
-    std::memcpy(&index, both, sizeof index);
-    pending |= uint64_t{pairs[index] >> 8} << pending_bits;
-    pending_bits += pairs[index] & 0xff;
+    std::memcpy(&index, &symbols[at], sizeof index);
+    return uint64_t{pairs[index]};
   };
   size_t left = symbols.size();
   for (; left >= 4; left -= 4) {
-    add_pair(&symbols[left - 2]);
-    add_pair(&symbols[left - 4]);
+    // Joined first, which keeps that out of the chain of steps that wait for each other.
+    const uint64_t first = pair_at(left - 2), second = pair_at(left - 4);
+    pending |= (first >> 8 | second >> 8 << (first & 63)) << pending_bits;
+    pending_bits += (first + second) & 0xff;
     flush();
   }
   while (left > 0) add(symbols[--left]);
@@ -198,6 +199,22 @@ uint8_t* write_block(Bytes plain, bool last, uint8_t* block, const uint8_t* limi
   return out;
 }
 
+#ifdef __x86_64__
+// The same code, with the shifts of BMI2. Not target_clones, which sanitizers cannot start with.
+[[gnu::target("avx2,bmi2"), gnu::flatten]] uint8_t* write_block_bmi2(Bytes plain, bool last,
+                                                                     uint8_t* block,
+                                                                     const uint8_t* limit) {
+  return write_block(plain, last, block, limit);
+}
+#endif
+
+auto fastest_block_writer() {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2")) return write_block_bmi2;
+#endif
+  return write_block;
+}
+
 }  // namespace
 
 size_t write_exponent_frame(Bytes plain, MutableBytes frame) {
@@ -211,8 +228,8 @@ size_t write_exponent_frame(Bytes plain, MutableBytes frame) {
   for (size_t i = 0; i < blocks && out != nullptr; ++i) {
     const size_t begin = plain.size() * i / blocks;
     const size_t end = plain.size() * (i + 1) / blocks;
-    out = write_block(plain.subspan(begin, end - begin), i + 1 == blocks, out,
-                      frame.data() + frame.size());
+    out = fastest_block_writer()(plain.subspan(begin, end - begin), i + 1 == blocks, out,
+                                 frame.data() + frame.size());
   }
   return out == nullptr ? 0 : out - frame.data();
 }
