@@ -14,12 +14,12 @@ BUFFER_MIB = 256
 BLOCK_MIB = 32
 
 
-def blocks(gibibytes: float, seed: int = 0) -> Iterator[NDArray[np.uint32]]:
+def blocks(gibibytes: int) -> Iterator[NDArray[np.uint32]]:
     """Weights that are changed every 4 KiB from block to block, so that no chunk repeats."""
-    weights = np.random.default_rng(seed).standard_normal(BLOCK_MIB * MIB // 4, np.float32)
+    weights = np.random.default_rng(0).standard_normal(BLOCK_MIB * MIB // 4, np.float32)
     weights *= 0.02
     words = weights.view(np.uint32)
-    for _ in range(int(gibibytes * 1024) // BLOCK_MIB):
+    for _ in range(gibibytes * 1024 // BLOCK_MIB):
         words[::1024] += 1
         yield words
 

@@ -1,5 +1,6 @@
 """What is timed on each filesystem. A work prepares its data once, and gives a trial to repeat."""
 
+import math
 import mmap
 import multiprocessing
 import os
@@ -15,15 +16,13 @@ import aio
 import torch
 from safetensors import safe_open
 from safetensors.torch import save_file
-from streaming import blocks
-from targets import Folder, Setup
+from targets import MIB, Folder, Setup
 from torch.distributed.checkpoint.state_dict_loader import load as dcp_load
 from torch.distributed.checkpoint.state_dict_saver import save as dcp_save
 from writers import (
     SAFETENSORS,
     TORCH,
     Save,
-    make_durable,
     save_all,
     save_as_lightning,
     tensors_of,
@@ -53,24 +52,38 @@ def saves(name: str, save: Save, bf16: bool, durable: bool, setup: Setup) -> Tri
     return trial
 
 
-def write_shard(path: Path, gibibytes: float, rank: int) -> None:
-    with path.open("wb") as file:
-        for block in blocks(gibibytes, seed=rank):
-            file.write(block.data)
-    make_durable(path)
+def save_shards(states: list[Any], folder: Path) -> None:
+    folder.mkdir()
+    save_all(torch.save, states, folder, durable=True)
 
 
 def ranks(setup: Setup) -> Trial:
-    gibibytes = 10 * setup.ranks_buffer_mib / 1024 / RANKS
+    """Each shard is one state times a factor of its own, so that no chunk repeats."""
+    tensors = tensors_of(TORCH.states(setup)[-1])
+    count = math.ceil(10 * setup.ranks_buffer_mib * MIB / RANKS / size_of(tensors))
+    factors = 1 + torch.arange(RANKS * count).reshape(RANKS, count) / 1000
+    shards = [
+        [{name: tensor * factor for name, tensor in tensors.items()} for factor in row]
+        for row in factors
+    ]
     fork = multiprocessing.get_context("fork")
 
     def trial(folder: Folder, timed: Timer) -> None:
-        shards = [(folder.path / f"rank-{rank}", gibibytes, rank) for rank in range(RANKS)]
-        with (
-            fork.Pool(RANKS) as pool,
-            timed(f"{RANKS} ranks, fsynced", int(RANKS * gibibytes * 2**30)),
-        ):
-            pool.starmap(write_shard, shards, chunksize=1)
+        start = fork.Barrier(RANKS + 1)
+
+        def work(rank: int) -> None:
+            start.wait()
+            save_shards(shards[rank], folder.path / f"rank-{rank}")
+
+        processes = [fork.Process(target=work, args=(rank,)) for rank in range(RANKS)]
+        for process in processes:
+            process.start()
+        with timed(f"{RANKS} ranks, fsynced", size_of(shards)):
+            start.wait()
+            for process in processes:
+                process.join()
+            if any(process.exitcode for process in processes):
+                raise OSError("a rank could not save")
 
     return trial
 
