@@ -60,6 +60,13 @@ void ThreadPool::submit(std::function<void()> task) {
   changed_.notify_one();
 }
 
+void ThreadPool::limit(size_t running, Deadline until) {
+  Lock lock(mutex_);
+  if (running > limit_ || until < limited_until_) changed_.notify_all();
+  limit_ = running;
+  limited_until_ = until;
+}
+
 size_t ThreadPool::unfinished() const {
   Lock lock(mutex_);
   return unfinished_;
@@ -71,6 +78,16 @@ void ThreadPool::wait_until_at_most(size_t tasks, Deadline deadline) {
   }
 }
 
+bool ThreadPool::wait_for_task() {
+  while (true) {
+    while (tasks_.empty() && !stopping_) changed_.wait(mutex_);
+    if (tasks_.empty()) return false;
+    const size_t running = unfinished_ - tasks_.size();
+    if (stopping_ || running < limit_ || after({}) >= limited_until_) return true;
+    changed_.wait_until(mutex_, limited_until_);
+  }
+}
+
 void ThreadPool::work() {
   for (bool first = true;; first = false) {
     std::function<void()> task;
@@ -78,8 +95,7 @@ void ThreadPool::work() {
       Lock lock(mutex_);
       if (!first) --unfinished_;
       finished_.notify_all();
-      while (tasks_.empty() && !stopping_) changed_.wait(mutex_);
-      if (tasks_.empty()) return;
+      if (!wait_for_task()) return;
       task = std::move(tasks_.front());
       tasks_.pop_front();
     }

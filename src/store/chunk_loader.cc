@@ -1,5 +1,6 @@
 #include "chunk_loader.h"
 
+#include "chunk_digest.h"
 #include "ckptfs/base/log.h"
 #include "ckptfs/codec/codec.h"
 #include "ckptfs/codec/delta.h"
@@ -67,7 +68,7 @@ Result<SharedBytes> ChunkLoader::load_base(const Link& link, size_t depth) {
 }
 
 Result<SharedBytes> ChunkLoader::fetch_and_decode(const Link& link, Bytes base, Verify verify) {
-  const std::shared_ptr<Buffer> scratch = memory_.take(link.record.form.stored_size);
+  const std::shared_ptr<Buffer> scratch = memory_.for_stored(link.record.form.stored_size);
   return past_bad_copies(link.record, [&]() -> Result<SharedBytes> {
     return decode(link, TRY(fetch(link.record, *scratch)), base, verify);
   });
@@ -75,17 +76,16 @@ Result<SharedBytes> ChunkLoader::fetch_and_decode(const Link& link, Bytes base, 
 
 Result<SharedBytes> ChunkLoader::decode(const Link& link, Bytes stored, Bytes base, Verify verify) {
   const ChunkForm& form = link.record.form;
-  const std::shared_ptr<Buffer> memory = memory_.take(form.plain_size);
-  const MutableBytes plain = memory->resize(form.plain_size);
+  const auto [owner, plain] = memory_.for_plain(form.plain_size);
   // A delta can be damaged where decoding does not look, and moving it would then fail.
   const bool decoded = form.delta ? fast_hash(stored) == form.delta->stored_hash &&
                                         codec::decode_delta(stored, base, plain)
                                   : codec::decode(stored, plain).has_value();
   if (!decoded || fast_hash(plain) != form.plain_hash ||
-      (verify == Verify::sha256 && sha256(plain) != link.digest)) {
+      (verify == Verify::sha256 && chunk_digest(plain) != link.digest)) {
     return damaged(link);
   }
-  return SharedBytes{memory, plain};
+  return SharedBytes{owner, plain};
 }
 
 Result<Bytes> ChunkLoader::load_stored(const Link& link, Buffer& scratch) {

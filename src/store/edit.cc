@@ -45,10 +45,11 @@ size_t Edit::blocks_for(size_t length) const {
 Status Edit::write(uint64_t offset, Bytes bytes, std::vector<BlockPool::Block>& blocks) {
   TRY(keep_bounded());
   TRY(clear(offset, offset + bytes.size()));
+  // In the pool's order, so that a chunk usually lies in one piece and needs no gathering.
+  auto next_block = blocks.begin();
   for (size_t done = 0; done < bytes.size();) {
     if (block_room_ == 0) {
-      block_ = std::move(blocks.back());
-      blocks.pop_back();
+      block_ = std::move(*next_block++);
       block_room_ = kBlockSize;
     }
     const size_t length = std::min(block_room_, bytes.size() - done);
@@ -153,6 +154,7 @@ Status Edit::keep_bounded() {
 }
 
 Result<ContentPtr> Edit::seal() {
+  ingest_.use_all_cores();
   cut_all();
   if (size_ == 0) return nullptr;
   TRY(gather_pages(extents_, contents_));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "chunk_digest.h"
 #include "ckptfs/codec/codec.h"
 #include "ckptfs/store/fault_points.h"
 #include "references.h"
@@ -10,6 +11,8 @@ namespace ckptfs::store {
 namespace {
 
 constexpr unsigned kMaxWorkers = 16;
+// Outlasts a framework's work on one large tensor.
+constexpr std::chrono::milliseconds kWriterPause{100};
 
 Bytes gather(const Chunk::Parts& parts, Buffer& scratch) {
   const auto apart = [](const SharedBytes& a, const SharedBytes& b) {
@@ -30,7 +33,7 @@ Ingest::Ingest(const Backing& backing, Pins& pins, Packer& packer)
     : backing_(backing),
       pins_(pins),
       packer_(packer),
-      workers_("ckptfs-ingest", std::min(usable_cores(), kMaxWorkers), ThreadPool::Priority::low) {}
+      workers_("ckptfs-ingest", std::min(cores_, kMaxWorkers), ThreadPool::Priority::low) {}
 
 ChunkPtr Ingest::submit(Chunk::Parts parts, Element element) {
   workers_.wait_until_at_most(kMaxQueuedChunks);
@@ -41,6 +44,8 @@ ChunkPtr Ingest::submit(Chunk::Parts parts, Element element) {
   });
   return chunk;
 }
+
+void Ingest::spare_a_core() { workers_.limit(std::max(cores_ - 1, 1U), after(kWriterPause)); }
 
 void Ingest::process(Chunk& chunk, Element element) {
   thread_local Buffer scratch;
@@ -57,7 +62,7 @@ Result<bool> Ingest::is_safe_from_peers(const Digest& digest, const ChunkRecord&
 }
 
 Result<Chunk::Place> Ingest::place(Bytes plain, Element element) {
-  const Digest digest = sha256(plain);
+  const Digest digest = chunk_digest(plain);
   pass_fault_point(FaultPoint::chunk_hashed);
   const Pin pin = pins_.chunks.pin(digest);
   ingested_bytes_ += plain.size();

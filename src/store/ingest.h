@@ -17,6 +17,11 @@ class Ingest {
 
   ChunkPtr submit(Chunk::Parts parts, Element element);
 
+  // For a writer that is going on, and would otherwise queue for a core behind the workers.
+  // Priorities cannot do this, since they count only within the daemon's scheduling group.
+  void spare_a_core();
+  void use_all_cores() { workers_.limit(0, {}); }
+
   bool is_idle() const { return workers_.unfinished() == 0; }
   void wait_until_idle(Deadline deadline) { workers_.wait_until_at_most(0, deadline); }
   uint64_t ingested_bytes() const { return ingested_bytes_; }
@@ -34,6 +39,7 @@ class Ingest {
   std::atomic<uint64_t> ingested_bytes_ = 0;
   std::atomic<uint64_t> duplicate_bytes_ = 0;
   std::atomic<uint64_t> compression_saved_bytes_ = 0;
+  const unsigned cores_ = usable_cores();
   ThreadPool workers_;
 };
 

@@ -7,7 +7,9 @@ store_dep = declare_dependency(
     'chains.cc',
     'changed_ranges.cc',
     'chunk_cache.cc',
+    'chunk_digest.cc',
     'chunk_loader.cc',
+    'chunk_memory.cc',
     'collector.cc',
     'contents.cc',
     'cutter.cc',
@@ -43,6 +45,13 @@ store_dep = declare_dependency(
     'tensor_cuts.cc',
     'trial.cc',
     'write_buffer.cc',
-    dependencies: [kv_dep, blob_dep, layout_dep, codec_dep, dependency('nlohmann_json')],
+    dependencies: [
+      kv_dep,
+      blob_dep,
+      layout_dep,
+      codec_dep,
+      dependency('nlohmann_json'),
+      cpp.find_library('IPSec_MB', required: false),  # For x86-64 only. It makes hashing faster.
+    ],
   ),
 )

@@ -23,6 +23,8 @@ WriteBuffer::WriteBuffer(const Backing& backing, BlockPool& pool, Ingest& ingest
 
 Result<std::vector<BlockPool::Block>> WriteBuffer::take(size_t blocks) {
   const Stopwatch::Lap lap(waiting_);
+  const bool is_filling_up = pool_.bytes_in_use() > pool_.capacity() / 2;
+  is_filling_up ? ingest_.use_all_cores() : ingest_.spare_a_core();
   TRY(wait_for_uploads(blocks * kBlockSize));
   for (int round = 0;; ++round) {
     // Blocks first, space second: of two writers that race, at least one then counts both.

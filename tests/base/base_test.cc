@@ -1,10 +1,12 @@
 #include "ckptfs/base/block_pool.h"
 #include "ckptfs/base/disk_space.h"
 #include "ckptfs/base/memory_limit.h"
+#include "ckptfs/base/thread_pool.h"
 #include "ckptfs/base/units.h"
 #include "ckptfs/base/wire.h"
 #include "support/expect.h"
 #include "support/files.h"
+#include "support/gate.h"
 #include "support/temp_directory.h"
 
 namespace ckptfs::test {
@@ -77,6 +79,24 @@ TEST(BlockPool, GivesAllOrNothing) {
   EXPECT_EQ(pool->bytes_in_use(), 8192U);
   two.pop_back();
   EXPECT_EQ(pool->take(2, {}).size(), 2U);
+}
+
+TEST(ThreadPool, ALimitHoldsTasksBackUntilItEnds) {
+  using namespace std::chrono_literals;
+  Gate gate;
+  ThreadPool pool("test", 2);
+  pool.submit([&] { gate.pass(); });
+  gate.wait_until_reached();
+  for (const auto left : {0ms, 10ms}) {
+    pool.limit(1, after(1h));
+    pool.submit([] {});
+    pool.wait_until_at_most(1, after(50ms));
+    EXPECT_EQ(pool.unfinished(), 2U);
+    pool.limit(1, after(left));
+    pool.wait_until_at_most(1, after(1min));
+    EXPECT_EQ(pool.unfinished(), 1U);
+  }
+  gate.open();
 }
 
 TEST(MemoryLimit, IsTheLowestOfACgroupAndItsAncestors) {

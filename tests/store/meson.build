@@ -2,6 +2,7 @@ test(
   'store',
   executable(
     'store_test',
+    'chunk_digest_test.cc',
     'collection_test.cc',
     'delta_test.cc',
     'draft_test.cc',

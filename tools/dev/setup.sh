@@ -12,6 +12,7 @@ build_packages=(
   nlohmann-json3-dev libhwy-dev libzstd-dev libcli11-dev libgtest-dev libcurl4-openssl-dev
   libpugixml-dev libpq-dev libsystemd-dev libtomlplusplus-dev prometheus-cpp-dev
 )
+[ "$(uname -m)" != x86_64 ] || build_packages+=(libipsec-mb-dev)
 
 install_packages() {
   local missing=() as_root=() package

@@ -31,18 +31,24 @@ class ThreadPool {
 
   void submit(std::function<void()> task);
 
+  // Until then, a task starts only while fewer than this many run. Replaces any earlier limit.
+  void limit(size_t running, Deadline until);
+
   // Tasks waiting or running. One is counted until all that it captured is destroyed.
   size_t unfinished() const;
   void wait_until_at_most(size_t tasks, Deadline deadline = Deadline::max());
 
  private:
   void work();
+  bool wait_for_task() REQUIRES(mutex_);
 
   mutable Mutex mutex_;
   Condition changed_;
   Condition finished_;
   std::deque<std::function<void()>> tasks_ GUARDED_BY(mutex_);
   size_t unfinished_ GUARDED_BY(mutex_) = 0;
+  size_t limit_ GUARDED_BY(mutex_) = 0;
+  Deadline limited_until_ GUARDED_BY(mutex_);
   bool stopping_ GUARDED_BY(mutex_) = false;
   std::vector<std::thread> threads_;
 };

@@ -28,7 +28,8 @@ def test_the_bucket_gives_nothing_away_and_no_nonce_repeats(
 
     objects = [bucket.read(name) for name in bucket.sizes() if name != "ckptfs.json"]
     everything = b"".join([*objects, bucket.read("ckptfs.json"), str(bucket.sizes()).encode()])
-    digest = hashlib.sha256(small)
+    leaves = (small[at : at + 16 * KIB] for at in range(0, len(small), 16 * KIB))
+    digest = hashlib.sha256(b"".join(hashlib.sha256(leaf).digest() for leaf in leaves))
     key = key_file.read_bytes()
     for secret in (b"secret-name", small[:32], DATA[MIB:][:32], digest.digest(), key):
         assert secret not in everything
