@@ -21,6 +21,17 @@ struct Encoded {
   size_t body_size;
 };
 
+// Rotating floats without a sign, such as Adam's second moment, would leave a constant bit in the
+// second plane, and winning that back would take as long as coding the first.
+Shape simplified(Shape shape, Bytes plain) {
+  if (shape.transform != Transform::rotate) return shape;
+  const Sample sample(plain.subspan(shape.phase), shape.width, Transform::none);
+  const auto is_negative = [](uint8_t top) { return top >= 0x80; };
+  if (std::ranges::none_of(sample.plane(shape.width - 1), is_negative))
+    shape.transform = Transform::none;
+  return shape;
+}
+
 // Nothing, and little time spent, if the chunk looks as if it will not shrink.
 std::optional<Encoded> try_coding(Bytes plain, Element element, MutableBytes body) {
   if (plain.size() < kMinSizeToCode) return std::nullopt;
@@ -29,7 +40,7 @@ std::optional<Encoded> try_coding(Bytes plain, Element element, MutableBytes bod
   const Transform transform = element.is_float ? Transform::rotate : Transform::none;
   const Shape shape = width_known ? Shape{element.width, 0, transform} : guess_shape(plain);
   if (has_planes(shape.width)) {
-    const std::optional<size_t> size = encode_planes(plain, shape, body);
+    const std::optional<size_t> size = encode_planes(plain, simplified(shape, plain), body);
     if (!size) return std::nullopt;
     return Encoded{Method::planes, *size};
   }

@@ -98,6 +98,15 @@ TEST(Codec, ShrinksTypicalArrays) {
   }
 }
 
+TEST(Codec, FloatsWithoutASignNeedOneCodedPlane) {
+  std::mt19937_64 random(5);
+  std::lognormal_distribution<float> moment(-18, 2);
+  const std::string stored =
+      encoded(array_of<float>(100'000, [&](size_t) { return moment(random); }), {4, true});
+  constexpr size_t kCodersOffset = 7;
+  EXPECT_EQ(stored.substr(kCodersOffset, 4), std::string("\0\0\0\2", 4));
+}
+
 TEST(Codec, DoesAsWellWithoutTheLayout) {
   for (const Array& array : typical_arrays()) {
     const double known = stored_percent(array.bytes, array.element);
