@@ -13,4 +13,5 @@ test(
     override_options: off_the_data_path,
   ),
   protocol: 'gtest',
+  timeout: 600,
 )

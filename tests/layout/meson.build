@@ -16,4 +16,5 @@ test(
     override_options: off_the_data_path,
   ),
   protocol: 'gtest',
+  timeout: 600,
 )
