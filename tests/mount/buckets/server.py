@@ -85,6 +85,10 @@ class Prefix:
     def remove(self, name):
         self.client.delete_object(Bucket=BUCKET, Key=self.prefix + name)
 
+    def largest_pack(self):
+        sizes = self.sizes("packs/")
+        return max(sizes, key=sizes.get)
+
     def flip_a_byte(self, name):
         data = bytearray(self.read(name))
         data[len(data) // 2] ^= 1

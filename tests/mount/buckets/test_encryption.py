@@ -68,13 +68,15 @@ def test_a_changed_byte_costs_only_the_chunks_of_its_frame(
     for name in "abc":
         (mount / name).write_bytes(noise(MIB, name))
     mount.umount()
-    bucket.flip_a_byte(*bucket.sizes("packs/"))
+    bucket.flip_a_byte(bucket.largest_pack())
     report = ckptfs_json("check", bucket.url, "--read-data", "--key-file", key_file, code=1)
-    # Workers fill the pack in any order, so any of the three may lie in its middle.
-    (damaged,) = [file["path"] for file in report["damaged"]]
+    # Workers fill packs in any order, and the frame may straddle two files' chunks.
+    damaged = {file["path"] for file in report["damaged"]}
+    assert len(damaged) in (1, 2)
     mount = recovered(mount, "--key-file", key_file)
     mount.expect_sound_store = False
-    with fails_with(errno.EIO):
-        (mount / damaged).read_bytes()
-    for name in set("abc") - {damaged}:
+    for name in damaged:
+        with fails_with(errno.EIO):
+            (mount / name).read_bytes()
+    for name in set("abc") - damaged:
         assert_holds(mount / name, noise(MIB, name))

@@ -133,7 +133,7 @@ def test_check_and_export_need_only_the_bucket_and_change_nothing(mount, bucket,
 def test_check_sees_past_a_sound_cache_and_saving_again_mends(mount, recovered, bucket, harm):
     (mount / "model").write_bytes(OLD)
     mount.run("sync", "--remote")
-    getattr(bucket, harm)(*bucket.sizes("packs/"))
+    getattr(bucket, harm)(bucket.largest_pack())
     report = mount.run("check", "--read-data", code=1)
     assert [file["path"] for file in report["damaged"]] == ["model"]
     (mount / "copy").write_bytes((mount / "model").read_bytes())
