@@ -23,7 +23,7 @@ buffer = "2GiB"
 options = ["allow_other"]
 metrics = 9477
 END
-printf '[Service]\nWatchdogSec=4s\nRestartSec=0\nTimeoutStopSec=1s\n' >/etc/systemd/system/$unit.d/quick.conf
+printf '[Service]\nWatchdogSec=4s\nRestartSec=0\nTimeoutStopSec=3s\n' >/etc/systemd/system/$unit.d/quick.conf
 systemctl daemon-reload
 systemd-analyze verify --man=no $unit ckptfs-check@training.{service,timer}
 head -c 1500M /dev/urandom >/saved
@@ -47,19 +47,19 @@ wait_until has_restarted 2
 grep first /mnt/training/first
 
 : 'Stopping drains, past its timeout.'
-for thread in /proc/"$(show MainPID)"/task/*; do
-  [ "$(cat "$thread/comm" || true)" != ckptfs-ingest ] || chrt --idle -p 0 "${thread##*/}"
-done
-hogs=()
-for _ in $(seq "$(nproc)"); do
-  sha256sum /dev/zero &
-  hogs+=($!)
-done
-dd if=/saved of=/mnt/training/saved bs=1M status=none
+daemon=$(show MainPID)
+dd if=/saved of=/mnt/training/saved bs=1500M status=none # In one write, to outrun the drain.
+kill -STOP "$daemon"
 systemctl stop --no-block $unit
-sleep 4
+# It gets a hundredth of the time. Priorities would not slow it, since it has a scheduling group.
+for _ in {1..6}; do
+  kill -CONT "$daemon"
+  sleep 0.01
+  kill -STOP "$daemon"
+  sleep 1
+done
 [[ "$(show ActiveState) $(show StatusText)" = 'deactivating Draining'* ]]
-kill "${hogs[@]}"
+kill -CONT "$daemon"
 systemctl stop $unit
 [ "$(show Result)" = success ]
 [ ! -e /mnt/training/first ]
