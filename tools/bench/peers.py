@@ -7,13 +7,14 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from s3_server import free_port
-from targets import Folder, Setup, drop_from_page_cache, fresh_folder
+from targets import MIB, Folder, Setup, drop_from_page_cache, fresh_folder
 
 BTRFS_GIB = 16
+VOLUME_ATTEMPTS = 5
 Mounter = Callable[[], AbstractContextManager[None]]
 
 
@@ -131,6 +132,16 @@ def wait_until_listening(server: subprocess.Popen[bytes], port: int) -> None:
     raise SystemExit(f"SeaweedFS ended with {server.returncode} before it listened")
 
 
+def wait_for_volumes(peer: Folder) -> None:
+    """SeaweedFS makes them on demand, and for its first seconds that can fail a large write."""
+    for _ in range(VOLUME_ATTEMPTS):
+        with suppress(OSError):
+            (peer.path / "first").write_bytes(os.urandom(64 * MIB))
+            peer.empty()
+            return
+    raise SystemExit(f"SeaweedFS failed {VOLUME_ATTEMPTS} writes in a row")
+
+
 @contextmanager
 def seaweedfs(setup: Setup) -> Iterator[Folder]:
     """Its master, volume server and filer are one process on loopback."""
@@ -143,8 +154,7 @@ def seaweedfs(setup: Setup) -> Iterator[Folder]:
         with running(*seaweedfs_server(data, port, grpc)) as server:
             wait_until_listening(server, port)
             with opened(Peer, folder.path, lambda: fuse_mount(path, *mount)) as peer:
-                (path / "first").write_bytes(os.urandom(2**20))  # That makes its volumes.
-                peer.empty()
+                wait_for_volumes(peer)
                 yield peer
 
 
