@@ -11,6 +11,7 @@
 namespace ckptfs {
 
 MutableBytes Buffer::resize(size_t size) {
+  if (!lent_.empty() && size <= lent_.size()) return lent_.first(size);
   if (size > capacity_) {
     capacity_ = round_up(size, kIoAlignment);
     // Not aligned_alloc(): glibc cannot serve one from the gap that another has left.

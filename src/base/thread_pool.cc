@@ -62,7 +62,7 @@ void ThreadPool::submit(std::function<void()> task) {
 
 void ThreadPool::limit(size_t running, Deadline until) {
   Lock lock(mutex_);
-  if (running > limit_ || until < limited_until_) changed_.notify_all();
+  if (!tasks_.empty() && (running > limit_ || until < limited_until_)) changed_.notify_all();
   limit_ = running;
   limited_until_ = until;
 }

@@ -14,6 +14,8 @@ class FileUpload final : public Upload {
     return {};
   }
 
+  Status get_ahead() override { return file_->sync(); }
+
   Status finish() override {
     TRY(file_->sync());
     return disk_.sync_directory(directory_);

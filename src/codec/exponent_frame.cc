@@ -2,49 +2,48 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cstring>
 #include <vector>
+
+#include "huffman_format.h"
 
 namespace ckptfs::codec {
 namespace {
 
-static_assert(std::endian::native == std::endian::little);
-
-// Limits of the format. A table of more symbols would itself have to be entropy-coded.
-constexpr size_t kSymbols = 129;
-constexpr unsigned kMaxBits = 11;
-constexpr size_t kMaxBlock = 128 * kKiB;
+using namespace huffman;
 
 constexpr size_t kMinPlain = 16 * kKiB;
 constexpr size_t kRun = 64;
 constexpr size_t kSampledRuns = 128;
 
 using Counts = std::array<uint32_t, kSymbols>;
-using Lengths = std::array<uint8_t, kSymbols>;
 
-struct Code {
-  std::array<uint16_t, kSymbols> bits{};
-  Lengths lengths{};
-  unsigned longest = 0;
-  size_t last_symbol = 0;
-};
+// The least symbol that is not zero, and the greatest.
+std::pair<size_t, size_t> range_of(Bytes block) {
+  using Vector [[gnu::vector_size(16)]] = uint8_t;
+  Vector below_least = ~Vector{};
+  Vector greatest{};
+  const auto take = [&](size_t at) {
+    Vector symbols;
+    std::memcpy(&symbols, &block[at], sizeof symbols);
+    const Vector below = symbols - 1;
+    below_least = below < below_least ? below : below_least;
+    greatest = symbols > greatest ? symbols : greatest;
+  };
+#pragma GCC unroll 4
+  for (size_t at = 0; at + sizeof(Vector) <= block.size(); at += sizeof(Vector)) take(at);
+  take(block.size() - sizeof(Vector));
+  std::pair<size_t, size_t> range{SIZE_MAX, 0};
+  for (size_t i = 0; i < sizeof(Vector); ++i) {
+    range = {std::min<size_t>(range.first, below_least[i] + 1),
+             std::max<size_t>(range.second, greatest[i])};
+  }
+  return range;
+}
 
 // Gives every symbol that may occur a count: zero, and all from the least other to the greatest.
 bool estimate_counts(Bytes block, Counts& counts) {
-  std::array<uint8_t, kRun> below_least{};
-  std::array<uint8_t, kRun> greatest{};
-  below_least.fill(UINT8_MAX);
-  for (size_t at = 0; at < block.size(); at += kRun) {
-    std::array<uint8_t, kRun> run{};  // Of a fixed size, so that the loop is vectorised.
-    std::memcpy(run.data(), &block[std::min(at, block.size() - kRun)], kRun);
-    for (size_t i = 0; i < kRun; ++i) {
-      below_least[i] = std::min(below_least[i], static_cast<uint8_t>(run[i] - 1));
-      greatest[i] = std::max(greatest[i], run[i]);
-    }
-  }
-  const size_t first = *std::min_element(below_least.begin(), below_least.end()) + 1U;
-  const size_t last = *std::max_element(greatest.begin(), greatest.end());
+  const auto [first, last] = range_of(block);
   if (last == 0 || last >= kSymbols) return false;
   counts = {1};
   std::fill(&counts[first], &counts[last] + 1, 1);
@@ -86,33 +85,27 @@ Lengths code_lengths(const Counts& counts, uint32_t floor) {
 }
 
 Code make_code(const Counts& counts) {
-  Code code;
-  for (uint32_t floor = 2; code.longest == 0 || code.longest > kMaxBits; ++floor) {
-    code.lengths = code_lengths(counts, floor);
-    code.longest = *std::max_element(code.lengths.begin(), code.lengths.end());
+  for (uint32_t floor = 2;; ++floor) {
+    const Lengths lengths = code_lengths(counts, floor);
+    if (*std::max_element(lengths.begin(), lengths.end()) <= kMaxBits) return code_of(lengths);
   }
-  // The format numbers the longest codes first, and by symbol within a length.
-  unsigned next = 0;
-  for (unsigned length = code.longest; length > 0; --length, next /= 2) {
-    for (size_t symbol = 0; symbol < kSymbols; ++symbol) {
-      if (code.lengths[symbol] != length) continue;
-      code.bits[symbol] = static_cast<uint16_t>(next++);
-      code.last_symbol = std::max(code.last_symbol, symbol);
-    }
-  }
-  return code;
 }
 
-// For two symbols read as one number: both codes, the later's first, above a byte of their length.
-// Only the entries of symbols that have a code are valid, so few are written or ever cached.
-const uint32_t* make_pair_table(const Code& code) {
-  thread_local std::vector<uint32_t> table(kSymbols << 8);
-  for (size_t later = 0; later < kSymbols; ++later) {
-    if (code.lengths[later] == 0) continue;
-    for (size_t earlier = 0; earlier < kSymbols; ++earlier) {
-      if (code.lengths[earlier] == 0) continue;
-      const uint32_t bits = uint32_t{code.bits[earlier]} << code.lengths[later] | code.bits[later];
-      table[later << 8 | earlier] = bits << 8 | (code.lengths[earlier] + code.lengths[later]);
+// For two symbols read as one number: both codes in the top bits, the earlier's above the later's,
+// and their length in the lowest byte. Only the entries of symbols that have a code are valid, so
+// few are written or ever cached.
+const uint64_t* make_pair_table(const Code& code) {
+  thread_local std::vector<uint64_t> table(kSymbols << 8);
+  std::array<uint8_t, kSymbols> symbols{};
+  size_t count = 0;
+  for (uint8_t symbol = 0; symbol < kSymbols; ++symbol) {
+    if (code.lengths[symbol] > 0) symbols[count++] = symbol;
+  }
+  for (const size_t later : std::span(symbols).first(count)) {
+    for (const size_t earlier : std::span(symbols).first(count)) {
+      const uint64_t bits = uint64_t{code.bits[earlier]} << code.lengths[later] | code.bits[later];
+      const unsigned length = code.lengths[earlier] + code.lengths[later];
+      table[later << 8 | earlier] = bits << (64 - length) | length;
     }
   }
   return table.data();
@@ -134,41 +127,47 @@ uint8_t* write_table(const Code& code, uint8_t* out) {
 }
 
 // A stream is read from its end, which a set bit marks. Writes up to 8 bytes past that.
-uint8_t* write_stream(const Code& code, const uint32_t* pairs, Bytes symbols, uint8_t* out) {
+uint8_t* write_stream(const Code& code, const uint64_t* pairs, Bytes symbols, uint8_t* out) {
+  constexpr unsigned kMaxAtOnce = 56;
   uint64_t pending = 0;
   unsigned pending_bits = 0;
-  const auto add = [&](uint8_t symbol) {
-    pending |= uint64_t{code.bits[symbol]} << pending_bits;
-    pending_bits += code.lengths[symbol];
-  };
-  const auto flush = [&] {
+  const auto put = [&](uint64_t bits, unsigned count) {
+    pending |= bits << pending_bits;
+    pending_bits += count;
     put_number(out, pending, sizeof pending);
     out += pending_bits / 8;
     pending >>= pending_bits & ~7U;
     pending_bits %= 8;
   };
+  const auto put_top = [&](uint64_t codes, uint8_t count) { put(codes >> (64 - count), count); };
   const auto pair_at = [&](size_t at) {
     uint16_t index = 0;
     std::memcpy(&index, &symbols[at], sizeof index);
-    return uint64_t{pairs[index]};
+    return pairs[index];
   };
   size_t left = symbols.size();
-  for (; left >= 4; left -= 4) {
+  for (; left >= 8; left -= 8) {
     // Joined first, which keeps that out of the chain of steps that wait for each other.
-    const uint64_t first = pair_at(left - 2), second = pair_at(left - 4);
-    pending |= (first >> 8 | second >> 8 << (first & 63)) << pending_bits;
-    pending_bits += (first + second) & 0xff;
-    flush();
+    const uint64_t a = pair_at(left - 2), b = pair_at(left - 4);
+    const uint64_t c = pair_at(left - 6), d = pair_at(left - 8);
+    const uint64_t first = a >> (b & 63) | b, second = c >> (d & 63) | d;
+    const auto second_bits = static_cast<uint8_t>(c + d);
+    const auto bits = static_cast<uint8_t>(a + b + second_bits);
+    if (bits <= kMaxAtOnce) [[likely]] {
+      put_top(first >> second_bits | second, bits);
+    } else {
+      put_top(first, bits - second_bits);
+      put_top(second, second_bits);
+    }
   }
-  while (left > 0) add(symbols[--left]);
-  pending |= uint64_t{1} << pending_bits++;
-  flush();
+  for (; left > 0; --left) put(code.bits[symbols[left - 1]], code.lengths[symbols[left - 1]]);
+  put(1, 1);
   return pending_bits > 0 ? out + 1 : out;
 }
 
 // Returns the block's end, or null.
 uint8_t* write_block(Bytes plain, bool last, uint8_t* block, const uint8_t* limit) {
-  constexpr size_t kBlockHeader = 3, kLiteralsHeader = 5, kJumpTable = 6, kSlack = 16;
+  constexpr size_t kSlack = 16;
   const size_t quarter = (plain.size() + 3) / 4;
   const auto has_room = [&](const uint8_t* at) {
     return static_cast<size_t>(limit - at) >= quarter * kMaxBits / 8 + kSlack;
@@ -176,7 +175,7 @@ uint8_t* write_block(Bytes plain, bool last, uint8_t* block, const uint8_t* limi
   Counts counts{};
   if (!has_room(block) || !estimate_counts(plain, counts)) return nullptr;
   const Code code = make_code(counts);
-  const uint32_t* const pairs = make_pair_table(code);
+  const uint64_t* const pairs = make_pair_table(code);
   uint8_t* const literals = block + kBlockHeader + kLiteralsHeader;
   uint8_t* const jumps = write_table(code, literals);
   uint8_t* out = jumps + kJumpTable;
@@ -191,10 +190,8 @@ uint8_t* write_block(Bytes plain, bool last, uint8_t* block, const uint8_t* limi
   *out++ = 0;  // No sequences.
   const uint64_t size = out - block - kBlockHeader;
   if (size >= plain.size()) return nullptr;
-  constexpr uint64_t kCompressed = 2, kFourStreamsOf18BitSizes = 3;
   put_number(block, (last ? 1 : 0) | kCompressed << 1 | size << 3, kBlockHeader);
-  put_number(block + kBlockHeader,
-             kCompressed | kFourStreamsOf18BitSizes << 2 | plain.size() << 4 | literals_size << 22,
+  put_number(block + kBlockHeader, kLiteralsKind | plain.size() << 4 | literals_size << 22,
              kLiteralsHeader);
   return out;
 }
@@ -218,8 +215,6 @@ auto fastest_block_writer() {
 }  // namespace
 
 size_t write_exponent_frame(Bytes plain, MutableBytes frame) {
-  // The magic number, and a single segment whose size follows in four bytes.
-  constexpr std::array<uint8_t, 5> kStart = {0x28, 0xb5, 0x2f, 0xfd, 0xa0};
   if (plain.size() < kMinPlain || frame.size() < kMinPlain) return 0;
   uint8_t* out = std::copy(kStart.begin(), kStart.end(), frame.data());
   put_number(out, plain.size(), 4);

@@ -40,6 +40,13 @@ int errno_of(Errc code) {
   return EIO;
 }
 
+// Python sizes a file's buffer by this as it opens it. A large one saves a writer requests, but a
+// reader would copy its tensors through it. For a directory, glibc allocates it at each opendir().
+blksize_t block_size_of(const fs::Attributes& attributes) {
+  if (!S_ISREG(attributes.mode)) return 4 * kKiB;
+  return attributes.size < kMiB ? kMiB : 64 * kKiB;
+}
+
 timespec timespec_of(Timestamp time) { return {time.seconds, time.nanoseconds}; }
 
 }  // namespace
@@ -74,8 +81,7 @@ fuse_entry_param entry_of(fuse_req_t request, const fs::Attributes& attributes) 
   status.st_gid = attributes.gid;
   status.st_rdev = attributes.device;
   status.st_size = static_cast<off_t>(attributes.size);
-  // Python sizes its buffers by this. For a directory, glibc would allocate it at each opendir().
-  status.st_blksize = S_ISREG(attributes.mode) ? kMiB : 4 * kKiB;
+  status.st_blksize = block_size_of(attributes);
   status.st_blocks = static_cast<blkcnt_t>(round_up(attributes.data_bytes, 512) / 512);
   status.st_atim = timespec_of(attributes.accessed);
   status.st_mtim = timespec_of(attributes.modified);

@@ -45,6 +45,9 @@ rocksdb::Options database_options(IfMissing if_missing) {
   options.file_checksum_gen_factory = rocksdb::GetFileChecksumGenCrc32cFactory();
   options.allow_fallocate = false;
   options.write_buffer_size = 8 * kMiB;  // Two of them fit in the disk's reserve.
+  // Many reads are of keys that do not exist yet.
+  options.memtable_whole_key_filtering = true;
+  options.memtable_prefix_bloom_size_ratio = 0.02;
   options.max_open_files = 256;
   options.compression = rocksdb::kLZ4Compression;
   options.stats_dump_period_sec = 0;

@@ -25,10 +25,13 @@ struct Scanner::State {
     for (; input.offset() <= kMaxShift; input.consume(1), formats_tried = 0) {
       const auto head = input.peek(kSignatureSize);
       if (!head) return Step::starved;
-      for (size_t index = formats_tried; index < kFormats.size(); ++index) {
+#pragma GCC unroll 16
+      for (size_t index = 0; index < kFormats.size(); ++index) {
         const Format* candidate = kFormats[index];
         const auto [offset, byte] = candidate->clue;
-        if (text_of(*head)[offset] != byte || !candidate->has_signature(*head)) continue;
+        if (text_of(*head)[offset] != byte) [[likely]]
+          continue;
+        if (index < formats_tried || !candidate->has_signature(*head)) continue;
         formats_tried = index + 1;
         format = candidate;
         parser = candidate->make_parser();

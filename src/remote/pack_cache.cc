@@ -26,6 +26,8 @@ class HeldUpload final : public blob::Upload {
     return file_->append(bytes);
   }
 
+  Status get_ahead() override { return file_->get_ahead(); }
+
   Status finish() override {
     TRY(file_->finish());
     cache_.note_writing();

@@ -68,9 +68,9 @@ Result<SharedBytes> ChunkLoader::load_base(const Link& link, size_t depth) {
 }
 
 Result<SharedBytes> ChunkLoader::fetch_and_decode(const Link& link, Bytes base, Verify verify) {
-  const std::shared_ptr<Buffer> scratch = memory_.for_stored(link.record.form.stored_size);
+  ChunkMemory::Scratch scratch = memory_.for_stored();
   return past_bad_copies(link.record, [&]() -> Result<SharedBytes> {
-    return decode(link, TRY(fetch(link.record, *scratch)), base, verify);
+    return decode(link, TRY(fetch(link.record, scratch.buffer)), base, verify);
   });
 }
 

@@ -6,7 +6,9 @@
 namespace ckptfs::store {
 
 // Memory for a chunk that is being read. Large pieces are all of one size and are used again,
-// since on the heap they fragment to twice their total. Thread-safe; must outlive what it gives.
+// since on the heap they fragment to twice their total. They lie in huge pages: the kernel copies
+// from those faster, and a direct read into small ones takes a slot of a virtual disk's queue for
+// each page, which leaves room for one read at a time. Thread-safe; must outlive what it gives.
 class ChunkMemory {
  public:
   struct Room {
@@ -14,21 +16,35 @@ class ChunkMemory {
     MutableBytes bytes;
   };
 
+  struct Scratch {
+    BlockPool::Block block;
+    Buffer buffer;
+  };
+
+  ChunkMemory();
+
   // What room for this many plain bytes takes.
   static size_t cost(size_t size);
 
-  // In huge pages, which the kernel copies from faster.
   Room for_plain(size_t size);
-  std::shared_ptr<Buffer> for_stored(size_t size);
+  Scratch for_stored();
 
  private:
-  BlockPool::Block take_block();
-  std::unique_ptr<Buffer> take_spare();
-  void keep(std::unique_ptr<Buffer> buffer);
+  // Pools that are made as they are needed. Once all are in use, it gives nothing.
+  class Pools {
+   public:
+    Pools(size_t block_size, size_t max_pools) : block_size_(block_size), max_pools_(max_pools) {}
+    BlockPool::Block take();
 
-  Mutex mutex_;
-  std::vector<std::unique_ptr<BlockPool>> pools_ GUARDED_BY(mutex_);
-  std::vector<std::unique_ptr<Buffer>> spare_ GUARDED_BY(mutex_);
+   private:
+    const size_t block_size_;
+    const size_t max_pools_;
+    Mutex mutex_;
+    std::vector<std::unique_ptr<BlockPool>> pools_ GUARDED_BY(mutex_);
+  };
+
+  Pools plain_;
+  Pools stored_;
 };
 
 }  // namespace ckptfs::store

@@ -153,16 +153,27 @@ std::set<PackId> Packer::unrecorded() const {
 
 Status Packer::upload(Pack& pack) {
   const auto upload = TRY(backing_.blobs.put(pack_name(pack.id)));
-  for (size_t written = 0;;) {
+  for (size_t written = 0, flushed = 0;;) {
     size_t end = 0;
+    bool closed = false;
     {
       Lock lock(mutex_);
-      while (!pack.closed && pack.size < written + kWriteSize) grown_.wait(mutex_);
-      end = pack.closed ? pack.size : round_down(pack.size, kWriteSize);
+      while (!pack.closed && pack.size < written + kWriteSize && flushed == written) {
+        grown_.wait(mutex_);
+      }
+      closed = pack.closed;
+      end = closed ? pack.size : round_down(pack.size, kWriteSize);
     }
-    if (end == written) return upload->finish();
-    TRY(upload->append({pack.memory.get() + written, end - written}));
-    written = end;
+    if (end > written) {
+      TRY(upload->append({pack.memory.get() + written, end - written}));
+      written = end;
+    } else if (closed) {
+      return upload->finish();
+    } else {
+      // While there is nothing to write, so that an fsync finds little in the disk's own cache.
+      TRY(upload->get_ahead());
+      flushed = written;
+    }
   }
 }
 

@@ -1,9 +1,9 @@
 #include "../../src/codec/exponent_frame.h"
 
-#include <random>
+#include <gtest/gtest.h>
+#include <zstd.h>
 
-#include "../../src/codec/zstd_frame.h"
-#include "support/expect.h"
+#include <random>
 
 namespace ckptfs::codec {
 namespace {
@@ -27,17 +27,58 @@ std::vector<uint8_t> skewed_plane(std::mt19937_64& random) {
   return plane;
 }
 
-TEST(ExponentFrame, LibzstdDecodesWhatItWrites) {
+// Of its exact size, so that a sanitizer sees any read past it.
+std::vector<uint8_t> frame_of(const std::vector<uint8_t>& plane) {
+  std::vector<uint8_t> room(2 * plane.size());
+  return {room.data(), room.data() + write_exponent_frame(plane, room)};
+}
+
+std::vector<uint8_t> by_libzstd(const std::vector<uint8_t>& frame, size_t size) {
+  std::vector<uint8_t> plane(size);
+  if (ZSTD_decompress(plane.data(), size, frame.data(), frame.size()) != size) plane.clear();
+  return plane;
+}
+
+TEST(ExponentFrame, LibzstdAndItsOwnReaderDecodeWhatItWrites) {
   std::mt19937_64 random(1);
   for (int round = 0; round < 400; ++round) {
     const std::vector<uint8_t> plane = skewed_plane(random);
-    std::vector<uint8_t> frame(2 * plane.size());
-    frame.resize(write_exponent_frame(plane, frame));
-    ASSERT_FALSE(frame.empty()) << round;
+    const std::vector<uint8_t> frame = frame_of(plane);
+    ASSERT_TRUE(by_libzstd(frame, plane.size()) == plane) << round;
     std::vector<uint8_t> decoded(plane.size());
-    test::must(decompress_frame(frame, decoded));
+    ASSERT_TRUE(read_exponent_frame(frame, decoded)) << round;
     ASSERT_TRUE(decoded == plane) << round;
   }
+}
+
+TEST(ExponentFrame, ReadsADamagedFrameAsLibzstdDoesOrNotAtAll) {
+  std::mt19937_64 random(3);
+  int read = 0, refused = 0;
+  for (int round = 0; round < 60; ++round) {
+    std::vector<uint8_t> plane = skewed_plane(random);
+    const std::vector<uint8_t> sound = frame_of(plane);
+    for (int damage = 0; damage < 100; ++damage) {
+      const size_t cut = damage % 10 == 0 ? 1 + random() % 40 : 0;
+      std::vector<uint8_t> frame(sound.data(), sound.data() + sound.size() - cut);
+      const size_t headers = 90;
+      frame[random() % (damage % 4 == 0 ? frame.size() : headers)] ^=
+          static_cast<uint8_t>(1 << random() % 8);
+      const bool is_read = read_exponent_frame(frame, plane);
+      ++(is_read ? read : refused);
+      ASSERT_TRUE(!is_read || by_libzstd(frame, plane.size()) == plane) << round << " " << damage;
+    }
+  }
+  EXPECT_GT(read, 0);
+  EXPECT_GT(refused, read);
+}
+
+TEST(ExponentFrame, IsNotReadIntoRoomOfAnotherSize) {
+  std::mt19937_64 random(4);
+  std::vector<uint8_t> plane = skewed_plane(random);
+  const std::vector<uint8_t> frame = frame_of(plane);
+  EXPECT_FALSE(read_exponent_frame(frame, MutableBytes(plane).subspan(1)));
+  plane.push_back(0);
+  EXPECT_FALSE(read_exponent_frame(frame, plane));
 }
 
 TEST(ExponentFrame, DeclinesWhatItCannotCodeAndStaysInItsRoom) {

@@ -9,7 +9,7 @@ test(
     'format_test.cc',
     'transpose_test.cc',
     include_directories: codec_private_headers,
-    dependencies: [codec_dep, highway_dep, support_dep],
+    dependencies: [codec_dep, highway_dep, support_dep, dependency('libzstd')],
     override_options: off_the_data_path,
   ),
   protocol: 'gtest',

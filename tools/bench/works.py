@@ -52,33 +52,30 @@ def saves(name: str, save: Save, bf16: bool, durable: bool, setup: Setup) -> Tri
     return trial
 
 
-def save_shards(states: list[Any], folder: Path) -> None:
-    folder.mkdir()
-    save_all(torch.save, states, folder, durable=True)
-
-
 def ranks(setup: Setup) -> Trial:
     """Each shard is one state times a factor of its own, so that no chunk repeats."""
     tensors = tensors_of(TORCH.states(setup)[-1])
     count = math.ceil(10 * setup.ranks_buffer_mib * MIB / RANKS / size_of(tensors))
     factors = 1 + torch.arange(RANKS * count).reshape(RANKS, count) / 1000
-    shards = [
-        [{name: tensor * factor for name, tensor in tensors.items()} for factor in row]
-        for row in factors
-    ]
     fork = multiprocessing.get_context("fork")
 
     def trial(folder: Folder, timed: Timer) -> None:
-        start = fork.Barrier(RANKS + 1)
+        ready, start = fork.Barrier(RANKS + 1), fork.Barrier(RANKS + 1)
 
         def work(rank: int) -> None:
+            # Made here, as a real rank's are. The kernel copies a page that is shared with the
+            # parent before it lends it to a direct write.
+            shards = [{name: t * factor for name, t in tensors.items()} for factor in factors[rank]]
+            ready.wait()
             start.wait()
-            save_shards(shards[rank], folder.path / f"rank-{rank}")
+            (folder.path / f"rank-{rank}").mkdir()
+            save_all(torch.save, shards, folder.path / f"rank-{rank}", durable=True)
 
         processes = [fork.Process(target=work, args=(rank,)) for rank in range(RANKS)]
         for process in processes:
             process.start()
-        with timed(f"{RANKS} ranks, fsynced", size_of(shards)):
+        ready.wait()
+        with timed(f"{RANKS} ranks, fsynced", RANKS * count * size_of(tensors)):
             start.wait()
             for process in processes:
                 process.join()

@@ -15,10 +15,15 @@ constexpr size_t kIoAlignment = 4096;
 // Reusable scratch memory, aligned for direct I/O.
 class Buffer {
  public:
+  Buffer() = default;
+  // Uses `lent`, which is aligned, for every size that fits it.
+  explicit Buffer(MutableBytes lent) : lent_(lent) {}
+
   // At least `size` bytes, unspecified. Earlier spans are void if the buffer has to grow.
   MutableBytes resize(size_t size);
 
  private:
+  MutableBytes lent_;
   std::unique_ptr<uint8_t, decltype(&std::free)> data_{nullptr, &std::free};
   size_t capacity_ = 0;
 };

@@ -19,6 +19,9 @@ class Upload {
   // and stay there until finish() returns.
   virtual Status append(Bytes bytes) = 0;
 
+  // Does some of finish()'s work now. It promises nothing, but a failure is final.
+  virtual Status get_ahead() { return {}; }
+
   // The object is whole and durable once this succeeds. Until then, it may exist in part.
   virtual Status finish() = 0;
 };
