@@ -13,7 +13,7 @@ import torch
 from chart import draw_speeds
 from peers import Opener, available_peers
 from report import compare, print_table
-from targets import Folder, Mount, Setup, fresh_folder, fresh_mount
+from targets import Folder, Mount, Setup, fresh_folder, fresh_mount, touch_free_memory
 from works import WORKS
 
 OURS = "ckptfs"
@@ -30,6 +30,7 @@ class Row:
 def timed(
     rows: dict[str, Row], target: str, folder: Folder, name: str, size: int
 ) -> Iterator[None]:
+    touch_free_memory(3 * size)
     cpu = folder.cpu_seconds() if isinstance(folder, Mount) else 0
     start = time.perf_counter()
     yield

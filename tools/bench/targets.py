@@ -1,6 +1,7 @@
 """The places that the benchmark writes to: a plain folder, and a mount on the same disk."""
 
 import json
+import mmap
 import os
 import platform
 import shutil
@@ -59,6 +60,12 @@ def drop_from_page_cache(folder: Path) -> None:
     for path in files_below(folder):
         with path.open("rb") as file:
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def touch_free_memory(size: int) -> None:
+    """A virtual machine's host takes free pages back, and whoever uses them next pays for it."""
+    size = min(size, os.sysconf("SC_AVPHYS_PAGES") * mmap.PAGESIZE // 2)
+    mmap.mmap(-1, max(size, MIB), flags=mmap.MAP_PRIVATE | mmap.MAP_POPULATE).close()
 
 
 class Folder:

@@ -3,20 +3,33 @@
 import multiprocessing
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from multiprocessing.sharedctypes import Synchronized
 from typing import Any
 
 import torch
 from report import compare, print_table, seconds
-from targets import Folder, Setup, fresh_folder, fresh_mount
+from targets import MIB, Folder, Setup, fresh_folder, fresh_mount, touch_free_memory
+from works import size_of
 from writers import TORCH, make_durable, save_all
 
 SAVE_INTERVAL = 30
 SAVES = 4
 IDLE_SECONDS = 30
 FORK = multiprocessing.get_context("fork")
+
+
+def interleaved(
+    setup: Setup, baseline: Callable[[], float], other: Callable[[], float]
+) -> list[tuple[float, float]]:
+    """Each goes first in turn."""
+    pairs = []
+    for number in range(setup.rounds):
+        times = {run: run() for run in ((other, baseline) if number % 2 else (baseline, other))}
+        pairs.append((times[baseline], times[other]))
+    return pairs
 
 
 def step(weights: torch.Tensor) -> None:
@@ -58,15 +71,25 @@ def seconds_per_step(states: list[Any], folder: Folder) -> float:
 
 
 def measure_loop(setup: Setup, states: list[Any]) -> list[str]:
-    pairs = []
-    for _ in range(setup.rounds):
+    def on_the_disk() -> float:
         with fresh_folder(setup) as folder:
-            plain = seconds_per_step(states, folder)
+            return 1000 * seconds_per_step(states, folder)
+
+    def on_a_mount() -> float:
         with fresh_mount(setup, setup.buffer_mib) as mount:
-            pairs.append((1000 * plain, 1000 * seconds_per_step(states, mount)))
-    return compare(
-        f"1,000 steps, with a save every {SAVE_INTERVAL} s: over {setup.baseline}", pairs
-    )
+            cpu = mount.cpu_seconds()
+            thousand_steps = 1000 * seconds_per_step(states, mount)
+            status = mount.ask("status", mount.path)
+            print(
+                f"In the loop the daemon used {mount.cpu_seconds() - cpu:.2f} s of CPU, saved"
+                f" {status['delta_saved_bytes'] / MIB:.0f} MiB by deltas, and left"
+                f" {status['files_awaiting_deltas']} files waiting for theirs",
+                flush=True,
+            )
+            return thousand_steps
+
+    name = f"1,000 steps, with a save every {SAVE_INTERVAL} s: over {setup.baseline}"
+    return compare(name, interleaved(setup, on_the_disk, on_a_mount))
 
 
 def time_drain(setup: Setup, states: list[Any]) -> float:
@@ -76,26 +99,35 @@ def time_drain(setup: Setup, states: list[Any]) -> float:
         )
 
 
+def time_cold_load(setup: Setup, states: list[Any]) -> float:
+    with fresh_mount(setup, setup.buffer_mib) as mount:
+        torch.save(states, mount.path / "model.pt")
+        mount.make_cold()
+        touch_free_memory(3 * size_of(states))
+        return seconds(torch.load, mount.path / "model.pt")
+
+
 def measure_busy_drain(setup: Setup, states: list[Any]) -> list[str]:
-    pairs = []
-    for _ in range(setup.rounds):
-        quiet = time_drain(setup, states)
+    def beside_a_job() -> float:
         with busy_cores():
-            pairs.append((quiet, time_drain(setup, states)))
+            return time_drain(setup, states)
+
+    pairs = interleaved(setup, partial(time_drain, setup, states), beside_a_job)
     return compare("saves until durable, with every core busy: over none", pairs)
 
 
-def measure_one_core(setup: Setup, states: list[Any]) -> list[str]:
+def on_cores(count: int, work: Callable[[], float]) -> float:
     cores = os.sched_getaffinity(0)
-    pairs = []
-    for _ in range(setup.rounds):
-        times = []
-        for count in (2, 1):
-            os.sched_setaffinity(0, sorted(cores)[:count])  # The daemon inherits it.
-            times.append(time_drain(setup, states))
-        pairs.append((times[0], times[1]))
-    os.sched_setaffinity(0, cores)
-    return compare("saves until durable, on one core: over two", pairs)
+    os.sched_setaffinity(0, sorted(cores)[:count])  # The daemon inherits it.
+    try:
+        return work()
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
+def measure_one_core(setup: Setup, name: str, work: Callable[[], float]) -> list[str]:
+    pairs = interleaved(setup, partial(on_cores, 2, work), partial(on_cores, 1, work))
+    return compare(f"{name}, on one core: over two", pairs)
 
 
 def idle_cpu_seconds(setup: Setup, states: list[Any]) -> float:
@@ -115,8 +147,10 @@ def run(setup: Setup) -> None:
         f"Seconds, as medians of {setup.rounds} interleaved pairs",
         ["work", "baseline", "seconds", "ratio", "range of ratios"],
         [
-            measure(setup, states)
-            for measure in (measure_loop, measure_busy_drain, measure_one_core)
+            measure_loop(setup, states),
+            measure_busy_drain(setup, states),
+            measure_one_core(setup, "saves until durable", partial(time_drain, setup, states)),
+            measure_one_core(setup, "cold torch.load", partial(time_cold_load, setup, states)),
         ],
     )
     milliseconds = 1000 * idle_cpu_seconds(setup, states)
