@@ -56,14 +56,16 @@ void ThreadPool::submit(std::function<void()> task) {
     Lock lock(mutex_);
     tasks_.push_back(std::move(task));
     ++unfinished_;
+    // Those that the limit holds back wake by themselves when it ends.
+    if (is_held_back() && running() + held_back_ == threads_.size()) return;
   }
   changed_.notify_one();
 }
 
-void ThreadPool::limit(size_t running, Deadline until) {
+void ThreadPool::limit(size_t at_once, Deadline until) {
   Lock lock(mutex_);
-  if (!tasks_.empty() && (running > limit_ || until < limited_until_)) changed_.notify_all();
-  limit_ = running;
+  if (!tasks_.empty() && (at_once > limit_ || until < limited_until_)) changed_.notify_all();
+  limit_ = at_once;
   limited_until_ = until;
 }
 
@@ -78,13 +80,16 @@ void ThreadPool::wait_until_at_most(size_t tasks, Deadline deadline) {
   }
 }
 
+bool ThreadPool::is_held_back() const { return running() >= limit_ && after({}) < limited_until_; }
+
 bool ThreadPool::wait_for_task() {
   while (true) {
     while (tasks_.empty() && !stopping_) changed_.wait(mutex_);
     if (tasks_.empty()) return false;
-    const size_t running = unfinished_ - tasks_.size();
-    if (stopping_ || running < limit_ || after({}) >= limited_until_) return true;
+    if (stopping_ || !is_held_back()) return true;
+    ++held_back_;
     changed_.wait_until(mutex_, limited_until_);
+    --held_back_;
   }
 }
 

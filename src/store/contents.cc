@@ -40,10 +40,11 @@ Result<ContentRecord> record_of(uint64_t size, const ExtentMap& extents, std::se
 
 }  // namespace
 
-Contents::Contents(const Backing& backing, Pins& pins, Packer& packer)
+Contents::Contents(const Backing& backing, Pins& pins, Packer& packer, Ingest& ingest)
     : backing_(backing),
       pins_(pins),
       packer_(packer),
+      ingest_(ingest),
       ids_(backing.engine, "content", 1 << 16),
       thread_(start_thread("ckptfs-content", [this] { record_forever(); })) {}
 
@@ -139,6 +140,7 @@ Result<StoredContent::Extents> Contents::pin_extents(std::string_view record) {
 }
 
 void Contents::hurry(ContentId id) {
+  ingest_.use_all_cores();
   Lock lock(mutex_);
   const auto found = sequences_.find(id);
   if (found == sequences_.end()) return;

@@ -3,6 +3,7 @@
 #include <deque>
 #include <unordered_map>
 
+#include "ingest.h"
 #include "packer.h"
 #include "stored_content.h"
 
@@ -15,7 +16,7 @@ class Contents {
   // How long a content that nobody waits for leaves its pack open for others.
   static constexpr std::chrono::milliseconds kLinger{250};
 
-  Contents(const Backing& backing, Pins& pins, Packer& packer);
+  Contents(const Backing& backing, Pins& pins, Packer& packer, Ingest& ingest);
   ~Contents();  // Drains first.
 
   Result<PagePtr> make(uint64_t size, ExtentMap extents);
@@ -51,6 +52,7 @@ class Contents {
   const Backing backing_;
   Pins& pins_;
   Packer& packer_;
+  Ingest& ingest_;
   kv::IdAllocator ids_;
 
   Mutex mutex_;

@@ -154,7 +154,6 @@ Status Edit::keep_bounded() {
 }
 
 Result<ContentPtr> Edit::seal() {
-  ingest_.use_all_cores();
   cut_all();
   if (size_ == 0) return nullptr;
   TRY(gather_pages(extents_, contents_));

@@ -158,7 +158,9 @@ Status Packer::upload(Pack& pack) {
     bool closed = false;
     {
       Lock lock(mutex_);
-      while (!pack.closed && pack.size < written + kWriteSize && flushed == written) {
+      // With other packs on their way, their syncs keep the disk busy.
+      while (!pack.closed && pack.size < written + kWriteSize &&
+             (flushed == written || uploading_.size() > 1)) {
         grown_.wait(mutex_);
       }
       closed = pack.closed;

@@ -28,7 +28,7 @@ struct Store::Parts {
         packer(backing, pack_ids, std::move(pack_memory), options.packs_per_record,
                [this] { collection_due.arm(); }),
         ingest(backing, pins, packer),
-        contents(backing, pins, packer),
+        contents(backing, pins, packer, ingest),
         loader(backing, packer),
         cache(loader, options.cache_size),
         collector(backing, pins, packer, loader, ingest, *buffer_memory, std::move(packs)),

@@ -1,4 +1,5 @@
 #include "ckptfs/base/block_pool.h"
+#include "ckptfs/base/buffer.h"
 #include "ckptfs/base/disk_space.h"
 #include "ckptfs/base/memory_limit.h"
 #include "ckptfs/base/thread_pool.h"
@@ -79,6 +80,14 @@ TEST(BlockPool, GivesAllOrNothing) {
   EXPECT_EQ(pool->bytes_in_use(), 8192U);
   two.pop_back();
   EXPECT_EQ(pool->take(2, {}).size(), 2U);
+}
+
+TEST(Buffer, UsesLentMemoryOnlyForWhatFitsIt) {
+  Buffer lender;
+  const MutableBytes lent = lender.resize(kIoAlignment);
+  Buffer buffer(lent);
+  EXPECT_EQ(buffer.resize(kIoAlignment).data(), lent.data());
+  EXPECT_NE(buffer.resize(kIoAlignment + 1).data(), lent.data());
 }
 
 TEST(ThreadPool, ALimitHoldsTasksBackUntilItEnds) {

@@ -19,6 +19,13 @@ def owner_of(path):
     return path.lstat().st_uid, path.lstat().st_gid
 
 
+def test_block_size_is_large_for_a_file_about_to_be_written_and_small_for_one_to_be_read(mount):
+    (mount / "file").write_bytes(bytes(2**21))
+    assert (mount / "file").stat().st_blksize == 2**16
+    with opened(mount / "file", os.O_WRONLY | os.O_TRUNC) as descriptor:
+        assert os.fstat(descriptor).st_blksize == 2**20
+
+
 def test_modes_and_owners_survive_a_remount(root, mount):
     (mount / "file").touch()
     (mount / "directory").mkdir()

@@ -71,6 +71,23 @@ TEST_F(FailureTest, AfterAFailedSyncNothingIsCommittedOrCollected) {
   EXPECT_TRUE(load("old") == bytes_);
 }
 
+// The kernel reports lost bytes to one sync only, and the next succeeds.
+TEST_F(FailureTest, AFailedSyncOfAPackThatIsStillFillingFailsTheFsync) {
+  const auto failed = std::make_shared<std::atomic<bool>>();
+  disk_.set_hook([failed](Call call, const std::string& path) {
+    const bool fails = call == Call::sync && path.ends_with(".pack") && !failed->exchange(true);
+    failed->notify_all();
+    return fails ? fail(Errc::io, "the disk broke") : Status();
+  });
+  const auto handle = start_writing("file");
+  const std::string bytes = random_bytes(7 * kMiB / 2, 2);
+  for (size_t at = 0; at < bytes.size(); at += kMiB / 2) {
+    (void)handle->write(kWriter, at, bytes_of(bytes).subspan(at, kMiB / 2));
+  }
+  failed->wait(false);
+  EXPECT_TRUE(fails_with(handle->sync(), Errc::io, "the disk broke"));
+}
+
 TEST_F(FailureTest, APackThatFindsTheDiskFullIsWrittenAgain) {
   std::atomic<int> failures = 3;
   disk_.set_hook([&](Call call, const std::string&) {

@@ -32,7 +32,7 @@ class ThreadPool {
   void submit(std::function<void()> task);
 
   // Until then, a task starts only while fewer than this many run. Replaces any earlier limit.
-  void limit(size_t running, Deadline until);
+  void limit(size_t at_once, Deadline until);
 
   // Tasks waiting or running. One is counted until all that it captured is destroyed.
   size_t unfinished() const;
@@ -40,6 +40,8 @@ class ThreadPool {
 
  private:
   void work();
+  size_t running() const REQUIRES(mutex_) { return unfinished_ - tasks_.size(); }
+  bool is_held_back() const REQUIRES(mutex_);
   bool wait_for_task() REQUIRES(mutex_);
 
   mutable Mutex mutex_;
@@ -48,6 +50,7 @@ class ThreadPool {
   std::deque<std::function<void()>> tasks_ GUARDED_BY(mutex_);
   size_t unfinished_ GUARDED_BY(mutex_) = 0;
   size_t limit_ GUARDED_BY(mutex_) = 0;
+  size_t held_back_ GUARDED_BY(mutex_) = 0;  // Threads that wait for the limit to end.
   Deadline limited_until_ GUARDED_BY(mutex_);
   bool stopping_ GUARDED_BY(mutex_) = false;
   std::vector<std::thread> threads_;
