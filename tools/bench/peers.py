@@ -134,12 +134,14 @@ def wait_until_listening(server: subprocess.Popen[bytes], port: int) -> None:
 
 def wait_for_volumes(peer: Folder) -> None:
     """SeaweedFS makes them on demand, and for its first seconds that can fail a large write."""
+    contents = os.urandom(128 * MIB)
     for _ in range(VOLUME_ATTEMPTS):
         with suppress(OSError):
-            (peer.path / "first").write_bytes(os.urandom(64 * MIB))
+            for number in range(8):
+                (peer.path / str(number)).write_bytes(contents)
             peer.empty()
             return
-    raise SystemExit(f"SeaweedFS failed {VOLUME_ATTEMPTS} writes in a row")
+    raise SystemExit(f"SeaweedFS failed {VOLUME_ATTEMPTS} times to take eight files in a row")
 
 
 @contextmanager

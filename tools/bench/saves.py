@@ -13,7 +13,9 @@ import torch
 from chart import draw_speeds
 from peers import Opener, available_peers
 from report import compare, print_table
+from safetensors import SafetensorError
 from targets import Folder, Mount, Setup, fresh_folder, fresh_mount, touch_free_memory
+from torch.distributed.checkpoint.api import CheckpointException
 from works import WORKS
 
 OURS = "ckptfs"
@@ -63,7 +65,7 @@ def measure_peer(setup: Setup, target: str, folder: Folder, rows: dict[str, Row]
         for _ in range(setup.peer_rounds):
             try:
                 trial(folder, partial(timed, rows, target, folder))
-            except OSError as error:
+            except (OSError, RuntimeError, SafetensorError, CheckpointException) as error:
                 print(f"WARNING: {work} fails on {target}: {error}", file=sys.stderr)
             folder.empty()
 
@@ -98,8 +100,11 @@ def run(setup: Setup) -> None:
     openers = available_peers() if setup.peer_rounds else {}
     for target, opener in openers.items():
         print(f"Measuring {target}", file=sys.stderr, flush=True)
-        with opener(setup) as folder:
-            measure_peer(setup, target, folder, rows)
+        try:
+            with opener(setup) as folder:
+                measure_peer(setup, target, folder, rows)
+        except (Exception, SystemExit) as error:  # The others' figures are still wanted.
+            print(f"WARNING: {target} stopped working: {error}", file=sys.stderr)
     baseline = setup.baseline
     ratios = {name: ratios_of(row, baseline) for name, row in rows.items()}
     peers = list(openers)
