@@ -1,14 +1,23 @@
 """Times, and their Markdown tables."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from statistics import median
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 def seconds(work: Callable[..., object], *arguments: object) -> float:
     start = time.perf_counter()
     work(*arguments)
     return time.perf_counter() - start
+
+
+def in_turns(rounds: int, pair: list[T]) -> Iterator[T]:
+    """Both in each round, and each first in turn."""
+    for number in range(rounds):
+        yield from reversed(pair) if number % 2 else pair
 
 
 def print_table(title: str, header: list[str], rows: list[list[str]]) -> None:

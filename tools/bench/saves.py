@@ -12,7 +12,7 @@ from statistics import median
 import torch
 from chart import draw_speeds
 from peers import Opener, available_peers
-from report import compare, print_table
+from report import compare, in_turns, print_table
 from safetensors import SafetensorError
 from targets import Folder, Mount, Setup, fresh_folder, fresh_mount, touch_free_memory
 from torch.distributed.checkpoint.api import CheckpointException
@@ -51,11 +51,9 @@ def measure(setup: Setup, work: str, rows: dict[str, Row]) -> None:
         (setup.baseline, fresh_folder),
         (OURS, partial(fresh_mount, buffer_mib=buffer_mib)),
     ]
-    for number in range(setup.rounds):
-        # Each goes first in turn.
-        for target, opener in reversed(pair) if number % 2 else pair:
-            with opener(setup) as folder:
-                trial(folder, partial(timed, rows, target, folder))
+    for target, opener in in_turns(setup.rounds, pair):
+        with opener(setup) as folder:
+            trial(folder, partial(timed, rows, target, folder))
 
 
 def measure_peer(setup: Setup, target: str, folder: Folder, rows: dict[str, Row]) -> None:

@@ -10,7 +10,7 @@ from multiprocessing.sharedctypes import Synchronized
 from typing import Any
 
 import torch
-from report import compare, print_table, seconds
+from report import compare, in_turns, print_table, seconds
 from targets import MIB, Folder, Setup, fresh_folder, fresh_mount, touch_free_memory
 from works import size_of
 from writers import TORCH, make_durable, save_all
@@ -24,12 +24,10 @@ FORK = multiprocessing.get_context("fork")
 def interleaved(
     setup: Setup, baseline: Callable[[], float], other: Callable[[], float]
 ) -> list[tuple[float, float]]:
-    """Each goes first in turn."""
-    pairs = []
-    for number in range(setup.rounds):
-        times = {run: run() for run in ((other, baseline) if number % 2 else (baseline, other))}
-        pairs.append((times[baseline], times[other]))
-    return pairs
+    times: dict[Callable[[], float], list[float]] = {baseline: [], other: []}
+    for work in in_turns(setup.rounds, [baseline, other]):
+        times[work].append(work())
+    return list(zip(times[baseline], times[other], strict=True))
 
 
 def step(weights: torch.Tensor) -> None:
