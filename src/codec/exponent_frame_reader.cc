@@ -1,6 +1,7 @@
 #include <cstring>
 #include <optional>
 
+#include "ckptfs/base/little_endian.h"
 #include "exponent_frame.h"
 #include "huffman_format.h"
 
@@ -33,8 +34,7 @@ struct Stream {
 };
 
 uint64_t take_number(Bytes& bytes, size_t size) {
-  uint64_t value = 0;
-  std::memcpy(&value, bytes.data(), size);
+  const uint64_t value = little_endian(bytes, 0, size);
   bytes = bytes.subspan(size);
   return value;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ckptfs/base/buffer.h"
+#include "ckptfs/base/little_endian.h"
 #include "ckptfs/base/wire.h"
 #include "codec/plane_coder.h"
 #include "codec/sample.h"
@@ -31,9 +32,8 @@ void put_length(MutableBytes field, size_t length) {
 }
 
 size_t read_length(WireReader& reader) {
-  size_t length = 0;
-  for (size_t at = 0; at < kLengthSize; ++at) length |= size_t{reader.byte()} << 8 * at;
-  return length;
+  const Bytes field = bytes_of(reader.raw(kLengthSize));
+  return little_endian(field, 0, field.size());
 }
 
 // This thread's memory for the planes that are not raw.

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "ckptfs/base/bytes.h"
+#include "ckptfs/base/little_endian.h"
 
 namespace ckptfs::layout {
 
@@ -49,12 +50,5 @@ class Input {
   uint64_t offset_ = 0;
   std::vector<uint8_t> carried_;  // Starts at offset_.
 };
-
-// The unsigned field of `width` bytes, at most 8, that starts at `at`.
-inline uint64_t little_endian(Bytes bytes, size_t at, size_t width) {
-  uint64_t value = 0;
-  for (size_t i = 0; i < width; ++i) value |= uint64_t{bytes[at + i]} << (8 * i);
-  return value;
-}
 
 }  // namespace ckptfs::layout

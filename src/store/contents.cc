@@ -140,10 +140,10 @@ Result<StoredContent::Extents> Contents::pin_extents(std::string_view record) {
 }
 
 void Contents::hurry(ContentId id) {
-  ingest_.use_all_cores();
   Lock lock(mutex_);
   const auto found = sequences_.find(id);
   if (found == sequences_.end()) return;
+  ingest_.use_all_cores();
   hurried_ = std::max(hurried_, found->second);
   work_.notify_one();
 }
