@@ -13,7 +13,7 @@ import torch
 from report import compare, in_turns, print_table, seconds
 from targets import MIB, Folder, Setup, fresh_folder, fresh_mount, touch_free_memory
 from works import size_of
-from writers import TORCH, make_durable, save_all
+from writers import TORCH, load_safetensors, make_durable, save_all
 
 SAVE_INTERVAL = 30
 SAVES = 4
@@ -57,10 +57,21 @@ def busy_cores() -> Iterator["Synchronized[int]"]:
             worker.join()
 
 
+def trainer_states(setup: Setup) -> list[Any]:
+    """A real model's weights and optimizer, about 1 GB for each save."""
+    return [
+        {
+            "model": load_safetensors(save / "model.safetensors"),
+            "optimizer": torch.load(save / "optimizer.pt"),
+        }
+        for save in setup.corpus.saves("distilgpt2-full")[:SAVES]
+    ]
+
+
 def seconds_per_step(states: list[Any], folder: Folder) -> float:
     """No step is done during a save, and the last save is followed by a whole interval."""
     steps, start = 0, time.perf_counter()
-    for number, state in enumerate(states[:SAVES]):
+    for number, state in enumerate(states):
         torch.save(state, folder.path / f"checkpoint-{number}")
         with busy_cores() as done:
             time.sleep(SAVE_INTERVAL)
@@ -145,7 +156,7 @@ def run(setup: Setup) -> None:
         f"Seconds, as medians of {setup.rounds} interleaved pairs",
         ["work", "baseline", "seconds", "ratio", "range of ratios"],
         [
-            measure_loop(setup, states),
+            measure_loop(setup, trainer_states(setup)),
             measure_busy_drain(setup, states),
             measure_one_core(setup, "saves until durable", partial(time_drain, setup, states)),
             measure_one_core(setup, "cold torch.load", partial(time_cold_load, setup, states)),
