@@ -16,6 +16,7 @@ base_dep = declare_dependency(
     'log.cc',
     'memory_limit.cc',
     'result.cc',
+    'spare_cpu.cc',
     'thread_pool.cc',
     'units.cc',
     'wire.cc',

@@ -13,9 +13,12 @@ namespace {
 
 // Old forms give their space back after this many bytes of new ones, so little has to be free.
 constexpr uint64_t kBatchBytes = 512 * kMiB;
+// Or after this much waiting, since a backlog must not put repacking off for ever.
+constexpr std::chrono::minutes kBatchWait{1};
 constexpr uint64_t kMinRoom = 64 * kMiB;
 
-// While files are in use, a chunk is done after each such pause. Logs trickle in more slowly.
+// While files are in use or no CPU is spare, a chunk is done after each such pause. Logs trickle in
+// more slowly.
 constexpr std::chrono::milliseconds kPause{500};
 constexpr uint64_t kBusyBytes = 256 * kKiB;
 
@@ -138,13 +141,15 @@ Result<uint64_t> Reducer::make_deltas(const std::vector<Match>& matches,
       do {
         workers_.wait_until_at_most(worker_count());
         workers_.submit([&convert, match = next++] { convert(*match); });
-      } while (next != matches.end() && rewriter_.written_bytes() < kBatchBytes && still_wanted() &&
-               (turn = wait_for_turn(pace, progress)));
+      } while (next != matches.end() && rewriter_.written_bytes() < kBatchBytes &&
+               waited_ < kBatchWait && still_wanted() && (turn = wait_for_turn(pace, progress)));
       workers_.wait_until_at_most(0);
       TRY(rewriter_.finish());
     }
     if (!turn.is(Errc::no_space)) TRY(turn);
-    if (next != matches.end()) TRY(collector_.collect_routinely(progress));
+    if (next == matches.end() && waited_ < kBatchWait) break;
+    waited_ = {};
+    TRY(collector_.collect_routinely(progress));
   }
   return saved_bytes.load();
 }
@@ -156,12 +161,13 @@ Status Reducer::wait_for_turn(Pace pace, Progress& progress) {
   const bool busy =
       traffic - std::exchange(traffic_seen_, traffic) >= kBusyBytes || !services_.ingest.is_idle();
   constexpr int kSteps = 10;
-  for (int left = pace == Pace::yielding && busy ? kSteps : 0;; --left) {
+  for (int left = pace == Pace::yielding ? kSteps : 0;; --left) {
     TRY(backing_.health.check());
     TRY(progress.keep_going());
     if (!has_room()) return fail(Errc::no_space, "the store's disk has no room for making deltas");
-    if (left == 0) return {};
+    if (left == 0 || (!busy && spare_cpu_.is_left(process_cpu_seconds()))) return {};
     std::this_thread::sleep_for(kPause / kSteps);
+    waited_ += kPause / kSteps;
   }
 }
 

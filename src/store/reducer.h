@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ckptfs/base/spare_cpu.h"
 #include "collector.h"
 #include "matching.h"
 #include "rewriter.h"
@@ -35,6 +36,8 @@ class Reducer {
 
   Mutex mutex_;  // One pair at a time.
   uint64_t traffic_seen_ GUARDED_BY(mutex_) = 0;
+  SpareCpu spare_cpu_ GUARDED_BY(mutex_);
+  std::chrono::milliseconds waited_ GUARDED_BY(mutex_){0};  // Since it last collected.
 };
 
 }  // namespace ckptfs::store

@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 from report import compare, in_turns, print_table, seconds
-from targets import MIB, Folder, Setup, fresh_folder, fresh_mount, touch_free_memory
+from targets import MIB, Folder, Mount, Setup, fresh_folder, fresh_mount, touch_free_memory
 from works import size_of
 from writers import TORCH, load_safetensors, make_durable, save_all
 
@@ -68,15 +68,34 @@ def trainer_states(setup: Setup) -> list[Any]:
     ]
 
 
+def cpu_seconds_of_children() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
+
+
 def seconds_per_step(states: list[Any], folder: Folder) -> float:
     """No step is done during a save, and the last save is followed by a whole interval."""
-    steps, start = 0, time.perf_counter()
+    steps, stalled, cpu, start = 0, 0.0, cpu_seconds_of_children(), time.perf_counter()
     for number, state in enumerate(states):
-        torch.save(state, folder.path / f"checkpoint-{number}")
+        stalled += seconds(torch.save, state, folder.path / f"checkpoint-{number}")
         with busy_cores() as done:
             time.sleep(SAVE_INTERVAL)
             steps += done.get_obj().value
-    return (time.perf_counter() - start) / steps
+    elapsed = time.perf_counter() - start
+    # Unlike the count of steps, this does not drift with a shared host's speed.
+    share = (cpu_seconds_of_children() - cpu) / elapsed / len(os.sched_getaffinity(0))
+    where = "a mount" if isinstance(folder, Mount) else "the disk"
+    print(f"On {where}, saves took {stalled:.2f} s and steps had {share:.1%} of the cores' time")
+    return elapsed / steps
+
+
+def mib_saved_by_deltas(mount: Mount) -> int:
+    return int(mount.ask("status", mount.path)["delta_saved_bytes"]) // MIB
+
+
+def wait_for_deltas(mount: Mount) -> None:
+    while mount.ask("status", mount.path)["files_awaiting_deltas"]:
+        time.sleep(0.5)
 
 
 def measure_loop(setup: Setup, states: list[Any]) -> list[str]:
@@ -88,11 +107,11 @@ def measure_loop(setup: Setup, states: list[Any]) -> list[str]:
         with fresh_mount(setup, setup.buffer_mib) as mount:
             cpu = mount.cpu_seconds()
             thousand_steps = 1000 * seconds_per_step(states, mount)
-            status = mount.ask("status", mount.path)
+            cpu, during = mount.cpu_seconds() - cpu, mib_saved_by_deltas(mount)
+            catching_up = seconds(wait_for_deltas, mount)
             print(
-                f"In the loop the daemon used {mount.cpu_seconds() - cpu:.2f} s of CPU, saved"
-                f" {status['delta_saved_bytes'] / MIB:.0f} MiB by deltas, and left"
-                f" {status['files_awaiting_deltas']} files waiting for theirs",
+                f"In the loop the daemon used {cpu:.2f} s of CPU, and deltas saved {during} MiB;"
+                f" {catching_up:.1f} idle seconds later, all {mib_saved_by_deltas(mount)} MiB",
                 flush=True,
             )
             return thousand_steps

@@ -21,7 +21,7 @@ struct Succession {
 };
 
 enum class Pace {
-  yielding,  // It all but stops while files are being written or read.
+  yielding,  // It all but stops while files are being written or read, or no CPU is spare.
   at_once,
 };
 
