@@ -13,8 +13,6 @@ namespace {
 
 // Old forms give their space back after this many bytes of new ones, so little has to be free.
 constexpr uint64_t kBatchBytes = 512 * kMiB;
-// Or after this much waiting, since a backlog must not put repacking off for ever.
-constexpr std::chrono::minutes kBatchWait{1};
 constexpr uint64_t kMinRoom = 64 * kMiB;
 
 // While files are in use or no CPU is spare, a chunk is done after each such pause. Logs trickle in
@@ -63,12 +61,13 @@ Result<bool> earns_its_traffic(kv::Reader& records, const std::vector<Match>& ma
 }  // namespace
 
 Reducer::Reducer(const Backing& backing, const DraftServices& services, Pins& pins, Packer& packer,
-                 ChunkLoader& loader, Collector& collector)
+                 ChunkLoader& loader, Collector& collector, std::chrono::milliseconds batch_wait)
     : backing_(backing),
       others_traffic_(services.traffic),
       services_{services.buffer, services.ingest, services.contents,
                 services.cache,  services.health, own_traffic_},
       collector_(collector),
+      batch_wait_(batch_wait),
       rewriter_(backing, pins, packer, loader),
       workers_("ckptfs-delta", worker_count(), ThreadPool::Priority::lowest) {}
 
@@ -142,12 +141,12 @@ Result<uint64_t> Reducer::make_deltas(const std::vector<Match>& matches,
         workers_.wait_until_at_most(worker_count());
         workers_.submit([&convert, match = next++] { convert(*match); });
       } while (next != matches.end() && rewriter_.written_bytes() < kBatchBytes &&
-               waited_ < kBatchWait && still_wanted() && (turn = wait_for_turn(pace, progress)));
+               waited_ < batch_wait_ && still_wanted() && (turn = wait_for_turn(pace, progress)));
       workers_.wait_until_at_most(0);
       TRY(rewriter_.finish());
     }
     if (!turn.is(Errc::no_space)) TRY(turn);
-    if (next == matches.end() && waited_ < kBatchWait) break;
+    if (next == matches.end() && waited_ < batch_wait_) break;
     waited_ = {};
     TRY(collector_.collect_routinely(progress));
   }

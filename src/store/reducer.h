@@ -12,7 +12,7 @@ class Reducer {
  public:
   // `services` are those of programs' files, whose traffic it yields to.
   Reducer(const Backing& backing, const DraftServices& services, Pins& pins, Packer& packer,
-          ChunkLoader& loader, Collector& collector);
+          ChunkLoader& loader, Collector& collector, std::chrono::milliseconds batch_wait);
 
   // See Store::reduce().
   Result<uint64_t> reduce(Succession saves, Pace pace, Progress& progress);
@@ -31,6 +31,7 @@ class Reducer {
   Traffic own_traffic_;
   const DraftServices services_;
   Collector& collector_;
+  const std::chrono::milliseconds batch_wait_;
   Rewriter rewriter_;
   ThreadPool workers_;
 

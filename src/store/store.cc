@@ -34,7 +34,8 @@ struct Store::Parts {
         collector(backing, pins, packer, loader, ingest, *buffer_memory, std::move(packs)),
         buffer(backing, *buffer_memory, ingest, packer,
                [this](const auto& enough) { reclaim(enough); }),
-        reducer(backing, draft_services(), pins, packer, loader, collector),
+        reducer(backing, draft_services(), pins, packer, loader, collector,
+                options.delta_batch_wait),
         scrubber(backing, loader, traffic),
         enrolment(backing.peers ? backing.peers->enrol(std::bind_front(&Parts::add_holds, this))
                                 : nullptr) {}

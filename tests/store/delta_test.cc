@@ -35,9 +35,9 @@ class DeltaTest : public VolumeTest {
     return must(store().content(inode.content));
   }
 
-  Result<uint64_t> try_reduce(size_t older, size_t newer) {
+  Result<uint64_t> try_reduce(size_t older, size_t newer, store::Pace pace = store::Pace::at_once) {
     must(tree().sync());
-    return store().reduce({{{content(older)}}, {content(newer)}}, store::Pace::at_once, progress_);
+    return store().reduce({{{content(older)}}, {content(newer)}}, pace, progress_);
   }
   uint64_t reduce(size_t older, size_t newer) { return must(try_reduce(older, newer)); }
 
@@ -245,6 +245,21 @@ TEST_F(DeltaTest, AFullDiskOrACancellationPutsDeltasOff) {
   EXPECT_TRUE(fails_with(try_reduce(0, 1), Errc::cancelled));
   progress_.cancelled = false;
   EXPECT_GT(reduce(0, 1), 0);
+}
+
+TEST_F(DeltaTest, DeltasThatHadToWaitStopToGiveSpaceBack) {
+  settings_.store.delta_batch_wait = std::chrono::milliseconds(1);
+  reopen();
+  save("deleted", random_bytes(8 * kMiB, 1));
+  must(tree().sync());
+  save_steps(3, 700000);
+  must(tree().unlink(place_of("deleted")));
+  reduce(0, 1);
+  const uint64_t before = pack_bytes();
+  EXPECT_TRUE(load("2") == saves_[2]);  // Traffic to yield to.
+  EXPECT_GT(must(try_reduce(1, 2, store::Pace::yielding)), saves_[1].size() / 5);
+  EXPECT_LT(pack_bytes(), before - 4 * kMiB);
+  expect_all_exact();
 }
 
 TEST_F(DeltaTest, ReadersGetTheRightBytesWhileChainsAreRewritten) {

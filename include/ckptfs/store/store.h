@@ -32,6 +32,8 @@ struct Options {
   uint64_t cache_size = 96 * kMiB;
   bool collect_in_background = true;
   std::chrono::seconds scrub_interval{0};  // From the start of one pass to the next; 0 for never.
+  // Deltas stop to collect after this much waiting, since a backlog must not put that off for ever.
+  std::chrono::milliseconds delta_batch_wait = std::chrono::minutes(1);
 };
 
 // Running counts, since the store was opened where they only grow.
