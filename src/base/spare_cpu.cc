@@ -16,15 +16,17 @@ constexpr double kAssuredShare = 1.0 / 70;
 constexpr double kMaxCreditSeconds = 0.1;
 constexpr double kMaxDebtSeconds = 0.02;
 
-// Since boot, or 0 if it is not known.
-double seconds_earned(const std::string& root) {
+}  // namespace
+
+CoreSeconds core_seconds(const std::string& root) {
   constexpr int kIdle = 3;
   constexpr int kWaitingForDisk = 4;
   constexpr int kColumns = 8;  // Later ones count guests' time a second time.
   cpu_set_t usable;
-  if (::sched_getaffinity(0, sizeof usable, &usable) != 0) return 0;
+  if (::sched_getaffinity(0, sizeof usable, &usable) != 0) return {};
 
-  double earned_ticks = 0;
+  const auto ticks_per_second = static_cast<double>(::sysconf(_SC_CLK_TCK));
+  CoreSeconds seconds;
   std::ifstream stat(root + "/proc/stat");
   for (std::string line; std::getline(stat, line) && line.starts_with("cpu");) {
     std::istringstream fields(line.substr(3));
@@ -32,20 +34,19 @@ double seconds_earned(const std::string& root) {
     if (line.starts_with("cpu ") || !(fields >> core) || !CPU_ISSET(core, &usable)) continue;
     double ticks = 0;
     for (int column = 0; column < kColumns && fields >> ticks; ++column) {
-      earned_ticks += ticks * kAssuredShare;
-      if (column == kIdle || column == kWaitingForDisk) earned_ticks += ticks;
+      seconds.all += ticks / ticks_per_second;
+      if (column == kIdle || column == kWaitingForDisk) seconds.idle += ticks / ticks_per_second;
     }
   }
-  return earned_ticks / static_cast<double>(::sysconf(_SC_CLK_TCK));
+  return seconds;
 }
-
-}  // namespace
 
 double process_cpu_seconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
 
 bool SpareCpu::is_left(double used_seconds) {
   if (used_seconds < allowed_seconds_) return true;
-  const double earned = seconds_earned(root_);
+  const CoreSeconds cores = core_seconds(root_);
+  const double earned = cores.idle + cores.all * kAssuredShare;
   if (earned == 0) return true;
   allowed_seconds_ = std::clamp(allowed_seconds_ + earned - std::exchange(earned_seconds_, earned),
                                 used_seconds - kMaxDebtSeconds, used_seconds + kMaxCreditSeconds);

@@ -8,6 +8,7 @@ fuse_dep = declare_dependency(
     'file_requests.cc',
     'handshake.cc',
     'lock_requests.cc',
+    'lookout.cc',
     'name_requests.cc',
     'replies.cc',
     'session.cc',

@@ -2,8 +2,10 @@
 
 #include <fuse_lowlevel.h>
 
+#include "ckptfs/base/thread_pool.h"
 #include "ckptfs/fuse/control_port.h"
 #include "handshake.h"
+#include "lookout.h"
 #include "open_handles.h"
 
 namespace ckptfs::fuse {
@@ -23,6 +25,7 @@ struct Served {
 // libfuse's user data.
 struct Connection {
   Handshake handshake;
+  Lookout lookout{usable_cores(), ""};
   Served* served = nullptr;
 };
 

@@ -1,5 +1,7 @@
 #include "ckptfs/fuse/session.h"
 
+#include <linux/fuse.h>
+
 #include <cstdio>
 #include <cstdlib>
 
@@ -16,6 +18,7 @@ namespace {
 // so others are still served unless this many wait at once.
 constexpr unsigned kMaxThreads = 128;
 constexpr unsigned kMaxBackgroundRequests = 64;
+constexpr uint64_t kMaxSmallRequest = 16 * kKiB;
 
 // While it is set, libfuse's complaints go here, to become the cause of an error.
 thread_local std::string* captured_messages = nullptr;
@@ -73,6 +76,17 @@ std::vector<std::string> arguments_for(const MountOptions& mount) {
   return arguments;
 }
 
+ssize_t read_request(int fd, void* buffer, size_t size, void* user_data) {
+  Connection& connection = *static_cast<Connection*>(user_data);
+  connection.lookout.watch(fd);
+  const ssize_t length = connection.handshake.read(fd, buffer, size);
+  if (length >= static_cast<ssize_t>(sizeof(fuse_in_header))) {
+    const auto* header = static_cast<const fuse_in_header*>(buffer);
+    connection.lookout.note(header->opcode == FUSE_READ || header->len > kMaxSmallRequest);
+  }
+  return length;
+}
+
 Status serve(fuse_session* session, fs::Filesystem& filesystem,
              const std::function<void()>& on_signal) {
   const fuse_custom_io io{
@@ -80,10 +94,7 @@ Status serve(fuse_session* session, fs::Filesystem& filesystem,
           [](int fd, iovec* parts, int count, void* connection) {
             return static_cast<Connection*>(connection)->handshake.write(fd, parts, count);
           },
-      .read =
-          [](int fd, void* buffer, size_t size, void* connection) {
-            return static_cast<Connection*>(connection)->handshake.read(fd, buffer, size);
-          }};
+      .read = read_request};
   TRY(call_libfuse("cannot serve the mount", [&] {
     return fuse_session_custom_io(session, &io, fuse_session_fd(session)) == 0;
   }));
