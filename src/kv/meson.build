@@ -18,6 +18,7 @@ kv_dep = declare_dependency(
     'shared/session_pool.cc',
     'shared/shared_engine.cc',
     'shared/transactor.cc',
+    'torn_log.cc',
     # Not by pkg-config: RocksDB's file there sets its own -std flag.
     dependencies: [
       base_dep,

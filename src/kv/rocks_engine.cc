@@ -14,6 +14,7 @@
 #include "ckptfs/base/log.h"
 #include "rocks_backups.h"
 #include "rocks_status.h"
+#include "torn_log.h"
 
 namespace ckptfs::kv {
 namespace {
@@ -157,8 +158,12 @@ Result<std::unique_ptr<Engine>> open_rocks_engine(const std::string& directory,
                                                   IfMissing if_missing, DiskSpace& space,
                                                   Health& health, const BackupPlan& backups) {
   rocksdb::DB* database = nullptr;
-  TRY(space.with_reserve([&] {
-    return status_of(rocksdb::DB::Open(database_options(if_missing), directory, &database));
+  TRY(space.with_reserve([&]() -> Status {
+    const rocksdb::Options options = database_options(if_missing);
+    rocksdb::Status opened = rocksdb::DB::Open(options, directory, &database);
+    if (opened.IsCorruption() && TRY(cut_torn_write(directory)))
+      opened = rocksdb::DB::Open(options, directory, &database);
+    return status_of(opened);
   }));
   return std::make_unique<RocksEngine>(std::unique_ptr<rocksdb::DB>(database), space, health,
                                        backups);
