@@ -1,4 +1,3 @@
-#include <sched.h>
 
 #include "ckptfs/base/block_pool.h"
 #include "ckptfs/base/buffer.h"
@@ -9,6 +8,7 @@
 #include "ckptfs/base/units.h"
 #include "ckptfs/base/wire.h"
 #include "support/expect.h"
+#include "support/fake_cores.h"
 #include "support/files.h"
 #include "support/gate.h"
 #include "support/temp_directory.h"
@@ -127,16 +127,6 @@ TEST(MemoryLimit, IsTheLowestOfACgroupAndItsAncestors) {
 
 class SpareCpuTest : public testing::Test {
  protected:
-  // In hundredths of a second. A core that this process cannot use idles throughout.
-  void pass(int busy, int idle) {
-    busy_ += busy;
-    idle_ += idle;
-    write_file(root_ / "proc/stat",
-               fmt::format("cpu  0 0 0 {0} 0 0 0 0 0 0\ncpu{1} {2} 0 0 {3} 0 0 0 0 0 0\n"
-                           "cpu9999 0 0 0 {0} 0 0 0 0 0 0\nintr 1\n",
-                           busy_ + idle_, ::sched_getcpu(), busy_, idle_));
-  }
-
   // Works in steps of a millisecond, for as long as it may or a second.
   double spend() {
     const double before = used_;
@@ -144,34 +134,32 @@ class SpareCpuTest : public testing::Test {
     return used_ - before;
   }
 
-  const TempDirectory root_;
-  SpareCpu spare_{root_.path()};
-  int busy_ = 0;
-  int idle_ = 0;
+  FakeCores cores_;
+  SpareCpu spare_{cores_.root()};
   double used_ = 0;
 };
 
 TEST_F(SpareCpuTest, IsWhatStaysIdleAndASeventiethOfTheRest) {
-  pass(0, 1'000'000);
+  cores_.pass(0, 1'000'000);
   EXPECT_NEAR(spend(), 0.1, 0.002);
-  pass(350, 0);
+  cores_.pass(350, 0);
   EXPECT_NEAR(spend(), 0.05, 0.002);
-  pass(0, 8);
+  cores_.pass(0, 8);
   EXPECT_NEAR(spend(), 0.08, 0.003);
   EXPECT_EQ(spend(), 0);
 }
 
 TEST_F(SpareCpuTest, ForgivesWhatALargeSaveUsed) {
-  pass(100, 0);
+  cores_.pass(100, 0);
   used_ += 60;
   EXPECT_EQ(spend(), 0);
-  pass(350, 0);
+  cores_.pass(350, 0);
   EXPECT_NEAR(spend(), 0.03, 0.002);
 }
 
 TEST_F(SpareCpuTest, HasNoLimitWhereTheKernelCountsNothing) {
   EXPECT_GE(spend(), 0.99);
-  pass(0, 0);
+  cores_.pass(0, 0);
   EXPECT_GE(spend(), 0.99);
 }
 

@@ -1,10 +1,8 @@
 #include "fuse/lookout.h"
 
-#include <sched.h>
-
 #include "support/expect.h"
+#include "support/fake_cores.h"
 #include "support/files.h"
-#include "support/temp_directory.h"
 
 namespace ckptfs::test {
 namespace {
@@ -13,27 +11,17 @@ constexpr int kNeverReady = -1;
 
 class LookoutTest : public testing::Test {
  protected:
-  // In hundredths of a second.
-  void pass(int busy, int idle) {
-    busy_ += busy;
-    idle_ += idle;
-    write_file(root_ / "proc/stat",
-               fmt::format("cpu{} {} 0 0 {} 0 0 0 0 0 0\n", ::sched_getcpu(), busy_, idle_));
-  }
-
   static bool watches_after(int small_requests, fuse::Lookout& lookout) {
     for (int i = 0; i < small_requests; ++i) lookout.note(false);
     return lookout.watch(kNeverReady);
   }
 
-  const TempDirectory root_;
-  fuse::Lookout lookout_{2, root_.path()};
-  int busy_ = 0;
-  int idle_ = 0;
+  FakeCores cores_;
+  fuse::Lookout lookout_{2, cores_.root()};
 };
 
 TEST_F(LookoutTest, WatchesOnlyInALongRunOfSmallRequests) {
-  pass(0, 100);
+  cores_.pass(0, 100);
   EXPECT_FALSE(watches_after(63, lookout_));
   EXPECT_TRUE(watches_after(1, lookout_));
   lookout_.note(true);
@@ -41,11 +29,11 @@ TEST_F(LookoutTest, WatchesOnlyInALongRunOfSmallRequests) {
 }
 
 TEST_F(LookoutTest, StopsWhileTheCoresAreBusy) {
-  pass(0, 100'000);
+  cores_.pass(0, 100'000);
   EXPECT_TRUE(watches_after(64, lookout_));
   const auto comes_to = [&](bool watches, int busy, int idle) {
     return eventually([&] {
-      pass(busy, idle);
+      cores_.pass(busy, idle);
       return watches_after(1, lookout_) == watches;
     });
   };
@@ -55,8 +43,8 @@ TEST_F(LookoutTest, StopsWhileTheCoresAreBusy) {
 
 TEST_F(LookoutTest, NeverWatchesOnOneCoreOrWhereTheKernelCountsNothing) {
   EXPECT_FALSE(watches_after(64, lookout_));
-  pass(0, 100);
-  fuse::Lookout alone(1, root_.path());
+  cores_.pass(0, 100);
+  fuse::Lookout alone(1, cores_.root());
   EXPECT_FALSE(watches_after(64, alone));
 }
 
