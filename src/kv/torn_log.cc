@@ -33,7 +33,7 @@ struct Fragment {
   [[nodiscard]] bool ends_a_write() const { return part == Part::whole || part == Part::last; }
 };
 
-// What the header claims, which must lie within the log.
+// What a header claims. The header itself must lie within the log.
 Fragment fragment_at(Bytes log, size_t at) {
   return {.begin = at,
           .end = at + kHeader + little_endian(log, at + 4, 2),

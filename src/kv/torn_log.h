@@ -10,8 +10,8 @@ namespace ckptfs::kv {
 // RocksDB tolerates a log that is cut short, but takes that for damage. This cuts such a write off
 // the newest log of a closed database, and returns whether there was one.
 //
-// Each write is synced before the next begins. So a write that has another after it was
-// acknowledged, and is never cut. Nor is any in a log of more than 256 MiB.
+// Each write is synced before the next begins, so nothing is cut if the log still shows a later
+// write. Nor is anything in a log of more than 256 MiB.
 Result<bool> cut_torn_write(const std::string& directory);
 
 }  // namespace ckptfs::kv
