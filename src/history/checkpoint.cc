@@ -76,7 +76,11 @@ Problem problem_of_counts(const Checkpoint& checkpoint) {
 std::optional<std::string> closing_path(const Checkpoint& checkpoint, const Member& file,
                                         bool by_trainer) {
   if (!may_hold_tensors(file.entry.inode) || is_temporary(checkpoint, file)) return std::nullopt;
-  if (file.name().ends_with(".distcp")) return file.directory() + ".metadata";
+  if (file.name().ends_with(".distcp")) {
+    // Without collectives, each rank writes its own.
+    const std::string own = file.path.substr(0, file.path.rfind('_')) + ".metadata";
+    return find(checkpoint, own) != nullptr ? own : file.directory() + ".metadata";
+  }
   if (const auto prefix = layout::tensorflow_prefix(file.name()))
     return file.directory() + *prefix + ".index";
   // Other ranks write their random state whenever they get to it.

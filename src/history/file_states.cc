@@ -36,7 +36,9 @@ Result<FileState> FileStates::of(const fs::Inode& file) {
   const std::string name = layout::final_of(file.place.name);
   const bool json = name.ends_with(".json");
   if (!json && !may_hold_tensors(file) && !name.ends_with(".index")) return FileState();
-  if (file.size == 0) return FileState{.broken = json || name_alone_suffices(name)};
+  // A rank with nothing to save leaves an empty shard.
+  if (file.size == 0)
+    return FileState{.broken = json || (name_alone_suffices(name) && !name.ends_with(".distcp"))};
 
   const std::string key = WireWriter().varint(file.content.value).raw(name).take();
   {

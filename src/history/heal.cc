@@ -1,7 +1,6 @@
 // The command.
 
 #include <algorithm>
-#include <thread>
 
 #include "healer.h"
 #include "settling.h"
@@ -9,21 +8,14 @@
 namespace ckptfs::history {
 namespace {
 
-// A save between two of its files looks broken. If its writer lives, this waits to see it go on.
-Result<std::optional<std::string>> unless_it_goes_on(Parts& parts, InodeId directory,
+// A save between two of its files looks broken, however long it pauses.
+Result<std::optional<std::string>> unless_it_goes_on(Parts& parts, InodeId /*directory*/,
                                                      const Checkpoint& checkpoint) {
-  if (TRY(living_writers(parts, checkpoint)).empty()) return std::nullopt;
-  Timestamp last = checkpoint.directory ? checkpoint.directory->inode.changed : Timestamp();
-  for (const Member& file : checkpoint.files) last = std::max(last, file.entry.inode.changed);
-  const double quiet = age(last, parts.settings.clock());
-  if (quiet >= kSettleSeconds) return std::nullopt;
-  std::this_thread::sleep_for(std::chrono::duration<double>(kSettleSeconds - quiet));
-  for (const Checkpoint& now :
-       TRY(survey(parts, TRY(live_entry(parts.engine, directory)))).checkpoints) {
-    if (now.name == checkpoint.name && now.state == State::broken && same_files(now, checkpoint))
-      return std::nullopt;
-  }
-  return "it is still being written";
+  const bool torn = std::ranges::any_of(checkpoint.files, [](const Member& file) {
+    return file.state.broken || file.entry.inode.unfinished;
+  });
+  if (torn || TRY(living_writers(parts, checkpoint)).empty()) return std::nullopt;
+  return "its writer is alive";
 }
 
 }  // namespace
