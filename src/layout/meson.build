@@ -8,6 +8,7 @@ layout_dep = declare_dependency(
     'gguf.cc',
     'hdf5.cc',
     'input.cc',
+    'judge.cc',
     'lineage.cc',
     'names.cc',
     'npy.cc',
