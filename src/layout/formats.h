@@ -10,6 +10,7 @@
   FORMAT(kKeras)                   \
   FORMAT(kTorchZip)                \
   FORMAT(kTorchLegacy)             \
+  FORMAT(kTorchLegacyProtocol1)    \
   FORMAT(kSafetensors)             \
   FORMAT(kNpy)                     \
   FORMAT(kGguf)                    \

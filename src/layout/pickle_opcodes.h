@@ -3,7 +3,7 @@
 #include <array>
 #include <cstdint>
 
-// The opcodes that protocols 2 to 5 write, grouped by what they do to the shape of the result.
+// The opcodes that protocols 1 to 5 write, grouped by what they do to the shape of the result.
 namespace ckptfs::layout::pickle {
 
 enum class Action : uint8_t {
@@ -14,6 +14,7 @@ enum class Action : uint8_t {
   opaque,
   small_integer,
   long_integer,
+  decimal,
   text,
   bytes,
   global,
@@ -62,6 +63,8 @@ inline constexpr std::array<Opcode, 256> kOpcodes = [] {
   table['J'] = {Action::small_integer, 4};         // BININT
   table[0x8a] = {Action::long_integer, 1};         // LONG1
   table[0x8b] = {Action::long_integer, 4};         // LONG4
+  table['I'] = {Action::decimal};                  // INT
+  table['L'] = {Action::decimal};                  // LONG
   table[0x8c] = {Action::text, 1};                 // SHORT_BINUNICODE
   table['X'] = {Action::text, 4};                  // BINUNICODE
   table[0x8d] = {Action::text, 8};                 // BINUNICODE8

@@ -1,5 +1,6 @@
 #include "pickle_walker.h"
 
+#include <charconv>
 #include <string>
 
 namespace ckptfs::layout::pickle {
@@ -40,6 +41,7 @@ Step Walker::read_opcode(Input& input, const OnBytes& on_bytes) {
                          push({}));
     }
     case Action::global: return read_global(input);
+    case Action::decimal: return read_decimal(input);
     default: break;
   }
   input.consume(head->size());
@@ -79,6 +81,24 @@ Step Walker::read_global(Input& input) {
     const Value global = make_global(lines.substr(1, module_end - 1), lines.substr(module_end + 1));
     input.consume(at + 1);
     return advanced_if(push(global));
+  }
+  return Step::unknown;
+}
+
+// Protocol 1 spells bools, and integers beyond 32 bits, as a line of digits.
+Step Walker::read_decimal(Input& input) {
+  for (size_t at = 1; at <= kMaxTextSize; ++at) {
+    const auto bytes = input.peek(at + 1);
+    if (!bytes) return Step::starved;
+    if (bytes->back() != '\n') continue;
+    const std::string_view digits = text_of(*bytes).substr(1, at - 1);
+    int64_t number = 0;
+    const auto parsed = std::from_chars(digits.data(), digits.data() + digits.size(), number);
+    const bool is_bool = digits == "00" || digits == "01";
+    const Value value(Kind::integer, number);
+    const bool fits = parsed.ec == std::errc() && value.number() == number;
+    input.consume(at + 1);
+    return advanced_if(push(fits && !is_bool ? value : Value()));
   }
   return Step::unknown;
 }

@@ -34,6 +34,7 @@ class Walker {
   Step read_opcode(Input& input, const OnBytes& on_bytes);
   Step read_counted(Input& input, const Opcode& opcode, uint64_t length);
   Step read_global(Input& input);
+  Step read_decimal(Input& input);
   bool take_operands(int count);
   bool apply(const Opcode& opcode, uint64_t argument);
   bool remember_top(uint64_t index);

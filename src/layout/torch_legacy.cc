@@ -1,3 +1,5 @@
+#include "torch_legacy.h"
+
 #include <deque>
 
 #include "formats.h"
@@ -15,11 +17,19 @@ using pickle::Kind;
 constexpr std::string_view kFramedMagic =
     "\x95\x0d\0\0\0\0\0\0\0\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19."sv;
 constexpr std::string_view kMagic = kFramedMagic.substr(9);
+// Protocol 1 has no PROTO opcode, and spells the number out.
+constexpr std::string_view kDecimalMagic = "L119547037146038801333356L\n.";
 constexpr size_t kProtoSize = 2;
 constexpr int64_t kVersion = 1001;
 constexpr size_t kCountSize = 8;
 
 std::string_view magic_for(uint8_t protocol) { return protocol < 4 ? kMagic : kFramedMagic; }
+
+// The size of the first pickle, given its first kProtoSize bytes.
+size_t magic_size(Bytes start) {
+  return start[0] == kDecimalMagic[0] ? kDecimalMagic.size()
+                                      : kProtoSize + magic_for(start[1]).size();
+}
 
 class TorchLegacyParser final : public Parser {
  public:
@@ -46,10 +56,9 @@ class TorchLegacyParser final : public Parser {
   Step read_magic(Input& input) {
     const auto proto = input.peek(kProtoSize);
     if (!proto) return Step::starved;
-    const std::string_view magic = magic_for(proto->back());
-    const auto all = input.peek(kProtoSize + magic.size());
+    const auto all = input.peek(magic_size(*proto));
     if (!all) return Step::starved;
-    if (!text_of(*all).ends_with(magic)) return Step::unknown;
+    if (!starts_as_legacy_torch(text_of(*all))) return Step::unknown;
     input.consume(all->size());
     return then(Next::version);
   }
@@ -123,9 +132,18 @@ bool has_signature(Bytes head) {
   return text_of(head).substr(kProtoSize).starts_with(start);
 }
 
+bool has_decimal_signature(Bytes head) { return kDecimalMagic.starts_with(text_of(head)); }
+
 }  // namespace
+
+bool starts_as_legacy_torch(std::string_view start) {
+  if (start.size() < kProtoSize || start[0] != '\x80') return start.starts_with(kDecimalMagic);
+  return start.substr(kProtoSize).starts_with(magic_for(start[1]));
+}
 
 const Format kTorchLegacy{
     "torch-legacy", {0, '\x80'}, has_signature, make_parser<TorchLegacyParser>};
+const Format kTorchLegacyProtocol1{
+    "torch-legacy", {0, kDecimalMagic[0]}, has_decimal_signature, make_parser<TorchLegacyParser>};
 
 }  // namespace ckptfs::layout

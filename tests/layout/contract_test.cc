@@ -107,10 +107,11 @@ TEST_P(AnyFile, KeepsThePromisesWhenMutated) {
   }
 }
 
-constexpr const char* kJudged[] = {"training.pt",  "repacked.pt",        "dtypes.pt",
-                                   "bare.pt",      "protocol2.pt",       "protocol3.pt",
-                                   "protocol4.pt", "protocol5.pt",       "legacy2.pt",
-                                   "legacy4.pt",   "dtypes.safetensors", "nothing.safetensors"};
+constexpr const char* kJudged[] = {
+    "training.pt",        "repacked.pt",        "dtypes.pt",    "bare.pt",
+    "protocol2.pt",       "protocol3.pt",       "protocol4.pt", "protocol5.pt",
+    "legacy2.pt",         "legacy4.pt",         "legacy1.pt",   "protocol1.pt",
+    "dtypes.safetensors", "nothing.safetensors"};
 constexpr const char* kOnlyCut[] = {
     "rank.distcp",     "matrix.npy",  "version2.npy",       "objects.npy", "dtypes.npz",
     "streamed.npz",    "arrays3.pkl", "arrays4.pkl",        "arrays5.pkl", "flat.pdparams",
