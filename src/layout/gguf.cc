@@ -34,6 +34,11 @@ class GgufParser final : public Parser {
     uint64_t count = 0;
   };
 
+  struct LastTensor {
+    uint64_t offset = 0;
+    std::optional<uint64_t> size;  // Absent unless it is certain.
+  };
+
   Step read_counts(Input& input) {
     const auto header = input.peek(8 + 2 * kCountSize);
     if (!header) return Step::starved;
@@ -113,16 +118,21 @@ class GgufParser final : public Parser {
 
     // New types appear often. Their tensors are left out, and the others still count.
     const GgufType* type = std::ranges::find(kGgufTypes, number, &GgufType::number);
-    if (type == std::end(kGgufTypes) || items == 0) return Step::advanced;
+    if (items == 0) return Step::advanced;
+    const bool is_last = !last_ || tensor.offset >= last_->offset;
+    if (is_last) last_ = {.offset = tensor.offset};
+    if (type == std::end(kGgufTypes)) return Step::advanced;
     if (items % type->block_items != 0 || items > Input::kMaxOffset / 8) return Step::unknown;
     tensor.size = items / type->block_items * type->block_size;
     tensor.element = type->element;
+    if (is_last && has_agreed_size(*type)) last_->size = tensor.size;
     tensors_.push_back(std::move(tensor));
     return Step::advanced;
   }
 
   Step place_tensors(Input& input, Findings& findings) {
     const uint64_t base = start_ + round_up(input.offset() - start_, alignment_);
+    const uint64_t header_end = input.offset();
     std::ranges::sort(tensors_, {}, &Tensor::offset);
     for (Tensor& tensor : tensors_) {
       if (tensor.offset > Input::kMaxOffset || base + tensor.offset < input.offset() ||
@@ -130,6 +140,12 @@ class GgufParser final : public Parser {
           !take_tensor(input, findings, std::move(tensor))) {
         return Step::unknown;
       }
+    }
+    if (last_ && last_->offset > Input::kMaxOffset) return Step::unknown;
+    findings.least_size = last_ ? base + last_->offset + last_->size.value_or(1) : header_end;
+    if (!last_ || last_->size) {
+      findings.whole_size = findings.least_size;
+      findings.padded_size = start_ + round_up(findings.least_size - start_, alignment_);
     }
     return Step::finished;
   }
@@ -141,6 +157,7 @@ class GgufParser final : public Parser {
   uint64_t alignment_ = 32;
   std::vector<Values> values_;  // Still to be skipped; the innermost array's are last.
   std::vector<Tensor> tensors_;
+  std::optional<LastTensor> last_;
 };
 
 // Version 1 had shorter counts. A big-endian file's version does not match either.

@@ -27,9 +27,11 @@ inline Step advanced_if(bool understood) { return understood ? Step::advanced : 
 
 struct Findings {
   bool recognised = false;
-  bool named = false;                  // Some tensor was added with a name.
-  std::vector<Tensor> tensors;         // None is empty.
-  std::optional<uint64_t> whole_size;  // Absent while the file lacks something at any size.
+  bool named = false;                   // Some tensor was added with a name.
+  std::vector<Tensor> tensors;          // None is empty.
+  std::optional<uint64_t> whole_size;   // Absent while the file lacks something at any size.
+  std::optional<uint64_t> padded_size;  // Is whole too, in a format whose last padding is optional.
+  uint64_t least_size = 0;  // Any shorter file is torn, even if whole_size is not known.
 
   // The end of a file that several writers may divide among them, each keeping all before it.
   struct Divisible {
