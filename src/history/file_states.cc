@@ -1,6 +1,6 @@
 #include "file_states.h"
 
-#include "ckptfs/layout/endings.h"
+#include "ckptfs/layout/judge.h"
 #include "ckptfs/layout/names.h"
 
 namespace ckptfs::history {
@@ -8,14 +8,6 @@ namespace {
 
 // Shorter than the header of any format.
 constexpr uint64_t kTooShort = 64;
-
-Result<bool> json_is_whole(store::Draft& bytes) {
-  layout::JsonBalance balance;
-  for (uint64_t offset = 0; offset < bytes.size(); offset += kMiB) {
-    for (const SharedBytes& part : TRY(bytes.read(offset, kMiB))) balance.feed(part.bytes);
-  }
-  return balance.is_whole();
-}
 
 // Data sets have these extensions too.
 bool name_alone_suffices(const std::string& name) {
@@ -56,34 +48,22 @@ Result<FileState> FileStates::of(const fs::Inode& file) {
 
 Result<FileState> FileStates::examine(const fs::Inode& file, const std::string& name) {
   const std::shared_ptr<store::Draft> bytes = TRY(open_bytes(store_, file));
-  if (name.ends_with(".json")) {
-    return FileState{.broken = file.size <= kMaxJsonSize && !TRY(json_is_whole(*bytes))};
+  const auto read = [&](uint64_t offset, size_t length) -> Result<std::string> {
+    return joined(TRY(bytes->read(offset, length)));
+  };
+  const uint64_t writers = layout::writer_count(name).value_or(0);
+  const layout::Judgement found =
+      TRY(layout::judge({name, file.size, file.data_bytes, writers, read}));
+  const bool torn = !found.format.empty() && !found.whole;
+  if (found.format.starts_with("torch") || found.format == "safetensors") {
+    return FileState{true, torn};
   }
-  // These are runs of zips; their closing file speaks for them.
-  if (name.ends_with(".distcp")) return FileState{.holds_tensors = true};
-  // Headers may lie all through a file, so they are read only if they can say whether it is whole.
-  const std::string start = joined(TRY(bytes->read(0, layout::Scanner::kProbeSize)));
-  layout::Scanner scanner;
-  scanner.feed(bytes_of(start));
-  if (!scanner.is_unjudged()) scanner = TRY(scan(*bytes));
-  if (const std::optional<uint64_t> writers = layout::writer_count(name)) {
-    // With an unpatched torch, each writer has the whole file.
-    if (const std::optional<bool> whole = scanner.whole_share(file.size, *writers))
-      return FileState{true, !*whole && !scanner.whole(file.size)};
-    if (scanner.format().empty()) return FileState{.holds_tensors = true};
-  }
-  if (!scanner.format().empty()) {
-    const bool unwritten = scanner.format() == "safetensors" && file.data_bytes < file.size;
-    return FileState{true, unwritten || !scanner.whole(file.size)};
-  }
-  const std::string head = start.substr(0, layout::kEndSample);
-  const uint64_t tail_offset = file.size - std::min<uint64_t>(file.size, layout::kEndSample);
-  const std::string tail = joined(TRY(bytes->read(tail_offset, layout::kEndSample)));
-  if (!name_alone_suffices(name) || layout::looks_like_text(bytes_of(head))) return FileState();
-  const auto whole = layout::ends_properly(name, bytes_of(head), bytes_of(tail), file.size);
+  if (name.ends_with(".json") || name.ends_with(".index")) return FileState{.broken = torn};
+  if (name.ends_with(".distcp") || writers > 0) return FileState{.holds_tensors = true};
+  if (!name_alone_suffices(name) || found.is_text) return FileState();
   const bool cut_short =
       !layout::tensorflow_prefix(name) && (file.size < kTooShort || file.data_bytes == 0);
-  return FileState{!name.ends_with(".index"), whole ? !*whole : cut_short};
+  return FileState{true, found.format.empty() ? cut_short : torn};
 }
 
 }  // namespace ckptfs::history

@@ -18,7 +18,6 @@ struct FileState {
 class FileStates {
  public:
   static constexpr size_t kMaxRemembered = 16384;
-  static constexpr uint64_t kMaxJsonSize = 64 * kMiB;  // A larger one is taken to be whole.
 
   explicit FileStates(store::Store& store) : store_(store) {}
 

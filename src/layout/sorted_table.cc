@@ -6,7 +6,6 @@
 namespace ckptfs::layout {
 namespace {
 
-constexpr std::string_view kMagic = "\x57\xfb\x80\x8b\x24\x75\x47\xdb";
 constexpr size_t kFooterSize = 48;
 constexpr size_t kTrailerSize = 5;  // After each block: its compression, and a checksum.
 constexpr size_t kRestartSize = 4;
@@ -44,7 +43,7 @@ bool for_each_in_block(std::string_view block, const OnTableEntry& visit) {
 }  // namespace
 
 bool for_each_table_entry(std::string_view table, const OnTableEntry& visit) {
-  if (table.size() < kFooterSize || !table.ends_with(kMagic)) return false;
+  if (table.size() < kFooterSize || !table.ends_with(kTableMagic)) return false;
   WireReader footer(table.substr(table.size() - kFooterSize));
   block_at(table, footer);  // Lists filters, which are of no use here.
   const auto index = block_at(table, footer);

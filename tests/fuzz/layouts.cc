@@ -5,6 +5,7 @@
 #include "ckptfs/base/disk.h"
 #include "ckptfs/layout/bundle.h"
 #include "ckptfs/layout/endings.h"
+#include "ckptfs/layout/judge.h"
 #include "ckptfs/layout/lineage.h"
 #include "ckptfs/layout/names.h"
 #include "target.h"
@@ -88,25 +89,30 @@ void check_headers(std::string_view headers) {
   CHECK(by_run.outcome(size) == by_byte.outcome(size));
 }
 
+layout::Judgement judge_file(std::string_view name, std::string_view file, uint64_t writers) {
+  const auto read = [&](uint64_t offset, size_t length) -> Result<std::string> {
+    CHECK(length > 0 && length <= 64 * kKiB && offset + length <= file.size());
+    return std::string(file.substr(offset, length));
+  };
+  return must(layout::judge({name, file.size(), file.size(), writers, read}));
+}
+
 void check_ending(std::string_view name, std::string_view file, size_t split) {
-  const size_t sample = std::min(file.size(), layout::kEndSample);
-  const auto head = exact(file.substr(0, sample));
-  const auto tail = exact(file.substr(file.size() - sample));
-  const auto ends = [&](uint64_t size) { return layout::ends_properly(name, head, tail, size); };
-  CHECK(ends(file.size()).has_value() == ends(file.size() + 1).has_value());
-  if (file.starts_with("\x89HDF\r\n\x1a\n") && ends(file.size()) == true) {
-    CHECK(ends(file.size() + 1) == false);
+  const layout::Judgement found = judge_file(name, file, 0);
+  CHECK(!found.whole || !found.format.empty());
+  CHECK(judge_file(name, file, 1 + split).holds_tensors ==
+        (!file.empty() && !name.ends_with(".json")));
+  if (found.whole && (found.format == "pickle" || found.format == "tar")) {
+    // Bytes after such a file never make it torn.
+    const layout::Judgement longer =
+        judge_file(name, std::string(file).append(file.substr(0, split)), 0);
+    CHECK(longer.whole || longer.format != found.format);
   }
 
   split = std::min(split, file.size());
   const auto first = exact(file.substr(0, split)), second = exact(file.substr(split));
   CHECK(layout::looks_like_text(bytes_of(file)) ==
         (layout::looks_like_text(first) && layout::looks_like_text(second)));
-  layout::JsonBalance at_once, in_two;
-  at_once.feed(bytes_of(file));
-  in_two.feed(first);
-  in_two.feed(second);
-  CHECK(at_once.is_whole() == in_two.is_whole());
 }
 
 void check_name(std::string_view name) {
@@ -175,9 +181,7 @@ Seeds seeds() {
     scan_file(file, 1, &headers);
     // The sparse file is a place and a size, and then all but the bytes there.
     add(kHeaders, 0, name.ends_with(".sparse") ? file.substr(16) : headers);
-    if (layout::ends_properly(name, bytes_of(file), bytes_of(file), file.size())) {
-      add(kEnding, 9, WireWriter().text(name).raw(file).take());
-    }
+    add(kEnding, 9, WireWriter().text(name).raw(file).take());
     if (!name.ends_with(".index")) continue;
     for (const uint8_t shard : std::array<uint8_t, 2>{0, 1}) add(kBundle, shard, file);
   }

@@ -6,7 +6,7 @@ test(
     'bundle_test.cc',
     'contract_test.cc',
     'cuts_test.cc',
-    'names_test.cc',
+    'judge_test.cc',
     'safetensors_test.cc',
     'scan.cc',
     'torch_legacy_test.cc',

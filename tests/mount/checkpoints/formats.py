@@ -69,7 +69,7 @@ def raw(step):
 
 
 def tensorflow_index(step):
-    return noise(300, step) + struct.pack("<Q", 0xDB4775248B80FB57)
+    return b"\0\0\x06\x08" + noise(300, step) + struct.pack("<Q", 0xDB4775248B80FB57)
 
 
 def keras_zip(step):
