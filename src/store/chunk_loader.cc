@@ -4,6 +4,7 @@
 #include "ckptfs/base/log.h"
 #include "ckptfs/codec/codec.h"
 #include "ckptfs/codec/delta.h"
+#include "damage.h"
 
 namespace ckptfs::store {
 namespace {
@@ -117,6 +118,7 @@ void ChunkLoader::mark_damaged(const Digest& digest, const ChunkRecord& record,
     if (!now || !now->lies_with(record)) return {};
     now->damaged = true;
     save_chunk(transaction, digest, *now);
+    note_damage(transaction);
     return {};
   });
   if (!marked) log::warning("cannot mark the chunk as damaged: {}", marked.error().message);

@@ -109,6 +109,13 @@ Result<StoredContent::Extents> Contents::load_extents(ContentId id) {
   return fail(Errc::corrupt, "content {} has no record", id.value);
 }
 
+StoredContent::Extents Contents::unrecorded_extents(ContentId id) {
+  Lock lock(mutex_);
+  const auto found = sequences_.find(id);
+  if (found == sequences_.end()) return nullptr;
+  return waiting_[found->second - waiting_.front().sequence].extents;
+}
+
 ChunkPtr Contents::chunk(const Digest& digest) {
   return std::make_shared<Chunk>(Chunk::Place{digest, pins_.chunks.pin(digest), {}});
 }

@@ -22,6 +22,7 @@ class Contents {
   Result<PagePtr> make(uint64_t size, ExtentMap extents);
   Result<PagePtr> open(ContentId id);
   Result<StoredContent::Extents> load_extents(ContentId id);
+  StoredContent::Extents unrecorded_extents(ContentId id);  // Null once it is recorded.
 
   // Pins a chunk that has a record, and that something keeps meanwhile.
   ChunkPtr chunk(const Digest& digest);

@@ -13,6 +13,7 @@ store_dep = declare_dependency(
     'collector.cc',
     'contents.cc',
     'cutter.cc',
+    'damage.cc',
     'edit.cc',
     'extent_map.cc',
     'extent_reader.cc',

@@ -7,6 +7,7 @@
 #include "ckptfs/kv/id_allocator.h"
 #include "ckptfs/kv/tables.h"
 #include "ckptfs/kv/write_filter.h"
+#include "damage.h"
 #include "pack_format.h"
 #include "placement.h"
 #include "references.h"
@@ -123,6 +124,7 @@ Result<uint64_t> rebuild_records(kv::Engine& engine, blob::Storage& blobs) {
     for (const auto& [id, pack] : packs) save_pack(wanted, id, pack);
     for (const auto& [digest, record] : placed) {
       save_chunk(wanted, digest, record);
+      if (record.damaged) note_damage(transaction);
       if (const auto key = garbage_key(digest, record)) wanted.put(*key, "");
     }
     changed = TRY(wanted.apply({Table::chunk, Table::unused_chunk, Table::mere_base, Table::pack}));

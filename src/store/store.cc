@@ -5,6 +5,7 @@
 #include "ckptfs/base/units.h"
 #include "ckptfs/store/rebuild.h"
 #include "collector.h"
+#include "damage.h"
 #include "reducer.h"
 #include "scrubber.h"
 #include "store_inspector.h"
@@ -129,6 +130,12 @@ Result<ContentPtr> Store::content(ContentId id) {
 Result<std::shared_ptr<Draft>> Store::draft(const ContentPtr& base) {
   return make_draft(parts_->draft_services(), base);
 }
+
+Result<bool> Store::is_known_damaged(ContentId id) {
+  return store::is_known_damaged(parts_->backing.engine, parts_->contents, id);
+}
+
+Status Store::summarize_damage() { return store::summarize_damage(parts_->backing.engine); }
 
 Result<uint64_t> Store::reduce(Succession saves, Pace pace, Progress& progress) {
   const uint64_t saved = TRY(parts_->reducer.reduce(std::move(saves), pace, progress));

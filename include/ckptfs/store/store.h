@@ -76,6 +76,15 @@ class Store {
   Result<ContentPtr> content(ContentId id);
   Result<std::shared_ptr<Draft>> draft(const ContentPtr& base);
 
+  // Whether a chunk of the content, or a base that one needs, is marked as damaged. Reads no pack,
+  // and does not wait for the content to be durable. False if it is empty or has been collected.
+  // After summarize_damage(), it reads one key for as long as no chunk has been marked.
+  Result<bool> is_known_damaged(ContentId id);
+
+  // Records whether any chunk is marked as damaged, by a scan, unless that is recorded already.
+  // Writers of format version 1 do not keep the record up to date, so they must be locked out.
+  Status summarize_damage();
+
   // Tries a sample of each candidate against the newer file, and stores the one that gains most as
   // deltas, wherever those pay. Returns the bytes saved; the space follows at a collection. What is
   // left undone by Errc::cancelled or Errc::no_space is done by calling it again. It gives up on a
