@@ -4,6 +4,7 @@ namespace ckptfs::control {
 
 Result<Json> run_gc(const Context& context, const Json& request) {
   const bool dry_run = flag(request, "dry_run");
+  if (!dry_run) TRY(context.volume.upgrade());  // A closed store is opened as it is.
   TRY(context.history.free_garbage());
   TRY(context.volume.filesystem().sync());
   store::Store& store = context.volume.store();

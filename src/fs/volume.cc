@@ -4,6 +4,7 @@
 
 #include <climits>
 
+#include "ckptfs/base/log.h"
 #include "ckptfs/blob/folder_storage.h"
 #include "ckptfs/kv/rocks_engine.h"
 
@@ -39,6 +40,7 @@ Status Volume::start(Disk& disk, Settings settings, std::string_view purpose) {
   TRY(shared ? open_shared_backing(disk, settings, purpose) : open_own_backing(disk, settings));
   kv::Engine& engine = durable_records();
   store_ = TRY(store::Store::open({engine, packs(), space_, health_, peers()}, settings.store));
+  if (upgrades_on_opening(settings)) TRY(upgrade());
   if (!shared)
     queue_ = std::make_unique<kv::CommitQueue>(engine, health_, [this] { after_batch(); });
   filesystem_ = TRY(LiveFilesystem::open(records(), engine, *store_, peers(), settings.filesystem));
@@ -46,7 +48,29 @@ Status Volume::start(Disk& disk, Settings settings, std::string_view purpose) {
   space_.refill_reserve();
   if (!folder_.is_fresh()) return {};
   TRY(records().sync());
-  return folder_.finish_creating({.bucket = replica_ || shared, .shared = shared});
+  return folder_.finish_creating(
+      {.bucket = replica_ || shared, .shared = shared, .version = format_version()});
+}
+
+// Joining a shared store leaves it as it is, since the other machines may not be ready.
+bool Volume::upgrades_on_opening(const Settings& settings) const {
+  const bool is_new = shared_ ? shared_->was_made_here() : folder_.is_fresh();
+  // All that is shipped to a bucket is marked as needing the current version.
+  return settings.upgrade || is_new || (replica_ && settings.bucket.uploads);
+}
+
+// Each step is atomic and can be repeated, so the next upgrade finishes what a crash cut off.
+Status Volume::upgrade() {
+  if (upgraded_) return {};
+  const uint64_t before = format_version();
+  // The database first: if it refuses, the folder must still open with the older program.
+  if (shared_) TRY(shared_->upgrade());
+  if (!folder_.is_fresh()) TRY(space_.with_reserve([this] { return folder_.upgrade(); }));
+  TRY(store_->summarize_damage());
+  if (before < store::kFormatVersion)
+    log::info("upgraded the store from format version {} to {}", before, store::kFormatVersion);
+  upgraded_ = true;
+  return {};
 }
 
 Status Volume::open_own_backing(Disk& disk, Settings& settings) {

@@ -71,7 +71,8 @@ class Loader {
       // It changes nothing in the tree, which stays as of that moment.
       commit.time = moment_.value_or(commit.time);
       const Segment segment{link_.value_or(0), {encode_commit(commit)}};
-      const Status written = write_segment(bucket_, segment_ + 1, segment);
+      // The old writer must be able to read this segment, to learn that it is fenced.
+      const Status written = write_segment(bucket_, segment_ + 1, segment, Needs::version_1);
       if (!written.is(Errc::exists)) TRY(written);
       if (!written &&
           read_segment(bucket_, segment_ + 1).value_or(Segment()).link() != segment.link()) {

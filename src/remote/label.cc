@@ -4,13 +4,13 @@
 
 #include "ckptfs/base/hash.h"
 #include "ckptfs/base/units.h"
+#include "ckptfs/store/folder.h"
 
 namespace ckptfs::remote {
 namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr uint64_t kVersion = 1;
 constexpr const char* kCipher = "aes-256-gcm";
 constexpr const char* kShared = "shared";
 
@@ -22,7 +22,7 @@ std::string text_field(const Json& record, const char* name) {
 
 std::string encode_label(const Label& label) {
   Json record = {{"format", "ckptfs bucket"},
-                 {"version", kVersion},
+                 {"version", store::kFormatVersion},
                  {"required_features", Json::array()},
                  {"id", label.id}};
   if (label.shared) record["required_features"].push_back(kShared);
@@ -40,7 +40,7 @@ Result<Label> decode_label(std::string_view text) {
   if (text_field(record, "format") != "ckptfs bucket" || !record["version"].is_number_unsigned()) {
     return damaged();
   }
-  if (record["version"] > kVersion) {
+  if (record["version"] > store::kFormatVersion) {
     return fail(Errc::unsupported, "the bucket has the newer format version {}; upgrade ckptfs",
                 record["version"].get<uint64_t>());
   }

@@ -11,10 +11,11 @@ namespace {
 constexpr std::string_view kMagic = "ckptmeta";
 constexpr size_t kHashSize = 8;
 constexpr size_t kNumberDigits = 16;
+constexpr uint64_t kNeedsVersion2 = 1;  // An object's flag.
 
 // Called behind a sound hash, so unknown flags are no damage.
-Status check_flags(WireReader& in) {
-  if (in.varint() == 0) return {};
+Status check_flags(WireReader& in, uint64_t known = 0) {
+  if ((in.varint() & ~known) == 0) return {};
   return fail(Errc::unsupported, "a newer ckptfs has written to the bucket; upgrade ckptfs");
 }
 
@@ -118,9 +119,10 @@ Result<std::vector<uint64_t>> list_numbers(blob::Bucket& bucket, const char* fol
   return numbers;
 }
 
-std::string encode_items(const std::string& name, const Items& items) {
+std::string encode_items(const std::string& name, const Items& items, Needs needs) {
   WireWriter out;
-  out.raw(kMagic).varint(0).text(name).varint(items.size());
+  out.raw(kMagic).varint(needs == Needs::version_2 ? kNeedsVersion2 : 0);
+  out.text(name).varint(items.size());
   for (const std::string& item : items) out.text(item);
   std::string bytes = out.take();
   bytes += WireWriter().fixed64(fast_hash(bytes_of(bytes))).take();
@@ -134,7 +136,7 @@ Result<Items> decode_items(const std::string& name, std::string_view bytes) {
       in.raw(kMagic.size()) != kMagic) {
     in.reject();
   }
-  if (in.ok()) TRY(check_flags(in));
+  if (in.ok()) TRY(check_flags(in, kNeedsVersion2));
   if (in.text() != name) in.reject();
   Items items;
   for (uint64_t left = in.varint(); left > 0 && in.ok(); --left) items.emplace_back(in.text());
@@ -163,8 +165,9 @@ uint64_t Segment::link() const {
   return hash;
 }
 
-Status write_segment(blob::Bucket& bucket, uint64_t number, const Segment& segment) {
-  return write_items(bucket, numbered(kLogFolder, number), items_of(segment));
+Status write_segment(blob::Bucket& bucket, uint64_t number, const Segment& segment, Needs needs) {
+  const std::string name = numbered(kLogFolder, number);
+  return bucket.create(name, bytes_of(encode_items(name, items_of(segment), needs)));
 }
 
 Result<Segment> read_segment(blob::Bucket& bucket, uint64_t number) {

@@ -57,9 +57,14 @@ std::string part_name(uint64_t segment, const Image& image, uint64_t part);
 std::optional<uint64_t> leading_number(std::string_view name);
 Result<std::vector<uint64_t>> list_numbers(blob::Bucket& bucket, const char* folder);
 
+// The oldest format version that may read an object. A label cannot be rewritten, so this is what
+// keeps older programs from the bucket of an upgraded store.
+enum class Needs { version_1, version_2 };
+
 // Each of these objects is a list of items, under a hash that also covers its name.
 using Items = std::vector<std::string>;
-std::string encode_items(const std::string& name, const Items& items);
+std::string encode_items(const std::string& name, const Items& items,
+                         Needs needs = Needs::version_2);
 Result<Items> decode_items(const std::string& name, std::string_view bytes);
 Status write_items(blob::Bucket& bucket, const std::string& name, const Items& items);
 Result<Items> read_items(blob::Bucket& bucket, const std::string& name);
@@ -74,7 +79,8 @@ struct Segment {
   uint64_t link() const;
 };
 
-Status write_segment(blob::Bucket& bucket, uint64_t number, const Segment& segment);
+Status write_segment(blob::Bucket& bucket, uint64_t number, const Segment& segment,
+                     Needs needs = Needs::version_2);
 Result<Segment> read_segment(blob::Bucket& bucket, uint64_t number);
 
 // Whether the pack of that name in the bucket is this one.

@@ -136,13 +136,19 @@ Status Folder::start_creating() {
   return unless_there(disk_->make_directory(database_path()));
 }
 
-Status Folder::finish_creating(Features features) {
-  const std::string marker = path_ + "/" + kUnfinishedFormatFile;
-  const std::string draft = path_ + "/format.json.tmp";
+// Returns the path of the draft, which is synced.
+Result<std::string> Folder::write_format_draft(std::string_view record) {
+  std::string draft = path_ + "/format.json.tmp";
   (void)disk_->remove(draft);
   const auto file = TRY(disk_->open(draft, {.create = true}));
-  TRY(file->write_at(0, bytes_of(new_format_record(features))));
+  TRY(file->write_at(0, bytes_of(record)));
   TRY(file->sync());
+  return draft;
+}
+
+Status Folder::finish_creating(Features features) {
+  const std::string marker = path_ + "/" + kUnfinishedFormatFile;
+  const std::string draft = TRY(write_format_draft(new_format_record(features)));
   if (features.bucket) TRY(disk_->sync_directory(path_));
   TRY(disk_->rename(draft, marker));
   TRY(disk_->rename(marker, path_ + "/" + kFormatFile));
@@ -150,6 +156,19 @@ Status Folder::finish_creating(Features features) {
   fresh_ = false;
   features_ = features;
   return disk_->sync_directory(path_ + "/..");
+}
+
+Status Folder::upgrade() {
+  if (features_.version < kFormatVersion) {
+    const std::string file = path_ + "/" + kFormatFile;
+    const std::string record = TRY(read_small_file(*disk_, file, kMaxFormatRecordSize));
+    TRY(check_format_record(record, path_));
+    TRY(disk_->rename(TRY(write_format_draft(upgraded_format_record(record))), file));
+  }
+  // Also if the version was current: the last process may have died just after the rename.
+  TRY(disk_->sync_directory(path_));
+  features_.version = kFormatVersion;
+  return {};
 }
 
 void Folder::mark_open(std::string_view purpose) {

@@ -16,11 +16,17 @@ constexpr const char* kSharedFeature = "shared";
 
 std::string new_format_record(Features features) {
   nlohmann::json record = {{"format", "ckptfs"},
-                           {"version", kFormatVersion},
+                           {"version", features.version},
                            {"required_features", nlohmann::json::array()},
                            {"id", random_id()}};
   if (features.bucket) record["required_features"].push_back(kBucketFeature);
   if (features.shared) record["required_features"].push_back(kSharedFeature);
+  return record.dump(2) + "\n";
+}
+
+std::string upgraded_format_record(std::string_view text) {
+  auto record = nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false);
+  record["version"] = kFormatVersion;
   return record.dump(2) + "\n";
 }
 
@@ -39,7 +45,7 @@ Result<Features> check_format_record(std::string_view text, const std::string& p
         record["version"].get<uint64_t>(), kFormatVersion);
   }
   if (!record["required_features"].is_array()) return damaged();
-  Features features;
+  Features features{.version = record["version"].get<uint64_t>()};
   std::string unknown;
   for (const auto& feature : record["required_features"]) {
     if (!feature.is_string()) return damaged();

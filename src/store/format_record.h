@@ -12,6 +12,9 @@ constexpr size_t kMaxFormatRecordSize = 64 << 10;
 
 std::string new_format_record(Features features = {});
 
+// The same record, which must have passed the check, at kFormatVersion.
+std::string upgraded_format_record(std::string_view text);
+
 // Errors begin with `path`, the store's.
 Result<Features> check_format_record(std::string_view text, const std::string& path);
 

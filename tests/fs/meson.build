@@ -3,6 +3,7 @@ fs_test = executable(
   'commit_test.cc',
   'names_test.cc',
   'sharing_test.cc',
+  'upgrade_test.cc',
   dependencies: support_dep,
   override_options: off_the_data_path,
 )

@@ -85,6 +85,24 @@ TEST_F(LogTest, ImagesBoundTheLog) {
   EXPECT_EQ(checked_latest(), step_);
 }
 
+// To version 1, an object with any flag is a newer program's.
+TEST_F(LogTest, VersionOneCanReadOnlyTheSegmentThatFencesIt) {
+  const auto flags_of = [&](const std::string& name) {
+    return bucket_.objects().at(name).at(std::string_view("ckptmeta").size());
+  };
+  step_until_the_log_is_cut_past(fmt::format("{:016x}", 8));
+  volume_.reset();
+  for (const std::string folder : {"log/", "images/", "parts/"}) {
+    for (const std::string& name : names(folder)) EXPECT_EQ(flags_of(folder + name), 1) << name;
+  }
+  const uint64_t last = std::stoull(names("log/").back(), nullptr, 16);
+  settings_.bucket.segments_per_image = 1000;
+  move_to_new_machine(Start::take_over);
+  must(upload(*volume_));
+  EXPECT_EQ(flags_of(fmt::format("log/{:016x}", last + 1)), 0);
+  EXPECT_EQ(flags_of(fmt::format("log/{:016x}", last + 2)), 1);
+}
+
 TEST_F(LogTest, ADamagedImageGivesWayToTheOneBefore) {
   step_until_the_log_is_cut_past(fmt::format("{:016x}", 8));
   volume_.reset();

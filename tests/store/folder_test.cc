@@ -42,9 +42,23 @@ TEST_F(FolderTest, OneThatHoldsSomethingElseIsLeftAlone) {
   EXPECT_EQ(must(system_disk().list(directory_.path())).size(), 1U);
 }
 
+TEST_F(FolderTest, AnUpgradeChangesOnlyTheVersion) {
+  write_file(directory_ / "format.json.tmp", "left by an upgrade that was cut off");
+  {
+    Folder folder = must(open_with_format(
+        R"({"format":"ckptfs","version":1,"required_features":["bucket"],"id":"the same"})"));
+    EXPECT_EQ(folder.version(), 1U);
+    must(folder.upgrade());
+  }
+  const Folder folder = must(open());
+  EXPECT_EQ(folder.version(), 2U);
+  EXPECT_TRUE(folder.has_bucket());
+  EXPECT_NE(read_file(directory_ / "format.json").find("the same"), std::string::npos);
+}
+
 TEST_F(FolderTest, ANewerOrDamagedFormatIsRefusedByName) {
-  EXPECT_TRUE(fails_with(open_with_format(R"({"format":"ckptfs","version":2})"), Errc::unsupported,
-                         "format version 2"));
+  EXPECT_TRUE(fails_with(open_with_format(R"({"format":"ckptfs","version":3})"), Errc::unsupported,
+                         "format version 3"));
   EXPECT_TRUE(fails_with(
       open_with_format(R"({"format":"ckptfs","version":1,"required_features":["warp"]})"),
       Errc::unsupported, "'warp'"));

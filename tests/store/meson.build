@@ -4,6 +4,7 @@ test(
     'store_test',
     'chunk_digest_test.cc',
     'collection_test.cc',
+    'damage_test.cc',
     'delta_test.cc',
     'draft_test.cc',
     'failure_test.cc',

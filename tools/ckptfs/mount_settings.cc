@@ -198,7 +198,7 @@ bool is_read_only(const Arguments& arguments) {
 
 Result<fs::Volume::Settings> settings_of(const Arguments& arguments) {
   fs::Volume::Settings settings{.bucket = TRY(bucket_options_of(arguments))};
-  settings.store.collect_in_background = settings.bucket.uploads =
+  settings.upgrade = settings.store.collect_in_background = settings.bucket.uploads =
       settings.sharing.membership.may_lead = !is_read_only(arguments);
   const uint64_t memory = memory_limit();
   settings.store.buffer_size =

@@ -20,6 +20,8 @@ class Volume {
     std::optional<std::chrono::milliseconds> backup_delay = std::chrono::minutes(5);
     // Takes the place of the folder's RocksDB database.
     std::function<std::unique_ptr<kv::Engine>(Health&)> open_engine;
+    // Whether opening calls upgrade(). It does anyway for a store that is made or that uploads.
+    bool upgrade = false;
   };
 
   struct Hooks {
@@ -35,6 +37,14 @@ class Volume {
   // Handles must be gone by now.
   static Status close(std::unique_ptr<Volume> volume);
   ~Volume();
+
+  // Brings a store of an older format to store::kFormatVersion, which older programs refuse. Until
+  // then, nothing may be written that they cannot read. Does nothing once it has succeeded, and is
+  // not thread-safe before.
+  Status upgrade();
+  uint64_t format_version() const {
+    return shared_ ? shared_->format_version() : folder_.version();
+  }
 
   // The long part of closing, while all else here can still be watched. close() gives its outcome.
   void drain();
@@ -68,6 +78,7 @@ class Volume {
   Status open_own_backing(Disk& disk, Settings& settings);
   Status open_shared_backing(Disk& disk, Settings& settings, std::string_view purpose);
   kv::Engine& durable_records();
+  bool upgrades_on_opening(const Settings& settings) const;
   bool has_bucket(const Settings& settings) const;
   Status open_replica(Disk& disk, const remote::Options& options);
   Result<std::unique_ptr<kv::Engine>> open_database(const Settings& settings);
@@ -85,6 +96,7 @@ class Volume {
   std::unique_ptr<remote::SharedStore> shared_;
   std::optional<Timestamp> recovered_moment_;
   Status uploaded_;
+  bool upgraded_ = false;
   std::unique_ptr<store::Store> store_;
   std::unique_ptr<kv::CommitQueue> queue_;  // A shared store has none.
   std::unique_ptr<LiveFilesystem> filesystem_;

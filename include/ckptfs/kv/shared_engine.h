@@ -14,6 +14,7 @@ struct Membership {
   // How long the others wait for a mount that has fallen silent. All else is timed from it.
   std::chrono::milliseconds lease = std::chrono::seconds(30);
   const Health* health = nullptr;  // If it fails, another mount takes the lead.
+  uint64_t format_version = 1;     // The newest that the mount reads. See members_older_than().
 };
 
 struct Member {
@@ -45,6 +46,10 @@ class SharedEngine : public Engine, public Peers {
   // From now on, no call waits for the database to come back.
   virtual void stop_waiting() = 0;
 };
+
+// The members that cannot read this format version, whether or not their leases have run out. In a
+// transaction, no other joins before that commits.
+Result<std::vector<uint64_t>> members_older_than(Reader& reader, uint64_t format_version);
 
 // Whether the record is one of those by which mounts know of each other.
 bool is_of_membership(std::string_view key);

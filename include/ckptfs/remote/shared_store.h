@@ -32,6 +32,11 @@ class SharedStore {
   kv::SharedEngine& engine();
   blob::Storage& packs();  // New ones are there when they are finished.
 
+  // Raises the database's version to store::kFormatVersion. Errc::busy while a mount that cannot
+  // read that has a lease; one whose lease has run out is evicted first.
+  Status upgrade();
+  uint64_t format_version() const;  // As of opening, or of upgrade().
+
   bool was_made_here() const;
   const std::string& database_name() const;
   State state() const;

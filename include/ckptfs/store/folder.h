@@ -7,11 +7,12 @@
 
 namespace ckptfs::store {
 
-constexpr int kFormatVersion = 1;
+constexpr uint64_t kFormatVersion = 2;
 
 struct Features {
   bool bucket = false;
   bool shared = false;  // Then it has a bucket too, and the folder holds only a link and a cache.
+  uint64_t version = kFormatVersion;
 };
 
 // The folder that a store lives in, locked against other processes for as long as this exists.
@@ -37,7 +38,11 @@ class Folder {
   bool is_fresh() const { return fresh_; }
   bool has_bucket() const { return features_.bucket; }
   bool is_shared() const { return features_.shared; }
+  uint64_t version() const { return features_.version; }
   Status finish_creating(Features features = {});
+
+  // Raises the version to kFormatVersion, atomically and durably.
+  Status upgrade();
 
   // Tells whoever finds the store in use who is using it.
   void mark_open(std::string_view purpose);
@@ -56,6 +61,7 @@ class Folder {
   Folder(Disk& disk, std::string path, Descriptor lock);
   Status clear_attempt_with_bucket(Want want);
   Status start_creating();
+  Result<std::string> write_format_draft(std::string_view record);
   void write_state(std::string_view state);
 
   Disk* disk_;

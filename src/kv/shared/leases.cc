@@ -11,6 +11,9 @@ constexpr uint64_t kMayLead = 1;
 
 std::string key_for(Table table, uint64_t member) { return key_in(table).fixed64(member).take(); }
 
+// Under the member's key, so that an eviction by any release removes it.
+std::string version_key(uint64_t member) { return Transactor::member_key(member) + 'v'; }
+
 }  // namespace
 
 bool is_of_membership(std::string_view key) {
@@ -47,6 +50,21 @@ void save_lease(Transaction& transaction, const Lease& lease) {
   out.text(member.purpose).varint(member.lease.count());
   out.time(lease.joined).time(lease.renewed).varint(lease.answered);
   transaction.put(key_for(Table::lease, lease.id), out.take());
+}
+
+void save_format_version(Transaction& transaction, const Lease& lease) {
+  const uint64_t version = lease.membership.format_version;
+  if (version > 1) transaction.put(version_key(lease.id), WireWriter().varint(version).take());
+}
+
+Result<std::vector<uint64_t>> members_older_than(Reader& reader, uint64_t format_version) {
+  std::vector<uint64_t> older;
+  for (const Lease& lease : TRY(load_leases(reader))) {
+    if (lease.has_left()) continue;
+    const uint64_t version = std::max<uint64_t>(TRY(read_number(reader, version_key(lease.id))), 1);
+    if (version < format_version) older.push_back(lease.id);
+  }
+  return older;
 }
 
 uint64_t leader_of(const std::vector<Lease>& leases) {

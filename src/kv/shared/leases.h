@@ -23,6 +23,9 @@ Result<Lease> decode_lease(const Entry& record);
 Result<std::vector<Lease>> load_leases(Reader& reader);  // The oldest first.
 void save_lease(Transaction& transaction, const Lease& lease);
 
+// Not a field of the lease, which mounts of version 1 read before they learn the store's version.
+void save_format_version(Transaction& transaction, const Lease& lease);
+
 // Zero if none may lead.
 uint64_t leader_of(const std::vector<Lease>& leases);
 

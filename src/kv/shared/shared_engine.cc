@@ -150,6 +150,7 @@ class Joined final : public SharedEngine {
       lease.answered = TRY(read_number(transaction, counter_key(kRollCalls)));
       transaction.put(Transactor::member_key(lease.id), "");
       save_lease(transaction, lease);
+      save_format_version(transaction, lease);
       return {};
     }));
     lease_ = lease;

@@ -1,7 +1,6 @@
 #include "charter.h"
 
 #include "ckptfs/kv/tables.h"
-#include "ckptfs/store/folder.h"
 
 namespace ckptfs::remote {
 namespace {
@@ -21,7 +20,7 @@ Result<Charter> decode_charter(std::string_view value) {
                 version);
   }
   const auto text = [&] { return std::string(in.text()); };
-  Charter charter{text(), in.fixed64(), flags == kIsCopy, text(), text(), text()};
+  Charter charter{text(), in.fixed64(), flags == kIsCopy, text(), text(), text(), version};
   if (!in.finished()) return fail(Errc::corrupt, "the database's record of its store is damaged");
   return charter;
 }
@@ -41,7 +40,7 @@ Status check_maker(kv::Reader& reader, uint64_t maker) {
 
 void save_charter(kv::Transaction& transaction, const Charter& charter) {
   WireWriter out;
-  out.varint(store::kFormatVersion).varint(charter.is_copy ? kIsCopy : 0);
+  out.varint(charter.version).varint(charter.is_copy ? kIsCopy : 0);
   out.text(charter.id).fixed64(charter.maker);
   out.text(charter.location).text(charter.endpoint).text(charter.region);
   transaction.put(charter_key(), out.take());

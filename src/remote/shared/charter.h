@@ -2,6 +2,7 @@
 
 #include "../label.h"
 #include "ckptfs/kv/engine.h"
+#include "ckptfs/store/folder.h"
 
 namespace ckptfs::remote {
 
@@ -15,6 +16,7 @@ struct Charter {
   std::string location;
   std::string endpoint;
   std::string region;
+  uint64_t version = store::kFormatVersion;
 };
 
 std::string charter_key();

@@ -1,7 +1,11 @@
 #include "ckptfs/remote/shared_store.h"
 
+#include <algorithm>
+
 #include "charter.h"
+#include "ckptfs/base/log.h"
 #include "ckptfs/base/random.h"
+#include "ckptfs/base/units.h"
 #include "ckptfs/kv/postgres.h"
 #include "copying.h"
 #include "shared_packs.h"
@@ -13,7 +17,9 @@ struct SharedStore::Parts {
     address = TRY(kv::PostgresAddress::parse(settings));
     if (may_be_new && !sharing.open_database) TRY(kv::prepare_postgres(address));
     database = sharing.open_database ? sharing.open_database() : kv::postgres_database(address);
-    engine = TRY(kv::SharedEngine::join(*database, sharing.membership));
+    kv::Membership membership = sharing.membership;
+    membership.format_version = store::kFormatVersion;
+    engine = TRY(kv::SharedEngine::join(*database, std::move(membership)));
     return {};
   }
 
@@ -89,6 +95,7 @@ struct SharedStore::Parts {
     if (charter.maker == 0 && sharing.source != nullptr) {
       return fail(Errc::exists, "{} holds a store already; move to another database", address.name);
     }
+    version = charter.version;
     Link link = TRY(Link::to(bucket.url.empty() ? charter.location : bucket.url));
     link.s3.endpoint = charter.endpoint;
     link.s3.region = charter.region;
@@ -113,10 +120,53 @@ struct SharedStore::Parts {
     const std::optional<Charter> charter = TRY(find_charter(*engine));
     if (!charter || charter->maker != 0) return no_store();
     TRY(check_is_ours(*charter));
+    version = charter->version;
     return connection->verify(/*patiently=*/true);
   }
 
+  // Returns the members that are in the way, if it did not upgrade.
+  Result<std::vector<uint64_t>> try_to_upgrade() {
+    std::vector<uint64_t> older;
+    TRY(engine->transact([&](kv::Transaction& transaction) -> Status {
+      older.clear();
+      std::optional<Charter> charter = TRY(find_charter(transaction));
+      if (!charter) return no_store();
+      if (charter->version == store::kFormatVersion) return {};
+      older = TRY(kv::members_older_than(transaction, store::kFormatVersion));
+      charter->version = store::kFormatVersion;
+      if (older.empty()) save_charter(transaction, *charter);
+      return {};
+    }));
+    return older;
+  }
+
+  // The engine evicts those whose leases have run out, once they have had time to come back.
+  Status upgrade() {
+    const Deadline limit = after(3 * engine->chore_interval());
+    for (bool first = true;; first = false) {
+      const std::vector<uint64_t> older = TRY(try_to_upgrade());
+      if (older.empty()) return {};
+      for (const kv::Member& member : TRY(engine->members())) {
+        if (std::ranges::find(older, member.id) == older.end()) continue;
+        const kv::Membership& it = member.membership;
+        if (member.seconds_left > 0 || after({}) > limit) {
+          return fail(Errc::busy,
+                      "writing needs an upgrade to format version {}, but process {} on {} has the "
+                      "store {} with an older ckptfs; end that first, or if it has died, wait for "
+                      "its lease to run out",
+                      store::kFormatVersion, it.process, printable(it.host), printable(it.purpose));
+        }
+        if (first) {
+          log::info("waiting to evict process {} on {} before upgrading the store", it.process,
+                    printable(it.host));
+        }
+      }
+      std::this_thread::sleep_for(engine->poll_interval());
+    }
+  }
+
   bool made_here = false;
+  uint64_t version = 0;
   kv::PostgresAddress address;
   std::unique_ptr<kv::Database> database;
   std::unique_ptr<kv::SharedEngine> engine;
@@ -144,6 +194,13 @@ SharedStore::~SharedStore() {
   parts_->connection->stop().request();
 }
 
+Status SharedStore::upgrade() {
+  if (parts_->version < store::kFormatVersion) TRY(parts_->upgrade());
+  parts_->version = store::kFormatVersion;
+  return {};
+}
+
+uint64_t SharedStore::format_version() const { return parts_->version; }
 kv::SharedEngine& SharedStore::engine() { return *parts_->engine; }
 blob::Storage& SharedStore::packs() { return *parts_->packs; }
 bool SharedStore::was_made_here() const { return parts_->made_here; }
