@@ -171,8 +171,18 @@ def test_a_dead_mount_is_explained_and_mounted_over(mount):
     assert "dead" in mount.mount().stderr
     assert (mount / "file").read_text() == "data"
     mount.kill()
-    assert "died" in mount.umount().stderr
+    told = ckptfs("umount", mount.path, code=1).stderr
+    assert "died" in told and "may have been lost" in told
     assert not is_mounted(mount.path)
+
+
+def test_sync_fails_until_an_overwrite_is_closed(mount):
+    (mount / "file").write_bytes(noise(MIB))
+    with open(mount / "file", "wb", buffering=0) as file:
+        file.write(b"new")
+        assert "1 file still being overwritten" in ckptfs("sync", mount.path, code=1).stderr
+        assert mount.run("sync", code=1) == {"durable": False, "unfinished_overwrites": 1}
+    assert mount.run("sync")["durable"]
 
 
 def test_paths_with_spaces_commas_and_backslashes(new_mount):

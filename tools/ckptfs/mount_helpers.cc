@@ -48,8 +48,8 @@ Status help_umount(const std::vector<std::string>& arguments) {
   const std::string path = control::resolve_path(call.paths[0]);
   const control::Mount mount = control::mount_holding(path).value_or(control::Mount());
   if (mount.mountpoint != path) return fail(Errc::invalid, "{} is not a ckptfs mount", path);
-  if (call.has_any_of("fl") || control::daemon_has_died(mount))
-    return control::unmount(mount, /*lazy=*/true);
+  if (call.has_any_of("fl")) return control::unmount(mount, /*lazy=*/true);
+  if (control::daemon_has_died(mount)) return clear_dead_mount(mount);
 
   // For when a bind mount or a container keeps the daemon going, and nothing else is waited for.
   Status synced;
@@ -62,6 +62,14 @@ Status help_umount(const std::vector<std::string>& arguments) {
     return store::Folder::wait_until_closed(mount.store, waiting);
   tell_that_it_is_held(mount.store);
   return synced;
+}
+
+Status clear_dead_mount(const control::Mount& mount) {
+  TRY(control::unmount(mount, /*lazy=*/true));
+  return fail(Errc::io,
+              "{} is unmounted, but its daemon had died: files that were closed and not yet "
+              "durable may have been lost",
+              mount.mountpoint);
 }
 
 void tell_that_it_is_held(const std::string& store) {

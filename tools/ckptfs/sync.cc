@@ -8,11 +8,12 @@ Status run(const Arguments& arguments) {
   const Json result = TRY(ask_mount(arguments["PATH"], {{"command", "sync"}, {"remote", remote}},
                                     remote ? "uploading" : "syncing"));
   print_result(arguments, result, [](const Json&) {});
-  if (const uint64_t left = result["unfinished_overwrites"]; left > 0) {
-    tell(counted(left, "file") +
-         " still being overwritten: until closed, a crash keeps the old bytes");
-  }
-  return {};
+  const uint64_t left = result["unfinished_overwrites"];
+  if (left == 0) return {};
+  return fail(Errc::busy,
+              "all is durable but {} still being overwritten: until closed, a crash keeps the old "
+              "bytes",
+              counted(left, "file"));
 }
 
 }  // namespace

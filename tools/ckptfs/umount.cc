@@ -12,10 +12,7 @@ Status run(const Arguments& arguments) {
   if (mount->mountpoint != path) {
     return fail(Errc::invalid, "{} is not a mountpoint; it lies in {}", path, mount->mountpoint);
   }
-  if (control::daemon_has_died(*mount)) {
-    tell("the daemon had died; the store holds what was durable by then");
-    return control::unmount(*mount, /*lazy=*/true);
-  }
+  if (control::daemon_has_died(*mount)) return clear_dead_mount(*mount);
   // A failure shows in how the store is closed.
   const bool no_wait = arguments.has("--no-wait");
   const Result<Json> prepared =

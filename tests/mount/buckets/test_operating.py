@@ -53,7 +53,7 @@ def test_the_recipe_for_a_spot_instance(new_mount, bucket):
     (mount / "run/notes").write_bytes(noise(MIB))
     ckptfs("sync", mount.path, "--remote")
     mount.kill()
-    ckptfs("umount", mount.path)
+    mount.umount()
     shutil.rmtree(mount.store)
     boot()
     assert_holds(mount / "run/notes", noise(MIB))

@@ -73,7 +73,10 @@ class Mount:
         self._watchdog.start()
 
     def umount(self):
-        done = ckptfs("umount", self.path)
+        """After kill(), the command must clear the mount and fail."""
+        killed = self._crashed and not self.is_running()
+        done = ckptfs("umount", self.path, code=1 if killed else 0)
+        assert not killed or "may have been lost" in done.stderr, done.stderr
         self.wait_for_exit()
         return done
 

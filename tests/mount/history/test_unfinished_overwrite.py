@@ -36,7 +36,7 @@ def test_the_daemon_is_told_to_stop(mount, path):
 
 def test_the_sync_command_and_then_a_crash(mount, path):
     with paused_writer(HALF_WRITTEN, path):
-        assert mount.run("sync") == {"durable": False, "unfinished_overwrites": 1}
+        assert mount.run("sync", code=1) == {"durable": False, "unfinished_overwrites": 1}
         mount.kill()
     mount.remount()
     assert_old(path)

@@ -74,6 +74,20 @@ def test_a_bind_mount_goes_alone_and_a_busy_mount_stays(shell):
     assert "code 32" in shown
 
 
+@pytest.mark.parametrize(("flags", "code"), [("", 32), ("-l", 0)])
+def test_a_dead_mount_is_cleared_and_only_a_lazy_umount_succeeds(shell, flags, code):
+    shown = shell(f"""
+        mount -t ckptfs store mnt -o buffer=8M
+        kill -KILL "$(cut -d ' ' -f 2 store/state)"
+        flock store true
+        while stat -f mnt >/dev/null 2>&1; do sleep 0.01; done
+        umount {flags} "$PWD/mnt" && echo "code 0" || echo "code $?"
+        findmnt mnt || echo cleared
+    """)
+    assert f"code {code}" in shown and "cleared" in shown
+    assert ("may have been lost" in shown) == (code != 0)
+
+
 def test_failures_have_mounts_exit_codes(shell, tmp_path):
     shown = shell("""
         mount -t ckptfs helpers mnt -o buffer=8M || echo "not a store: $?"
