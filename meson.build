@@ -41,7 +41,7 @@ subdir('tools/ckptfs')
 subdir('systemd')
 
 manual = get_option('datadir') / 'doc/ckptfs'
-install_data('README.md', install_dir: manual)
+install_data('README.md', 'CHANGELOG.md', install_dir: manual)
 install_subdir('docs', install_dir: manual)
 
 if get_option('tests')

@@ -6,11 +6,13 @@ subdir('base')
 subdir('kv')
 subdir('blob')
 subdir('layout')
+subdir('conventions')
 subdir('codec')
 subdir('store')
 subdir('remote')
 subdir('fs')
 subdir('history')
+subdir('checkpoints')
 subdir('fuse')
 subdir('control')
 subdir('model')
@@ -31,7 +33,7 @@ of_one_machine = [
   # It would take minutes.
   '*.AFileHasAtMost65000Names',
 ]
-foreach suite : [['kv', kv_test], ['fs', fs_test], ['history', history_test]]
+foreach suite : [['kv', kv_test], ['fs', fs_test], ['history', history_test], ['checkpoints', checkpoints_test]]
   foreach engine : suite[0] == 'kv' ? ['postgres'] : ['fake', 'postgres']
     test(
       suite[0] + '-' + engine,

@@ -60,7 +60,7 @@ Result<Json> run_check(const Context& context, const Json& request) {
     TRY(context.progress.keep_going());
     return is_sound(as_utf8(path), volume.store().content(id), damaged_history);
   };
-  TRY(history::check_kept_files(context.history, subject, verify_kept));
+  TRY(history::check_kept_files(context.history(), subject, verify_kept));
 
   Listing problems{kMaxListed};
   const auto is_still = [&]() -> Result<bool> {

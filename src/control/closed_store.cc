@@ -28,11 +28,11 @@ Result<Json> watched(const std::function<Result<Json>(Progress&)>& job,
 }
 
 Result<Json> run_here(fs::Volume& volume, const Json& request, const OnProgress& on_progress) {
-  history::History history(volume, {.background = false});
+  checkpoints::Checkpoints checkpoints(volume, {.background = false}, false);
   const fs::Caller caller{::geteuid(), ::getegid(), ::getpid()};
   return watched(
       [&](Progress& progress) {
-        return run_command({volume, history, caller, fs::kRoot, progress}, request);
+        return run_command({volume, checkpoints, caller, fs::kRoot, progress}, request);
       },
       on_progress);
 }

@@ -42,6 +42,7 @@ constexpr std::array kCommands = {
     Command{"diff", Access::anyone, run_diff},
     Command{"restore", Access::anyone, run_restore, unless_dry_run},
     Command{"clone", Access::anyone, run_clone, always},
+    Command{"ls", Access::anyone, run_ls},
     Command{"latest", Access::anyone, run_latest},
     Command{"heal", Access::anyone, run_heal, unless_dry_run},
 };

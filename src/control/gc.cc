@@ -5,7 +5,7 @@ namespace ckptfs::control {
 Result<Json> run_gc(const Context& context, const Json& request) {
   const bool dry_run = flag(request, "dry_run");
   if (!dry_run) TRY(context.volume.upgrade());  // A closed store is opened as it is.
-  TRY(context.history.free_garbage());
+  TRY(context.history().free_garbage());
   TRY(context.volume.filesystem().sync());
   store::Store& store = context.volume.store();
   store::Collected collected;
@@ -14,7 +14,7 @@ Result<Json> run_gc(const Context& context, const Json& request) {
   if (!dry_run) {
     // Garbage goes first: it makes room, and is not worth a delta.
     collected = TRY(store.collect(false, context.progress));
-    const Result<uint64_t> saved = context.history.finish_deltas(context.progress);
+    const Result<uint64_t> saved = context.history().finish_deltas(context.progress);
     lacked_space = saved.is(Errc::no_space);
     if (!lacked_space) delta_bytes = TRY(saved);
   }

@@ -11,7 +11,7 @@ using Handler = Result<Json>(const Context& context, const Json& request);
 Handler run_status, run_sync, run_prepare_unmount, run_du, run_gc, run_check, run_export;
 Handler run_versions, run_snapshot_create, run_snapshot_list, run_snapshot_delete, run_policy,
     run_prune;
-Handler run_diff, run_restore, run_clone, run_latest, run_heal;
+Handler run_diff, run_restore, run_clone, run_ls, run_latest, run_heal;
 
 // The fields of `status` that need no answer from a server.
 Json local_status(fs::Volume& volume);

@@ -2,10 +2,9 @@
 
 #include <array>
 
-#include "ckptfs/base/hash.h"
 #include "ckptfs/base/units.h"
-#include "ckptfs/history/admin.h"
-#include "handlers.h"
+#include "ckptfs/checkpoints/commands.h"
+#include "history_json.h"
 
 namespace ckptfs::control {
 namespace {
@@ -13,34 +12,41 @@ namespace {
 using history::Difference;
 using history::Listed;
 
-constexpr size_t kMaxChangesListed = 100000;
-
-history::Request request_of(const Context& context, const Json& request) {
-  return {context.history,   context.caller,
-          context.directory, bytes_field(request, "below"),
-          context.progress,  flag(request, "dry_run")};
-}
-
 std::optional<fs::Place> target_of(const Json& request) {
   const std::optional<uint64_t> directory = number(request, "target_directory");
   if (!directory) return std::nullopt;
   return fs::Place{{*directory}, bytes_field(request, "target_name")};
 }
 
-Json or_null(uint64_t version) { return version == 0 ? Json() : Json(version); }
-
 Json json_of(const Listed& listed) {
-  return {{"name", as_utf8(listed.name)},
-          {"path", as_utf8(listed.path)},
-          {"time", utc_text(listed.time)},
-          {"age_seconds",
-           std::max<int64_t>(0, static_cast<int64_t>(seconds_between(listed.time, wall_time())))},
-          {"reason", listed.reason},
-          {"files", listed.files},
+  return {{"name", as_utf8(listed.name)},  {"path", as_utf8(listed.path)},
+          {"time", utc_text(listed.time)}, {"age_seconds", age_seconds(listed.time)},
+          {"reason", listed.reason},       {"files", listed.files},
           {"bytes", listed.bytes}};
 }
 
-Json json_of(const std::vector<std::string>& names) {
+Json json_of(const history::PolicyFields& fields) {
+  Json set = Json::object();
+  if (fields.keep_last) set["keep_last"] = *fields.keep_last;
+  if (fields.keep_within) set["keep_within_seconds"] = *fields.keep_within;
+  if (fields.max_age) set["max_age_seconds"] = *fields.max_age;
+  if (fields.auto_heal) set["auto_heal"] = *fields.auto_heal;
+  return set;
+}
+
+}  // namespace
+
+history::Request request_of(const Context& context, const Json& request) {
+  return {context.history(), context.caller,
+          context.directory, bytes_field(request, "below"),
+          context.progress,  flag(request, "dry_run")};
+}
+
+int64_t age_seconds(Timestamp time) {
+  return std::max<int64_t>(0, static_cast<int64_t>(seconds_between(time, wall_time())));
+}
+
+Json json_of_names(const std::vector<std::string>& names) {
   Json list = Json::array();
   for (const std::string& name : names) list.push_back(as_utf8(name));
   return list;
@@ -55,32 +61,27 @@ history::OnDifference into(Listing& changes) {
                    {"old_bytes", directory ? 0 : difference.old_bytes},
                    {"new_bytes", directory ? 0 : difference.new_bytes}};
     if (const auto& tensors = difference.tensors) {
-      change["tensors"] = {{"added", json_of(tensors->added)},
-                           {"removed", json_of(tensors->removed)},
-                           {"changed", json_of(tensors->changed)},
+      change["tensors"] = {{"added", json_of_names(tensors->added)},
+                           {"removed", json_of_names(tensors->removed)},
+                           {"changed", json_of_names(tensors->changed)},
                            {"unchanged", tensors->unchanged}};
     }
     changes.add(std::move(change));
   };
 }
 
-Json json_of(const history::PolicyFields& fields) {
-  Json set = Json::object();
-  if (fields.keep_last) set["keep_last"] = *fields.keep_last;
-  if (fields.keep_within) set["keep_within_seconds"] = *fields.keep_within;
-  if (fields.max_age) set["max_age_seconds"] = *fields.max_age;
-  if (fields.auto_heal) set["auto_heal"] = *fields.auto_heal;
-  return set;
-}
-
-}  // namespace
-
 Result<Json> run_versions(const Context& context, const Json& request) {
   Json versions = Json::array();
+  const auto checkpoints =
+      TRY(checkpoints::latest_of_versions(context.checkpoints, request_of(context, request)));
   for (const Listed& listed : TRY(history::list_versions(request_of(context, request)))) {
     Json version = {{"number", std::stoull(listed.name)}};
     version.update(json_of(listed));
     version.erase("path");
+    const auto newest = checkpoints.find(version["number"]);
+    version["checkpoint"] = newest == checkpoints.end()
+                                ? Json()
+                                : Json(newest->second.empty() ? "." : as_utf8(newest->second));
     versions.push_back(std::move(version));
   }
   return Json{{"versions", std::move(versions)}};
@@ -162,26 +163,6 @@ Result<Json> run_clone(const Context& context, const Json& request) {
     bytes += made.new_bytes;
   }));
   return Json{{"files", files}, {"bytes", bytes}};
-}
-
-Result<Json> run_latest(const Context& context, const Json& request) {
-  return Json{{"path", to_hex(bytes_of(TRY(history::latest(request_of(context, request)))))}};
-}
-
-Result<Json> run_heal(const Context& context, const Json& request) {
-  Listing actions{kMaxChangesListed};
-  const history::Restored healed =
-      TRY(history::heal(request_of(context, request), [&](const history::Healing& one) {
-        constexpr std::array kActions = {"restored", "removed", "repointed", "left"};
-        actions.add({{"action", kActions.at(static_cast<size_t>(one.action))},
-                     {"path", one.path.empty() ? "." : as_utf8(one.path)},
-                     {"reason", as_utf8(one.reason)},
-                     {"version", or_null(one.version)}});
-      }));
-  return Json{{"dry_run", flag(request, "dry_run")},
-              {"undo_version", or_null(healed.undo_version)},
-              {"action_count", actions.count},
-              {"actions", std::move(actions.items)}};
 }
 
 }  // namespace ckptfs::control

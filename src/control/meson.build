@@ -1,10 +1,11 @@
-control_public = [fuse_dep, history_dep, dependency('nlohmann_json')]
+control_public = [fuse_dep, checkpoints_dep, dependency('nlohmann_json')]
 
 control_dep = declare_dependency(
   dependencies: control_public,
   link_with: library(
     'ckptfs-control',
     'check.cc',
+    'checkpoint_commands.cc',
     'child.cc',
     'client.cc',
     'closed_store.cc',

@@ -85,7 +85,7 @@ Result<std::unique_ptr<fuse::Conversation>> Server::start(const fs::Caller& call
     return fail(Errc::busy, "too many commands are running");
   }
   const auto work = [this, caller, directory, request = std::move(request)](Progress& progress) {
-    return answer({volume_, history_, caller, directory, progress, true, read_only_}, request);
+    return answer({volume_, checkpoints_, caller, directory, progress, true, read_only_}, request);
   };
   return std::make_unique<Job>(work, conversations_);
 }

@@ -1,7 +1,8 @@
 #include <unistd.h>
 
 #include "ckptfs/base/units.h"
-#include "handlers.h"
+#include "ckptfs/fs/owner.h"
+#include "history_json.h"
 
 namespace ckptfs::control {
 namespace {
@@ -61,6 +62,23 @@ Json errors_of(fs::Volume& volume, const store::Activity& activity) {
   return errors;
 }
 
+// A path says what is in a directory, so each is for that directory's owner.
+Json acts_of(const Context& context) {
+  const checkpoints::Acts acts = context.checkpoints.acts();
+  Json newest = Json::array();
+  for (const checkpoints::Act& act : acts.newest) {
+    if (act.owner != context.caller.uid && !fs::owns_the_store(context.caller.uid)) continue;
+    newest.push_back({{"action", act.action},
+                      {"path", as_utf8(act.path)},
+                      {"reason", as_utf8(act.reason)},
+                      {"time", utc_text(act.time)},
+                      {"age_seconds", age_seconds(act.time)}});
+  }
+  return {{"on", context.checkpoints.heals_by_itself()},
+          {"action_count", acts.count},
+          {"actions", std::move(newest)}};
+}
+
 }  // namespace
 
 Json local_status(fs::Volume& volume) {
@@ -110,7 +128,8 @@ Json local_status(fs::Volume& volume) {
 
 Result<Json> run_status(const Context& context, const Json& /*request*/) {
   Json status = local_status(context.volume);
-  status["files_awaiting_deltas"] = TRY(context.history.unpaired_files());
+  status["files_awaiting_deltas"] = TRY(context.history().unpaired_files());
+  status["auto_heal"] = acts_of(context);
   remote::SharedStore* const shared = context.volume.shared();
   status["mounts"] = shared != nullptr ? TRY(mounts_of(shared->engine())) : Json();
   return status;

@@ -82,6 +82,8 @@ class Live final : public LiveFilesystem {
     return std::move(inode.symlink_target);
   }
 
+  void before_listing() override { saves().before_opening(); }
+
   Result<std::vector<DirectoryEntry>> list(InodeId id, uint64_t cookie, size_t limit) override {
     const Inode directory = TRY(load_inode(engine_, id));
     if (!directory.is_directory()) return fail(Errc::not_directory, "not a directory");
@@ -109,7 +111,8 @@ class Live final : public LiveFilesystem {
     return attributes(id);
   }
 
-  Status unlink(const Place& place) override {
+  Status unlink(const Caller& caller, const Place& place) override {
+    saves().before_removal(caller, place);
     return take_name([&](kv::Transaction& t) { return remove_name(t, place, false); });
   }
 
@@ -117,10 +120,17 @@ class Live final : public LiveFilesystem {
     return take_name([&](kv::Transaction& t) { return remove_name(t, place, true); });
   }
 
-  Status rename(const Place& from, const Place& to, RenameMode mode) override {
-    TRY(commit_if_open(TRY(load_entry(engine_, from)).id));
+  Status rename(const Caller& caller, const Place& from, const Place& to,
+                RenameMode mode) override {
+    const InodeId id = TRY(load_entry(engine_, from)).id;
+    TRY(commit_if_open(id));
     if (mode == RenameMode::exchange) TRY(commit_if_open(TRY(load_entry(engine_, to)).id));
-    return take_name([&](kv::Transaction& t) { return rename_node(t, from, to, mode); });
+    saves().before_rename(caller, from, to);
+    return take_name([&](kv::Transaction& transaction) -> Result<InodeId> {
+      const InodeId orphan = TRY(rename_node(transaction, from, to, mode));
+      TRY(saves().renamed(transaction, from, TRY(load_entry(transaction, to)).id));
+      return orphan;
+    });
   }
 
   Status change(InodeId id, const AttributeChange& change) override {
@@ -137,6 +147,8 @@ class Live final : public LiveFilesystem {
   }
 
   Result<Opened> open(const Caller& caller, InodeId id, OpenFlags flags) override {
+    if (!flags.created && saves().before_opening() && TRY(load_inode(engine_, id)).names == 0)
+      return fail(Errc::not_found, "the file has just been replaced");
     auto handle = TRY(open_handle(services(), files_, caller, id, flags));
     const Attributes now = TRY(attributes(id));
     return Opened{now, std::move(handle)};
@@ -176,6 +188,10 @@ class Live final : public LiveFilesystem {
   }
 
   void set_observer(Observer* observer) override { observer_ = observer; }
+
+  void set_save_watcher(SaveWatcher* watcher) override {
+    watcher_ = watcher != nullptr ? watcher : &no_watcher_;
+  }
 
   Status edit(const std::function<Status(Editor&)>& body) override {
     Aftermath aftermath;
@@ -238,8 +254,10 @@ class Live final : public LiveFilesystem {
 
  private:
   Services services() {
-    return {engine_, store_, notices_, options_, observer_, interrupted_saves_, peers_};
+    return {engine_, store_, notices_, options_, observer_, watcher_, interrupted_saves_, peers_};
   }
+
+  SaveWatcher& saves() { return *watcher_; }
 
   Status transact(const kv::Engine::Body& body) {
     TRY(files_.commit_due());
@@ -268,11 +286,14 @@ class Live final : public LiveFilesystem {
                                 bool unfinished) {
     TRY(store_.ensure_space(0));
     const InodeId id = TRY(new_id());
+    const WriterId writer = saves().writer_of(caller.thread);
     Inode inode;
     TRY(transact([&](kv::Transaction& transaction) -> Status {
       inode = TRY(make_node(transaction, id, caller, place, node));
       inode.unfinished = unfinished;
-      if (unfinished) save_inode(transaction, inode);
+      inode.origin = {writer, inode.changed, inode.changed};
+      save_inode(transaction, inode);
+      TRY(saves().written(transaction, inode));
       if (unfinished && peers_ != nullptr) TRY(announce(transaction, *peers_, id, Announcement()));
       return {};
     }));
@@ -290,6 +311,8 @@ class Live final : public LiveFilesystem {
   const Options options_;
   CacheNotices notices_;
   Observer* observer_ = nullptr;
+  SaveWatcher no_watcher_;
+  std::atomic<SaveWatcher*> watcher_ = &no_watcher_;
   std::atomic<uint64_t> interrupted_saves_ = 0;
   kv::IdAllocator ids_;
   Lifetimes lifetimes_;

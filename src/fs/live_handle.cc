@@ -24,16 +24,18 @@ class LiveHandle final : public Handle {
 
   Status start(const Caller& caller, OpenFlags flags) {
     if (!writable_ && !flags.truncate) return {};
+    writer_ = services_.saves().writer_of(caller.thread);
+    overwrite_is_news_ = !flags.created && (flags.truncate || bytes().size() > 0);
     {
       Lock lock(mutex_);
       writers_.opened_by(caller.thread);
       truncated_ = flags.truncate || flags.created;
     }
-    if (flags.created) return file_->note_change(this, caller, {.at_end = true});
+    if (flags.created) return file_->note_change(this, caller, {.at_end = true, .writer = writer_});
     if (!flags.truncate) return {};
     // An earlier writer's close must not come to commit this truncation.
     TRY(files_.commit_due());
-    return file_->truncate_to_empty(this, caller);
+    return truncate_to_empty(caller);
   }
 
   store::Draft& bytes() override { return file_->draft(); }
@@ -48,7 +50,7 @@ class LiveHandle final : public Handle {
 
   Status resize(const Caller& caller, uint64_t size) override {
     if (size > 0) return change(caller, {}, [&] { return bytes().resize(size); });
-    return change(caller, {.at_end = true}, [&] { return file_->truncate_to_empty(this, caller); });
+    return change(caller, {.at_end = true}, [&] { return truncate_to_empty(caller); });
   }
 
   Status allocate(const Caller& caller, uint64_t offset, uint64_t length, bool keep_size) override {
@@ -85,7 +87,9 @@ class LiveHandle final : public Handle {
       flushed_ = true;
       return {};
     }
-    switch (judge_close(services_.options.processes->examine_closer(caller.thread))) {
+    const Processes::Closer closer = services_.options.processes->examine_closer(caller.thread);
+    if (closer.killed) services_.saves().killed(closer.process);
+    switch (judge_close(closer)) {
       case Close::by_bystander: return {};
       case Close::by_death: return abandon();
       case Close::by_writer: TRY(commit_own_changes()); break;
@@ -120,11 +124,20 @@ class LiveHandle final : public Handle {
       writers_.written_by(caller.thread);
       from_mapping_after_close = caller.writes_back_mapping && flushed_ && !killed_;
     }
+    what.writer = writer_;
+    what.overwrites = !what.at_end && overwrite_is_news_.exchange(false);
+    if (what.overwrites) services_.saves().before_overwrite(writer_, file_->id());
     TRY(apply());
     TRY(file_->note_change(this, caller, what));
     if (from_mapping_after_close) files_.mark_due(file_);
     if (what.at_end) files_.watch_for_logs();
     return {};
+  }
+
+  Status truncate_to_empty(const Caller& caller) {
+    const bool shard = overwrite_is_news_.exchange(false) &&
+                       services_.saves().before_overwrite(writer_, file_->id());
+    return file_->truncate_to_empty(this, caller, writer_, shard);
   }
 
   Close judge_close(Processes::Closer closer) {
@@ -173,6 +186,8 @@ class LiveHandle final : public Handle {
   const OpenFilePtr file_;
   const bool writable_;
   bool released_ = false;
+  WriterId writer_;                              // Who opened it, even if a child does the writing.
+  std::atomic<bool> overwrite_is_news_ = false;  // To the SaveWatcher.
 
   mutable Mutex mutex_;
   Writers writers_ GUARDED_BY(mutex_);

@@ -81,6 +81,7 @@ Result<InodeId> rename_node(kv::Transaction& transaction, const Place& from, con
   } else if (target) {
     TRY(expect_kind(other, moved.is_directory()));
     moved.overwrote = moved.overwrote || (moved.is_file() && other.size > 0);
+    if (moved.is_file()) moved.origin.succeed(other.origin);
     orphan = TRY(drop(transaction, to, other, now));
   }
   TRY(detach(transaction, from, moved, now));

@@ -1,7 +1,5 @@
 #include "open_file.h"
 
-#include "ckptfs/layout/names.h"
-#include "shards.h"
 #include "xattrs.h"
 
 namespace ckptfs::fs {
@@ -35,7 +33,8 @@ Status OpenFile::load() {
   Lock lock(mutex_);
   draft_ = std::move(draft);
   may_be_privileged_ = may_have_privileges(inode);
-  is_pointer_ = layout::is_pointer_name(inode.place.name);
+  is_pointer_ = !inode.has_tensors && services_.saves().is_pointer(inode.place.name);
+  from_empty_ = inode.size == 0;
   growth_.had_known_layout = inode.has_tensors || is_pointer_;
   return {};
 }
@@ -62,6 +61,8 @@ bool OpenFile::count_change(Author author, Change change) {
   authors_[author] = ++changes_;
   if (overwrite_ && overwrite_->author != author) overwrite_->author = nullptr;
   modified_ = changed_ = wall_time();
+  writer_ = change.writer;
+  if (change.overwrites) rewrite_begun_ = changed_;
   growth_.at_end_only = growth_.at_end_only && change.at_end;
   growth_.recent_bytes += change.bytes;
   return std::exchange(may_be_privileged_, false);
@@ -86,7 +87,8 @@ Status OpenFile::drop_privileges(const Caller& caller) {
   return {};
 }
 
-Status OpenFile::truncate_to_empty(Author author, const Caller& caller) {
+Status OpenFile::truncate_to_empty(Author author, const Caller& caller, WriterId writer,
+                                   bool shard) {
   Lock no_commit(commit_mutex_);
   if (services_.peers != nullptr) {
     TRY(announce_locked(/*truncating=*/true));
@@ -94,20 +96,18 @@ Status OpenFile::truncate_to_empty(Author author, const Caller& caller) {
   }
   Growth fresh{.had_known_layout = is_pointer_};
   std::optional<Overwrite> overwrite;
-  bool shard = false;
   if (committed_) {
     const Inode before = TRY(load_inode(services_.engine, id_));
     const auto old_bytes = TRY(services_.store.draft(committed_));
     fresh.had_known_layout =
         is_pointer_ || before.has_tensors || before.place.name.ends_with(".json");
     fresh.replaced_binary = !fresh.had_known_layout && !starts_as_text(*old_bytes);
-    shard = TRY(is_shard(services_.engine, before));
     if (!shard) overwrite = {author, before, committed_};
   }
   TRY(draft_->resize(0));
   {
     Lock lock(mutex_);
-    truncated_ = true;
+    truncated_ = from_empty_ = true;
     if (!overwrite_) {
       // Another handle that is in the middle of writing will go on doing so.
       if (overwrite && authors_.size() > authors_.count(author)) overwrite->author = nullptr;
@@ -115,7 +115,8 @@ Status OpenFile::truncate_to_empty(Author author, const Caller& caller) {
       growth_ = fresh;
     }
   }
-  if (count_change(author, {.at_end = true})) TRY(drop_privileges(caller));
+  if (count_change(author, {.at_end = true, .writer = writer, .overwrites = true}))
+    TRY(drop_privileges(caller));
   return shard ? commit_locked(Commit::unfinished) : Status();
 }
 

@@ -6,6 +6,7 @@
 #include "ckptfs/fs/changes.h"
 #include "log_watch.h"
 #include "services.h"
+#include "torn_files.h"
 
 namespace ckptfs::fs {
 
@@ -27,6 +28,8 @@ class OpenFile {
   struct Change {
     uint64_t bytes = 0;
     bool at_end = false;
+    WriterId writer;
+    bool overwrites = false;  // It is its handle's first to replace earlier bytes.
   };
 
   OpenFile(const Services& services, InodeId id) : services_(services), id_(id) {}
@@ -43,7 +46,8 @@ class OpenFile {
 
   // Call it once the draft has been changed.
   Status note_change(Author author, const Caller& caller, Change change);
-  Status truncate_to_empty(Author author, const Caller& caller);
+  // A shard's truncation commits at once, and is never undone: see SaveWatcher::before_overwrite().
+  Status truncate_to_empty(Author author, const Caller& caller, WriterId writer, bool shard);
 
   // Returns what is to be changed in the inode now. A time that belongs to uncommitted bytes waits
   // for their commit.
@@ -83,6 +87,7 @@ class OpenFile {
 
   Status commit_locked(Commit kind) REQUIRES(commit_mutex_);
   Result<bool> try_commit(Commit kind) REQUIRES(commit_mutex_);
+  bool calls_for_putting_back(const Overwrite& overwrite, Remains remains) const;
   Result<bool> put_back(const Overwrite& overwrite) REQUIRES(commit_mutex_);
   void set_committed(store::ContentPtr content) REQUIRES(commit_mutex_);
   bool count_change(Author author, Change change);
@@ -119,6 +124,10 @@ class OpenFile {
   std::map<Author, uint64_t> authors_ GUARDED_BY(mutex_);
   std::optional<Overwrite> overwrite_ GUARDED_BY(mutex_);
   bool truncated_ GUARDED_BY(mutex_) = false;  // Since the last commit.
+  // Since it was last finished, it has been written only from empty: no old byte is left in it.
+  bool from_empty_ GUARDED_BY(mutex_) = false;
+  WriterId writer_ GUARDED_BY(mutex_);                         // Of the last change.
+  std::optional<Timestamp> rewrite_begun_ GUARDED_BY(mutex_);  // Until it commits.
   std::optional<Timestamp> modified_ GUARDED_BY(mutex_);
   Timestamp changed_ GUARDED_BY(mutex_);
   bool may_be_privileged_ GUARDED_BY(mutex_) = false;

@@ -54,7 +54,9 @@ Result<bool> OpenFile::try_commit(Commit kind) {
     if (behind) return fail(Errc::busy, "the file has changed");
     Inode inode = with_changes(old, content, verdict_holds ? verdict : store::Verdict::tensors);
     inode.unfinished = has_gap || kind == Commit::unfinished || kind == Commit::interrupted;
+    if (!new_bytes) inode.origin = old.origin;
     inode.overwrote = old.overwrote || (old.size > 0 && new_bytes && !appended_to_log);
+    TRY(services_.saves().written(transaction, inode));
     return replace_inode(transaction, old, inode, content,
                          appended_to_log ? ChangeKind::log : ChangeKind::ordinary);
   });
@@ -69,10 +71,12 @@ Result<bool> OpenFile::try_commit(Commit kind) {
   Lock lock(mutex_);
   changes_committed_ = changes;
   truncated_ = false;
+  rewrite_begun_.reset();
   if (services_.peers != nullptr && changes_ == changes) modified_.reset();
   if (kind == Commit::unfinished) return true;
   std::erase_if(authors_, [&](const auto& author) { return author.second <= changes; });
   if (kind != Commit::truncation || content) overwrite_.reset();
+  from_empty_ = !content;
   growth_.committed_as_log = kind == Commit::log || (growth_.committed_as_log && appended_to_log);
   return true;
 }
@@ -87,29 +91,49 @@ Inode OpenFile::with_changes(Inode inode, const store::ContentPtr& content,
   inode.has_tensors = verdict != store::Verdict::unknown || (inode.has_tensors && !truncated_);
   inode.modified = modified_.value_or(inode.modified);
   inode.changed = std::max(inode.changed, changed_);
+  Origin& origin = inode.origin;
+  origin.succeed(origin);
+  origin.begun = rewrite_begun_.value_or(origin.writer == writer_ ? origin.begun : changed_);
+  origin.writer = writer_;
+  origin.written = changed_;
   return inode;
 }
 
 Result<bool> OpenFile::abandon(Author author, bool may_put_back) {
   Lock in_order(commit_mutex_);
   std::optional<Overwrite> overwrite;
+  bool from_empty = false;
   {
     Lock lock(mutex_);
     if (overwrite_ && overwrite_->author == author) overwrite = overwrite_;
+    from_empty = from_empty_;
   }
+  if (!overwrite && !has_changes_by(author)) return false;
   const Growth seen = growth();
   const bool log = is_log(seen, *draft_);
-  if (overwrite && may_put_back && !log && TRY(put_back(*overwrite))) {
+  const std::string name = load_inode(services_.engine, id_).value_or(Inode()).place.name;
+  const Remains remains = judge_remains(*draft_, name, services_.saves().share_count(name));
+  if (overwrite && may_put_back && !log && calls_for_putting_back(*overwrite, remains) &&
+      TRY(put_back(*overwrite))) {
     ++services_.interrupted_saves;
+    services_.saves().was_put_back(id_);
     return true;
   }
   if (!has_changes_by(author)) return false;
   // The first bytes of a checkpoint pass for a log too, so this asks for more.
   const bool surely_log =
-      log && (seen.committed_as_log || (draft_->size() > 0 && starts_as_text(*draft_)));
-  TRY(commit_locked(surely_log ? Commit::finished : Commit::interrupted));
-  if (!surely_log) ++services_.interrupted_saves;
+      log && remains != Remains::torn &&
+      (seen.committed_as_log || (draft_->size() > 0 && starts_as_text(*draft_)));
+  // Headers cannot tell how far a change in place had come.
+  const bool sound = surely_log || (remains == Remains::whole && from_empty);
+  TRY(commit_locked(sound ? Commit::finished : Commit::interrupted));
+  if (!sound) ++services_.interrupted_saves;
   return false;
+}
+
+bool OpenFile::calls_for_putting_back(const Overwrite& overwrite, Remains remains) const {
+  if (is_pointer_ || remains == Remains::torn) return true;
+  return remains == Remains::unknown && was_cut_off(overwrite.before, draft_->size(), last_write());
 }
 
 // False if another mount has come to write the file too.
@@ -144,7 +168,8 @@ Result<bool> OpenFile::put_back(const Overwrite& overwrite) {
   changes_committed_ = changes_;
   authors_.clear();
   overwrite_.reset();
-  truncated_ = false;
+  truncated_ = from_empty_ = false;
+  rewrite_begun_.reset();
   modified_.reset();
   growth_ = {.had_known_layout = overwrite.before.has_tensors};
   return true;

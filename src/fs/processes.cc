@@ -1,5 +1,8 @@
 #include "ckptfs/fs/processes.h"
 
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
@@ -10,12 +13,14 @@
 #include <sstream>
 
 #include "ckptfs/base/disk.h"
+#include "ckptfs/base/hash.h"
 
 namespace ckptfs::fs {
 namespace {
 
 // Of /proc/PID/stat, counted from 1 as proc(5) does.
 constexpr int kFlagsField = 9;
+constexpr int kStartField = 22;
 constexpr int kExitCodeField = 52;
 constexpr uint64_t kExiting = 0x4;
 constexpr uint64_t kSignaled = 0x400;
@@ -55,6 +60,34 @@ uint64_t stat_field(std::string_view stat, int field) {
   return position == std::string_view::npos ? 0 : number_at(stat, position + 1);
 }
 
+uint64_t fingerprint_of(pid_t process, std::string_view stat) {
+  static const std::string boot = read_proc("/proc/sys/kernel/random/boot_id");
+  return fast_hash(bytes_of(fmt::format("{} {} {}", boot, process, stat_field(stat, kStartField))));
+}
+
+Timestamp start_time_in(std::string_view stat) {
+  timespec uptime{};
+  ::clock_gettime(CLOCK_BOOTTIME, &uptime);
+  const Timestamp now = wall_time();
+  constexpr int64_t kSecond = 1000000000;
+  const auto ticks = static_cast<int64_t>(stat_field(stat, kStartField));
+  const int64_t start = (now.seconds - uptime.tv_sec) * kSecond + now.nanoseconds - uptime.tv_nsec +
+                        ticks * (kSecond / ::sysconf(_SC_CLK_TCK));
+  return {start / kSecond, static_cast<uint32_t>(start % kSecond)};
+}
+
+// PIDFD_GET_INFO with PIDFD_INFO_EXIT, which older headers lack.
+std::optional<int> status_after_reaping(int pidfd) {
+  constexpr uint64_t kExitInfo = 8;
+  struct {
+    uint64_t mask = kExitInfo;
+    std::array<uint32_t, 13> ids{};
+    int32_t status = 0;
+  } info;
+  if (::ioctl(pidfd, _IOWR(0xFF, 11, decltype(info)), &info) != 0) return std::nullopt;
+  return (info.mask & kExitInfo) != 0 ? std::optional(info.status) : std::nullopt;
+}
+
 class SystemProcesses final : public Processes {
  public:
   pid_t process_of(pid_t thread) override {
@@ -62,13 +95,6 @@ class SystemProcesses final : public Processes {
     // Signal 0 sends nothing. It finds the thread only if that leads its process.
     if (::tgkill(thread, thread, 0) == 0 || errno == EPERM) return thread;
     return process_in(read_proc(fmt::format("/proc/{}/status", thread)));
-  }
-
-  bool is_alive(pid_t process) override {
-    if (::kill(process, 0) != 0 && errno == ESRCH) return false;
-    const std::string status = read_proc(fmt::format("/proc/{}/status", process));
-    const bool zombie = status.find("\nState:\tZ") != std::string::npos;
-    return !zombie || status.find("\nThreads:\t1\n") == std::string::npos;
   }
 
   std::vector<gid_t> groups_of(pid_t thread) override {
@@ -103,6 +129,39 @@ class SystemProcesses final : public Processes {
 Processes& system_processes() {
   static SystemProcesses processes;
   return processes;
+}
+
+std::optional<Process> Process::open(pid_t id) {
+  Process process;
+  process.id_ = id;
+  process.pidfd_ = Descriptor(static_cast<int>(::syscall(SYS_pidfd_open, id, 0)));
+  if (!process.pidfd_) return std::nullopt;
+  const std::string stat = read_proc(fmt::format("/proc/{}/stat", id));
+  const size_t name = stat.find('(');
+  if (name == std::string::npos) return std::nullopt;
+  process.command_ = stat.substr(name + 1, stat.rfind(')') - name - 1);
+  process.started_ = start_time_in(stat);
+  process.fingerprint_ = fingerprint_of(id, stat);
+  return process;
+}
+
+bool Process::has_ended() const {
+  pollfd end{.fd = pidfd_.get(), .events = POLLIN};
+  return ::poll(&end, 1, 0) > 0;
+}
+
+std::optional<int> Process::wait_status() const {
+  // A zombie shows its status in /proc, but as 0 to those who may not trace it.
+  std::array<char, 1> target{};
+  const std::string root = fmt::format("/proc/{}/root", id_);
+  const bool hidden = ::readlink(root.c_str(), target.data(), target.size()) < 0 && errno == EACCES;
+  const std::string stat = read_proc(fmt::format("/proc/{}/stat", id_));
+  if (const std::optional<int> status = status_after_reaping(pidfd_.get())) return status;
+  if (hidden || stat.empty() || fingerprint_of(id_, stat) != fingerprint_) return std::nullopt;
+  const auto status = static_cast<int>(stat_field(stat, kExitCodeField));
+  // The kernel also shows 0 while the parent is collecting it.
+  return status != 0 || stat.compare(stat.rfind(')'), 3, ") Z") == 0 ? std::optional(status)
+                                                                     : std::nullopt;
 }
 
 // The kernel turns every fatal signal into a pending SIGKILL for each thread.

@@ -11,7 +11,8 @@ constexpr uint64_t kUnfinished = 1;
 constexpr uint64_t kHasTensors = 2;
 constexpr uint64_t kKnownWhole = 4;
 constexpr uint64_t kOverwrote = 8;
-constexpr uint64_t kAllFlags = 15;
+constexpr uint64_t kHasOrigin = 16;
+constexpr uint64_t kAllFlags = 31;
 constexpr int kTypeShift = 12;
 
 // Entries lie in the order of their cookies, so a listing needs no state and survives any change.
@@ -58,6 +59,7 @@ void Inode::take_bytes_of(const Inode& other) {
   known_whole = other.known_whole;
   overwrote = other.overwrote;
   modified = other.modified;
+  origin = other.origin;
 }
 
 Result<Inode> decode_inode(InodeId id, std::string_view value) {
@@ -89,6 +91,8 @@ Result<Inode> decode_inode(InodeId id, std::string_view value) {
   } else {
     inode.device = in.varint();
   }
+  if ((flags & kHasOrigin) != 0)
+    inode.origin = {{in.varint()}, in.time(), in.time(), in.varint(), in.varint()};
   if (flags > kAllFlags || !in.finished()) {
     return fail(Errc::corrupt, "the record of inode {} is damaged", id.value);
   }
@@ -102,9 +106,12 @@ Result<Inode> load_inode(kv::Reader& reader, InodeId id) {
 }
 
 std::string encode_inode(const Inode& inode) {
+  const Origin& origin = inode.origin;
+  const bool has_origin = origin != Origin();
   WireWriter out;
   out.varint((inode.unfinished ? kUnfinished : 0) | (inode.has_tensors ? kHasTensors : 0) |
-             (inode.known_whole ? kKnownWhole : 0) | (inode.overwrote ? kOverwrote : 0));
+             (inode.known_whole ? kKnownWhole : 0) | (inode.overwrote ? kOverwrote : 0) |
+             (has_origin ? kHasOrigin : 0));
   out.varint(inode.mode).varint(inode.uid).varint(inode.gid);
   for (Timestamp time : {inode.accessed, inode.modified, inode.changed}) out.time(time);
   out.varint(inode.xattr_bytes).varint(inode.names);
@@ -117,6 +124,10 @@ std::string encode_inode(const Inode& inode) {
     out.text(inode.symlink_target);
   } else {
     out.varint(inode.device);
+  }
+  if (has_origin) {
+    out.varint(origin.writer.value).time(origin.begun).time(origin.written);
+    out.varint(origin.save).varint(origin.replaces);
   }
   return out.take();
 }

@@ -11,8 +11,11 @@ struct Services {
   CacheNotices& notices;
   const Options& options;
   Observer* const& observer;
+  const std::atomic<SaveWatcher*>& watcher;  // Never null.
   std::atomic<uint64_t>& interrupted_saves;
   kv::Peers* peers = nullptr;
+
+  SaveWatcher& saves() const { return *watcher; }
 };
 
 }  // namespace ckptfs::fs

@@ -7,6 +7,7 @@ namespace ckptfs::fuse {
 namespace {
 
 void on_opendir(fuse_req_t request, fuse_ino_t /*inode*/, fuse_file_info* directory) {
+  filesystem(request).before_listing();
   directory->fh = ++served(request).directories_opened;
   fuse_reply_open(request, directory);
 }

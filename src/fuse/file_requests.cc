@@ -50,7 +50,8 @@ fs::OpenFlags flags_of(const fuse_file_info* file) {
 void on_open(fuse_req_t request, fuse_ino_t inode, fuse_file_info* file) {
   Served& state = served(request);
   Result<fs::Opened> found = state.filesystem.open(caller_of(request), {inode}, flags_of(file));
-  if (found.is(Errc::not_found) && is_shared(request)) return reply_stale(request);
+  // The kernel then looks the name up again.
+  if (found.is(Errc::not_found)) return reply_stale(request);
   reply(request, std::move(found), [&](fs::Opened& opened) {
     OpenHandle& handle = hand_over(request, std::move(opened), file);
     if (fuse_reply_open(request, file) != 0) release(state, handle);

@@ -41,7 +41,7 @@ void on_link(fuse_req_t request, fuse_ino_t inode, fuse_ino_t parent, const char
 }
 
 void on_unlink(fuse_req_t request, fuse_ino_t parent, const char* name) {
-  reply_status(request, filesystem(request).unlink({{parent}, name}));
+  reply_status(request, filesystem(request).unlink(caller_of(request), {{parent}, name}));
 }
 
 void on_rmdir(fuse_req_t request, fuse_ino_t parent, const char* name) {
@@ -60,8 +60,8 @@ Result<fs::RenameMode> rename_mode(unsigned flags) {
 void on_rename(fuse_req_t request, fuse_ino_t parent, const char* name, fuse_ino_t new_parent,
                const char* new_name, unsigned flags) {
   reply(request, rename_mode(flags), [&](fs::RenameMode mode) {
-    reply_status(request,
-                 filesystem(request).rename({{parent}, name}, {{new_parent}, new_name}, mode));
+    reply_status(request, filesystem(request).rename(caller_of(request), {{parent}, name},
+                                                     {{new_parent}, new_name}, mode));
   });
 }
 

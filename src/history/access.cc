@@ -1,9 +1,9 @@
-#include "access.h"
+#include "ckptfs/history/access.h"
 
 #include <algorithm>
 
-#include "ancestry.h"
 #include "ckptfs/base/units.h"
+#include "ckptfs/history/ancestry.h"
 
 namespace ckptfs::history {
 namespace {

@@ -1,10 +1,10 @@
-#include "ancestry.h"
+#include "ckptfs/history/ancestry.h"
 
 #include <algorithm>
 #include <unordered_set>
 
 #include "ckptfs/fs/owner.h"
-#include "records.h"
+#include "ckptfs/history/records.h"
 
 namespace ckptfs::history {
 namespace {

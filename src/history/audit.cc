@@ -2,12 +2,12 @@
 
 #include <unordered_set>
 
-#include "ancestry.h"
 #include "ckptfs/fs/depth.h"
+#include "ckptfs/history/ancestry.h"
 #include "ckptfs/history/inspect.h"
-#include "nodes.h"
-#include "parts.h"
-#include "records.h"
+#include "ckptfs/history/nodes.h"
+#include "ckptfs/history/parts.h"
+#include "ckptfs/history/records.h"
 
 namespace ckptfs::history {
 namespace {

@@ -1,5 +1,6 @@
+#include "ckptfs/history/subject.h"
+#include "ckptfs/store/scan.h"
 #include "pairs.h"
-#include "subject.h"
 
 namespace ckptfs::history {
 namespace {

@@ -1,6 +1,6 @@
-#include "entry.h"
+#include "ckptfs/history/entry.h"
 
-#include "ckptfs/layout/names.h"
+#include "ckptfs/conventions/names.h"
 
 namespace ckptfs::history {
 
@@ -11,8 +11,13 @@ Tree Entry::totals() const {
 
 bool may_hold_tensors(const fs::Inode& inode) {
   const std::string& name = inode.place.name;
-  return inode.is_file() && !layout::is_data_set_name(name) &&
-         (inode.has_tensors || layout::has_tensor_extension(layout::final_of(name)));
+  return inode.is_file() &&
+         (inode.has_tensors || conventions::may_hold_tensors(conventions::kind_of(name))) &&
+         !conventions::is_data_set_name(name);
+}
+
+Result<std::shared_ptr<store::Draft>> open_bytes(store::Store& store, const fs::Inode& file) {
+  return store.draft(TRY(store.content(file.content)));
 }
 
 void write_tree(WireWriter& out, const Tree& tree) {

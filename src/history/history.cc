@@ -1,8 +1,7 @@
-#include "auto_heal.h"
 #include "ckptfs/base/alarm.h"
 #include "ckptfs/base/log.h"
 #include "ckptfs/base/thread_pool.h"
-#include "nodes.h"
+#include "ckptfs/history/nodes.h"
 #include "retention.h"
 #include "settling.h"
 #include "versioned_filesystem.h"
@@ -87,11 +86,13 @@ Status refresh_heads(Parts& parts, bool without_versions) {
   return cut(parts, wanted);
 }
 
-// Garbage first, then the oldest versions, and last what only heads hold.
+// Garbage first, then the oldest versions, then what healing set aside, and last what only heads
+// hold.
 Result<bool> release_something(Parts& parts) {
   TRY(refresh_heads(parts, false));
   bool released = TRY(has_unused_nodes(parts.engine));
-  if (!released) released = TRY(evict_oldest(parts));
+  if (!released) released = TRY(evict_oldest(parts, {kv::Table::version, kv::Table::interrupted}));
+  if (!released) released = TRY(evict_oldest(parts, {kv::Table::set_aside}));
   if (!released) {
     TRY(refresh_heads(parts, true));
     released = TRY(has_unused_nodes(parts.engine));
@@ -113,7 +114,6 @@ struct History::Background {
   Alarm alarm{kTick};
   std::thread thread;
   // In a shared tree.
-  Deadline watch_all_due;
   Deadline chores_due;
   uint64_t departures_seen = 0;
 };
@@ -133,7 +133,6 @@ History::History(fs::Volume& volume, const Settings& settings)
   if (settings.deltas) parts_->pairing.run_in_background();
   parts_->wake();
   background_->thread = start_thread("ckptfs-history", [this] {
-    (void)watch_all_for_healing(*parts_);  // The first tick meets the same failure, and logs it.
     while (background_->alarm.wait()) {
       const auto next = tick();
       if (!next && !next.is(Errc::cancelled))
@@ -166,11 +165,10 @@ fs::Filesystem& History::filesystem() { return *background_->filesystem; }
 
 Result<std::optional<milliseconds>> History::tick() {
   if (parts_->peers != nullptr) return tick_among_peers();
-  const Settled settled = TRY(cut_settled(*parts_));
-  const bool healing_waits = TRY(heal_automatically(*parts_, settled));
+  const bool more_to_settle = TRY(cut_settled(*parts_));
   const std::optional<milliseconds> next_review = TRY(run_reviews(*parts_));
   const bool all_freed = TRY(free_unused_trees(*parts_));
-  return settled.more_to_come || healing_waits || !all_freed ? kTick : next_review;
+  return more_to_settle || !all_freed ? kTick : next_review;
 }
 
 // Nothing tells of other mounts' changes, so it looks often. Freeing takes roll calls, and is
@@ -179,12 +177,6 @@ Result<std::optional<milliseconds>> History::tick_among_peers() {
   kv::Peers& peers = *parts_->peers;
   Background& state = *background_;
   const bool leads = peers.leads();
-  if (!leads) state.watch_all_due = {};
-  // Now and then, for the policies that were set and the versions that were cut on other mounts.
-  if (leads && after({}) >= state.watch_all_due) {
-    TRY(watch_all_for_healing(*parts_));
-    state.watch_all_due = after(10 * peers.chore_interval());
-  }
   const uint64_t departures = peers.departures();
   if (std::exchange(state.departures_seen, departures) != departures ||
       after({}) >= state.chores_due) {
@@ -194,11 +186,8 @@ Result<std::optional<milliseconds>> History::tick_among_peers() {
     if (leads) TRY(free_unused_trees(*parts_));
   }
   if (leads) {
-    TRY(heal_automatically(*parts_, TRY(cut_settled(*parts_))));
+    TRY(cut_settled(*parts_));
     TRY(run_reviews(*parts_));
-  } else {
-    Lock lock(parts_->mutex);
-    parts_->watched.clear();
   }
   return peers.poll_interval();
 }

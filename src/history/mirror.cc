@@ -1,9 +1,9 @@
-#include "mirror.h"
+#include "ckptfs/history/mirror.h"
 
 #include "ckptfs/base/units.h"
 #include "ckptfs/fs/changes.h"
+#include "ckptfs/history/records.h"
 #include "pairs.h"
-#include "records.h"
 
 namespace ckptfs::history {
 namespace {

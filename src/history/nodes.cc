@@ -1,4 +1,4 @@
-#include "nodes.h"
+#include "ckptfs/history/nodes.h"
 
 #include "ckptfs/kv/id_allocator.h"
 #include "ckptfs/kv/tables.h"

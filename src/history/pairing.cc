@@ -1,4 +1,4 @@
-#include "pairing.h"
+#include "ckptfs/history/pairing.h"
 
 #include <algorithm>
 #include <bit>

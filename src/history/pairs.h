@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ckptfs/fs/depth.h"
-#include "tree.h"
+#include "ckptfs/history/tree.h"
 
 // Two states of a directory, side by side.
 namespace ckptfs::history {

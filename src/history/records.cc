@@ -1,6 +1,7 @@
-#include "records.h"
+#include "ckptfs/history/records.h"
 
-#include "nodes.h"
+#include "ckptfs/history/nodes.h"
+#include "ckptfs/history/notes.h"
 
 namespace ckptfs::history {
 namespace {
@@ -112,14 +113,15 @@ std::string_view describe(Reason reason) {
 
 std::string Kept::listed_name() const {
   if (table == Table::snapshot) return name;
-  if (table == Table::version) return std::to_string(number);
+  if (table != Table::interrupted) return std::to_string(number);
   return fmt::format("{}-{}", number, root.name()).substr(0, fs::kMaxNameLength);
 }
 
 std::string_view Kept::folder() const {
-  return table == Table::snapshot  ? "snapshots"
-         : table == Table::version ? "versions"
-                                   : "interrupted";
+  return table == Table::snapshot    ? "snapshots"
+         : table == Table::version   ? "versions"
+         : table == Table::set_aside ? "healed"
+                                     : "interrupted";
 }
 
 Status add_kept(kv::Transaction& transaction, const Kept& kept) {
@@ -133,6 +135,7 @@ Status add_kept(kv::Transaction& transaction, const Kept& kept) {
 Status drop_kept(kv::Transaction& transaction, const Kept& kept) {
   if (!TRY(transaction.get(key_of(kept)))) return {};
   transaction.remove(key_of(kept));
+  TRY(drop_notes(transaction, kept));
   return release(transaction, kept.root);
 }
 

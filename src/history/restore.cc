@@ -1,9 +1,9 @@
 // The commands that copy a recorded or live state into the live tree.
 
 #include "ckptfs/base/units.h"
-#include "mirror.h"
-#include "subject.h"
-#include "versioning.h"
+#include "ckptfs/history/mirror.h"
+#include "ckptfs/history/subject.h"
+#include "ckptfs/history/versioning.h"
 
 namespace ckptfs::history {
 namespace {

@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "nodes.h"
-#include "survey.h"
+#include "ckptfs/history/nodes.h"
 
 namespace ckptfs::history {
 namespace {
@@ -12,43 +11,31 @@ using kv::Table;
 
 constexpr uint64_t kProtectedReviewInterval = 600;
 
-bool has_state(const Survey& survey, State state) {
-  return std::any_of(survey.checkpoints.begin(), survey.checkpoints.end(),
-                     [&](const Checkpoint& checkpoint) { return checkpoint.state == state; });
-}
+constexpr uint64_t kSetAsideSeconds = 7 * 86400;
 
-// While a directory holds an unfinished checkpoint and no complete one, its last version with a
-// complete one stays. Zero if there is none such.
-Result<uint64_t> protected_version(Parts& parts, InodeId directory) {
-  const Reading reading(parts);
-  Result<Entry> live = live_entry(parts.engine, directory);
-  if (live.is(Errc::not_found)) return 0;
-  const Survey now = TRY(survey(parts, TRY(std::move(live))));
-  if (now.checkpoints.empty() || has_state(now, State::complete)) return 0;
-  const std::vector<Kept> versions = TRY(list_kept(parts.engine, Table::version, directory));
-  for (auto version = versions.rbegin(); version != versions.rend(); ++version) {
-    if (version->root.tree.tensor_files == 0) continue;
-    if (has_state(TRY(survey(parts, version->root)), State::complete)) return version->number;
-  }
-  return 0;
-}
+// All that is kept but snapshots.
+constexpr std::array kExpiring = {Table::version, Table::interrupted, Table::set_aside};
 
 // `newer` is how many of its kind came after it.
-uint64_t lifetime(const Policy& policy, size_t newer) {
+uint64_t lifetime(Table table, const Policy& policy, size_t newer) {
+  if (table == Table::set_aside) return kSetAsideSeconds;
   if (newer < policy.keep_last) return policy.max_age;
   return newer < Policy::kMaxKeptForAge ? std::min(policy.keep_within, policy.max_age) : 0;
 }
 
-// Takes the protected version out of `doomed`, and says whether it was there.
-Result<bool> spare_protected(Parts& parts, InodeId directory, std::vector<Kept>& doomed) {
+// Takes the needed versions out of `doomed`, and says whether there were any.
+Result<bool> spare_protected(Parts& parts, InodeId directory, std::vector<Kept>& doomed,
+                             bool space_is_short) {
   const auto matters = [&](const Kept& kept) {
     return kept.directory == directory && kept.table == Table::version &&
            kept.root.tree.tensor_files > 0;
   };
-  if (std::none_of(doomed.begin(), doomed.end(), matters)) return false;
-  const uint64_t spared = TRY(protected_version(parts, directory));
-  return std::erase_if(
-             doomed, [&](const Kept& kept) { return matters(kept) && kept.number == spared; }) > 0;
+  if (!parts.settings.needed_versions || std::none_of(doomed.begin(), doomed.end(), matters))
+    return false;
+  const auto spared = TRY(parts.settings.needed_versions(parts, directory, space_is_short));
+  return std::erase_if(doomed, [&](const Kept& kept) {
+           return matters(kept) && spared.contains(kept.number);
+         }) > 0;
 }
 
 }  // namespace
@@ -59,10 +46,10 @@ Result<std::vector<Kept>> review(Parts& parts, InodeId directory, const Policy& 
   const Head seen = TRY(load_head(parts.engine, directory));
   std::vector<Kept> doomed;
   uint64_t next = UINT64_MAX;
-  for (Table table : {Table::version, Table::interrupted}) {
+  for (Table table : kExpiring) {
     std::vector<Kept> kept = TRY(list_kept(parts.engine, table, directory));
     for (size_t i = 0; i < kept.size(); ++i) {
-      const uint64_t seconds = all ? 0 : lifetime(policy, kept.size() - 1 - i);
+      const uint64_t seconds = all ? 0 : lifetime(table, policy, kept.size() - 1 - i);
       if (seconds > 0 && seconds_between(kept[i].time, now) < static_cast<double>(seconds)) {
         next = std::min(next, kept[i].time.seconds + seconds + 1);
       } else {
@@ -70,8 +57,11 @@ Result<std::vector<Kept>> review(Parts& parts, InodeId directory, const Policy& 
       }
     }
   }
-  if (!all && TRY(spare_protected(parts, directory, doomed))) {
-    next = std::min(next, now.seconds + kProtectedReviewInterval);
+  // A version that is spared is looked at ever more seldom, since most saves end soon.
+  double age = kProtectedReviewInterval;
+  for (const Kept& kept : doomed) age = std::min(age, seconds_between(kept.time, now));
+  if (!all && TRY(spare_protected(parts, directory, doomed, false))) {
+    next = std::min(next, now.seconds + static_cast<uint64_t>(std::max(age, 0.0)) + 1);
   }
   if (dry_run || (doomed.empty() && seen.review_at == 0)) return doomed;
   TRY(parts.engine.transact([&](kv::Transaction& transaction) -> Status {
@@ -87,11 +77,11 @@ Result<std::vector<Kept>> review(Parts& parts, InodeId directory, const Policy& 
   return doomed;
 }
 
-Result<bool> evict_oldest(Parts& parts) {
+Result<bool> evict_oldest(Parts& parts, std::initializer_list<Table> tables) {
   constexpr size_t kMaxCandidates = 4096;
   std::multimap<Timestamp, Kept> oldest;
   size_t total = 0;
-  for (Table table : {Table::version, Table::interrupted}) {
+  for (Table table : tables) {
     TRY(for_each_kept(parts.engine, table, [&](Kept kept) -> Status {
       ++total;
       const Timestamp time = kept.time;
@@ -111,7 +101,7 @@ Result<bool> evict_oldest(Parts& parts) {
       directories.insert(next->second.directory);
       doomed.push_back(next->second);
     }
-    for (InodeId directory : directories) TRY(spare_protected(parts, directory, doomed));
+    for (InodeId directory : directories) TRY(spare_protected(parts, directory, doomed, true));
     if (doomed.empty()) continue;
     TRY(parts.engine.transact([&](kv::Transaction& transaction) -> Status {
       for (const Kept& kept : doomed) TRY(drop_kept(transaction, kept));
@@ -123,7 +113,7 @@ Result<bool> evict_oldest(Parts& parts) {
 }
 
 Status drop_all_but_snapshots(kv::Transaction& transaction, InodeId directory) {
-  for (Table table : {Table::version, Table::interrupted}) {
+  for (Table table : kExpiring) {
     for (const Kept& kept : TRY(list_kept(transaction, table, directory))) {
       TRY(drop_kept(transaction, kept));
     }

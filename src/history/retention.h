@@ -1,7 +1,7 @@
 #pragma once
 
-#include "parts.h"
-#include "records.h"
+#include "ckptfs/history/parts.h"
+#include "ckptfs/history/records.h"
 
 // Which versions and interrupted files go, and when.
 namespace ckptfs::history {
@@ -16,8 +16,8 @@ inline bool will_last(const Kept& version, const Policy& policy, Timestamp now) 
 Result<std::vector<Kept>> review(Parts& parts, InodeId directory, const Policy& policy, bool all,
                                  bool dry_run);
 
-// Drops the oldest in the store, whatever their policies. False if only protected ones are left.
-Result<bool> evict_oldest(Parts& parts);
+// Drops the oldest of these tables, whatever their policies. False if only needed ones are left.
+Result<bool> evict_oldest(Parts& parts, std::initializer_list<kv::Table> tables);
 
 // For a directory that has been removed.
 Status drop_all_but_snapshots(kv::Transaction& transaction, InodeId directory);

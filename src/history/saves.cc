@@ -1,10 +1,10 @@
-#include "saves.h"
+#include "ckptfs/history/saves.h"
 
+#include "ckptfs/conventions/convention.h"
+#include "ckptfs/conventions/lineage.h"
 #include "ckptfs/fs/depth.h"
 #include "ckptfs/fs/walk.h"
 #include "ckptfs/kv/tables.h"
-#include "ckptfs/layout/lineage.h"
-#include "ckptfs/layout/names.h"
 
 namespace ckptfs::history {
 namespace {
@@ -15,7 +15,8 @@ constexpr size_t kEntriesPerTransaction = 512;
 
 bool is_worth_pairing(const fs::Inode& file) {
   return file.is_file() && file.size >= 64 * kKiB && !file.unfinished &&
-         (may_hold_tensors(file) || (file.size >= kMiB && !layout::is_log_name(file.place.name)));
+         (may_hold_tensors(file) ||
+          (file.size >= kMiB && conventions::kind_of(file.place.name) != conventions::Kind::log));
 }
 
 std::string save_key(uint64_t series, ContentId content) {
@@ -43,13 +44,13 @@ Result<std::vector<Save>> saves_in(kv::Reader& reader, const kv::Range& range, s
 }
 
 Status find_bundle_index(kv::Reader& reader, const fs::Place& place, Save& save) {
-  const std::optional<std::string> prefix = layout::tensorflow_prefix(place.name);
-  if (!prefix) return {};
-  const auto shard = layout::numbering_of(place.name.substr(prefix->size())).order;
-  const auto index = TRY(live_entry(reader, {place.directory, *prefix + ".index"}));
-  if (shard.empty() || !index) return {};
+  const std::string prefix = conventions::load_name(place.name);
+  const std::optional<conventions::Part> shard = conventions::part_of(place.name);
+  if (prefix == place.name || !shard) return {};
+  const auto index = TRY(live_entry(reader, {place.directory, prefix + ".index"}));
+  if (!index) return {};
   save.index = index->inode.content;
-  save.shard = shard.front();
+  save.shard = shard->number;
   return {};
 }
 
@@ -82,7 +83,7 @@ Result<bool> note_save(kv::Transaction& transaction, Ancestry& ancestry, const f
   std::optional<Path> path = TRY(ancestry.path(fs::kRoot, file.place.directory));
   if (!path) return false;
   path->push_back(file.place.name);
-  const std::optional<layout::Lineage> lineage = layout::lineage_of(*path);
+  const std::optional<conventions::Lineage> lineage = conventions::lineage_of(*path);
   if (!lineage) return false;
   Save save{fast_hash(bytes_of(lineage->series)), file.content, lineage->numbers};
   const std::string key = save_key(save.series, save.content);

@@ -1,8 +1,7 @@
 #include "settling.h"
 
-#include "ckptfs/base/impatience.h"
+#include "ckptfs/conventions/names.h"
 #include "retention.h"
-#include "survey.h"
 
 namespace ckptfs::history {
 namespace {
@@ -45,28 +44,14 @@ Result<bool> is_held(Parts& parts, Ancestry& ancestry, const fs::Inode& file, Lo
   return false;
 }
 
-// Whether the directory is a checkpoint with tensors that no version has yet.
-Result<bool> is_unversioned_checkpoint(Parts& parts, InodeId directory) {
-  const auto changed = TRY(fs::find_changed_directory(parts.engine, directory));
-  if (!changed || !changed->has_new_tensors) return false;
-  const Impatience no_downloads;  // A save is waiting.
-  Result<Survey> surveyed = survey(parts, TRY(live_entry(parts.engine, directory)));
-  if (surveyed.is(Errc::unavailable)) return true;
-  const Survey found = TRY(std::move(surveyed));
-  if (found.is_itself_one()) return found.checkpoints[0].state == State::complete;
-  // So that deleting many files here does not survey it for each.
-  TRY(parts.engine.transact([&](kv::Transaction& transaction) -> Status {
-    if (auto now = TRY(fs::find_changed_directory(transaction, directory))) {
-      now->has_new_tensors = false;
-      fs::save_changed_directory(transaction, *now);
-    }
-    return {};
-  }));
-  return false;
+// An `rm -r` of a checkpoint that has no version yet may begin with its small files.
+Result<bool> lies_beside_new_tensors(kv::Reader& reader, const fs::Inode& file) {
+  if (file.size == 0 || file.unfinished || conventions::final_name(file.place.name)) return false;
+  const auto changed = TRY(fs::find_changed_directory(reader, file.place.directory));
+  return changed && changed->has_new_tensors;
 }
 
-}  // namespace
-
+// The directories in or below which something other than a log has changed in the last moments.
 Result<std::set<InodeId>> busy_directories(Parts& parts, Ancestry& ancestry,
                                            const std::vector<fs::ChangedDirectory>& changed) {
   const Timestamp now = parts.settings.clock();
@@ -90,11 +75,14 @@ Result<std::set<InodeId>> busy_directories(Parts& parts, Ancestry& ancestry,
   return busy;
 }
 
-Result<Settled> cut_settled(Parts& parts) {
+}  // namespace
+
+Result<bool> cut_settled(Parts& parts) {
   Ancestry ancestry(parts.engine);
   const Timestamp now = parts.settings.clock();
   const auto changed = TRY(fs::changed_directories(parts.engine, kMaxChangedDirectories));
-  Settled settled{.busy = TRY(busy_directories(parts, ancestry, changed))};
+  const std::set<InodeId> busy = TRY(busy_directories(parts, ancestry, changed));
+  bool more_to_come = false;
   std::set<InodeId> nearly_settled;
   for (const fs::ChangedDirectory& directory : changed) {
     const double quiet = age(directory.last_change, now);
@@ -107,9 +95,8 @@ Result<Settled> cut_settled(Parts& parts) {
   for (const fs::ChangedDirectory& directory : changed) {
     if (only_logs(directory)) continue;
     const bool in_grace = age(directory.last_change, now) < kSettleSeconds + kGraceSeconds;
-    if (settled.busy.contains(directory.id) ||
-        (in_grace && TRY(about_to_settle.contain(directory.id)))) {
-      settled.more_to_come = true;
+    if (busy.contains(directory.id) || (in_grace && TRY(about_to_settle.contain(directory.id)))) {
+      more_to_come = true;
     } else {
       wanted.versioned.insert(directory.id);
     }
@@ -121,7 +108,7 @@ Result<Settled> cut_settled(Parts& parts) {
     if (TRY(versioned.contain(directory.id))) wanted.heads_only.insert(directory.id);
   }
   TRY(cut(parts, wanted));
-  return settled;
+  return more_to_come;
 }
 
 Status cut_before_loss(Parts& parts, const fs::Inode& file, Loss loss) {
@@ -130,7 +117,7 @@ Status cut_before_loss(Parts& parts, const fs::Inode& file, Loss loss) {
   const bool matters = file.size >= kWorthAVersion || (file.size > 0 && may_hold_tensors(file));
   Ancestry ancestry(parts.engine);
   if (matters ? TRY(is_held(parts, ancestry, file, loss))
-              : file.unfinished || !TRY(is_unversioned_checkpoint(parts, directory))) {
+              : loss != Loss::deletion || !TRY(lies_beside_new_tensors(parts.engine, file))) {
     return {};
   }
   if (TRY(ancestry.policy(directory)).keeps_nothing()) return {};

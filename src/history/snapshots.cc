@@ -1,6 +1,6 @@
 #include "ckptfs/base/units.h"
-#include "subject.h"
-#include "versioning.h"
+#include "ckptfs/history/subject.h"
+#include "ckptfs/history/versioning.h"
 
 namespace ckptfs::history {
 namespace {

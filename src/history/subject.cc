@@ -1,10 +1,10 @@
-#include "subject.h"
+#include "ckptfs/history/subject.h"
 
 #include <algorithm>
 #include <charconv>
 
-#include "ancestry.h"
 #include "ckptfs/base/units.h"
+#include "ckptfs/history/ancestry.h"
 
 namespace ckptfs::history {
 

@@ -1,10 +1,10 @@
-#include "tree.h"
+#include "ckptfs/history/tree.h"
 
 #include <algorithm>
 #include <map>
 
 #include "ckptfs/base/units.h"
-#include "nodes.h"
+#include "ckptfs/history/nodes.h"
 
 namespace ckptfs::history {
 namespace {
@@ -136,18 +136,45 @@ Result<std::optional<Entry>> child_of(kv::Reader& reader, const Entry& directory
                         : find_in(reader, directory.tree, name);
 }
 
-Result<std::vector<Entry>> children_of(kv::Reader& reader, const Entry& directory) {
-  std::vector<Entry> children;
-  if (!directory.live) {
-    children = TRY(list_in(reader, directory.tree, 0, SIZE_MAX));
-  } else if (directory.inode.entries > 0) {
-    for (auto& found : TRY(fs::list_entries(reader, directory.inode.id, 0, SIZE_MAX))) {
-      Result<Entry> child = live_entry(reader, found.id);
-      if (child.is(Errc::not_found)) continue;
-      children.push_back(TRY(std::move(child)));
-      children.back().inode.place = {directory.inode.id, std::move(found.name)};
+Status for_each_child(kv::Reader& reader, const Entry& directory,
+                      const std::function<void(Entry)>& visit) {
+  constexpr size_t kBatch = 4096;
+  const InodeId id = directory.inode.id;
+  for (uint64_t cookie = 0, count = kBatch; count == kBatch && child_count(directory) > 0;) {
+    if (!directory.live) {
+      std::vector<Entry> batch = TRY(list_in(reader, directory.tree, cookie, kBatch));
+      count = batch.size();
+      if (count > 0) cookie = fs::cookie_of(batch.back().name());
+      for (Entry& child : batch) visit(std::move(child));
+      continue;
+    }
+    std::vector<fs::DirectoryEntry> batch = TRY(fs::list_entries(reader, id, cookie, kBatch));
+    count = batch.size();
+    if (count > 0) cookie = batch.back().cookie;
+    for (fs::DirectoryEntry& found : batch) {
+      Result<Entry> loaded = live_entry(reader, found.id);
+      if (loaded.is(Errc::not_found)) continue;
+      Entry child = TRY(std::move(loaded));
+      child.inode.place = {id, std::move(found.name)};
+      visit(std::move(child));
     }
   }
+  return {};
+}
+
+Result<std::optional<Entry>> entry_at(kv::Reader& reader, const Entry& directory,
+                                      std::string_view path) {
+  std::optional<Entry> entry = directory;
+  for (const std::string& name : TRY(split_path(path))) {
+    if (entry) entry = TRY(child_of(reader, *entry, name));
+  }
+  return entry;
+}
+
+Result<std::vector<Entry>> children_of(kv::Reader& reader, const Entry& directory) {
+  std::vector<Entry> children;
+  TRY(for_each_child(reader, directory,
+                     [&](Entry child) { children.push_back(std::move(child)); }));
   std::sort(children.begin(), children.end(), [](auto& a, auto& b) { return a.name() < b.name(); });
   return children;
 }

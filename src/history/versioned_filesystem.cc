@@ -57,6 +57,8 @@ class VersionedFilesystem final : public fs::Filesystem {
     return TRY(views_.entry(id)).inode.symlink_target;
   }
 
+  void before_listing() override { live_.before_listing(); }
+
   Result<std::vector<fs::DirectoryEntry>> list(InodeId id, uint64_t cookie, size_t limit) override {
     return Views::is_view(id) ? views_.list(id, cookie, limit) : live_.list(id, cookie, limit);
   }
@@ -72,9 +74,7 @@ class VersionedFilesystem final : public fs::Filesystem {
   Result<Attributes> make(const Caller& caller, const Place& place,
                           const fs::NewNode& node) override {
     TRY(writable(place));
-    Attributes made = TRY(live_.make(caller, place, node));
-    parts_.writers.note(caller.thread, made.id);
-    return made;
+    return live_.make(caller, place, node);
   }
 
   Result<Attributes> link(InodeId id, const Place& place) override {
@@ -83,10 +83,10 @@ class VersionedFilesystem final : public fs::Filesystem {
     return live_.link(id, place);
   }
 
-  Status unlink(const Place& place) override {
+  Status unlink(const Caller& caller, const Place& place) override {
     TRY(writable(place));
     keep_name(place, Loss::deletion);
-    return live_.unlink(place);
+    return live_.unlink(caller, place);
   }
 
   Status remove_directory(const Place& place) override {
@@ -94,11 +94,12 @@ class VersionedFilesystem final : public fs::Filesystem {
     return live_.remove_directory(place);
   }
 
-  Status rename(const Place& from, const Place& to, fs::RenameMode mode) override {
+  Status rename(const Caller& caller, const Place& from, const Place& to,
+                fs::RenameMode mode) override {
     TRY(writable(from));
     TRY(writable(to));
     if (mode == fs::RenameMode::replace) keep_name(to, Loss::replacement);
-    TRY(live_.rename(from, to, mode));
+    TRY(live_.rename(caller, from, to, mode));
     note_if_directory(to);
     if (mode == fs::RenameMode::exchange) note_if_directory(from);
     return {};
@@ -111,16 +112,13 @@ class VersionedFilesystem final : public fs::Filesystem {
 
   Result<fs::Opened> create(const Caller& caller, const Place& place, mode_t permissions) override {
     TRY(writable(place));
-    fs::Opened opened = TRY(live_.create(caller, place, permissions));
-    parts_.writers.note(caller.thread, opened.attributes.id);
-    return opened;
+    return live_.create(caller, place, permissions);
   }
 
   Result<fs::Opened> open(const Caller& caller, InodeId id, fs::OpenFlags flags) override {
     if (flags.write || flags.truncate) {
       TRY(writable(id));
       if (flags.truncate || !flags.append) keep(id, Loss::bytes);
-      parts_.writers.note(caller.thread, id);
     }
     if (!Views::is_view(id)) return live_.open(caller, id, flags);
     const store::ContentPtr content =

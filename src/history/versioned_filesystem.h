@@ -1,6 +1,6 @@
 #pragma once
 
-#include "parts.h"
+#include "ckptfs/history/parts.h"
 
 namespace ckptfs::history {
 

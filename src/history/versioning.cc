@@ -1,8 +1,8 @@
-#include "versioning.h"
+#include "ckptfs/history/versioning.h"
 
-#include "ancestry.h"
 #include "ckptfs/fs/depth.h"
-#include "nodes.h"
+#include "ckptfs/history/ancestry.h"
+#include "ckptfs/history/nodes.h"
 #include "retention.h"
 
 namespace ckptfs::history {
@@ -77,11 +77,11 @@ struct Versioner {
   Timestamp now;
   std::optional<std::vector<InodeId>> excluded;
 
-  // The number of the version that holds the head, and whether it is new.
-  Result<std::pair<uint64_t, bool>> add_version(kv::Transaction& transaction, InodeId directory) {
+  // The number of the version that holds the head. Zero if the directory keeps none.
+  Result<uint64_t> add_version(kv::Transaction& transaction, InodeId directory) {
     if (!TRY(ancestry.is_live(directory)) || TRY(ancestry.depth(directory)) > fs::kMaxDepth ||
         TRY(ancestry.policy(directory)).keeps_nothing()) {
-      return std::pair(uint64_t{0}, false);
+      return 0;
     }
     Head head = TRY(load_head(transaction, directory));
     const std::optional<Kept> newest = TRY(newest_version(transaction, directory));
@@ -106,12 +106,12 @@ struct Versioner {
     if (newest && newest->source == head.tree.id && totals(newest->root.tree) == totals(tree) &&
         (routine || will_last(*newest, TRY(ancestry.policy(directory)), now))) {
       TRY(discard(transaction, tree));
-      return std::pair(newest->number, false);
+      return newest->number;
     }
     TRY(add_kept(transaction, version));
     set_review(transaction, directory, head, kReviewAtOnce);
     save_head(transaction, directory, head);
-    return std::pair(version.number, true);
+    return version.number;
   }
 };
 
@@ -150,14 +150,6 @@ fs::ChangeKind kind_for_parent(bool versioned) {
   return versioned ? fs::ChangeKind::ordinary : fs::ChangeKind::log;
 }
 
-// Whatever the reason for a version, it empties the journal, and nothing else would tell healing.
-void watch_for_healing(Parts& parts, InodeId directory, const Versioner& versioner) {
-  Lock lock(parts.mutex);
-  Parts::Watch& watch = parts.watched[directory];
-  watch.awaited.clear();
-  if (versioner.reason != Reason::settled) watch.busy_at = versioner.now;
-}
-
 }  // namespace
 
 Status cut(Parts& parts, const Cut& wanted) {
@@ -166,16 +158,14 @@ Status cut(Parts& parts, const Cut& wanted) {
     const InodeId directory = step.first;
     for (std::optional<std::string> next = ""; next;) {
       const std::string start = *next;
-      bool added = false;
       TRY(parts.engine.transact([&](kv::Transaction& transaction) -> Status {
         next = TRY(absorb(parts, transaction, directory, start, kNamesPerTransaction,
                           kind_for_parent(step.second)));
         const Result<fs::Inode> inode = fs::load_inode(transaction, directory);
         if (next || !step.second || !inode || inode->names == 0) return {};
-        added = TRY(versioner.add_version(transaction, directory)).second;
+        TRY(versioner.add_version(transaction, directory));
         return {};
       }));
-      if (added) watch_for_healing(parts, directory, versioner);
     }
   }
   return {};
@@ -207,8 +197,7 @@ Result<Captured> capture(Parts& parts, kv::Transaction& transaction, InodeId dir
   Captured captured{TRY(live_entry(transaction, directory))};
   for (const auto& [id, versioned] : TRY(order_of(wanted, directory, versioner.ancestry))) {
     TRY(absorb(parts, transaction, id, "", SIZE_MAX, kind_for_parent(versioned)));
-    const uint64_t version = versioned ? TRY(versioner.add_version(transaction, id)).first : 0;
-    if (versioned) watch_for_healing(parts, id, versioner);
+    const uint64_t version = versioned ? TRY(versioner.add_version(transaction, id)) : 0;
     if (id == directory) captured.version = version;
   }
   captured.root.live = false;

@@ -1,11 +1,11 @@
 // The commands that list versions and say which are kept.
 
-#include "ancestry.h"
 #include "ckptfs/fs/depth.h"
 #include "ckptfs/fs/walk.h"
+#include "ckptfs/history/ancestry.h"
+#include "ckptfs/history/subject.h"
+#include "ckptfs/history/versioning.h"
 #include "retention.h"
-#include "subject.h"
-#include "versioning.h"
 
 namespace ckptfs::history {
 namespace {
@@ -96,10 +96,6 @@ Result<PolicyReport> set_policy(const Request& request, const PolicyFields& fiel
   }));
   if (!changes || request.dry_run) return report;
   TRY(schedule_reviews(parts, directory.id));
-  if (report.effective.auto_heal) {
-    Lock lock(parts.mutex);
-    parts.watched[directory.id] = {.recursive = true};
-  }
   TRY(parts.engine.sync());
   return report;
 }

@@ -1,10 +1,10 @@
-#include "views.h"
+#include "ckptfs/history/views.h"
 
 #include <algorithm>
 
-#include "access.h"
-#include "records.h"
-#include "tree.h"
+#include "ckptfs/history/access.h"
+#include "ckptfs/history/records.h"
+#include "ckptfs/history/tree.h"
 
 namespace ckptfs::history {
 namespace {
@@ -39,10 +39,12 @@ Result<std::vector<Views::View>> Views::folder_contents(const View& folder) {
     return std::vector{
         make_view(folder.id, Kind::versions, folder_entry(directory, "versions")),
         make_view(folder.id, Kind::snapshots, folder_entry(directory, "snapshots")),
-        make_view(folder.id, Kind::interrupted, folder_entry(directory, "interrupted"))};
+        make_view(folder.id, Kind::interrupted, folder_entry(directory, "interrupted")),
+        make_view(folder.id, Kind::healed, folder_entry(directory, "healed"))};
   }
   const kv::Table table = folder.kind == Kind::versions    ? kv::Table::version
                           : folder.kind == Kind::snapshots ? kv::Table::snapshot
+                          : folder.kind == Kind::healed    ? kv::Table::set_aside
                                                            : kv::Table::interrupted;
   std::vector<View> views;
   Timestamp newest;

@@ -21,8 +21,6 @@ layout_dep = declare_dependency(
     'judge/tensorflow_index.cc',
     'judge/torch.cc',
     'judge/zip.cc',
-    'lineage.cc',
-    'names.cc',
     'npy.cc',
     'npz.cc',
     'numpy_types.cc',

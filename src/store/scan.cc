@@ -12,4 +12,11 @@ Result<layout::Scanner> scan(Draft& bytes) {
   return scanner;
 }
 
+Result<layout::Judgement> judge(Draft& bytes, std::string_view name, uint64_t writers) {
+  const auto read = [&](uint64_t offset, size_t length) -> Result<std::string> {
+    return joined(TRY(bytes.read(offset, length)));
+  };
+  return layout::judge({name, bytes.size(), bytes.data_bytes(), writers, read});
+}
+
 }  // namespace ckptfs::store

@@ -12,8 +12,8 @@ using ::testing::IsSubstring;
 class ServerTest : public VolumeTest {
  protected:
   std::string ask(const std::string& request, const fs::Caller& caller = {.uid = ::geteuid()}) {
-    history::History history(*volume_, {.background = false});
-    control::Server server(*volume_, history);
+    checkpoints::Checkpoints checkpoints(*volume_, {.background = false}, false);
+    control::Server server(*volume_, checkpoints);
     const auto conversation = must(server.start(caller, fs::kRoot, request));
     std::string reply;
     for (fuse::ControlPacket packet; packet.state != fuse::ControlPacket::last;) {
@@ -61,8 +61,8 @@ TEST_F(ServerTest, ALongReplyArrivesInPartsWithItsListCut) {
 }
 
 TEST_F(ServerTest, ConversationsAreBounded) {
-  history::History history(*volume_, {.background = false});
-  control::Server server(*volume_, history);
+  checkpoints::Checkpoints checkpoints(*volume_, {.background = false}, false);
+  control::Server server(*volume_, checkpoints);
   std::vector<std::unique_ptr<fuse::Conversation>> held(control::Server::kMaxConversations);
   for (auto& conversation : held) conversation = must(server.start({}, fs::kRoot, ""));
   EXPECT_TRUE(fails_with(server.start({}, fs::kRoot, ""), Errc::busy));

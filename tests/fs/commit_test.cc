@@ -24,7 +24,7 @@ TEST_F(CommitTest, AMarkerNeverOutlivesTheFileClosedBeforeIt) {
   });
   save("new", random_bytes(kMiB, 1));
   save("latest", "new");
-  must(tree().unlink(place_of("old")));
+  must(tree().unlink({}, place_of("old")));
   gate.wait_until_reached();
   crash();
   gate.open();
@@ -58,7 +58,7 @@ TEST_F(CommitTest, ARenameBeforeTheCloseCarriesTheBytes) {
   const auto writer = start_writing("tmp");
   must(writer->resize(kWriter, 5));
   write(*writer, 0, "bytes");
-  must(tree().rename(place_of("tmp"), place_of("model"), fs::RenameMode::replace));
+  must(tree().rename({}, place_of("tmp"), place_of("model"), fs::RenameMode::replace));
   must(tree().sync());
   crash();
   EXPECT_EQ(load("model"), "bytes");
@@ -105,7 +105,7 @@ TEST_F(CommitTest, WhatAKilledWriterLeavesIsMarkedEvenIfRenamedAtOnce) {
   write(*writer, 0, random_bytes(2 * kMiB, 1));
   processes_.killed = kWriter.thread;
   must(writer->flush(kWriter));
-  must(tree().rename(place_of("model"), place_of("moved"), fs::RenameMode::replace));
+  must(tree().rename({}, place_of("model"), place_of("moved"), fs::RenameMode::replace));
   must(writer->release());
   EXPECT_TRUE(record("moved").unfinished);
   EXPECT_EQ(stat("moved").size, 2 * kMiB);

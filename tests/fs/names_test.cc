@@ -12,7 +12,7 @@ class NamesTest : public VolumeTest {
  protected:
   Status rename(const std::string& from, const std::string& to,
                 RenameMode mode = RenameMode::replace) {
-    return tree().rename(place_of(from), place_of(to), mode);
+    return tree().rename({}, place_of(from), place_of(to), mode);
   }
 };
 
@@ -105,7 +105,7 @@ TEST_F(NamesTest, ACrashLeavesNoNamelessInodeAndNoIdIsUsedAgain) {
   save("file", "bytes");
   const InodeId id = id_of("file");
   tree().remember(id);
-  must(tree().unlink(place_of("file")));
+  must(tree().unlink({}, place_of("file")));
   must(tree().sync());
   crash();
   EXPECT_TRUE(fails_with(tree().attributes(id), Errc::not_found));
@@ -139,7 +139,7 @@ TEST_F(NamesTest, ExtendedAttributesAreBoundedAndGoWithTheirInode) {
   EXPECT_TRUE(fails_with(tree().remove_xattr(id, "user.c"), Errc::no_attribute));
   EXPECT_TRUE(fails_with(tree().get_xattr(id, "system.posix_acl_access"), Errc::unsupported));
   EXPECT_EQ(must(tree().list_xattrs(id)), (std::vector<std::string>{"user.a", "user.b"}));
-  must(tree().unlink(place_of("file")));
+  must(tree().unlink({}, place_of("file")));
   collect();
   EXPECT_TRUE(must(tree().list_xattrs(id)).empty());
 }

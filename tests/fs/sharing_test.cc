@@ -182,7 +182,7 @@ TEST_F(SharingTest, WhatAnotherMountHasOpenIsNotCollected) {
   const std::string bytes = random_bytes(3 * kMiB, 1);
   save("file", bytes);
   auto reader = open_there("file");
-  must(files().unlink(place_of("file")));
+  must(files().unlink({}, place_of("file")));
   EXPECT_EQ(collect().removed_packs, 0U);
   EXPECT_TRUE(read_all(reader->bytes()) == bytes);
   reader.reset();
@@ -201,7 +201,7 @@ TEST_F(SharingTest, ADuplicateThatAnotherMountHasFoundIsNotCollected) {
   write(*handle, 0, bytes);
   std::jthread closer([&] { close(std::move(handle)); });
   found.wait_until_reached();
-  must(files().unlink(place_of("old")));
+  must(files().unlink({}, place_of("old")));
   EXPECT_EQ(collect().removed_packs, 0U);
   found.open();
   closer.join();
@@ -211,7 +211,7 @@ TEST_F(SharingTest, ADuplicateThatAnotherMountHasFoundIsNotCollected) {
 TEST_F(SharingTest, AChunkThatIsFoundAfterTheRollCallIsStoredAgain) {
   const std::string bytes = random_bytes(20 * kMiB, 1);
   save("old", bytes);
-  must(files().unlink(place_of("old")));
+  must(files().unlink({}, place_of("old")));
   auto handle = there([&] { return start_writing("new"); });
   std::atomic<bool> once = false;
   store::set_fault_hook([&](store::FaultPoint point) {

@@ -41,7 +41,7 @@ std::string with_hex(std::string_view line) {
 }
 
 Json ask(const Client& client, InodeId directory, const std::string& request) {
-  control::Server server(sample().volume(), sample().history(), client.read_only);
+  control::Server server(sample().volume(), sample().checkpoints(), client.read_only);
   const fs::Caller caller = client.stranger ? kStranger : fs::Caller();
   const auto conversation = must(server.start(caller, directory, request));
   std::string text;
@@ -57,7 +57,7 @@ Json ask(const Client& client, InodeId directory, const std::string& request) {
 
 Result<Json> run_unmounted(const Json& request) {
   Progress progress;
-  return control::run_command({sample().volume(), sample().history(), {}, fs::kRoot, progress},
+  return control::run_command({sample().volume(), sample().checkpoints(), {}, fs::kRoot, progress},
                               request);
 }
 
@@ -180,7 +180,9 @@ Seeds seeds() {
       R"(1{"command":"restore","below":<gone>,"from":<best>})",
       R"(1{"command":"restore","from":<best>,"only":<step-1>,)" + target + "}",
       R"(6{"command":"clone","below":<twin>,)" + target + "}",
-      R"(1{"command":"latest"})",
+      R"(1{"command":"latest","pattern":<step-*>})",
+      R"(0{"command":"ls"})",
+      R"(1{"command":"heal","undo":1})",
       R"(1{"command":"heal","dry_run":false})"};
   const std::vector<Json> wrong = {nullptr, -1, 1e99, UINT64_MAX, "2e2e", true, {1}, {{"a", 1}}};
   Seeds all;

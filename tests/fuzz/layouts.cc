@@ -6,8 +6,6 @@
 #include "ckptfs/layout/bundle.h"
 #include "ckptfs/layout/endings.h"
 #include "ckptfs/layout/judge.h"
-#include "ckptfs/layout/lineage.h"
-#include "ckptfs/layout/names.h"
 #include "target.h"
 
 namespace ckptfs::fuzz {
@@ -16,7 +14,7 @@ namespace {
 using layout::Scanner;
 using layout::Tensor;
 
-enum Mode : uint8_t { kFile, kHeaders, kBundle, kEnding, kPath, kModes };
+enum Mode : uint8_t { kFile, kHeaders, kBundle, kEnding, kModes };
 
 // Returns where the last one ends.
 uint64_t check_tensors(std::span<const Tensor> tensors, uint64_t end) {
@@ -115,42 +113,6 @@ void check_ending(std::string_view name, std::string_view file, size_t split) {
         (layout::looks_like_text(first) && layout::looks_like_text(second)));
 }
 
-void check_name(std::string_view name) {
-  using namespace layout;
-  if (const auto final = final_name(name)) {
-    CHECK(final->size() < name.size() && name.find(*final) != name.npos);
-  }
-  const auto shared = name_without_part(name);
-  CHECK(!shared || shared->size() <= name.size());
-  CHECK(shared || !part_count(name));
-  CHECK(shared || !writer_count(name));
-  CHECK(part_count(name) || !is_data_set_name(name));
-  if (const auto prefix = tensorflow_prefix(name)) CHECK(name.starts_with(*prefix + "."));
-  if (const auto ranked = ranked_name(name)) {
-    CHECK(name.ends_with(fmt::format("-{}.pt", ranked->rank)) && has_tensor_extension(name));
-  }
-  const Numbering numbering = numbering_of(name);
-  CHECK(std::ranges::count(numbering.series, '#') >= std::ssize(numbering.order));
-  CHECK(!is_step_name(name) || (!numbering.order.empty() && !is_run_name(name)));
-  CHECK(!ends_in_number(name) || (name.back() >= '0' && name.back() <= '9'));
-  for (const auto test :
-       {has_tensor_extension, is_companion_name, is_log_name, is_pointer_name, is_random_name}) {
-    CHECK(!test(name) || !name.empty());
-  }
-}
-
-void check_path(std::string_view rest) {
-  std::vector<std::string> path;
-  while (!rest.empty() && path.size() < 8) {
-    path.emplace_back(rest.substr(0, std::min<size_t>(rest.find('/'), 255)));
-    rest.remove_prefix(std::min(rest.size(), path.back().size() + 1));
-    check_name(text_of(exact(path.back())));
-  }
-  const std::optional<layout::Lineage> lineage = layout::lineage_of(path);
-  CHECK(lineage.has_value() == (!path.empty() && !layout::final_of(path.back()).empty()));
-  CHECK(!lineage || std::ranges::count(lineage->series, '/') == std::ssize(path));
-}
-
 void run(std::string_view input) {
   WireReader in(input);
   const int mode = in.byte() % kModes;
@@ -161,8 +123,7 @@ void run(std::string_view input) {
     case kFile: return CHECK(scan_file(bytes, 1 + number) == scan_file(bytes, bytes.size()));
     case kHeaders: return check_headers(bytes);
     case kBundle: check_tensors(layout::bundle_tensors(exact(bytes), number), 0); return;
-    case kEnding: return check_ending(name, bytes, number);
-    default: return check_path(bytes);
+    default: return check_ending(name, bytes, number);
   }
 }
 
@@ -186,13 +147,6 @@ Seeds seeds() {
     for (const uint8_t shard : std::array<uint8_t, 2>{0, 1}) add(kBundle, shard, file);
   }
   add(kEnding, 9, WireWriter().text("state.json").raw(R"({"a\"]": [NaN, {"b": "\\"}]})").take());
-  for (const char* path :
-       {"run-3/tmp-checkpoint-500/model-00001-of-00002.safetensors", "layer-1-2-30-4.pt",
-        "version_0/epoch=3-step=40-loss=-0.25.ckpt", "ckpt-5_temp/part-0.data-00000-of-00002",
-        "global_step7/zero_pp_rank_0_mp_rank_00_optim_states.pt-0.2", "iter_01/__0_1.distcp",
-        "9.orbax-checkpoint-tmp-1/manifest.ocdbt", "train-00003-of-00008.h5", "tmpab_cd123.log"}) {
-    add(kPath, 0, path);
-  }
   return all;
 }
 

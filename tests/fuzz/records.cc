@@ -2,11 +2,12 @@
 
 #include "store/records.h"
 
+#include "checkpoints/last_save.h"
 #include "ckptfs/base/units.h"
 #include "ckptfs/fs/changes.h"
-#include "history/nodes.h"
-#include "history/records.h"
-#include "history/saves.h"
+#include "ckptfs/history/nodes.h"
+#include "ckptfs/history/records.h"
+#include "ckptfs/history/saves.h"
 #include "memory_engine.h"
 #include "store/format_record.h"
 #include "store/references.h"
@@ -109,6 +110,7 @@ Status copy_of_history(const kv::Entry& record, kv::Reader& in, Transaction& out
     case Table::version:
     case Table::snapshot:
     case Table::interrupted:
+    case Table::set_aside:
       return for_each_kept(in, table, [&](const Kept& kept) {
         CHECK(!describe(kept.reason).empty());
         CHECK(table == Table::snapshot || kept.listed_name().size() <= fs::kMaxNameLength);
@@ -118,6 +120,13 @@ Status copy_of_history(const kv::Entry& record, kv::Reader& in, Transaction& out
       });
     case Table::unpaired_save:
       for (const Unpaired& save : TRY(oldest_unpaired(in, kAll))) mark_unpaired(out, save);
+      break;
+    case Table::writer:
+      out.put(record.key, encode_writer(TRY(checkpoints::decode_writer(record.value))));
+      break;
+    case Table::note:
+      for (const auto& save : TRY(checkpoints::records_in(in, fs::kRoot)))
+        save_note(out, note_of(fs::kRoot, save));
       break;
     case Table::save: TRY(saves_from(in, 0, {}, kAll)); break;
     case Table::review: TRY(next_reviews(in, kAll)); break;
@@ -188,6 +197,7 @@ Status write_tree_samples(Transaction& out) {
     inode.size = inode.data_bytes = inode.entries = inode.device = kMiB;
     inode.has_tensors = inode.known_whole = type == S_IFREG;
     inode.symlink_target = "target";
+    if (type != S_IFCHR) inode.origin = {{77}, time, time, 5, 4};
     fs::save_inode(out, inode);
     fs::save_entry(out, place, inode);
     leaf.entries.push_back({inode, {{"user.a", "1"}}, {{type == S_IFDIR ? 9U : 0U}, 1, 2, 3, 4}});
@@ -207,6 +217,11 @@ Status write_tree_samples(Transaction& out) {
     TRY(history::add_kept(out, {table, fs::kRoot, 3, "gone", "best", time, history::Reason::heal,
                                 tree.id, leaf.entries[table == Table::interrupted ? 0 : 1]}));
   }
+  save_note(out,
+            checkpoints::note_of(fs::kRoot, {"step-#", 3, "step-5", false, 5, time, {77}, time}));
+  const checkpoints::Writer writer{
+      checkpoints::Writer::End::failure, time, time, 1, 2, 3, {{4}, {5}}};
+  out.put(key_of(Table::writer, fs::WriterId{77}), encode_writer(writer));
   history::Ancestry ancestry(out);
   CHECK(TRY(history::note_save(out, ancestry, leaf.entries[0].inode)));
   return history::discard(out, {{8}});

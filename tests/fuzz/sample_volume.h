@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "ckptfs/checkpoints/checkpoints.h"
 #include "ckptfs/history/admin.h"
 #include "memory_engine.h"
 #include "support/data.h"
@@ -27,7 +28,8 @@ class SampleVolume {
   }
 
   fs::Volume& volume() { return *volume_; }
-  history::History& history() { return *history_; }
+  checkpoints::Checkpoints& checkpoints() { return *checkpoints_; }
+  history::History& history() { return checkpoints_->history(); }
 
   bool has_changed() {
     must(volume_->records().sync());
@@ -36,7 +38,7 @@ class SampleVolume {
 
   void reset() {
     const std::string packs = volume_->folder().packs_path();
-    history_.reset();
+    checkpoints_.reset();
     must(fs::Volume::close(std::move(volume_)));
     std::filesystem::remove_all(packs);
     std::filesystem::copy(directory_ / "packs", packs);
@@ -50,7 +52,7 @@ class SampleVolume {
   }
 
  private:
-  fs::Filesystem& files() { return history_->filesystem(); }
+  fs::Filesystem& files() { return history().filesystem(); }
 
   void open() {
     fs::Volume::Settings settings;
@@ -65,7 +67,8 @@ class SampleVolume {
     volume_ = must(fs::Volume::open(system_disk(), std::move(folder), "open to fuzz", settings));
     // Far enough ahead for every directory to have settled, and never moving.
     const auto clock = [] { return Timestamp{4000000000}; };
-    history_ = std::make_unique<history::History>(*volume_, history::Settings{false, clock});
+    checkpoints_ = std::make_unique<checkpoints::Checkpoints>(
+        *volume_, history::Settings{false, clock}, false);
   }
 
   InodeId make(InodeId directory, const std::string& name, const fs::NewNode& node) {
@@ -82,7 +85,7 @@ class SampleVolume {
 
   void snapshot(InodeId directory) {
     Progress progress;
-    must(history::create_snapshot({*history_, {}, directory, "", progress}, "best"));
+    must(history::create_snapshot({history(), {}, directory, "", progress}, "best"));
   }
 
   void fill() {
@@ -106,7 +109,7 @@ class SampleVolume {
     const InodeId gone = make(run, "gone", {S_IFDIR | 0755});
     snapshot(gone);
     must(files().remove_directory({run, "gone"}));
-    must(history_->tick());
+    must(history().tick());
 
     // Something for `heal` to do.
     const InodeId third = make(run, "step-3", {S_IFDIR | 0755});
@@ -118,7 +121,7 @@ class SampleVolume {
   Records sample_;
   MemoryEngine* engine_ = nullptr;
   std::unique_ptr<fs::Volume> volume_;
-  std::unique_ptr<history::History> history_;
+  std::unique_ptr<checkpoints::Checkpoints> checkpoints_;
 };
 
 }  // namespace ckptfs::fuzz

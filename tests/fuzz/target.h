@@ -16,8 +16,8 @@ struct Target {
   void (*run)(std::string_view input);  // Aborts if a promise is broken. It keeps no state.
 };
 
-extern const Target layouts_target, codec_target, packs_target, records_target, control_target,
-    buckets_target, text_target;
+extern const Target layouts_target, names_target, codec_target, packs_target, records_target,
+    control_target, buckets_target, text_target;
 
 template <class T>
 T must(Result<T> result) {

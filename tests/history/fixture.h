@@ -22,15 +22,16 @@ class HistoryTest : public VolumeTest {
     return history::audit_trees(volume_->records(), audit);
   }
 
-  void attach() {
+  history::Settings history_settings() {
     const auto clock = [this] {
       Timestamp now = wall_time();
       now.seconds += skipped_seconds_;
       return now;
     };
-    history_ =
-        std::make_unique<history::History>(*volume_, history::Settings{false, clock, &processes_});
+    return {false, clock, &processes_};
   }
+
+  void attach() { history_ = std::make_shared<history::History>(*volume_, history_settings()); }
 
   // Every change so far is then old enough for its directory to settle.
   void pass(int64_t seconds = 10) {
@@ -56,7 +57,7 @@ class HistoryTest : public VolumeTest {
 
   int64_t skipped_seconds_ = 0;
   Progress progress_;
-  std::unique_ptr<history::History> history_;
+  std::shared_ptr<history::History> history_;
 };
 
 using Names = std::vector<std::string>;

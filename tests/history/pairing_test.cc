@@ -20,7 +20,7 @@ class PairingTest : public HistoryTest {
   }
 
   void move(const std::string& from, const std::string& to) {
-    must(files().rename(place_of(from), place_of(to), fs::RenameMode::replace));
+    must(files().rename({}, place_of(from), place_of(to), fs::RenameMode::replace));
   }
 
   store::ContentPtr content(const std::string& path) {
@@ -101,7 +101,7 @@ TEST_F(PairingTest, ARotatedDirectoryPairsWithOneThatWasRenamedIntoPlace) {
   const ContentId rotated = content("run/step-1/model.pt")->id();
   put("run/staging/model.pt", 1);
   pass();
-  must(files().unlink(place_of("run/step-1/model.pt")));
+  must(files().unlink({}, place_of("run/step-1/model.pt")));
   must(files().remove_directory(place_of("run/step-1")));
   move("run/staging", "run/step-2");
   collect();
@@ -122,7 +122,7 @@ TEST_F(PairingTest, ARunThatIsCopiedInOutOfOrderEndsUpInOrder) {
 TEST_F(PairingTest, TheNewestOfARerunDoesNotHangOnTheRunThatWasDeleted) {
   put("ckpt-900.pt", 1);
   must(history_->finish_deltas(progress_));
-  must(files().unlink(place_of("ckpt-900.pt")));
+  must(files().unlink({}, place_of("ckpt-900.pt")));
   put("ckpt-100.pt", 0);
   EXPECT_EQ(must(history_->finish_deltas(progress_)), 0);
 }

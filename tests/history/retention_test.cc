@@ -29,36 +29,6 @@ TEST_F(RetentionTest, ANewPolicyReachesTheVersionsThatExistBelow) {
   EXPECT_EQ(versions("run"), Names{"3"});
 }
 
-TEST_F(RetentionTest, ACheckpointWhoseVersionsHaveExpiredIsStillKeptWhenOverwritten) {
-  save("model.safetensors", model(1));
-  pass();
-  pass(8 * 86400);
-  ASSERT_EQ(versions(""), Names{});
-  save("model.safetensors", model(2).substr(0, 9000));
-  pass();
-  must(history::heal(about(""), [](const auto&) {}));
-  EXPECT_TRUE(load("model.safetensors") == model(1));
-}
-
-TEST_F(RetentionTest, TheLastGoodCheckpointOutlastsCountAgeAndPressure) {
-  must(history::set_policy(about(""), {.keep_last = 1, .keep_within = 0}, false));
-  save("model.safetensors", model(1));
-  pass();
-  for (uint64_t seed = 2; seed < 6; ++seed) {
-    save("model.safetensors", model(seed).substr(0, 9000));
-    pass(3 * 86400);
-  }
-  disk_.limit_space(kMiB, packs_path());
-  EXPECT_TRUE(eventually([&] { return store().ensure_space(0).is(Errc::no_space); }));
-  EXPECT_EQ(versions(""), Names{"1"});
-
-  disk_.limit_space(kGiB, packs_path());
-  EXPECT_TRUE(eventually([&] { return store().ensure_space(0).has_value(); }));
-  save("model.safetensors", model(9));
-  pass();
-  EXPECT_FALSE(exists(".ckptfs/versions/1"));
-}
-
 TEST_F(RetentionTest, WhenSpaceIsShortTheOldestGoFirstAndSnapshotsStay) {
   disk_.limit_space(64 * kMiB + 12 * kMiB, packs_path());
   for (uint64_t seed = 1; seed <= 12; ++seed) {
@@ -76,7 +46,7 @@ TEST_F(RetentionTest, ARemovedDirectoryLeavesNothingOnceVersionsAreGone) {
   mkdir("run");
   save("run/file", random_bytes(kMiB, 1));
   pass();
-  must(files().unlink(place_of("run/file")));
+  must(files().unlink({}, place_of("run/file")));
   must(files().remove_directory(place_of("run")));
   pass();
   pass(8 * 86400);

@@ -30,7 +30,7 @@ TEST_F(VersionsTest, EachVersionOfAGrowingAndShrinkingDirectoryStaysAsItWas) {
       if (round < 4 || step == 0) {
         save("d/" + name, now[name] = fmt::format("{} {}", round, step));
       } else if (now.erase(name) > 0) {
-        must(files().unlink(place_of("d/" + name)));
+        must(files().unlink({}, place_of("d/" + name)));
       }
     }
     pass();
@@ -86,7 +86,7 @@ TEST_F(VersionsTest, AFreshCheckpointIsVersionedBeforeItIsLost) {
   save("checkpoint-1/config.json", "{}");
   save("checkpoint-1/model.safetensors", model(1));
   for (const char* path : {"checkpoint-1/config.json", "checkpoint-1/model.safetensors"})
-    must(files().unlink(place_of(path)));
+    must(files().unlink({}, place_of(path)));
   must(files().remove_directory(place_of("checkpoint-1")));
   pass();
   EXPECT_EQ(load(".ckptfs/versions/1/checkpoint-1/config.json"), "{}");
@@ -102,7 +102,7 @@ TEST_F(VersionsTest, RemovingAnUnversionedRunCutsOneVersionWithAllOfIt) {
   pass();
   pass(8 * 86400);
   for (int step = 0; step < 5; ++step)
-    must(files().unlink(place_of(fmt::format("run/step-{}/model.safetensors", step))));
+    must(files().unlink({}, place_of(fmt::format("run/step-{}/model.safetensors", step))));
   const auto kept = must(history::list_versions(about("")));
   ASSERT_EQ(kept.size(), 1U);
   EXPECT_EQ(kept[0].files, 5U);

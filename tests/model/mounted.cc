@@ -98,7 +98,7 @@ std::vector<std::string> Mounted::delete_everything() {
   // What is in a directory comes before it.
   for (const auto& [path, bytes] :
        std::vector<Model::Tree::value_type>(model.live.rbegin(), model.live.rend())) {
-    must(bytes ? files().unlink(place_of(path)) : files().remove_directory(place_of(path)));
+    must(bytes ? files().unlink({}, place_of(path)) : files().remove_directory(place_of(path)));
   }
   must(history::prune(about_root(), true, [](const history::Listed&) {}));
   must(collect());

@@ -60,7 +60,7 @@ void Workload::change_file(const std::string& path) {
   if (choice < 5) return link(path);
   model_.live.erase(path);
   timeline_.add(model_);
-  must(store_.files().unlink(store_.place_of(path)));
+  must(store_.files().unlink({}, store_.place_of(path)));
 }
 
 std::string Workload::some_name(const char* pattern) {
@@ -134,7 +134,8 @@ void Workload::rename(const std::string& from, const std::string& to) {
   if (to == from || to.starts_with(from + "/") || model_.has_children(to)) return;
   model_.rename(from, to);
   timeline_.add(model_);
-  must(store_.files().rename(store_.place_of(from), store_.place_of(to), fs::RenameMode::replace));
+  must(store_.files().rename({}, store_.place_of(from), store_.place_of(to),
+                             fs::RenameMode::replace));
 }
 
 void Workload::link(const std::string& path) {

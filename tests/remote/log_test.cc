@@ -45,7 +45,7 @@ class LogTest : public VolumeTest {
       ++step_;
       save(fmt::format("step-{}", step_), bytes_at(step_));
       save("latest", std::to_string(step_));
-      if (step_ > 2) must(tree().unlink(place_of(fmt::format("step-{}", step_ - 2))));
+      if (step_ > 2) must(tree().unlink({}, place_of(fmt::format("step-{}", step_ - 2))));
       collect();
       if (wait) must(upload(*volume_));
     }
@@ -119,7 +119,7 @@ TEST_F(LogTest, AWriterIsFencedEvenAfterItsNextNameIsFreeAgain) {
   save("kept", bytes_at(1));
   step_until_the_log_is_cut_past(names("log/").back());
 
-  must(old->filesystem().unlink({fs::kRoot, "step-1"}));
+  must(old->filesystem().unlink({}, {fs::kRoot, "step-1"}));
   must(old->filesystem().sync());
   Progress progress;
   (void)old->store().collect(false, progress);

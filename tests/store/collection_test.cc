@@ -17,7 +17,7 @@ class CollectionTest : public VolumeTest {
     for (int i = 0; i < 40; ++i) save(std::to_string(i), piece(i));
     must(tree().sync());
     for (int i = 0; i < 40; ++i) {
-      if (i % 4 != 0) must(tree().unlink(place_of(std::to_string(i))));
+      if (i % 4 != 0) must(tree().unlink({}, place_of(std::to_string(i))));
     }
     must(tree().sync());
   }
@@ -34,7 +34,7 @@ TEST_F(CollectionTest, SpaceComesBackByItself) {
   EXPECT_TRUE(eventually([&] { return pack_bytes() < 15 * 200 * kKiB; }));
   reopen();
   expect_survivors();
-  for (int i = 0; i < 40; i += 4) must(tree().unlink(place_of(std::to_string(i))));
+  for (int i = 0; i < 40; i += 4) must(tree().unlink({}, place_of(std::to_string(i))));
   EXPECT_TRUE(eventually([&] { return pack_bytes() == 0; }));
 }
 
@@ -53,7 +53,7 @@ TEST_F(CollectionTest, AnOpenFileKeepsItsChunksUntilItIsReleased) {
   save("file", bytes);
   reopen();
   auto reader = must(tree().open(kWriter, id_of("file"), {})).handle;
-  must(tree().unlink(place_of("file")));
+  must(tree().unlink({}, place_of("file")));
   collect();
   EXPECT_TRUE(read_all(reader->bytes()) == bytes);
   reader.reset();
@@ -68,7 +68,7 @@ TEST_F(CollectionTest, AnUncommittedDuplicateKeepsTheChunksThatItFound) {
   auto writer = start_writing("new");
   write(*writer, 0, bytes);
   EXPECT_TRUE(eventually([&] { return store().activity().duplicate_bytes > 4 * kMiB; }));
-  must(tree().unlink(place_of("old")));
+  must(tree().unlink({}, place_of("old")));
   collect();
   close(std::move(writer));
   reopen();
@@ -102,7 +102,7 @@ TEST_F(CollectionTest, WritersRaceWithCollectionOverTheSameChunks) {
     save("file", piece(round % 3));
     if (round % 2 == 0) must(tree().sync());
     EXPECT_TRUE(load("file") == piece(round % 3));
-    must(tree().unlink(place_of("file")));
+    must(tree().unlink({}, place_of("file")));
   }
   done = true;
   collector.join();

@@ -126,7 +126,7 @@ TEST_F(KnownDamageTest, ACollectedContentIsNotDamaged) {
   rot(middle_);
   discover("file");
   const ContentId id = content_of("file");
-  must(tree().unlink(place_of("file")));
+  must(tree().unlink({}, place_of("file")));
   reopen();
   collect();
   EXPECT_FALSE(must(store().is_known_damaged(id)));

@@ -135,7 +135,7 @@ TEST_F(DeltaTest, DeletingInAnyOrderLeavesTheOthersAndFreesTheSpace) {
     if (seed > 0) std::shuffle(left.begin(), left.end(), std::mt19937(seed));
     while (!left.empty()) {
       for (uint64_t at_once = 0; at_once <= seed / 2; ++at_once, left.pop_back()) {
-        must(tree().unlink(place_of(std::to_string(left.back()))));
+        must(tree().unlink({}, place_of(std::to_string(left.back()))));
       }
       collect();
       expect_no_waste();
@@ -168,7 +168,7 @@ TEST_F(DeltaTest, DamageToABaseIsReportedThroughTheChainAndMendedBySavingIt) {
   }
   EXPECT_TRUE(fails_with(verify(0, true), Errc::corrupt, "is damaged"));
   EXPECT_TRUE(fails_with(verify(1, false), Errc::corrupt, "is damaged"));
-  must(tree().unlink(place_of("2")));
+  must(tree().unlink({}, place_of("2")));
   collect();
   save("2", saves_[2]);
   expect_all_exact();
@@ -205,7 +205,7 @@ TEST_F(DeltaTest, AFileThatHasACopyKeepsItsCuts) {
 
 TEST_F(DeltaTest, FreeingABaseNeverTakesSpaceThatWritesWerePromised) {
   save_chain(2, 700000);
-  must(tree().unlink(place_of("1")));
+  must(tree().unlink({}, place_of("1")));
   disk_.limit_space(30 * kMiB, volume_->folder().packs_path());
   collect();
   EXPECT_TRUE(is_delta(0));
@@ -253,7 +253,7 @@ TEST_F(DeltaTest, DeltasThatHadToWaitStopToGiveSpaceBack) {
   save("deleted", random_bytes(8 * kMiB, 1));
   must(tree().sync());
   save_steps(3, 700000);
-  must(tree().unlink(place_of("deleted")));
+  must(tree().unlink({}, place_of("deleted")));
   reduce(0, 1);
   const uint64_t before = pack_bytes();
   EXPECT_TRUE(load("2") == saves_[2]);  // Traffic to yield to.
@@ -274,7 +274,7 @@ TEST_F(DeltaTest, ReadersGetTheRightBytesWhileChainsAreRewritten) {
     for (size_t step = 1; step < 9; ++step) save(std::to_string(step), saves_[step]);
     for (size_t step = 1; step < 9; ++step) reduce(step - 1, step);
     for (size_t step : {4, 1, 8, 2, 7, 3, 6, 5}) {
-      must(tree().unlink(place_of(std::to_string(step))));
+      must(tree().unlink({}, place_of(std::to_string(step))));
       collect();
     }
   }

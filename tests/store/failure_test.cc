@@ -41,7 +41,7 @@ TEST_F(FailureTest, RepackingLeavesADamagedChunkWhereItIs) {
   reopen();
   const std::string pack = pack_paths().at(0);
   flip_byte(pack, read_file(pack).find(random_bytes(100 * kKiB, 2).substr(0, 16)));
-  must(tree().unlink(place_of("garbage")));
+  must(tree().unlink({}, place_of("garbage")));
   collect();
   EXPECT_TRUE(std::filesystem::exists(pack));
   EXPECT_TRUE(fails_with(try_read("damaged"), Errc::corrupt));
@@ -56,7 +56,7 @@ TEST_F(FailureTest, AfterAFailedSyncNothingIsCommittedOrCollected) {
   });
   const std::string newer = random_bytes(kMiB, 2);
   save("new", newer);
-  (void)tree().unlink(place_of("old"));
+  (void)tree().unlink({}, place_of("old"));
   EXPECT_TRUE(fails_with(tree().sync(), Errc::io, "the disk broke"));
   EXPECT_TRUE(fails_with(tree().create(kWriter, place_of("more"), 0644), Errc::io));
   Progress progress;
@@ -116,7 +116,7 @@ TEST_F(FailureTest, AFullDiskFailsTheWriteAndNothingAfterIt) {
   must(tree().sync());
   EXPECT_TRUE(load("big") == accepted);
 
-  must(tree().unlink(place_of("big")));
+  must(tree().unlink({}, place_of("big")));
   save("next", random_bytes(7 * kMiB, 99));  // Collects for itself.
 }
 

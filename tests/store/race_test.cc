@@ -16,7 +16,7 @@ class RaceTest : public VolumeTest {
  protected:
   RaceTest() {
     save("old", bytes_);
-    must(tree().unlink(place_of("old")));
+    must(tree().unlink({}, place_of("old")));
     must(tree().sync());
     store::set_fault_hook([this](FaultPoint point) {
       if (point == FaultPoint::chunk_hashed) hashed_ = true;

@@ -66,7 +66,7 @@ TEST_F(ReductionTest, ACopySharesChunksWithoutHashingThem) {
     EXPECT_EQ(must(copy->copy_from(kWriter, *source, 3, 0, kGiB)), bytes.size() - 3);
     close(std::move(copy));
   }
-  must(tree().unlink(place_of("source")));
+  must(tree().unlink({}, place_of("source")));
   collect();
   EXPECT_EQ(store().activity().ingested_bytes, ingested);
   reopen();

@@ -17,7 +17,6 @@ class FakeProcesses final : public fs::Processes {
   pid_t process_of(pid_t thread) override {
     return threads.contains(thread) ? threads.at(thread) : thread;
   }
-  bool is_alive(pid_t process) override { return process != killed; }
   std::vector<gid_t> groups_of(pid_t /*thread*/) override { return {}; }
   Closer examine_closer(pid_t thread) override {
     return {process_of(thread), process_of(thread) == killed};

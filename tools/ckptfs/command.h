@@ -59,6 +59,7 @@ struct Command {
   std::vector<Command> subcommands;  // Instead of the two above.
   // Adds what a config file says. A failure is misuse.
   Result<Arguments> (*complete)(const Arguments&) = nullptr;
+  Result<int> (*run_for_exit_code)(const Arguments&) = nullptr;  // Instead of `run`.
 };
 
 inline Parameter positional(std::string name, std::string help) {
@@ -82,6 +83,18 @@ inline Status validate_duration(const std::string& text) {
   return fail(Errc::invalid, "{0} needs a unit, as in {0}d, {0}h or {0}s", text);
 }
 
+inline Status validate_count(const std::string& text) {
+  if (!text.empty() && text.size() < 10 &&
+      text.find_first_not_of("0123456789") == std::string::npos)
+    return {};
+  return fail(Errc::invalid, "'{}' is not a count", printable(text));
+}
+
+inline Status validate_switch(const std::string& text) {
+  if (text == "on" || text == "off") return {};
+  return fail(Errc::invalid, "'{}' is neither on nor off", printable(text));
+}
+
 Command init_command();
 Command mount_command();
 Command umount_command();
@@ -95,6 +108,7 @@ Command snapshot_command();
 Command diff_command();
 Command restore_command();
 Command clone_command();
+Command ls_command();
 Command latest_command();
 Command heal_command();
 Command policy_command();

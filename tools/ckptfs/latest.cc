@@ -7,26 +7,47 @@
 namespace ckptfs::cli {
 namespace {
 
-Status run(const Arguments& arguments) {
-  const Json result = TRY(ask_mount(arguments["DIR"], {{"command", "latest"}}, "searching"));
+// So that a job's script can tell a new run from one that it must not start afresh.
+constexpr int kNoCheckpoint = 3;
+constexpr int kNoneComplete = 4;
+
+Result<int> run(const Arguments& arguments) {
+  Json request = {{"command", "latest"}};
+  if (arguments.has("--pattern")) request["pattern"] = bytes_field(arguments["--pattern"]);
+  const Json result = TRY(ask_mount(arguments["DIR"], request, "searching"));
+  const Json& passed_over = result["passed_over"];
+  for (const Json& one : passed_over)
+    tell(fmt::format("passing over {}, which is {}", one["path"].get<std::string>(),
+                     state_text(one)));
+  if (result["path"].is_null()) {
+    const char* const none = arguments.has("--pattern")
+                                 ? "no checkpoint in or below that directory matches the pattern"
+                                 : "there is no checkpoint in or below that directory";
+    tell(passed_over.empty() ? none : "no checkpoint there is complete; see ckptfs heal --dry-run");
+    return passed_over.empty() ? kNoCheckpoint : kNoneComplete;
+  }
   std::filesystem::path path = arguments["DIR"];
   if (const std::string below = from_hex(result["path"].get<std::string>()); !below.empty())
     path /= below;
   if (arguments.has("--json")) {
-    print_result(arguments, {{"path", as_utf8(path.string())}}, nullptr);
+    print_result(arguments, {{"path", as_utf8(path.string())}, {"passed_over", passed_over}},
+                 nullptr);
   } else {
     fmt::print("{}\n", path.string());  // Byte for byte, for $(...).
   }
-  return {};
+  return 0;
 }
 
 }  // namespace
 
 Command latest_command() {
-  return {"latest",
-          "Print the path of the newest complete checkpoint",
-          {directory_parameter(), json_flag()},
-          run};
+  return {.name = "latest",
+          .summary = "Print the path of the newest complete checkpoint",
+          .parameters = {directory_parameter(),
+                         {Parameter::Kind::option, "--pattern",
+                          "Only those whose name, or path from DIR, matches", "GLOB"},
+                         json_flag()},
+          .run_for_exit_code = run};
 }
 
 }  // namespace ckptfs::cli

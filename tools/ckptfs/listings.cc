@@ -1,5 +1,8 @@
 #include "listings.h"
 
+#include <algorithm>
+#include <cstring>
+
 namespace ckptfs::cli {
 namespace {
 
@@ -26,6 +29,26 @@ std::string age_text(const Json& listed) {
   return fmt::format("{}d ago", seconds / 86400);
 }
 
+std::string state_text(const Json& listed) {
+  const std::string state = listed["state"];
+  return listed["reason"].is_null() ? state : state + ": " + listed["reason"].get<std::string>();
+}
+
+std::string shell_word(const std::string& text) {
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || std::strchr("/._-+=:,@%", c) != nullptr;
+  };
+  std::string word = text.starts_with('-') ? "./" : "";
+  if (std::ranges::all_of(text, is_plain)) return word + text;
+  if (printable(text) != text) {
+    for (const unsigned char c : text)
+      word += is_plain(c) ? std::string(1, static_cast<char>(c)) : fmt::format("\\x{:02x}", c);
+    return "$'" + word + "'";
+  }
+  for (const char c : text) word += c == '\'' ? "'\\''" : std::string(1, c);
+  return "'" + word + "'";
+}
+
 void print_changes(const Json& result) {
   std::vector<Row> rows;
   for (const Json& change : result["changes"]) {
@@ -43,7 +66,8 @@ void print_changes(const Json& result) {
 void tell_how_to_undo(const std::string& directory, const Json& result) {
   tell_if_dry_run(result);
   if (result["undo_version"].is_null()) return;
-  tell(fmt::format("to undo this: ckptfs restore {} {}", directory, result["undo_version"].dump()));
+  tell(fmt::format("to undo this: ckptfs restore {} {}", shell_word(directory),
+                   result["undo_version"].dump()));
 }
 
 }  // namespace ckptfs::cli

@@ -14,6 +14,12 @@ inline Parameter dry_run_flag() { return flag("--dry-run", "Only say what it wou
 // "3min ago".
 std::string age_text(const Json& listed);
 
+// "doubtful: it lacks ...", of a checkpoint.
+std::string state_text(const Json& listed);
+
+// In quotes if a shell would need them.
+std::string shell_word(const std::string& text);
+
 // The fields "changes" and "change_count".
 void print_changes(const Json& result);
 

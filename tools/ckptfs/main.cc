@@ -80,17 +80,22 @@ int dispatch(const CLI::App& app, const Command& command, const std::string& inv
     if (app.got_subcommand(inner.name))
       return dispatch(*app.get_subcommand(inner.name), inner, invocation + " " + inner.name);
   }
-  if (command.run == nullptr) {
+  if (!command.subcommands.empty()) {
     fmt::print(stderr, "{}", app.help());
     return kMisuse;
   }
   Result<Arguments> arguments = arguments_of(app, command);
   if (command.complete != nullptr) arguments = command.complete(*arguments);
   if (!arguments) return misuse(arguments.error().message, invocation);
-  Status outcome = command.run(*arguments);
-  if (outcome && std::fflush(stdout) != 0) outcome = fail_errno(errno, "cannot write the result");
-  if (!outcome) tell(outcome.error().message);
-  return outcome ? 0 : kFailure;
+  const auto run = [&]() -> Result<int> {
+    if (command.run == nullptr) return command.run_for_exit_code(*arguments);
+    TRY(command.run(*arguments));
+    return 0;
+  };
+  Result<int> code = run();
+  if (code && std::fflush(stdout) != 0) code = fail_errno(errno, "cannot write the result");
+  if (!code) tell(code.error().message);
+  return code.value_or(kFailure);
 }
 
 int run(std::vector<std::string> arguments) {

@@ -17,6 +17,7 @@ commands_dep = declare_dependency(
     'init.cc',
     'latest.cc',
     'listings.cc',
+    'ls.cc',
     'mount.cc',
     'mount_helpers.cc',
     'mount_settings.cc',

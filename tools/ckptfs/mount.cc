@@ -97,10 +97,12 @@ Status serve_volume(const Arguments& arguments, fuse::Session& session, fs::Volu
   Status served;
   {
     const bool read_only = is_read_only(arguments);
-    history::History history(volume,
-                             {.background = !read_only, .deltas = !arguments.is_on("--no-deltas")});
-    control::Server server(volume, history, read_only);
-    served = session.run(history.filesystem(), server, announce, begin_to_stop);
+    const bool auto_heal = !arguments.is_on("--strict-posix") &&
+                           (!arguments.has("--auto-heal") || arguments["--auto-heal"] == "on");
+    checkpoints::Checkpoints checkpoints(
+        volume, {.background = !read_only, .deltas = !arguments.is_on("--no-deltas")}, auto_heal);
+    control::Server server(volume, checkpoints, read_only);
+    served = session.run(checkpoints.history().filesystem(), server, announce, begin_to_stop);
     begin_to_stop();
   }
   volume.drain();

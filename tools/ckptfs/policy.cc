@@ -4,16 +4,6 @@
 namespace ckptfs::cli {
 namespace {
 
-Status validate_count(const std::string& text) {
-  if (text.size() < 10 && text.find_first_not_of("0123456789") == std::string::npos) return {};
-  return fail(Errc::invalid, "'{}' is not a count", printable(text));
-}
-
-Status validate_switch(const std::string& text) {
-  if (text == "on" || text == "off") return {};
-  return fail(Errc::invalid, "'{}' is neither on nor off", printable(text));
-}
-
 void print(const Json& policy) {
   const auto row = [&](const char* label, const char* field, std::string value) -> Row {
     return {label, std::move(value), policy["set_here"].contains(field) ? "set here" : "inherited"};
@@ -54,7 +44,7 @@ Command policy_command() {
            {Kind::option, "--keep-within", "Also keep up to 100 that are this young", "DURATION",
             validate_duration},
            {Kind::option, "--max-age", "Keep none that is older", "DURATION", validate_duration},
-           {Kind::option, "--auto-heal", "Heal once a failed save's writers are gone", "on|off",
+           {Kind::option, "--auto-heal", "Undo a failed save once its writers are gone", "on|off",
             validate_switch},
            flag("--inherit", "First drop all that this directory has set"),
            dry_run_flag(),

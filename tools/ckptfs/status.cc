@@ -1,6 +1,6 @@
 #include <unistd.h>
 
-#include "ask.h"
+#include "listings.h"
 
 namespace ckptfs::cli {
 namespace {
@@ -38,6 +38,17 @@ void add_sharing(const Json& status, std::vector<Row>& rows) {
   }
 }
 
+void add_healing(const Json& healing, std::vector<Row>& rows) {
+  rows.push_back(
+      {"auto-heal", fmt::format("{}; {} since mounting", healing["on"] == true ? "on" : "off",
+                                counted(healing["action_count"], "action"))});
+  for (const Json& act : healing["actions"]) {
+    rows.push_back(
+        {"", fmt::format("{}: {} {}: {}", age_text(act), act["action"].get<std::string>(),
+                         act["path"].get<std::string>(), act["reason"].get<std::string>())});
+  }
+}
+
 std::string savings_of(const Json& status) {
   return fmt::format(
       "{} by deduplication, {} by compression, {} by deltas", size_text(status["duplicate_bytes"]),
@@ -66,6 +77,7 @@ std::vector<Row> rows_of(const Json& status) {
       {"mishaps", counted(status["interrupted_saves"], "interrupted save") + ", " +
                       counted(status["damaged_chunks"], "damaged chunk")},
       {"awaiting deltas", counted(status["files_awaiting_deltas"], "file")}};
+  add_healing(status.at("auto_heal"), rows);
   if (status["bucket"].is_null()) {
     rows.push_back({"space left", size_text(status["available_bytes"])});
   } else {

@@ -5,12 +5,13 @@ namespace {
 
 void print(const Json& result) {
   if (result["versions"].empty()) return tell("there are no versions yet");
-  std::vector<Row> rows = {{"VERSION", "AGE", "FILES", "SIZE", "CUT"}};
+  std::vector<Row> rows = {{"VERSION", "AGE", "FILES", "SIZE", "CUT", "NEWEST CHECKPOINT"}};
   for (const Json& version : result["versions"]) {
     rows.push_back({version["name"], age_text(version), version["files"].dump(),
-                    size_text(version["bytes"]), version["reason"]});
+                    size_text(version["bytes"]), version["reason"],
+                    version["checkpoint"].is_null() ? "" : version["checkpoint"]});
   }
-  print_table(rows, "rrrrl");
+  print_table(rows, "rrrrll");
 }
 
 Status run(const Arguments& arguments) {

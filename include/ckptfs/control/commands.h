@@ -3,7 +3,7 @@
 #include <nlohmann/json_fwd.hpp>
 
 #include "ckptfs/base/progress.h"
-#include "ckptfs/history/history.h"
+#include "ckptfs/checkpoints/checkpoints.h"
 
 // The commands that work on an open store, whether it is mounted or not. docs/commands.md gives the
 // fields of each result.
@@ -13,12 +13,14 @@ using Json = nlohmann::ordered_json;
 
 struct Context {
   fs::Volume& volume;
-  history::History& history;
+  checkpoints::Checkpoints& checkpoints;
   fs::Caller caller;
   InodeId directory;  // The one that the request came through.
   Progress& progress;
   bool mounted = false;
   bool read_only = false;
+
+  history::History& history() const { return checkpoints.history(); }
 };
 
 // `request` names a "command" and has its arguments. It may come from any user.

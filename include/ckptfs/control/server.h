@@ -1,7 +1,7 @@
 #pragma once
 
+#include "ckptfs/checkpoints/checkpoints.h"
 #include "ckptfs/fuse/control_port.h"
-#include "ckptfs/history/history.h"
 
 namespace ckptfs::control {
 
@@ -12,15 +12,15 @@ class Server final : public fuse::ControlPort {
   static constexpr int kMaxConversations = 64;
   static constexpr int kKeptForTheOwner = 8;  // Of those, for root and the user who mounted it.
 
-  Server(fs::Volume& volume, history::History& history, bool read_only = false)
-      : volume_(volume), history_(history), read_only_(read_only) {}
+  Server(fs::Volume& volume, checkpoints::Checkpoints& checkpoints, bool read_only = false)
+      : volume_(volume), checkpoints_(checkpoints), read_only_(read_only) {}
 
   Result<std::unique_ptr<fuse::Conversation>> start(const fs::Caller& caller, InodeId directory,
                                                     std::string request) override;
 
  private:
   fs::Volume& volume_;
-  history::History& history_;
+  checkpoints::Checkpoints& checkpoints_;
   const bool read_only_;
   std::atomic<int> conversations_ = 0;
 };

@@ -51,6 +51,9 @@ class Filesystem {
   virtual Result<Attributes> attributes(InodeId id) = 0;
   virtual Result<std::string> read_link(InodeId id) = 0;
 
+  // Call it when a directory is opened. It waits for changes that no listing should miss.
+  virtual void before_listing() = 0;
+
   // "." and ".." come first. Start with cookie 0. An entry that is there throughout is listed once.
   virtual Result<std::vector<DirectoryEntry>> list(InodeId id, uint64_t cookie, size_t limit) = 0;
 
@@ -61,9 +64,10 @@ class Filesystem {
   virtual Result<Attributes> make(const Caller& caller, const Place& place,
                                   const NewNode& node) = 0;
   virtual Result<Attributes> link(InodeId id, const Place& place) = 0;
-  virtual Status unlink(const Place& place) = 0;
+  virtual Status unlink(const Caller& caller, const Place& place) = 0;
   virtual Status remove_directory(const Place& place) = 0;
-  virtual Status rename(const Place& from, const Place& to, RenameMode mode) = 0;
+  virtual Status rename(const Caller& caller, const Place& from, const Place& to,
+                        RenameMode mode) = 0;
   virtual Status change(InodeId id, const AttributeChange& change) = 0;
 
   virtual Result<Opened> create(const Caller& caller, const Place& place, mode_t permissions) = 0;

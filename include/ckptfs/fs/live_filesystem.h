@@ -3,6 +3,7 @@
 #include "ckptfs/fs/editor.h"
 #include "ckptfs/fs/filesystem.h"
 #include "ckptfs/fs/processes.h"
+#include "ckptfs/fs/save_watcher.h"
 #include "ckptfs/store/store.h"
 
 namespace ckptfs::fs {
@@ -62,8 +63,9 @@ class LiveFilesystem : public Filesystem {
                                                       const Options& options);
   using Filesystem::open;
 
-  // Only while nothing else is using the filesystem. Null for none.
+  // These two only while nothing else is using the filesystem. Null for none.
   virtual void set_observer(Observer* observer) = 0;
+  virtual void set_save_watcher(SaveWatcher* watcher) = 0;
 
   // The body may run more than once.
   virtual Status edit(const std::function<Status(Editor&)>& body) = 0;

@@ -11,6 +11,26 @@
 // its last commit.
 namespace ckptfs::fs {
 
+// One process, from its first change on. Unlike its pid, it is never used again.
+using WriterId = Id<struct WriterTag>;
+
+// Who made an inode or wrote its present bytes, and when. Unlike mtime, no program can set it. All
+// is zero for an inode of format 1.
+struct Origin {
+  WriterId writer;  // None if the process could not be seen.
+  Timestamp begun;
+  Timestamp written;
+  uint64_t save = 0;      // The complete save that these bytes are known to be a member of.
+  uint64_t replaces = 0;  // The last such save of the bytes that they took the place of.
+
+  bool operator==(const Origin&) const = default;
+
+  void succeed(const Origin& old) {
+    replaces = old.save != 0 ? old.save : old.replaces;
+    save = 0;
+  }
+};
+
 struct Inode {
   InodeId id;
   mode_t mode = 0;
@@ -39,6 +59,8 @@ struct Inode {
 
   std::string symlink_target;
   uint64_t device = 0;
+
+  Origin origin;
 
   bool is_file() const { return S_ISREG(mode); }
   bool is_directory() const { return S_ISDIR(mode); }

@@ -62,7 +62,7 @@ using OnDifference = std::function<void(const Difference&)>;
 Status diff(const Request& request, const std::string& from, const std::string& to,
             const OnDifference& found);
 
-// Restoring, cloning and healing are each one transaction, of at most this many entries.
+// Restoring and cloning are each one transaction, of at most this many entries.
 constexpr uint64_t kMaxEditedEntries = 500000;
 
 struct Restored {
@@ -73,18 +73,5 @@ Result<Restored> restore(const Request& request, const std::string& reference,
                          const OnDifference& made);
 
 Status clone(const Request& request, const fs::Place& target, const OnDifference& made);
-
-// The path of the newest complete checkpoint; empty for the directory itself.
-Result<std::string> latest(const Request& request);
-
-struct Healing {
-  enum class Action { restored, removed, repointed, left };
-
-  Action action;
-  std::string path;
-  std::string reason;
-  uint64_t version = 0;  // That it was restored from.
-};
-Result<Restored> heal(const Request& request, const std::function<void(const Healing&)>& done);
 
 }  // namespace ckptfs::history

@@ -1,18 +1,23 @@
 #pragma once
 
+#include <set>
+
 #include "ckptfs/fs/volume.h"
 
 namespace ckptfs::history {
 
+struct Parts;
+
 struct Settings {
-  // Without it, nothing is versioned, expired, healed or paired unless it is asked for.
+  // Without it, nothing is versioned, expired or paired unless it is asked for.
   bool background = true;
   std::function<Timestamp()> clock = wall_time;
   fs::Processes* processes = &fs::system_processes();
   bool deltas = true;  // Without it, none is made; those that there are stay readable.
+  // The versions of a directory that have to stay, whatever their number and age.
+  using Needed = Result<std::set<uint64_t>>(Parts&, InodeId directory, bool space_is_short);
+  std::function<Needed> needed_versions;
 };
-
-struct Parts;
 
 // The versions and snapshots of a volume's directories. docs/history.md is the manual. Thread-safe;
 // it must outlive every handle, and the volume must outlive it.
@@ -24,7 +29,7 @@ class History {
   // The live tree, with `.ckptfs` in each directory.
   fs::Filesystem& filesystem();
 
-  // Does what is due now: versions of settled directories, expiry, healing and freeing. Returns
+  // Does what is due now: versions of settled directories, expiry and freeing. Returns
   // how long until more may be due without any further change.
   Result<std::optional<std::chrono::milliseconds>> tick();
 

@@ -22,7 +22,7 @@ struct Policy {
   uint64_t keep_last = 4;
   uint64_t keep_within = 3600;
   uint64_t max_age = 7 * 86400;
-  bool auto_heal = false;
+  bool auto_heal = true;
 
   bool keeps_nothing() const { return max_age == 0 || (keep_last == 0 && keep_within == 0); }
 

@@ -31,7 +31,9 @@ enum class Table : uint8_t {
   locks = 'f',
   writers = 'w',
 
+  note = 'a',
   review = 'e',
+  set_aside = 'g',
   head = 'h',
   interrupted = 'k',
   moved_directory = 'm',
@@ -43,6 +45,9 @@ enum class Table : uint8_t {
   tree = 't',
   unused_tree = 'u',
   version = 'v',
+
+  writer = 'y',
+  watched_writer = 'z',
 
   // These sort last, so that a commit locks them last.
   holds = '|',

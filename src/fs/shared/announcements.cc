@@ -107,7 +107,9 @@ Result<Announced> announce(kv::Transaction& transaction, kv::Peers& peers, Inode
     if (std::ranges::none_of(all, &Announcement::truncating)) return {};
     for (Announcement& one : all) one.truncating = false;
     TRY(store::release(transaction, inode.content));
-    inode.take_bytes_of({.modified = wall_time(), .unfinished = true, .overwrote = true});
+    Inode emptied{.modified = wall_time(), .unfinished = true, .overwrote = true};
+    emptied.origin.succeed(inode.origin);
+    inode.take_bytes_of(emptied);
     return save_changed_inode(transaction, inode);
   });
 }

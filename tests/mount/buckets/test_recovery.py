@@ -8,6 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from ..checkpoints.formats import torch_zip
+from ..checkpoints.replay import living_writer, write
 from ..harness.cli import ckptfs, ckptfs_json
 from ..harness.files import MIB, assert_holds, fails_with, noise
 from ..harness.mount import forget_everything
@@ -30,6 +32,16 @@ def fill(mount):
     mount.run("sync", "--remote")
 
 
+def test_a_save_that_was_lost_with_its_machine_is_undone_on_the_next(mount, recovered):
+    names = ["model.pt", "optimizer.pt"]
+    saves = [write(name, torch_zip(step)) for step in (1, 2, 3) for name in names]
+    with living_writer(mount.path, saves[:-1]):
+        mount.run("sync", "--remote")
+        mount.kill()
+    mount = recovered(mount)
+    assert [(mount / name).read_bytes() for name in names] == [torch_zip(2)] * 2
+
+
 def test_the_tree_and_its_history_come_back_with_no_pack_downloaded(
     mount, recovered, proxy, bucket
 ):
@@ -45,7 +57,8 @@ def test_the_tree_and_its_history_come_back_with_no_pack_downloaded(
 
     mount = recovered(mount)
     assert (mount / "run/model").stat().st_size == len(NEW)
-    now = [it["number"] for it in ckptfs_json("versions", mount / "run")["versions"]]
+    listed = (mount / "run/.ckptfs/versions").iterdir()
+    now = sorted(int(path.name) for path in listed if path.name != "latest")
     assert now[: len(versions)] == versions
     assert proxy.count("GET", "/packs/") == 0
     assert_holds(mount / "run/.ckptfs/snapshots/first/model", OLD)

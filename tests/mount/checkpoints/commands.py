@@ -13,7 +13,15 @@ def latest(directory):
 
 
 def assert_none_is_complete(directory):
-    assert ckptfs("latest", directory, code=1).stdout == ""
+    assert ckptfs("latest", directory, code=4).stdout == ""
+
+
+def assert_there_is_none(directory):
+    assert ckptfs("latest", directory, code=3).stdout == ""
+
+
+def states(directory):
+    return {one["path"]: one["state"] for one in ckptfs_json("ls", directory)["checkpoints"]}
 
 
 def heal(directory, *options):
@@ -24,8 +32,8 @@ def changes(healed):
     return [(one["action"], one["path"]) for one in healed["actions"] if one["action"] != "left"]
 
 
-def turn_on_auto_heal(directory):
-    ckptfs("policy", directory, "--auto-heal", "on")
+def turn_off_auto_heal(directory):
+    ckptfs("policy", directory, "--auto-heal", "off")
 
 
 def cut_version(directory):

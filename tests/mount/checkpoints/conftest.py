@@ -1,5 +1,7 @@
 import pytest
 
+from ..harness.cli import ckptfs
+
 pytest.register_assert_rewrite(f"{__package__}.commands", f"{__package__}.replay")
 
 
@@ -9,8 +11,17 @@ def _writers_get_killed(_shared_mount):
 
 
 @pytest.fixture
-def folder(folder):
-    """A directory's name bears on how it is judged, so it must not be a random one."""
+def run(folder):
+    """With default settings. A directory's name bears on how it is judged, so it is fixed."""
+    path = folder / "run"
+    path.mkdir()
+    return path
+
+
+@pytest.fixture
+def work(folder):
+    """Where only `ckptfs heal` heals."""
     path = folder / "work"
     path.mkdir()
+    ckptfs("policy", path, "--auto-heal", "off")
     return path

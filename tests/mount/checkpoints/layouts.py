@@ -168,7 +168,7 @@ def dlio(name):
 
 
 def link_last(name, step):
-    return [("symlink", name, "last.ckpt.new"), rename("last.ckpt.new", "last.ckpt")]
+    return [("symlink", name, "last.ckpt.tmp"), rename("last.ckpt.tmp", "last.ckpt")]
 
 
 def with_logs(name):
@@ -206,6 +206,6 @@ LAYOUTS = {
     "paddle_pickles": Layout("epoch_{}", paddle_pickles),
     "dlio": Layout("global_epoch1_step{}", dlio),
     "lightning": Lightning("", single(f.torch_zip)),
-    "lightning_link": Lightning("", single(f.torch_zip), link_last),
+    "lightning_link": Lightning("", single(f.torch_zip), link_last, "last.ckpt"),
     "tensorboard": Layout("step_{}", with_logs),
 }

@@ -17,13 +17,13 @@ def save(epoch, step):
 
 @pytest.mark.parametrize("torn", [False, True])
 @pytest.mark.parametrize("done", [1, 4, 7])
-def test_a_save_is_all_kinds_of_all_ranks(folder, done, torn):
-    replay(folder, [*save(1, 9), *save(1, 10)])
-    good, cut = tree(folder), save(2, 9)
-    replay(folder, [*cut[:done], *([half_of(cut[done])] if torn else []), DIE])
-    assert latest(folder) == "model-1-10-0.pt"
-    assert changes(heal(folder)) == [("removed", "*-2-9-*.pt")]
-    assert tree(folder) == good
+def test_a_save_is_all_kinds_of_all_ranks(work, done, torn):
+    replay(work, [*save(1, 9), *save(1, 10)])
+    good, cut = tree(work), save(2, 9)
+    replay(work, [*cut[:done], *([half_of(cut[done])] if torn else []), DIE])
+    assert latest(work) == "model-1-10-0.pt"
+    assert changes(heal(work)) == [("removed", "*-2-9-*.pt")]
+    assert tree(work) == good
 
 
 @pytest.mark.parametrize(
@@ -34,7 +34,7 @@ def test_a_save_is_all_kinds_of_all_ranks(folder, done, torn):
         ["model-2025-11-29", "optimizer-2025-11-29", "model-2025-11-30", "model-2025-12-10"],
     ],
 )
-def test_releases_and_dates_are_no_ranks(folder, names):
-    replay(folder, [write(f"{name}.pt", formats.torch_zip(1)) for name in names])
-    assert latest(folder) == f"{names[-1]}.pt"
-    assert heal(folder)["actions"] == []
+def test_releases_and_dates_are_no_ranks(work, names):
+    replay(work, [write(f"{name}.pt", formats.torch_zip(1)) for name in names])
+    assert latest(work) == f"{names[-1]}.pt"
+    assert heal(work)["actions"] == []

@@ -9,13 +9,13 @@ from .replay import DIE, half_of, replay, write
 
 
 @pytest.mark.parametrize("content", [b"", f.tensorflow_index(3)], ids=["empty", "half"])
-def test_a_torn_index_closes_no_checkpoint(folder, content):
+def test_a_torn_index_closes_no_checkpoint(work, content):
     layout = LAYOUTS["tensorflow"]
-    replay(folder, layout.saves(1, 2))
-    good = tree(folder)
+    replay(work, layout.saves(1, 2))
+    good = tree(work)
     operations = layout.saves(3)
     merged = next(i for i, one in enumerate(operations) if one[1].startswith("ckpt-3.index"))
-    replay(folder, [*operations[:merged], half_of(write("ckpt-3.index", content)), DIE])
-    assert latest(folder) == "ckpt-2"
-    heal(folder)
-    assert tree(folder) == good
+    replay(work, [*operations[:merged], half_of(write("ckpt-3.index", content)), DIE])
+    assert latest(work) == "ckpt-2"
+    heal(work)
+    assert tree(work) == good

@@ -28,7 +28,7 @@ def save(step, kind, count):
 
 @pytest.mark.parametrize("count", [1, 2, 5])
 @pytest.mark.parametrize("kind", CONTENTS)
-def test_a_file_that_lacks_its_tail_is_not_whole(folder, kind, count):
-    replay(folder, [*save(1, kind, count), *save(2, kind, count)[:-1], DIE])
-    assert latest(folder) == "global_step1"
-    assert changes(heal(folder)) == [("removed", "global_step2")]
+def test_a_file_that_lacks_its_tail_is_not_whole(work, kind, count):
+    replay(work, [*save(1, kind, count), *save(2, kind, count)[:-1], DIE])
+    assert latest(work) == "global_step1"
+    assert changes(heal(work)) == [("removed", "global_step2")]

@@ -38,7 +38,8 @@ def test_no_listing_shows_it(run, tmp_path):
     plant(run, {"inner/file": b"data"})
     cut(run)
     for directory in (run, run / "inner"):
-        assert sorted(os.listdir(directory / ".ckptfs")) == ["interrupted", "snapshots", "versions"]
+        listed = sorted(os.listdir(directory / ".ckptfs"))
+        assert listed == ["healed", "interrupted", "snapshots", "versions"]
     assert tree(run) == {"inner": None, "inner/file": b"data"}
     shutil.copytree(run, tmp_path / "copy")
     assert tree(tmp_path / "copy") == tree(run)

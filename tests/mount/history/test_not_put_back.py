@@ -1,6 +1,7 @@
 """What a killed writer leaves in place, and the mark that it gets."""
 
 import os
+import pickle
 
 import pytest
 
@@ -23,13 +24,39 @@ def test_a_log_keeps_its_last_lines(run, earlier):
 
 
 @pytest.mark.parametrize(
-    "name", ["__1_0.distcp", "model-00001-of-00002.safetensors", "mp_rank_00_model_states.pt"]
+    "name", ["__{}_0.distcp", "model-0000{}-of-00002.safetensors", "rank{}.pt"]
 )
 def test_a_shard_stays_torn(run, name):
+    ckptfs("policy", run, "--auto-heal", "off")
+    (run / ".metadata").write_bytes(pickle.dumps({}))
+    shard = [save_old(run / name.format(rank)) for rank in range(2)][1]
+    run_writer(OVERWRITE, shard)
+    assert_holds(shard, TORN)
+    assert marked(run) == [shard.name]
+    assert_holds(version(run, 1) / shard.name, OLD)
+
+
+@pytest.mark.parametrize("name", ["lora_rank16/last.pt", "consolidated.00.pth", "part1.pt"])
+def test_a_number_alone_makes_no_shard(run, name):
+    ckptfs("policy", run, "--auto-heal", "off")
+    (run / name).parent.mkdir(exist_ok=True)
     run_writer(OVERWRITE, save_old(run / name))
-    assert_holds(run / name, TORN)
-    assert marked(run) == [name]
-    assert_holds(version(run, 1) / name, OLD)
+    assert_holds(run / name, OLD)
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "rest", "marks"),
+    [
+        pytest.param("results.json", b'{"job": "new"}', 0, [], id="whole"),
+        pytest.param("predictions.bin", b"\0new" * 25, 0, ["predictions.bin"], id="as long"),
+        pytest.param("predictions.bin", b"\0new", 2.1, ["predictions.bin"], id="at rest"),
+    ],
+)
+def test_what_may_be_finished_is_not_undone(run, name, data, rest, marks):
+    (run / name).write_bytes(b"\0old" * 25)
+    run_writer(f"import time; os.write(overwrite(), {data}); time.sleep({rest}); die()", run / name)
+    assert_holds(run / name, data)
+    assert marked(run) == marks
 
 
 def test_a_new_file_stays(run):
@@ -61,6 +88,7 @@ def test_what_a_second_handle_wrote_is_not_undone(run):
 
 
 def test_what_fsync_acknowledged_is_not_undone(run):
+    ckptfs("policy", run, "--auto-heal", "off")
     path = save_old(run / "model.bin")
     script = "file = overwrite(); os.write(file, TORN); os.fsync(file)\n"
     run_writer(script + "die()", path)

@@ -5,6 +5,7 @@ import os
 import shutil
 import stat
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -71,9 +72,9 @@ def can_read(path):
 def other(public):
     """Runs ckptfs as the other user, and insists on success or on the reason for its refusal."""
 
-    def command(*arguments, refused=None):
+    def command(*arguments, refused=None, code=1):
         done = as_other(public.path.parent / "ckptfs", *arguments)
-        assert done.returncode == (1 if refused else 0), done.stdout + done.stderr
+        assert done.returncode == (code if refused else 0), done.stdout + done.stderr
         assert (refused or "") in done.stderr
         return done
 
@@ -278,23 +279,32 @@ def give_away(*paths):
         os.chown(path, OTHER_USER, OTHER_GROUP)
 
 
+def write_and_exit(path, data, code):
+    """In another process, since healing spares whatever a living one has written."""
+    script = f"import sys; open(sys.argv[1], 'wb').write(sys.stdin.buffer.read()); exit({code})"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    done = subprocess.run([sys.executable, "-c", script, path], input=data, check=False)
+    assert done.returncode == code
+
+
 def test_verdicts_name_no_private_file(own, other):
     plant(own, {"checkpoint-1/private/hidden.safetensors": WEIGHTS[:-1]})
     (own / "checkpoint-1/private").chmod(0o700)
     give_away(own / "checkpoint-1")
-    assert "hidden" in ckptfs("latest", own, code=1).stderr
-    assert "hidden" not in other("latest", own, refused="no checkpoint").stderr
+    assert "hidden" in ckptfs("latest", own, code=4).stderr
+    assert "hidden" not in other("latest", own, refused="no checkpoint", code=3).stderr
     assert json.loads(other("heal", own, "--json").stdout)["actions"] == []
 
 
 def test_heal_brings_nothing_out_of_a_private_directory(own, other):
     saved = own / "checkpoint-1"
-    plant(saved, {"model.safetensors": WEIGHTS, "private/secret.safetensors": WEIGHTS})
+    for name in ("model", "private/secret"):
+        write_and_exit(saved / f"{name}.safetensors", WEIGHTS, 0)
     (saved / "private").chmod(0o700)
     give_away(saved, saved / "model.safetensors")
     cut(own)
     shutil.rmtree(saved / "private")
-    (saved / "model.safetensors").write_bytes(WEIGHTS[:-1])
+    write_and_exit(saved / "model.safetensors", WEIGHTS[:-1], 0)
     assert "secret" not in other("heal", own, refused="denied").stderr
     assert os.listdir(saved) == ["model.safetensors"]
 
@@ -310,6 +320,7 @@ def test_a_policy_does_not_shorten_what_others_keep_below(own, other):
     plant(own, {"theirs/file": b"data", "mine/file": b"data"})
     give_away(own / "mine")
     snapshot(own, "kept")
+    ckptfs("policy", own.parent, "--auto-heal", "off")
     other("policy", own, "--max-age", "0", "--keep-last", "9", "--auto-heal", "on")
     assert policy(own / "mine") == (9, True, True)
     assert policy(own / "theirs") == (9, False, False)
@@ -324,10 +335,13 @@ def test_a_policy_does_not_shorten_what_others_keep_below(own, other):
 def test_auto_heal_is_no_way_to_remove_what_others_own(own, other):
     files = ["a/checkpoint-1/model", "b/checkpoint-1/theirs/model", "c/checkpoint-1/model"]
     for name in files:
-        # By another process, since auto-heal spares whatever a living one has written.
-        script = 'mkdir -p "${0%/*}" && cat > "$0.safetensors"'
-        subprocess.run(["sh", "-c", script, own / name], input=WEIGHTS[:-1], check=True)
-    give_away(own / "a", own / "b", own / "b/checkpoint-1", own / "c", own / "c/checkpoint-1")
+        write_and_exit(own / f"{name.replace('-1', '-0')}.safetensors", WEIGHTS, 0)
+        (own / name).parent.mkdir(parents=True)
+        (own / f"{name}.safetensors").touch()
+    give_away(own / "a", own / "b", own / "b/checkpoint-1", own / "c", *(own / "c").rglob("*"))
+    ckptfs("policy", own.parent, "--auto-heal", "off")
     other("policy", own, "--auto-heal", "on")
-    wait_until(lambda: os.listdir(own / "c") == [], "auto-heal of the user's own")
+    for name in files:
+        write_and_exit(own / f"{name}.safetensors", WEIGHTS[:-1], 1)
+    wait_until(lambda: os.listdir(own / "c") == ["checkpoint-0"], "auto-heal of the user's own")
     assert [(own / f"{name}.safetensors").exists() for name in files] == [True, True, False]

@@ -9,6 +9,7 @@ import subprocess
 
 import pytest
 
+from ..checkpoints.formats import torch_zip
 from ..harness.cli import BINARY, ckptfs
 from ..harness.files import MIB, noise
 from ..harness.waiting import DEADLINE
@@ -27,14 +28,14 @@ def assert_aligned(text, alignment):
 
 
 def test_tables_are_aligned_and_give_sizes_and_ages(run):
-    plant(run, {"a": b"small"})
+    plant(run, {"a": b"small", "step-1.pt": torch_zip(1)})
     snapshot(run, "früh")
     plant(run, {"a": b"changed", "a much longer name": noise(3 * MIB)})
     snapshot(run, "a much longer name")
-    for command, alignment in [(["versions"], "rrrrl"), (["snapshot", "list"], "lrrr")]:
+    for command, alignment in [(["versions"], "rrrrll"), (["snapshot", "list"], "lrrr")]:
         text = ckptfs(*command, run).stdout
         assert_aligned(text, alignment)
-        assert re.search(r"\d+s ago +2 +3(\.0+)? MiB", text)
+        assert re.search(r"\d+s ago +3 +\d\.\d MiB", text)
     assert_aligned(ckptfs("diff", run, "1").stdout, "lrl")
     assert_aligned(ckptfs("policy", run, "--keep-last", "12").stdout, "lll")
 

@@ -36,6 +36,11 @@ def start_writer(cluster, script, run):
     return writer
 
 
+def save_in_a_job(path, step):
+    """By a process that is gone afterwards, since the last save's writers count as the next's."""
+    subprocess.run(["dd", "status=none", "bs=1M", f"of={path}"], input=model(step), check=True)
+
+
 def test_a_version_waits_for_a_writer_on_another_mount(cluster, pair):
     leader, other = pair
     (other / "step-1.safetensors").write_bytes(model(1))
@@ -61,10 +66,23 @@ def test_heal_undoes_the_save_of_a_dead_machine(cluster, pair):
     assert [path.name for path in survivor.path.iterdir()] == ["step-1.safetensors"]
 
 
+def test_a_survivor_undoes_a_mix_that_a_dead_machine_left(cluster, pair):
+    survivor, victim = pair
+    for name in ("model.pt", "optimizer.pt"):
+        (cluster.folder / name).write_bytes(model(1))
+    copy = f"cat <{cluster.folder}/$name >$name"
+    script = f"for name in model.pt optimizer.pt; do {copy}; done"
+    subprocess.run(["sh", "-c", script], cwd=victim.path, check=True)
+    writer = start_writer(cluster, 'exec 3>model.pt; cat "$0" >&3; exec 3>&-', victim.path)
+    assert ckptfs("latest", survivor.path, code=4).stdout == ""
+    victim.kill()
+    writer.kill()
+    wait_until(lambda: (survivor / "model.pt").read_bytes() == model(1), "it to be healed")
+
+
 def test_auto_heal_waits_for_a_process_on_another_mount(cluster, pair):
     leader, other = pair
-    ckptfs("policy", other.path, "--auto-heal", "on")
-    (other / "step-1.safetensors").write_bytes(model(1))
+    save_in_a_job(other / "step-1.safetensors", 1)
     writer = start_writer(cluster, 'printf "\\0" >step-2.safetensors', other.path)
     wait_until((leader / ".ckptfs/versions/latest/step-2.safetensors").exists, "a version")
     time.sleep(2)

@@ -65,7 +65,7 @@ std::string bash_cases_of(const std::vector<Reachable>& commands) {
 std::string zsh_cases_of(const std::vector<Reachable>& commands) {
   std::string text;
   for (const auto& [words, command] : commands) {
-    text += fmt::format("  '{}') {}=(\n", words, command.run == nullptr ? "inner" : "specs");
+    text += fmt::format("  '{}') {}=(\n", words, command.subcommands.empty() ? "specs" : "inner");
     const auto add = [&](const std::string& item) { text += "    " + double_quoted(item) + "\n"; };
     for (const Command& inner : command.subcommands) add(inner.name + ":" + inner.summary);
     for (const Parameter& parameter : command.parameters) {

@@ -21,7 +21,7 @@ std::string usage_of(const Parameter& parameter) {
 std::string manual_of(const std::vector<Reachable>& commands) {
   std::string text;
   for (const auto& [words, command] : commands) {
-    if (command.run == nullptr) continue;
+    if (!command.subcommands.empty()) continue;
     text += ".SS ckptfs " + words;
     for (const Parameter& parameter : command.parameters) {
       if (parameter.kind == Kind::positional) text += " " + parameter.name;

@@ -22,6 +22,7 @@ OPERATIONS = {
     "mkdir": lambda path: os.makedirs(path, exist_ok=True),
     "rename": os.rename,
     "symlink": os.symlink,
+    "unlink": os.unlink,
     "rmtree": shutil.rmtree,
     "die": lambda: signal.raise_signal(signal.SIGKILL),
 }

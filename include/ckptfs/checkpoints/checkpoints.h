@@ -1,0 +1,44 @@
+#pragma once
+
+#include "ckptfs/history/history.h"
+
+namespace ckptfs::checkpoints {
+
+// What the daemon did by itself.
+struct Act {
+  Timestamp time;
+  uid_t owner = 0;  // Of the directory that it was done in.
+  std::string action;
+  std::string path;  // From the root.
+  std::string reason;
+};
+
+struct Acts {
+  static constexpr size_t kMaxKept = 32;
+
+  uint64_t count = 0;  // Since mounting.
+  std::vector<Act> newest;
+};
+
+// Records the saves in a volume and undoes those that fail, on top of the volume's history.
+// docs/checkpoints.md is the manual. Thread-safe; it must outlive every handle, and the volume must
+// outlive it.
+class Checkpoints {
+ public:
+  struct Parts;
+
+  // Without `settings.background`, no writer is watched.
+  Checkpoints(fs::Volume& volume, const history::Settings& settings, bool auto_heal);
+  ~Checkpoints();
+
+  history::History& history();
+  bool heals_by_itself() const;
+  Acts acts() const;
+
+  Parts& parts() { return *parts_; }
+
+ private:
+  const std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace ckptfs::checkpoints

@@ -1,0 +1,97 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+// What one name means, by the general rules and every framework's. docs/checkpoints.md lists the
+// spellings. All of it is pure.
+namespace ckptfs::conventions {
+
+enum class Kind {
+  other,
+  log,
+  tensors,    // By its extension.
+  container,  // Named like a checkpoint, but only its bytes can tell: "model.pkl", "step_500".
+  closing,    // A framework writes it once the tensors beside it are finished.
+  marker,     // It is there for as long as a save is not finished.
+  pointer,    // It says which checkpoint is the latest.
+  download,   // Part of one, which its program may go on with.
+};
+Kind kind_of(std::string_view name);  // Of its final name, if this is a temporary one.
+inline bool may_hold_tensors(Kind kind) { return kind == Kind::tensors || kind == Kind::container; }
+
+// "ckpt-5" for "ckpt-5_temp"; none if the name is not a temporary one.
+std::optional<std::string> final_name(std::string_view name);
+inline std::string final_of(std::string_view name) {
+  return final_name(name).value_or(std::string(name));
+}
+
+// What a save is for. A job would rather resume from a later one of these.
+enum class Role {
+  scratch,  // As Python's tempfile names it.
+  backup,
+  copy,  // The best so far, or an average.
+  plain,
+  last,
+  final,
+};
+Role role_of(std::string_view name);
+
+struct Numbering {
+  // The name with '#' for each number that may change from save to save.
+  std::string series;
+  std::vector<uint64_t> order;  // The epoch, the step, then the other whole numbers of those.
+  std::optional<uint64_t> epoch;
+  std::optional<uint64_t> step;  // Also a number that stands alone.
+};
+Numbering numbering_of(std::string_view name);
+
+// It has a number beside a word such as "step" or "checkpoint".
+bool is_step_name(std::string_view name);
+
+// As numbering_of(), but a number that ends the name counts whatever word it follows: "snap5". That
+// is for a directory that was seen to be made for one save.
+Numbering numbering_of_directory(std::string_view name);
+
+// A step's name, or "5" and "model-5"; but not "gpt2", "llama-7b", "run-5" or "rank_5".
+bool is_numbered_name(std::string_view given);
+
+// A name with a number that may tell one part of a save from another: a shard, rank or layer.
+struct Part {
+  std::string shared;  // With '*' for each such number.
+  uint64_t number = 0;
+  std::optional<uint64_t> count;  // M, of "K-of-M".
+  bool sure = false;              // Or else it is a part only beside others.
+};
+std::optional<Part> part_of(std::string_view name);
+
+// N, if the file is one of N writers' shares of a larger one. Otherwise 0.
+uint64_t share_count(std::string_view name);
+
+// An optimizer's or scheduler's state, or the like, which belongs with the weights beside it.
+bool is_companion_name(std::string_view name);
+
+// "model.safetensors": no job resumes from that alone, so more files may follow it.
+bool is_bare_weights_name(std::string_view name);
+
+// Weak hints, for where what a process did points the same way: "DONE", "model.pt", "saved/".
+bool suggests_closing(std::string_view name);
+bool suggests_weights(std::string_view name);
+bool suggests_checkpoint(std::string_view name);
+
+// Scores and samples, which a checkpoint can do without.
+bool is_evaluation_name(std::string_view name);
+
+// "train-00003-of-00008.safetensors".
+bool is_data_set_name(std::string_view name);
+
+// Whether binary bytes of no known format are tensors under this name. Data sets have ".bin" too.
+bool vouches_for_tensors(std::string_view name);
+bool may_be_empty(std::string_view name);
+
+// A program that copies, downloads or deletes other programs' files, and may do so piecemeal.
+bool is_file_tool(std::string_view command);
+
+}  // namespace ckptfs::conventions

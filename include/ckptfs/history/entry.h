@@ -1,0 +1,43 @@
+#pragma once
+
+#include "ckptfs/base/wire.h"
+#include "ckptfs/fs/records.h"
+#include "ckptfs/store/store.h"
+
+namespace ckptfs::history {
+
+// One state of a directory's entries, or a part of them, with totals of all that is below.
+struct Tree {
+  TreeId id;  // None if it is empty.
+  uint64_t entries = 0;
+  uint64_t files = 0;
+  uint64_t bytes = 0;
+  uint64_t tensor_files = 0;
+};
+
+// A file or directory under one name: as a tree recorded it, or as it is now.
+struct Entry {
+  fs::Inode inode;
+  fs::Xattrs xattrs;
+  Tree tree;  // A recorded directory's.
+  bool live = false;
+
+  const std::string& name() const { return inode.place.name; }
+  bool is_directory() const { return inode.is_directory(); }
+  Tree totals() const;
+};
+
+// Whether a file may hold tensors, going by its record alone.
+bool may_hold_tensors(const fs::Inode& inode);
+
+Result<std::shared_ptr<store::Draft>> open_bytes(store::Store& store, const fs::Inode& file);
+
+void write_tree(WireWriter& out, const Tree& tree);
+Tree read_tree(WireReader& in);
+void write_entry(WireWriter& out, const Entry& entry);
+Entry read_entry(WireReader& in);
+
+Result<Entry> live_entry(kv::Reader& reader, InodeId id);
+Result<std::optional<Entry>> live_entry(kv::Reader& reader, const fs::Place& place);
+
+}  // namespace ckptfs::history

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "ckptfs/history/records.h"
+
+// What other modules record about a version, or about what was set aside. A note holds no
+// references, and goes with what it is about.
+namespace ckptfs::history {
+
+struct Note {
+  kv::Table table = kv::Table::version;
+  InodeId directory;
+  uint64_t number = 0;
+  std::string name;
+  std::string value;
+};
+
+void save_note(kv::Transaction& transaction, const Note& note);
+void drop_note(kv::Transaction& transaction, const Note& note);
+Status drop_notes(kv::Transaction& transaction, const Kept& kept);
+
+// In the order of their numbers.
+Result<std::vector<Note>> notes_in(kv::Reader& reader, kv::Table table, InodeId directory);
+Result<std::vector<Note>> notes_on(kv::Reader& reader, const Kept& kept);
+
+}  // namespace ckptfs::history

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <thread>
+
+#include "ckptfs/base/alarm.h"
+#include "ckptfs/history/saves.h"
+#include "ckptfs/store/store.h"
+
+namespace ckptfs::history {
+
+// Finds each new save's predecessor, and has the store turn that into deltas. Thread-safe.
+class Pairing {
+ public:
+  Pairing(kv::Engine& engine, store::Store& store, kv::Peers* peers)
+      : engine_(engine), store_(store), peers_(peers) {}
+  ~Pairing();  // What is left undone is taken up by the next.
+
+  void run_in_background();
+
+  // A save has been noted, or a directory marked as moved.
+  void wake() {
+    woken_ = true;
+    alarm_.arm();
+  }
+
+  // Looks at the whole tree, and pairs all that it can, now. Returns the bytes saved.
+  Result<uint64_t> finish(Progress& progress);
+
+ private:
+  Status pair_all() REQUIRES(mutex_);
+  Result<uint64_t> serve(const Unpaired& unpaired, store::Pace pace, Progress& progress)
+      REQUIRES(mutex_);
+  Result<uint64_t> pair(const Unpaired& unpaired, store::Pace pace, Progress& progress);
+  Status pair_again_those_after(const Save& save, std::span<const Save> later);
+  std::optional<Timestamp> modified_if_live(const Save& save);
+  Result<std::vector<Save>> nearest(const Save& save, std::span<const Save> others);
+  Result<std::optional<store::SavedFile>> open(const Save& save);
+  Status drop_if_gone(std::span<const Save> saves);
+
+  kv::Engine& engine_;
+  store::Store& store_;
+  kv::Peers* const peers_;
+  Mutex finishing_;
+  Mutex mutex_;  // One pass at a time.
+  // A scan from the start would step over the removed record of each save that the pass has served.
+  ContentId served_below_;
+  std::atomic<bool> woken_ = false;
+  Alarm alarm_{std::chrono::seconds(1)};
+  Progress background_;
+  std::thread thread_;
+};
+
+}  // namespace ckptfs::history

@@ -1,0 +1,68 @@
+#pragma once
+
+#include "ckptfs/history/entry.h"
+#include "ckptfs/history/policy.h"
+#include "ckptfs/kv/tables.h"
+
+// What history keeps for each directory. docs/format.md gives the bytes.
+namespace ckptfs::history {
+
+// A directory's tree as of when its journal was last emptied. Versions are made from it.
+struct Head {
+  Tree tree;
+  uint64_t last_version = 0;
+  uint64_t last_interrupted = 0;
+  uint64_t review_at = 0;  // When something of it expires next, in seconds since 1970.
+  bool built = false;      // Until then, its parent's trees leave the directory out.
+};
+
+Result<Head> load_head(kv::Reader& reader, InodeId directory);
+Result<Head> decode_head(std::string_view value);
+void save_head(kv::Transaction& transaction, InodeId directory, const Head& head);
+Status remove_head(kv::Transaction& transaction, InodeId directory);
+
+constexpr uint64_t kReviewAtOnce = 1;
+
+// Zero for never. Changes `head`, for the caller to save.
+void set_review(kv::Transaction& transaction, InodeId directory, Head& head, uint64_t time);
+Result<std::vector<std::pair<uint64_t, InodeId>>> next_reviews(kv::Reader& reader, size_t limit);
+
+enum class Reason : uint8_t { settled, before_loss, unmount, snapshot, restore, heal, killed };
+std::string_view describe(Reason reason);
+
+inline constexpr std::array kKeptTables = {kv::Table::version, kv::Table::snapshot,
+                                           kv::Table::interrupted, kv::Table::set_aside};
+
+// A version, a snapshot, an interrupted file or what a healing took out, by its table.
+struct Kept {
+  kv::Table table = kv::Table::version;
+  InodeId directory;
+  uint64_t number = 0;  // For a snapshot, it tells apart those that had one path and name.
+  std::string path;     // From `directory` to the removed one that a snapshot is of.
+  std::string name;     // A snapshot's.
+
+  Timestamp time;
+  Reason reason = Reason::settled;
+  TreeId source;  // The head that a version was made from.
+  Entry root;
+
+  // As `.ckptfs` lists it.
+  std::string listed_name() const;
+  std::string_view folder() const;
+};
+
+// These count and uncount its references.
+Status add_kept(kv::Transaction& transaction, const Kept& kept);
+Status drop_kept(kv::Transaction& transaction, const Kept& kept);  // Fine if it is gone already.
+
+Result<std::optional<Kept>> find_kept(kv::Reader& reader, kv::Table table, InodeId directory,
+                                      uint64_t number);
+Result<std::vector<Kept>> list_kept(kv::Reader& reader, kv::Table table, InodeId directory);
+Status for_each_kept(kv::Reader& reader, kv::Table table, const std::function<Status(Kept)>& visit);
+Result<std::optional<Kept>> newest_version(kv::Reader& reader, InodeId directory);
+
+Result<PolicyFields> load_policy(kv::Reader& reader, InodeId directory);
+void save_policy(kv::Transaction& transaction, InodeId directory, const PolicyFields& fields);
+Result<std::vector<std::pair<InodeId, PolicyFields>>> all_policies(kv::Reader& reader);
+
+}  // namespace ckptfs::history

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "ckptfs/base/progress.h"
+#include "ckptfs/history/ancestry.h"
+
+// The files that may have deltas between them, by series. These records hold no references, and
+// are dropped some time after their contents have gone. docs/format.md gives the bytes.
+namespace ckptfs::history {
+
+struct Save {
+  uint64_t series = 0;  // Its hash.
+  ContentId content;
+  std::vector<uint64_t> numbers;
+  ContentId index;  // See store::SavedFile.
+  uint64_t shard = 0;
+  InodeId inode;  // That had it when it was noted.
+};
+
+// Records a file that is worth pairing, unless it is known. Returns whether it did.
+Result<bool> note_save(kv::Transaction& transaction, Ancestry& ancestry, const fs::Inode& file);
+Status note_all_saves(kv::Engine& engine, Progress& progress);  // Of the whole live tree.
+void drop_save(kv::Transaction& transaction, const Save& save);
+
+// In the order of their series, and within one of their contents' age.
+Result<std::vector<Save>> saves_of(kv::Reader& reader, uint64_t series, size_t limit);
+Result<std::vector<Save>> saves_from(kv::Reader& reader, uint64_t series, ContentId content,
+                                     size_t limit);
+
+// A save whose predecessor is still to be looked for.
+struct Unpaired {
+  uint64_t series = 0;
+  ContentId content;
+  bool is_new = true;  // Or else it has been paired before, and a nearer one has come since.
+};
+void mark_unpaired(kv::Transaction& transaction, const Unpaired& save);
+void mark_paired(kv::Transaction& transaction, const Unpaired& save);
+Result<std::vector<Unpaired>> oldest_unpaired(kv::Reader& reader, size_t limit,
+                                              ContentId from = {});
+
+// The files in and below a directory have new paths, and are to be noted again.
+void mark_moved(kv::Transaction& transaction, InodeId directory);
+
+// Does that for all that are marked.
+Status note_moved_directories(kv::Engine& engine, Progress& progress);
+
+}  // namespace ckptfs::history

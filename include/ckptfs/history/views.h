@@ -1,0 +1,56 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "ckptfs/base/mutex.h"
+#include "ckptfs/history/entry.h"
+
+namespace ckptfs::history {
+
+// The read-only inodes under `.ckptfs`. Each exists from its lookup until the kernel forgets it.
+// Its number is a hash of its path, and so the same in every mount. Thread-safe.
+class Views {
+ public:
+  explicit Views(kv::Reader& reader) : reader_(reader) {}
+
+  static bool is_view(InodeId id) { return (id.value & kViewBit) != 0; }
+
+  // `place` is in a view, or is the reserved name of a live directory. A remember() must follow.
+  Result<fs::Attributes> lookup(const fs::Place& place);
+  void remember(InodeId id);
+  void forget(InodeId id, uint64_t times);
+
+  Result<fs::Attributes> attributes(InodeId id);
+  Result<std::vector<fs::DirectoryEntry>> list(InodeId id, uint64_t cookie, size_t limit);
+
+  // Fails for the folders that hold versions and snapshots, which are no state of anything.
+  Result<Entry> entry(InodeId id);
+
+ private:
+  static constexpr uint64_t kViewBit = uint64_t{1} << 62;
+
+  enum class Kind { top, versions, snapshots, interrupted, healed, recorded };
+  struct View {
+    InodeId id;
+    InodeId parent;
+    Kind kind = Kind::recorded;
+    Entry entry;  // For all but a recorded one, only the id of the live directory and a name.
+  };
+  struct Held {
+    View view;
+    uint64_t lookups = 0;  // Not yet remembered.
+    uint64_t holds = 0;
+  };
+
+  static View make_view(InodeId parent, Kind kind, Entry entry, Timestamp made = {});
+  Result<View> find(InodeId id);
+  Result<std::vector<View>> folder_contents(const View& folder);
+  Result<View> child(const fs::Place& place);
+  Result<fs::Attributes> attributes_of(const View& view);
+
+  kv::Reader& reader_;
+  Mutex mutex_;
+  std::unordered_map<InodeId, Held> held_ GUARDED_BY(mutex_);
+};
+
+}  // namespace ckptfs::history

@@ -1,0 +1,59 @@
+#include "checkpoint.h"
+
+namespace ckptfs::checkpoints {
+
+File::File(std::string its_path, Entry its_entry)
+    : path(std::move(its_path)),
+      entry(std::move(its_entry)),
+      kind(conventions::kind_of(name())),
+      temporary(conventions::final_name(name()).has_value()) {}
+
+bool Checkpoint::holds_tensors() const {
+  return any_file([](const File& file) { return file.state.holds_tensors; });
+}
+
+bool Checkpoint::is_in_series_with(const Checkpoint& other) const {
+  return numbering.series == other.numbering.series ||
+         std::ranges::any_of(patterns, [&](auto& one) { return other.patterns.contains(one); });
+}
+
+std::string Checkpoint::inner_path(const File& file) const {
+  if (!directory || name.empty()) return file.path;
+  return file.path.starts_with(name + "/") ? file.path.substr(name.size() + 1) : "../" + file.path;
+}
+
+Timestamp Checkpoint::begun() const {
+  std::optional<Timestamp> first;
+  for (const File& file : files) {
+    if (file.is_member()) first = std::min(first.value_or(file.begun()), file.begun());
+  }
+  return first.value_or(directory ? directory->inode.origin.begun : Timestamp());
+}
+
+Timestamp Checkpoint::written() const {
+  Timestamp last = begun();
+  for (const File& file : files) {
+    if (file.is_member()) last = std::max(last, file.written());
+  }
+  return last;
+}
+
+Timestamp Checkpoint::modified() const {
+  std::optional<Timestamp> last;
+  for (const File& file : files) {
+    if (file.is_member()) last = std::max(last.value_or(Timestamp()), file.inode().modified);
+  }
+  return last.value_or(directory ? directory->inode.modified : Timestamp());
+}
+
+uint64_t fingerprint_of(const Checkpoint& checkpoint) {
+  uint64_t sum = 0;
+  for (const File& file : checkpoint.files) {
+    WireWriter identity;
+    identity.varint(file.inode().id.value).varint(file.inode().content.value).raw(file.path);
+    sum += fast_hash(bytes_of(identity.take()));
+  }
+  return sum;
+}
+
+}  // namespace ckptfs::checkpoints

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "checkpoint.h"
+#include "ckptfs/history/access.h"
+
+// Which directories are one checkpoint each.
+namespace ckptfs::checkpoints {
+
+// Lists directories for one piece of work, and counts what that costs.
+class Lister {
+ public:
+  // A directory with more small files than this holds data, not a checkpoint's settings.
+  static constexpr size_t kMaxSmallFiles = 1024;
+  static constexpr int kMaxCheckpointDepth = 6;
+
+  Lister(kv::Reader& reader, const history::Access& access) : reader_(reader), access_(access) {}
+
+  // Its entries that may be, or belong to, a checkpoint; sorted by name.
+  Result<std::vector<Entry>> children(const Entry& directory);
+
+  // With all its files, but nothing known of their bytes. `path` is empty if the directory is seen
+  // alone: a bare number then means nothing. `recorded` if it was a checkpoint at its last save.
+  // None too if the caller cannot read all of it, since the verdict would name the files there.
+  Result<std::optional<Checkpoint>> as_checkpoint(const Entry& directory, const std::string& path,
+                                                  bool recorded);
+
+  uint64_t listed() const { return listed_; }
+
+ private:
+  struct Gathering;
+  Result<bool> gather(Gathering& all, std::vector<Entry> entries, const std::string& path,
+                      int depth);
+
+  kv::Reader& reader_;
+  const history::Access& access_;
+  uint64_t listed_ = 0;
+};
+
+bool is_pointer(const Entry& entry);
+
+// Gives the checkpoint its name, and all that follows from `own_name`.
+void name_checkpoint(Checkpoint& checkpoint, const std::string& name, const std::string& own_name);
+
+}  // namespace ckptfs::checkpoints

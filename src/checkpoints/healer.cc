@@ -1,0 +1,107 @@
+#include "healer.h"
+
+#include "set_aside.h"
+
+namespace ckptfs::checkpoints {
+namespace {
+
+Status changed_meanwhile() {
+  return fail(Errc::busy, "a checkpoint changed while it was being healed; try again");
+}
+
+// Reads them in the transaction, so that it does not commit if another mount changes them.
+Status rely_on(kv::Reader& records, const Checkpoint& checkpoint) {
+  std::vector<const fs::Inode*> seen;
+  if (checkpoint.directory) seen.push_back(&checkpoint.directory->inode);
+  for (const File& file : checkpoint.files) seen.push_back(&file.inode());
+  for (const fs::Inode* inode : seen) {
+    const fs::Inode now = TRY(fs::load_inode(records, inode->id));
+    if (now.content != inode->content || now.entries != inode->entries || now.names != inode->names)
+      return changed_meanwhile();
+  }
+  return {};
+}
+
+Status check_still_so(kv::Reader& records, const Plan& plan, const Survey& before,
+                      const Survey& now) {
+  const auto summary = [](const Survey& survey) {
+    std::map<std::string, std::pair<uint64_t, bool>> all;
+    for (const Checkpoint* one : survey.checkpoints())
+      all[one->name] = {fingerprint_of(*one), one->state == State::unfinished};
+    for (const Pointer& one : survey.pointers)
+      all[one.entry.name()] = {fast_hash(bytes_of(one.text)), one.open};
+    return all;
+  };
+  auto then = summary(before), present = summary(now);
+  for (const Repair& repair : plan.repairs) {
+    if (repair.edits.empty()) continue;
+    const std::string& name =
+        repair.subject != nullptr ? repair.subject->name : repair.healing.path;
+    if (then[name] != present[name]) return changed_meanwhile();
+    if (repair.subject != nullptr) TRY(rely_on(records, *repair.subject));
+  }
+  return {};
+}
+
+Status apply(history::Mirror& mirror, kv::Transaction& records, InodeId directory,
+             const Edit& edit) {
+  const history::Path path = TRY(history::split_path(edit.path));
+  if (edit.only_if_empty) {
+    const std::optional<Entry> left =
+        TRY(history::entry_at(records, TRY(history::live_entry(records, directory)), edit.path));
+    if (!left || left->inode.entries > 0) return {};
+  }
+  if (edit.along.empty()) return mirror.put(directory, path, nullptr);
+  TRY(store::retain(records, edit.new_content));
+  TRY(mirror.put(directory, path, edit.along));
+  return store::release(records, edit.new_content ? edit.new_content->id() : ContentId());
+}
+
+}  // namespace
+
+Result<std::vector<Healing>> Healer::heal(const Entry& directory, const Survey& now) {
+  Plan plan = TRY(plan_healing(context, access, directory, now, manner));
+  std::set<std::string> paths;
+  for (const Repair& repair : plan.repairs) {
+    for (const Edit& edit : repair.edits) {
+      if (!edit.only_if_empty) paths.insert(edit.path);
+    }
+  }
+  const InodeId id = directory.inode.id;
+  uint64_t own_number = number;
+  const auto edit_all = [&](fs::Editor& editor) -> Status {
+    kv::Transaction& records = editor.records();
+    // No other change of this mount's can come between this look and the edit.
+    const Entry live = TRY(history::live_entry(context.history.engine, id));
+    TRY(check_still_so(records, plan, now, TRY(survey(context, live, access, scope))));
+    own_number = number != 0 ? number : TRY(new_healing_number(records));
+    TRY(set_aside(records, id, own_number, paths));
+    history::Mirror mirror(context.history, editor, access);
+    for (Repair& repair : plan.repairs) {
+      size_t next = mirror.changes().size();
+      for (const Edit& edit : repair.edits) TRY(apply(mirror, records, id, edit));
+      repair.healing.changed.clear();
+      for (; next < mirror.changes().size(); ++next)
+        repair.healing.changed.push_back(mirror.changes()[next].path);
+    }
+    for (const auto& [survivor, mark] : plan.survivors) {
+      if (mark != 0) TRY(mark_members(records, id, survivor, mark));
+    }
+    for (const SaveRecord& record : plan.spent) drop_note(records, note_of(id, record));
+    return note_outcome(records, id, own_number, paths);
+  };
+  const bool acts =
+      std::ranges::any_of(plan.repairs, [](auto& repair) { return !repair.edits.empty(); });
+  if (acts && !dry_run) TRY(before_changing());
+  if (acts) TRY(history::run_edit(context.history, dry_run, edit_all));
+  if (acts && !dry_run) {
+    number = own_number;
+    recorder.forget();
+  }
+  std::vector<Healing> healings;
+  healings.reserve(plan.repairs.size());
+  for (Repair& repair : plan.repairs) healings.push_back(std::move(repair.healing));
+  return healings;
+}
+
+}  // namespace ckptfs::checkpoints

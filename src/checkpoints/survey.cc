@@ -1,0 +1,385 @@
+#include "survey.h"
+
+#include <ranges>
+
+#include "ckptfs/history/tree.h"
+#include "directories.h"
+#include "file_groups.h"
+#include "members.h"
+
+namespace ckptfs::checkpoints {
+namespace {
+
+using conventions::final_of;
+
+Status examine_files(const Context& context, Checkpoint& checkpoint) {
+  for (File& file : checkpoint.files) {
+    const fs::Inode& inode = file.inode();
+    const bool named = history::may_hold_tensors(inode) && file.kind != Kind::download;
+    const fs::Writing writing =
+        file.entry.live ? context.history.live.writing(inode.id) : fs::Writing::no;
+    // A checkpoint's first bytes, and its closing file, pass for a log.
+    file.open =
+        writing == fs::Writing::unfinished ||
+        (writing == fs::Writing::log && (named || file.kind == Kind::closing || inode.unfinished));
+    if (file.kind != Kind::download) file.state = TRY(context.files.of(inode));
+    file.tensors = file.state.holds_tensors ||
+                   (named && conventions::vouches_for_tensors(file.name()) && inode.size == 0) ||
+                   (named && (file.open || file.is_broken()));
+  }
+  return {};
+}
+
+Result<bool> is_recorded(kv::Reader& reader, const Entry& directory) {
+  if (!directory.live) return false;
+  const std::vector<SaveRecord> records = TRY(records_in(reader, directory.inode.place.directory));
+  return std::ranges::count(records, directory.name(), &SaveRecord::name) > 0;
+}
+
+class Surveyor {
+ public:
+  Surveyor(const Context& context, const history::Access& access, const Scope& scope)
+      : context_(context),
+        access_(access),
+        scope_(scope),
+        lister_(context.history.engine, access) {}
+
+  Result<Survey> run(const Entry& directory) {
+    if (directory.live) records_ = TRY(records_in(context_.history.engine, directory.inode.id));
+    for (const SaveRecord& record : records_) recorded_.insert(record.name);
+    const std::vector<Entry> entries = TRY(list(directory));
+    for (const Entry& entry : entries) {
+      if (!is_pointer(entry) && !S_ISLNK(entry.inode.mode)) continue;
+      if (!access_.require_readable(context_.history.engine, entry, "")) continue;
+      // One that cannot be read is no guide.
+      if (Result<Pointer> pointer = read_pointer(context_.history, entry)) {
+        wanted_.insert(pointer->target);
+        survey_.pointers.push_back(std::move(*pointer));
+      }
+    }
+    TRY(find_checkpoints(entries));
+    if (directory.live) TRY(add_last_saves(directory));
+    for (auto& [name, series] : by_series_) {
+      for (Checkpoint& checkpoint : series.checkpoints) TRY(examine_files(context_, checkpoint));
+      TRY(judge_series(series, survey_.pointers, context_.writers));
+      if (!series.checkpoints.empty()) survey_.series.push_back(std::move(series));
+    }
+    survey_.listed = lister_.listed();
+    return std::move(survey_);
+  }
+
+  // Unjudged.
+  Result<std::optional<Checkpoint>> find(const Entry& directory, const std::string& name) {
+    recorded_ = {name};
+    TRY(find_checkpoints(TRY(list(directory))));
+    for (auto& [key, series] : by_series_) {
+      const auto found = std::ranges::find(series.checkpoints, name, &Checkpoint::name);
+      if (found != series.checkpoints.end()) return std::move(*found);
+    }
+    return std::nullopt;
+  }
+
+ private:
+  // A directory without numbers is a series of its own, whatever crowd it lies in.
+  Result<std::vector<Entry>> list(const Entry& directory) {
+    constexpr uint64_t kCrowd = 128;
+    if (!scope_.focus.empty() && history::child_count(directory) > kCrowd &&
+        conventions::numbering_of(scope_.focus).order.empty() &&
+        !conventions::is_shared_by_saves(scope_.focus)) {
+      const auto only = TRY(history::child_of(context_.history.engine, directory, scope_.focus));
+      if (only && only->is_directory()) return std::vector{*only};
+    }
+    return lister_.children(directory);
+  }
+
+  bool is_wanted(const std::string& name, const conventions::Numbering& numbering) const {
+    return name == scope_.focus || wanted_.contains(name) ||
+           (numbering.step && wanted_.contains(std::to_string(*numbering.step)));
+  }
+
+  Status find_checkpoints(const std::vector<Entry>& entries) {
+    std::vector<Checkpoint> groups =
+        TRY(group_files(entries, context_.writers, !recorded_.empty() && records_.empty()));
+    if (!scope_.focus.empty() && !conventions::is_shared_by_saves(scope_.focus))
+      only_ = conventions::numbering_of_directory(final_of(scope_.focus)).series;
+    for (const Checkpoint& group : groups) {
+      if (group.any_file([&](const File& file) { return file.path == scope_.focus; })) {
+        only_ = group.numbering.series;
+        wanted_.insert(group.name);
+      }
+    }
+    std::ranges::sort(groups, std::greater(), [](auto& group) { return group.numbering.order; });
+    for (Checkpoint& group : groups) {
+      if (has_room_for(group.name, group.numbering))
+        by_series_[group.numbering.series].checkpoints.push_back(std::move(group));
+    }
+    TRY(find_directories(entries));
+    for (auto& [name, series] : by_series_) {
+      std::ranges::sort(series.checkpoints, {}, [](const Checkpoint& one) {
+        const Entry& first = one.directory ? *one.directory : one.files[0].entry;
+        return std::tuple(one.numbering.order, one.temporary, first.inode.modified);
+      });
+    }
+    add_markers(entries);
+    for (const Entry& entry : entries) {
+      if (entry.is_directory() && conventions::is_shared_by_saves(entry.name()))
+        TRY(add_shared(entry));
+    }
+    return {};
+  }
+
+  bool has_room_for(const std::string& name, const conventions::Numbering& numbering) {
+    if (only_ && numbering.series != *only_) return false;
+    const auto found = by_series_.find(numbering.series);
+    if (found == by_series_.end() || found->second.checkpoints.size() < scope_.newest ||
+        is_wanted(name, numbering))
+      return true;
+    survey_.partial = true;
+    return false;
+  }
+
+  // Newest first: in a long run, those are the ones that matter.
+  Status find_directories(const std::vector<Entry>& entries) {
+    std::vector<std::pair<conventions::Numbering, const Entry*>> directories;
+    for (const Entry& entry : entries) {
+      if (entry.is_directory())
+        directories.emplace_back(conventions::numbering_of_directory(final_of(entry.name())),
+                                 &entry);
+    }
+    std::ranges::sort(directories, std::greater(), [](auto& one) { return one.first.order; });
+    size_t strangers = 0;  // Numbered as the focus is, but no saves of one series.
+    for (const auto& [numbering, entry] : directories) {
+      const std::string& name = entry->name();
+      if (!has_room_for(name, numbering) ||
+          (only_ && strangers > kNewestFew && name != scope_.focus))
+        continue;
+      std::optional<Checkpoint> checkpoint =
+          TRY(lister_.as_checkpoint(*entry, name, recorded_.contains(name)));
+      strangers += checkpoint && checkpoint->numbering.series == numbering.series ? 0 : 1;
+      if (checkpoint) {
+        by_series_[checkpoint->numbering.series].checkpoints.push_back(std::move(*checkpoint));
+      } else {
+        survey_.other_directories.push_back(*entry);
+      }
+    }
+    return {};
+  }
+
+  void add_markers(const std::vector<Entry>& entries) {
+    std::map<std::string, const Entry*> markers;
+    for (const Entry& entry : entries) {
+      if (std::string name = conventions::marked_by(entry.name());
+          !name.empty() && entry.inode.is_file())
+        markers[std::move(name)] = &entry;
+    }
+    for (auto& [name, series] : by_series_) {
+      for (Checkpoint& one : series.checkpoints) {
+        const auto found =
+            markers.find(one.directory ? one.name : one.name.substr(0, one.name.rfind('.')));
+        if (found != markers.end()) one.files.emplace_back(found->second->name(), *found->second);
+      }
+    }
+  }
+
+  // Each such file belongs to the last save that had begun when it was written.
+  Status add_shared(const Entry& directory) {
+    if (!access_.require_readable(context_.history.engine, directory, "")) return {};
+    for (Entry& entry : TRY(lister_.children(directory))) {
+      if (!history::may_hold_tensors(entry.inode)) continue;
+      std::string path = history::join_path(directory.name(), entry.name());
+      const File file(std::move(path), std::move(entry));
+      Checkpoint* owner = nullptr;
+      Timestamp owners_time;
+      for (auto& [name, series] : by_series_) {
+        for (Checkpoint& one : series.checkpoints) {
+          if (!one.owns_directory) continue;
+          Timestamp begun = one.directory->inode.origin.begun;
+          for (const File& own : one.files) {
+            if (history::may_hold_tensors(own.inode())) begun = std::max(begun, own.origin().begun);
+          }
+          if (!is_process(file.writer())) begun = {};
+          if (begun > file.origin().begun || begun < owners_time) continue;
+          owner = &one;
+          owners_time = begun;
+        }
+      }
+      if (owner == nullptr) continue;
+      owner->files.push_back(file);
+      std::erase_if(survey_.other_directories,
+                    [&](auto& one) { return one.name() == directory.name(); });
+    }
+    return {};
+  }
+
+  // A record is of no more use once a few later saves are there.
+  bool is_outdated(const SaveRecord& record) const {
+    const auto known = by_series_.find(record.series);
+    const std::vector<uint64_t> order = conventions::numbering_of_directory(record.name).order;
+    const auto is_later = [&](const Checkpoint& one) { return one.numbering.order > order; };
+    return known != by_series_.end() &&
+           std::ranges::count_if(known->second.checkpoints, is_later) >= ptrdiff_t{kNewestFew};
+  }
+
+  // The first files of a save may look unrelated, until they are seen beside the last one.
+  void gather(const std::set<std::string>& names, Series& into) {
+    std::vector<Checkpoint> groups;
+    for (const std::string& name : names) {
+      Series& other = by_series_[name];
+      if (&other != &into && !other.last_save)
+        std::ranges::move(std::exchange(other.checkpoints, {}), std::back_inserter(groups));
+    }
+    if (!groups.empty()) add_groups(std::move(groups), into.checkpoints);
+  }
+
+  Status add_last_saves(const Entry& directory) {
+    kv::Reader& reader = context_.history.engine;
+    std::map<std::string, std::string> series_of;  // By the names and patterns of what is there.
+    std::map<uint64_t, std::string> series_of_save;
+    for (const auto& [name, series] : by_series_) {
+      for (const Checkpoint& one : series.checkpoints) {
+        series_of[one.name] = name;
+        for (const File& file : one.files) series_of_save[file.origin().save] = name;
+        for (const std::string& pattern : one.patterns) series_of[pattern] = name;
+      }
+    }
+    std::ranges::sort(records_, std::greater(), &SaveRecord::changed);
+    for (const SaveRecord& record : records_) {
+      if (record.is_of_pointer()) {
+        survey_.removed_pointers.push_back(record);
+        continue;
+      }
+      const bool in_focus = !only_ || record.series == *only_ || series_of.contains(record.name);
+      // What is left of several files side by side may have given their series another name.
+      if (is_outdated(record) || (!in_focus && record.save == 0)) continue;
+      const auto there = TRY(history::child_of(reader, directory, record.name));
+      // One that was left out, or has become a run, is not one that was removed.
+      if (there && there->is_directory() && !series_of.contains(record.name)) continue;
+      std::optional<LastSave> last = TRY(load_last_save(context_, directory.inode.id, record));
+      if (!last ||
+          !access_.require_readable(reader, last->checkpoint.directory.value_or(last->root), ""))
+        continue;
+      std::string name = record.series;
+      std::set<std::string> patterns = last->checkpoint.patterns;
+      // The files of ranks are not known as such while some are missing.
+      if (last->checkpoint.has_shards && !last->checkpoint.directory) {
+        for (const File& file : last->checkpoint.files)
+          patterns.insert(conventions::numbering_of(file.name()).series);
+      }
+      std::set<std::string> alike;
+      for (const std::string& pattern : patterns) {
+        if (series_of.contains(pattern)) alike.insert(name = series_of[pattern]);
+      }
+      if (record.save != 0 && series_of_save.contains(record.save))
+        name = series_of_save[record.save];
+      if (series_of.contains(record.name)) name = series_of[record.name];
+      if (!in_focus && name != only_) continue;
+      Series& series = by_series_[name];
+      for (const std::string& pattern : patterns) series_of[pattern] = name;
+      if (series.last_save) continue;
+      if (!last->checkpoint.directory) gather(alike, series);
+      series.last_save = std::move(last);
+    }
+    return {};
+  }
+
+  const Context& context_;
+  const history::Access& access_;
+  const Scope& scope_;
+  Lister lister_;
+  Survey survey_;
+  std::optional<std::string> only_;  // The series of the focus.
+  std::set<std::string> wanted_;
+  std::vector<SaveRecord> records_;
+  std::set<std::string> recorded_;  // Their names.
+  std::map<std::string, Series> by_series_;
+};
+
+}  // namespace
+
+std::vector<const Checkpoint*> Survey::checkpoints() const {
+  std::vector<const Checkpoint*> all;
+  for (const Series& one : series) {
+    for (const Checkpoint& checkpoint : one.checkpoints) all.push_back(&checkpoint);
+  }
+  return all;
+}
+
+Result<Survey> survey(const Context& context, const Entry& directory, const history::Access& access,
+                      const Scope& scope) {
+  return Surveyor(context, access, scope).run(directory);
+}
+
+Result<std::optional<Survey>> survey_itself(const Context& context, const Entry& directory,
+                                            const history::Access& access) {
+  if (directory.live && directory.inode.id == fs::kRoot) return std::nullopt;
+  std::optional<Checkpoint> itself =
+      TRY(Lister(context.history.engine, access)
+              .as_checkpoint(directory, "", TRY(is_recorded(context.history.engine, directory))));
+  if (!itself) return std::nullopt;
+  TRY(examine_files(context, *itself));
+  Series series{{std::move(*itself)}};
+  TRY(judge_series(series, {}, context.writers));
+  return Survey{{std::move(series)}};
+}
+
+Result<std::optional<LastSave>> load_last_save(const Context& context, InodeId directory,
+                                               const SaveRecord& record) {
+  kv::Reader& reader = context.history.engine;
+  const auto version =
+      TRY(history::find_kept(reader, kv::Table::version, directory, record.version));
+  if (!version) return std::nullopt;
+  const history::Access root;
+  const std::optional<Entry> entry = TRY(history::child_of(reader, version->root, record.name));
+  std::optional<Checkpoint> found;
+  if (entry && !entry->is_directory() && record.save == 0 && record.proven) {
+    found = Checkpoint{.load_path = record.name, .files = {File(record.name, *entry)}};
+    name_checkpoint(*found, record.name, record.name);
+  } else {
+    const Scope scope{.focus = entry ? record.name : ""};
+    found = TRY(Surveyor(context, root, scope).find(version->root, record.name));
+  }
+  if (!found) return std::nullopt;
+  // A numbered directory that is overwritten is a series of its own from then on.
+  if (found->directory && record.series == record.name) found->numbering = {record.name};
+  if (found->directory) found->patterns = {record.series};
+  TRY(examine_files(context, *found));
+  TRY(find_members(*found, nullptr, context.writers));
+  for (File& file : found->files) {
+    if (file.part == File::Part::stale || file.origin().begun > record.until)
+      file.part = File::Part::none;
+  }
+  return LastSave{record, version->root, std::move(*found)};
+}
+
+Result<std::optional<fs::Place>> enclosing_checkpoint(const Context& context, InodeId directory,
+                                                      uint64_t& listed) {
+  constexpr int kLevels = 4;
+  constexpr uint64_t kFewEntries = 64;
+  const history::Access root;
+  Lister lister(context.history.engine, root);
+  std::optional<fs::Place> place;
+  bool in_a_part = true;
+  for (int level = 0; level < kLevels && directory != fs::kRoot; ++level) {
+    const Entry entry = TRY(history::live_entry(context.history.engine, directory));
+    if (entry.inode.names == 0) return fail(Errc::not_found, "the directory has been removed");
+    const bool likely = in_a_part || entry.inode.entries <= kFewEntries ||
+                        conventions::is_numbered_name(final_of(entry.name()));
+    const std::optional<Checkpoint> found =
+        likely ? TRY(lister.as_checkpoint(entry, entry.name(),
+                                          TRY(is_recorded(context.history.engine, entry))))
+               : std::nullopt;
+    // A run that has been emptied is no part of a numbered directory above it.
+    const bool holds_it =
+        found &&
+        (level == 0 || conventions::is_step_name(final_of(entry.name())) ||
+         found->any_file([](auto& file) { return history::may_hold_tensors(file.inode()); }));
+    if (holds_it || (level == 0 && conventions::is_shared_by_saves(entry.name())))
+      place = entry.inode.place;
+    in_a_part = conventions::part_of(entry.name()).has_value();
+    directory = entry.inode.place.directory;
+  }
+  listed += lister.listed();
+  return place;
+}
+
+}  // namespace ckptfs::checkpoints

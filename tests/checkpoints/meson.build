@@ -1,0 +1,8 @@
+checkpoints_test = executable(
+  'checkpoints_test',
+  'retention_test.cc',
+  dependencies: [support_dep, checkpoints_dep],
+  override_options: off_the_data_path,
+)
+
+test('checkpoints', checkpoints_test, protocol: 'gtest', timeout: 600)

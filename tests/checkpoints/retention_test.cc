@@ -1,0 +1,85 @@
+#include "ckptfs/checkpoints/commands.h"
+#include "history/fixture.h"
+#include "support/files.h"
+
+namespace ckptfs::test {
+namespace {
+
+// No writer is watched, so checkpoints are judged by their files alone.
+class LastSaveTest : public HistoryTest {
+ protected:
+  LastSaveTest() {
+    history_.reset();
+    checkpoints_ = std::make_shared<checkpoints::Checkpoints>(*volume_, history_settings(), false);
+    history_ = {checkpoints_, &checkpoints_->history()};
+  }
+  void TearDown() override {
+    checkpoints_.reset();
+    HistoryTest::TearDown();
+  }
+
+  uint64_t heal() {
+    return must(checkpoints::heal(*checkpoints_, about(""), [](const auto&) {})).number;
+  }
+  static std::string torn(uint64_t seed) { return model(seed).substr(0, 9000); }
+
+  std::shared_ptr<checkpoints::Checkpoints> checkpoints_;
+};
+
+TEST_F(LastSaveTest, ACheckpointWhoseVersionsHaveExpiredIsStillKeptWhenOverwritten) {
+  save("model.safetensors", model(1));
+  pass();
+  pass(8 * 86400);
+  ASSERT_EQ(versions(""), Names{});
+  save("model.safetensors", torn(2));
+  pass();
+  heal();
+  EXPECT_TRUE(load("model.safetensors") == model(1));
+}
+
+TEST_F(LastSaveTest, TheLastGoodCheckpointOutlastsCountAgeAndPressure) {
+  must(history::set_policy(about(""), {.keep_last = 1, .keep_within = 0}, false));
+  save("model.safetensors", model(1));
+  pass();
+  for (uint64_t seed = 2; seed < 6; ++seed) {
+    save("model.safetensors", torn(seed));
+    pass(3 * 86400);
+  }
+  disk_.limit_space(kMiB, packs_path());
+  EXPECT_TRUE(eventually([&] { return store().ensure_space(0).is(Errc::no_space); }));
+  EXPECT_EQ(versions(""), Names{"1"});
+
+  disk_.limit_space(kGiB, packs_path());
+  EXPECT_TRUE(eventually([&] { return store().ensure_space(0).has_value(); }));
+  save("model.safetensors", model(9));
+  pass();
+  EXPECT_FALSE(exists(".ckptfs/versions/1"));
+}
+
+TEST_F(LastSaveTest, ItIsKeptForItsOwnSeriesWhileAnotherIsComplete) {
+  must(history::set_policy(about(""), {.keep_last = 1, .keep_within = 0}, false));
+  save("last.pt", model(1));
+  save("last.pt", torn(2));
+  for (uint64_t seed = 3; seed < 6; ++seed) {
+    save("best.pt", model(seed));
+    pass();
+  }
+  heal();
+  EXPECT_TRUE(load("last.pt") == model(1));
+}
+
+TEST_F(LastSaveTest, WhatIsSetAsideStaysForSevenDaysWhateverThePolicy) {
+  must(history::set_policy(about(""), {.keep_last = 1, .keep_within = 0, .max_age = 3600}, false));
+  save("step-1.pt", model(1));
+  save("step-2.pt", torn(2));
+  const std::string kept = fmt::format(".ckptfs/healed/{}", heal());
+  EXPECT_FALSE(exists("step-2.pt"));
+  pass();
+  pass(6 * 86400);
+  EXPECT_TRUE(load(kept + "/step-2.pt") == torn(2));
+  pass(2 * 86400);
+  EXPECT_FALSE(exists(kept));
+}
+
+}  // namespace
+}  // namespace ckptfs::test

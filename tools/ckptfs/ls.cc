@@ -1,0 +1,33 @@
+#include "listings.h"
+
+namespace ckptfs::cli {
+namespace {
+
+void print(const Json& result) {
+  if (result["checkpoints"].empty())
+    return tell("there is no checkpoint in or below that directory");
+  std::vector<Row> rows = {{"CHECKPOINT", "STEP", "AGE", "FILES", "SIZE", "STATE"}};
+  for (const Json& one : result["checkpoints"]) {
+    rows.push_back({one["path"], one["step"].is_null() ? "" : one["step"].dump(), age_text(one),
+                    one["files"].dump(), size_text(one["bytes"]), state_text(one)});
+  }
+  print_table(rows, "lrrrrl");
+  const uint64_t more = result["checkpoint_count"].get<uint64_t>() - result["checkpoints"].size();
+  if (more > 0) tell(fmt::format("there are {} more; name a deeper directory", more));
+}
+
+Status run(const Arguments& arguments) {
+  print_result(arguments, TRY(ask_mount(arguments["DIR"], {{"command", "ls"}}, "listing")), print);
+  return {};
+}
+
+}  // namespace
+
+Command ls_command() {
+  return {"ls",
+          "List the checkpoints in and below a directory, with their states",
+          {directory_parameter(), json_flag()},
+          run};
+}
+
+}  // namespace ckptfs::cli
