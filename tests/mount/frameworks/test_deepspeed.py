@@ -7,14 +7,18 @@ from pathlib import Path
 
 import pytest
 
-from ..checkpoints.commands import assert_none_is_complete, changes, heal, latest
+from ..checkpoints.commands import assert_there_is_none, heal, latest
 from ..harness.cli import ckptfs_json
 from ..harness.jobs import python_of, run_job
+from .outcomes import auto_healed, states
 
 pytestmark = pytest.mark.slow
 
 JOBS = Path(__file__).parent / "jobs"
-DEATHS = {"inside": -signal.SIGXFSZ, "before": -signal.SIGKILL, "tail": -signal.SIGKILL}
+DEATHS = {
+    "inside": -signal.SIGXFSZ,
+    **dict.fromkeys(["before", "between", "tail"], -signal.SIGKILL),
+}
 
 
 def mode(zero, kill, writer=None, zipped=True, victim=1, **options):
@@ -81,8 +85,8 @@ def train(mount, run_script, tmp_path):
                 codes = [1, 1]
                 codes[one["victim"]] = 1 if decoupled else DEATHS[one["kill"]]
             assert result["codes"] == codes, (one, (tmp_path / "job.err").read_text())
-        states = (result["states"] for result in results)
-        return {name: [next(states) for _ in plans] for name in modes}
+        digests = (result["states"] for result in results)
+        return {name: [next(digests) for _ in plans] for name in modes}
 
     mount._crashed = True
     return run
@@ -108,9 +112,11 @@ def test_saves_and_a_killed_rank(mount, train, modes):
     for name in modes:
         folder = mount / name
         assert killed[name][0][:3] == first[name][0][1:], name
-        assert 0 < saved_bytes(folder / "global_step5") < saved_bytes(folder / "global_step4"), name
+        assert ("removed", f"/{name}/global_step5") in auto_healed(mount), name
+        [torn] = folder.glob(".ckptfs/healed/*/global_step5")
+        assert 0 < saved_bytes(torn) < saved_bytes(folder / "global_step4"), name
         assert latest(folder) == "global_step4", name
-        assert changes(heal(folder)) == [("removed", "global_step5")], name
+        assert heal(folder)["actions"] == [], name
         assert (folder / "latest").read_text() == "global_step4", name
 
     mount.remount()
@@ -120,33 +126,48 @@ def test_saves_and_a_killed_rank(mount, train, modes):
         assert latest(mount / name) == (mount / name / "latest").read_text() == "global_step5", name
 
 
-def test_heal_restores_a_tag_that_was_being_saved_again(mount, train):
-    modes = {"torch": GROUPS["torch"]["zip"], "fast": GROUPS["fast"]["legacy"]}
-    again = {"tag": "best", "resume": True, "until": 2, "kill": True}
-    first = train(modes, {"tag": "best", "until": 1}, again)
-    for name in modes:
-        assert_none_is_complete(mount / name)
-        assert changes(heal(mount / name)) == [("restored", "best")], name
-        assert latest(mount / name) == "best", name
-    mount.remount()
-    for name, states in train(modes, {"resume": True}).items():
-        assert states[0] == first[name][0], name
+@pytest.mark.parametrize("step", [2, 3])
+def test_killed_while_saving_under_one_tag(mount, train, step):
+    modes = {
+        "inside": mode(2, "inside"),
+        "between": mode(2, "between"),
+        "leader": mode(3, "between", victim=0),
+        "before": mode(1, "before", zipped=False),
+    }
+    job = {"tag": "last", "resume": True}
+    runs = train(modes, job | {"until": step, "kill": True}, job | {"until": step + 1})
+    assert auto_healed(mount) == [("restored", f"/{name}/last") for name in modes]
+    for name, (killed, restarted) in runs.items():
+        # It loads the step before the one that was killed, and then trains that one again.
+        assert len(killed) == step and restarted[:2] == killed[-2:], name
+        assert states(mount / name) == {"last": "complete"}, name
+        assert latest(mount / name) == "last", name
+
+
+def test_the_fast_writer_killed_over_its_first_save(mount, train):
+    """It does not truncate, so even a second save that finishes would not load, on any disk."""
+    job = {"tag": "last", "resume": True}
+    modes = {"run": GROUPS["fast"]["legacy"]}
+    killed, restarted = train(modes, job | {"until": 2, "kill": True}, job)["run"]
+    assert restarted == killed[:1]
+    assert auto_healed(mount) == [("restored", "/run/last")]
 
 
 def test_the_mock_writer_leaves_no_checkpoint(mount, train):
     train({"run": mode(3, None, "mock")}, {"until": 2})
     assert {path.stat().st_size for path in (mount / "run").glob("*/*.pt")} == {0}
-    assert_none_is_complete(mount / "run")
+    assert_there_is_none(mount / "run")
 
 
 def test_shares_that_are_cut_inside_a_tensor(mount, run_script, tmp_path):
     """Through the writer class, since only a patched torch.save has the writers divide a file."""
     run = mount / "run"
     run_script("deepspeed_shares.py", run, tmp_path / "whole.pt", code=-signal.SIGKILL)
+    assert auto_healed(mount) == [("removed", "/run/global_step3")]
     mount.run("gc")
     mount.remount()
     assert latest(run) == "global_step2"
-    assert changes(heal(run)) == [("removed", "global_step3")]
+    assert sorted(os.listdir(run)) == ["global_step1", "global_step2"]
     whole = (tmp_path / "whole.pt").read_bytes()
     first, second = (path.read_bytes() for path in sorted((run / "global_step2").iterdir()))
     assert len(first) < len(whole)

@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 import torch
 
-from ..checkpoints.commands import changes, heal, latest
+from ..checkpoints.commands import heal, latest
 from ..harness.jobs import python_of, run_job
+from .outcomes import auto_healed
 
 pytestmark = pytest.mark.slow
 
@@ -90,9 +91,10 @@ def test_a_killed_rank(mount, dlio, tmp_path, fsync):
     folder, torn = mount / "checkpoints", "optimizer-2-4-1.pt"
     mount._crashed = True
     dlio(generate=True, SAVES_FSYNC=fsync, SAVES_KILL=torn)
-    assert (folder / torn).stat().st_size < (folder / "optimizer-2-2-1.pt").stat().st_size
+    assert auto_healed(mount) == [("removed", "/checkpoints/*-2-4-*.pt")]
+    [set_aside] = folder.glob(f".ckptfs/healed/*/{torn}")
+    assert set_aside.stat().st_size < (folder / "optimizer-2-2-1.pt").stat().st_size
     assert latest(folder) == "model-2-2-0.pt"
-    assert changes(heal(folder)) == [("removed", "*-2-4-*.pt")]
 
     for name in files_of("1-2"):  # DLIO itself neither rotates nor loads.
         (folder / name).unlink()

@@ -6,13 +6,14 @@ import sys
 
 import pytest
 
-from ..checkpoints.commands import assert_none_is_complete, changes, heal, turn_on_auto_heal
+from ..checkpoints.commands import changes, heal, turn_off_auto_heal
 from ..harness.jobs import python_of
-from ..harness.waiting import wait_until
+from .outcomes import auto_healed, states
 from .torch_training import Training
 
 slow = pytest.mark.slow
 MODES = ["whole", pytest.param("lora", marks=slow)]
+DEATHS = {"weights": -signal.SIGXFSZ, "optimizer": -signal.SIGXFSZ, "state": -signal.SIGKILL}
 
 
 def trainer(mount, mode):
@@ -36,34 +37,26 @@ def test_save_rotate_remount_resume(mount, mode):
     assert_goes_on(training, 4)
 
 
-@slow
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize(
-    ("kill", "death"), [("weights", "SIGXFSZ"), ("optimizer", "SIGXFSZ"), ("state", "SIGKILL")]
+    "kill", [pytest.param("weights", marks=slow), "optimizer", pytest.param("state", marks=slow)]
 )
-def test_killed_in_a_save(mount, mode, kill, death):
+def test_killed_in_a_save(mount, mode, kill):
     training = trainer(mount, mode)
-    training.train(4, kill=kill, code=-signal.Signals[death])
-    left = os.listdir(training.run / "checkpoint-4")
-    assert "trainer_state.json" not in left
-    assert ("optimizer.pt" in left, "scheduler.pt" in left) == (kill != "weights", kill == "state")
-    assert training.latest().name == "checkpoint-3"
-    training.train(4, resume="last", code=1)  # By itself, it takes the highest number.
-    assert changes(heal(training.run)) == [("removed", "checkpoint-4")]
-    assert_goes_on(training, 3)
+    assert training.kill_and_restart(kill, DEATHS[kill]) == 2
+    assert auto_healed(mount) == [("removed", "/run/checkpoint-3")]
+    assert "auto-heal removed /run/checkpoint-3: " in (mount.store / "log").read_text()
+    assert states(training.run) == {"checkpoint-3": "complete", "checkpoint-4": "complete"}
 
 
 @slow
 @pytest.mark.parametrize("mode", MODES)
-@pytest.mark.parametrize("kill", ["weights", "optimizer"])
+@pytest.mark.parametrize("kill", DEATHS)
 def test_killed_in_the_very_first_save(mount, mode, kill):
     training = trainer(mount, mode)
-    training.train(1, kill=kill, code=-signal.SIGXFSZ)
-    assert_none_is_complete(training.run)
-    # Without a tensor in it or beside it, nothing shows that the directory is a checkpoint.
-    assert changes(heal(training.run)) == (
-        [] if kill == "weights" else [("removed", "checkpoint-1")]
-    )
+    assert training.kill_and_restart(kill, DEATHS[kill], step=1) is None
+    assert auto_healed(mount) == [("removed", "/run/checkpoint-1")]
+    assert states(training.run) == {"checkpoint-1": "complete", "checkpoint-2": "complete"}
 
 
 @slow
@@ -76,12 +69,17 @@ def test_killed_in_the_rotation(mount):
     assert_goes_on(training, 4)
 
 
-def test_auto_heal_lets_a_killed_trainer_resume_unchanged(mount):
+@slow
+@pytest.mark.parametrize("kill", DEATHS)
+def test_without_auto_heal_it_cannot_resume_until_healed(mount, kill):
+    turn_off_auto_heal(mount.path)
     training = trainer(mount, "whole")
-    turn_on_auto_heal(mount.path)
-    training.train(4, kill="optimizer", code=-signal.SIGXFSZ)
+    training.train(4, kill=kill, code=DEATHS[kill])
+    left = os.listdir(training.run / "checkpoint-4")
+    assert "trainer_state.json" not in left
+    assert ("optimizer.pt" in left, "scheduler.pt" in left) == (kill != "weights", kill == "state")
+    assert states(training.run)["checkpoint-4"] == "unfinished"
     assert training.latest().name == "checkpoint-3"
-    wait_until(lambda: "checkpoint-4" not in training.names(), "the unfinished save to go")
-    log = mount.store / "log"
-    wait_until(lambda: "auto-heal removed /run/checkpoint-4" in log.read_text(), "its report")
+    training.train(4, resume="last", code=1)  # It takes the highest number, whole or not.
+    assert changes(heal(training.run)) == [("removed", "checkpoint-4")]
     assert_goes_on(training, 3)

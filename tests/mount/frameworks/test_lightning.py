@@ -7,6 +7,7 @@ import pytest
 
 from ..checkpoints.commands import changes, heal, latest
 from ..harness.files import MIB
+from .outcomes import auto_healed
 from .torch_training import Training
 
 slow = pytest.mark.slow
@@ -69,9 +70,10 @@ def test_killed_while_overwriting_last(mount, mode):
 def test_killed_while_writing_a_new_file(mount, mode):
     training = fit(mount, mode)
     training.train(4, kill="numbered", code=-signal.SIGXFSZ)
-    assert not zipfile.is_zipfile(training.run / name(4))
+    assert auto_healed(mount) == [("removed", f"/run/{name(4)}")]
+    [torn] = training.run.glob(f".ckptfs/healed/*/{name(4)}")
+    assert not zipfile.is_zipfile(torn)
     training.assert_holds(training.latest(), 3)
-    assert changes(heal(training.run)) == [("removed", name(4))]
     assert_goes_on(training, "last", 3)
 
 
@@ -92,12 +94,17 @@ def test_killed_while_staging_inside_the_mount(mount, tmpdir, kill, death):
 
 
 @slow
-@pytest.mark.parametrize("kill", ["unlink", "symlink"])
-def test_killed_while_moving_the_link(mount, kill):
+def test_killed_before_moving_the_link(mount):
     training = fit(mount, "link")
-    training.train(4, kill=kill, code=-signal.SIGKILL)
-    last = training.run / "last.ckpt"
-    assert last.resolve().name == {"unlink": name(3), "symlink": "last.ckpt"}[kill]
-    assert last.exists() == (kill == "unlink")
+    training.train(4, kill="unlink", code=-signal.SIGKILL)
+    assert (training.run / "last.ckpt").resolve().name == name(3)
+    assert training.latest().name == name(3)
     assert heal(training.run)["actions"] == []
-    assert_goes_on(training, training.latest(), 4)
+    assert_goes_on(training, "last", 3)
+
+
+@slow
+def test_killed_while_there_is_no_link(mount):
+    training = fit(mount, "link")
+    assert training.kill_and_restart("symlink", -signal.SIGKILL, step=4) in (3, 4)
+    assert heal(training.run)["actions"] == []

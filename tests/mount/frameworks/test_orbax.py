@@ -7,6 +7,7 @@ import pytest
 
 from ..checkpoints.commands import changes, heal, latest, tree
 from ..harness.cli import ckptfs_json
+from .outcomes import auto_healed
 from .resumable_job import ResumableJob
 
 pytestmark = pytest.mark.slow
@@ -26,10 +27,13 @@ def test_orbax_rotates_and_resumes_after_kills(job):
     for moment, by in [("writing", signal.SIGXFSZ), ("renaming", signal.SIGKILL)]:
         assert job.train(6, read=["3", "4"], die=moment, by=by) == [3, 4, 5]
         assert job.names() == ["3", "4", "5", "6.orbax-checkpoint-tmp"]
+        assert auto_healed(job.mount) == []
         assert latest(job.run) == "5"
         assert changes(heal(job.run)) == [("removed", "6.orbax-checkpoint-tmp")]
         assert tree(job.run) == good
 
+    # Without healing, Orbax copes with what the killed save left.
+    assert job.train(6, die="writing") == [5]
     assert job.train(7) == [5]
     assert job.names() == ["5", "6", "7"]
     assert latest(job.run) == "7"

@@ -3,6 +3,7 @@
 import pytest
 
 from ..checkpoints.commands import changes, heal, latest, tree
+from .outcomes import auto_healed
 from .resumable_job import ResumableJob
 
 pytestmark = pytest.mark.slow
@@ -19,10 +20,10 @@ def test_paddle_save_resumes_from_the_last_whole_pair(mount, tmp_path):
     for moment, kind in [("weights", "pdparams"), ("optimizer", "pdopt")]:
         older = ["step-3.pdparams", "step-4.pdparams"]
         assert job.train(6, read=older, resume=latest(job.run), die=moment) == [3, 4, 5]
-        torn, whole = (job.run / f"step-{step}.{kind}" for step in (6, 5))
-        assert torn.stat().st_size < whole.stat().st_size
+        assert auto_healed(mount)[-1] == ("removed", "/work/step-6.pdparams")
+        torn = max(job.run.glob(f".ckptfs/healed/*/step-6.{kind}"))
+        assert torn.stat().st_size < (job.run / f"step-5.{kind}").stat().st_size
         assert latest(job.run) == "step-5.pdparams"
-        assert changes(heal(job.run)) == [("removed", "step-6.pdparams")]
         assert tree(job.run) == good
 
     assert job.train(6, resume=latest(job.run)) == [5]

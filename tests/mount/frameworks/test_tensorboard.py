@@ -17,6 +17,7 @@ import pytest
 from ..checkpoints.commands import changes, heal
 from ..harness.jobs import OFFLINE, python_of
 from ..harness.waiting import DEADLINE, wait_until
+from .outcomes import auto_healed
 from .torch_training import Training
 
 pytestmark = pytest.mark.slow
@@ -97,7 +98,7 @@ def test_it_follows_a_job_that_saves_dies_and_resumes(mount, job, reader):
                 for hold in holds.values():
                     hold.unlink(missing_ok=True)
             running.result()
-        assert changes(heal(training.run)) == [("removed", broken)]
+        assert auto_healed(mount) == [("removed", f"/run/{broken}")]
         assert training.train(8, resume=training.latest()) == 5
         wait_until(lambda: max(losses()) >= 7, "the resumed job's log")
         seen = losses()

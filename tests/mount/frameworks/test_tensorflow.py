@@ -5,6 +5,8 @@ import signal
 import pytest
 
 from ..checkpoints.commands import changes, heal, latest, tree
+from ..harness.waiting import wait_until
+from .outcomes import auto_healed
 from .resumable_job import ResumableJob
 
 pytestmark = pytest.mark.slow
@@ -47,8 +49,11 @@ def test_tensorflow_rotates_and_resumes_after_kills(mount, tmp_path, mode, shard
     assert tree(job.run) == good
 
     assert job.train(6, die="merging", by=signal.SIGKILL) == [5]
-    [moved] = set(job.names()) - set(good) - {"ckpt-6_temp"}
-    assert moved in data(6)
+    wait_until(lambda: auto_healed(mount), "the second worker to end")
+    assert auto_healed(mount) == [("removed", "/work/ckpt-6")]
+    [moved] = job.run.glob(".ckptfs/healed/*/ckpt-6.*")
+    assert moved.name in data(6)
+    assert set(job.names()) - set(good) <= {"ckpt-6_temp"}
     assert latest(job.run) == "ckpt-5"
     heal(job.run)
     assert tree(job.run) == good
@@ -71,9 +76,10 @@ def test_keras_resumes_from_the_last_whole_file(mount, tmp_path, pattern):
 
     loaded = job.train(6, read=[name(3), name(4)], resume=latest(job.run), die="writing")
     assert loaded == [3, 4, 5]
-    assert (job.run / name(6)).stat().st_size < (job.run / name(5)).stat().st_size
+    assert auto_healed(mount) == [("removed", f"/work/{name(6)}")]
+    [torn] = job.run.glob(f".ckptfs/healed/*/{name(6)}")
+    assert torn.stat().st_size < (job.run / name(5)).stat().st_size
     assert latest(job.run) == name(5)
-    assert changes(heal(job.run)) == [("removed", name(6))]
     assert tree(job.run) == good
 
     assert job.train(6, resume=latest(job.run)) == [5]

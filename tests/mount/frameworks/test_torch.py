@@ -8,8 +8,9 @@ import pytest
 import safetensors.torch
 import torch
 
-from ..checkpoints.commands import assert_none_is_complete, changes, heal
+from ..checkpoints.commands import changes, heal, turn_off_auto_heal
 from ..harness.files import MIB, assert_holds
+from .outcomes import auto_healed
 from .torch_training import Training
 
 
@@ -100,8 +101,11 @@ def test_a_frozen_tensor_is_stored_once_wherever_it_lies(mount):
         assert_same_bits(safetensors.torch.load_file(mount / f"ckpt-{step}.safetensors"), state)
 
 
-@pytest.mark.parametrize("name", ["step-{}.pt", "step-{}.safetensors"])
-def test_save_rotate_remount_kill_resume(mount, name):
+@pytest.mark.parametrize(
+    "name", ["step-{}.pt", pytest.param("step-{}.safetensors", marks=pytest.mark.slow)]
+)
+def test_save_rotate_remount_kill_heal_resume(mount, name):
+    turn_off_auto_heal(mount.path)
     training = Training(mount, "plain_loop.py", name)
     training.train(10)
     training.assert_whole_after_a_remount({name.format(step): step for step in (9, 10)})
@@ -115,6 +119,16 @@ def test_save_rotate_remount_kill_resume(mount, name):
     assert changes(heal(training.run)) == [("removed", torn)]
     assert training.train(13, resume=training.latest()) == 11
     assert training.names() == [name.format(12), name.format(13)]
+
+
+@pytest.mark.slow
+def test_a_torn_new_file_is_set_aside(mount):
+    training = Training(mount, "plain_loop.py", "step-{}.pt")
+    training.train(3, kill="write", code=-signal.SIGXFSZ)
+    assert training.names() == ["step-1.pt", "step-2.pt"]
+    assert auto_healed(mount) == [("removed", "/run/step-3.pt")]
+    [torn] = training.run.glob(".ckptfs/healed/*/step-3.pt")
+    assert torn.stat().st_size == 500_000
 
 
 def test_a_killed_torch_save_leaves_the_old_checkpoint(mount):
@@ -134,12 +148,12 @@ def test_a_killed_safetensors_save_leaves_the_old_checkpoint(mount):
     training.assert_whole_after_a_remount({"model.safetensors": 2})
 
 
-def test_heal_undoes_a_torch_save_stopped_by_ctrl_c(mount):
+def test_a_torch_save_stopped_by_ctrl_c_is_undone(mount):
     training = Training(mount, "plain_loop.py", "model.pt")
     training.train(3, kill="ctrl-c", code=1)
-    assert zipfile.is_zipfile(training.run / "model.pt")
+    assert auto_healed(mount) == [("restored", "/run/model.pt")]
+    [broken] = training.run.glob(".ckptfs/healed/*/model.pt")
+    assert zipfile.is_zipfile(broken)
     with pytest.raises(RuntimeError):
-        torch.load(training.run / "model.pt")
-    assert_none_is_complete(training.run)
-    assert changes(heal(training.run)) == [("restored", "model.pt")]
+        torch.load(broken)
     training.assert_whole_after_a_remount({"model.pt": 2})

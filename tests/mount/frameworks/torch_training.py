@@ -92,6 +92,14 @@ class Training:
         assert (until, 0) in self._digests, f"it never got to step {until}"
         return resumed
 
+    def kill_and_restart(self, kill, code, step=3):
+        """Kills the job in that step's save, and starts it again with nothing in between.
+
+        Returns the step that the job found for itself to resume from.
+        """
+        self.train(step, resume="last", kill=kill, code=code)
+        return self.train(step + 1, resume="last")
+
     def assert_holds(self, path, step):
         """Resumes from it for one step, which is saved outside the mount."""
         assert (step, 0) in self._digests

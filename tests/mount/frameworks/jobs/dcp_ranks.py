@@ -1,7 +1,8 @@
 """Two ranks, each with a model of its own, save with torch.distributed.checkpoint.
 
-A mode is `sync`, `thread` or `process`, a colon, and the checkpoint's name. If a rank is
-killed, the exit code is 1.
+A mode is a way to save, a colon, and the checkpoint's name. The ways are `sync`, `thread`,
+`process`, `no_collectives`, and `empty_shard`, in which rank 1 has a replica of rank 0's model and
+saves nothing. If a rank is killed, the exit code is 1.
 """
 
 import datetime
@@ -19,9 +20,9 @@ import torch_probes as probes
 from torch.distributed.checkpoint.state_dict_saver import AsyncCheckpointerType
 
 
-def arm(kill, rank, rank_0_is_writing):
+def arm(kill, rank, last_with_data, rank_0_is_writing):
     match kill, rank:
-        case "inside", 1:
+        case "inside", _ if rank == last_with_data:
             probes.die_past(400_000)
         case "before", 0:
             probes.before("open", ".distcp", rank_0_is_writing.set)
@@ -31,10 +32,18 @@ def arm(kill, rank, rank_0_is_writing):
             probes.before("os.rename", ".metadata", probes.die)
 
 
+def find_last(directory):
+    """DCP leaves this to its user, who takes the highest number."""
+    names = os.listdir(directory) if os.path.isdir(directory) else []
+    return names and Path(directory, max(names, key=lambda name: (len(name), name)))
+
+
 def train(options, rank, rendezvous, rank_0_is_writing):
     timeout = datetime.timedelta(seconds=60)
     dist.init_process_group("gloo", f"file://{rendezvous}", timeout, world_size=2, rank=rank)
     how, name = options.mode.split(":")
+    last_with_data = 0 if how == "empty_shard" else 1
+    owner = min(rank, last_with_data)
     model = probes.layers()
     optimizer = torch.optim.SGD(model.parameters(), lr=1e-3, momentum=0.9)
     for weight in model.parameters():
@@ -42,12 +51,13 @@ def train(options, rank, rendezvous, rank_0_is_writing):
 
     def state_at(step):
         moments = {key: optimizer.state[weight] for key, weight in model.named_parameters()}
-        return {"step": step, f"rank{rank}": {"model": model.state_dict(), "moments": moments}}
+        return {"step": step, f"rank{owner}": {"model": model.state_dict(), "moments": moments}}
 
     state = state_at(0)
-    if options.resume:
-        dcp.load(state, checkpoint_id=options.resume)
+    if resume := find_last(options.directory) if options.resume == "last" else options.resume:
+        dcp.load(state, checkpoint_id=resume)
         probes.report("resumed", state["step"], model, optimizer, rank)
+    dist.barrier()  # Without collectives, one rank could save before the other has looked.
     board = None
     if options.logs and rank == 0:
         from torch.utils.tensorboard import SummaryWriter
@@ -63,7 +73,7 @@ def train(options, rank, rendezvous, rank_0_is_writing):
     saving = None
     for step in range(state["step"] + 1, options.until + 1):
         optimizer.zero_grad()
-        loss = probes.loss_at(2 * step + rank, model)
+        loss = probes.loss_at(2 * step + owner, model)
         loss.backward()
         optimizer.step()
         probes.report("trained", step, model, optimizer, rank)
@@ -73,15 +83,14 @@ def train(options, rank, rendezvous, rank_0_is_writing):
 
         finish(saving, step - 1)
         if step == options.until:
-            arm(options.kill, rank, rank_0_is_writing)
+            arm(options.kill, rank, last_with_data, rank_0_is_writing)
         path = Path(options.directory, name.format(step))
-        if how == "sync":
-            dcp.save(state_at(step), checkpoint_id=path)
-        else:
+        state = state_at(step) if rank == owner else {}
+        if how in ("thread", "process"):
             kind = AsyncCheckpointerType(how)
-            saving = dcp.async_save(
-                state_at(step), checkpoint_id=path, async_checkpointer_type=kind
-            )
+            saving = dcp.async_save(state, checkpoint_id=path, async_checkpointer_type=kind)
+        else:
+            dcp.save(state, checkpoint_id=path, use_collectives=how != "no_collectives")
     finish(saving, options.until)
     dist.barrier()
     dist.destroy_process_group()

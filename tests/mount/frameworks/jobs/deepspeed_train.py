@@ -41,10 +41,10 @@ class Run:
     zero: int
     checkpoint: dict
     read: tuple = ()  # Tags to load first.
-    resume: bool = False
+    resume: bool = False  # From what `latest` names, if there is one.
     until: int = 0
     tag: str | None = None  # By default, DeepSpeed names each for its step.
-    kill: str | None = None  # When the victim dies in the last save: before, inside or tail.
+    kill: str | None = None  # When the victim dies in its save: before, between, inside, tail.
     victim: int = 1
 
 
@@ -108,7 +108,14 @@ def arrange_death(engine, run):
     def is_last_tail(path, flags):
         return flags & os.O_APPEND and ("optim" in path or run.zero == 0)
 
-    if run.kill == "inside":
+    def save_up_to_the_optimizer(state, path, save=torch.save, **options):
+        if "optim" in str(path):
+            os.kill(os.getpid(), signal.SIGKILL)
+        save(state, path, **options)
+
+    if run.kill == "between":
+        torch.save = save_up_to_the_optimizer
+    elif run.kill == "inside":
         writer = getattr(engine.checkpoint_engine, "ckpt_process", None)
         resource.prlimit(writer.pid if writer else 0, resource.RLIMIT_FSIZE, (CUT_AT, CUT_AT))
     else:
@@ -118,8 +125,10 @@ def arrange_death(engine, run):
 def train(run, rank, note):
     folder = Path(run.folder)
     engine = new_engine(run)
-    for tag in [*run.read, *([None] if run.resume else [])]:
+    for tag in run.read:
         assert engine.load_checkpoint(str(loadable(folder)), tag)[0]
+        note(digest(engine))
+    if run.resume and engine.load_checkpoint(str(loadable(folder)))[0]:
         note(digest(engine))
     while engine.global_steps < run.until:
         torch.manual_seed(engine.global_steps * RANKS + rank)

@@ -6,6 +6,7 @@ import os
 import torch
 import torch_probes as probes
 from transformers import GPT2Config, GPT2LMHeadModel, Trainer, TrainerCallback, TrainingArguments
+from transformers.trainer_utils import get_last_checkpoint
 
 if importlib.util.find_spec("peft"):
     import peft
@@ -60,7 +61,10 @@ def main(options):
     )
     rows = [{"input_ids": row, "labels": row} for row in torch.randint(64, (200, 8))]
     trainer = Trainer(model, arguments, train_dataset=rows, callbacks=[Probe(options.kill)])
-    trainer.train(resume_from_checkpoint=options.resume == "last" or options.resume)
+    resume = options.resume
+    if resume == "last":  # As the library's example scripts do.
+        resume = get_last_checkpoint(options.directory)
+    trainer.train(resume_from_checkpoint=resume)
 
 
 if __name__ == "__main__":

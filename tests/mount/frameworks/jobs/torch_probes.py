@@ -72,3 +72,15 @@ def before(event, ending, action):
             action()
 
     sys.addaudithook(hook)
+
+
+def before_saving(ending, action):
+    """As `before`, for torch.save, which opens its file without Python."""
+    save = torch.save
+
+    def watched(state, path, **options):
+        if str(path).endswith(ending):
+            action()
+        save(state, path, **options)
+
+    torch.save = watched
