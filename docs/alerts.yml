@@ -54,4 +54,4 @@ groups:
         expr: increase(ckptfs_interrupted_saves_total[1h]) > 0
         labels: {severity: info}
         annotations:
-          summary: "A writer was killed in {{ $labels.mountpoint }}; ckptfs heal undoes its save"
+          summary: "A writer was killed in {{ $labels.mountpoint }}; see ckptfs status and ckptfs ls"
