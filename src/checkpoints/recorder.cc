@@ -127,11 +127,23 @@ uint64_t mark_for(const Checkpoint& checkpoint) {
   return std::ranges::find_if(checkpoint.files, &File::is_member)->origin().save;
 }
 
+// Shards may lie in a directory inside the checkpoint, such as "step_10/model".
+bool is_inner_shard(const Checkpoint& checkpoint, InodeId id) {
+  const auto own = std::ranges::find(checkpoint.files, id, [](auto& f) { return f.inode().id; });
+  if (own == checkpoint.files.end() || !checkpoint.directory) return false;
+  std::vector<std::string> beside;
+  for (const File& file : checkpoint.files) {
+    if (file.inode().place.directory == own->inode().place.directory) beside.push_back(file.name());
+  }
+  return conventions::parts_among(beside, false).contains(own->name());
+}
+
 bool is_shard(const Checkpoint& checkpoint, InodeId id, bool under_way) {
   const auto other_tensors = [&](const File& file) {
     return file.tensors && file.part != File::Part::none && file.inode().id != id;
   };
-  return (checkpoint.has_shards || under_way) && checkpoint.any_file(other_tensors);
+  return checkpoint.any_file(other_tensors) &&
+         (checkpoint.has_shards || under_way || is_inner_shard(checkpoint, id));
 }
 
 }  // namespace
@@ -233,7 +245,9 @@ Result<bool> Recorder::try_before(Change change, WriterId writer, const fs::Inod
   }
   charge(directory, listed);
   if (enclosing && !may_list(enclosing->directory)) return false;
-  return record(change, writer, inode, enclosing.value_or(inode.place));
+  // Its last write may only just have been committed.
+  const fs::Inode now = TRY(fs::load_inode(reader, inode.id));
+  return record(change, writer, now, enclosing.value_or(now.place));
 }
 
 void Recorder::remember(const Checkpoint& checkpoint, bool for_removal_only) {

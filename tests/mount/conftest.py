@@ -1,14 +1,12 @@
 import contextlib
 import os
 import shutil
-import tempfile
-from pathlib import Path
 
 import pytest
 
 from .harness import machine
 from .harness.cli import BINARY
-from .harness.files import MIB
+from .harness.files import MIB, new_directory
 from .harness.loop_disk import LoopDisk
 from .harness.mount import Mount
 
@@ -62,7 +60,7 @@ def _shared_mount(tmp_path_factory):
 @pytest.fixture
 def folder(_shared_mount):
     """An empty directory in a mount that a module shares, for tests that never remount."""
-    path = Path(tempfile.mkdtemp(dir=_shared_mount.path))
+    path = new_directory(_shared_mount.path)
     path.chmod(0o755)
     return path
 

@@ -3,6 +3,8 @@
 import contextlib
 import hashlib
 import os
+import secrets
+import string
 import zlib
 
 import numpy as np
@@ -63,3 +65,10 @@ def fingerprint(folder):
         return status.st_mode, status.st_mtime_ns, digest
 
     return {path: describe(path) for path in [folder, *folder.rglob("*")]}
+
+
+def new_directory(parent):
+    """Its name has no digits, which could make it one of a numbered series of checkpoints."""
+    path = parent / "".join(secrets.choice(string.ascii_lowercase) for _ in range(12))
+    path.mkdir()
+    return path

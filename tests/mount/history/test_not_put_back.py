@@ -26,8 +26,11 @@ def test_a_log_keeps_its_last_lines(run, earlier):
 @pytest.mark.parametrize(
     "name", ["__{}_0.distcp", "model-0000{}-of-00002.safetensors", "rank{}.pt"]
 )
-def test_a_shard_stays_torn(run, name):
+@pytest.mark.parametrize("inside", [".", "step_10/model"])
+def test_a_shard_stays_torn(run, name, inside):
     ckptfs("policy", run, "--auto-heal", "off")
+    run = run / inside
+    run.mkdir(parents=True, exist_ok=True)
     (run / ".metadata").write_bytes(pickle.dumps({}))
     shard = [save_old(run / name.format(rank)) for rank in range(2)][1]
     run_writer(OVERWRITE, shard)

@@ -15,6 +15,7 @@ import safetensors.numpy
 
 from ..harness import machine
 from ..harness.cli import BINARY, ckptfs, ckptfs_json
+from ..harness.files import new_directory
 from ..harness.mount import Mount
 from ..harness.processes import OTHER_GROUP, OTHER_USER
 from ..harness.waiting import DEADLINE, wait_until
@@ -43,7 +44,7 @@ def public():
 @pytest.fixture
 def run(public):
     """Root's, but anyone may read it. `own` beside it is the other user's."""
-    parent = Path(tempfile.mkdtemp(dir=public.path))
+    parent = new_directory(public.path)
     for path in (parent, parent / "run", parent / "own"):
         path.mkdir(exist_ok=True)
         path.chmod(0o755)

@@ -2,9 +2,7 @@ import contextlib
 import os
 import shutil
 import signal
-import tempfile
 import uuid
-from pathlib import Path
 from unittest import mock
 
 import pytest
@@ -14,6 +12,7 @@ from tools.bench.s3_server import KEY_ID, SECRET, running_minio
 
 from ..harness import machine
 from ..harness.cli import ckptfs
+from ..harness.files import new_directory
 from ..harness.mount import Mount
 from .network import Network
 
@@ -142,7 +141,7 @@ def mounts(tmp_path_factory, network, postgres):
 @pytest.fixture
 def folders(mounts):
     """One empty directory, by its path in each of the mounts that a module shares."""
-    path = Path(tempfile.mkdtemp(dir=mounts[0].path))
+    path = new_directory(mounts[0].path)
     path.chmod(0o755)
     return [mount / path.name for mount in mounts]
 
