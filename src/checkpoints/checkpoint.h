@@ -27,6 +27,11 @@ struct Context {
   FileStates& files;
 };
 
+// The mark of the save that a file belongs to, or else of the one that it replaces.
+inline uint64_t mark_of(const fs::Origin& origin) {
+  return origin.save != 0 ? origin.save : origin.replaces;
+}
+
 struct File {
   enum class Part {
     none,

@@ -114,7 +114,7 @@ bool is_written_as_one(const Checkpoint& checkpoint, bool made_for_them) {
                          top.starts_with("checkpoint"))))
       return false;
     writers[top].insert(file.writer());
-    marks.insert(file.origin().save != 0 ? file.origin().save : file.origin().replaces);
+    marks.insert(mark_of(file.origin()));
     names.insert(file.name());
     parts.push_back(&file);
   }

@@ -174,9 +174,6 @@ void add_staged_files(std::vector<Checkpoint>& groups) {
 
 // It was written with the group's tensors, this time or the last.
 bool comes_with(const Checkpoint& group, const fs::Origin& small) {
-  const auto mark_of = [](const fs::Origin& origin) {
-    return origin.save != 0 ? origin.save : origin.replaces;
-  };
   return group.any_file([&](const File& file) {
     if (mark_of(small) != 0 && mark_of(small) == mark_of(file.origin())) return true;
     return is_process(small.writer) && file.writer() == small.writer &&

@@ -54,6 +54,10 @@ Result<Edit> repoint(history::Parts& parts, InodeId directory, const Pointer& po
   return written_afresh(parts, pointer, text_naming(model, target));
 }
 
+Result<bool> has_failed_writer(const Context& context, const Pointer& pointer) {
+  return TRY(context.writers.find(pointer.entry.inode.origin.writer)).end == Writer::End::failure;
+}
+
 // A job may fail after it has rotated away what the pointer names, and before it has moved that. Or
 // it may move the pointer first, and fail before it has begun the save. Null if neither is so.
 Result<const Checkpoint*> target_if_stranded(const Context& context, const Entry& directory,
@@ -61,8 +65,7 @@ Result<const Checkpoint*> target_if_stranded(const Context& context, const Entry
                                              const Manner& manner) {
   if (!pointer.resumes) return nullptr;
   const bool dangles = !TRY(history::child_of(context.history.engine, directory, pointer.target));
-  const bool failed =
-      TRY(context.writers.find(pointer.entry.inode.origin.writer)).end == Writer::End::failure;
+  const bool failed = TRY(has_failed_writer(context, pointer));
   const std::string pattern = conventions::numbering_of(pointer.target).series;
   for (const Series& series : now.series) {
     const Checkpoint* newest = series.newest_complete();
@@ -129,8 +132,7 @@ Status plan_pointers(const Context& context, const Entry& directory, const Surve
     if (gone != going.end()) {
       target = best_target(complete, (*gone)->numbering.series);
     } else if (pointer.is_torn()) {
-      const bool failed =
-          TRY(context.writers.find(pointer.entry.inode.origin.writer)).end == Writer::End::failure;
+      const bool failed = TRY(has_failed_writer(context, pointer));
       target = best_target(complete, "");
       if (!pointer.entry.inode.is_file() || (manner.unasked && !failed) ||
           (target == nullptr && going.empty()))

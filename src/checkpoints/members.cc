@@ -90,8 +90,7 @@ std::vector<File*> split_off_new_files(Checkpoint& checkpoint, const Checkpoint*
   }
   uint64_t last = 0;
   for (const File& file : checkpoint.files) {
-    const fs::Origin& origin = file.origin();
-    if (file.tensors) last = std::max(last, origin.save != 0 ? origin.save : origin.replaces);
+    if (file.tensors) last = std::max(last, mark_of(file.origin()));
   }
   std::vector<File*> fresh;
   for (File& file : checkpoint.files) {
