@@ -22,8 +22,7 @@ add_project_arguments(
     '-Wthread-safety',
     # Designated initializers leave the other fields at their defaults on purpose.
     '-Wno-missing-field-initializers',
-    # GCC 12 reports overlaps inside std::string's operator+ that cannot happen.
-    '-Wno-restrict',
+    '-fstack-protector-strong',
     # Line tables, for stack traces and profiles.
     '-g1',
   ),

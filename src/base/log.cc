@@ -3,7 +3,7 @@
 #include <spdlog/logger.h>
 #include <spdlog/sinks/rotating_file_sink.h>
 #include <spdlog/sinks/stdout_sinks.h>
-#include <spdlog/sinks/systemd_sink.h>
+#include <spdlog/sinks/syslog_sink.h>
 #include <unistd.h>
 
 #include "ckptfs/base/bytes.h"
@@ -37,10 +37,11 @@ Status to_file(const std::string& path) {
 }
 
 Status to_journal() {
-  // Without the socket, libsystemd drops every message and reports success.
+  // Without the socket, syslog() would drop every message.
   if (::access("/run/systemd/journal/socket", W_OK) != 0)
     return fail(Errc::not_found, "no journal is running here; give --log a file");
-  current() = make_logger(std::make_shared<spdlog::sinks::systemd_sink_mt>());
+  current() = make_logger(std::make_shared<spdlog::sinks::syslog_sink_mt>(
+      "ckptfs", LOG_PID, LOG_DAEMON, /*enable_formatting=*/false));
   return {};
 }
 

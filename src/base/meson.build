@@ -1,4 +1,4 @@
-base_public = [dependency('threads'), dependency('fmt')]
+base_public = [dependency('threads'), dependency('fmt', version: '>= 10')]
 cpp.has_header('tl/expected.hpp', required: true)
 
 base_dep = declare_dependency(
@@ -8,13 +8,16 @@ base_dep = declare_dependency(
     'ckptfs-base',
     'block_pool.cc',
     'buffer.cc',
+    'child.cc',
     'clock.cc',
+    'descriptor.cc',
     'disk.cc',
     'disk_space.cc',
     'hash.cc',
     'health.cc',
     'log.cc',
     'memory_limit.cc',
+    'mutex.cc',
     'result.cc',
     'spare_cpu.cc',
     'thread_pool.cc',
@@ -22,8 +25,7 @@ base_dep = declare_dependency(
     'wire.cc',
     include_directories: public_headers,
     dependencies: base_public + [
-      dependency('libcrypto'),
-      dependency('libsystemd'),
+      dependency('libcrypto', version: '>= 3'),
       dependency('libxxhash'),
       dependency('spdlog'),
     ],

@@ -16,7 +16,7 @@ blob_dep = declare_dependency(
     dependencies: [
       base_dep,
       dependency('libcrypto'),
-      dependency('libcurl', version: '>= 7.88'),
+      dependency('libcurl', version: '>= 8.23'),
       dependency('nlohmann_json'),
       dependency('pugixml'),
     ],

@@ -9,10 +9,11 @@
 #include <fstream>
 #include <sstream>
 
-#include "child.h"
 #include "ckptfs/base/units.h"
 #include "ckptfs/control/mounts.h"
+#include "ckptfs/fuse/apparmor.h"
 #include "ckptfs/fuse/device.h"
+#include "ckptfs/fuse/fusermount.h"
 #include "ckptfs/remote/probe.h"
 #include "ckptfs/store/folder.h"
 
@@ -25,28 +26,21 @@ constexpr ino_t kFirstPidNamespace = 0xeffffffc;
 constexpr uint64_t kLeastSpace = 128 * kMiB;  // The reserve and the headroom, and a little.
 constexpr uint64_t kLittleSpace = 4 * kGiB;
 
-bool may_mount_directly() {
-  constexpr int kSysAdmin = 21;
-  std::ifstream status("/proc/self/status");
-  for (std::string word; status >> word && word != "CapEff:";) {
-  }
-  uint64_t capabilities = 0;
-  status >> std::hex >> capabilities;
-  return (capabilities >> kSysAdmin & 1) != 0;
-}
-
 Finding device() {
   const char* const name = "fuse";
   if (const Status usable = fuse::try_device(); !usable)
     return {name, failure, usable.error().message, fuse::advice_for_device(usable.error())};
-  if (may_mount_directly()) return {name, ok, "/dev/fuse can be used"};
+  if (fuse::may_mount_directly()) return {name, ok, "/dev/fuse can be used"};
   if (::geteuid() == 0) {
     return {name, failure, "this root may not mount filesystems",
             "start the container with --cap-add SYS_ADMIN"};
   }
-  if (run_quietly({"fusermount3", "--version"}))
-    return {name, ok, "/dev/fuse can be used, through fusermount3"};
-  return {name, failure, "fusermount3 is missing", "install the package fuse3"};
+  const Result<std::string> helper = fuse::find_fusermount();
+  if (!helper) return {name, failure, helper.error().message, "install the package fuse3"};
+  const std::string detail = "/dev/fuse can be used, through " + *helper;
+  const std::string advice = fuse::advice_for_apparmor("MOUNTPOINT");
+  if (advice.empty()) return {name, ok, detail};
+  return {name, warning, detail + ", which AppArmor lets mount only in some places", advice};
 }
 
 Finding other_users() {
@@ -90,6 +84,13 @@ Finding read_ahead(const std::optional<Mount>& mount) {
 
 Finding kernel() {
   const char* const name = "kernel";
+  // gVisor is no Linux, and claims always the same build of one.
+  std::string build;
+  std::getline(std::ifstream("/proc/version"), build);
+  if (build.find("#1 SMP Sun Jan 10 15:06:54 PST 2016") != build.npos) {
+    return {name, warning, "this is gVisor, whose own FUSE ckptfs is not tested on",
+            "mount on the host and pass the directory in, or use a runtime such as runc"};
+  }
   utsname system{};
   ::uname(&system);
   std::pair<int, int> version;

@@ -6,7 +6,6 @@ control_dep = declare_dependency(
     'ckptfs-control',
     'check.cc',
     'checkpoint_commands.cc',
-    'child.cc',
     'client.cc',
     'closed_store.cc',
     'commands.cc',
@@ -21,8 +20,9 @@ control_dep = declare_dependency(
     'server.cc',
     'status.cc',
     'supervisor.cc',
+    'systemd.cc',
     'sync.cc',
-    dependencies: control_public + [dependency('libsystemd'), dependency('prometheus-cpp-pull')],
+    dependencies: control_public + [dependency('prometheus-cpp-pull')],
     override_options: off_the_data_path,
   ),
 )

@@ -1,5 +1,6 @@
 #include "ckptfs/control/mounts.h"
 
+#include <fcntl.h>
 #include <mntent.h>
 #include <sys/mount.h>
 #include <sys/statfs.h>
@@ -9,32 +10,36 @@
 #include <climits>
 #include <filesystem>
 
-#include "child.h"
+#include "ckptfs/fuse/fusermount.h"
 #include "ckptfs/fuse/session.h"
 #include "ckptfs/store/folder.h"
 
 namespace ckptfs::control {
 namespace {
 
-// The way for users other than root.
-Status run_fusermount(const std::string& mountpoint, bool lazy) {
-  const Status ran = run_quietly({"fusermount3", lazy ? "-uz" : "-u", "--", mountpoint});
-  if (ran) return {};
-  return fail(ran.error().code, "cannot unmount {}: {}{}", mountpoint, ran.error().message,
-              ran.is(Errc::not_found) ? "; install the package fuse3" : "");
+// Asks a FUSE mount of another type, which is what one on /dev/fd/N looks like.
+std::optional<Mount> ask_for_store(const std::string& mountpoint) {
+  const Descriptor root(::open(mountpoint.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  fuse::ControlPacket reply;
+  if (!root || ::ioctl(root.get(), fuse::kNameStore, &reply) != 0 ||
+      reply.state != fuse::ControlPacket::last)
+    return std::nullopt;
+  return Mount{{reply.text.data(), std::min<size_t>(reply.length, reply.text.size())}, mountpoint};
 }
 
-// Visits each line of the table, with its mount if that is one of ours.
+std::optional<Mount> if_ours(const mntent& entry) {
+  if (entry.mnt_type != fuse::kFilesystemType) return std::nullopt;
+  return Mount{entry.mnt_fsname, entry.mnt_dir};
+}
+
 void for_each_mount(const std::string& table_path,
-                    const std::function<void(std::string_view, std::optional<Mount>)>& visit) {
+                    const std::function<void(const mntent&)>& visit) {
   const std::unique_ptr<FILE, int (*)(FILE*)> table(::setmntent(table_path.c_str(), "re"),
                                                     &::endmntent);
   mntent entry{};
   std::vector<char> line(16 * PATH_MAX);
   while (table && ::getmntent_r(table.get(), &entry, line.data(), static_cast<int>(line.size()))) {
-    const bool ours = entry.mnt_type == fuse::kFilesystemType;
-    visit(entry.mnt_dir,
-          ours ? std::optional(Mount{entry.mnt_fsname, entry.mnt_dir}) : std::nullopt);
+    visit(entry);
   }
 }
 
@@ -65,18 +70,22 @@ bool is_within(std::string_view path, std::string_view directory) {
 
 std::optional<Mount> mount_holding(const std::string& path, const std::string& table_path) {
   std::optional<Mount> found;
-  size_t longest = 0;
-  for_each_mount(table_path, [&](std::string_view mountpoint, std::optional<Mount> mount) {
-    if (!is_within(path, mountpoint) || mountpoint.size() < longest) return;
-    longest = mountpoint.size();
-    found = std::move(mount);
+  std::string nearest;
+  bool is_fuse = false;
+  for_each_mount(table_path, [&](const mntent& entry) {
+    const std::string_view mountpoint = entry.mnt_dir;
+    if (!is_within(path, mountpoint) || mountpoint.size() < nearest.size()) return;
+    nearest = mountpoint;
+    is_fuse = std::string_view(entry.mnt_type).starts_with("fuse");
+    found = if_ours(entry);
   });
-  return found;
+  return !found && is_fuse ? ask_for_store(nearest) : found;
 }
 
 std::optional<Mount> mount_of(const std::string& store) {
   std::optional<Mount> found;
-  for_each_mount(kMountTable, [&](std::string_view /*mountpoint*/, std::optional<Mount> mount) {
+  for_each_mount(kMountTable, [&](const mntent& entry) {
+    std::optional<Mount> mount = if_ours(entry);
     if (!found && mount && mount->store == store) found = std::move(mount);
   });
   return found;
@@ -102,7 +111,7 @@ Status unmount(const Mount& mount, bool lazy) {
   if (::umount2(mount.mountpoint.c_str(), UMOUNT_NOFOLLOW | (lazy ? MNT_DETACH : 0)) == 0)
     return {};
   const int error_number = errno;
-  if (error_number == EPERM) return run_fusermount(mount.mountpoint, lazy);
+  if (error_number == EPERM) return fuse::unmount_by_helper(mount.mountpoint, lazy);
   if (error_number != EBUSY) return fail_errno(error_number, "cannot unmount " + mount.mountpoint);
   return fail(Errc::busy,
               "{0} is busy: a process has a file or its working directory there (fuser -vm {0} "

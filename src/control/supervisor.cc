@@ -1,11 +1,10 @@
 #include "ckptfs/control/supervisor.h"
 
-#include <systemd/sd-daemon.h>
-
-#include "child.h"
+#include "ckptfs/base/child.h"
 #include "ckptfs/base/log.h"
 #include "ckptfs/base/thread_pool.h"
 #include "ckptfs/base/units.h"
+#include "systemd.h"
 
 namespace ckptfs::control {
 namespace {
@@ -13,8 +12,6 @@ namespace {
 // Longer than the daemon waits for a server that is away, so that it can give its own reason.
 constexpr std::chrono::microseconds kMoreTime = std::chrono::minutes(3);
 constexpr std::chrono::milliseconds kDrainStep{500};
-
-void notify(const std::string& state) { ::sd_notify(/*unset_environment=*/0, state.c_str()); }
 
 struct Left {
   uint64_t bytes = 0;
@@ -50,18 +47,17 @@ Supervisor::~Supervisor() {
 }
 
 void Supervisor::mounted() {
-  notify("READY=1\nSTATUS=Mounted on " + printable(mountpoint_));
-  uint64_t timeout = 0;
-  if (::sd_watchdog_enabled(/*unset_environment=*/0, &timeout) <= 0) return;
-  watchdog_ = start_thread("ckptfs-watchdog",
-                           [=, this] { feed_watchdog(std::chrono::microseconds(timeout / 4)); });
+  notify_systemd("READY=1\nSTATUS=Mounted on " + printable(mountpoint_));
+  const std::chrono::microseconds timeout = watchdog_timeout();
+  if (timeout.count() == 0) return;
+  watchdog_ = start_thread("ckptfs-watchdog", [=, this] { feed_watchdog(timeout / 4); });
 }
 
 void Supervisor::stopping() {
   Lock lock(mutex_);
   if (std::exchange(stopping_, true)) return;
   changed_.notify_all();
-  if (::sd_notify(/*unset_environment=*/0, "STOPPING=1") <= 0) return;
+  if (!notify_systemd("STOPPING=1")) return;
   drain_follower_ = start_thread("ckptfs-drain", [this] { follow_drain(); });
 }
 
@@ -79,7 +75,7 @@ void Supervisor::feed_watchdog(std::chrono::microseconds interval) {
     // one of its own threads waits for its answer can never exit.
     const Status answered = run_quietly({"stat", "--file-system", "--", mountpoint_});
     if (answered) {
-      notify("WATCHDOG=1");
+      notify_systemd("WATCHDOG=1");
     } else if (pause(after(kDrainStep), stopping_)) {
       log::warning("the mount does not answer: {}", answered.error().message);
     }
@@ -90,8 +86,8 @@ void Supervisor::follow_drain() {
   for (Left before = left_in(volume_); pause(after(kDrainStep), ended_);) {
     const Left now = left_in(volume_);
     if (now == std::exchange(before, now)) continue;
-    notify(fmt::format("EXTEND_TIMEOUT_USEC={}\nSTATUS=Draining: {} left", kMoreTime.count(),
-                       format_size(now.bytes)));
+    notify_systemd(fmt::format("EXTEND_TIMEOUT_USEC={}\nSTATUS=Draining: {} left",
+                               kMoreTime.count(), format_size(now.bytes)));
   }
 }
 

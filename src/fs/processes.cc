@@ -18,6 +18,9 @@
 namespace ckptfs::fs {
 namespace {
 
+// The same on every architecture. The headers of glibc 2.28's time lack it.
+constexpr long kPidfdOpen = 434;
+
 // Of /proc/PID/stat, counted from 1 as proc(5) does.
 constexpr int kFlagsField = 9;
 constexpr int kStartField = 22;
@@ -93,7 +96,7 @@ class SystemProcesses final : public Processes {
   pid_t process_of(pid_t thread) override {
     if (thread <= 0) return 0;
     // Signal 0 sends nothing. It finds the thread only if that leads its process.
-    if (::tgkill(thread, thread, 0) == 0 || errno == EPERM) return thread;
+    if (::syscall(SYS_tgkill, thread, thread, 0) == 0 || errno == EPERM) return thread;
     return process_in(read_proc(fmt::format("/proc/{}/status", thread)));
   }
 
@@ -134,7 +137,7 @@ Processes& system_processes() {
 std::optional<Process> Process::open(pid_t id) {
   Process process;
   process.id_ = id;
-  process.pidfd_ = Descriptor(static_cast<int>(::syscall(SYS_pidfd_open, id, 0)));
+  process.pidfd_ = Descriptor(static_cast<int>(::syscall(kPidfdOpen, id, 0)));
   if (!process.pidfd_) return std::nullopt;
   const std::string stat = read_proc(fmt::format("/proc/{}/stat", id));
   const size_t name = stat.find('(');

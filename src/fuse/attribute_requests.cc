@@ -71,6 +71,9 @@ void reply_sized(fuse_req_t request, size_t room, std::string_view value) {
 }
 
 void on_getxattr(fuse_req_t request, fuse_ino_t inode, const char* name, size_t room) {
+  // The kernel asks for ACLs on such a mount, and takes any other error for a refusal of access.
+  if (connection_of(request).is_given && std::string_view(name).starts_with("system.posix_acl_"))
+    return void(fuse_reply_err(request, ENODATA));
   reply(request, filesystem(request).get_xattr({inode}, name),
         [&](const std::string& value) { reply_sized(request, room, value); });
 }

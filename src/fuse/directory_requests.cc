@@ -83,6 +83,11 @@ void on_ioctl(fuse_req_t request, fuse_ino_t inode, unsigned command, void* /*ar
             const ControlPacket packet = conversation->receive();
             fuse_reply_ioctl(request, 0, &packet, sizeof packet);
           });
+  } else if (on_directory && command == kNameStore && output_size == sizeof(ControlPacket)) {
+    ControlPacket packet{.state = ControlPacket::last};
+    packet.length =
+        static_cast<uint32_t>(served(request).store.copy(packet.text.data(), packet.text.size()));
+    fuse_reply_ioctl(request, 0, &packet, sizeof packet);
   } else {
     fuse_reply_err(request, ENOTTY);
   }

@@ -16,7 +16,7 @@ namespace {
 bool wants_direct(fuse_req_t request, int flags, const fs::Attributes& attributes) {
   const int access = flags & O_ACCMODE;
   return access == O_WRONLY || (access == O_RDWR && attributes.size == 0 &&
-                                connection_of(request).handshake.can_map_direct_handles());
+                                connection_of(request).can_map_direct_handles);
 }
 
 OpenHandle& hand_over(fuse_req_t request, fs::Opened opened, fuse_file_info* file) {

@@ -4,7 +4,6 @@
 
 #include "ckptfs/base/thread_pool.h"
 #include "ckptfs/fuse/control_port.h"
-#include "handshake.h"
 #include "lookout.h"
 #include "open_handles.h"
 
@@ -14,6 +13,7 @@ namespace ckptfs::fuse {
 struct Served {
   fs::Filesystem& filesystem;
   ControlPort& control;
+  std::string store;
   OpenHandles handles;
 
   std::atomic<uint64_t> directories_opened = 0;
@@ -24,7 +24,8 @@ struct Served {
 
 // libfuse's user data.
 struct Connection {
-  Handshake handshake;
+  bool is_given = false;                // Another program chose the mount's options.
+  bool can_map_direct_handles = false;  // Linux 6.6 and later.
   Lookout lookout{usable_cores(), ""};
   Served* served = nullptr;
 };
@@ -53,5 +54,8 @@ void add_attribute_requests(fuse_lowlevel_ops& operations);
 void add_directory_requests(fuse_lowlevel_ops& operations);
 void add_file_requests(fuse_lowlevel_ops& operations);
 void add_lock_requests(fuse_lowlevel_ops& operations);
+
+// For a read-only mount. The kernel does this only where the mount itself was made read-only.
+void refuse_changes(fuse_lowlevel_ops& operations);
 
 }  // namespace ckptfs::fuse

@@ -1,12 +1,17 @@
 #include "ckptfs/fuse/session.h"
 
+#include <fmt/ranges.h>
 #include <linux/fuse.h>
+#include <poll.h>
+#include <sys/uio.h>
 
 #include <cstdio>
 #include <cstdlib>
+#include <sstream>
 
 #include "ckptfs/base/log.h"
 #include "ckptfs/fuse/device.h"
+#include "ckptfs/fuse/fusermount.h"
 #include "kernel_cache.h"
 #include "requests.h"
 #include "stop_signals.h"
@@ -39,47 +44,72 @@ Status call_libfuse(std::string_view what, const std::function<bool()>& call) {
   const bool succeeded = call();
   captured_messages = nullptr;
   if (succeeded) return {};
-  return fail(Errc::io, "{}: {}", what, messages.empty() ? "fusermount3 failed" : messages);
+  return fail(Errc::io, "{}: {}", what, messages.empty() ? "libfuse gave no reason" : messages);
 }
 
-void on_init(void* connection, fuse_conn_info* kernel) {
+void on_init(void* user_data, fuse_conn_info* kernel) {
+  Connection& connection = *static_cast<Connection*>(user_data);
   kernel->max_write = kMiB;
   kernel->max_background = kMaxBackgroundRequests;
-  // The first would drop a file's cached pages at each change of its mtime. With the second, the
-  // kernel would leave it to us to clear set-user-id bits on chown.
-  kernel->want &= ~(FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_HANDLE_KILLPRIV);
-  kernel->want |= kernel->capable & FUSE_CAP_CACHE_SYMLINKS;
+  kernel->max_readahead = kReadAheadKiB * kKiB;  // This can only lower it.
+  // It would drop a file's cached pages at each change of its mtime.
+  fuse_unset_feature_flag(kernel, FUSE_CAP_AUTO_INVAL_DATA);
+  fuse_set_feature_flag(kernel, FUSE_CAP_CACHE_SYMLINKS);
+  connection.can_map_direct_handles = fuse_set_feature_flag(kernel, FUSE_CAP_DIRECT_IO_ALLOW_MMAP);
+  // Permissions are the kernel's to check. This turns that on where default_permissions is missing.
+  if (connection.is_given) fuse_set_feature_flag(kernel, FUSE_CAP_POSIX_ACL);
   // On one machine, the kernel keeps locks itself.
-  if (static_cast<Connection*>(connection)->served->filesystem.locks() == nullptr) {
-    kernel->want &= ~(FUSE_CAP_POSIX_LOCKS | FUSE_CAP_FLOCK_LOCKS);
-  }
+  if (connection.served->filesystem.locks() == nullptr)
+    fuse_unset_feature_flag(kernel, FUSE_CAP_POSIX_LOCKS | FUSE_CAP_FLOCK_LOCKS);
 }
 
-fuse_lowlevel_ops all_requests() {
+fuse_lowlevel_ops all_requests(bool read_only) {
   fuse_lowlevel_ops operations{.init = on_init};
   add_name_requests(operations);
   add_attribute_requests(operations);
   add_directory_requests(operations);
   add_file_requests(operations);
   add_lock_requests(operations);
+  if (read_only) refuse_changes(operations);
   return operations;
 }
 
-std::vector<std::string> arguments_for(const MountOptions& mount) {
+std::vector<std::string> all_options(const MountOptions& mount) {
+  std::vector<std::string> options = {"noatime"};
+  for (const std::string& list : mount.options) {
+    std::istringstream stream(list);
+    for (std::string option; std::getline(stream, option, ',');) options.push_back(option);
+  }
   char* source = nullptr;
   CHECK(fuse_opt_add_opt_escaped(&source, ("fsname=" + mount.source).c_str()) == 0);
-  std::vector<std::string> arguments = {"ckptfs", "-onoatime"};
-  for (const std::string& option : mount.options) arguments.push_back("-o" + option);
   // Last, so that they stand: other commands find the mount by its type and source.
-  arguments.push_back(fmt::format("-odefault_permissions,subtype=ckptfs,{}", source));
+  options.insert(options.end(), {"default_permissions", "subtype=ckptfs", source});
   std::free(source);
-  return arguments;
+  return options;
+}
+
+Status check_means_to_mount(const std::string& mountpoint) {
+  if (const std::optional<int> given = given_connection(mountpoint))
+    return adopt_connection(*given);
+  if (const Status usable = try_device(); !usable) {
+    return fail(usable.error().code, "{}; {}", usable.error().message,
+                advice_for_device(usable.error()));
+  }
+  if (const auto helper = find_fusermount(); !helper && !may_mount_directly())
+    return fail(Errc::not_found, "{}; ckptfs doctor says what to do", helper.error().message);
+  return {};
+}
+
+// Only a connection that has ended has something to report.
+bool is_still_mounted(fuse_session* session) {
+  pollfd connection{.fd = fuse_session_fd(session)};
+  return ::poll(&connection, 1, 0) == 0;
 }
 
 ssize_t read_request(int fd, void* buffer, size_t size, void* user_data) {
   Connection& connection = *static_cast<Connection*>(user_data);
   connection.lookout.watch(fd);
-  const ssize_t length = connection.handshake.read(fd, buffer, size);
+  const ssize_t length = ::read(fd, buffer, size);
   if (length >= static_cast<ssize_t>(sizeof(fuse_in_header))) {
     const auto* header = static_cast<const fuse_in_header*>(buffer);
     connection.lookout.note(header->opcode == FUSE_READ || header->len > kMaxSmallRequest);
@@ -90,13 +120,10 @@ ssize_t read_request(int fd, void* buffer, size_t size, void* user_data) {
 Status serve(fuse_session* session, fs::Filesystem& filesystem,
              const std::function<void()>& on_signal) {
   const fuse_custom_io io{
-      .writev =
-          [](int fd, iovec* parts, int count, void* connection) {
-            return static_cast<Connection*>(connection)->handshake.write(fd, parts, count);
-          },
+      .writev = [](int fd, iovec* parts, int count, void*) { return ::writev(fd, parts, count); },
       .read = read_request};
   TRY(call_libfuse("cannot serve the mount", [&] {
-    return fuse_session_custom_io(session, &io, fuse_session_fd(session)) == 0;
+    return fuse_session_custom_io(session, &io, sizeof io, fuse_session_fd(session)) == 0;
   }));
   const KernelCache cache(filesystem.cache_notices(), session);
   const StopSignals signals([&] {
@@ -123,22 +150,23 @@ struct Session::State {
 
 Session::Session(std::unique_ptr<State> state) : state_(std::move(state)) {}
 
-Session::~Session() { fuse_session_destroy(state_->session); }
+Session::~Session() {
+  if (state_->session != nullptr) fuse_session_destroy(state_->session);
+}
 
 Result<std::unique_ptr<Session>> Session::prepare(MountOptions options) {
-  if (const Status usable = try_device(); !usable) {
-    return fail(usable.error().code, "{}; {}", usable.error().message,
-                advice_for_device(usable.error()));
-  }
+  TRY(check_means_to_mount(options.mountpoint));
   fuse_set_log_func(log_for_libfuse);
   auto state = std::make_unique<State>();
   state->options = std::move(options);
+  state->connection.is_given = given_connection(state->options.mountpoint).has_value();
   fuse_args arguments = FUSE_ARGS_INIT(0, nullptr);
-  for (const std::string& argument : arguments_for(state->options)) {
-    CHECK(fuse_opt_add_arg(&arguments, argument.c_str()) == 0);
-  }
+  CHECK(fuse_opt_add_arg(&arguments, "ckptfs") == 0);
+  CHECK(fuse_opt_add_arg(
+            &arguments, fmt::format("-o{}", fmt::join(all_options(state->options), ",")).c_str()) ==
+        0);
   const Status made = call_libfuse("cannot use these mount options", [&] {
-    const fuse_lowlevel_ops operations = all_requests();
+    const fuse_lowlevel_ops operations = all_requests(state->options.read_only);
     state->session =
         fuse_session_new(&arguments, &operations, sizeof operations, &state->connection);
     return state->session != nullptr;
@@ -154,17 +182,29 @@ Status Session::run(fs::Filesystem& filesystem, ControlPort& control,
                     const std::function<void()>& on_signal) {
   fuse_session* const session = state_->session;
   const std::string& mountpoint = state_->options.mountpoint;
-  Served served{filesystem, control};
+  Served served{filesystem, control, state_->options.source};
   state_->connection.served = &served;
+  const bool by_helper = !state_->connection.is_given && !may_mount_directly();
+  HelperMount helper =
+      by_helper ? TRY(mount_by_helper(mountpoint, all_options(state_->options))) : HelperMount();
+  const std::string target =
+      by_helper ? fmt::format("/dev/fd/{}", helper.device.release()) : mountpoint;
   TRY(call_libfuse("cannot mount on " + mountpoint,
-                   [&] { return fuse_session_mount(session, mountpoint.c_str()) == 0; }));
-  state_->connection.handshake.note_mount(mountpoint);
+                   [&] { return fuse_session_mount(session, target.c_str()) == 0; }));
+  if (!state_->connection.is_given) raise_read_ahead(mountpoint);
   on_mounted();
   Status outcome = serve(session, filesystem, [&] {
     served.stopping = true;
     on_signal();
   });
+  const bool is_mounted = is_still_mounted(session);
   fuse_session_unmount(session);
+  // Requests would wait for as long as the connection is open, and so would the helper.
+  fuse_session_destroy(std::exchange(state_->session, nullptr));
+  if (by_helper && is_mounted) {
+    if (const Status gone = unmount_by_helper(mountpoint, /*lazy=*/true); !gone)
+      log::warning("{}", gone.error().message);
+  }
   return outcome;
 }
 

@@ -9,8 +9,6 @@
 namespace ckptfs::fuse {
 namespace {
 
-constexpr int kNudge = SIGUSR1;
-
 sigset_t stop_signals() {
   sigset_t signals;
   ::sigemptyset(&signals);
@@ -25,21 +23,17 @@ void hold_stop_signals() {
   ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   struct sigaction action{};
   action.sa_handler = [](int) {};
-  ::sigaction(kNudge, &action, nullptr);
+  ::sigaction(SIGUSR1, &action, nullptr);  // Batch systems send it to all of a job.
   ::sigaction(SIGPIPE, &action, nullptr);
 }
 
 StopSignals::StopSignals(std::function<void()> stop)
-    : thread_(
-          start_thread("ckptfs-signals", [this, stop = std::move(stop), owner = ::pthread_self()] {
-            const sigset_t signals = stop_signals();
-            int number = 0;
-            ::sigwait(&signals, &number);
-            if (!ended_) stop();
-            for (; !ended_; std::this_thread::sleep_for(std::chrono::milliseconds(20))) {
-              ::pthread_kill(owner, kNudge);
-            }
-          })) {}
+    : thread_(start_thread("ckptfs-signals", [this, stop = std::move(stop)] {
+        const sigset_t signals = stop_signals();
+        int number = 0;
+        ::sigwait(&signals, &number);
+        if (!ended_) stop();
+      })) {}
 
 StopSignals::~StopSignals() {
   ended_ = true;

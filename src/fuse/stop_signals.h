@@ -10,8 +10,7 @@ namespace ckptfs::fuse {
 // it before any thread is started.
 void hold_stop_signals();
 
-// Waits for one of those on a thread of its own, which calls `stop` and then interrupts the system
-// calls of the thread that made this object until that destroys it.
+// Waits for one of those on a thread of its own, which calls `stop`.
 class StopSignals {
  public:
   explicit StopSignals(std::function<void()> stop);

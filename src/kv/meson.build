@@ -1,3 +1,9 @@
+rocksdb_version = []
+foreach part : ['ROCKSDB_MAJOR', 'ROCKSDB_MINOR']
+  rocksdb_version += cpp.get_define(part, prefix: '#include <rocksdb/version.h>')
+endforeach
+assert('.'.join(rocksdb_version).version_compare('>= 9.11'), 'ckptfs needs RocksDB 9.11 or later')
+
 kv_dep = declare_dependency(
   dependencies: base_dep,
   link_with: library(

@@ -19,7 +19,7 @@
 namespace ckptfs::kv {
 namespace {
 
-// With assertions on, as Debian builds it, RocksDB's own logger aborts when the disk is full.
+// RocksDB's errors go to our log, and it writes no log of its own.
 class Logger final : public rocksdb::Logger {
  public:
   Logger() : rocksdb::Logger(rocksdb::ERROR_LEVEL) {}
@@ -55,6 +55,9 @@ rocksdb::Options database_options(IfMissing if_missing) {
   options.stats_persist_period_sec = 0;
 
   rocksdb::BlockBasedTableOptions table;
+  // The default changes between releases. A newer one is a new version of the store's format.
+  table.format_version = 5;
+  table.checksum = rocksdb::kXXH3;
   table.block_cache = rocksdb::NewLRUCache(32 * kMiB, /*num_shard_bits=*/2);
   table.cache_index_and_filter_blocks = true;
   table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
@@ -157,7 +160,7 @@ class RocksEngine final : public Engine {
 Result<std::unique_ptr<Engine>> open_rocks_engine(const std::string& directory,
                                                   IfMissing if_missing, DiskSpace& space,
                                                   Health& health, const BackupPlan& backups) {
-  rocksdb::DB* database = nullptr;
+  std::unique_ptr<rocksdb::DB> database;
   TRY(space.with_reserve([&]() -> Status {
     const rocksdb::Options options = database_options(if_missing);
     rocksdb::Status opened = rocksdb::DB::Open(options, directory, &database);
@@ -165,8 +168,7 @@ Result<std::unique_ptr<Engine>> open_rocks_engine(const std::string& directory,
       opened = rocksdb::DB::Open(options, directory, &database);
     return status_of(opened);
   }));
-  return std::make_unique<RocksEngine>(std::unique_ptr<rocksdb::DB>(database), space, health,
-                                       backups);
+  return std::make_unique<RocksEngine>(std::move(database), space, health, backups);
 }
 
 }  // namespace ckptfs::kv

@@ -38,6 +38,7 @@ store_dep = declare_dependency(
     'rewriter.cc',
     'scan.cc',
     'scrubber.cc',
+    'sha256_lanes.cc',
     'store.cc',
     'store_inspector.cc',
     'stored_content.cc',
@@ -52,7 +53,6 @@ store_dep = declare_dependency(
       layout_dep,
       codec_dep,
       dependency('nlohmann_json'),
-      cpp.find_library('IPSec_MB', required: false),  # For x86-64 only. It makes hashing faster.
     ],
   ),
 )

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+
 #include "ckptfs/store/content.h"
 #include "extent_map.h"
 #include "records.h"

@@ -3,6 +3,7 @@ test(
   executable(
     'base_test',
     'base_test.cc',
+    'child_test.cc',
     dependencies: support_dep,
     override_options: off_the_data_path,
   ),

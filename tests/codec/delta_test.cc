@@ -86,7 +86,7 @@ Case random_case(uint64_t seed) {
 
 TEST(Delta, AnyBytesComeBackExactlyAndEveryTargetAgrees) {
   const std::vector<int64_t> targets = hwy::SupportedAndGeneratedTargets();
-  ASSERT_TRUE(targets.back() == HWY_SCALAR || targets.back() == HWY_EMU128);
+  ASSERT_EQ(targets.back(), HWY_STATIC_TARGET);
   for (uint64_t seed = 0; seed < 600; ++seed) {
     const auto [plain, base, alignment] = random_case(seed);
     const std::string stored = delta_of(plain, base, alignment);

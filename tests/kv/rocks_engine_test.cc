@@ -109,5 +109,17 @@ TEST_F(RocksLogTest, AMissingDatabaseIsNotMadeAfresh) {
   EXPECT_TRUE(fails_with(open("none", kv::IfMissing::fail), Errc::corrupt, "does not exist"));
 }
 
+// A table ends with its format's version and a magic number.
+TEST_F(RocksLogTest, TablesHaveThePinnedFormat) {
+  write(1, 10);
+  copy();
+  must(open("copy", kv::IfMissing::fail)).reset();
+  std::vector<int> versions;
+  for (const auto& entry : std::filesystem::directory_iterator(directory_ / "copy")) {
+    if (entry.path().extension() == ".sst") versions.push_back(read_file(entry.path()).end()[-12]);
+  }
+  EXPECT_EQ(versions, std::vector{5});
+}
+
 }  // namespace
 }  // namespace ckptfs::test

@@ -1,6 +1,6 @@
 #include "model.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "ckptfs/base/hash.h"
 

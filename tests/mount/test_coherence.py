@@ -9,7 +9,7 @@ import pytest
 
 from .harness.cli import ckptfs
 from .harness.files import KIB, assert_holds, assert_same, noise, opened
-from .harness.syscalls import KEEP_SIZE, PUNCH_HOLE, fallocate
+from .harness.syscalls import KEEP_SIZE, PUNCH_HOLE, copy_file_range, fallocate
 
 SIZE = 256 * KIB
 OLD = noise(SIZE, "old")
@@ -48,7 +48,7 @@ def write(writer, offset, _folder):
 def copy_range(writer, offset, folder):
     (folder / "source").write_bytes(PATCH)
     with opened(folder / "source", os.O_RDONLY) as source:
-        assert os.copy_file_range(source, writer, len(PATCH), 0, offset) == len(PATCH)
+        assert copy_file_range(source, writer, len(PATCH), 0, offset) == len(PATCH)
     return patched(offset, PATCH)
 
 

@@ -4,6 +4,7 @@ import os
 import subprocess
 
 from .harness.files import KIB, MIB, assert_holds, noise, opened
+from .harness.syscalls import copy_file_range
 
 
 def test_cp_moves_no_data(mount):
@@ -14,8 +15,8 @@ def test_cp_moves_no_data(mount):
 
     subprocess.run(["cp", mount / "original", mount / "by-cp"], check=True)
     with open(mount / "original", "rb") as source, open(mount / "by-call", "wb") as target:
-        assert os.copy_file_range(source.fileno(), target.fileno(), 2 * len(data)) == len(data)
-        assert os.copy_file_range(source.fileno(), target.fileno(), len(data)) == 0
+        assert copy_file_range(source.fileno(), target.fileno(), 2 * len(data)) == len(data)
+        assert copy_file_range(source.fileno(), target.fileno(), len(data)) == 0
     mount.sync()
     assert mount.status()["ingested_bytes"] == ingested
     assert mount.packs() == packs
@@ -49,9 +50,9 @@ def test_unaligned_ranges_of_a_file_that_is_still_open(mount):
     ):
         os.write(source, data)
         for start, to, length in [(7, 100 * KIB + 1, 2 * MIB + 3), (MIB, 4 * MIB - 9, 4 * MIB)]:
-            assert os.copy_file_range(source, target, length, start, to) == length
+            assert copy_file_range(source, target, length, start, to) == length
             expected[to : to + length] = data[start : start + length]
-        assert os.copy_file_range(target, target, MIB, 5, 6 * MIB) == MIB
+        assert copy_file_range(target, target, MIB, 5, 6 * MIB) == MIB
         expected[6 * MIB : 7 * MIB] = expected[5 : MIB + 5]
         os.ftruncate(source, 0)
         assert_holds(mount / "target", expected)

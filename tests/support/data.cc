@@ -1,6 +1,6 @@
 #include "support/data.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstring>
 #include <random>

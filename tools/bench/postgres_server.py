@@ -19,7 +19,8 @@ PASSWORD = "test/password"
 
 
 def find_programs() -> Path | None:
-    return max(Path("/usr/lib/postgresql").glob("*/bin"), default=None)
+    server = shutil.which("postgres")
+    return Path(server).parent if server else None
 
 
 class Postgres:
@@ -56,9 +57,12 @@ class Postgres:
         if (self.folder / "data/postmaster.pid").exists():
             self.run("pg_ctl", "-D", "data", "-m", mode, "stop")
 
+    def client(self, program: str, *arguments: str) -> str:
+        address = ("-h", str(self.folder), "-p", str(self.port), "-U", USER, "-d", "postgres")
+        return self.run(program, *address, *arguments)
+
     def sql(self, statement: str) -> str:
-        address = ("-h", str(self.folder), "-p", str(self.port), "-U", USER, "postgres")
-        return self.run("psql", "-XAtq", *address, "-c", statement).strip()
+        return self.client("psql", "-XAtq", "-c", statement).strip()
 
     def url(self, schema: str = "public") -> str:
         address = f"postgres://{USER}@{self.host}:{self.port}/postgres"

@@ -7,6 +7,8 @@
 #include <cerrno>
 #include <cstring>
 
+#include "ckptfs/base/bytes.h"
+#include "ckptfs/base/child.h"
 #include "ckptfs/base/descriptor.h"
 #include "ckptfs/base/log.h"
 
@@ -19,21 +21,12 @@ void send(const Descriptor& pipe, std::string_view message) {
   [[maybe_unused]] const ssize_t written = ::write(pipe.get(), message.data(), message.size());
 }
 
-std::string receive_all(const Descriptor& pipe) {
-  std::string message;
-  std::array<char, 4096> part{};
-  for (ssize_t count = 0; (count = ::read(pipe.get(), part.data(), part.size())) != 0;) {
-    if (count > 0) message.append(part.data(), count);
-    if (count < 0 && errno != EINTR) break;
-  }
-  return message;
-}
-
-[[noreturn]] void be_the_daemon(const Daemon& daemon, Descriptor pipe) {
+[[noreturn]] void be_the_daemon(const Daemon& daemon, Descriptor pipe, int kept) {
   ::setsid();
   // Whatever else was inherited, a pipe or a lock, would be held for as long as the mount.
-  ::close_range(STDERR_FILENO + 1, pipe.get() - 1, 0);
-  ::close_range(pipe.get() + 1, ~0U, 0);
+  for (const int fd : open_descriptors()) {
+    if (fd > STDERR_FILENO && fd != pipe.get() && fd != kept) ::close(fd);
+  }
   const Status outcome = daemon([&] {
     const Descriptor null(::open("/dev/null", O_RDWR | O_CLOEXEC));
     for (int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) ::dup2(null.get(), fd);
@@ -46,7 +39,7 @@ std::string receive_all(const Descriptor& pipe) {
 
 }  // namespace
 
-Status start_in_background(const Daemon& daemon) {
+Status start_in_background(const Daemon& daemon, int kept) {
   // A standard stream that was closed must not be taken by a file of the store.
   for (int fd = 0; fd <= STDERR_FILENO; ++fd) {
     if (::fcntl(fd, F_GETFD) < 0) ::open("/dev/null", O_RDWR);
@@ -54,16 +47,15 @@ Status start_in_background(const Daemon& daemon) {
   std::array<int, 2> ends{};
   if (::pipe2(ends.data(), O_CLOEXEC) != 0) return fail_errno(errno, "cannot make a pipe");
   const pid_t child = ::fork();
-  if (child == 0) be_the_daemon(daemon, Descriptor(ends[1]));
+  if (child == 0) be_the_daemon(daemon, Descriptor(ends[1]), kept);
   const int error_number = errno;
   const Descriptor from_child(ends[0]);
   ::close(ends[1]);
   if (child < 0) return fail_errno(error_number, "cannot start the daemon");
 
-  const std::string message = receive_all(from_child);
+  const std::string message = read_to_end(from_child, kMiB);
   if (message == kReady) return {};
-  int status = 0;
-  ::waitpid(child, &status, 0);
+  const int status = wait_for_child(child);
   if (!message.empty()) return fail(Errc::io, "{}", message);
   return fail(Errc::io, "the daemon ended before it had mounted: {}",
               WIFSIGNALED(status) ? ::strsignal(WTERMSIG(status)) : "it gave no reason");

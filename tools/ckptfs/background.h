@@ -10,6 +10,7 @@ using Daemon = std::function<Status(const std::function<void()>& announce_ready)
 
 // Runs `daemon` in a detached process. Returns once it announces that it is ready, or with the
 // error that ended it before that. Call it before any thread is started.
-Status start_in_background(const Daemon& daemon);
+// Of the inherited descriptors, the daemon has only `kept`.
+Status start_in_background(const Daemon& daemon, int kept);
 
 }  // namespace ckptfs::cli

@@ -116,6 +116,7 @@ Command prune_command();
 Command export_command();
 Command recover_command();
 Command doctor_command();
+Command install_command();
 
 // The program itself, with those as its subcommands.
 Command program();

@@ -1,10 +1,11 @@
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <malloc.h>
 
 #include <CLI/CLI.hpp>
 
 #include "ckptfs/base/bytes.h"
 #include "config_file.h"
+#include "host_defaults.h"
 #include "mount_helpers.h"
 #include "output.h"
 #include "spelling.h"
@@ -149,6 +150,7 @@ void tune_allocator() {
 
 int main(int argc, char** argv) {
   ckptfs::cli::tune_allocator();
+  ckptfs::cli::point_libraries_at_the_host();
   try {
     return ckptfs::cli::run_as(program_invocation_short_name,
                                {argv + std::min(argc, 1), argv + argc});

@@ -1,3 +1,5 @@
+cpp.has_header('toml++/toml.h', required: true)
+
 commands_dep = declare_dependency(
   dependencies: control_dep,
   link_with: static_library(
@@ -14,7 +16,9 @@ commands_dep = declare_dependency(
     'export.cc',
     'gc.cc',
     'heal.cc',
+    'host_defaults.cc',
     'init.cc',
+    'install.cc',
     'latest.cc',
     'listings.cc',
     'ls.cc',
@@ -33,12 +37,12 @@ commands_dep = declare_dependency(
     'sync.cc',
     'umount.cc',
     'versions.cc',
-    dependencies: [control_dep, dependency('tomlplusplus')],
+    dependencies: control_dep,
     override_options: off_the_data_path,
   ),
 )
 
-executable(
+ckptfs = executable(
   'ckptfs',
   'main.cc',
   cpp_args: '-DCKPTFS_VERSION="@0@"'.format(meson.project_version()),

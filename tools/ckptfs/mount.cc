@@ -6,6 +6,7 @@
 #include "ckptfs/control/mounts.h"
 #include "ckptfs/control/server.h"
 #include "ckptfs/control/supervisor.h"
+#include "ckptfs/fuse/device.h"
 #include "ckptfs/fuse/session.h"
 #include "mount_settings.h"
 #include "output.h"
@@ -122,19 +123,21 @@ Status serve(const Arguments& arguments, const fuse::MountOptions& mount,
 }
 
 Status run(const Arguments& arguments) {
+  const std::string& mountpoint = arguments["MOUNTPOINT"];
+  const std::optional<int> given = fuse::given_connection(mountpoint);
   const fuse::MountOptions mount{control::resolve_path(arguments["STORE"]),
-                                 control::resolve_path(arguments["MOUNTPOINT"]),
-                                 arguments.all("--options")};
+                                 given ? mountpoint : control::resolve_path(mountpoint),
+                                 arguments.all("--options"), is_read_only(arguments)};
   const fs::Volume::Settings settings = TRY(settings_of(arguments));
   const std::optional<control::Mount> live = control::mount_of(mount.source);
   if (!live || control::daemon_has_died(*live)) {
     store::Folder::wait_while_closing(
         mount.source, [] { tell("waiting for the store's last mount to finish writing"); });
   }
-  TRY(check_mountpoint(mount));
+  if (!given) TRY(check_mountpoint(mount));
   if (arguments.is_on("--foreground")) return serve(arguments, mount, settings, [] {});
 
-  TRY(start_in_background(std::bind_front(serve, arguments, mount, settings)));
+  TRY(start_in_background(std::bind_front(serve, arguments, mount, settings), given.value_or(-1)));
   // This waits for the mount's first answer.
   if (!control::daemon_has_died({mount.source, mount.mountpoint})) return {};
   return fail(Errc::io, "the daemon ended as soon as it had mounted; see its log");

@@ -49,20 +49,37 @@ Status validate_metrics(const std::string& text) {
 // These speak to mount(8) or systemd, or ask for access times, which reads never change.
 bool means_nothing_here(const std::string& name) {
   static const std::set<std::string> kNames = {
-      "",       "_netdev",     "auto",     "comment",    "defaults", "diratime", "group",
-      "noauto", "nodiratime",  "nofail",   "norelatime", "nouser",   "owner",    "relatime",
-      "user",   "strictatime", "lazytime", "nolazytime", "users"};
+      "",         "_netdev", "atime",       "auto",     "comment",    "defaults", "diratime",
+      "group",    "noauto",  "nodiratime",  "nofail",   "norelatime", "nouser",   "owner",
+      "relatime", "user",    "strictatime", "lazytime", "nolazytime", "users"};
   return kNames.contains(name) || name.starts_with("x-") || name.starts_with("X-");
 }
 
 // What is near to no name at all is left for libfuse to judge.
 Status check_spelling(const std::string& name, const std::vector<Parameter>& parameters) {
-  std::vector<std::string> names = {"allow_other",  "allow_root", "async",    "atime",
-                                    "auto_unmount", "context",    "debug",    "default_permissions",
-                                    "defcontext",   "dev",        "dirsync",  "exec",
-                                    "fscontext",    "fsname",     "max_read", "noatime",
-                                    "nodev",        "noexec",     "nosuid",   "ro",
-                                    "rootcontext",  "rw",         "subtype",  "suid",
+  std::vector<std::string> names = {"allow_other",
+                                    "allow_root",
+                                    "async",
+                                    "auto_unmount",
+                                    "context",
+                                    "debug",
+                                    "default_permissions",
+                                    "defcontext",
+                                    "dev",
+                                    "dirsync",
+                                    "exec",
+                                    "fscontext",
+                                    "fsname",
+                                    "max_read",
+                                    "noatime",
+                                    "nodev",
+                                    "noexec",
+                                    "nosuid",
+                                    "ro",
+                                    "rootcontext",
+                                    "rw",
+                                    "subtype",
+                                    "suid",
                                     "sync"};
   if (std::ranges::count(names, name) > 0) return {};
   names.insert(names.end(), {"_netdev", "nofail"});
@@ -117,8 +134,8 @@ std::vector<Parameter> mount_parameters() {
   Parameter store = store_folder("The store's folder");
   store.kind = Kind::optional_positional;
   return {store,
-          optional_positional("MOUNTPOINT", "An existing directory"),
-          flag("--foreground", "Stay attached, and log to stderr"),
+          optional_positional("MOUNTPOINT", "An existing directory, or /dev/fd/N"),
+          {Kind::flag, "--foreground", "Stay attached, and log to stderr", "", {}, "-f"},
           {Kind::option, "--buffer", "Memory for written bytes (default: an eighth of RAM)", "SIZE",
            validate_buffer},
           {Kind::option, "--durability", "With close, close() waits as fsync() does",

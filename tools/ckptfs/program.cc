@@ -11,7 +11,7 @@ Command program() {
                       diff_command(),   restore_command(), clone_command(),    ls_command(),
                       latest_command(), heal_command(),    policy_command(),   prune_command(),
                       gc_command(),     check_command(),   export_command(),   recover_command(),
-                      doctor_command()}};
+                      doctor_command(), install_command()}};
 }
 
 }  // namespace ckptfs::cli

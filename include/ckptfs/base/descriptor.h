@@ -2,7 +2,9 @@
 
 #include <unistd.h>
 
+#include <string>
 #include <utility>
+#include <vector>
 
 namespace ckptfs {
 
@@ -20,10 +22,17 @@ class Descriptor {
   }
 
   int get() const { return fd_; }
+  int release() { return std::exchange(fd_, -1); }
   explicit operator bool() const { return fd_ >= 0; }
 
  private:
   int fd_;
 };
+
+// This process's. Some may have been closed by the time that it returns.
+std::vector<int> open_descriptors();
+
+// Stops at the end, at the limit or at an error.
+std::string read_to_end(const Descriptor& from, size_t limit);
 
 }  // namespace ckptfs

@@ -1,7 +1,8 @@
 #pragma once
 
+#include <pthread.h>
+
 #include <chrono>
-#include <condition_variable>
 #include <mutex>
 
 #ifdef __clang__
@@ -45,29 +46,27 @@ inline Deadline after(std::chrono::steady_clock::duration delay) {
   return std::chrono::steady_clock::now() + delay;
 }
 
-// Waits may end early, so call them in a loop.
+// Waits may end early, so call them in a loop. With glibc 2.28, std::condition_variable times its
+// waits by the wall clock, which can jump, and overflows on a distant deadline.
 class Condition {
  public:
+  Condition();
+  ~Condition() { ::pthread_cond_destroy(&condition_); }
+  Condition(const Condition&) = delete;
+  Condition& operator=(const Condition&) = delete;
+
   void wait(Mutex& mutex) REQUIRES(mutex) {
-    std::unique_lock lock(mutex.mutex_, std::adopt_lock);
-    condition_.wait(lock);  // NOLINT(bugprone-spuriously-wake-up-functions)
-    lock.release();
+    ::pthread_cond_wait(&condition_, mutex.mutex_.native_handle());
   }
 
   // False once the deadline has passed.
-  bool wait_until(Mutex& mutex, Deadline deadline) REQUIRES(mutex) {
-    if (std::chrono::steady_clock::now() >= deadline) return false;
-    std::unique_lock lock(mutex.mutex_, std::adopt_lock);
-    condition_.wait_until(lock, deadline);  // NOLINT(bugprone-spuriously-wake-up-functions)
-    lock.release();
-    return true;
-  }
+  bool wait_until(Mutex& mutex, Deadline deadline) REQUIRES(mutex);
 
-  void notify_one() { condition_.notify_one(); }
-  void notify_all() { condition_.notify_all(); }
+  void notify_one() { ::pthread_cond_signal(&condition_); }
+  void notify_all() { ::pthread_cond_broadcast(&condition_); }
 
  private:
-  std::condition_variable condition_;
+  pthread_cond_t condition_{};
 };
 
 }  // namespace ckptfs

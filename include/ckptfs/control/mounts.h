@@ -25,7 +25,7 @@ bool is_within(std::string_view path, std::string_view directory);
 std::optional<Mount> mount_holding(const std::string& path,
                                    const std::string& table_path = kMountTable);
 
-// The first mount of the store in this resolved folder.
+// The first mount of the store in this resolved folder. It misses one on /dev/fd/N.
 std::optional<Mount> mount_of(const std::string& store);
 
 // Why `path` is of no use where something in a mount is wanted, and what to name instead.

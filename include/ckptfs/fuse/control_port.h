@@ -24,6 +24,8 @@ struct ControlPacket {
 
 constexpr unsigned kSendRequest = _IOW(0xcf, 1, ControlPacket);
 constexpr unsigned kReceiveReply = _IOR(0xcf, 2, ControlPacket);
+// For a mount that another program made, whose line in the mount table does not name its store.
+constexpr unsigned kNameStore = _IOR(0xcf, 3, ControlPacket);
 
 // One request. Destroying it cancels the work. Thread-safe.
 class Conversation {

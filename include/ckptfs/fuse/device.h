@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "ckptfs/base/result.h"
 
 // What a mount needs of the kernel.
@@ -11,6 +13,17 @@ constexpr int kReadAheadKiB = 2048;
 inline std::string read_ahead_setting(unsigned major_number, unsigned minor_number) {
   return fmt::format("/sys/class/bdi/{}:{}/read_ahead_kb", major_number, minor_number);
 }
+
+// Only root may. Call it after mounting and before serving.
+void raise_read_ahead(const std::string& mountpoint);
+
+// Whether this process can do without fusermount.
+bool may_mount_directly();
+
+// N, if the mountpoint is /dev/fd/N: a connection that another program has mounted already.
+std::optional<int> given_connection(std::string_view mountpoint);
+// Checks that it is one, and makes it fit to be served.
+Status adopt_connection(int fd);
 
 // Only to see that /dev/fuse can be opened.
 Status try_device();

@@ -13,8 +13,9 @@ constexpr std::string_view kFilesystemType = "fuse.ckptfs";
 
 struct MountOptions {
   std::string source;
-  std::string mountpoint;            // Absolute.
+  std::string mountpoint;            // Absolute, or /dev/fd/N.
   std::vector<std::string> options;  // As given to -o.
+  bool read_only = false;
 };
 
 // The connection to the kernel. One to a process, since it handles the signals that end it.

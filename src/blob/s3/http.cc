@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <cstring>
 
 namespace ckptfs::blob {
@@ -78,8 +79,6 @@ void describe(CURL* handle, Transfer& transfer) {
     curl_easy_setopt(handle, CURLOPT_READDATA, &transfer);
     curl_easy_setopt(handle, CURLOPT_SEEKFUNCTION, on_rewind);
     curl_easy_setopt(handle, CURLOPT_SEEKDATA, &transfer);
-    // An empty "Expect:" would save the round trip too, but 7.88 signs it and does not send it.
-    if (request.body.size() < kMiB) curl_easy_setopt(handle, CURLOPT_EXPECT_100_TIMEOUT_MS, 0L);
   } else if (request.method != "GET") {
     curl_easy_setopt(handle, CURLOPT_CUSTOMREQUEST, request.method.c_str());
   }
@@ -140,8 +139,13 @@ Result<HttpReply> Http::send(const HttpRequest& request, std::string& body) {
   curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT, static_cast<long>(timeout_.count()));
   curl_easy_setopt(handle, CURLOPT_LOW_SPEED_TIME, static_cast<long>(timeout_.count()));
   curl_easy_setopt(handle, CURLOPT_LOW_SPEED_LIMIT, kSlowestBytesPerSecond);
-  if (!ca_bundle_.empty()) curl_easy_setopt(handle, CURLOPT_CAINFO, ca_bundle_.c_str());
+  // Always set, even to nothing: libcurl's own defaults are those of the machine that built it.
+  curl_easy_setopt(handle, CURLOPT_CAINFO,
+                   ca_bundle_.empty() ? std::getenv("SSL_CERT_FILE") : ca_bundle_.c_str());
+  curl_easy_setopt(handle, CURLOPT_CAPATH, std::getenv("SSL_CERT_DIR"));
   curl_slist* headers = nullptr;
+  // Waiting for the server's leave costs a round trip, which only a long body is worth.
+  if (request.body.size() < kMiB) headers = curl_slist_append(headers, "Expect:");
   for (const std::string& line : request.headers)
     headers = curl_slist_append(headers, line.c_str());
   curl_easy_setopt(handle, CURLOPT_HTTPHEADER, headers);

@@ -14,8 +14,7 @@ struct Signing {
 
 struct HttpRequest {
   std::string method;
-  // libcurl 7.88 signs it as it is, so it has to be escaped, and its query sorted.
-  std::string url;
+  std::string url;                   // Escaped.
   std::vector<std::string> headers;  // "Name: value". All are signed.
   Bytes body;                        // Of a PUT.
   const Signing* signing = nullptr;

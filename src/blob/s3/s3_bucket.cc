@@ -133,7 +133,7 @@ class S3Bucket final : public Bucket {
   }
 
   Result<HttpReply> send(HttpRequest request, std::string& body) {
-    // libcurl 7.88 leaves this to us. The server checks the body against it.
+    // libcurl does not hash a body that it reads in parts. The server checks the body against this.
     request.headers.push_back("x-amz-content-sha256: " + to_hex(sha256(request.body).bytes));
     for (bool first = true;; first = false) {
       const Result<Credentials> keys = credentials_.get();

@@ -47,7 +47,7 @@ class Server:
 @contextlib.contextmanager
 def running_server(folder, tls=False):
     if not shutil.which("minio"):
-        pytest.skip("needs minio, which tools/test installs if there is micromamba")
+        pytest.skip("needs minio, which tools/test installs")
     certificates = folder / "certs"
     certificates.mkdir()
     if tls:

@@ -11,6 +11,7 @@ import pytest
 
 from tools.bench.s3_server import KEY_ID, SECRET, free_port
 
+from ..harness import machine
 from ..harness.cli import ckptfs
 from ..harness.files import MIB, assert_holds, noise
 from ..harness.waiting import wait_until
@@ -223,4 +224,17 @@ def test_tls_is_verified(tmp_path, refusal):
         assert "subject name" in refusal()
         os.environ["AWS_ENDPOINT_URL"] = server.endpoint
         ckptfs("init", tmp_path / "refused", "--blobs", f"s3://{BUCKET}")
+        assert server.client.head_object(Bucket=BUCKET, Key="ckptfs.json")
+
+
+@pytest.mark.parametrize("bundle", ["ssl/certs/ca-certificates.crt", "pki/tls/certs/ca-bundle.crt"])
+def test_the_hosts_certificates_are_trusted(tmp_path, bundle):
+    machine.need_mount_namespaces()
+    os.environ.pop("SSL_CERT_DIR", None)
+    os.environ["SSL_CERT_FILE"] = str(tmp_path / "a removed environment")
+    with running_server(tmp_path, tls=True) as server:
+        os.environ["AWS_ENDPOINT_URL"] = server.endpoint
+        script = f'mount -t tmpfs none /etc; install -D "$0" /etc/{bundle}; exec "$@"'
+        host = ["unshare", "--mount", "sh", "-ec", script, server.certificate]
+        ckptfs("init", tmp_path / "store", "--blobs", f"s3://{BUCKET}", launcher=host)
         assert server.client.head_object(Bucket=BUCKET, Key="ckptfs.json")

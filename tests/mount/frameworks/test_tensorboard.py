@@ -16,6 +16,7 @@ import pytest
 
 from ..checkpoints.commands import changes, heal
 from ..harness.jobs import OFFLINE, python_of
+from ..harness.syscalls import pidfd_open
 from ..harness.waiting import DEADLINE, wait_until
 from .outcomes import auto_healed
 from .torch_training import Training
@@ -67,7 +68,7 @@ def tensorboard(directory, scratch, reader):
         wait_until(address, "TensorBoard to listen")
         yield losses
     finally:
-        readers = [os.pidfd_open(one.pid) for one in psutil.Process(server.pid).children()]
+        readers = [pidfd_open(one.pid) for one in psutil.Process(server.pid).children()]
         os.killpg(server.pid, signal.SIGKILL)
         server.wait()
         for one in readers:  # They hold the logs open, and so the mount.

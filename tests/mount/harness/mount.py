@@ -9,6 +9,7 @@ import subprocess
 import threading
 
 from .cli import ckptfs, ckptfs_json
+from .syscalls import pidfd_open, pidfd_send_signal
 from .waiting import DEADLINE
 
 # A request that the daemon never answers blocks its caller until the daemon is gone.
@@ -67,7 +68,7 @@ class Mount:
     def adopt_daemon(self):
         """For a test that ran the mount command itself."""
         self._forget_daemon()
-        self._daemon = os.pidfd_open(self.status()["pid"])
+        self._daemon = pidfd_open(self.status()["pid"])
         self._watchdog = threading.Timer(LONGEST_LIFE, self.signal, [signal.SIGKILL])
         self._watchdog.daemon = True
         self._watchdog.start()
@@ -90,7 +91,7 @@ class Mount:
 
     def signal(self, number):
         with contextlib.suppress(ProcessLookupError):
-            signal.pidfd_send_signal(self._daemon, number)
+            pidfd_send_signal(self._daemon, number)
 
     def kill(self):
         """kill -9 of the daemon. The dead mount stays."""

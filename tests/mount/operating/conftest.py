@@ -13,7 +13,8 @@ def installed(tmp_path_factory):
     if not (build / "build.ninja").exists():
         pytest.skip("needs the program to be in its build folder")
     folder = tmp_path_factory.mktemp("installed")
-    command = ["meson", "install", "-C", build, "--quiet", "--no-rebuild", "--destdir", folder]
+    command = [os.environ.get("MESON", "meson"), "install", "-C", build, "--quiet", "--no-rebuild"]
+    command += ["--destdir", folder]
     subprocess.run(command, check=True)
     return folder / "usr/local"
 

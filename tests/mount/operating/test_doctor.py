@@ -37,6 +37,21 @@ def test_an_old_kernel():
     assert "6.6" in findings(launcher=["setarch", "--uname-2.6"])["kernel"]["fix"]
 
 
+def test_gvisor(tmp_path):
+    machine.need_fuse()
+    machine.need_mount_namespaces()
+    (tmp_path / "claim").write_text("Linux version 4.4.0 #1 SMP Sun Jan 10 15:06:54 PST 2016\n")
+    script = f'mount --bind {tmp_path}/claim /proc/version && exec "$@"'
+    found = findings(launcher=["unshare", "--mount", "sh", "-c", script, "-"])
+    assert "gVisor" in found["kernel"]["detail"]
+
+
+def test_mounting_raises_the_read_ahead(root, mount):
+    if not os.access("/sys/class/bdi", os.W_OK):
+        pytest.skip("needs /sys to be writable")
+    assert findings(mount.path)["read_ahead"]["detail"] == "2048 KiB"
+
+
 def test_the_command_for_read_ahead_works(root, mount):
     device = mount.path.stat().st_dev
     setting = Path(f"/sys/class/bdi/{os.major(device)}:{os.minor(device)}/read_ahead_kb")

@@ -19,10 +19,10 @@ FLAG = r"(?<![\w-])--[a-z][a-z-]+"
 @functools.cache
 def flags_by_command(*words):
     text = ckptfs(*words, "--help").stdout
-    if "Subcommands:" not in text:
-        names = re.findall(r"^  (?:-\w,)?(--[a-z-]+)", text, re.MULTILINE)
+    if "SUBCOMMANDS:" not in text:
+        names = re.findall(r"^  (?:-\w,)? {1,8}(--[a-z-]+)", text, re.MULTILINE)
         return {" ".join(words): set(names) - {"--help"}}
-    inner = re.findall(r"^  ([a-z]+) ", text.partition("Subcommands:")[2], re.MULTILINE)
+    inner = re.findall(r"^  ([a-z]+) ", text.partition("SUBCOMMANDS:")[2], re.MULTILINE)
     return {key: value for name in inner for key, value in flags_by_command(*words, name).items()}
 
 

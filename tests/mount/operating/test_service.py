@@ -15,7 +15,7 @@ def test_the_units_pass_systemds_checks(installed, tmp_path):
         text = unit.read_text().replace("ExecStart=ckptfs", f"ExecStart={BINARY}")
         (tmp_path / unit.name).write_text(text)
     instances = [name.replace("@", "@a") for name in os.listdir(tmp_path)]
-    assert len(instances) == 3
+    assert len(instances) == 4
     environment = os.environ | {
         "SYSTEMD_UNIT_PATH": f"{tmp_path}:",
         "MANPATH": f"{installed}/share/man",

@@ -51,7 +51,7 @@ def postgres(network, tmp_path_factory):
 def s3(network, postgres, tmp_path_factory):
     """The folder in which the server keeps its one bucket."""
     if not shutil.which("minio"):
-        pytest.skip("needs minio, which tools/test installs if there is micromamba")
+        pytest.skip("needs minio, which tools/test installs")
     folder = tmp_path_factory.mktemp("s3")
     (folder / "data/shared").mkdir(parents=True)
     with running_minio(folder, network.hub.launcher, network.hub.address) as port:

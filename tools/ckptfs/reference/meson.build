@@ -15,8 +15,9 @@ filled_in = {
   'ckptfs.bash.in': ['ckptfs', datadir / 'bash-completion/completions'],
   'ckptfs.zsh.in': ['_ckptfs', datadir / 'zsh' / zsh_folder],
 }
+installable = [ckptfs]
 foreach template, place : filled_in
-  custom_target(
+  installable += custom_target(
     template,
     input: template,
     output: place[0],
@@ -26,5 +27,7 @@ foreach template, place : filled_in
     install_dir: place[1],
   )
 endforeach
+# What `meson install` needs, without the tests.
+alias_target('installable', installable)
 
 install_man('ckptfs.toml.5', 'mount.ckptfs.8')

@@ -1,3 +1,3 @@
 # shellcheck shell=bash disable=SC2154
-install_packages iproute2 util-linux
+install_system_packages iproute2 util-linux
 install_environment "$cache/frameworks/tensorflow" tests/mount/frameworks/requirements/tensorflow.txt

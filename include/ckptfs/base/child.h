@@ -1,0 +1,30 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <vector>
+
+#include "ckptfs/base/result.h"
+
+// Running other programs. Thread-safe.
+namespace ckptfs {
+
+struct ChildSetup {
+  static constexpr int kNothing = -1;  // /dev/null.
+
+  std::vector<int> descriptors;        // These become the child's 0, 1, 2 and so on.
+  std::vector<std::string> variables;  // NAME=VALUE, over this process's own.
+  bool own_group = false;              // So that all that it starts can be killed.
+};
+
+// Starts a program from PATH, with no signal blocked. It inherits no other descriptor.
+Result<pid_t> spawn(const std::vector<std::string>& command, const ChildSetup& setup);
+
+// Returns the wait status.
+int wait_for_child(pid_t child);
+
+// Runs a program with its output thrown away. Fails unless it exits with 0.
+Status run_quietly(const std::vector<std::string>& command);
+
+}  // namespace ckptfs

@@ -1,0 +1,85 @@
+#include "ckptfs/base/child.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <csignal>
+
+#include "ckptfs/base/descriptor.h"
+
+namespace ckptfs {
+namespace {
+
+std::vector<char*> pointers_to(const std::vector<std::string>& words) {
+  std::vector<char*> pointers(words.size());
+  for (size_t i = 0; i < words.size(); ++i) pointers[i] = const_cast<char*>(words[i].c_str());
+  return pointers;
+}
+
+std::vector<char*> environment_with(const std::vector<std::string>& variables) {
+  std::vector<char*> all = pointers_to(variables);
+  for (char** own = environ; *own != nullptr; ++own) {
+    const auto replaces = [&](std::string_view given) {
+      return std::string_view(*own).starts_with(given.substr(0, given.find('=') + 1));
+    };
+    if (std::ranges::none_of(variables, replaces)) all.push_back(*own);
+  }
+  all.push_back(nullptr);
+  return all;
+}
+
+}  // namespace
+
+Result<pid_t> spawn(const std::vector<std::string>& command, const ChildSetup& setup) {
+  const int count = static_cast<int>(setup.descriptors.size());
+  posix_spawn_file_actions_t files;
+  ::posix_spawn_file_actions_init(&files);
+  std::vector<Descriptor> copies;  // Above the child's numbers, so that none overwrites another.
+  for (int number = 0; number < count; ++number) {
+    if (setup.descriptors[number] == ChildSetup::kNothing) {
+      ::posix_spawn_file_actions_addopen(&files, number, "/dev/null", O_RDWR, 0);
+    } else {
+      copies.emplace_back(::fcntl(setup.descriptors[number], F_DUPFD_CLOEXEC, count));
+      ::posix_spawn_file_actions_adddup2(&files, copies.back().get(), number);
+    }
+  }
+  for (const int fd : open_descriptors()) {
+    if (fd >= count) ::posix_spawn_file_actions_addclose(&files, fd);
+  }
+  posix_spawnattr_t attributes;
+  ::posix_spawnattr_init(&attributes);
+  sigset_t none;
+  ::sigemptyset(&none);
+  ::posix_spawnattr_setsigmask(&attributes, &none);
+  ::posix_spawnattr_setflags(
+      &attributes, POSIX_SPAWN_SETSIGMASK | (setup.own_group ? POSIX_SPAWN_SETPGROUP : 0));
+
+  std::vector<char*> arguments = pointers_to(command);
+  arguments.push_back(nullptr);
+  pid_t child = 0;
+  const int problem = ::posix_spawnp(&child, command[0].c_str(), &files, &attributes,
+                                     arguments.data(), environment_with(setup.variables).data());
+  ::posix_spawnattr_destroy(&attributes);
+  ::posix_spawn_file_actions_destroy(&files);
+  if (problem != 0) return fail_errno(problem, "cannot run " + command[0]);
+  return child;
+}
+
+int wait_for_child(pid_t child) {
+  int status = -1;
+  while (::waitpid(child, &status, 0) < 0 && errno == EINTR) {
+  }
+  return status;
+}
+
+Status run_quietly(const std::vector<std::string>& command) {
+  const ChildSetup setup{
+      .descriptors = {ChildSetup::kNothing, ChildSetup::kNothing, STDERR_FILENO}};
+  if (wait_for_child(TRY(spawn(command, setup))) == 0) return {};
+  return fail(Errc::io, "{} failed", command[0]);
+}
+
+}  // namespace ckptfs

@@ -1,0 +1,29 @@
+#include "ckptfs/base/descriptor.h"
+
+#include <array>
+#include <cerrno>
+#include <filesystem>
+
+namespace ckptfs {
+
+std::vector<int> open_descriptors() {
+  std::vector<int> numbers;
+  std::error_code unlisted;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", unlisted))
+    numbers.push_back(std::stoi(entry.path().filename()));
+  return numbers;
+}
+
+std::string read_to_end(const Descriptor& from, size_t limit) {
+  std::string text;
+  std::array<char, 4096> part{};
+  while (text.size() < limit) {
+    const ssize_t count =
+        ::read(from.get(), part.data(), std::min(part.size(), limit - text.size()));
+    if (count > 0) text.append(part.data(), count);
+    if (count == 0 || (count < 0 && errno != EINTR)) break;
+  }
+  return text;
+}
+
+}  // namespace ckptfs

@@ -1,0 +1,38 @@
+#include "host_defaults.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <initializer_list>
+
+namespace ckptfs::cli {
+namespace {
+
+void default_to_first_of(const char* variable, std::initializer_list<const char*> paths) {
+  const char* const given = std::getenv(variable);
+  if (given != nullptr && *given != '\0') return;
+  const auto* const found =
+      std::ranges::find_if(paths, [](const char* path) { return ::access(path, R_OK) == 0; });
+  if (found != paths.end()) ::setenv(variable, *found, /*replace=*/1);
+}
+
+}  // namespace
+
+void point_libraries_at_the_host() {
+  // Python environments set this, and it outlives them in a shell's profile.
+  if (const char* file = std::getenv("SSL_CERT_FILE"); file != nullptr && ::access(file, R_OK) != 0)
+    ::unsetenv("SSL_CERT_FILE");
+  default_to_first_of("SSL_CERT_FILE",
+                      {"/etc/ssl/certs/ca-certificates.crt",                 // Debian, Arch
+                       "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",  // RHEL, Fedora
+                       "/etc/pki/tls/certs/ca-bundle.crt",
+                       "/etc/ssl/ca-bundle.pem",  // SUSE
+                       "/etc/ssl/cert.pem"});
+  default_to_first_of("SSL_CERT_DIR", {"/etc/ssl/certs"});
+  // An address with no host means the local server's socket, which libpq would look for in /tmp.
+  default_to_first_of("PGHOST", {"/var/run/postgresql"});
+  default_to_first_of("PGSYSCONFDIR", {"/etc/postgresql-common", "/etc"});
+}
+
+}  // namespace ckptfs::cli
