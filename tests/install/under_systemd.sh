@@ -17,7 +17,7 @@ has_logged() { [ -n "$(journalctl -q -t ckptfs --grep "$1")" ]; }
 
 mkdir -p /mnt/training /mnt/listed /etc/systemd/system/$unit.d
 cat >/etc/ckptfs/training.toml <<END
-store = "/var/lib/ckptfs/training"
+store = "~/training"
 mountpoint = "/mnt/training"
 buffer = "2GiB"
 options = ["allow_other"]
@@ -25,15 +25,24 @@ metrics = 9477
 END
 printf '[Service]\nWatchdogSec=4s\nRestartSec=0\nTimeoutStopSec=3s\n' >/etc/systemd/system/$unit.d/quick.conf
 systemctl daemon-reload
-systemd-analyze verify --man=no $unit ckptfs-check@training.{service,timer}
+systemd-analyze verify --man=no $unit ckptfs-check@training.{service,timer} ckptfs-mounted@training.target
 head -c 1500M /dev/urandom >/saved
+
+: 'It waits for a local database, and logins do not wait for it.'
+printf '[Service]\nType=oneshot\nRemainAfterExit=yes\nExecStart=sh -c "until [ -e /ready ]; do sleep 0.1; done"\n' \
+  >/etc/systemd/system/postgresql.service
+systemctl daemon-reload
+systemctl start --no-block postgresql $unit
+timeout 20 systemctl start systemd-user-sessions
+[ "$(show ActiveState)" = inactive ]
+touch /ready
 
 : 'It starts, is visible to others, and logs to the journal.'
 systemctl enable --now ckptfs@training ckptfs-check@training.timer
 echo first >/mnt/training/first
 ckptfs sync /mnt/training
 setpriv --reuid=65534 grep first /mnt/training/first
-wait_until has_logged 'mounted /var/lib/ckptfs/training'
+wait_until has_logged 'mounted /root/training'
 systemctl start ckptfs-check@training
 ckptfs doctor --config /etc/ckptfs/training.toml
 
@@ -45,6 +54,16 @@ wait_until has_restarted 1
 kill -STOP "$(show MainPID)"
 wait_until has_restarted 2
 grep first /mnt/training/first
+
+: 'When both are stopped, as at shutdown, the sessions go first.'
+wait_until systemctl -q is-active ckptfs-mounted@training.target
+mkdir /etc/systemd/system/systemd-user-sessions.service.d
+printf '[Service]\nExecStop=sh -c "sleep 2; echo saved >/mnt/training/last"\n' \
+  >/etc/systemd/system/systemd-user-sessions.service.d/job.conf
+systemctl daemon-reload
+systemctl stop systemd-user-sessions $unit
+systemctl start $unit
+grep saved /mnt/training/last
 
 : 'Stopping drains, past its timeout.'
 daemon=$(show MainPID)
@@ -74,16 +93,16 @@ wait_until has_logged 'line 6.*did you mean buffer'
 [ "$(show ActiveState)" = failed ]
 
 : 'fstab, through systemd.'
-echo '/var/lib/ckptfs/training /mnt/listed ckptfs allow_other,buffer=1G,_netdev,nofail 0 0' >/etc/fstab
+echo '/root/training /mnt/listed ckptfs allow_other,buffer=1G,_netdev,nofail 0 0' >/etc/fstab
 systemctl daemon-reload
 systemctl start mnt-listed.mount
 head -c 500M /dev/urandom | tee /second >/mnt/listed/second
 systemctl stop mnt-listed.mount
-grep -x 'closed *' /var/lib/ckptfs/training/state >/dev/null
+grep -x 'closed *' /root/training/state >/dev/null
 mount /mnt/listed
 cmp /second /mnt/listed/second
 umount /mnt/listed
-ckptfs check /var/lib/ckptfs/training --read-data
+ckptfs check /root/training --read-data
 
 dpkg --purge ckptfs
-[ ! -e /sbin/mount.ckptfs ] && [ -e /var/lib/ckptfs/training/format.json ]
+[ ! -e /sbin/mount.ckptfs ] && [ -e /root/training/format.json ]
