@@ -2,22 +2,13 @@
 
 import json
 import shutil
-import subprocess
 
 import pytest
 
-from .fixtures.make_store import FOLDER, contents
+from .fixtures.make_store import assert_whole_and_working, contents, unpack
 from .harness.cli import ckptfs
 
 ARCHIVES = ["format-1"]
-
-
-def unpack(name, mount):
-    """Returns the list of what the store holds."""
-    mount.store.mkdir()
-    archive = FOLDER / f"{name}.tar.xz"
-    subprocess.run(["tar", "-xf", archive, "--no-same-owner", "-C", mount.store], check=True)
-    return json.loads((mount.store / "manifest.json").read_text())
 
 
 def format_of(mount):
@@ -28,22 +19,11 @@ def format_of(mount):
 @pytest.mark.parametrize("name", ARCHIVES)
 def test_an_old_store_is_whole_and_goes_on_working(new_mount, name, database):
     mount = new_mount()
-    manifest = unpack(name, mount)
+    manifest = unpack(name, mount.store)
     if database == "from its backup":
         shutil.rmtree(mount.store / "metadata")
         ckptfs("check", mount.store, "--repair")
-    assert mount.run("check", "--read-data")["ok"]
-
-    mount.mount()
-    assert contents(mount.path, manifest["kept"]) == manifest["contents"]
-    assert mount.run("du")["saved_bytes"]["deltas"] > 0
-    ckptfs("restore", mount / "run", "kept")
-    ckptfs("prune", mount.path, "--all")
-    mount.run("gc")
-    mount.remount()
-    restored = contents(mount / "run", [])
-    assert restored == contents(mount / "run/.ckptfs/snapshots/kept", [])
-    assert len(restored) == 2
+    assert_whole_and_working(mount, manifest)
 
 
 def test_a_new_store_has_the_current_version(mount):
@@ -52,7 +32,7 @@ def test_a_new_store_has_the_current_version(mount):
 
 def test_reading_an_old_store_leaves_its_version(new_mount, tmp_path):
     mount = new_mount()
-    manifest = unpack("format-1", mount)
+    manifest = unpack("format-1", mount.store)
     mount.run("check", "--read-data")
     mount.run("check", "--repair", "--dry-run")
     mount.run("du")
@@ -67,7 +47,7 @@ def test_reading_an_old_store_leaves_its_version(new_mount, tmp_path):
 @pytest.mark.parametrize("writer", ["mount", "gc"])
 def test_writing_to_an_old_store_upgrades_it(new_mount, writer):
     mount = new_mount()
-    unpack("format-1", mount)
+    unpack("format-1", mount.store)
     before = format_of(mount)
     mount.mount() if writer == "mount" else mount.run("gc")
     assert format_of(mount) == before | {"version": 2}
