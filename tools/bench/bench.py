@@ -49,6 +49,7 @@ def main() -> None:
         help="limits stored, rivals and buckets; repeatable",
     )
     parser.add_argument("--work", action="append", choices=WORKS, help="limits saves; repeatable")
+    parser.add_argument("--beside", type=Path, help="another ckptfs, which saves times in turns")
     parser.add_argument("--charts", type=Path, help="the folder that saves and rivals draw in")
     parser.add_argument("--disk", type=Path, default=Path("/var/tmp"), help="where to write")
     parser.add_argument("--rounds", type=int, default=5, help="pairs of runs for each time")
@@ -65,6 +66,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory(prefix="ckptfs-bench.", dir=args.disk.resolve()) as work:
         setup = Setup(
             program=Path(os.environ["CKPTFS"]),
+            other_program=args.beside,
             corpus=Corpus(args.corpus.resolve(), args.tensorflow_python),
             work=Path(work),
             rounds=args.rounds,

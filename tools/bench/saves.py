@@ -5,7 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from statistics import median
 
@@ -19,6 +19,7 @@ from torch.distributed.checkpoint.api import CheckpointException
 from works import WORKS
 
 OURS = "ckptfs"
+OTHER_BUILD = "the other build"
 
 
 @dataclass
@@ -39,6 +40,7 @@ def timed(
     rows[name].seconds[target].append(time.perf_counter() - start)
     if isinstance(folder, Mount):
         folder.run("sync", folder.path)
+    if isinstance(folder, Mount) and target == OURS:
         rows[name].peak_mib = max(rows[name].peak_mib, folder.peak_mib_over_buffer())
         if size:
             rows[name].cpu_per_gigabyte.append((folder.cpu_seconds() - cpu) / size * 1e9)
@@ -51,6 +53,9 @@ def measure(setup: Setup, work: str, rows: dict[str, Row]) -> None:
         (setup.baseline, fresh_folder),
         (OURS, partial(fresh_mount, buffer_mib=buffer_mib)),
     ]
+    if setup.other_program:
+        other = replace(setup, program=setup.other_program)
+        pair.insert(0, (OTHER_BUILD, lambda _: fresh_mount(other, buffer_mib)))
     for target, opener in in_turns(setup.rounds, pair):
         with opener(setup) as folder:
             trial(folder, partial(timed, rows, target, folder))
@@ -70,11 +75,15 @@ def measure_peer(setup: Setup, target: str, folder: Folder, rows: dict[str, Row]
 
 def ratios_of(row: Row, baseline: str) -> dict[str, float]:
     theirs = row.seconds[baseline]
-    pairs = zip(theirs, row.seconds[OURS], strict=True)
-    return {OURS: median(ours / plain for plain, ours in pairs)} | {
+    in_pairs = {
+        target: median(ours / plain for plain, ours in zip(theirs, seconds, strict=True))
+        for target, seconds in row.seconds.items()
+        if target in (OURS, OTHER_BUILD)
+    }
+    return in_pairs | {
         target: median(seconds) / median(theirs)
         for target, seconds in row.seconds.items()
-        if target not in (baseline, OURS)
+        if target not in (baseline, *in_pairs)
     }
 
 
@@ -105,7 +114,7 @@ def run(setup: Setup) -> None:
             print(f"WARNING: {target} stopped working: {error}", file=sys.stderr)
     baseline = setup.baseline
     ratios = {name: ratios_of(row, baseline) for name, row in rows.items()}
-    peers = list(openers)
+    peers = [OTHER_BUILD, *openers] if setup.other_program else list(openers)
     ours = [OURS, "ratio", "range of ratios", "CPU s per GB", "peak MiB over the buffer"]
     print_table(
         f"Seconds, as medians of {setup.rounds} interleaved pairs",

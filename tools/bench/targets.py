@@ -21,6 +21,7 @@ MIB = 2**20
 @dataclass(frozen=True)
 class Setup:
     program: Path
+    other_program: Path | None
     corpus: Corpus
     work: Path
     rounds: int

@@ -1,5 +1,6 @@
 """What versions and snapshots cost."""
 
+import ctypes
 import os
 import random
 import time
@@ -11,6 +12,7 @@ from writers import TORCH
 
 BUFFER_MIB = 256
 SAMPLES = 9
+LIBC = ctypes.CDLL(None)
 
 
 def seconds_for(mount: Mount, *arguments: str) -> float:
@@ -19,6 +21,12 @@ def seconds_for(mount: Mount, *arguments: str) -> float:
     start = time.perf_counter()
     mount.run(*arguments)
     return time.perf_counter() - start
+
+
+def share(source: int, target: int, size: int) -> None:
+    """A Python that was built for old systems has no os.copy_file_range."""
+    start = ctypes.byref(ctypes.c_int64(0))
+    assert LIBC.copy_file_range(source, start, target, None, ctypes.c_size_t(size), 0) == size
 
 
 def measure_copies(setup: Setup, name: str, size: int) -> list[str]:
@@ -32,7 +40,7 @@ def measure_copies(setup: Setup, name: str, size: int) -> list[str]:
             with source.open("rb") as original:
                 for number in range(1000):
                     with (folder / str(number)).open("wb") as copy:
-                        os.copy_file_range(original.fileno(), copy.fileno(), size, 0, 0)
+                        share(original.fileno(), copy.fileno(), size)
             snapshots.append(seconds_for(mount, "snapshot", "create", str(folder), "kept"))
             clones.append(seconds_for(mount, "clone", str(folder), f"{folder}-clone"))
     return [name, *(f"{median(times) * 1000:.0f}" for times in (snapshots, clones))]
