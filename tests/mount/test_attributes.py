@@ -3,6 +3,7 @@
 import errno
 import os
 import stat
+import subprocess
 import time
 
 import pytest
@@ -24,6 +25,12 @@ def test_block_size_is_large_for_a_file_about_to_be_written_and_small_for_one_to
     assert (mount / "file").stat().st_blksize == 2**16
     with opened(mount / "file", os.O_WRONLY | os.O_TRUNC) as descriptor:
         assert os.fstat(descriptor).st_blksize == 2**20
+
+
+def test_asking_for_the_birth_time_gives_the_other_attributes(mount):
+    (mount / "file").write_bytes(bytes(5))
+    command = ["stat", "--format=%s %W", mount / "file"]
+    assert subprocess.check_output(command) == b"5 0\n"
 
 
 def test_modes_and_owners_survive_a_remount(root, mount):
