@@ -240,20 +240,26 @@ size_t encode_lanes(const Model& model, const uint32_t* ranges, const uint8_t* p
   };
   for (size_t left = changes.groups.size(); left > 0 && has_room(); --left) {
     const size_t at = changes.groups[left - 1] * kGroupLanes * sizeof(T);
-    Residual lanes[kVectors];
+    // On Arm, GCC compiles the constructor of an array of Residual for the wrong target.
+    Vector keys[kVectors];
+    Vector raw[kVectors];
+    Vector raw_bits[kVectors];
     for (size_t v = kVectors; v-- > 0;) {
-      lanes[v] = mapping.residual(plain + at, changes.base + at, v * kLanes);
+      const Residual residual = mapping.residual(plain + at, changes.base + at, v * kLanes);
+      keys[v] = residual.key;
+      raw[v] = residual.raw;
+      raw_bits[v] = residual.raw_bits;
       if constexpr (sizeof(T) == 4) {
-        states[v] = out.put_bits(states[v], hn::ShiftRight<16>(lanes[v].raw),
-                                 minus_or_zero(lanes[v].raw_bits, 16));
+        states[v] =
+            out.put_bits(states[v], hn::ShiftRight<16>(raw[v]), minus_or_zero(raw_bits[v], 16));
       }
     }
     for (size_t v = kVectors; v-- > 0;) {
-      states[v] = out.put_bits(states[v], hn::And(lanes[v].raw, all(0xffff)),
-                               hn::Min(lanes[v].raw_bits, all(16)));
+      states[v] =
+          out.put_bits(states[v], hn::And(raw[v], all(0xffff)), hn::Min(raw_bits[v], all(16)));
     }
     for (size_t v = kVectors; v-- > 0;) {
-      const Vector range = look_up(ranges, lanes[v].key);
+      const Vector range = look_up(ranges, keys[v]);
       states[v] = out.put_symbol(states[v], hn::ShiftRight<16>(range), hn::And(range, all(0xffff)));
     }
   }
