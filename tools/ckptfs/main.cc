@@ -17,6 +17,13 @@ constexpr int kFailure = 1;
 constexpr int kMisuse = 2;
 constexpr int kMountFailure = 32;  // As mount(8) and umount(8) have it, whose misuse is 1.
 
+// CLI11 leaves its label out of the line of usage.
+struct Help : CLI::Formatter {
+  std::string make_usage(const CLI::App* app, std::string name) const override {
+    return Formatter::make_usage(app, "Usage: " + name).substr(1);
+  }
+};
+
 void declare(CLI::App& app, const Parameter& parameter, bool may_be_false) {
   const std::string names =
       parameter.short_name.empty() ? parameter.name : parameter.short_name + "," + parameter.name;
@@ -102,6 +109,7 @@ int dispatch(const CLI::App& app, const Command& command, const std::string& inv
 int run(std::vector<std::string> arguments) {
   const Command all = program();
   CLI::App app(all.summary, all.name);
+  app.formatter(std::make_shared<Help>());
   app.set_version_flag("--version", "ckptfs " CKPTFS_VERSION);
   declare(app, all);
   if (!arguments.empty() && arguments.front() == "help") {
