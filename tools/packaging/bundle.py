@@ -70,7 +70,7 @@ def add_licences(folder: Path, libraries: set[str], toolchain: Path) -> None:
         about = json.loads(Path(package["extracted_package_dir"], "info/about.json").read_text())
         heading = (
             f"{name} {package['version']}, conda-forge's build {package['build']}\n"
-            f"Licence: {package['license']}\nSource: {about['home']}\n"
+            f"Licence: {package['license']}\nSource: {about.get('home', 'see its recipe')}\n"
         )
         texts = [file.read_bytes() for file in licences_of(package, packages)]
         (folder / f"{name}.txt").write_bytes(b"\n".join([heading.encode(), *texts]))
