@@ -108,7 +108,10 @@ def test_fuse_2s_helper_is_enough(home):
     assert_holds(home / "out", noise(2 * MIB, "old"))
 
 
-@pytest.mark.parametrize(("option", "signal"), [("rw", "TERM"), ("auto_unmount", "KILL")])
+# Unless root is allowed in, fusermount3 3.14 cannot see that the mount is dead.
+@pytest.mark.parametrize(
+    ("option", "signal"), [("rw", "TERM"), ("allow_root,auto_unmount", "KILL")]
+)
 def test_a_signal_leaves_no_mount_behind(home, option, signal):
     script = f"""
         mkdir mnt
@@ -118,7 +121,8 @@ def test_a_signal_leaves_no_mount_behind(home, option, signal):
         wait $! || test {signal} = KILL
         while grep -q "$PWD/mnt" /proc/self/mounts; do sleep 0.05; done
     """
-    run_as_the_user(home, script)
+    allowed = "echo user_allow_other >fuse.conf; mount --bind fuse.conf /etc/fuse.conf"
+    run_as_the_user(home, script, allowed)
 
 
 def test_a_refusal_gives_the_helpers_reason(home):
