@@ -7,6 +7,7 @@ apt-get update -qq
 packages=(fuse)
 [[ $1 != git && $1 != clone ]] || packages+=(git)
 apt-get install -yqq --no-install-recommends "${packages[@]}" >/dev/null
+ln -sf ../proc/self/mounts /etc/mtab # As booting would.
 useradd --create-home user
 mkdir /given/certs /run/devices
 mount -t tmpfs -o dev none /run/devices

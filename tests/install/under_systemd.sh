@@ -25,7 +25,9 @@ metrics = 9477
 END
 printf '[Service]\nWatchdogSec=4s\nRestartSec=0\nTimeoutStopSec=3s\n' >/etc/systemd/system/$unit.d/quick.conf
 systemctl daemon-reload
-systemd-analyze verify --man=no $unit ckptfs-check@training.{service,timer} ckptfs-mounted@training.target
+# Before 248, this does not look for a program where systemd itself does.
+[ "$(systemctl --version | awk 'NR == 1 { print $2 }')" -lt 248 ] ||
+  systemd-analyze verify --man=no $unit ckptfs-check@training.{service,timer} ckptfs-mounted@training.target
 head -c 1500M /dev/urandom >/saved
 
 : 'It waits for a local database, and logins do not wait for it.'
@@ -70,10 +72,10 @@ daemon=$(show MainPID)
 dd if=/saved of=/mnt/training/saved bs=1500M status=none # In one write, to outrun the drain.
 kill -STOP "$daemon"
 systemctl stop --no-block $unit
-# It gets a hundredth of the time. Priorities would not slow it, since it has a scheduling group.
-for _ in {1..6}; do
+# It gets little of the time. Priorities would not slow it, since it has a scheduling group.
+for _ in {1..5}; do
   kill -CONT "$daemon"
-  sleep 0.01
+  sleep 0.004
   kill -STOP "$daemon"
   sleep 1
 done
