@@ -30,8 +30,6 @@ void point_libraries_at_the_host() {
                        "/etc/ssl/ca-bundle.pem",  // SUSE
                        "/etc/ssl/cert.pem"});
   default_to_first_of("SSL_CERT_DIR", {"/etc/ssl/certs"});
-  // An address with no host means the local server's socket, which libpq would look for in /tmp.
-  default_to_first_of("PGHOST", {"/var/run/postgresql"});
   default_to_first_of("PGSYSCONFDIR", {"/etc/postgresql-common", "/etc"});
 }
 

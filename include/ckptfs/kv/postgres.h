@@ -9,9 +9,13 @@ struct PostgresAddress {
   std::string settings;  // As libpq's keywords and values.
   std::string without_secrets;
   std::string name;  // For people.
+  bool has_host = false;
 
   // A postgres:// URL, or keywords and values. An error does not quote it.
   static Result<PostgresAddress> parse(const std::string& text);
+
+  // The settings, with the local server's socket if nothing names another server.
+  std::string settings_on_this_machine() const;
 };
 
 // The records are one table in the first schema of the search path. Makes no connection yet.

@@ -1,9 +1,21 @@
 #include <libpq-fe.h>
+#include <unistd.h>
 
 #include "ckptfs/kv/postgres.h"
 
 namespace ckptfs::kv {
 namespace {
+
+using Options = std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)>;
+
+bool names_a_host(const Options& options) {
+  for (const PQconninfoOption* option = options.get(); option->keyword != nullptr; ++option) {
+    const std::string_view keyword = option->keyword;
+    if ((keyword == "host" || keyword == "hostaddr") && option->val != nullptr && *option->val != 0)
+      return true;
+  }
+  return false;
+}
 
 void add_setting(std::string& settings, std::string_view keyword, std::string_view value) {
   settings += fmt::format("{}{}='", settings.empty() ? "" : " ", keyword);
@@ -18,8 +30,7 @@ void add_setting(std::string& settings, std::string_view keyword, std::string_vi
 
 Result<PostgresAddress> PostgresAddress::parse(const std::string& text) {
   char* complaint = nullptr;
-  const std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)> options(
-      PQconninfoParse(text.c_str(), &complaint), &PQconninfoFree);
+  const Options options(PQconninfoParse(text.c_str(), &complaint), &PQconninfoFree);
   if (!options || text.empty()) {
     // What libpq quotes may be a password, or the whole URL.
     std::string cause = complaint != nullptr ? complaint : "it is empty";
@@ -43,7 +54,24 @@ Result<PostgresAddress> PostgresAddress::parse(const std::string& text) {
   };
   address.name = "postgres://" + part("", "user", "@") + part("", "host", "") +
                  part(":", "port", "") + part("/", "dbname", "") + part("?service=", "service", "");
+  address.has_host = names_a_host(options);
   return address;
+}
+
+std::string PostgresAddress::settings_on_this_machine() const {
+  // Distributions keep the socket here, but the bundled libpq would look in /tmp.
+  constexpr const char* kSockets = "/var/run/postgresql";
+  if (has_host || ::access(kSockets, X_OK) != 0) return settings;
+  // This sends nothing. It makes libpq read its variables, its service file and ~/.pgpass, whose
+  // lines for localhost hold only for the folder that libpq was built with.
+  const std::unique_ptr<PGconn, decltype(&PQfinish)> draft(PQconnectStart(settings.c_str()),
+                                                           &PQfinish);
+  const Options resolved(PQconninfo(draft.get()), &PQconninfoFree);
+  if (!resolved || names_a_host(resolved)) return settings;
+  std::string local = settings;
+  add_setting(local, "host", kSockets);
+  add_setting(local, "password", PQpass(draft.get()));
+  return local;
 }
 
 }  // namespace ckptfs::kv

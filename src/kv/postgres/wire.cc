@@ -72,6 +72,7 @@ uint64_t Rows::number(int row, int column) const {
 }
 
 Result<Wire> Wire::open(const PostgresAddress& address, const std::atomic<bool>& impatient) {
+  const std::string given = address.settings_on_this_machine();
   // The address comes last, so that it overrides the others. A standby would give old answers.
   const std::array<std::pair<const char*, const char*>, 7> settings = {{
       {"fallback_application_name", "ckptfs"},
@@ -80,7 +81,7 @@ Result<Wire> Wire::open(const PostgresAddress& address, const std::atomic<bool>&
       {"keepalives_idle", "5"},
       {"keepalives_interval", "1"},
       {"tcp_user_timeout", "10000"},
-      {"dbname", address.settings.c_str()},
+      {"dbname", given.c_str()},
   }};
   std::array<const char*, settings.size() + 1> keywords{};
   std::array<const char*, settings.size() + 1> values{};
