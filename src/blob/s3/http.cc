@@ -142,7 +142,8 @@ Result<HttpReply> Http::send(const HttpRequest& request, std::string& body) {
   // Always set, even to nothing: libcurl's own defaults are those of the machine that built it.
   curl_easy_setopt(handle, CURLOPT_CAINFO,
                    ca_bundle_.empty() ? std::getenv("SSL_CERT_FILE") : ca_bundle_.c_str());
-  curl_easy_setopt(handle, CURLOPT_CAPATH, std::getenv("SSL_CERT_DIR"));
+  curl_easy_setopt(handle, CURLOPT_CAPATH,
+                   ca_bundle_.empty() ? std::getenv("SSL_CERT_DIR") : nullptr);
   curl_slist* headers = nullptr;
   // Waiting for the server's leave costs a round trip, which only a long body is worth.
   if (request.body.size() < kMiB) headers = curl_slist_append(headers, "Expect:");

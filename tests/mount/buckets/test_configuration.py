@@ -3,10 +3,12 @@
 import datetime
 import json
 import os
+import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
+import botocore.httpsession
 import pytest
 
 from tools.bench.s3_server import KEY_ID, SECRET, free_port
@@ -218,6 +220,10 @@ def test_a_prefix_of_awkward_characters(server, new_mount, tmp_path):
 def test_tls_is_verified(tmp_path, refusal):
     with running_server(tmp_path, tls=True) as server:
         os.environ["AWS_ENDPOINT_URL"] = server.endpoint
+        assert "certificate" in refusal()
+        os.environ["AWS_CA_BUNDLE"] = botocore.httpsession.DEFAULT_CA_BUNDLE
+        os.environ["SSL_CERT_DIR"] = str(server.certificate.parent)
+        subprocess.run(["openssl", "rehash", server.certificate.parent], check=True)
         assert "certificate" in refusal()
         os.environ["AWS_CA_BUNDLE"] = str(server.certificate)
         os.environ["AWS_ENDPOINT_URL"] = server.endpoint.replace("127.0.0.1", "localhost")
