@@ -25,6 +25,15 @@ def test_help_and_version():
     assert re.fullmatch(r"ckptfs \d+\.\d+\S*\n", ckptfs("--version").stdout)
 
 
+def test_a_tilde_that_the_shell_left_means_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    ckptfs("init", "~/store", cwd=tmp_path)
+    assert os.listdir(tmp_path) == ["store"]
+    (tmp_path / "~").mkdir()
+    ckptfs("init", "~/other", cwd=tmp_path)
+    assert os.listdir(tmp_path / "~") == ["other"]
+
+
 @pytest.mark.parametrize(
     ("arguments", "named"),
     [

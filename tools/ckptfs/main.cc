@@ -1,5 +1,6 @@
 #include <fmt/ranges.h>
 #include <malloc.h>
+#include <unistd.h>
 
 #include <CLI/CLI.hpp>
 
@@ -41,11 +42,20 @@ void declare(CLI::App& app, const Parameter& parameter, bool may_be_false) {
   });
 }
 
+// Shells leave the tilde in --flag=~/path and in quotes. A folder of that name is meant if it
+// exists.
+std::string with_home(std::string value) {
+  const char* const home = std::getenv("HOME");
+  if (value.starts_with("~/") && home != nullptr && ::access("~", F_OK) != 0)
+    value.replace(0, 1, home);
+  return value;
+}
+
 Arguments arguments_of(const CLI::App& app, const Command& command) {
   Arguments::Values given;
   for (const Parameter& parameter : command.parameters) {
-    const CLI::Option* option = app.get_option(parameter.name);
-    if (option->count() > 0) given[parameter.name] = option->results();
+    for (const std::string& value : app.get_option(parameter.name)->results())
+      given[parameter.name].push_back(with_home(value));
   }
   return Arguments(std::move(given));
 }
