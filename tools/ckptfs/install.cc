@@ -16,15 +16,56 @@ namespace files = std::filesystem;
 using Listing = std::set<files::path>;
 
 constexpr const char* kProgram = "bin/ckptfs";
+constexpr const char* kShipped = "libexec/ckptfs/files";        // What a wheel or a tarball holds.
+constexpr const char* kInstalled = "libexec/ckptfs/installed";  // What this command has copied.
 constexpr const char* kSystemPrefix = "/usr/local";
 constexpr std::array kHelpers = {"mount.ckptfs", "mount.fuse.ckptfs", "umount.fuse.ckptfs"};
 
-// What a wheel, a tarball or this command has put below the prefix.
-Listing listing_in(const files::path& prefix) {
+Listing read_listing(const files::path& path) {
   Listing listing;
-  std::ifstream lines(prefix / "lib/ckptfs/files");
+  std::ifstream lines(path);
   for (std::string line; std::getline(lines, line);) listing.insert(line);
   return listing;
+}
+
+Status record_as_installed(const Listing& listing, const files::path& prefix) {
+  files::create_directories((prefix / kInstalled).parent_path());
+  const files::path draft = (prefix / kInstalled) += ".new";
+  std::ofstream lines(draft);
+  for (const files::path& file : listing) lines << file.string() << '\n';
+  if (!lines.flush()) return fail_errno(errno, "cannot write " + draft.string());
+  files::rename(draft, prefix / kInstalled);
+  return {};
+}
+
+// A link there is that of pipx or uv, which has taken the place of our copy.
+Listing installed_in(const files::path& prefix) {
+  Listing listing = read_listing(prefix / kInstalled);
+  std::erase_if(listing, [&](const files::path& file) { return files::is_symlink(prefix / file); });
+  return listing;
+}
+
+Status refuse_to_replace(const files::path& path) {
+  return fail(Errc::exists, "{} belongs to another installation; remove that first", path.string());
+}
+
+// All but those that pip, pipx or uv has put in place already.
+Result<Listing> files_to_keep(const files::path& own, const files::path& prefix,
+                              const Listing& old) {
+  const auto is_in_place = [&](const files::path& file) {
+    std::error_code absent;
+    return !old.contains(file) && files::equivalent(own / file, prefix / file, absent);
+  };
+  const bool has_program = is_in_place(kProgram);
+  Listing wanted;
+  for (const files::path& file : read_listing(own / kShipped)) {
+    if (is_in_place(file) || (has_program && *file.begin() == "libexec")) continue;
+    if (!files::exists(own / file))
+      return fail(Errc::not_found, "this copy of ckptfs lacks {}", (own / file).string());
+    if (files::exists(prefix / file) && !old.contains(file)) TRY(refuse_to_replace(prefix / file));
+    wanted.insert(file);
+  }
+  return wanted;
 }
 
 // mount(8) looks only in /sbin.
@@ -62,27 +103,29 @@ void remove_files(const Listing& listing, const Listing& but, const files::path&
   }
   std::error_code not_empty;
   for (const char* own :
-       {"lib/ckptfs", "share/doc/ckptfs/licenses", "share/doc/ckptfs/docs", "share/doc/ckptfs"})
+       {"libexec/ckptfs", "share/doc/ckptfs/licenses", "share/doc/ckptfs/docs", "share/doc/ckptfs"})
     files::remove(prefix / own, not_empty);
 }
 
 Status install(const files::path& prefix) {
   const files::path own = files::canonical("/proc/self/exe").parent_path().parent_path();
-  const Listing listing = listing_in(own);
-  if (listing.empty()) {
+  if (!files::exists(own / kShipped)) {
     return fail(Errc::unsupported,
                 "this ckptfs is not from a wheel or a tarball; the Debian package "
                 "and meson install put these files in place themselves");
   }
   for (const char* name : kHelpers) {
     const files::path link = helpers_for(prefix) / name;
-    if (files::exists(link) && !is_our_helper(link, prefix))
-      return fail(Errc::exists, "{} belongs to another installation; remove that first",
-                  link.string());
+    if (files::exists(link) && !is_our_helper(link, prefix)) return refuse_to_replace(link);
   }
-  const Listing old = listing_in(prefix);
-  if (own != files::weakly_canonical(prefix)) copy_files(listing, own, prefix);
-  remove_files(old, listing, prefix);
+  const Listing old = installed_in(prefix);
+  const Listing wanted = TRY(files_to_keep(own, prefix, old));
+  Listing both = old;
+  both.insert(wanted.begin(), wanted.end());
+  TRY(record_as_installed(both, prefix));  // First, so that it can be run again if it is cut off.
+  if (own != files::weakly_canonical(prefix)) copy_files(wanted, own, prefix);
+  remove_files(old, wanted, prefix);
+  TRY(record_as_installed(wanted, prefix));
   files::create_directories(helpers_for(prefix));
   for (const char* name : kHelpers) {
     files::remove(helpers_for(prefix) / name);
@@ -94,13 +137,14 @@ Status install(const files::path& prefix) {
 }
 
 Status uninstall(const files::path& prefix) {
-  const Listing listing = listing_in(prefix);
-  if (listing.empty())
+  if (!files::exists(prefix / kInstalled))
     return fail(Errc::not_found, "ckptfs install has put nothing in {}", prefix.string());
   for (const char* name : kHelpers) {
     const files::path link = helpers_for(prefix) / name;
     if (is_our_helper(link, prefix)) files::remove(link);
   }
+  Listing listing = installed_in(prefix);
+  listing.insert(kInstalled);
   remove_files(listing, {}, prefix);
   tell(fmt::format("removed from {}; stores and config files are left", prefix.string()));
   return {};

@@ -34,12 +34,12 @@ def libraries_of(program: Path, toolchain: Path) -> set[str]:
 def relocate(file: Path, search_path: str, toolchain: Path, tool_prefix: str) -> None:
     """Libraries have the toolchain's path built in, and would load settings and plugins from it."""
     output_of(f"{tool_prefix}strip", "--strip-unneeded", file)
-    prefix = bytes(toolchain)
+    prefixes = re.escape(bytes(toolchain)) + b"|/opt/conda"
 
     def moved_to_usr(text: re.Match[bytes]) -> bytes:
-        return text[0].replace(prefix, b"/usr").ljust(len(text[0]), b"\0")
+        return re.sub(prefixes, b"/usr", text[0]).ljust(len(text[0]), b"\0")
 
-    file.write_bytes(re.sub(re.escape(prefix) + b"[^\0]*", moved_to_usr, file.read_bytes()))
+    file.write_bytes(re.sub(b"(%s)[^\0]*" % prefixes, moved_to_usr, file.read_bytes()))
     output_of("patchelf", "--force-rpath", "--set-rpath", search_path, file)
     needs = output_of(f"{tool_prefix}readelf", "--version-info", file)
     for major, minor in re.findall(r"GLIBC_(\d+)\.(\d+)", needs):
@@ -78,13 +78,15 @@ def add_licences(folder: Path, libraries: set[str], toolchain: Path) -> None:
 
 def main() -> None:
     tree, toolchain, tool_prefix = Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3]
-    program, private = tree / "bin/ckptfs", tree / "lib/ckptfs"
+    program, private = tree / "bin/ckptfs", tree / "libexec/ckptfs"
     libraries = libraries_of(program, toolchain)
-    private.mkdir()
+    private.mkdir(parents=True)  # Not in lib, which pip install --target drops.
     for name in libraries:
         shutil.copyfile(toolchain / "lib" / name, private / name)
         relocate(private / name, "$ORIGIN", toolchain, tool_prefix)
-    relocate(program, "$ORIGIN/../lib/ckptfs", toolchain, tool_prefix)
+    # The second is for a wheel as it is unzipped, which uv may link to.
+    search_path = "$ORIGIN/../libexec/ckptfs:$ORIGIN/../data/libexec/ckptfs"
+    relocate(program, search_path, toolchain, tool_prefix)
     add_licences(tree / "share/doc/ckptfs/licenses", libraries, toolchain)
 
     listing = private / "files"  # For ckptfs install.

@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2154
 # What the wheel, the Debian package and the tarball share. Source it after setup.sh.
 #
-# It builds the program, and leaves in $tree all that they hold: bin/, lib/ and share/.
+# It builds the program, and leaves in $tree all that they hold: bin/, lib/, libexec/ and share/.
 
 dist=${CKPTFS_DIST:-$root/dist}
 summary="A filesystem for the checkpoints of ML training"

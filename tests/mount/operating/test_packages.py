@@ -29,11 +29,19 @@ def wheel(tmp_path_factory):
     return Path(printed.removesuffix("\n"))
 
 
+def pip_install(*arguments):
+    pip = [sys.executable, "-m", "pip", "install", "--no-index", "--ignore-installed"]
+    subprocess.run([*pip, *arguments], check=True)
+
+
+def files_in(folder):
+    return {str(path.relative_to(folder)) for path in folder.rglob("*") if not path.is_dir()}
+
+
 @pytest.fixture(scope="module")
 def prefix(wheel, tmp_path_factory):
     prefix = tmp_path_factory.mktemp("a prefix")
-    pip = [sys.executable, "-m", "pip", "install", "--no-index", "--ignore-installed"]
-    subprocess.run([*pip, "--prefix", prefix, wheel], check=True)
+    pip_install("--prefix", prefix, wheel)
     return prefix
 
 
@@ -68,6 +76,7 @@ def test_it_is_small_and_nothing_in_it_points_at_the_build(wheel):
         for name in archive.namelist():
             content = archive.read(name)
             assert toolchain().encode() not in content, name
+            assert b"/opt/conda" not in content, name
             assert bytes(REPOSITORY / "src") not in content, name
 
 
@@ -102,10 +111,10 @@ def test_one_command_installs_it_for_the_system_and_another_removes_it(shell, tm
     shell("""
         (umask 077; "$0" install)
         mount -t ckptfs $PWD/store mnt -o buffer=64M
-        touch /usr/local/lib/ckptfs/libold.so
-        echo lib/ckptfs/libold.so >>/usr/local/lib/ckptfs/files
+        touch /usr/local/libexec/ckptfs/libold.so
+        echo libexec/ckptfs/libold.so >>/usr/local/libexec/ckptfs/installed
         "$0" install
-        test ! -e /usr/local/lib/ckptfs/libold.so
+        test ! -e /usr/local/libexec/ckptfs/libold.so
         cp data mnt
         umount mnt
         grep -q ^closed store/state
@@ -116,7 +125,7 @@ def test_one_command_installs_it_for_the_system_and_another_removes_it(shell, tm
         cd -
         /usr/local/bin/ckptfs install --remove
     """)
-    assert [path for path in (tmp_path / "upper").rglob("*") if not path.is_dir()] == []
+    assert files_in(tmp_path / "upper") == set()
 
 
 def test_it_leaves_the_helpers_of_a_package_alone(shell):
@@ -125,6 +134,41 @@ def test_it_leaves_the_helpers_of_a_package_alone(shell):
         "$0" install 2>&1 | grep 'another installation'
         test ! -e /usr/local/bin/ckptfs
     """)
+
+
+def test_it_runs_from_pips_target_and_from_the_unzipped_wheel(shell, wheel, tmp_path):
+    pip_install("--target", tmp_path / "target", wheel)
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(tmp_path / "cache")
+    shell("target/bin/ckptfs --version; chmod +x cache/*/scripts/*; cache/*/scripts/* --version")
+
+
+def test_it_leaves_pips_files_to_pip(shell, prefix):
+    before = files_in(prefix)
+    shell('"$0" install --prefix "${0%/bin/*}"; "$0" install --prefix "${0%/bin/*}" --remove')
+    assert files_in(prefix) == before
+
+
+def test_it_leaves_the_link_that_pipx_made_and_adds_the_manual(shell, tmp_path):
+    shell("""
+        mkdir -p local/bin
+        ln -s "$0" local/bin
+        local/bin/ckptfs install --prefix local
+        test -e local/share/man/man1/ckptfs.1
+        test "$(ls local/libexec/ckptfs)" = installed
+        local/bin/ckptfs install --prefix local --remove
+    """)
+    assert files_in(tmp_path / "local") == {"bin/ckptfs"}
+    assert (tmp_path / "local/bin/ckptfs").is_symlink()
+
+
+def test_it_replaces_no_other_program(shell, tmp_path):
+    shell("""
+        install -D data local/bin/ckptfs
+        "$0" install --prefix local 2>&1 | grep 'bin/ckptfs belongs to another installation'
+        cmp data local/bin/ckptfs
+    """)
+    assert files_in(tmp_path / "local") == {"bin/ckptfs"}
 
 
 def test_a_build_has_nothing_to_install(tmp_path):
