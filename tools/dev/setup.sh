@@ -8,7 +8,7 @@ cache=${XDG_CACHE_HOME:-$HOME/.cache}/ckptfs
 cache=$(realpath -m "${CKPTFS_CACHE:-$cache}")
 venv=$cache/venv
 toolchain=$cache/conda/build
-target=$(uname -m)-conda-linux-gnu
+triplet=$(uname -m)-conda-linux-gnu
 export CKPTFS=$root/build/tools/ckptfs/ckptfs
 # So that a clone in another folder still hits the compiler's cache.
 export CCACHE_DIR=$cache/ccache CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
@@ -100,8 +100,8 @@ configure() {
   environments install build "$toolchain"
   description=$(
     sed 's/^/# /' "$toolchain/pinned.txt"
-    printf "\n[constants]\ntoolchain = '%s'\ntarget = '%s'\n" "$toolchain" "$target"
-    printf "compiler = '%s'\n" "${compiler:-$toolchain/bin/$target-g++}"
+    printf "\n[constants]\ntoolchain = '%s'\ntarget = '%s'\n" "$toolchain" "$triplet"
+    printf "compiler = [%s]\n" "${compiler:-"'$toolchain/bin/$triplet-g++'"}"
     cat "$root/tools/dev/conda/toolchain.ini"
   )
   [ -f "$folder/build.ninja" ] && [ "$description" = "$(cat "$folder/toolchain.ini")" ] && return 0

@@ -13,6 +13,6 @@ tree=$work/usr/local
 {
   build installable
   in_toolchain meson install -C "$root/build" --quiet --no-rebuild --destdir "$work"
-  in_toolchain python "$root/tools/packaging/bundle.py" "$tree" "$toolchain" "$target-"
+  in_toolchain python "$root/tools/packaging/bundle.py" "$tree" "$toolchain" "$triplet-"
 } >&2
 version=$("$tree/bin/ckptfs" --version | cut -d' ' -f2)
