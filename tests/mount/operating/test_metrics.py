@@ -30,6 +30,11 @@ def watched(new_mount, port):
     return mount
 
 
+def wait_until_no_lag(port):
+    """Even just after a sync, a commit of the mount's own upkeep may be on its way."""
+    wait_until(lambda: scrape(port)["durability_lag_seconds"] == 0, "the lag to end")
+
+
 def listening_addresses(mount):
     """As /proc/net/tcp spells them."""
     own = set()
@@ -60,7 +65,8 @@ def test_throughput_savings_and_the_cache(watched, port):
     assert figures["saved_bytes_total deduplication"] == 4 * MIB
     assert MIB / 2 < figures["saved_bytes_total compression"] <= MIB
     assert (figures["buffered_bytes"], figures["buffer_size_bytes"]) == (0, 64 * MIB)
-    assert figures["durability_lag_seconds"] == figures["errors"] == 0
+    assert figures["errors"] == 0
+    wait_until_no_lag(port)
 
     watched.remount()
     (watched / "a").read_bytes()
@@ -87,7 +93,7 @@ def test_a_stalled_disk_shows_while_it_lasts(mount_on_disk, disk, port):
             wait_until(lambda name=name: scrape(port)[name] > 0.3, name)
     assert writer.wait() == 0
     mount.sync()
-    assert scrape(port)["durability_lag_seconds"] == 0
+    wait_until_no_lag(port)
 
 
 def test_a_killed_writer_and_damage(watched, port):
