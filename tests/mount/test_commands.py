@@ -85,11 +85,14 @@ def test_status_and_sync(mount):
         "duplicate_bytes": 3 * MIB,
         "errors": [],
     }
-    status = mount.status()
+    # Even just after a sync, a commit of the mount's own upkeep may be on its way.
+    status = wait_until(lambda: (now := mount.status())["durable"] and now, "an idle moment")
     assert {key: status[key] for key in expected} == expected
-    text = ckptfs("status", mount / "a").stdout
-    assert re.search(r"not yet durable +nothing", text)
-    assert str(status["pid"]) in text
+    idle = re.compile(r"not yet durable +nothing")
+    shown = wait_until(
+        lambda: idle.search(ckptfs("status", mount / "a").stdout), "the same in text"
+    )
+    assert str(status["pid"]) in shown.string
 
 
 def test_du_says_what_saved_how_much(mount):

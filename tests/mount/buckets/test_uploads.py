@@ -34,7 +34,7 @@ def test_status_shows_the_backlog_and_sync_waits_it_out(mount, proxy, bucket):
     save(mount / "model", 20 * MIB)
     wait_until(lambda: mount.status()["bucket"]["backlog_seconds"] > 1, "the backlog to age")
     status = mount.status()
-    assert status["durable"]
+    wait_until(lambda: mount.status()["durable"], "an empty commit queue")
     assert 20 * MIB < status["bucket"]["backlog_bytes"] < 21 * MIB
     assert "uploads are held up" in status["errors"][0]
     assert "20.0 MiB, the oldest from" in ckptfs("status", mount.path).stdout

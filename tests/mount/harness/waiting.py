@@ -6,8 +6,10 @@ DEADLINE = int(os.environ.get("CKPTFS_DEADLINE", 60))
 
 
 def wait_until(condition, what):
+    """Returns the first true value that `condition` gives."""
     deadline = time.monotonic() + DEADLINE
-    while not condition():
+    while not (value := condition()):
         if time.monotonic() > deadline:
             raise AssertionError(f"waited {DEADLINE} s for {what}")
         time.sleep(0.02)
+    return value
