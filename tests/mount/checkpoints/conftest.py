@@ -2,8 +2,6 @@ import pytest
 
 from ..harness.cli import ckptfs
 
-pytest.register_assert_rewrite(f"{__package__}.commands", f"{__package__}.replay")
-
 
 @pytest.fixture(scope="module", autouse=True)
 def _writers_get_killed(_shared_mount):
