@@ -7,14 +7,13 @@ namespace {
 using Change = Recorder::Change;
 
 // Only processes that make such things are recorded, so a build or an `unzip` leaves no records.
-bool bears_on_checkpoints(const fs::Inode& inode) {
-  const std::string& name = inode.place.name;
+bool bears_on_checkpoints(const fs::Inode& inode, Kind kind) {
   if (inode.is_directory())
-    return !conventions::numbering_of_directory(conventions::final_of(name)).order.empty();
-  const Kind kind = conventions::kind_of(name);
+    return !conventions::numbering_of_directory(conventions::final_of(inode.place.name))
+                .order.empty();
   return inode.has_tensors ||
          (kind != Kind::other && kind != Kind::log && kind != Kind::download) ||
-         is_resumed_from({inode});
+         (S_ISLNK(inode.mode) && is_resumed_from({inode}));
 }
 
 class Watcher final : public fs::SaveWatcher {
@@ -35,7 +34,7 @@ class Watcher final : public fs::SaveWatcher {
     const Kind kind = conventions::kind_of(inode.place.name);
     if (inode.is_file() && (kind == Kind::download || conventions::may_hold_tensors(kind)))
       parts_.writers.set_downloading(inode.origin.writer, kind == Kind::download);
-    return note_writer(transaction, inode);
+    return note_writer(transaction, inode, kind);
   }
 
   Status renamed(kv::Transaction& transaction, const fs::Place& from, InodeId id) override {
@@ -47,7 +46,7 @@ class Watcher final : public fs::SaveWatcher {
       inode.origin.written = inode.changed;
       fs::save_inode(transaction, inode);
     }
-    return note_writer(transaction, inode);
+    return note_writer(transaction, inode, conventions::kind_of(inode.place.name));
   }
 
   bool before_overwrite(WriterId writer, InodeId id) override {
@@ -88,8 +87,8 @@ class Watcher final : public fs::SaveWatcher {
   }
 
  private:
-  Status note_writer(kv::Transaction& transaction, const fs::Inode& inode) {
-    if (!is_process(inode.origin.writer) || !bears_on_checkpoints(inode)) return {};
+  Status note_writer(kv::Transaction& transaction, const fs::Inode& inode, Kind kind) {
+    if (!is_process(inode.origin.writer) || !bears_on_checkpoints(inode, kind)) return {};
     return parts_.writers.note(transaction, inode.origin.writer, inode.place.directory);
   }
 

@@ -112,12 +112,12 @@ bool is_shared_by_saves(std::string_view directory) {
 
 std::optional<Pointer> pointer_of(std::string_view name) {
   if (auto pointer = ask_frameworks(&Framework::pointer_of, name)) return pointer;
+  if (!has_word(name, {"last", "latest"}) || name.ends_with(".ckpt")) return std::nullopt;
   const bool only_these = std::ranges::all_of(tokens_of(name), [](const Token& token) {
     return is_one_of(token.text,
                      {"last", "latest", "checkpoint", "ckpt", "step", "iteration", "txt"});
   });
-  const bool named = only_these && has_word(name, {"last", "latest"}) && !name.ends_with(".ckpt");
-  return named ? std::optional(Pointer()) : std::nullopt;
+  return only_these ? std::optional(Pointer()) : std::nullopt;
 }
 
 std::string target_in(std::string_view text) {

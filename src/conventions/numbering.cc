@@ -164,14 +164,17 @@ Numbering numbering_of_directory(std::string_view name) {
 }
 
 bool is_step_name(std::string_view name) {
+  const auto counts_saves = [](std::string_view word) {
+    return is_epoch_word(word) || is_step_word(word) || is_checkpoint_word(word);
+  };
+  if (!has_word(name, counts_saves)) return false;
   return std::ranges::any_of(numbers_in(with_plain_metrics(name)), [](const Number& one) {
     return one.meaning >= Meaning::epoch && one.meaning <= Meaning::checkpoint;
   });
 }
 
 bool is_run_name(std::string_view name) {
-  return !is_step_name(name) &&
-         std::ranges::any_of(tokens_of(name), [](auto& token) { return is_run_word(token.text); });
+  return has_word(name, is_run_word) && !is_step_name(name);
 }
 
 bool is_numbered_name(std::string_view given) {

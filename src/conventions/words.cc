@@ -7,6 +7,21 @@ namespace {
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_letter(char c) { return (c | 0x20) >= 'a' && (c | 0x20) <= 'z'; }
+char lower(char letter) { return static_cast<char>(letter | 0x20); }
+
+template <class Test>
+bool any_word(std::string_view name, const Test& test) {
+  std::string word;
+  for (const char c : name) {
+    if (is_letter(c)) {
+      word += lower(c);
+    } else if (!word.empty()) {
+      if (test(word)) return true;
+      word.clear();
+    }
+  }
+  return !word.empty() && test(word);
+}
 
 }  // namespace
 
@@ -24,15 +39,18 @@ Tokens tokens_of(std::string_view name) {
     if (tokens.empty() || tokens.back().end != at || tokens.back().is_number() != is_digit(c)) {
       tokens.push_back({"", at, at});
     }
-    tokens.back().text += is_digit(c) ? c : static_cast<char>(c | 0x20);
+    tokens.back().text += is_digit(c) ? c : lower(c);
     ++tokens.back().end;
   }
   return tokens;
 }
 
 bool has_word(std::string_view name, Words words) {
-  return std::ranges::any_of(tokens_of(name),
-                             [&](const Token& token) { return is_one_of(token.text, words); });
+  return any_word(name, [&](std::string_view word) { return is_one_of(word, words); });
+}
+
+bool has_word(std::string_view name, bool (*test)(std::string_view word)) {
+  return any_word(name, test);
 }
 
 bool is_numbered_as(std::string_view name, std::string_view prefix, std::string_view suffix) {

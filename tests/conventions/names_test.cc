@@ -81,6 +81,14 @@ TEST(Names, NumbersThatNameAModelOrARunMakeNoSeries) {
   EXPECT_EQ(numbering_of("epoch_3.pth").step, std::nullopt);
 }
 
+TEST(Names, AWordIsAWholeRunOfLettersInAnyCase) {
+  for (const char* name : {"Epoch3", "a_STEP_5", "5000_steps", "x9ckpt7.pt", "caf\xc3\xa9step5"})
+    EXPECT_TRUE(is_step_name(name)) << name;
+  for (const char* name :
+       {"", "5", "step", "footstep5", "stepper5", "averylongwordthatendsinstep5"})
+    EXPECT_FALSE(is_step_name(name)) << name;
+}
+
 TEST(Names, ANumberMakesAShardOnlyBesideOthers) {
   const auto count = [](const Names& names, bool directories) {
     return parts_among(names, directories).size();
