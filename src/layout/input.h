@@ -30,7 +30,13 @@ class Input {
     return peek_across_pieces(size);
   }
 
-  // Moves past bytes that were peeked at.
+  // What the current piece has from offset() on, without a copy. Empty if offset() is outside it.
+  Bytes at_hand() const {
+    const bool inside = offset_ >= piece_offset_ && offset_ < piece_offset_ + piece_.size();
+    return inside ? piece_.subspan(offset_ - piece_offset_) : Bytes();
+  }
+
+  // Moves past bytes that were peeked at, or are at hand.
   void consume(uint64_t size) {
     offset_ += size;
     if (!carried_.empty()) drop_carried(size);

@@ -9,6 +9,37 @@ namespace {
 
 constexpr uint64_t kMaxShift = kKiB;
 
+// Every format's clue, by the offset that it is at.
+class Clues {
+ public:
+  Clues() {
+    for (const Format* format : kFormats) {
+      const auto [offset, byte] = format->clue;
+      auto table = std::ranges::find(tables_, offset, &Table::offset);
+      if (table == tables_.end()) table = tables_.insert(table, {offset});
+      table->is_clue[static_cast<uint8_t>(byte)] = true;
+    }
+  }
+
+  // How many leading bytes, up to `most`, surely start no signature.
+  size_t ruled_out(Bytes bytes, size_t most) const {
+    most = std::min(most, bytes.size() - std::min(bytes.size(), kSignatureSize));
+    for (const Table& table : tables_) {
+      size_t at = 0;
+      while (at < most && !table.is_clue[bytes[at + table.offset]]) ++at;
+      most = at;
+    }
+    return most;
+  }
+
+ private:
+  struct Table {
+    size_t offset;
+    std::array<bool, 256> is_clue{};
+  };
+  std::vector<Table> tables_;
+};
+
 }  // namespace
 
 struct Scanner::State {
@@ -22,15 +53,16 @@ struct Scanner::State {
 
   // The first signature decides, so that a later entry of a foreign zip is not taken for a file.
   Step find_signature() {
+    static const Clues clues;
     for (; input.offset() <= kMaxShift; input.consume(1), formats_tried = 0) {
+      if (formats_tried == 0)
+        input.consume(clues.ruled_out(input.at_hand(), kMaxShift - input.offset()));
       const auto head = input.peek(kSignatureSize);
       if (!head) return Step::starved;
-#pragma GCC unroll 16
       for (size_t index = 0; index < kFormats.size(); ++index) {
         const Format* candidate = kFormats[index];
         const auto [offset, byte] = candidate->clue;
-        if (text_of(*head)[offset] != byte) [[likely]]
-          continue;
+        if (text_of(*head)[offset] != byte) continue;
         if (index < formats_tried || !candidate->has_signature(*head)) continue;
         formats_tried = index + 1;
         format = candidate;

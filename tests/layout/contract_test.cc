@@ -75,7 +75,7 @@ TEST_P(AnyFile, HasTensorsButNoFormatWhenShifted) {
   for (const size_t shift : {1, 15, 512, furthest}) {
     for (const std::string& prefix : {random_bytes(shift, shift), std::string(shift, '\0')}) {
       const std::string file = prefix + file_;
-      for (const size_t piece_size : {1, 7, 1 << 20}) {
+      for (const size_t piece_size : {1, 7, 100, 1 << 20}) {
         const auto scanner = scan(file, piece_size);
         EXPECT_EQ(scanner.format(), "");
         EXPECT_FALSE(scanner.whole(file.size()));
