@@ -101,7 +101,7 @@ class Live final : public LiveFilesystem {
   void forget(InodeId id, uint64_t times) override { lifetimes_.let_go(id, times); }
 
   Result<Attributes> make(const Caller& caller, const Place& place, const NewNode& node) override {
-    return make_inode(caller, place, node, false);
+    return make_inode(caller, saves().writer_of(caller.thread), place, node, false);
   }
 
   Result<Attributes> link(InodeId id, const Place& place) override {
@@ -141,17 +141,17 @@ class Live final : public LiveFilesystem {
 
   Result<Opened> create(const Caller& caller, const Place& place, mode_t permissions) override {
     const NewNode node{.mode = S_IFREG | (permissions & ALLPERMS)};
-    const InodeId id = TRY(make_inode(caller, place, node, true)).id;
+    const WriterId writer = saves().writer_of(caller.thread);
+    const InodeId id = TRY(make_inode(caller, writer, place, node, true)).id;
     // As root, so that this first change does not clear a set-user-id bit that was just asked for.
-    return open({.thread = caller.thread}, id, {.write = true, .created = true});
+    return open_as({.thread = caller.thread}, writer, id, {.write = true, .created = true});
   }
 
   Result<Opened> open(const Caller& caller, InodeId id, OpenFlags flags) override {
-    if (!flags.created && saves().before_opening() && TRY(load_inode(engine_, id)).names == 0)
+    if (saves().before_opening() && TRY(load_inode(engine_, id)).names == 0)
       return fail(Errc::not_found, "the file has just been replaced");
-    auto handle = TRY(open_handle(services(), files_, caller, id, flags));
-    const Attributes now = TRY(attributes(id));
-    return Opened{now, std::move(handle)};
+    const bool changes = flags.write || flags.truncate;
+    return open_as(caller, changes ? saves().writer_of(caller.thread) : WriterId(), id, flags);
   }
 
   Status truncate(const Caller& caller, InodeId id, uint64_t size) override {
@@ -282,11 +282,16 @@ class Live final : public LiveFilesystem {
     return {};
   }
 
-  Result<Attributes> make_inode(const Caller& caller, const Place& place, const NewNode& node,
-                                bool unfinished) {
+  Result<Opened> open_as(const Caller& caller, WriterId writer, InodeId id, OpenFlags flags) {
+    auto handle = TRY(open_handle(services(), files_, caller, writer, id, flags));
+    const Attributes now = TRY(attributes(id));
+    return Opened{now, std::move(handle)};
+  }
+
+  Result<Attributes> make_inode(const Caller& caller, WriterId writer, const Place& place,
+                                const NewNode& node, bool unfinished) {
     TRY(store_.ensure_space(0));
     const InodeId id = TRY(new_id());
-    const WriterId writer = saves().writer_of(caller.thread);
     Inode inode;
     TRY(transact([&](kv::Transaction& transaction) -> Status {
       inode = TRY(make_node(transaction, id, caller, place, node));

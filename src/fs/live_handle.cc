@@ -22,9 +22,9 @@ class LiveHandle final : public Handle {
     files_.release(file_);
   }
 
-  Status start(const Caller& caller, OpenFlags flags) {
+  Status start(const Caller& caller, WriterId writer, OpenFlags flags) {
     if (!writable_ && !flags.truncate) return {};
-    writer_ = services_.saves().writer_of(caller.thread);
+    writer_ = writer;
     overwrite_is_news_ = !flags.created && (flags.truncate || bytes().size() > 0);
     {
       Lock lock(mutex_);
@@ -200,9 +200,10 @@ class LiveHandle final : public Handle {
 }  // namespace
 
 Result<std::unique_ptr<Handle>> open_handle(const Services& services, OpenFiles& files,
-                                            const Caller& caller, InodeId id, OpenFlags flags) {
+                                            const Caller& caller, WriterId writer, InodeId id,
+                                            OpenFlags flags) {
   auto handle = std::make_unique<LiveHandle>(services, files, TRY(files.acquire(id)), flags.write);
-  TRY(handle->start(caller, flags));
+  TRY(handle->start(caller, writer, flags));
   return handle;
 }
 
