@@ -23,6 +23,8 @@ add_project_arguments(
     # Designated initializers leave the other fields at their defaults on purpose.
     '-Wno-missing-field-initializers',
     '-fstack-protector-strong',
+    # Or else -fPIC keeps a file's functions from being inlined into each other.
+    '-fno-semantic-interposition',
     # Line tables, for stack traces and profiles.
     '-g1',
   ),

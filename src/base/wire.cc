@@ -1,5 +1,7 @@
 #include "ckptfs/base/wire.h"
 
+#include <endian.h>
+
 #include <algorithm>
 
 namespace ckptfs {
@@ -10,8 +12,8 @@ WireWriter& WireWriter::byte(uint8_t value) {
 }
 
 WireWriter& WireWriter::fixed64(uint64_t value) {
-  for (int shift = 56; shift >= 0; shift -= 8) byte(static_cast<uint8_t>(value >> shift));
-  return *this;
+  const uint64_t big_endian = htobe64(value);
+  return raw({reinterpret_cast<const char*>(&big_endian), sizeof big_endian});
 }
 
 WireWriter& WireWriter::varint(uint64_t value) {
