@@ -190,6 +190,7 @@ class Judge {
       // An earlier job has no part in this save. A start is known to a hundredth of a second.
       const bool beside = seconds_between(started, writer.last_seen) > 0.02 &&
                           seconds_between(writer.last_seen, begun_) < patience_;
+      lost_an_end_ = lost_an_end_ || (beside && writer.end == End::unknown);
       if (writer.end != End::failure || (!beside && !own)) continue;
       it_.a_rank_is_missing = it_.a_rank_is_missing || !own;
       it_.a_writer_failed = true;
@@ -365,7 +366,7 @@ class Judge {
       it_.only_smaller = false;
       return set(State::unfinished, reason + ", and a writer failed");
     }
-    return !(succeeded_ && it_.only_smaller) && set(State::doubtful, reason);
+    return !(succeeded_ && !lost_an_end_ && it_.only_smaller) && set(State::doubtful, reason);
   }
 
   // With nothing to compare it with, a save of several files may have been cut between any two.
@@ -397,7 +398,8 @@ class Judge {
   Timestamp begun_;
   Timestamp written_;
   double quiet_ = 0;
-  bool succeeded_ = true;  // Each of its own writers exited 0.
+  bool succeeded_ = true;     // Each of its own writers exited 0.
+  bool lost_an_end_ = false;  // A process of its job may have failed unseen.
   bool failed_soon_ = false;
   bool copied_ = false;
   bool unseen_ = false;
