@@ -88,7 +88,8 @@ def test_losing_the_machine_at_a_random_moment(
         acknowledged = 0
         if dice.random() < 0.5:
             acknowledged = len(writer.states) - 2
-            mount.run("sync", "--remote")
+            # The command exits 1 if it meets the writer in an overwrite, yet uploads all before it.
+            assert "unfinished_overwrites" in mount.run("sync", "--remote", code={0, 1})
         more = dice.randrange(1, 25)
         moment = len(proxy.requests) + more
         wait_until(lambda: len(proxy.requests) >= moment, "the uploads")

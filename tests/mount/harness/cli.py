@@ -12,7 +12,7 @@ BINARY = Path(os.environ.get("CKPTFS") or REPOSITORY / "build/tools/ckptfs/ckptf
 
 
 def ckptfs(*arguments, code=0, cwd=None, launcher=()):
-    """Runs a command and insists on its exit code."""
+    """Runs a command and insists on its exit code, or on one of a set of them."""
     done = subprocess.run(
         [*launcher, BINARY, *arguments],
         cwd=cwd,
@@ -21,7 +21,7 @@ def ckptfs(*arguments, code=0, cwd=None, launcher=()):
         encoding="utf-8",
         timeout=DEADLINE,
     )
-    assert done.returncode == code, (
+    assert done.returncode in (code if isinstance(code, set) else {code}), (
         f"{arguments} exited with {done.returncode}:\n{done.stdout}{done.stderr}"
     )
     return done
