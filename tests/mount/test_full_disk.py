@@ -3,11 +3,13 @@
 import errno
 import itertools
 import os
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from .harness.files import MIB, assert_holds, fails_with, noise, opened
 from .harness.mount import forget_history
+from .harness.waiting import wait_until
 
 OLD = noise(20 * MIB, "old")
 
@@ -79,8 +81,29 @@ def test_another_program_takes_the_space_of_buffered_bytes(disk, mount):
     data = noise(10 * MIB, "new")
     with opened(mount / "new", os.O_WRONLY | os.O_CREAT) as file:
         os.write(file, data)
-        take_all_space(disk)
+        with mount.paused():  # Or the other program may take the reserve as it is given up.
+            take_all_space(disk)
         os.fsync(file)
+    mount.remount()
+    assert_holds(mount / "new", data)
+    assert_holds(mount / "old", OLD)
+
+
+def test_commits_wait_for_room_if_another_program_takes_the_reserve_too(disk, mount):
+    data = noise(10 * MIB, "new")
+    with opened(mount / "new", os.O_WRONLY | os.O_CREAT) as file, ThreadPoolExecutor() as pool:
+        os.write(file, data)
+        with mount.paused():
+            for piece in list(mount.store.glob("reserve*")):
+                piece.rename(disk.path / piece.name)
+            take_all_space(disk)
+        synced = pool.submit(os.fsync, file)
+        errors = wait_until(lambda: mount.status()["errors"], "status to tell of the full disk")
+        assert errors == ["the store's disk is full: commits are waiting for free space on it"]
+        assert not synced.done()
+        (disk.path / "other").unlink()
+        synced.result()
+    assert mount.status()["errors"] == []
     mount.remount()
     assert_holds(mount / "new", data)
     assert_holds(mount / "old", OLD)

@@ -7,10 +7,11 @@ import shutil
 import signal
 import subprocess
 import threading
+from pathlib import Path
 
 from .cli import ckptfs, ckptfs_json
 from .syscalls import pidfd_open, pidfd_send_signal
-from .waiting import DEADLINE
+from .waiting import DEADLINE, wait_until
 
 # A request that the daemon never answers blocks its caller until the daemon is gone.
 LONGEST_LIFE = 4 * DEADLINE
@@ -92,6 +93,22 @@ class Mount:
     def signal(self, number):
         with contextlib.suppress(ProcessLookupError):
             pidfd_send_signal(self._daemon, number)
+
+    @contextlib.contextmanager
+    def paused(self):
+        """Every thread of the daemon stands still."""
+        threads = Path(f"/proc/{self.status()['pid']}/task")
+
+        def have_stopped():
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # One has just ended.
+                return all("\nState:\tT" in (it / "status").read_text() for it in threads.iterdir())
+
+        self.signal(signal.SIGSTOP)
+        try:
+            wait_until(have_stopped, "the daemon to stop")
+            yield
+        finally:
+            self.signal(signal.SIGCONT)
 
     def kill(self):
         """kill -9 of the daemon. The dead mount stays."""
