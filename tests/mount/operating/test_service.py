@@ -46,12 +46,10 @@ def test_the_watchdog_starves_while_the_mount_does_not_answer(root, new_mount):
         service.wait_for("WATCHDOG=1")
         subprocess.run(["mount", "--bind", hung.path, mount.path], check=True)
         try:
-            hung.signal(signal.SIGSTOP)
-            assert service.is_silent_for(1)
-            hung.signal(signal.SIGCONT)
+            with hung.paused():
+                assert service.is_silent_for(1)
             service.wait_for("WATCHDOG=1")
         finally:
-            hung.signal(signal.SIGCONT)
             subprocess.run(["umount", "-il", mount.path], check=True)
         service.daemon.terminate()
         assert service.daemon.wait(DEADLINE) == 0
