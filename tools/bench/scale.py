@@ -54,7 +54,7 @@ def make_chunks(mount: Mount, groups: int) -> None:
 
 
 def digests_in(pack: Path) -> Iterator[bytes]:
-    """From its index, as docs/format.md has it. None of its chunks may be a delta."""
+    """From its index, as docs/internals/format.md has it. None of its chunks may be a delta."""
     body = pack.read_bytes()
     end = len(body) - 32
     position = end - int.from_bytes(body[end : end + 8], "big")
