@@ -35,7 +35,8 @@ add_project_arguments(
 # Code full of JSON, CLI11 or GoogleTest takes several times as long to optimise as to compile.
 off_the_data_path = ['optimization=0']
 
-public_headers = include_directories('include')
+# A module's private headers are under src, and only it and its tests include them.
+headers = include_directories('include', 'src')
 
 subdir('src')
 subdir('tools/ckptfs')

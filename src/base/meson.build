@@ -2,7 +2,7 @@ base_public = [dependency('threads'), dependency('fmt', version: '>= 10')]
 cpp.has_header('tl/expected.hpp', required: true)
 
 base_dep = declare_dependency(
-  include_directories: public_headers,
+  include_directories: headers,
   dependencies: base_public,
   link_with: library(
     'ckptfs-base',
@@ -23,7 +23,7 @@ base_dep = declare_dependency(
     'thread_pool.cc',
     'units.cc',
     'wire.cc',
-    include_directories: public_headers,
+    include_directories: headers,
     dependencies: base_public + [
       dependency('libcrypto', version: '>= 3'),
       dependency('libxxhash'),

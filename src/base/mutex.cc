@@ -11,7 +11,7 @@ Condition::Condition() {
 }
 
 bool Condition::wait_until(Mutex& mutex, Deadline deadline) {
-  if (std::chrono::steady_clock::now() >= deadline) return false;
+  if (now() >= deadline) return false;
   const std::chrono::nanoseconds time = deadline.time_since_epoch();
   const auto seconds = std::chrono::floor<std::chrono::seconds>(time);
   const timespec until{.tv_sec = seconds.count(), .tv_nsec = (time - seconds).count()};

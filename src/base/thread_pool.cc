@@ -80,7 +80,7 @@ void ThreadPool::wait_until_at_most(size_t tasks, Deadline deadline) {
   }
 }
 
-bool ThreadPool::is_held_back() const { return running() >= limit_ && after({}) < limited_until_; }
+bool ThreadPool::is_held_back() const { return running() >= limit_ && now() < limited_until_; }
 
 bool ThreadPool::wait_for_task() {
   while (true) {

@@ -2,8 +2,8 @@ blob_dep = declare_dependency(
   dependencies: base_dep,
   link_with: library(
     'ckptfs-blob',
-    'folder_bucket.cc',
-    'folder_storage.cc',
+    'folder/folder_bucket.cc',
+    'folder/folder_storage.cc',
     'retrying.cc',
     's3/credentials.cc',
     's3/http.cc',
@@ -23,4 +23,3 @@ blob_dep = declare_dependency(
   ),
 )
 
-blob_private_headers = include_directories('.')

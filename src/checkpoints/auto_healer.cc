@@ -42,7 +42,7 @@ bool AutoHealer::wait() {
   // The thread is busy before it takes an end, so one of the two shows.
   for (bool waited = false;; waited = true) {
     if (!busy_ && !is_readable(context_.writers.descriptor()))
-      return waited || after({}) < healed_at_ + kLongestWait;
+      return waited || now() < healed_at_ + kLongestWait;
     if (stopping_ || !idle_.wait_until(mutex_, limit)) return true;
   }
 }
@@ -75,7 +75,7 @@ milliseconds AutoHealer::time_to_sleep() const {
   milliseconds sleep = peers != nullptr ? peers->poll_interval() / 2 : kLongestSleep;
   for (const auto& [directory, watch] : watches_) {
     if (watch.awaited.empty())
-      sleep = std::clamp(std::chrono::ceil<milliseconds>(watch.retry_at - after({})), {}, sleep);
+      sleep = std::clamp(std::chrono::ceil<milliseconds>(watch.retry_at - now()), {}, sleep);
   }
   return sleep;
 }
@@ -147,7 +147,7 @@ Result<bool> AutoHealer::is_due(const Watch& watch) {
   for (const WriterId id : watch.awaited) {
     if (!TRY(context_.writers.find(id)).lives()) return true;
   }
-  return watch.awaited.empty() && after({}) >= watch.retry_at;
+  return watch.awaited.empty() && now() >= watch.retry_at;
 }
 
 Result<bool> AutoHealer::heal(InodeId directory, Watch& watch) {
@@ -164,7 +164,7 @@ Result<bool> AutoHealer::heal(InodeId directory, Watch& watch) {
   for (const Healing& healing : TRY(healer.heal(entry, now))) {
     {
       Lock lock(mutex_);
-      healed_at_ = after({});
+      healed_at_ = ckptfs::now();
     }
 
     log_.add(directory, describe(healing.action), healing.path,

@@ -9,7 +9,7 @@
 #include "file_states.h"
 #include "writers.h"
 
-// docs/checkpoints.md defines the terms.
+// docs/internals/saves.md defines the terms.
 namespace ckptfs::checkpoints {
 
 using conventions::Kind;

@@ -49,7 +49,7 @@ Result<FileState> FileStates::of_sound_file(const fs::Inode& file) {
 
 Result<FileState> FileStates::examine(const fs::Inode& file, const std::string& name) {
   const std::shared_ptr<store::Draft> bytes = TRY(history::open_bytes(store_, file));
-  const layout::Judgement judged = TRY(store::judge(*bytes, name, conventions::share_count(name)));
+  const formats::Judgement judged = TRY(store::judge(*bytes, name, conventions::share_count(name)));
   const bool known = !judged.format.empty();
   const bool by_name = conventions::vouches_for_tensors(name) && (known || !judged.is_text);
   // A pickle of plain lists can be a checkpoint too.

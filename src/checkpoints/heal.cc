@@ -48,7 +48,7 @@ Result<Healed> heal(Checkpoints& checkpoints, const history::Request& request, c
   const InodeId top = TRY(subject.own_directory()).inode.id;
   if (history.peers != nullptr) {
     // The files of a mount that has just died count as being written until it is evicted.
-    const Result<kv::Holds> answers = history.peers->call_roll(request.progress);
+    const Result<kv::PinSet> answers = history.peers->gather_pins(request.progress);
     if (!answers) return Failure(answers.error());
     TRY(history.live.tidy(fs::Tidying::dead_mounts, request.progress));
   }

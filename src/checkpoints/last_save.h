@@ -7,8 +7,8 @@
 // it.
 namespace ckptfs::checkpoints {
 
-// A note on the version that holds the save, under the series' name. docs/format.md gives the
-// bytes.
+// A note on the version that holds the save, under the series' name. docs/internals/format.md gives
+// the bytes.
 struct SaveRecord {
   std::string series;
   uint64_t version = 0;

@@ -27,7 +27,7 @@ checkpoints_dep = declare_dependency(
     'verdict.cc',
     'watcher.cc',
     'writers.cc',
-    dependencies: [history_dep, layout_dep, conventions_dep],
+    dependencies: [history_dep, formats_dep, conventions_dep],
     override_options: ['optimization=1'],
   ),
 )

@@ -186,7 +186,7 @@ void Recorder::forget() {
 
 bool Recorder::may_list(InodeId directory) {
   Allowance& allowance = allowances_[directory];
-  if (after({}) >= allowance.renewed_at) allowance = {kFreeListings, 0, after(kMemory)};
+  if (now() >= allowance.renewed_at) allowance = {kFreeListings, 0, after(kMemory)};
   allowance.entries += kEntriesPerChange;
   return allowance.surveys > 0 || allowance.entries > 0;
 }
@@ -208,7 +208,7 @@ Result<bool> Recorder::is_superseded(const fs::Inode& inode) {
     const conventions::Numbering numbering = conventions::numbering_of(place.name);
     const auto known = newest_.find({place.directory, numbering.series});
     if (known != newest_.end())
-      return after({}) < known->second.until && numbering.order < known->second.order;
+      return now() < known->second.until && numbering.order < known->second.order;
     if (place.directory == fs::kRoot) break;
     place = TRY(fs::load_inode(context_.history.engine, place.directory)).place;
   }
@@ -225,7 +225,7 @@ Result<bool> Recorder::try_before(Change change, WriterId writer, const fs::Inod
   const bool small = inode.is_file() && !history::may_hold_tensors(inode);
   for (const InodeId id : {inode.id, small ? directory : InodeId()}) {
     const auto seen = seen_.find(id);
-    if (seen == seen_.end() || after({}) >= seen->second.until) continue;
+    if (seen == seen_.end() || now() >= seen->second.until) continue;
     if (id == directory) return false;
     if (seen->second.written == inode.origin.written && seen->second.content == inode.content &&
         (change != Change::overwrite || !seen->second.for_removal_only))

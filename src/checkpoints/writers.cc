@@ -192,7 +192,7 @@ Result<Writers::Failures> Writers::record_ends() {
 
 Result<Writers::Failures> Writers::take_over_orphans() {
   std::map<WriterId, Writer> changed;
-  TRY(for_each(engine_, all_of(Table::watched_writer), [&](const kv::Entry& mark) -> Status {
+  TRY(for_each(engine_, all_of(Table::watched_writer), [&](const kv::Row& mark) -> Status {
     const WriterId id{kv::fields_of(mark.key).fixed64()};
     const std::optional<std::string> value = TRY(engine_.get(key_of(Table::writer, id)));
     Writer writer = value ? TRY(decode_writer(*value)) : Writer();

@@ -19,7 +19,7 @@ constexpr double kSoonSeconds = 120;
 constexpr WriterId kFileTool{1};
 inline bool is_process(WriterId id) { return id.value > kFileTool.value; }
 
-// A process that has written a part of a checkpoint. docs/format.md gives the bytes.
+// A process that has written a part of a checkpoint. docs/internals/format.md gives the bytes.
 struct Writer {
   enum class End : uint8_t {
     none,

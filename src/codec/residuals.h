@@ -7,7 +7,8 @@
 #include "ckptfs/base/bytes.h"
 
 // The vector kernels of deltas. The difference of each element from its base becomes a symbol and
-// some raw bits, and 32 interleaved rANS coders take both. docs/codec.md describes the stream.
+// some raw bits, and 32 interleaved rANS coders take both. docs/internals/codec.md describes the
+// stream.
 namespace ckptfs::codec {
 
 constexpr size_t kGroupLanes = 32;

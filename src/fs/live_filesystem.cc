@@ -3,13 +3,13 @@
 #include <unistd.h>
 
 #include "ckptfs/kv/id_allocator.h"
-#include "live_handle.h"
-#include "names.h"
+#include "fs/file/live_handle.h"
+#include "fs/tree/names.h"
+#include "fs/tree/tree_editor.h"
+#include "fs/tree/xattrs.h"
 #include "shared/announcements.h"
 #include "shared/leftovers.h"
 #include "shared/shared_locks.h"
-#include "tree_editor.h"
-#include "xattrs.h"
 
 namespace ckptfs::fs {
 namespace {
@@ -48,15 +48,15 @@ class Live final : public LiveFilesystem {
         peers_(peers),
         options_(options),
         ids_(durable, "inode", 1 << 16),
-        lifetimes_(engine, peers != nullptr),
-        files_(services(), lifetimes_),
+        references_(engine, peers != nullptr),
+        files_(services(), references_),
         locks_(services(), files_) {}
 
-  ~Live() override { (void)lifetimes_.reap_all(); }
+  ~Live() override { (void)references_.reap_all(); }
 
   Status start() {
     TRY(engine_.transact(make_root_if_missing));
-    return lifetimes_.reap_all();
+    return references_.reap_all();
   }
 
   Result<Attributes> lookup(const Place& place) override {
@@ -97,8 +97,8 @@ class Live final : public LiveFilesystem {
     return entries;
   }
 
-  void remember(InodeId id) override { lifetimes_.hold(id); }
-  void forget(InodeId id, uint64_t times) override { lifetimes_.let_go(id, times); }
+  void remember(InodeId id) override { references_.hold(id); }
+  void forget(InodeId id, uint64_t times) override { references_.let_go(id, times); }
 
   Result<Attributes> make(const Caller& caller, const Place& place, const NewNode& node) override {
     return make_inode(caller, saves().writer_of(caller.thread), place, node, false);
@@ -194,15 +194,15 @@ class Live final : public LiveFilesystem {
   }
 
   Status edit(const std::function<Status(Editor&)>& body) override {
-    Aftermath aftermath;
+    EditEffects effects;
     TRY(transact([&](kv::Transaction& transaction) {
-      aftermath = {};
+      effects = {};
       const auto on_orphan = [&](InodeId id) { return tell_observer(transaction, id); };
-      return body(*make_editor(transaction, [this] { return new_id(); }, on_orphan, aftermath));
+      return body(*make_editor(transaction, [this] { return new_id(); }, on_orphan, effects));
     }));
-    for (const Place& place : aftermath.removed) notices_.entry_removed(place);
-    for (InodeId id : aftermath.changed) notices_.attributes_changed(id);
-    for (InodeId id : aftermath.orphans) lifetimes_.orphaned(id);
+    for (const Place& place : effects.removed) notices_.entry_removed(place);
+    for (InodeId id : effects.changed) notices_.attributes_changed(id);
+    for (InodeId id : effects.orphans) references_.orphaned(id);
     return {};
   }
 
@@ -278,7 +278,7 @@ class Live final : public LiveFilesystem {
       orphan = TRY(operation(transaction));
       return tell_observer(transaction, orphan);
     }));
-    lifetimes_.orphaned(orphan);
+    references_.orphaned(orphan);
     return {};
   }
 
@@ -320,7 +320,7 @@ class Live final : public LiveFilesystem {
   std::atomic<SaveWatcher*> watcher_ = &no_watcher_;
   std::atomic<uint64_t> interrupted_saves_ = 0;
   kv::IdAllocator ids_;
-  Lifetimes lifetimes_;
+  InodeReferences references_;
   OpenFiles files_;
   SharedLocks locks_;
 };

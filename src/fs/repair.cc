@@ -10,15 +10,15 @@ namespace ckptfs::fs {
 namespace {
 
 // Runs transactions, and keeps none of their writes.
-class RehearsingEngine final : public kv::Engine {
+class SimulatingEngine final : public kv::Engine {
  public:
-  explicit RehearsingEngine(kv::Reader& reader) : reader_(reader) {}
+  explicit SimulatingEngine(kv::Reader& reader) : reader_(reader) {}
 
   Result<std::optional<std::string>> get(std::string_view key) override { return reader_.get(key); }
-  Result<std::vector<kv::Entry>> scan(const kv::Range& range, size_t limit) override {
+  Result<std::vector<kv::Row>> scan(const kv::Range& range, size_t limit) override {
     return reader_.scan(range, limit);
   }
-  Status transact(const Body& body) override { return kv::rehearse(reader_, body); }
+  Status transact(const Body& body) override { return kv::simulate(reader_, body); }
   Status sync() override { return {}; }
 
  private:
@@ -42,11 +42,11 @@ Result<uint64_t> mend(Disk& disk, const store::Folder& folder, const std::string
   Health health;
   DiskSpace space(disk, folder.path());
   const auto engine = TRY(kv::open_rocks_engine(database, kv::IfMissing::fail, space, health));
-  TRY(for_each(*engine, {"", "\xff"}, [](const kv::Entry&) { return Status(); }));
+  TRY(for_each(*engine, {"", "\xff"}, [](const kv::Row&) { return Status(); }));
   const auto blobs = blob::folder_storage(disk, folder.packs_path());
   if (database == folder.database_path()) TRY(store::check_not_rolled_back(*engine, *blobs));
-  RehearsingEngine rehearsal(*engine);
-  kv::Engine& target = dry_run ? static_cast<kv::Engine&>(rehearsal) : *engine;
+  SimulatingEngine simulation(*engine);
+  kv::Engine& target = dry_run ? static_cast<kv::Engine&>(simulation) : *engine;
   const uint64_t rebuilt = TRY(store::rebuild_records(target, *blobs));
   return rebuilt + TRY(mend_counts(target, audit_more));
 }

@@ -3,6 +3,8 @@
 #include <poll.h>
 #include <pthread.h>
 
+#include "ckptfs/base/mutex.h"
+
 namespace ckptfs::fuse {
 namespace {
 
@@ -23,15 +25,14 @@ void Lookout::note(bool moves_much_data) {
 
 bool Lookout::watch(int fd) {
   if (cores_ < 2 || small_in_a_row_ < kMinSmallInARow || watching_.exchange(true)) return false;
-  const auto start = std::chrono::steady_clock::now();
+  const auto start = now();
   if (start >= next_reading_) {
     next_reading_ = start + kReadingInterval;
     cpu_is_spare_ = has_idled();
   }
   const bool watches = cpu_is_spare_;
   pollfd request{.fd = fd, .events = POLLIN};
-  while (watches && ::poll(&request, 1, 0) == 0 &&
-         std::chrono::steady_clock::now() < start + kWatch) {
+  while (watches && ::poll(&request, 1, 0) == 0 && now() < start + kWatch) {
   }
   watching_ = false;
   return watches;

@@ -1,9 +1,12 @@
 fuse_dep = declare_dependency(
-  dependencies: fs_dep,
+  dependencies: admin_dep,
   link_with: library(
     'ckptfs-fuse',
     'apparmor.cc',
     'attribute_requests.cc',
+    'commands/client.cc',
+    'commands/mounts.cc',
+    'commands/server.cc',
     'device.cc',
     'directory_requests.cc',
     'file_requests.cc',
@@ -16,6 +19,6 @@ fuse_dep = declare_dependency(
     'session.cc',
     'stop_signals.cc',
     cpp_args: '-DFUSE_USE_VERSION=318',
-    dependencies: [fs_dep, dependency('fuse3', version: '>= 3.18', include_type: 'system')],
+    dependencies: [admin_dep, dependency('fuse3', version: '>= 3.18', include_type: 'system')],
   ),
 )

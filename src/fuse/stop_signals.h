@@ -6,7 +6,7 @@
 
 namespace ckptfs::fuse {
 
-// Holds back SIGTERM, SIGINT and SIGHUP for good, so that none can cut the last drain short. Call
+// PinSet back SIGTERM, SIGINT and SIGHUP for good, so that none can cut the last drain short. Call
 // it before any thread is started.
 void hold_stop_signals();
 

@@ -83,21 +83,21 @@ Status audit_trees(kv::Reader& reader, fs::Audit& audit) {
     TRY(for_each_kept(reader, table, [&](const Kept& kept) { return count(kept.root); }));
   }
   std::unordered_set<TreeId> unused;
-  TRY(for_each(reader, all_of(Table::unused_tree), [&](const kv::Entry& record) -> Status {
+  TRY(for_each(reader, all_of(Table::unused_tree), [&](const kv::Row& record) -> Status {
     unused.insert({WireReader(record.value).varint()});
     return {};
   }));
-  TRY(for_each(reader, all_of(Table::head), [&](const kv::Entry& record) -> Status {
+  TRY(for_each(reader, all_of(Table::head), [&](const kv::Row& record) -> Status {
     ++counts[TRY(decode_head(record.value)).tree.id];
     return {};
   }));
-  TRY(for_each(reader, all_of(Table::tree), [&](const kv::Entry& record) -> Status {
+  TRY(for_each(reader, all_of(Table::tree), [&](const kv::Row& record) -> Status {
     const Node node = TRY(decode_node(record.value));
     for (const Tree& child : node.children) ++counts[child.id];
     for (const Entry& entry : node.entries) TRY(count(entry));
     return {};
   }));
-  TRY(for_each(reader, all_of(Table::tree), [&](const kv::Entry& record) -> Status {
+  TRY(for_each(reader, all_of(Table::tree), [&](const kv::Row& record) -> Status {
     const TreeId id{kv::fields_of(record.key).fixed64()};
     const uint64_t counted = counts[id];
     counts.erase(id);

@@ -9,21 +9,21 @@ using Kind = Difference::Kind;
 
 Result<std::optional<Difference::Tensors>> compare_tensors(store::Draft& old_bytes,
                                                            store::Draft& new_bytes) {
-  const layout::Scanner before = TRY(scan(old_bytes));
+  const formats::Scanner before = TRY(scan(old_bytes));
   if (!before.names_tensors()) return std::nullopt;
-  const layout::Scanner after = TRY(scan(new_bytes));
+  const formats::Scanner after = TRY(scan(new_bytes));
   if (!after.names_tensors()) return std::nullopt;
-  std::multimap<std::string, const layout::Tensor*> unmatched;
-  for (const layout::Tensor& tensor : before.tensors()) unmatched.emplace(tensor.name, &tensor);
+  std::multimap<std::string, const formats::Tensor*> unmatched;
+  for (const formats::Tensor& tensor : before.tensors()) unmatched.emplace(tensor.name, &tensor);
 
   Difference::Tensors tensors;
-  for (const layout::Tensor& tensor : after.tensors()) {
+  for (const formats::Tensor& tensor : after.tensors()) {
     const auto match = unmatched.lower_bound(tensor.name);
     if (match == unmatched.end() || match->first != tensor.name) {
       tensors.added.push_back(tensor.name);
       continue;
     }
-    const layout::Tensor& old = *unmatched.extract(match).mapped();
+    const formats::Tensor& old = *unmatched.extract(match).mapped();
     if (old.size == tensor.size && old.element == tensor.element &&
         TRY(old_bytes.equals(old.offset, new_bytes, tensor.offset, tensor.size))) {
       ++tensors.unchanged;

@@ -99,7 +99,7 @@ Result<bool> release_something(Parts& parts) {
   }
   // A command that is reading trees holds up their freeing, but not a write for ever.
   for (const Deadline limit = after(std::chrono::seconds(30)); !TRY(free_unused_trees(parts));) {
-    if (std::chrono::steady_clock::now() > limit) return false;
+    if (now() > limit) return false;
     std::this_thread::sleep_for(milliseconds(20));
   }
   return released;
@@ -178,8 +178,7 @@ Result<std::optional<milliseconds>> History::tick_among_peers() {
   Background& state = *background_;
   const bool leads = peers.leads();
   const uint64_t departures = peers.departures();
-  if (std::exchange(state.departures_seen, departures) != departures ||
-      after({}) >= state.chores_due) {
+  if (std::exchange(state.departures_seen, departures) != departures || now() >= state.chores_due) {
     state.chores_due = after(peers.chore_interval());
     TRY(parts_->live.tidy(leads ? fs::Tidying::old_orphans : fs::Tidying::own_locks,
                           parts_->background));

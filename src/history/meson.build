@@ -25,7 +25,7 @@ history_dep = declare_dependency(
     'versioning.cc',
     'versions.cc',
     'views.cc',
-    dependencies: [fs_dep, layout_dep, conventions_dep],
+    dependencies: [fs_dep, formats_dep, conventions_dep],
     override_options: ['optimization=1'],
   ),
 )

@@ -15,7 +15,7 @@ std::string key_of(const Note& note) {
 
 Result<std::vector<Note>> notes_under(kv::Reader& reader, std::string prefix) {
   std::vector<Note> notes;
-  TRY(for_each(reader, kv::Range::with_prefix(std::move(prefix)), [&](const kv::Entry& record) {
+  TRY(for_each(reader, kv::Range::with_prefix(std::move(prefix)), [&](const kv::Row& record) {
     WireReader key = kv::fields_of(record.key);
     notes.push_back({static_cast<kv::Table>(key.byte()),
                      {key.fixed64()},

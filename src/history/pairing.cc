@@ -135,7 +135,7 @@ Result<uint64_t> Pairing::pair(const Unpaired& unpaired, store::Pace pace, Progr
   const bool overwrote = !earlier.empty() && earlier.front().numbers == own->numbers;
   if (unpaired.is_new && !overwrote) TRY(pair_again_those_after(*own, {own + 1, series.end()}));
 
-  store::Succession saves{.newer = *newer};
+  store::DeltaJob saves{.newer = *newer};
   for (const Save& save : TRY(nearest(*own, earlier))) {
     if (const auto file = TRY(open(save))) saves.candidates.push_back(*file);
   }
@@ -144,7 +144,7 @@ Result<uint64_t> Pairing::pair(const Unpaired& unpaired, store::Pace pace, Progr
     saves.newest = store_.content(newest).value_or(nullptr);
   }
   TRY(engine_.sync());
-  return store_.reduce(std::move(saves), pace, progress);
+  return store_.encode_deltas(std::move(saves), pace, progress);
 }
 
 // Those that are deleted or much older belong to an abandoned run, and this save is the newest.

@@ -19,7 +19,7 @@ std::string key_of(const Kept& kept) {
   return key.fixed64(kept.number).take();
 }
 
-Result<Kept> decode_kept(const kv::Entry& record) {
+Result<Kept> decode_kept(const kv::Row& record) {
   WireReader key = kv::fields_of(record.key);
   Kept kept{static_cast<Table>(record.key[0]), {key.fixed64()}};
   if (kept.table == Table::snapshot) {
@@ -90,7 +90,7 @@ void set_review(kv::Transaction& transaction, InodeId directory, Head& head, uin
 
 Result<std::vector<std::pair<uint64_t, InodeId>>> next_reviews(kv::Reader& reader, size_t limit) {
   std::vector<std::pair<uint64_t, InodeId>> reviews;
-  for (const kv::Entry& entry : TRY(reader.scan(all_of(Table::review), limit))) {
+  for (const kv::Row& entry : TRY(reader.scan(all_of(Table::review), limit))) {
     WireReader key = kv::fields_of(entry.key);
     const uint64_t time = key.fixed64();
     reviews.emplace_back(time, InodeId{key.fixed64()});
@@ -150,7 +150,7 @@ Result<std::optional<Kept>> find_kept(kv::Reader& reader, Table table, InodeId d
 Result<std::vector<Kept>> list_kept(kv::Reader& reader, Table table, InodeId directory) {
   std::vector<Kept> all;
   TRY(for_each(reader, kv::Range::with_prefix(kv::key_of(table, directory)),
-               [&](const kv::Entry& record) -> Status {
+               [&](const kv::Row& record) -> Status {
                  all.push_back(TRY(decode_kept(record)));
                  return {};
                }));
@@ -158,9 +158,8 @@ Result<std::vector<Kept>> list_kept(kv::Reader& reader, Table table, InodeId dir
 }
 
 Status for_each_kept(kv::Reader& reader, Table table, const std::function<Status(Kept)>& visit) {
-  return for_each(reader, all_of(table), [&](const kv::Entry& record) -> Status {
-    return visit(TRY(decode_kept(record)));
-  });
+  return for_each(reader, all_of(table),
+                  [&](const kv::Row& record) -> Status { return visit(TRY(decode_kept(record))); });
 }
 
 Result<std::optional<Kept>> newest_version(kv::Reader& reader, InodeId directory) {
@@ -189,7 +188,7 @@ void save_policy(kv::Transaction& transaction, InodeId directory, const PolicyFi
 
 Result<std::vector<std::pair<InodeId, PolicyFields>>> all_policies(kv::Reader& reader) {
   std::vector<std::pair<InodeId, PolicyFields>> policies;
-  TRY(for_each(reader, all_of(Table::policy), [&](const kv::Entry& record) -> Status {
+  TRY(for_each(reader, all_of(Table::policy), [&](const kv::Row& record) -> Status {
     const PolicyFields fields = TRY(decode_policy(record.value));
     policies.emplace_back(InodeId{kv::fields_of(record.key).fixed64()}, fields);
     return {};

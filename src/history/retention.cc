@@ -125,7 +125,7 @@ Status drop_all_but_snapshots(kv::Transaction& transaction, InodeId directory) {
 Result<bool> free_unused_trees(Parts& parts) {
   if (parts.peers != nullptr) {
     if (!TRY(has_unused_nodes(parts.engine))) return true;
-    const Result<kv::Holds> holds = parts.peers->call_roll(parts.background);
+    const Result<kv::PinSet> holds = parts.peers->gather_pins(parts.background);
     if (!holds) return Failure(holds.error());
     if (holds->has(Table::tree, TreeId())) return false;
   }

@@ -29,7 +29,7 @@ std::string unpaired_key(const Unpaired& save) {
 
 Result<std::vector<Save>> saves_in(kv::Reader& reader, const kv::Range& range, size_t limit) {
   std::vector<Save> saves;
-  for (const kv::Entry& entry : TRY(reader.scan(range, limit))) {
+  for (const kv::Row& entry : TRY(reader.scan(range, limit))) {
     WireReader key = kv::fields_of(entry.key);
     WireReader in(entry.value);
     if (in.varint() != 0) in.reject();
@@ -136,7 +136,7 @@ void mark_paired(kv::Transaction& transaction, const Unpaired& save) {
 Result<std::vector<Unpaired>> oldest_unpaired(kv::Reader& reader, size_t limit, ContentId from) {
   std::vector<Unpaired> saves;
   const kv::Range range{unpaired_key({0, from}), all_of(Table::unpaired_save).end};
-  for (const kv::Entry& entry : TRY(reader.scan(range, limit))) {
+  for (const kv::Row& entry : TRY(reader.scan(range, limit))) {
     WireReader key = kv::fields_of(entry.key);
     const ContentId content{key.fixed64()};
     saves.push_back({key.fixed64(), content, WireReader(entry.value).varint() == 1});
@@ -152,7 +152,7 @@ Status note_moved_directories(kv::Engine& engine, Progress& progress) {
   for (;;) {
     const auto moved = TRY(engine.scan(all_of(Table::moved_directory), kEntriesPerTransaction));
     if (moved.empty()) return {};
-    for (const kv::Entry& mark : moved) {
+    for (const kv::Row& mark : moved) {
       TRY(progress.keep_going());
       TRY(note_moved_directory(engine, {kv::fields_of(mark.key).fixed64()}));
     }

@@ -17,9 +17,9 @@ void Changes::hurry() const {
   for (const auto& token : tokens) token->hurry();
 }
 
-Result<std::vector<Entry>> scan_through(const Writes& writes, Reader& below, Range range,
-                                        size_t limit) {
-  std::vector<Entry> merged;
+Result<std::vector<Row>> scan_through(const Writes& writes, Reader& below, Range range,
+                                      size_t limit) {
+  std::vector<Row> merged;
   auto write = writes.lower_bound(range.begin);
   const auto take_writes_before = [&](const std::string& end) {
     for (; write != writes.end() && write->first < end && merged.size() < limit; ++write) {
@@ -30,9 +30,9 @@ Result<std::vector<Entry>> scan_through(const Writes& writes, Reader& below, Ran
     // Never a few at a time: a long run of removals would take a scan for each.
     const size_t batch =
         write == writes.end() ? limit - merged.size() : std::max<size_t>(limit, 64);
-    std::vector<Entry> entries = TRY(below.scan(range, batch));
+    std::vector<Row> entries = TRY(below.scan(range, batch));
     if (!entries.empty()) range.start_after(entries.back().key);
-    for (Entry& entry : entries) {
+    for (Row& entry : entries) {
       take_writes_before(entry.key);
       const bool overridden = write != writes.end() && write->first == entry.key;
       if (!overridden && merged.size() < limit) merged.push_back(std::move(entry));
@@ -49,7 +49,7 @@ Result<std::optional<std::string>> BufferedTransaction::get(std::string_view key
   return below_.get(key);
 }
 
-Result<std::vector<Entry>> BufferedTransaction::scan(const Range& range, size_t limit) {
+Result<std::vector<Row>> BufferedTransaction::scan(const Range& range, size_t limit) {
   return scan_through(changes_.writes, below_, range, limit);
 }
 

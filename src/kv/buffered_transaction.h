@@ -3,6 +3,7 @@
 #include <chrono>
 #include <map>
 
+#include "ckptfs/base/mutex.h"
 #include "ckptfs/kv/engine.h"
 
 namespace ckptfs::kv {
@@ -13,7 +14,7 @@ using Writes = std::map<std::string, std::optional<std::string>, std::less<>>;
 struct Changes {
   Writes writes;
   std::vector<std::shared_ptr<Token>> tokens;
-  std::chrono::steady_clock::time_point begun = std::chrono::steady_clock::now();
+  std::chrono::steady_clock::time_point begun = now();
 
   bool ready() const;
   Status wait() const;
@@ -22,8 +23,8 @@ struct Changes {
 
 // Scans `below` as it would be after `writes`. These must include all that are in the range, or
 // else the first of them up to and including `limit` puts.
-Result<std::vector<Entry>> scan_through(const Writes& writes, Reader& below, Range range,
-                                        size_t limit);
+Result<std::vector<Row>> scan_through(const Writes& writes, Reader& below, Range range,
+                                      size_t limit);
 
 // Gathers writes, and leaves it to its engine to keep others from changing what it reads.
 class BufferedTransaction final : public Transaction {
@@ -31,7 +32,7 @@ class BufferedTransaction final : public Transaction {
   explicit BufferedTransaction(Reader& below) : below_(below) {}
 
   Result<std::optional<std::string>> get(std::string_view key) override;
-  Result<std::vector<Entry>> scan(const Range& range, size_t limit) override;
+  Result<std::vector<Row>> scan(const Range& range, size_t limit) override;
   void expect(const std::vector<std::string>& keys) override { below_.expect(keys); }
   void put(std::string key, std::string value) override;
   void remove(std::string key) override;

@@ -40,7 +40,7 @@ Result<std::optional<std::string>> CommitQueue::get(std::string_view key) {
   return durable_.get(key);
 }
 
-Result<std::vector<Entry>> CommitQueue::scan(const Range& range, size_t limit) {
+Result<std::vector<Row>> CommitQueue::scan(const Range& range, size_t limit) {
   // The queue first: a write that leaves it meanwhile is then seen twice, not missed.
   Writes writes;
   {
@@ -100,7 +100,7 @@ size_t CommitQueue::length() const {
 double CommitQueue::lag_seconds() const {
   Lock lock(mutex_);
   if (queue_.empty()) return 0;
-  return std::chrono::duration<double>(after({}) - queue_.front()->begun).count();
+  return std::chrono::duration<double>(now() - queue_.front()->begun).count();
 }
 
 Status CommitQueue::wait_until_durable(uint64_t sequence) {

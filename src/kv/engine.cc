@@ -13,7 +13,7 @@ Range Range::with_prefix(std::string prefix) {
   return {std::move(prefix), std::move(end)};
 }
 
-Status rehearse(Reader& reader, const Engine::Body& body) {
+Status simulate(Reader& reader, const Engine::Body& body) {
   BufferedTransaction transaction(reader);
   return body(transaction);
 }
@@ -27,11 +27,11 @@ Result<uint64_t> read_number(Reader& reader, const std::string& key) {
   return fail(Errc::corrupt, "the count in record {} is damaged", to_hex(bytes_of(key)));
 }
 
-Status for_each(Reader& reader, Range range, const std::function<Status(const Entry&)>& visit) {
+Status for_each(Reader& reader, Range range, const std::function<Status(const Row&)>& visit) {
   constexpr size_t kBatch = 256;
   while (true) {
-    const std::vector<Entry> entries = TRY(reader.scan(range, kBatch));
-    for (const Entry& entry : entries) TRY(visit(entry));
+    const std::vector<Row> entries = TRY(reader.scan(range, kBatch));
+    for (const Row& entry : entries) TRY(visit(entry));
     if (entries.size() < kBatch) return {};
     range.start_after(entries.back().key);
   }

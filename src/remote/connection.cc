@@ -3,68 +3,69 @@
 #include "ckptfs/base/random.h"
 #include "ckptfs/blob/folder_bucket.h"
 #include "ckptfs/blob/sealed_bucket.h"
-#include "log_format.h"
+#include "remote/replica/log_format.h"
 
 namespace ckptfs::remote {
 
-Result<std::unique_ptr<Connection>> Connection::prepare(Disk& disk, Link link,
+Result<std::unique_ptr<Connection>> Connection::prepare(Disk& disk, BucketConfig config,
                                                         const Options& options) {
-  if (!options.key_file.empty()) link.key_file = options.key_file;
-  link.s3.instance_credentials = link.s3.instance_credentials || options.instance_credentials;
-  const std::string folder = link.folder;
-  if (!options.open_bucket && folder.empty()) link.s3 = TRY(blob::with_aws_configuration(link.s3));
-  std::unique_ptr<Connection> made(new Connection(std::move(link)));
+  if (!options.key_file.empty()) config.key_file = options.key_file;
+  config.s3.instance_credentials = config.s3.instance_credentials || options.instance_credentials;
+  const std::string folder = config.folder;
+  if (!options.open_bucket && folder.empty())
+    config.s3 = TRY(blob::with_aws_configuration(config.s3));
+  std::unique_ptr<Connection> made(new Connection(std::move(config)));
   made->plain_ = options.open_bucket ? options.open_bucket()
-                 : !folder.empty()   ? blob::folder_bucket(disk, folder)
-                                     : blob::s3_bucket(made->link_.s3, made->traffic_, made->stop_);
+                 : !folder.empty() ? blob::folder_bucket(disk, folder)
+                                   : blob::s3_bucket(made->config_.s3, made->traffic_, made->stop_);
   return made;
 }
 
 // For the first contact, where a mistyped address is likelier than an outage.
 std::unique_ptr<blob::Bucket> Connection::briefly_patient() {
-  return blob::retrying(*plain_, std::chrono::milliseconds(link_.s3.timeout) / 2, stop_);
+  return blob::retrying(*plain_, std::chrono::milliseconds(config_.s3.timeout) / 2, stop_);
 }
 
-Status Connection::create_label(Label label) {
-  if (!link_.key_file.empty()) {
-    const blob::Keys keys = TRY(blob::Keys::from_file(link_.key_file, label.id));
-    label.key_fingerprint = to_hex(keys.fingerprint().bytes);
+Status Connection::create_identity(StoreIdentity identity) {
+  if (!config_.key_file.empty()) {
+    const blob::Keys keys = TRY(blob::Keys::from_file(config_.key_file, identity.id));
+    identity.key_fingerprint = to_hex(keys.fingerprint().bytes);
   }
-  link_.label = label;
+  config_.identity = identity;
   const std::unique_ptr<blob::Bucket> bucket = briefly_patient();
   const auto taken = [&] {
     return fail(Errc::exists, "{} holds a store already; use ckptfs recover, or another prefix",
-                link_.location());
+                config_.location());
   };
-  if (const Result<Label> old = read_label(*bucket); !old.is(Errc::not_found)) {
+  if (const Result<StoreIdentity> old = read_identity(*bucket); !old.is(Errc::not_found)) {
     return old ? taken() : Failure(old.error());
   }
   // What is in these would be taken for garbage, or for this store's.
-  for (const char* folder : {kLogFolder, kImageFolder, kPartFolder, kPackFolder}) {
+  for (const char* folder : {kLogFolder, kSnapshotFolder, kPartFolder, kPackFolder}) {
     if (TRY(bucket->list(folder)).empty()) continue;
     return fail(Errc::not_empty, "{} has objects in {} already; choose another prefix",
-                link_.location(), folder);
+                config_.location(), folder);
   }
   TRY(check_conditional_writes());
-  Status made = bucket->create(kLabelName, bytes_of(encode_label(label)));
+  Status made = bucket->create(kIdentityName, bytes_of(encode_identity(identity)));
   if (!made.is(Errc::exists)) return made;
-  return TRY(read_label(*bucket)) == label ? Status() : taken();
+  return TRY(read_identity(*bucket)) == identity ? Status() : taken();
 }
 
-Status Connection::fetch_label() {
-  link_.label = TRY(read_label(*briefly_patient()));
+Status Connection::fetch_identity() {
+  config_.identity = TRY(read_identity(*briefly_patient()));
   return {};
 }
 
-Result<Label> Connection::read_label(blob::Bucket& from) const {
+Result<StoreIdentity> Connection::read_identity(blob::Bucket& from) const {
   std::string text;
-  const Status read = from.read(kLabelName, 0, kMaxLabelSize, text);
+  const Status read = from.read(kIdentityName, 0, kMaxIdentitySize, text);
   if (read.is(Errc::not_found)) {
-    return fail(Errc::not_found, "{} holds no ckptfs store: it has no {}", link_.location(),
-                kLabelName);
+    return fail(Errc::not_found, "{} holds no ckptfs store: it has no {}", config_.location(),
+                kIdentityName);
   }
   TRY(read);
-  return decode_label(text);
+  return decode_identity(text);
 }
 
 Status Connection::check_conditional_writes() {
@@ -79,21 +80,21 @@ Status Connection::check_conditional_writes() {
   return fail(Errc::unsupported,
               "the server of {} ignores If-None-Match, which keeps two machines from writing one "
               "store; upgrade it",
-              link_.location());
+              config_.location());
 }
 
 Status Connection::unlock() {
-  const std::string url = link_.location();
-  const Label& label = link_.label;
-  if (label.key_fingerprint.empty() != link_.key_file.empty()) {
-    return link_.key_file.empty()
+  const std::string url = config_.location();
+  const StoreIdentity& identity = config_.identity;
+  if (identity.key_fingerprint.empty() != config_.key_file.empty()) {
+    return config_.key_file.empty()
                ? fail(Errc::denied, "{} is encrypted; pass --key-file", url)
                : fail(Errc::invalid, "{} is not encrypted; leave out --key-file", url);
   }
-  if (!link_.key_file.empty()) {
-    const blob::Keys keys = TRY(blob::Keys::from_file(link_.key_file, label.id));
-    if (to_hex(keys.fingerprint().bytes) != label.key_fingerprint) {
-      return fail(Errc::denied, "{} is the wrong key for {}", link_.key_file, url);
+  if (!config_.key_file.empty()) {
+    const blob::Keys keys = TRY(blob::Keys::from_file(config_.key_file, identity.id));
+    if (to_hex(keys.fingerprint().bytes) != identity.key_fingerprint) {
+      return fail(Errc::denied, "{} is the wrong key for {}", config_.key_file, url);
     }
     sealed_ = blob::sealed(*plain_, keys);
   }
@@ -103,13 +104,14 @@ Status Connection::unlock() {
 
 Status Connection::verify(bool patiently) {
   if (verified_) return {};
-  const Result<Label> found = patiently ? read_label(*briefly_patient()) : read_label(*plain_);
+  const Result<StoreIdentity> found =
+      patiently ? read_identity(*briefly_patient()) : read_identity(*plain_);
   if (found.is(Errc::not_found)) return fail(Errc::invalid, "{}", found.error().message);
-  if (TRY(found) != link_.label) {
+  if (TRY(found) != config_.identity) {
     return fail(Errc::invalid, "{} holds another store than this one; is AWS_ENDPOINT_URL right?",
-                link_.location());
+                config_.location());
   }
-  verified_ = link_.folder.empty();  // A folder can be unmounted under us.
+  verified_ = config_.folder.empty();  // A folder can be unmounted under us.
   return {};
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ckptfs/remote/options.h"
-#include "label.h"
+#include "identity.h"
 
 namespace ckptfs::remote {
 
@@ -9,13 +9,14 @@ namespace ckptfs::remote {
 class Connection {
  public:
   // Makes no request.
-  static Result<std::unique_ptr<Connection>> prepare(Disk& disk, Link link, const Options& options);
+  static Result<std::unique_ptr<Connection>> prepare(Disk& disk, BucketConfig config,
+                                                     const Options& options);
 
-  // For a link without a label: each gives it one.
-  Status create_label(Label label);
-  Status fetch_label();
+  // For a config without a identity: each gives it one.
+  Status create_identity(StoreIdentity identity);
+  Status fetch_identity();
 
-  // Errc::denied unless the key file is the label's.
+  // Errc::denied unless the key file is the identity's.
   Status unlock();
 
   // That the prefix holds this very store. A server is asked only until it has once said so.
@@ -23,23 +24,23 @@ class Connection {
 
   Status check_conditional_writes();
 
-  const Link& link() const { return link_; }
+  const BucketConfig& config() const { return config_; }
   const blob::Traffic& traffic() const { return traffic_; }
 
   // A call is one attempt on the first, and as many as fit in patience() on the second.
   blob::Bucket& bucket() { return sealed_ ? *sealed_ : *plain_; }
   blob::Bucket& patient_bucket() { return *patient_; }
-  std::chrono::seconds patience() const { return 6 * link_.s3.timeout; }
+  std::chrono::seconds patience() const { return 6 * config_.s3.timeout; }
 
   void lose_patience() { impatient_.request(); }
   blob::Stop& stop() { return stop_; }  // Also ends requests that are under way.
 
  private:
-  explicit Connection(Link link) : link_(std::move(link)) {}
+  explicit Connection(BucketConfig config) : config_(std::move(config)) {}
   std::unique_ptr<blob::Bucket> briefly_patient();
-  Result<Label> read_label(blob::Bucket& from) const;
+  Result<StoreIdentity> read_identity(blob::Bucket& from) const;
 
-  Link link_;
+  BucketConfig config_;
   blob::Traffic traffic_;
   blob::Stop stop_;
   blob::Stop impatient_;

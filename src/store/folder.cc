@@ -117,7 +117,7 @@ Status Folder::clear_attempt_with_bucket(Want want) {
   std::filesystem::remove_all(database_path(), problem);
   if (problem) return fail_errno(problem.value(), "cannot remove " + database_path());
   TRY(disk_->sync_directory(path_));
-  return disk_->remove(link_path());
+  return disk_->remove(config_path());
 }
 
 Status Folder::start_creating() {
@@ -198,7 +198,7 @@ bool Folder::wait_while_closing(const std::string& path, void (*still_waiting)()
   const auto will_close = [&] {
     if (is_closing(path)) return true;
     const std::string state = read_state(path);
-    return after({}) < grace && (state == kClosed || state.find(" has it mounted ") != state.npos);
+    return now() < grace && (state == kClosed || state.find(" has it mounted ") != state.npos);
   };
   return wait_for_lock(path, still_waiting, will_close).value_or(true);
 }

@@ -1,15 +1,15 @@
 #include "ckptfs/store/store.h"
 
-#include "buffered_draft.h"
 #include "ckptfs/base/log.h"
 #include "ckptfs/base/units.h"
 #include "ckptfs/store/rebuild.h"
-#include "collector.h"
-#include "damage.h"
-#include "reducer.h"
-#include "scrubber.h"
-#include "store_inspector.h"
-#include "strays.h"
+#include "store/check/damage.h"
+#include "store/check/scrubber.h"
+#include "store/check/store_inspector.h"
+#include "store/delta/delta_encoder.h"
+#include "store/gc/collector.h"
+#include "store/gc/strays.h"
+#include "store/write/buffered_writer.h"
 
 namespace ckptfs::store {
 namespace {
@@ -35,18 +35,18 @@ struct Store::Parts {
         collector(backing, pins, packer, loader, ingest, *buffer_memory, std::move(packs)),
         buffer(backing, *buffer_memory, ingest, packer,
                [this](const auto& enough) { reclaim(enough); }),
-        reducer(backing, draft_services(), pins, packer, loader, collector,
-                options.delta_batch_wait),
+        delta_encoder(backing, draft_services(), pins, packer, loader, collector,
+                      options.delta_batch_wait),
         scrubber(backing, loader, traffic),
-        enrolment(backing.peers ? backing.peers->enrol(std::bind_front(&Parts::add_holds, this))
-                                : nullptr) {}
+        registration(backing.peers ? backing.peers->enrol(std::bind_front(&Parts::add_pins, this))
+                                   : nullptr) {}
 
   // What is on its way must be recorded while the other mounts still hear that it is held.
   ~Parts() {
-    if (enrolment && contents.drain()) (void)packer.finish_all();
+    if (registration && contents.drain()) (void)packer.finish_all();
   }
 
-  void add_holds(kv::Holds& holds) {
+  void add_pins(kv::PinSet& holds) {
     pins.chunks.for_each([&](const Digest& digest) { holds.add(kv::Table::chunk, digest); });
     pins.contents.for_each([&](ContentId id) { holds.add(kv::Table::content, id); });
     for (const PackId id : packer.unrecorded()) holds.add(kv::Table::pack, id);
@@ -97,9 +97,9 @@ struct Store::Parts {
   WriteBuffer buffer;
   Traffic traffic;
   std::atomic<uint64_t> delta_saved_bytes = 0;
-  Reducer reducer;
+  DeltaEncoder delta_encoder;
   Scrubber scrubber;
-  const kv::Peers::Enrolment enrolment;
+  const kv::Peers::Registration registration;
 };
 
 Result<std::unique_ptr<Store>> Store::open(const Backing& backing, const Options& options) {
@@ -137,8 +137,8 @@ Result<bool> Store::is_known_damaged(ContentId id) {
 
 Status Store::summarize_damage() { return store::summarize_damage(parts_->backing.engine); }
 
-Result<uint64_t> Store::reduce(Succession saves, Pace pace, Progress& progress) {
-  const uint64_t saved = TRY(parts_->reducer.reduce(std::move(saves), pace, progress));
+Result<uint64_t> Store::encode_deltas(DeltaJob saves, Pace pace, Progress& progress) {
+  const uint64_t saved = TRY(parts_->delta_encoder.encode_deltas(std::move(saves), pace, progress));
   parts_->delta_saved_bytes += saved;
   return saved;
 }
@@ -163,7 +163,7 @@ void Store::on_low_space(LowSpace callback) { parts_->on_low_space = std::move(c
 void Store::wake_collector() { parts_->collection_due.arm(); }
 
 Result<Collected> Store::collect(bool dry_run, Progress& progress) {
-  return dry_run ? parts_->collector.rehearse() : parts_->collect(progress);
+  return dry_run ? parts_->collector.simulate() : parts_->collect(progress);
 }
 
 Activity Store::activity() const {

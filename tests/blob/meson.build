@@ -5,7 +5,6 @@ test(
     'folder_storage_test.cc',
     's3_test.cc',
     'sealed_bucket_test.cc',
-    include_directories: blob_private_headers,
     dependencies: support_dep,
     override_options: off_the_data_path,
   ),

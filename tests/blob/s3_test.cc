@@ -1,8 +1,8 @@
 // What no test server here says or is given. tests/mount/buckets/ has the rest.
+#include "blob/s3/credentials.h"
+#include "blob/s3/replies.h"
+#include "blob/s3/shell.h"
 #include "ckptfs/blob/s3_bucket.h"
-#include "s3/credentials.h"
-#include "s3/replies.h"
-#include "s3/shell.h"
 #include "support/expect.h"
 
 namespace ckptfs::test {

@@ -14,9 +14,9 @@ class SharedUpgradeTest : public VolumeTest {
   SharedUpgradeTest() : VolumeTest(/*shared=*/true) {
     save("file", "old bytes");
     must(volume_->records().transact([](kv::Transaction& transaction) -> Status {
-      std::string charter = TRY(transaction.get("!")).value_or("");
-      charter.at(0) = 1;
-      transaction.put("!", charter);
+      std::string identity = TRY(transaction.get("!")).value_or("");
+      identity.at(0) = 1;
+      transaction.put("!", identity);
       transaction.remove(kv::counter_key("damaged"));
       return {};
     }));

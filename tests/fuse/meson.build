@@ -3,7 +3,7 @@ test(
   executable(
     'fuse_test',
     'lookout_test.cc',
-    include_directories: include_directories('../../src'),
+    'server_test.cc',
     dependencies: [support_dep, fuse_dep],
     override_options: off_the_data_path,
   ),

@@ -6,9 +6,9 @@
 #include "fs/shared/announcements.h"
 #include "fs/shared/lock_records.h"
 #include "kv/shared/leases.h"
-#include "remote/label.h"
-#include "remote/log_format.h"
-#include "remote/shared/charter.h"
+#include "remote/identity.h"
+#include "remote/replica/log_format.h"
+#include "remote/shared/database_identity.h"
 #include "target.h"
 
 namespace ckptfs::fuzz {
@@ -27,16 +27,16 @@ void check_records(std::string_view bytes) {
   if (const auto commit = remote::decode_commit(bytes)) {
     CHECK(must(remote::decode_commit(remote::encode_commit(*commit))).writes == commit->writes);
   }
-  if (const auto image = remote::decode_image(bytes)) {
-    CHECK(must(remote::decode_image(remote::encode_image(*image))).id == image->id);
+  if (const auto snapshot = remote::decode_snapshot(bytes)) {
+    CHECK(must(remote::decode_snapshot(remote::encode_snapshot(*snapshot))).id == snapshot->id);
   }
 }
 
 void check_json(std::string_view text) {
-  if (const auto label = remote::decode_label(text)) {
-    CHECK(must(remote::decode_label(remote::encode_label(*label))) == *label);
+  if (const auto identity = remote::decode_identity(text)) {
+    CHECK(must(remote::decode_identity(remote::encode_identity(*identity))) == *identity);
   }
-  if (const auto link = remote::decode_link(text)) CHECK(!link->label.id.empty());
+  if (const auto link = remote::decode_config(text)) CHECK(!link->identity.id.empty());
   if (const auto keys = blob::parse_credentials(text)) CHECK(!keys->secret.empty());
 }
 
@@ -56,7 +56,8 @@ void check_settings(std::string_view text) {
 }
 
 void check_shared_records(std::string_view bytes) {
-  if (const auto charter = remote::decode_charter(bytes)) CHECK(charter->id.size() < bytes.size());
+  if (const auto identity = remote::decode_database_identity(bytes))
+    CHECK(identity->id.size() < bytes.size());
   if (const auto locks = fs::decode_locks(bytes)) CHECK(locks->size() <= bytes.size() / 20);
   if (const auto writers = fs::decode_announcements(bytes))
     CHECK(writers->all.size() <= bytes.size());
@@ -80,8 +81,8 @@ Seeds seeds() {
   const std::string items = remote::encode_items("name", {commit, ""});
   const std::array<Seeds, kChecks.size()> by_check = {{
       {items.substr(0, items.size() - 8)},
-      {commit, remote::encode_image({{1, 2}, "id", 3, 4, 5, 6})},
-      {remote::encode_label({"id", "fingerprint"}), R"({"url": "s3://a/b", "id": "c"})",
+      {commit, remote::encode_snapshot({{1, 2}, "id", 3, 4, 5, 6})},
+      {remote::encode_identity({"id", "fingerprint"}), R"({"url": "s3://a/b", "id": "c"})",
        R"({"AccessKeyId": "a", "SecretAccessKey": "b", "Expiration": "2030-01-01T00:00:00.5Z"})"},
       {"<Error><Code>RequestTimeTooSkewed</Code><Message>a&amp;b</Message></Error>", "bytes 5-9/10",
        "<ListBucketResult><Contents><Key>a</Key></Contents><IsTruncated>true</IsTruncated>"

@@ -3,16 +3,16 @@
 
 #include <nlohmann/json.hpp>
 
-#include "ckptfs/control/commands.h"
-#include "ckptfs/control/server.h"
+#include "ckptfs/admin/commands.h"
 #include "ckptfs/fs/walk.h"
+#include "ckptfs/fuse/server.h"
 #include "ckptfs/kv/tables.h"
 #include "sample_volume.h"
 
 namespace ckptfs::fuzz {
 namespace {
 
-using control::Json;
+using admin::Json;
 using fuse::ControlPacket;
 
 constexpr int kMaxRequests = 4;  // Each clone can double the tree.
@@ -41,7 +41,7 @@ std::string with_hex(std::string_view line) {
 }
 
 Json ask(const Client& client, InodeId directory, const std::string& request) {
-  control::Server server(sample().volume(), sample().checkpoints(), client.read_only);
+  fuse::Server server(sample().volume(), sample().checkpoints(), client.read_only);
   const fs::Caller caller = client.stranger ? kStranger : fs::Caller();
   const auto conversation = must(server.start(caller, directory, request));
   std::string text;
@@ -57,8 +57,8 @@ Json ask(const Client& client, InodeId directory, const std::string& request) {
 
 Result<Json> run_unmounted(const Json& request) {
   Progress progress;
-  return control::run_command({sample().volume(), sample().checkpoints(), {}, fs::kRoot, progress},
-                              request);
+  return admin::run_command({sample().volume(), sample().checkpoints(), {}, fs::kRoot, progress},
+                            request);
 }
 
 // The live tree, but for what is at or below `except`.

@@ -20,9 +20,9 @@ class MemoryEngine final : public kv::Engine {
     return found == records_.end() ? std::nullopt : std::optional(found->second);
   }
 
-  Result<std::vector<kv::Entry>> scan(const kv::Range& range, size_t limit) override {
+  Result<std::vector<kv::Row>> scan(const kv::Range& range, size_t limit) override {
     Lock lock(mutex_);
-    std::vector<kv::Entry> entries;
+    std::vector<kv::Row> entries;
     for (auto at = records_.lower_bound(range.begin);
          at != records_.end() && at->first < range.end && entries.size() < limit; ++at) {
       entries.push_back({at->first, at->second});

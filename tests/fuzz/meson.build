@@ -1,15 +1,15 @@
 fuzz_targets = {
-  'layouts': [layout_dep],
+  'formats': [formats_dep],
   'codec': [codec_dep, highway_dep],
   'packs': [store_dep],
   'names': [conventions_dep],
   'records': [checkpoints_dep, conventions_dep],
-  'control': [control_dep],
+  'control': [service_dep],
   'buckets': [fs_dep],
-  'text': [control_dep],
+  'text': [service_dep],
 }
-fuzz_headers = [test_headers, include_directories('../../src')]
-fuzz_args = ['-DLAYOUT_FIXTURES="@0@"'.format(meson.current_source_dir() / '../layout/fixtures')]
+
+fuzz_args = ['-DFORMAT_FIXTURES="@0@"'.format(meson.current_source_dir() / '../formats/fixtures')]
 
 fuzz_sources = []
 foreach name, libraries : fuzz_targets
@@ -22,7 +22,7 @@ foreach name, libraries : fuzz_targets
       '../support/data.cc',
       cpp_args: fuzz_args + ['-DFUZZ_TARGET=@0@_target'.format(name)],
       link_args: '-fsanitize=fuzzer',
-      include_directories: fuzz_headers,
+      include_directories: test_headers,
       dependencies: libraries,
     )
   endif
@@ -35,8 +35,8 @@ test(
     'replay_test.cc',
     fuzz_sources,
     cpp_args: fuzz_args,
-    include_directories: fuzz_headers,
-    dependencies: [support_dep, control_dep, layout_dep, conventions_dep, codec_dep, highway_dep],
+    include_directories: test_headers,
+    dependencies: [support_dep, service_dep, formats_dep, conventions_dep, codec_dep, highway_dep],
     override_options: off_the_data_path,
   ),
   protocol: 'gtest',

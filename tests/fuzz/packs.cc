@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "store/pack_format.h"
+#include "store/pack/pack_format.h"
 #include "target.h"
 
 namespace ckptfs::fuzz {

@@ -1,6 +1,6 @@
 // Any key and value in the database, and any format.json.
 
-#include "store/records.h"
+#include "store/model/records.h"
 
 #include "checkpoints/last_save.h"
 #include "ckptfs/base/units.h"
@@ -10,7 +10,7 @@
 #include "ckptfs/history/saves.h"
 #include "memory_engine.h"
 #include "store/format_record.h"
-#include "store/references.h"
+#include "store/model/references.h"
 #include "target.h"
 
 namespace ckptfs::fuzz {
@@ -24,7 +24,7 @@ constexpr size_t kAll = 100;
 uint64_t id_in(std::string_view key) { return kv::fields_of(key).fixed64(); }
 
 // Each copy_...() decodes the record that `in` holds, and encodes it into `out` if it can.
-Status copy_content(const kv::Entry& record, kv::Reader& in, Transaction& out) {
+Status copy_content(const kv::Row& record, kv::Reader& in, Transaction& out) {
   const store::ContentRecord content = TRY(store::load_content(in, {id_in(record.key)}));
   uint64_t end = 0;
   for (const auto& [offset, length, source] : content.extents) {
@@ -36,7 +36,7 @@ Status copy_content(const kv::Entry& record, kv::Reader& in, Transaction& out) {
   return {};
 }
 
-Status copy_of_store(const kv::Entry& record, MemoryEngine& in, Transaction& out) {
+Status copy_of_store(const kv::Row& record, MemoryEngine& in, Transaction& out) {
   switch (static_cast<Table>(record.key[0])) {
     case Table::chunk: {
       const Digest digest = kv::fields_of(record.key).digest();
@@ -64,7 +64,7 @@ Status copy_of_store(const kv::Entry& record, MemoryEngine& in, Transaction& out
   return {};
 }
 
-Status copy_of_fs(const kv::Entry& record, kv::Reader& in, Transaction& out) {
+Status copy_of_fs(const kv::Row& record, kv::Reader& in, Transaction& out) {
   const InodeId id{id_in(record.key)};
   switch (static_cast<Table>(record.key[0])) {
     case Table::inode: fs::save_inode(out, TRY(fs::load_inode(in, id))); break;
@@ -94,7 +94,7 @@ void count_content(Transaction& out, const history::Entry& entry) {
   out.put(key_of(Table::content_references, entry.inode.content), "\1");
 }
 
-Status copy_of_history(const kv::Entry& record, kv::Reader& in, Transaction& out) {
+Status copy_of_history(const kv::Row& record, kv::Reader& in, Transaction& out) {
   using namespace history;
   const uint64_t id = id_in(record.key);
   switch (const auto table = static_cast<Table>(record.key[0])) {
@@ -138,7 +138,7 @@ Status copy_of_history(const kv::Entry& record, kv::Reader& in, Transaction& out
 }
 
 // The record as it would be written again; none if that is not at all.
-Result<std::optional<kv::Entry>> rewritten(const kv::Entry& record) {
+Result<std::optional<kv::Row>> rewritten(const kv::Row& record) {
   MemoryEngine in(Records{{record.key, record.value}}), out;
   TRY(out.transact([&](Transaction& transaction) -> Status {
     TRY(copy_of_store(record, in, transaction));
@@ -151,7 +151,7 @@ Result<std::optional<kv::Entry>> rewritten(const kv::Entry& record) {
 
 void run(std::string_view input) {
   WireReader in(input);
-  const kv::Entry record{std::string(in.text()), std::string(in.rest())};
+  const kv::Row record{std::string(in.text()), std::string(in.rest())};
   if (record.key.empty()) {
     const auto checked = store::check_format_record(text_of(exact(record.value)), "store");
     // The JSON library stops at a zero byte.
@@ -164,7 +164,7 @@ void run(std::string_view input) {
   const auto once = rewritten(record);
   if (!once) return CHECK(once.is(Errc::corrupt) || once.is(Errc::not_found));
   if (!*once) return;
-  const kv::Entry& copy = **once;
+  const kv::Row& copy = **once;
   CHECK(must(rewritten(copy)) == copy);
   // These two have no fields whose length could be wrong.
   if (copy.value.empty() || static_cast<Table>(copy.key[0]) == Table::unpaired_save) return;

@@ -77,7 +77,7 @@ void replay(const Target& target, uint64_t mutations) {
   ::munmap(shared, sizeof(uint64_t));
 }
 
-TEST(Fuzz, Layouts) { replay(layouts_target, 3000); }
+TEST(Fuzz, Layouts) { replay(formats_target, 3000); }
 TEST(Fuzz, Names) { replay(names_target, 3000); }
 TEST(Fuzz, Codec) { replay(codec_target, 3000); }
 TEST(Fuzz, Packs) { replay(packs_target, 5000); }

@@ -16,7 +16,7 @@ struct Target {
   void (*run)(std::string_view input);  // Aborts if a promise is broken. It keeps no state.
 };
 
-extern const Target layouts_target, names_target, codec_target, packs_target, records_target,
+extern const Target formats_target, names_target, codec_target, packs_target, records_target,
     control_target, buckets_target, text_target;
 
 template <class T>

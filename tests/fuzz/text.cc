@@ -7,7 +7,7 @@
 
 #include "ckptfs/base/descriptor.h"
 #include "ckptfs/base/units.h"
-#include "ckptfs/control/mounts.h"
+#include "ckptfs/fuse/mounts.h"
 #include "target.h"
 
 namespace ckptfs::fuzz {
@@ -41,10 +41,10 @@ void check_name(std::string_view name) {
   CHECK(from_hex(to_hex(bytes_of(name))) == name && from_hex(name).size() <= name.size() / 2);
 }
 
-std::optional<control::Mount> mount_in(std::string_view table, const std::string& path) {
+std::optional<fuse::Mount> mount_in(std::string_view table, const std::string& path) {
   const Descriptor file(::memfd_create("mounts", MFD_CLOEXEC));
   CHECK(::write(file.get(), table.data(), table.size()) == std::ssize(table));
-  return control::mount_holding(path, fmt::format("/proc/self/fd/{}", file.get()));
+  return fuse::mount_holding(path, fmt::format("/proc/self/fd/{}", file.get()));
 }
 
 // As the kernel writes a field.
@@ -61,7 +61,7 @@ void check_mounts(std::string_view text) {
   const std::string path =
       "/" + std::string(text.substr(0, std::min<size_t>(text.find('\0'), 999)));
   const std::string table(text.substr(std::min(text.size(), path.size())));
-  if (const auto mount = mount_in(table, path)) CHECK(control::is_within(path, mount->mountpoint));
+  if (const auto mount = mount_in(table, path)) CHECK(fuse::is_within(path, mount->mountpoint));
   if (table.find('\0') != std::string::npos) return;  // It would hide the end of its line.
 
   // The last mount on the path itself wins, whatever came before.

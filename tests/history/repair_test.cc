@@ -20,7 +20,7 @@ class RepairTest : public HistoryTest {
 
   void spoil(Table table, const std::optional<std::string>& value) {
     must(volume_->records().transact([&](kv::Transaction& transaction) -> Status {
-      for (const kv::Entry& entry : TRY(transaction.scan(all_of(table), 1000))) {
+      for (const kv::Row& entry : TRY(transaction.scan(all_of(table), 1000))) {
         value ? transaction.put(entry.key, *value) : transaction.remove(entry.key);
       }
       return {};

@@ -18,7 +18,7 @@ TEST_F(CommitQueueTest, LaterChangesAreVisibleButWaitBehindAToken) {
   must(put(queue_, "marker", "3"));
   token_->gate.wait_until_reached();
   EXPECT_EQ(must(queue_.get("marker")), "3");
-  EXPECT_EQ(must(rocks_->scan({"a", "z"}, 9)), (std::vector<kv::Entry>{{"before", "1"}}));
+  EXPECT_EQ(must(rocks_->scan({"a", "z"}, 9)), (std::vector<kv::Row>{{"before", "1"}}));
 
   std::jthread syncer([&] { must(queue_.sync()); });
   EXPECT_TRUE(eventually([&] { return token_->hurried.load(); }));
@@ -35,7 +35,7 @@ TEST_F(CommitQueueTest, AFailedTokenStopsAllThatFollows) {
   token_->gate.open();
   EXPECT_TRUE(fails_with(queue_.sync(), Errc::io, "the pack did not sync"));
   EXPECT_TRUE(fails_with(put(queue_, "more", "3"), Errc::io));
-  EXPECT_EQ(must(rocks_->scan({"a", "z"}, 9)), std::vector<kv::Entry>());
+  EXPECT_EQ(must(rocks_->scan({"a", "z"}, 9)), std::vector<kv::Row>());
 }
 
 TEST_F(CommitQueueTest, AFullQueueMakesWritersWait) {

@@ -25,8 +25,8 @@ class EngineTest : public RocksTest, public ::testing::WithParamInterface<std::s
 
 using Model = std::map<std::string, std::string>;
 
-std::vector<kv::Entry> scan(const Model& model, const kv::Range& range, size_t limit) {
-  std::vector<kv::Entry> entries;
+std::vector<kv::Row> scan(const Model& model, const kv::Range& range, size_t limit) {
+  std::vector<kv::Row> entries;
   for (const auto& [key, value] : model) {
     if (key >= range.begin && key < range.end && entries.size() < limit) {
       entries.push_back({key, value});

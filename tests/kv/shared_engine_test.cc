@@ -55,7 +55,7 @@ TEST(SharedEngineTest, AScanIsProtectedFromNewKeys) {
     return {};
   });
   std::set<std::string> counts;
-  for (const kv::Entry& entry : must(Peer(open())->scan(kv::Range::with_prefix("k"), 1000))) {
+  for (const kv::Row& entry : must(Peer(open())->scan(kv::Range::with_prefix("k"), 1000))) {
     counts.insert(entry.value);
   }
   EXPECT_EQ(counts.size(), 100U);
@@ -91,24 +91,26 @@ TEST(SharedEngineTest, ARollCallHearsWhatEachHolds) {
   const OpenDatabase open = empty_database();
   const Peer first(open(), 6s);
   const Peer second(open(), 6s);
-  auto enrolment = second->enrol([](kv::Holds& holds) { holds.add(kv::Table::pack, PackId{7}); });
-  const kv::Holds holds = must(first->call_roll({}));
+  auto registration =
+      second->enrol([](kv::PinSet& holds) { holds.add(kv::Table::pack, PackId{7}); });
+  const kv::PinSet holds = must(first->gather_pins({}));
   EXPECT_TRUE(holds.has(kv::Table::pack, PackId{7}));
   EXPECT_FALSE(holds.has(kv::Table::content, ContentId{7}));
-  enrolment.reset();
-  EXPECT_FALSE(must(first->call_roll({})).has(kv::Table::pack, PackId{7}));
+  registration.reset();
+  EXPECT_FALSE(must(first->gather_pins({})).has(kv::Table::pack, PackId{7}));
 }
 
 TEST(SharedEngineTest, APardonOutlastsASecondCondemnation) {
   const Peer peer(empty_database()());
   must(put(*peer.engine, "mark", ""));
-  const std::vector<kv::Entry> earlier = must(condemn(*peer.engine, {{"mark", ""}, {"gone", ""}}));
+  const std::vector<kv::Row> earlier =
+      must(mark_for_removal(*peer.engine, {{"mark", ""}, {"gone", ""}}));
   ASSERT_EQ(earlier.size(), 1U);
-  must(pardon(*peer.engine, "mark"));
-  const std::vector<kv::Entry> later = must(condemn(*peer.engine, {{"mark", ""}}));
+  must(unmark(*peer.engine, "mark"));
+  const std::vector<kv::Row> later = must(mark_for_removal(*peer.engine, {{"mark", ""}}));
   must(peer->transact([&](kv::Transaction& transaction) -> Status {
-    EXPECT_FALSE(TRY(is_still_condemned(transaction, earlier[0])));
-    EXPECT_TRUE(TRY(is_still_condemned(transaction, later[0])));
+    EXPECT_FALSE(TRY(is_still_marked(transaction, earlier[0])));
+    EXPECT_TRUE(TRY(is_still_marked(transaction, later[0])));
     return {};
   }));
 }
@@ -128,14 +130,14 @@ class LeaseTest : public ::testing::Test {
 TEST_F(LeaseTest, AnEvictedMountCommitsNothingUntilItHoldsNothing) {
   const Peer silent = join(cut_);
   const Peer other = join(sound_);
-  auto held = silent->enrol([](kv::Holds& holds) { holds.add(kv::Table::inode, InodeId{2}); });
+  auto held = silent->enrol([](kv::PinSet& holds) { holds.add(kv::Table::inode, InodeId{2}); });
   EXPECT_TRUE(silent->leads() && !other->leads());
   const uint64_t old_id = silent->own_id();
 
   const Status stale = silent->transact([&](kv::Transaction& transaction) -> Status {
     transaction.put("a", "stale");
     *cut_ = true;
-    EXPECT_FALSE(TRY(other->call_roll({})).has(kv::Table::inode, InodeId{2}));
+    EXPECT_FALSE(TRY(other->gather_pins({})).has(kv::Table::inode, InodeId{2}));
     *cut_ = false;
     return {};
   });
@@ -167,8 +169,8 @@ TEST_F(LeaseTest, AnOutageOfTheDatabaseEvictsNobody) {
   *cut_ = true;
   std::this_thread::sleep_for(2s);
   *cut_ = false;
-  must(first->call_roll({}));
-  must(second->call_roll({}));
+  must(first->gather_pins({}));
+  must(second->gather_pins({}));
   for (const uint64_t id : ids) EXPECT_TRUE(must(first->is_member(id)));
 }
 

@@ -65,9 +65,9 @@ class Machine::Database final : public kv::Engine {
     return found == machine_.records_.end() ? std::nullopt : std::optional(found->second);
   }
 
-  Result<std::vector<kv::Entry>> scan(const kv::Range& range, size_t limit) override {
+  Result<std::vector<kv::Row>> scan(const kv::Range& range, size_t limit) override {
     Lock lock(machine_.mutex_);
-    std::vector<kv::Entry> entries;
+    std::vector<kv::Row> entries;
     for (auto at = machine_.records_.lower_bound(range.begin);
          at != machine_.records_.end() && at->first < range.end && entries.size() < limit; ++at) {
       entries.push_back({at->first, at->second});

@@ -7,7 +7,6 @@ test(
     'model.cc',
     'mounted.cc',
     'workload.cc',
-    include_directories: include_directories('../../src'),
     dependencies: [support_dep, history_dep],
     override_options: off_the_data_path,
   ),

@@ -1,4 +1,5 @@
-// The log, its images and its fence, with images so frequent that all of it happens in a moment.
+// The log, its snapshots and its fence, with snapshots so frequent that all of it happens in a
+// moment.
 #include <random>
 
 #include "support/data.h"
@@ -16,7 +17,7 @@ class LogTest : public VolumeTest {
   LogTest() {
     settings_.bucket = {.url = "s3://bucket/prefix",
                         .linger = std::chrono::milliseconds(1),
-                        .segments_per_image = 4,
+                        .segments_per_snapshot = 4,
                         .open_bucket = [this] { return std::make_unique<MemoryBucket>(bucket_); }};
     move_to_new_machine(Start::create);
   }
@@ -96,7 +97,7 @@ TEST_F(LogTest, VersionOneCanReadOnlyTheSegmentThatFencesIt) {
     for (const std::string& name : names(folder)) EXPECT_EQ(flags_of(folder + name), 1) << name;
   }
   const uint64_t last = std::stoull(names("log/").back(), nullptr, 16);
-  settings_.bucket.segments_per_image = 1000;
+  settings_.bucket.segments_per_snapshot = 1000;
   move_to_new_machine(Start::take_over);
   must(upload(*volume_));
   EXPECT_EQ(flags_of(fmt::format("log/{:016x}", last + 1)), 0);
@@ -130,7 +131,7 @@ TEST_F(LogTest, AWriterIsFencedEvenAfterItsNextNameIsFreeAgain) {
 }
 
 TEST_F(LogTest, ASegmentOfAnotherHistoryIsRefused) {
-  settings_.bucket.segments_per_image = 1000;
+  settings_.bucket.segments_per_snapshot = 1000;
   reopen();
   take_steps(1);
   volume_.reset();

@@ -1,4 +1,4 @@
-#include "store/chunk_digest.h"
+#include "store/model/chunk_digest.h"
 
 #include <gtest/gtest.h>
 
@@ -9,7 +9,7 @@ namespace {
 
 using store::chunk_digest;
 
-// Worked out with Python's hashlib, as docs/format.md describes it.
+// Worked out with Python's hashlib, as docs/internals/format.md describes it.
 TEST(ChunkDigest, IsWhatTheFormatSays) {
   std::string plain;
   for (int i = 0; i < 200'000; ++i) plain += static_cast<char>(i % 251);

@@ -21,7 +21,7 @@ class CountingEngine final : public kv::Engine {
     count();
     return below_->get(key);
   }
-  Result<std::vector<kv::Entry>> scan(const kv::Range& range, size_t limit) override {
+  Result<std::vector<kv::Row>> scan(const kv::Range& range, size_t limit) override {
     count();
     return below_->scan(range, limit);
   }
@@ -153,9 +153,9 @@ TEST_F(KnownDamageTest, ADeltaIsDamagedWithItsBases) {
   must(tree().sync());
   for (const auto& [older, newer] : {std::pair("0", "1"), std::pair("1", "2")}) {
     Progress progress;
-    const store::Succession saves{{{must(store().content(content_of(older)))}},
-                                  {must(store().content(content_of(newer)))}};
-    ASSERT_GT(must(store().reduce(saves, store::Pace::at_once, progress)), 0U);
+    const store::DeltaJob saves{{{must(store().content(content_of(older)))}},
+                                {must(store().content(content_of(newer)))}};
+    ASSERT_GT(must(store().encode_deltas(saves, store::Pace::at_once, progress)), 0U);
   }
   // The plane of the lowest bytes is stored as it is.
   std::string low_bytes;

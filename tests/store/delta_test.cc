@@ -37,7 +37,7 @@ class DeltaTest : public VolumeTest {
 
   Result<uint64_t> try_reduce(size_t older, size_t newer, store::Pace pace = store::Pace::at_once) {
     must(tree().sync());
-    return store().reduce({{{content(older)}}, {content(newer)}}, pace, progress_);
+    return store().encode_deltas({{{content(older)}}, {content(newer)}}, pace, progress_);
   }
   uint64_t reduce(size_t older, size_t newer) { return must(try_reduce(older, newer)); }
 
@@ -103,8 +103,8 @@ TEST_F(DeltaTest, UnrelatedFilesAreLeftAloneAndTheRightCandidateWins) {
   saves_.push_back(safetensors_file({random_weights(50000, 99)}));
   save("2", saves_[2]);
   EXPECT_EQ(reduce(2, 1), 0);
-  const store::Succession saves{{{content(2)}, {content(0)}}, {content(1)}};
-  EXPECT_GT(must(store().reduce(saves, store::Pace::at_once, progress_)), 0);
+  const store::DeltaJob saves{{{content(2)}, {content(0)}}, {content(1)}};
+  EXPECT_GT(must(store().encode_deltas(saves, store::Pace::at_once, progress_)), 0);
   EXPECT_TRUE(is_delta(0));
   EXPECT_FALSE(is_delta(2));
 }
@@ -222,11 +222,11 @@ TEST_F(DeltaTest, ACrashBeforeTheNewFormsAreDurableLosesNothing) {
     if (call == FaultyDisk::Call::sync && path.starts_with(directory_ / "store/packs")) gate.pass();
     return Status();
   });
-  std::thread reducer([this] { reduce(0, 1); });
+  std::thread delta_encoder([this] { reduce(0, 1); });
   gate.wait_until_reached();
   crash();
   gate.open();
-  reducer.join();
+  delta_encoder.join();
   disk_.set_hook(nullptr);
   EXPECT_FALSE(is_delta(0));
   EXPECT_GT(reduce(0, 1), 0);

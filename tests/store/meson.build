@@ -13,7 +13,6 @@ test(
     'read_ahead_test.cc',
     'records_test.cc',
     'reduction_test.cc',
-    include_directories: include_directories('../../src'),
     dependencies: support_dep,
     override_options: off_the_data_path,
   ),

@@ -1,4 +1,4 @@
-#include "../../src/store/read_ahead.h"
+#include "store/read/read_ahead.h"
 
 #include <gtest/gtest.h>
 

@@ -1,7 +1,7 @@
-#include "store/records.h"
+#include "store/model/records.h"
 
 #include "ckptfs/blob/folder_storage.h"
-#include "store/pack_format.h"
+#include "store/pack/pack_format.h"
 #include "support/files.h"
 #include "support/test_volume.h"
 
@@ -28,7 +28,7 @@ using ScrubRecordTest = VolumeTest;
 
 TEST_F(ScrubRecordTest, APlaceThatIsNoChunksKeyIsDamage) {
   const auto load_with = [&](const std::string& last_key) {
-    return kv::rehearse(volume_->records(), [&](kv::Transaction& transaction) -> Status {
+    return kv::simulate(volume_->records(), [&](kv::Transaction& transaction) -> Status {
       store::save_scrub(transaction, {{}, last_key});
       const store::ScrubRecord loaded = TRY(store::load_scrub(transaction));
       EXPECT_EQ(loaded.last_key, last_key);

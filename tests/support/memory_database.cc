@@ -26,7 +26,7 @@ class MemorySession final : public kv::Session {
     return values;
   }
 
-  Result<std::vector<kv::Entry>> scan(const kv::Range& range, size_t limit) override {
+  Result<std::vector<kv::Row>> scan(const kv::Range& range, size_t limit) override {
     if (cut_) return lost();
     Lock lock(server_.mutex);
     return entries_in(range, limit);
@@ -63,9 +63,9 @@ class MemorySession final : public kv::Session {
     return found == server_.records.end() ? std::nullopt : std::optional(found->second);
   }
 
-  std::vector<kv::Entry> entries_in(const kv::Range& range, size_t limit) const
+  std::vector<kv::Row> entries_in(const kv::Range& range, size_t limit) const
       REQUIRES(server_.mutex) {
-    std::vector<kv::Entry> entries;
+    std::vector<kv::Row> entries;
     for (auto next = server_.records.lower_bound(range.begin);
          next != server_.records.end() && next->first < range.end && entries.size() < limit;
          ++next) {
@@ -116,7 +116,7 @@ OpenDatabase empty_database() {
   const auto database = kv::postgres_database(address);
   const auto session = must(database->connect());
   kv::Proposal clearing;
-  for (const kv::Entry& old : must(session->scan({"", "\xff"}, SIZE_MAX))) clearing.writes[old.key];
+  for (const kv::Row& old : must(session->scan({"", "\xff"}, SIZE_MAX))) clearing.writes[old.key];
   CHECK(must(session->commit(clearing)));
   return [address] { return kv::postgres_database(address); };
 }

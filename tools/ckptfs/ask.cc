@@ -1,16 +1,17 @@
 #include "ask.h"
 
 #include "bucket_options.h"
+#include "ckptfs/admin/closed_store.h"
 #include "ckptfs/base/hash.h"
 #include "ckptfs/base/units.h"
-#include "ckptfs/control/closed_store.h"
-#include "ckptfs/control/mounts.h"
+#include "ckptfs/fuse/client.h"
+#include "ckptfs/fuse/mounts.h"
 
 namespace ckptfs::cli {
 
 Result<Json> ask_mount(const std::string& path, Json request, std::string label) {
   ProgressBar bar(std::move(label));
-  return control::ask_mount(path, std::move(request), std::bind_front(&ProgressBar::show, &bar));
+  return fuse::ask_mount(path, std::move(request), std::bind_front(&ProgressBar::show, &bar));
 }
 
 Result<Json> ask_store(const std::string& path, const Arguments& arguments, const Json& request,
@@ -18,14 +19,14 @@ Result<Json> ask_store(const std::string& path, const Arguments& arguments, cons
   remote::Options bucket = TRY(bucket_options_of(arguments));
   if (is_url(path)) bucket.url = path;
   ProgressBar bar(std::move(label));
-  return control::ask_store(control::resolve_path(path), bucket, request,
-                            std::bind_front(&ProgressBar::show, &bar));
+  return admin::ask_store(fuse::resolve_path(path), bucket, request,
+                          std::bind_front(&ProgressBar::show, &bar));
 }
 
 Result<Json> ask_mount_or_store(const std::string& path, const Arguments& arguments, Json request,
                                 std::string label) {
-  if (is_url(path) || !control::mount_holding(control::resolve_path(path))) {
-    const std::optional<control::Mount> mount = control::mount_of(control::resolve_path(path));
+  if (is_url(path) || !fuse::mount_holding(fuse::resolve_path(path))) {
+    const std::optional<fuse::Mount> mount = fuse::mount_of(fuse::resolve_path(path));
     Result<Json> result = ask_store(path, arguments, request, std::move(label));
     if (!result.is(Errc::busy) || !mount) return result;
     return fail(Errc::busy, "{}; name that mount instead", result.error().message);

@@ -2,13 +2,13 @@
 
 #include <nlohmann/json.hpp>
 
-#include "ckptfs/control/commands.h"
+#include "ckptfs/admin/commands.h"
 #include "command.h"
 #include "output.h"
 
 namespace ckptfs::cli {
 
-using control::Json;
+using admin::Json;
 
 // These run a command, with a progress bar that bears `label`.
 Result<Json> ask_mount(const std::string& path, Json request, std::string label);

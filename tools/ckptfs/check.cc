@@ -1,7 +1,7 @@
 #include "ask.h"
 #include "bucket_options.h"
-#include "ckptfs/control/closed_store.h"
-#include "ckptfs/control/mounts.h"
+#include "ckptfs/admin/closed_store.h"
+#include "ckptfs/fuse/mounts.h"
 #include "mount_settings.h"
 
 namespace ckptfs::cli {
@@ -51,16 +51,16 @@ Status run(const Arguments& arguments) {
   const Json request = {{"command", "check"}, {"read_data", arguments.has("--read-data")}};
   Json repair;
   if (arguments.has("--repair")) {
-    const std::string store = control::resolve_path(arguments["PATH"]);
+    const std::string store = fuse::resolve_path(arguments["PATH"]);
     if (is_url(arguments["PATH"]))
       return fail(Errc::invalid,
                   "--repair needs a store's folder; for a bucket, see ckptfs recover");
-    if (const std::optional<control::Mount> mount = control::mount_holding(store)) {
+    if (const std::optional<fuse::Mount> mount = fuse::mount_holding(store)) {
       return fail(Errc::busy,
                   "--repair needs the store not mounted: run ckptfs umount {}, and then check {}",
                   mount->mountpoint, mount->store);
     }
-    repair = TRY(control::repair_store(store, arguments.has("--dry-run")));
+    repair = TRY(admin::repair_store(store, arguments.has("--dry-run")));
     if (arguments.has("--dry-run")) {
       print_result(arguments, {{"repair", repair}}, print_repair);
       return {};

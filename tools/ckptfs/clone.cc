@@ -1,12 +1,12 @@
 #include "ask.h"
-#include "ckptfs/control/client.h"
+#include "ckptfs/fuse/client.h"
 
 namespace ckptfs::cli {
 namespace {
 
 Status run(const Arguments& arguments) {
   Json request = {{"command", "clone"}};
-  TRY(control::add_target(request, arguments["SOURCE"], arguments["TARGET"]));
+  TRY(fuse::add_target(request, arguments["SOURCE"], arguments["TARGET"]));
   print_result(
       arguments, TRY(ask_mount(arguments["SOURCE"], request, "cloning")), [](const Json& made) {
         fmt::print("cloned {} ({})\n", counted(made["files"], "file"), size_text(made["bytes"]));

@@ -1,14 +1,14 @@
-#include "ckptfs/control/doctor.h"
+#include "ckptfs/service/doctor.h"
 
 #include "ask.h"
 #include "bucket_options.h"
-#include "ckptfs/control/mounts.h"
+#include "ckptfs/fuse/mounts.h"
 #include "mount_settings.h"
 
 namespace ckptfs::cli {
 namespace {
 
-using control::Finding;
+using service::Finding;
 
 void print(const Json& result) {
   std::vector<Row> rows;
@@ -22,10 +22,10 @@ void print(const Json& result) {
 
 Status run(const Arguments& arguments) {
   constexpr std::array kVerdicts = {"ok", "warning", "failure"};
-  const std::string path = arguments.has("PATH") ? control::resolve_path(arguments["PATH"]) : "";
+  const std::string path = arguments.has("PATH") ? fuse::resolve_path(arguments["PATH"]) : "";
   Json checks = Json::array();
   uint64_t failures = 0;
-  for (const Finding& finding : control::examine(path, TRY(bucket_options_of(arguments)))) {
+  for (const Finding& finding : service::examine(path, TRY(bucket_options_of(arguments)))) {
     failures += finding.verdict == Finding::Verdict::failure ? 1 : 0;
     checks.push_back({{"name", finding.check},
                       {"verdict", kVerdicts.at(static_cast<size_t>(finding.verdict))},

@@ -1,6 +1,6 @@
 #include "ask.h"
 #include "bucket_options.h"
-#include "ckptfs/control/mounts.h"
+#include "ckptfs/fuse/mounts.h"
 
 namespace ckptfs::cli {
 namespace {
@@ -16,7 +16,7 @@ void print(const Json& result) {
 Status run(const Arguments& arguments) {
   const Json request = {{"command", "export"},
                         {"path", bytes_field(arguments["PATH"])},
-                        {"target", bytes_field(control::resolve_path(arguments["TARGET"]))}};
+                        {"target", bytes_field(fuse::resolve_path(arguments["TARGET"]))}};
   const Json result = TRY(ask_store(arguments["STORE"], arguments, request, "exporting"));
   print_result(arguments, result, print);
   if (result["damaged"].empty()) return {};

@@ -1,6 +1,6 @@
 #include <filesystem>
 
-#include "ckptfs/control/mounts.h"
+#include "ckptfs/fuse/mounts.h"
 #include "listings.h"
 
 namespace ckptfs::cli {
@@ -28,7 +28,7 @@ Status run(const Arguments& arguments) {
   const bool undoes = arguments.has("--undo");
   if (undoes) request["undo"] = std::stoull(arguments["--undo"]);
   // A checkpoint is healed from its parent, and may be gone afterwards.
-  const std::filesystem::path resolved = control::resolve_path(arguments["DIR"]);
+  const std::filesystem::path resolved = fuse::resolve_path(arguments["DIR"]);
   const Json result = TRY(ask_mount(arguments["DIR"], request, "healing"));
   print_result(arguments, result, undoes ? print_changes : print);
   tell_if_dry_run(result);

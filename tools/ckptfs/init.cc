@@ -1,7 +1,7 @@
 #include "ask.h"
 #include "bucket_options.h"
-#include "ckptfs/control/closed_store.h"
-#include "ckptfs/control/mounts.h"
+#include "ckptfs/admin/closed_store.h"
+#include "ckptfs/fuse/mounts.h"
 #include "ckptfs/kv/postgres.h"
 
 namespace ckptfs::cli {
@@ -29,17 +29,16 @@ Status check_combination(const Arguments& arguments) {
 
 Status run(const Arguments& arguments) {
   TRY(check_combination(arguments));
-  const std::string path = control::resolve_path(arguments["STORE"]);
+  const std::string path = fuse::resolve_path(arguments["STORE"]);
   remote::Options bucket = TRY(bucket_options_of(arguments));
-  if (!bucket.url.empty() && !is_url(bucket.url)) bucket.url = control::resolve_path(bucket.url);
+  if (!bucket.url.empty() && !is_url(bucket.url)) bucket.url = fuse::resolve_path(bucket.url);
   const std::string database = arguments.has("--meta") ? arguments["--meta"] : "";
-  const std::string source =
-      arguments.has("--from") ? control::resolve_path(arguments["--from"]) : "";
+  const std::string source = arguments.has("--from") ? fuse::resolve_path(arguments["--from"]) : "";
   Json made;
   {
     ProgressBar bar("copying");
-    made = TRY(control::init_store(path, bucket, database, source,
-                                   std::bind_front(&ProgressBar::show, &bar)));
+    made = TRY(admin::init_store(path, bucket, database, source,
+                                 std::bind_front(&ProgressBar::show, &bar)));
   }
   const std::string shared =
       database.empty() ? "" : ", shared through " + made.value("database", "");

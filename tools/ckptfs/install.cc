@@ -103,7 +103,8 @@ void remove_files(const Listing& listing, const Listing& but, const files::path&
   }
   std::error_code not_empty;
   for (const char* own :
-       {"libexec/ckptfs", "share/doc/ckptfs/licenses", "share/doc/ckptfs/docs", "share/doc/ckptfs"})
+       {"libexec/ckptfs", "share/doc/ckptfs/licenses", "share/doc/ckptfs/docs/internals",
+        "share/doc/ckptfs/docs", "share/doc/ckptfs"})
     files::remove(prefix / own, not_empty);
 }
 

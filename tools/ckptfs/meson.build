@@ -1,7 +1,7 @@
 cpp.has_header('toml++/toml.h', required: true)
 
 commands_dep = declare_dependency(
-  dependencies: control_dep,
+  dependencies: service_dep,
   link_with: static_library(
     'ckptfs-commands',
     'ask.cc',
@@ -37,7 +37,7 @@ commands_dep = declare_dependency(
     'sync.cc',
     'umount.cc',
     'versions.cc',
-    dependencies: control_dep,
+    dependencies: service_dep,
     override_options: off_the_data_path,
   ),
 )

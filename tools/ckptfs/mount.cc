@@ -2,12 +2,12 @@
 
 #include "background.h"
 #include "ckptfs/base/log.h"
-#include "ckptfs/control/metrics.h"
-#include "ckptfs/control/mounts.h"
-#include "ckptfs/control/server.h"
-#include "ckptfs/control/supervisor.h"
 #include "ckptfs/fuse/device.h"
+#include "ckptfs/fuse/mounts.h"
+#include "ckptfs/fuse/server.h"
 #include "ckptfs/fuse/session.h"
+#include "ckptfs/service/metrics.h"
+#include "ckptfs/service/supervisor.h"
 #include "mount_settings.h"
 #include "output.h"
 
@@ -17,20 +17,20 @@ namespace {
 constexpr std::chrono::days kDefaultScrubInterval{7};
 
 Status check_mountpoint(const fuse::MountOptions& mount) {
-  if (control::is_within(mount.source, mount.mountpoint) ||
-      control::is_within(mount.mountpoint, mount.source)) {
+  if (fuse::is_within(mount.source, mount.mountpoint) ||
+      fuse::is_within(mount.mountpoint, mount.source)) {
     return fail(Errc::invalid,
                 "the store {} and the mountpoint {} must not lie one inside the other",
                 mount.source, mount.mountpoint);
   }
-  const std::optional<control::Mount> old = control::mount_holding(mount.mountpoint);
+  const std::optional<fuse::Mount> old = fuse::mount_holding(mount.mountpoint);
   if (old && old->mountpoint == mount.mountpoint) {
-    if (!control::daemon_has_died(*old)) {
+    if (!fuse::daemon_has_died(*old)) {
       return fail(Errc::busy, "{} is in use: the store {} is mounted there", old->mountpoint,
                   old->store);
     }
     tell("clearing the mount that a dead daemon left on " + mount.mountpoint);
-    TRY(control::unmount(*old, /*lazy=*/true));
+    TRY(fuse::unmount(*old, /*lazy=*/true));
   }
   const auto names = system_disk().list(mount.mountpoint);
   if (names.is(Errc::not_found)) {
@@ -54,10 +54,10 @@ Status start_log(const Arguments& arguments, const fuse::MountOptions& mount,
   if (!arguments.has("--log"))
     return arguments.is_on("--foreground") ? Status() : log::to_file(folder.log_path());
   if (arguments["--log"] == "journal") return log::to_journal();
-  const std::string path = control::resolve_path(arguments["--log"]);
+  const std::string path = fuse::resolve_path(arguments["--log"]);
   // It is renamed when it is full.
   std::error_code absent;
-  if (control::is_within(path, mount.mountpoint) || std::filesystem::is_other(path, absent))
+  if (fuse::is_within(path, mount.mountpoint) || std::filesystem::is_other(path, absent))
     return fail(Errc::invalid, "the log must be a plain file outside the mount, unlike {}", path);
   return log::to_file(path);
 }
@@ -80,10 +80,10 @@ Result<std::unique_ptr<fs::Volume>> open_volume(const Arguments& arguments,
 // Returns when the mount is gone and the volume has drained.
 Status serve_volume(const Arguments& arguments, fuse::Session& session, fs::Volume& volume,
                     const std::string& mountpoint, const std::function<void()>& on_mounted) {
-  std::unique_ptr<control::MetricsServer> metrics;
+  std::unique_ptr<service::MetricsServer> metrics;
   if (arguments.has("--metrics"))
-    metrics = TRY(control::MetricsServer::start(volume, mountpoint, arguments["--metrics"]));
-  control::Supervisor supervisor(volume, mountpoint);
+    metrics = TRY(service::MetricsServer::start(volume, mountpoint, arguments["--metrics"]));
+  service::Supervisor supervisor(volume, mountpoint);
   const auto announce = [&] {
     log::info("mounted {} on {}, with a buffer of {}", volume.folder().path(), mountpoint,
               format_size(volume.store().activity().buffer_size));
@@ -102,7 +102,7 @@ Status serve_volume(const Arguments& arguments, fuse::Session& session, fs::Volu
                            (!arguments.has("--auto-heal") || arguments["--auto-heal"] == "on");
     checkpoints::Checkpoints checkpoints(
         volume, {.background = !read_only, .deltas = !arguments.is_on("--no-deltas")}, auto_heal);
-    control::Server server(volume, checkpoints, read_only);
+    fuse::Server server(volume, checkpoints, read_only);
     served = session.run(checkpoints.history().filesystem(), server, announce, begin_to_stop);
     begin_to_stop();
   }
@@ -125,12 +125,12 @@ Status serve(const Arguments& arguments, const fuse::MountOptions& mount,
 Status run(const Arguments& arguments) {
   const std::string& mountpoint = arguments["MOUNTPOINT"];
   const std::optional<int> given = fuse::given_connection(mountpoint);
-  const fuse::MountOptions mount{control::resolve_path(arguments["STORE"]),
-                                 given ? mountpoint : control::resolve_path(mountpoint),
+  const fuse::MountOptions mount{fuse::resolve_path(arguments["STORE"]),
+                                 given ? mountpoint : fuse::resolve_path(mountpoint),
                                  arguments.all("--options"), is_read_only(arguments)};
   const fs::Volume::Settings settings = TRY(settings_of(arguments));
-  const std::optional<control::Mount> live = control::mount_of(mount.source);
-  if (!live || control::daemon_has_died(*live)) {
+  const std::optional<fuse::Mount> live = fuse::mount_of(mount.source);
+  if (!live || fuse::daemon_has_died(*live)) {
     store::Folder::wait_while_closing(
         mount.source, [] { tell("waiting for the store's last mount to finish writing"); });
   }
@@ -139,7 +139,7 @@ Status run(const Arguments& arguments) {
 
   TRY(start_in_background(std::bind_front(serve, arguments, mount, settings), given.value_or(-1)));
   // This waits for the mount's first answer.
-  if (!control::daemon_has_died({mount.source, mount.mountpoint})) return {};
+  if (!fuse::daemon_has_died({mount.source, mount.mountpoint})) return {};
   return fail(Errc::io, "the daemon ended as soon as it had mounted; see its log");
 }
 

@@ -1,7 +1,7 @@
 #include "mount_helpers.h"
 
 #include "ask.h"
-#include "ckptfs/control/mounts.h"
+#include "ckptfs/fuse/mounts.h"
 
 namespace ckptfs::cli {
 namespace {
@@ -45,27 +45,27 @@ Result<std::vector<std::string>> translate_mount(const std::vector<std::string>&
 
 Status help_umount(const std::vector<std::string>& arguments) {
   const Call call = TRY(parse(arguments, 1, "umount MOUNTPOINT"));
-  const std::string path = control::resolve_path(call.paths[0]);
-  const control::Mount mount = control::mount_holding(path).value_or(control::Mount());
+  const std::string path = fuse::resolve_path(call.paths[0]);
+  const fuse::Mount mount = fuse::mount_holding(path).value_or(fuse::Mount());
   if (mount.mountpoint != path) return fail(Errc::invalid, "{} is not a ckptfs mount", path);
-  if (call.has_any_of("fl")) return control::unmount(mount, /*lazy=*/true);
-  if (control::daemon_has_died(mount)) return clear_dead_mount(mount);
+  if (call.has_any_of("fl")) return fuse::unmount(mount, /*lazy=*/true);
+  if (fuse::daemon_has_died(mount)) return clear_dead_mount(mount);
 
   // For when a bind mount or a container keeps the daemon going, and nothing else is waited for.
   Status synced;
   if (const Result<Json> reply = ask_mount(path, {{"command", "sync"}}, "syncing"); !reply)
     synced = Failure(reply.error());
-  TRY(control::unmount(mount, /*lazy=*/false));
+  TRY(fuse::unmount(mount, /*lazy=*/false));
   const auto waiting = [] { tell("waiting for the store to finish writing"); };
-  if (control::mount_of(mount.store)) return synced;
+  if (fuse::mount_of(mount.store)) return synced;
   if (store::Folder::wait_while_closing(mount.store, waiting))
     return store::Folder::wait_until_closed(mount.store, waiting);
   tell_that_it_is_held(mount.store);
   return synced;
 }
 
-Status clear_dead_mount(const control::Mount& mount) {
-  TRY(control::unmount(mount, /*lazy=*/true));
+Status clear_dead_mount(const fuse::Mount& mount) {
+  TRY(fuse::unmount(mount, /*lazy=*/true));
   return fail(Errc::io,
               "{} is unmounted, but its daemon had died: files that were closed and not yet "
               "durable may have been lost",

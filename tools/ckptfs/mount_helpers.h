@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "ckptfs/base/result.h"
-#include "ckptfs/control/mounts.h"
+#include "ckptfs/fuse/mounts.h"
 
 // What the program does under the names by which mount(8) and umount(8) call it.
 namespace ckptfs::cli {
@@ -17,7 +17,7 @@ Result<std::vector<std::string>> translate_mount(const std::vector<std::string>&
 Status help_umount(const std::vector<std::string>& arguments);
 
 // Unmounts what a dead daemon left, and fails even so, since its buffer died with it.
-Status clear_dead_mount(const control::Mount& mount);
+Status clear_dead_mount(const fuse::Mount& mount);
 
 // That the store stays open although this mount of it is gone.
 void tell_that_it_is_held(const std::string& store);

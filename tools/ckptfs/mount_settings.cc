@@ -6,8 +6,8 @@
 
 #include "bucket_options.h"
 #include "ckptfs/base/memory_limit.h"
-#include "ckptfs/control/metrics.h"
-#include "ckptfs/control/mounts.h"
+#include "ckptfs/fuse/mounts.h"
+#include "ckptfs/service/metrics.h"
 #include "config_file.h"
 #include "spelling.h"
 
@@ -42,7 +42,7 @@ Status validate_durability(const std::string& text) {
 }
 
 Status validate_metrics(const std::string& text) {
-  TRY(control::parse_listen_address(text));
+  TRY(service::parse_listen_address(text));
   return {};
 }
 
@@ -196,8 +196,8 @@ Result<Arguments> complete_path(const Arguments& given) {
   Arguments::Values values = TRY(read_mount_config(given["--config"]));
   if (!values.contains("STORE"))
     return fail(Errc::invalid, "{} needs a line store = \"PATH\"", given["--config"]);
-  const std::string store = control::resolve_path(values["STORE"].back());
-  const std::optional<control::Mount> mount = control::mount_of(store);
+  const std::string store = fuse::resolve_path(values["STORE"].back());
+  const std::optional<fuse::Mount> mount = fuse::mount_of(store);
   values["PATH"] = {mount ? mount->mountpoint : store};
   for (const auto& [name, value] : given.values()) values[name] = value;
   return Arguments(values);

@@ -1,7 +1,7 @@
 #include "ask.h"
 #include "bucket_options.h"
-#include "ckptfs/control/closed_store.h"
-#include "ckptfs/control/mounts.h"
+#include "ckptfs/admin/closed_store.h"
+#include "ckptfs/fuse/mounts.h"
 
 namespace ckptfs::cli {
 namespace {
@@ -16,9 +16,9 @@ void print(const Json& result) {
 }
 
 Status run(const Arguments& arguments) {
-  const std::string path = control::resolve_path(arguments["STORE"]);
+  const std::string path = fuse::resolve_path(arguments["STORE"]);
   const remote::Options bucket = TRY(bucket_options_of(arguments));
-  print_result(arguments, TRY(control::recover_store(path, bucket, arguments.has("--dry-run"))),
+  print_result(arguments, TRY(admin::recover_store(path, bucket, arguments.has("--dry-run"))),
                print);
   return {};
 }

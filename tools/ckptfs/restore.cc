@@ -1,4 +1,4 @@
-#include "ckptfs/control/client.h"
+#include "ckptfs/fuse/client.h"
 #include "listings.h"
 
 namespace ckptfs::cli {
@@ -10,7 +10,7 @@ Status run(const Arguments& arguments) {
                   {"dry_run", arguments.has("--dry-run")},
                   {"may_be_removed", true}};
   if (arguments.has("--only")) request["only"] = bytes_field(arguments["--only"]);
-  if (arguments.has("--to")) TRY(control::add_target(request, arguments["DIR"], arguments["--to"]));
+  if (arguments.has("--to")) TRY(fuse::add_target(request, arguments["DIR"], arguments["--to"]));
   const Json result = TRY(ask_mount(arguments["DIR"], request, "restoring"));
   print_result(arguments, result, print_changes);
   if (result["change_count"] > 0) tell_how_to_undo(arguments["DIR"], result);

@@ -110,7 +110,7 @@ Status watch(const Arguments& arguments) {
   for (Deadline then;; std::this_thread::sleep_for(std::chrono::seconds(1))) {
     const Json status = TRY(ask(arguments));
     if (before.is_null()) before = status;
-    const Deadline now = after({});
+    const Deadline now = ckptfs::now();
     const std::chrono::duration<double> elapsed = now - std::exchange(then, now);
     if (arguments.has("--json")) {
       fmt::print("{}\n", status.dump());

@@ -1,23 +1,23 @@
 #include "ask.h"
-#include "ckptfs/control/mounts.h"
+#include "ckptfs/fuse/mounts.h"
 #include "mount_helpers.h"
 
 namespace ckptfs::cli {
 namespace {
 
 Status run(const Arguments& arguments) {
-  const std::string path = control::resolve_path(arguments["MOUNTPOINT"]);
-  const std::optional<control::Mount> mount = control::mount_holding(path);
-  if (!mount) return control::not_in_a_mount(path);
+  const std::string path = fuse::resolve_path(arguments["MOUNTPOINT"]);
+  const std::optional<fuse::Mount> mount = fuse::mount_holding(path);
+  if (!mount) return fuse::not_in_a_mount(path);
   if (mount->mountpoint != path) {
     return fail(Errc::invalid, "{} is not a mountpoint; it lies in {}", path, mount->mountpoint);
   }
-  if (control::daemon_has_died(*mount)) return clear_dead_mount(*mount);
+  if (fuse::daemon_has_died(*mount)) return clear_dead_mount(*mount);
   // A failure shows in how the store is closed.
   const bool no_wait = arguments.has("--no-wait");
   const Result<Json> prepared =
       ask_mount(path, {{"command", "prepare unmount"}, {"no_wait", no_wait}}, "syncing");
-  if (const Status unmounted = control::unmount(*mount, /*lazy=*/false); !unmounted) {
+  if (const Status unmounted = fuse::unmount(*mount, /*lazy=*/false); !unmounted) {
     if (no_wait)
       (void)ask_mount(path, {{"command", "prepare unmount"}, {"called_off", true}}, "asking");
     return unmounted;

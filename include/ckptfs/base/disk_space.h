@@ -24,7 +24,7 @@ class DiskSpace {
   void refill_reserve();
   bool has_reserve() const;
 
-  // Holds about this much besides the reserve, if the disk has plenty more. Returns what it holds.
+  // PinSet about this much besides the reserve, if the disk has plenty more. Returns what it holds.
   uint64_t set_aside(uint64_t bytes);
 
   // Runs `operation`. While that finds the disk full, gives up what is set aside, then the reserve.

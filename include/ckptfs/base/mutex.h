@@ -18,7 +18,7 @@
 
 namespace ckptfs {
 
-// std::mutex, known to clang's thread-safety analysis. docs/architecture.md has the lock order.
+// std::mutex, known to clang's thread-safety analysis. docs/internals/locks.md has the lock order.
 class CKPTFS_THREAD_SAFETY(capability("mutex")) Mutex {
  public:
   void lock() ACQUIRE() { mutex_.lock(); }
@@ -42,9 +42,8 @@ class CKPTFS_THREAD_SAFETY(scoped_lockable) Lock {
 
 using Deadline = std::chrono::steady_clock::time_point;
 
-inline Deadline after(std::chrono::steady_clock::duration delay) {
-  return std::chrono::steady_clock::now() + delay;
-}
+inline Deadline now() { return std::chrono::steady_clock::now(); }
+inline Deadline after(std::chrono::steady_clock::duration delay) { return now() + delay; }
 
 // Waits may end early, so call them in a loop. With glibc 2.28, std::condition_variable times its
 // waits by the wall clock, which can jump, and overflows on a distant deadline.

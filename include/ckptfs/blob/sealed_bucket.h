@@ -23,8 +23,8 @@ class Keys {
   Digest master_;
 };
 
-// Seals each object with AES-256-GCM, in frames that can be read on their own; docs/format.md has
-// the bytes. Errc::corrupt for one that was changed, cut or renamed.
+// Seals each object with AES-256-GCM, in frames that can be read on their own;
+// docs/internals/format.md has the bytes. Errc::corrupt for one that was changed, cut or renamed.
 std::unique_ptr<Bucket> sealed(Bucket& below, const Keys& keys);
 
 }  // namespace ckptfs::blob

@@ -4,8 +4,9 @@
 #include "ckptfs/base/element.h"
 #include "ckptfs/base/result.h"
 
-// A chunk's plain bytes to its stored bytes and back. docs/codec.md describes the stored form.
-// Thread-safe: each calling thread keeps working memory of its own, a few times the largest chunk.
+// A chunk's plain bytes to its stored bytes and back. docs/internals/codec.md describes the stored
+// form. Thread-safe: each calling thread keeps working memory of its own, a few times the largest
+// chunk.
 namespace ckptfs::codec {
 
 // The room that encode() needs.

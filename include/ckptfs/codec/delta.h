@@ -5,8 +5,8 @@
 #include "ckptfs/base/bytes.h"
 #include "ckptfs/base/result.h"
 
-// A chunk as its difference from another, its base. docs/codec.md describes the stored form.
-// Thread-safe, as the rest of the codec is.
+// A chunk as its difference from another, its base. docs/internals/codec.md describes the stored
+// form. Thread-safe, as the rest of the codec is.
 namespace ckptfs::codec {
 
 // How a chunk lines up with its base. A wrong one only costs space.

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-// What one name means, by the general rules and every framework's. docs/checkpoints.md lists the
-// spellings. All of it is pure.
+// What one name means, by the general rules and every framework's. docs/internals/saves.md lists
+// the spellings. All of it is pure.
 namespace ckptfs::conventions {
 
 enum class Kind {

@@ -7,8 +7,8 @@
 #include "ckptfs/fs/types.h"
 #include "ckptfs/kv/engine.h"
 
-// The namespace's records in kv. docs/format.md gives their bytes. An open file's record is that of
-// its last commit.
+// The namespace's records in kv. docs/internals/format.md gives their bytes. An open file's record
+// is that of its last commit.
 namespace ckptfs::fs {
 
 // One process, from its first change on. Unlike its pid, it is never used again.

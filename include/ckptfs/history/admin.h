@@ -66,7 +66,7 @@ Status diff(const Request& request, const std::string& from, const std::string& 
 constexpr uint64_t kMaxEditedEntries = 500000;
 
 struct Restored {
-  uint64_t undo_version = 0;  // Holds what was there before. Zero if there is none.
+  uint64_t undo_version = 0;  // PinSet what was there before. Zero if there is none.
 };
 Result<Restored> restore(const Request& request, const std::string& reference,
                          const std::string& only, const std::optional<fs::Place>& to,

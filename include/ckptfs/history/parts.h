@@ -17,7 +17,7 @@ struct Parts {
         views(engine),
         pairing(engine, store, peers) {
     if (peers == nullptr) return;
-    enrolment = peers->enrol([this](kv::Holds& holds) {
+    registration = peers->enrol([this](kv::PinSet& holds) {
       if (readers > 0) holds.add(kv::Table::tree, TreeId());
     });
   }
@@ -34,7 +34,7 @@ struct Parts {
   std::atomic<int> readers = 0;
   Progress background;  // Cancelled on closing.
 
-  kv::Peers::Enrolment enrolment;
+  kv::Peers::Registration registration;
 };
 
 // While one exists no tree is freed, so a version that it has found stays whole even if dropped.

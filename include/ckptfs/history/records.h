@@ -4,7 +4,7 @@
 #include "ckptfs/history/policy.h"
 #include "ckptfs/kv/tables.h"
 
-// What history keeps for each directory. docs/format.md gives the bytes.
+// What history keeps for each directory. docs/internals/format.md gives the bytes.
 namespace ckptfs::history {
 
 // A directory's tree as of when its journal was last emptied. Versions are made from it.

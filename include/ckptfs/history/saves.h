@@ -4,7 +4,7 @@
 #include "ckptfs/history/ancestry.h"
 
 // The files that may have deltas between them, by series. These records hold no references, and
-// are dropped some time after their contents have gone. docs/format.md gives the bytes.
+// are dropped some time after their contents have gone. docs/internals/format.md gives the bytes.
 namespace ckptfs::history {
 
 struct Save {

@@ -30,7 +30,7 @@ class CommitQueue final : public Engine {
   ~CommitQueue() override;  // Drains first.
 
   Result<std::optional<std::string>> get(std::string_view key) override;
-  Result<std::vector<Entry>> scan(const Range& range, size_t limit) override;
+  Result<std::vector<Row>> scan(const Range& range, size_t limit) override;
   Status transact(const Body& body) override;
   Status sync() override;
 

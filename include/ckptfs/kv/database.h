@@ -30,7 +30,7 @@ class Session {
 
   // All as of one moment.
   virtual Result<Values> get(const std::vector<std::string>& keys) = 0;
-  virtual Result<std::vector<Entry>> scan(const Range& range, size_t limit) = 0;
+  virtual Result<std::vector<Row>> scan(const Range& range, size_t limit) = 0;
   virtual Result<Timestamp> now() = 0;
 
   // Durable if it returns true, and without effect if false.

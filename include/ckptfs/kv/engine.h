@@ -10,11 +10,11 @@
 
 namespace ckptfs::kv {
 
-struct Entry {
+struct Row {
   std::string key;
   std::string value;
 
-  bool operator==(const Entry&) const = default;
+  bool operator==(const Row&) const = default;
 };
 
 // Keys from `begin` up to but not including `end`, compared as bytes.
@@ -33,7 +33,7 @@ class Reader {
   virtual Result<std::optional<std::string>> get(std::string_view key) = 0;
 
   // In key order. Fewer than `limit` entries means that the range holds no more.
-  virtual Result<std::vector<Entry>> scan(const Range& range, size_t limit) = 0;
+  virtual Result<std::vector<Row>> scan(const Range& range, size_t limit) = 0;
 
   // These are about to be got, which may be cheaper all at once.
   virtual void expect(const std::vector<std::string>& /*keys*/) {}
@@ -74,12 +74,12 @@ class Engine : public Reader {
 };
 
 // Runs the body over what `reader` holds, and throws its writes away. Nothing waits for it.
-Status rehearse(Reader& reader, const Engine::Body& body);
+Status simulate(Reader& reader, const Engine::Body& body);
 
 // A record that is one varint. Zero if it is absent.
 Result<uint64_t> read_number(Reader& reader, const std::string& key);
 
 // Visits a range of any size, a bounded batch at a time.
-Status for_each(Reader& reader, Range range, const std::function<Status(const Entry&)>& visit);
+Status for_each(Reader& reader, Range range, const std::function<Status(const Row&)>& visit);
 
 }  // namespace ckptfs::kv

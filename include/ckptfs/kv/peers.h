@@ -10,7 +10,7 @@
 namespace ckptfs::kv {
 
 // What mounts hold in memory, and so must not be taken from them. It may seem to have more.
-class Holds {
+class PinSet {
  public:
   template <class Tag>
   void add(Table table, Id<Tag> id) {
@@ -42,8 +42,8 @@ class Holds {
 // The mounts that share an engine, as one of them sees it. Thread-safe.
 class Peers {
  public:
-  using Holder = std::function<void(Holds&)>;
-  using Enrolment = std::shared_ptr<const void>;
+  using Holder = std::function<void(PinSet&)>;
+  using Registration = std::shared_ptr<const void>;
 
   virtual ~Peers() = default;
 
@@ -65,12 +65,13 @@ class Peers {
   virtual std::chrono::milliseconds poll_interval() const = 0;
   virtual std::chrono::milliseconds chore_interval() const = 0;
 
-  // The holder answers for its part of this mount, until the enrolment is gone. It must not wait.
-  virtual Enrolment enrol(Holder holder) = 0;
+  // The holder answers for its part of this mount, until the registration is gone. It must not
+  // wait.
+  virtual Registration enrol(Holder holder) = 0;
 
   // What each mount held at some moment after this was called. Waits for every one to answer or be
   // evicted.
-  virtual Result<Holds> call_roll(const Progress& progress) = 0;
+  virtual Result<PinSet> gather_pins(const Progress& progress) = 0;
 };
 
 // A record that nothing refers to has a mark, a key with an empty value. Where mounts share it:
@@ -79,8 +80,8 @@ class Peers {
 //  - a user holds the record, pardons the mark, and only then reads the record.
 
 // Gives the marks their values. Those that have gone meanwhile are left out.
-Result<std::vector<Entry>> condemn(Engine& engine, std::vector<Entry> marks);
-Result<bool> is_still_condemned(Transaction& transaction, const Entry& mark);
-Status pardon(Engine& engine, const std::string& mark);
+Result<std::vector<Row>> mark_for_removal(Engine& engine, std::vector<Row> marks);
+Result<bool> is_still_marked(Transaction& transaction, const Row& mark);
+Status unmark(Engine& engine, const std::string& mark);
 
 }  // namespace ckptfs::kv

@@ -5,7 +5,7 @@
 
 namespace ckptfs::kv {
 
-// The first byte of every key. docs/format.md describes each table.
+// The first byte of every key. docs/internals/format.md describes each table.
 enum class Table : uint8_t {
   store = '!',
   counter = '#',
@@ -14,7 +14,7 @@ enum class Table : uint8_t {
 
   chunk = 'C',
   unused_chunk = 'D',
-  mere_base = 'E',
+  base_only_chunk = 'E',
   content = 'F',
   content_references = 'G',
   unused_content = 'H',
@@ -50,7 +50,7 @@ enum class Table : uint8_t {
   watched_writer = 'z',
 
   // These sort last, so that a commit locks them last.
-  holds = '|',
+  pins = '|',
   lease = '}',
   member = '~',
 };

@@ -10,7 +10,7 @@ class WriteFilter : public Transaction {
   explicit WriteFilter(Transaction& below) : below_(below) {}
 
   Result<std::optional<std::string>> get(std::string_view key) final { return below_.get(key); }
-  Result<std::vector<Entry>> scan(const Range& range, size_t limit) final {
+  Result<std::vector<Row>> scan(const Range& range, size_t limit) final {
     return below_.scan(range, limit);
   }
   void expect(const std::vector<std::string>& keys) final { below_.expect(keys); }

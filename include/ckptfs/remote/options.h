@@ -27,7 +27,7 @@ struct Options {
   bool uploads = true;      // Without it, changes wait for a later opening.
 
   std::chrono::milliseconds linger{1000};  // Between segments of the log, unless someone waits.
-  uint64_t segments_per_image = 256;
+  uint64_t segments_per_snapshot = 256;
   std::function<std::unique_ptr<blob::Bucket>()> open_bucket;  // Takes the place of S3.
 };
 

@@ -14,7 +14,7 @@ struct SavedFile {
   uint64_t shard = 0;
 };
 
-struct Succession {
+struct DeltaJob {
   std::vector<SavedFile> candidates;  // For the save before `newer`.
   SavedFile newer;
   ContentPtr newest;  // If there is a still later one. Its chunks stay whole.

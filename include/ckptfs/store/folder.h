@@ -53,8 +53,8 @@ class Folder {
   std::string database_path() const { return path_ + "/metadata"; }
   std::string backups_path() const { return path_ + "/backups"; }
   std::string packs_path() const { return path_ + "/packs"; }
-  std::string link_path() const { return link_path_of(path_); }
-  static std::string link_path_of(const std::string& path) { return path + "/bucket.json"; }
+  std::string config_path() const { return config_path_of(path_); }
+  static std::string config_path_of(const std::string& path) { return path + "/bucket.json"; }
   std::string log_path() const { return path_ + "/log"; }
 
  private:

@@ -89,7 +89,7 @@ class Store {
   // deltas, wherever those pay. Returns the bytes saved; the space follows at a collection. What is
   // left undone by Errc::cancelled or Errc::no_space is done by calling it again. It gives up on a
   // content that has no durable reference.
-  Result<uint64_t> reduce(Succession saves, Pace pace, Progress& progress);
+  Result<uint64_t> encode_deltas(DeltaJob saves, Pace pace, Progress& progress);
 
   // What is available is what write() would still accept.
   Result<Capacity> capacity();

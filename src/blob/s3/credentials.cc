@@ -72,7 +72,7 @@ Result<Credentials> CredentialSource::get() {
     if (current_ && !current_->expiry) return *current_;
     if (current_) {
       seconds_left = seconds_between(wall_time(), *current_->expiry);
-      if (*seconds_left > kRenewalSeconds || (*seconds_left > 0 && after({}) < next_renewal_))
+      if (*seconds_left > kRenewalSeconds || (*seconds_left > 0 && now() < next_renewal_))
         return *current_;
       next_renewal_ =
           after(std::chrono::seconds(static_cast<int64_t>(std::max(*seconds_left, 0.0) / 4)));
@@ -94,7 +94,7 @@ bool CredentialSource::replace(const Credentials& refused) {
 
 Status CredentialSource::refresh() {
   Lock one_at_a_time(looking_);
-  if (after({}) < next_look_) return last_look_;
+  if (now() < next_look_) return last_look_;
   Result<Credentials> found = look_up();
   if (found && !fits_a_header(found->key_id + found->secret + found->token)) {
     found =

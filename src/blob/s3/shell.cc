@@ -27,8 +27,7 @@ Result<std::string> output_of(const std::string& command, std::chrono::seconds t
   int status = 0;
   bool ended = false;
   pollfd waiting{from_child.get(), POLLIN};
-  for (const Deadline deadline = after(timeout);
-       after({}) < deadline && output.size() <= max_size;) {
+  for (const Deadline deadline = after(timeout); now() < deadline && output.size() <= max_size;) {
     ended = ended || ::waitpid(child, &status, WNOHANG) != 0;
     if (::poll(&waiting, 1, ended ? 0 : 10) > 0) {
       std::array<char, 4096> part{};

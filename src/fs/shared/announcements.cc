@@ -115,7 +115,7 @@ Result<Announced> announce(kv::Transaction& transaction, kv::Peers& peers, Inode
 }
 
 Status clear_dead_announcements(kv::Engine& engine, kv::Peers& peers) {
-  return for_each(engine, all_of(kv::Table::writers), [&](const kv::Entry& entry) {
+  return for_each(engine, all_of(kv::Table::writers), [&](const kv::Row& entry) {
     const InodeId id{kv::fields_of(entry.key).fixed64()};
     return engine.transact([&](kv::Transaction& transaction) -> Status {
       const auto inode =
@@ -138,7 +138,7 @@ Result<Writing> writing_elsewhere(kv::Reader& reader, kv::Peers& peers, InodeId 
 Result<std::vector<FileInProgress>> unfinished_elsewhere(kv::Reader& reader, kv::Peers& peers) {
   std::vector<FileInProgress> found;
   const Timestamp now = wall_time();
-  TRY(for_each(reader, all_of(kv::Table::writers), [&](const kv::Entry& entry) -> Status {
+  TRY(for_each(reader, all_of(kv::Table::writers), [&](const kv::Row& entry) -> Status {
     for (const Announcement& one : TRY(decode_announcements(entry.value)).all) {
       if (one.is_log || one.member == peers.own_id()) continue;
       const bool recent = seconds_between(one.since, now) < kLongestBusySeconds;

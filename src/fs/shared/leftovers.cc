@@ -2,27 +2,27 @@
 
 #include <cmath>
 
-#include "../names.h"
 #include "announcements.h"
+#include "fs/tree/names.h"
 #include "lock_records.h"
 
 namespace ckptfs::fs {
 namespace {
 
-constexpr size_t kOrphansPerRollCall = 1 << 16;
+constexpr size_t kOrphansPerGathering = 1 << 16;
 constexpr size_t kOrphansPerTransaction = 256;
 
-InodeId id_in(const kv::Entry& record) { return {kv::fields_of(record.key).fixed64()}; }
+InodeId id_in(const kv::Row& record) { return {kv::fields_of(record.key).fixed64()}; }
 
-Status reap_some(kv::Transaction& transaction, std::span<const kv::Entry> marks, double seconds) {
+Status reap_some(kv::Transaction& transaction, std::span<const kv::Row> marks, double seconds) {
   std::vector<std::string> keys;
-  for (const kv::Entry& mark : marks) {
+  for (const kv::Row& mark : marks) {
     keys.push_back(mark.key);
     keys.push_back(key_of(kv::Table::inode, id_in(mark)));
   }
   transaction.expect(keys);
-  for (const kv::Entry& mark : marks) {
-    if (!TRY(is_still_condemned(transaction, mark))) continue;
+  for (const kv::Row& mark : marks) {
+    if (!TRY(is_still_marked(transaction, mark))) continue;
     const Timestamp changed = TRY(load_inode(transaction, id_in(mark))).changed;
     if (std::abs(seconds_between(changed, wall_time())) >= seconds)
       TRY(reap(transaction, id_in(mark)));
@@ -35,14 +35,14 @@ Status reap_some(kv::Transaction& transaction, std::span<const kv::Entry> marks,
 Status reap_orphans(kv::Engine& engine, kv::Peers& peers, double seconds,
                     const Progress& progress) {
   for (kv::Range range = all_of(kv::Table::orphan);;) {
-    std::vector<kv::Entry> marks = TRY(engine.scan(range, kOrphansPerRollCall));
+    std::vector<kv::Row> marks = TRY(engine.scan(range, kOrphansPerGathering));
     if (marks.empty()) return {};
     range.start_after(marks.back().key);
-    marks = TRY(condemn(engine, std::move(marks)));
-    const kv::Holds holds = TRY(peers.call_roll(progress));
+    marks = TRY(mark_for_removal(engine, std::move(marks)));
+    const kv::PinSet holds = TRY(peers.gather_pins(progress));
     std::erase_if(marks,
                   [&](const auto& mark) { return holds.has(kv::Table::inode, id_in(mark)); });
-    for (std::span<const kv::Entry> left = marks; !left.empty();) {
+    for (std::span<const kv::Row> left = marks; !left.empty();) {
       TRY(progress.keep_going());
       const auto batch = left.first(std::min(left.size(), kOrphansPerTransaction));
       TRY(engine.transact([&](kv::Transaction& t) { return reap_some(t, batch, seconds); }));
@@ -53,7 +53,7 @@ Status reap_orphans(kv::Engine& engine, kv::Peers& peers, double seconds,
 
 Status clear_up_after_the_dead(kv::Engine& engine, kv::Peers& peers) {
   TRY(clear_dead_announcements(engine, peers));
-  return for_each(engine, all_of(kv::Table::locks), [&](const kv::Entry& record) {
+  return for_each(engine, all_of(kv::Table::locks), [&](const kv::Row& record) {
     return engine.transact([&](kv::Transaction& transaction) {
       return change_locks(transaction, peers, id_in(record), [](HeldLocks&) { return Status(); });
     });

@@ -1,6 +1,6 @@
 // How an open file keeps in step with other mounts.
-#include "../open_file.h"
 #include "announcements.h"
+#include "fs/file/open_file.h"
 
 namespace ckptfs::fs {
 

@@ -9,7 +9,7 @@ using namespace std::chrono_literals;
 Result<std::optional<FileLock>> SharedLocks::test(InodeId id, const FileLock& wanted) {
   const HeldLock own{services_.peers->own_id(), wanted};
   std::optional<FileLock> found;
-  TRY(kv::rehearse(services_.engine, [&](kv::Transaction& transaction) {
+  TRY(kv::simulate(services_.engine, [&](kv::Transaction& transaction) {
     return change_locks(transaction, *services_.peers, id, [&](HeldLocks& locks) -> Status {
       const auto held = std::ranges::find_if(locks, [&](auto& it) { return it.blocks(own); });
       if (held == locks.end()) return {};
@@ -58,7 +58,7 @@ Status SharedLocks::wait_and_set(InodeId id, const FileLock& wanted,
   Result<Outcome> outcome = try_set(id, wanted);
   const auto goes_on = [&] {
     if (!outcome || *outcome == Outcome::set) return false;
-    return waits() || (*outcome == Outcome::blocked_by_closing && after({}) < released_by);
+    return waits() || (*outcome == Outcome::blocked_by_closing && now() < released_by);
   };
   if (goes_on()) {
     if (++waiters_ > kMaxWaiters) outcome = fail(Errc::no_space, "too many wait for locks");

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "../open_files.h"
+#include "fs/file/open_files.h"
 #include "lock_records.h"
 
 namespace ckptfs::fs {

@@ -52,13 +52,13 @@ class PostgresSession final : public Session {
     return values;
   }
 
-  Result<std::vector<Entry>> scan(const Range& range, size_t limit) override {
+  Result<std::vector<Row>> scan(const Range& range, size_t limit) override {
     const Rows rows = TRY(wire_.run(
         "SELECT key, value FROM ckptfs_records WHERE key >= $1 AND key < $2 AND value IS NOT NULL "
         "ORDER BY key LIMIT $3",
         {bytes_parameter(range.begin), bytes_parameter(range.end),
          number_parameter(std::min<uint64_t>(limit, INT64_MAX))}));
-    std::vector<Entry> entries;
+    std::vector<Row> entries;
     entries.reserve(rows.size());
     for (int row = 0; row < rows.size(); ++row) {
       entries.push_back({rows.bytes(row, 0), rows.bytes(row, 1)});

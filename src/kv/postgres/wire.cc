@@ -140,11 +140,11 @@ Result<Rows> Wire::finish(bool sent) {
 
 Status Wire::wait_for_result() {
   PGconn* const connection = connection_.get();
-  for (const Deadline start = after({});;) {
+  for (const Deadline start = now();;) {
     const int unsent = PQflush(connection);
     if (unsent < 0) return broken();
     if (unsent == 0 && PQisBusy(connection) == 0) return {};
-    if (after({}) > start + (*impatient_ ? kLongestImpatientSilence : kLongestSilence)) {
+    if (now() > start + (*impatient_ ? kLongestImpatientSilence : kLongestSilence)) {
       return fail(Errc::unavailable, "{} does not answer", name_);
     }
     pollfd socket{PQsocket(connection), static_cast<short>(unsent ? POLLIN | POLLOUT : POLLIN)};

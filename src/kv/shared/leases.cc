@@ -17,10 +17,10 @@ std::string version_key(uint64_t member) { return Transactor::member_key(member)
 }  // namespace
 
 bool is_of_membership(std::string_view key) {
-  return key >= all_of(Table::holds).begin || key == counter_key(kRollCalls);
+  return key >= all_of(Table::pins).begin || key == counter_key(kPinRequests);
 }
 
-Result<Lease> decode_lease(const Entry& record) {
+Result<Lease> decode_lease(const Row& record) {
   WireReader in(record.value);
   const uint64_t flags = in.varint();
   Lease lease{fields_of(record.key).fixed64(),
@@ -35,7 +35,7 @@ Result<Lease> decode_lease(const Entry& record) {
 
 Result<std::vector<Lease>> load_leases(Reader& reader) {
   std::vector<Lease> leases;
-  TRY(for_each(reader, all_of(Table::lease), [&](const Entry& record) -> Status {
+  TRY(for_each(reader, all_of(Table::lease), [&](const Row& record) -> Status {
     leases.push_back(TRY(decode_lease(record)));
     return {};
   }));
@@ -78,22 +78,22 @@ Status evict(Transaction& transaction, const Lease& seen) {
   const std::optional<std::string> value = TRY(transaction.get(key));
   if (!value || TRY(decode_lease({key, *value})).renewed != seen.renewed) return {};
   transaction.remove(key);
-  transaction.remove(key_for(Table::holds, seen.id));
+  transaction.remove(key_for(Table::pins, seen.id));
   return for_each(transaction, Range::with_prefix(Transactor::member_key(seen.id)),
-                  [&](const Entry& record) -> Status {
+                  [&](const Row& record) -> Status {
                     transaction.remove(record.key);
                     return {};
                   });
 }
 
-void save_holds(Transaction& transaction, uint64_t member, const Holds& holds) {
+void save_pins(Transaction& transaction, uint64_t member, const PinSet& holds) {
   WireWriter out;
   for (const uint64_t token : holds.tokens) out.fixed64(token);
-  transaction.put(key_for(Table::holds, member), out.take());
+  transaction.put(key_for(Table::pins, member), out.take());
 }
 
-Status add_saved_holds(Reader& reader, uint64_t member, Holds& holds) {
-  const std::string saved = TRY(reader.get(key_for(Table::holds, member))).value_or("");
+Status add_saved_pins(Reader& reader, uint64_t member, PinSet& holds) {
+  const std::string saved = TRY(reader.get(key_for(Table::pins, member))).value_or("");
   if (saved.size() % sizeof(uint64_t) != 0)
     return fail(Errc::corrupt, "a mount's holds are damaged");
   for (WireReader in(saved); !in.finished();) holds.tokens.insert(in.fixed64());

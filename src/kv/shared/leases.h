@@ -4,7 +4,7 @@
 
 namespace ckptfs::kv {
 
-// The records by which mounts know of each other. docs/format.md gives their bytes.
+// The records by which mounts know of each other. docs/internals/format.md gives their bytes.
 
 struct Lease {
   uint64_t id = 0;
@@ -19,7 +19,7 @@ struct Lease {
   }
 };
 
-Result<Lease> decode_lease(const Entry& record);
+Result<Lease> decode_lease(const Row& record);
 Result<std::vector<Lease>> load_leases(Reader& reader);  // The oldest first.
 void save_lease(Transaction& transaction, const Lease& lease);
 
@@ -32,9 +32,9 @@ uint64_t leader_of(const std::vector<Lease>& leases);
 // Removes all records of the member, unless its lease has been renewed since it was seen.
 Status evict(Transaction& transaction, const Lease& seen);
 
-void save_holds(Transaction& transaction, uint64_t member, const Holds& holds);
-Status add_saved_holds(Reader& reader, uint64_t member, Holds& holds);
+void save_pins(Transaction& transaction, uint64_t member, const PinSet& holds);
+Status add_saved_pins(Reader& reader, uint64_t member, PinSet& holds);
 
-constexpr std::string_view kRollCalls = "roll";  // A counter.
+constexpr std::string_view kPinRequests = "roll";  // A counter.
 
 }  // namespace ckptfs::kv

@@ -3,10 +3,10 @@
 
 namespace ckptfs::kv {
 
-Result<std::vector<Entry>> condemn(Engine& engine, std::vector<Entry> marks) {
+Result<std::vector<Row>> mark_for_removal(Engine& engine, std::vector<Row> marks) {
   constexpr size_t kBatch = 4096;
   const std::string sentence = random_id().substr(0, 16);  // Tells this time from any later one.
-  std::vector<Entry> condemned;
+  std::vector<Row> condemned;
   std::vector<std::string> keys;
   for (size_t i = 0; i < marks.size(); ++i) {
     if (marks[i].value.empty()) {
@@ -31,11 +31,11 @@ Result<std::vector<Entry>> condemn(Engine& engine, std::vector<Entry> marks) {
   return condemned;
 }
 
-Result<bool> is_still_condemned(Transaction& transaction, const Entry& mark) {
+Result<bool> is_still_marked(Transaction& transaction, const Row& mark) {
   return TRY(transaction.get(mark.key)) == mark.value;
 }
 
-Status pardon(Engine& engine, const std::string& mark) {
+Status unmark(Engine& engine, const std::string& mark) {
   return engine.transact([&](Transaction& transaction) -> Status {
     if (!TRY(transaction.get(mark)).value_or("").empty()) transaction.put(mark, "");
     return {};

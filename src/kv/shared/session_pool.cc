@@ -10,7 +10,8 @@ Result<SessionPool::Loan> SessionPool::borrow() {
   {
     Lock lock(mutex_);
     while (lent_ == kMaxSessions) returned_.wait(mutex_);
-    if (impatient_ && trouble_ && idle_.empty()) return fail(Errc::unavailable, "{}", *trouble_);
+    if (impatient_ && last_error_ && idle_.empty())
+      return fail(Errc::unavailable, "{}", *last_error_);
     ++lent_;
     if (!idle_.empty()) {
       Loan loan(idle_.back().release(), {this});
@@ -36,7 +37,7 @@ void SessionPool::give_back(Session* session, bool broken) {
 
 void SessionPool::note_answer() {
   Lock lock(mutex_);
-  if (std::exchange(trouble_, std::nullopt)) log::info("the database answers again");
+  if (std::exchange(last_error_, std::nullopt)) log::info("the database answers again");
 }
 
 bool SessionPool::pause(Waiting& waiting, const Error& cause) {
@@ -46,7 +47,7 @@ bool SessionPool::pause(Waiting& waiting, const Error& cause) {
   if (time.count() == 0) return true;
   const Deadline end = after(time);
   Lock lock(mutex_);
-  if (!std::exchange(trouble_, cause.message)) log::warning("waiting: {}", cause.message);
+  if (!std::exchange(last_error_, cause.message)) log::warning("waiting: {}", cause.message);
   if (end > waiting.since + patience_) return false;
   while (!impatient_ && stopped_.wait_until(mutex_, end)) {
   }

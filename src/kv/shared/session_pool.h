@@ -29,7 +29,7 @@ class SessionPool {
   template <class Call>
   std::invoke_result_t<Call, Session&> run(const Call& call) {
     using Outcome = std::invoke_result_t<Call, Session&>;
-    for (Waiting waiting{after({})};;) {
+    for (Waiting waiting{now()};;) {
       Result<Loan> session = borrow();
       Outcome outcome = session ? call(**session) : Outcome(Failure(session.error()));
       if (session) session->get_deleter().broken = !outcome;
@@ -61,7 +61,8 @@ class SessionPool {
   std::vector<std::unique_ptr<Session>> idle_ GUARDED_BY(mutex_);
   size_t lent_ GUARDED_BY(mutex_) = 0;
   bool impatient_ GUARDED_BY(mutex_) = false;
-  std::optional<std::string> trouble_ GUARDED_BY(mutex_);  // Why it is out of reach, while it is.
+  std::optional<std::string> last_error_
+      GUARDED_BY(mutex_);  // Why it is out of reach, while it is.
 };
 
 }  // namespace ckptfs::kv

@@ -20,7 +20,7 @@ using Fence = Transactor::Fence;
 
 // These only put work off, and nothing is lost if they are ignored.
 bool is_advisory(uint64_t token) {
-  return Holds::table_of(token) == Table::writers || Holds::table_of(token) == Table::tree;
+  return PinSet::table_of(token) == Table::writers || PinSet::table_of(token) == Table::tree;
 }
 
 class Joined final : public SharedEngine {
@@ -59,7 +59,7 @@ class Joined final : public SharedEngine {
   Result<std::optional<std::string>> get(std::string_view key) override {
     return std::move(TRY(transactor_.get({std::string(key)})).begin()->second);
   }
-  Result<std::vector<Entry>> scan(const Range& range, size_t limit) override {
+  Result<std::vector<Row>> scan(const Range& range, size_t limit) override {
     return transactor_.scan(range, limit);
   }
   Status transact(const Body& body) override {
@@ -82,7 +82,7 @@ class Joined final : public SharedEngine {
   }
   milliseconds chore_interval() const override { return membership_.lease; }
 
-  Enrolment enrol(Holder holder) override {
+  Registration enrol(Holder holder) override {
     Lock lock(mutex_);
     const auto place = holders_.insert(holders_.end(), std::move(holder));
     return {this, [place](Joined* self) {
@@ -91,10 +91,10 @@ class Joined final : public SharedEngine {
             }};
   }
 
-  Result<Holds> call_roll(const Progress& progress) override {
+  Result<PinSet> gather_pins(const Progress& progress) override {
     uint64_t roll = 0;
     TRY(transact([&](Transaction& transaction) -> Status {
-      roll = TRY(IdAllocator::skip(transaction, kRollCalls, 1));
+      roll = TRY(IdAllocator::skip(transaction, kPinRequests, 1));
       return {};
     }));
     alarm_.arm_in(0ms);
@@ -106,15 +106,15 @@ class Joined final : public SharedEngine {
       std::erase_if(leases, [](const Lease& lease) { return lease.has_left(); });
       if (std::ranges::any_of(leases, [&](const Lease& it) { return it.answered < roll; }))
         continue;
-      Holds holds;
-      for (const Lease& lease : leases) TRY(add_saved_holds(*this, lease.id, holds));
+      PinSet holds;
+      for (const Lease& lease : leases) TRY(add_saved_pins(*this, lease.id, holds));
       return holds;
     }
   }
 
   Result<std::vector<Member>> members() override {
     const std::vector<Lease> leases = TRY(load_leases(*this));
-    const Timestamp time = TRY(now());
+    const Timestamp time = TRY(database_time());
     const uint64_t leader = leader_of(leases);
     std::vector<Member> found;
     for (const Lease& it : leases) {
@@ -130,12 +130,12 @@ class Joined final : public SharedEngine {
   void stop_waiting() override { sessions_.stop_waiting(); }
 
  private:
-  Result<Timestamp> now() {
+  Result<Timestamp> database_time() {
     return sessions_.run([](Session& session) { return session.now(); });
   }
 
-  Holds own_holds() {
-    Holds holds;
+  PinSet own_pins() {
+    PinSet holds;
     Lock lock(mutex_);
     for (const Holder& holder : holders_) holder(holds);
     return holds;
@@ -143,11 +143,11 @@ class Joined final : public SharedEngine {
 
   // Under a new id, so that nothing from under an old one can commit.
   Status enter(bool may_lead) {
-    const Timestamp time = TRY(now());
+    const Timestamp time = TRY(database_time());
     Lease lease{WireReader(from_hex(random_id())).fixed64() | 1, membership_, time, time};
     lease.membership.may_lead = may_lead;
     TRY(transactor_.transact(lease.id, Fence::off, [&](Transaction& transaction) -> Status {
-      lease.answered = TRY(read_number(transaction, counter_key(kRollCalls)));
+      lease.answered = TRY(read_number(transaction, counter_key(kPinRequests)));
       transaction.put(Transactor::member_key(lease.id), "");
       save_lease(transaction, lease);
       save_format_version(transaction, lease);
@@ -155,31 +155,31 @@ class Joined final : public SharedEngine {
     }));
     lease_ = lease;
     id_ = lease.id;
-    last_renewal_ = steady_since_ = after({});
+    last_renewal_ = steady_since_ = now();
     return {};
   }
 
-  Status save(const Holds* holds) {
+  Status save(const PinSet* holds) {
     return transactor_.transact(lease_.id, Fence::on, [&](Transaction& transaction) -> Status {
       save_lease(transaction, lease_);
-      if (holds != nullptr) save_holds(transaction, lease_.id, *holds);
+      if (holds != nullptr) save_pins(transaction, lease_.id, *holds);
       return {};
     });
   }
 
   Status keep_up() {
     const std::string member = Transactor::member_key(lease_.id);
-    if (const Values seen = TRY(transactor_.get({member, counter_key(kRollCalls)}));
+    if (const Values seen = TRY(transactor_.get({member, counter_key(kPinRequests)}));
         !seen.at(member)) {
       if (!evicted_.exchange(true)) log::error("{}", Transactor::evicted().value().message);
       TRY(enter(/*may_lead=*/false));
     } else {
       const uint64_t roll = WireReader(seen.begin()->second.value_or("")).varint();
-      const bool due = after({}) - last_renewal_ >= membership_.lease / 3;
+      const bool due = now() - last_renewal_ >= membership_.lease / 3;
       if (due || roll > lease_.answered) TRY(renew(roll));
     }
     // All that it takes from now on, the others will hear of.
-    if (evicted_ && std::ranges::all_of(own_holds().tokens, is_advisory)) {
+    if (evicted_ && std::ranges::all_of(own_pins().tokens, is_advisory)) {
       log::info("this mount holds nothing from before, and takes part again");
       lease_.membership = membership_;
       evicted_ = false;
@@ -189,9 +189,9 @@ class Joined final : public SharedEngine {
 
   Status renew(uint64_t roll) {
     const Lease before = lease_;
-    std::optional<Holds> holds;
-    if (roll > lease_.answered) holds = own_holds();
-    lease_.renewed = TRY(now());
+    std::optional<PinSet> holds;
+    if (roll > lease_.answered) holds = own_pins();
+    lease_.renewed = TRY(database_time());
     lease_.answered = roll;
     if (membership_.health != nullptr && !membership_.health->check())
       lease_.membership.may_lead = false;
@@ -199,14 +199,14 @@ class Joined final : public SharedEngine {
       lease_ = before;
       return saved;
     }
-    if (after({}) - last_renewal_ > membership_.lease * 2 / 3) steady_since_ = after({});
-    last_renewal_ = after({});
+    if (now() - last_renewal_ > membership_.lease * 2 / 3) steady_since_ = now();
+    last_renewal_ = now();
     return look_around(lease_.renewed);
   }
 
   Status look_around(Timestamp time) {
     // After an outage of the database, the others get time to come back too.
-    const bool steady = after({}) - steady_since_ >= membership_.lease / 2;
+    const bool steady = now() - steady_since_ >= membership_.lease / 2;
     std::vector<Lease> leases = TRY(load_leases(*this));
     std::vector<uint64_t> present;
     for (const Lease& lease : leases) {

@@ -22,7 +22,7 @@ Result<Values> Transactor::get(const std::vector<std::string>& keys) {
   return sessions_.run([&](Session& session) { return session.get(keys); });
 }
 
-Result<std::vector<Entry>> Transactor::scan(const Range& range, size_t limit) {
+Result<std::vector<Row>> Transactor::scan(const Range& range, size_t limit) {
   ++reads;
   return sessions_.run([&](Session& session) { return session.scan(range, limit); });
 }
@@ -57,7 +57,7 @@ Status Transactor::attempt_with_locks(Job& job) {
 }
 
 // If the session breaks, the body goes on without its locks.
-Observations::Source Transactor::source_of(SessionPool::Loan& locked) {
+ReadSet::Source Transactor::source_of(SessionPool::Loan& locked) {
   const auto read = [this, &locked](const auto& call) {
     ++reads;
     if (locked) {
@@ -77,7 +77,7 @@ Observations::Source Transactor::source_of(SessionPool::Loan& locked) {
 
 // Leaves the job without an outcome after a conflict.
 Status Transactor::attempt(Job& job, SessionPool::Loan& locked) {
-  Observations seen(source_of(locked));
+  ReadSet seen(source_of(locked));
   seen.expect(job.keys);
   BufferedTransaction transaction(seen);
   const Status outcome = job.body(transaction);

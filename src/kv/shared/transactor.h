@@ -2,7 +2,7 @@
 
 #include <semaphore>
 
-#include "observations.h"
+#include "read_set.h"
 #include "session_pool.h"
 
 namespace ckptfs::kv {
@@ -21,7 +21,7 @@ class Transactor {
   static std::string member_key(uint64_t member);  // Its receipts have keys that begin so.
 
   Result<Values> get(const std::vector<std::string>& keys);
-  Result<std::vector<Entry>> scan(const Range& range, size_t limit);
+  Result<std::vector<Row>> scan(const Range& range, size_t limit);
 
   // With the fence on, it writes only while the member's key exists, and else fails with evicted().
   Status transact(uint64_t member, Fence fence, const Engine::Body& body);
@@ -49,7 +49,7 @@ class Transactor {
 
   Status attempt(Job& job, SessionPool::Loan& locked);
   Status attempt_with_locks(Job& job);
-  Observations::Source source_of(SessionPool::Loan& locked);
+  ReadSet::Source source_of(SessionPool::Loan& locked);
   Result<bool> commit(const Job& job, Proposal proposal, SessionPool::Loan& locked);
   Result<bool> find_outcome(Receipt& receipt, const std::string& committed);
   Receipt take_receipt(uint64_t member);

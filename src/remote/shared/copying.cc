@@ -3,10 +3,10 @@
 #include <deque>
 #include <future>
 
-#include "../log_format.h"
-#include "../outbox.h"
-#include "charter.h"
 #include "ckptfs/store/packs.h"
+#include "database_identity.h"
+#include "remote/replica/log_format.h"
+#include "remote/replica/outbox.h"
 #include "shared_packs.h"
 
 namespace ckptfs::remote {
@@ -16,18 +16,18 @@ constexpr size_t kRecordsAtOnce = 1024;
 constexpr size_t kPacksAtOnce = 4;
 
 bool belongs_to_the_tree(const std::string& key) {
-  return !kv::is_of_membership(key) && key != charter_key() && !is_local(key);
+  return !kv::is_of_membership(key) && key != database_identity_key() && !is_local(key);
 }
 
 Status write_each(kv::Reader& from, kv::Engine& to, uint64_t maker,
-                  const std::function<void(kv::Transaction&, const kv::Entry&)>& write) {
+                  const std::function<void(kv::Transaction&, const kv::Row&)>& write) {
   for (kv::Range range{"", "\xff"};;) {
-    const std::vector<kv::Entry> batch = TRY(from.scan(range, kRecordsAtOnce));
+    const std::vector<kv::Row> batch = TRY(from.scan(range, kRecordsAtOnce));
     if (batch.empty()) return {};
     range.start_after(batch.back().key);
     TRY(to.transact([&](kv::Transaction& transaction) -> Status {
       TRY(check_maker(transaction, maker));
-      for (const kv::Entry& record : batch) {
+      for (const kv::Row& record : batch) {
         if (belongs_to_the_tree(record.key)) write(transaction, record);
       }
       return {};

@@ -1,6 +1,6 @@
 #include "shared_packs.h"
 
-#include "../log_format.h"
+#include "remote/replica/log_format.h"
 
 namespace ckptfs::remote {
 namespace {
@@ -29,7 +29,7 @@ class DirectUpload final : public blob::Upload {
 Status upload_pack(Connection& connection, const std::string& name, Bytes pack) {
   blob::Bucket& bucket = connection.patient_bucket();
   // While a folder is not mounted, the pack would land on this machine's own disk.
-  const bool in_folder = !connection.link().folder.empty();
+  const bool in_folder = !connection.config().folder.empty();
   if (in_folder) TRY(connection.verify());
   Status made = bucket.create(kPackFolder + name, pack);
   if (in_folder) TRY(connection.verify());
@@ -37,7 +37,7 @@ Status upload_pack(Connection& connection, const std::string& name, Bytes pack) 
     return made.is(Errc::exists) ? Status() : made;
   }
   return fail(Errc::exists, "{} has another {} already; has the database gone back in time?",
-              connection.link().location(), name);
+              connection.config().location(), name);
 }
 
 Result<std::unique_ptr<blob::Upload>> SharedPacks::put(const std::string& name) {
@@ -55,9 +55,9 @@ Status SharedPacks::remove(const std::string& name) {
 
 // Each write asks, and a network filesystem would pass each question on.
 std::optional<Capacity> SharedPacks::capacity_elsewhere() {
-  const std::string& folder = connection_.link().folder;
+  const std::string& folder = connection_.config().folder;
   Lock lock(mutex_);
-  if (!folder.empty() && after({}) >= measure_again_) {
+  if (!folder.empty() && now() >= measure_again_) {
     capacity_ = disk_.capacity(folder).value_or(capacity_);
     measure_again_ = after(std::chrono::milliseconds(5));
   }

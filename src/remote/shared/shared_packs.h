@@ -1,6 +1,6 @@
 #pragma once
 
-#include "../pack_cache.h"
+#include "remote/cache/pack_cache.h"
 
 namespace ckptfs::remote {
 
@@ -14,7 +14,7 @@ class SharedPacks final : public blob::Storage, public blob::Cache {
       : disk_(local.disk), connection_(connection), cache_(local, connection, [] { return 0; }) {}
 
   Status open(uint64_t cache_size) { return cache_.open({}, cache_size); }
-  const Shelf& shelf() { return cache_.shelf(); }
+  const DiskCache& disk_cache() { return cache_.disk_cache(); }
 
   Result<std::unique_ptr<blob::Upload>> put(const std::string& name) override;
   Result<Bytes> get(const std::string& name, uint64_t offset, size_t length,
@@ -27,7 +27,7 @@ class SharedPacks final : public blob::Storage, public blob::Cache {
   blob::Cache* cache() override { return this; }
   std::optional<Capacity> capacity_elsewhere() override;
 
-  bool traffic_costs() const override { return connection_.link().folder.empty(); }
+  bool traffic_costs() const override { return connection_.config().folder.empty(); }
   bool holds(const std::string& name, uint64_t offset) override {
     return cache_.holds(name, offset);
   }

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "charter.h"
 #include "ckptfs/base/log.h"
 #include "ckptfs/base/random.h"
 #include "ckptfs/base/units.h"
 #include "ckptfs/kv/postgres.h"
 #include "copying.h"
+#include "database_identity.h"
 #include "shared_packs.h"
 
 namespace ckptfs::remote {
@@ -28,59 +28,60 @@ struct SharedStore::Parts {
                 address.name);
   }
 
-  // The charter of a finished store, or of one that is now for this mount to make.
-  Result<Charter> find_or_claim(bool may_make, bool as_copy) {
+  // The identity of a finished store, or of one that is now for this mount to make.
+  Result<DatabaseIdentity> find_or_claim(bool may_make, bool as_copy) {
     for (const Deadline limit = after(3 * engine->chore_interval());;) {
-      std::optional<Charter> charter;
+      std::optional<DatabaseIdentity> identity;
       TRY(engine->transact([&](kv::Transaction& transaction) -> Status {
-        charter = TRY(find_charter(transaction));
-        if (charter && (charter->maker == 0 || TRY(engine->is_member(charter->maker)))) return {};
+        identity = TRY(find_database_identity(transaction));
+        if (identity && (identity->maker == 0 || TRY(engine->is_member(identity->maker))))
+          return {};
         if (!may_make) return no_store();
-        if (charter && charter->is_copy && !as_copy) {
+        if (identity && identity->is_copy && !as_copy) {
           return fail(Errc::invalid, "a move to {} did not finish; run init with --from again",
                       address.name);
         }
-        charter = {charter ? charter->id : random_id(), engine->own_id(), as_copy};
-        save_charter(transaction, *charter);
+        identity = {identity ? identity->id : random_id(), engine->own_id(), as_copy};
+        save_database_identity(transaction, *identity);
         return {};
       }));
-      if (charter->maker == 0 || charter->maker == engine->own_id()) return *charter;
-      if (after({}) > limit) {
+      if (identity->maker == 0 || identity->maker == engine->own_id()) return *identity;
+      if (now() > limit) {
         return fail(Errc::busy, "another machine is still making the store in {}", address.name);
       }
       std::this_thread::sleep_for(engine->poll_interval() / 4);
     }
   }
 
-  Status connect(Disk& disk, const Link& link, const Options& bucket) {
-    connection = TRY(Connection::prepare(disk, link, bucket));
+  Status connect(Disk& disk, const BucketConfig& config, const Options& bucket) {
+    connection = TRY(Connection::prepare(disk, config, bucket));
     return {};
   }
 
-  Status check_is_ours(const Charter& charter) const {
-    if (connection->link().label.id == charter.id) return {};
+  Status check_is_ours(const DatabaseIdentity& identity) const {
+    if (connection->config().identity.id == identity.id) return {};
     return fail(Errc::invalid, "{} and {} hold different stores", address.name,
-                connection->link().location());
+                connection->config().location());
   }
 
-  Status make(Charter charter, const Source* source) {
-    const Status found = connection->fetch_label();
+  Status make(DatabaseIdentity identity, const Source* source) {
+    const Status found = connection->fetch_identity();
     if (found.is(Errc::not_found))
-      TRY(connection->create_label({.id = charter.id, .shared = true}));
+      TRY(connection->create_identity({.id = identity.id, .shared = true}));
     if (!found.is(Errc::not_found)) TRY(found);
-    if (!check_is_ours(charter)) {
+    if (!check_is_ours(identity)) {
       return fail(Errc::exists, "{} holds a store already; choose an empty place",
-                  connection->link().location());
+                  connection->config().location());
     }
     TRY(connection->unlock());
-    const uint64_t maker = charter.maker;
+    const uint64_t maker = identity.maker;
     if (source != nullptr) TRY(copy_store(*source, *engine, maker, *connection));
-    const Link& link = connection->link();
-    charter = {charter.id, 0, false, link.location(), link.s3.endpoint, link.s3.region};
+    const BucketConfig& config = connection->config();
+    identity = {identity.id, 0, false, config.location(), config.s3.endpoint, config.s3.region};
     made_here = true;
     return engine->transact([&](kv::Transaction& transaction) -> Status {
       TRY(check_maker(transaction, maker));
-      save_charter(transaction, charter);
+      save_database_identity(transaction, identity);
       return {};
     });
   }
@@ -88,39 +89,41 @@ struct SharedStore::Parts {
   Status attach(Disk& disk, const store::Folder& folder, const Options& bucket,
                 const Sharing& sharing) {
     // First of all, so that a folder whose attaching fails is never mounted as a local store.
-    TRY(save_link(disk, folder.link_path(), {}));
+    TRY(save_config(disk, folder.config_path(), {}));
     TRY(disk.sync_directory(folder.path()));
     TRY(join_database(sharing.database, sharing, !bucket.url.empty()));
-    const Charter charter = TRY(find_or_claim(!bucket.url.empty(), sharing.source != nullptr));
-    if (charter.maker == 0 && sharing.source != nullptr) {
+    const DatabaseIdentity identity =
+        TRY(find_or_claim(!bucket.url.empty(), sharing.source != nullptr));
+    if (identity.maker == 0 && sharing.source != nullptr) {
       return fail(Errc::exists, "{} holds a store already; move to another database", address.name);
     }
-    version = charter.version;
-    Link link = TRY(Link::to(bucket.url.empty() ? charter.location : bucket.url));
-    link.s3.endpoint = charter.endpoint;
-    link.s3.region = charter.region;
-    link.database = address.without_secrets;
-    TRY(connect(disk, link, bucket));
-    if (charter.maker != 0) {
-      TRY(make(charter, sharing.source));
+    version = identity.version;
+    BucketConfig config =
+        TRY(BucketConfig::to(bucket.url.empty() ? identity.location : bucket.url));
+    config.s3.endpoint = identity.endpoint;
+    config.s3.region = identity.region;
+    config.database = address.without_secrets;
+    TRY(connect(disk, config, bucket));
+    if (identity.maker != 0) {
+      TRY(make(identity, sharing.source));
     } else {
-      TRY(connection->fetch_label());
-      TRY(check_is_ours(charter));
+      TRY(connection->fetch_identity());
+      TRY(check_is_ours(identity));
       TRY(connection->unlock());
     }
-    return save_link(disk, folder.link_path(), connection->link());
+    return save_config(disk, folder.config_path(), connection->config());
   }
 
   Status reopen(Disk& disk, const store::Folder& folder, const Options& bucket,
                 const Sharing& sharing) {
-    const Link link = TRY(load_link(disk, folder.link_path()));
-    TRY(connect(disk, link, bucket));
+    const BucketConfig config = TRY(load_config(disk, folder.config_path()));
+    TRY(connect(disk, config, bucket));
     TRY(connection->unlock());
-    TRY(join_database(link.database_settings(), sharing, false));
-    const std::optional<Charter> charter = TRY(find_charter(*engine));
-    if (!charter || charter->maker != 0) return no_store();
-    TRY(check_is_ours(*charter));
-    version = charter->version;
+    TRY(join_database(config.database_settings(), sharing, false));
+    const std::optional<DatabaseIdentity> identity = TRY(find_database_identity(*engine));
+    if (!identity || identity->maker != 0) return no_store();
+    TRY(check_is_ours(*identity));
+    version = identity->version;
     return connection->verify(/*patiently=*/true);
   }
 
@@ -129,12 +132,12 @@ struct SharedStore::Parts {
     std::vector<uint64_t> older;
     TRY(engine->transact([&](kv::Transaction& transaction) -> Status {
       older.clear();
-      std::optional<Charter> charter = TRY(find_charter(transaction));
-      if (!charter) return no_store();
-      if (charter->version == store::kFormatVersion) return {};
+      std::optional<DatabaseIdentity> identity = TRY(find_database_identity(transaction));
+      if (!identity) return no_store();
+      if (identity->version == store::kFormatVersion) return {};
       older = TRY(kv::members_older_than(transaction, store::kFormatVersion));
-      charter->version = store::kFormatVersion;
-      if (older.empty()) save_charter(transaction, *charter);
+      identity->version = store::kFormatVersion;
+      if (older.empty()) save_database_identity(transaction, *identity);
       return {};
     }));
     return older;
@@ -149,7 +152,7 @@ struct SharedStore::Parts {
       for (const kv::Member& member : TRY(engine->members())) {
         if (std::ranges::find(older, member.id) == older.end()) continue;
         const kv::Membership& it = member.membership;
-        if (member.seconds_left > 0 || after({}) > limit) {
+        if (member.seconds_left > 0 || now() > limit) {
           return fail(Errc::busy,
                       "writing needs an upgrade to format version {}, but process {} on {} has the "
                       "store {} with an older ckptfs; end that first, or if it has died, wait for "
@@ -205,7 +208,9 @@ kv::SharedEngine& SharedStore::engine() { return *parts_->engine; }
 blob::Storage& SharedStore::packs() { return *parts_->packs; }
 bool SharedStore::was_made_here() const { return parts_->made_here; }
 const std::string& SharedStore::database_name() const { return parts_->address.name; }
-State SharedStore::state() const { return state_of(*parts_->connection, parts_->packs->shelf()); }
+State SharedStore::state() const {
+  return state_of(*parts_->connection, parts_->packs->disk_cache());
+}
 
 void SharedStore::stop_waiting() {
   parts_->engine->stop_waiting();

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "ckptfs/admin/commands.h"
+
+// The commands that open a store themselves.
+namespace ckptfs::admin {
+
+// Opens a store that is not mounted, runs a command about all of it, and closes it. With a URL in
+// `bucket`, it is the store as that has it, in a temporary folder, and nobody is fenced.
+Result<Json> ask_store(const std::string& path, const remote::Options& bucket, const Json& request,
+                       const OnProgress& on_progress);
+
+// With a database, the store is shared. It then starts as a copy of the store in `source`, if any.
+Result<Json> init_store(const std::string& path, const remote::Options& bucket,
+                        const std::string& database, const std::string& source,
+                        const OnProgress& on_progress);
+
+Result<Json> recover_store(const std::string& path, const remote::Options& bucket, bool dry_run);
+
+// See fs::repair(). The store must not be mounted.
+Result<Json> repair_store(const std::string& path, bool dry_run);
+
+}  // namespace ckptfs::admin

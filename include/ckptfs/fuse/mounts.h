@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "ckptfs/base/result.h"
+
+// The system's table of mounts.
+namespace ckptfs::fuse {
+
+constexpr const char* kMountTable = "/proc/self/mounts";
+
+struct Mount {
+  std::string store;
+  std::string mountpoint;
+};
+
+// Absolute and free of links, as far as it exists. Works on a mount whose daemon has died.
+std::string resolve_path(const std::string& path);
+
+// Whether `path` is `directory` or below it. Both are resolved already.
+bool is_within(std::string_view path, std::string_view directory);
+
+// The ckptfs mount that holds this resolved path, unless another filesystem is mounted in between.
+std::optional<Mount> mount_holding(const std::string& path,
+                                   const std::string& table_path = kMountTable);
+
+// The first mount of the store in this resolved folder. It misses one on /dev/fd/N.
+std::optional<Mount> mount_of(const std::string& store);
+
+// Why `path` is of no use where something in a mount is wanted, and what to name instead.
+Failure not_in_a_mount(const std::string& path);
+
+bool daemon_has_died(const Mount& mount);
+
+// A lazy unmount succeeds even while the mount is in use.
+Status unmount(const Mount& mount, bool lazy);
+
+}  // namespace ckptfs::fuse

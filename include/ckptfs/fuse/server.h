@@ -1,0 +1,28 @@
+#pragma once
+
+#include "ckptfs/checkpoints/checkpoints.h"
+#include "ckptfs/fuse/control_port.h"
+
+namespace ckptfs::fuse {
+
+// Runs the commands that reach a mount, each on a thread of its own. Thread-safe.
+class Server final : public ControlPort {
+ public:
+  // More than this at once are refused as busy; a client tries again.
+  static constexpr int kMaxConversations = 64;
+  static constexpr int kKeptForTheOwner = 8;  // Of those, for root and the user who mounted it.
+
+  Server(fs::Volume& volume, checkpoints::Checkpoints& checkpoints, bool read_only = false)
+      : volume_(volume), checkpoints_(checkpoints), read_only_(read_only) {}
+
+  Result<std::unique_ptr<Conversation>> start(const fs::Caller& caller, InodeId directory,
+                                              std::string request) override;
+
+ private:
+  fs::Volume& volume_;
+  checkpoints::Checkpoints& checkpoints_;
+  const bool read_only_;
+  std::atomic<int> conversations_ = 0;
+};
+
+}  // namespace ckptfs::fuse

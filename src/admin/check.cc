@@ -1,0 +1,88 @@
+#include "ckptfs/base/units.h"
+#include "ckptfs/fs/depth.h"
+#include "ckptfs/fs/walk.h"
+#include "ckptfs/history/inspect.h"
+#include "handlers.h"
+
+namespace ckptfs::admin {
+namespace {
+
+constexpr size_t kMaxListed = 1000;
+
+// Counts are only still while nothing is mounted.
+Status audit_counts(const Context& context, store::Inspector& inspector, Listing& problems) {
+  TRY(context.volume.records().sync());
+  fs::Audit audit = TRY(fs::audit(context.volume.records()));
+  TRY(history::audit_trees(context.volume.records(), audit));
+  for (const std::string& problem : audit.problems) problems.add(problem);
+  for (const std::string& problem : TRY(inspector.audit(std::move(audit.content_references)))) {
+    problems.add(problem);
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<Json> run_check(const Context& context, const Json& request) {
+  fs::Volume& volume = context.volume;
+  const bool read_data = flag(request, "read_data");
+  const InodeId subject = TRY(subject_of(context, request));
+  TRY(fs::walk(volume.records(), subject, [&](const std::string&, const fs::Inode& inode) {
+    context.progress.total_bytes += inode.data_bytes;
+    return context.progress.keep_going();
+  }));
+
+  const std::unique_ptr<store::Inspector> inspector = volume.store().inspector();
+  uint64_t files = 0;
+  Listing damaged{kMaxListed};
+  Listing damaged_history{kMaxListed};
+  Listing interrupted{kMaxListed};
+  const auto is_sound = [&](const std::string& name, const Result<store::ContentPtr>& content,
+                            Listing& if_not) -> Result<bool> {
+    const Status sound = content ? inspector->verify(*content, read_data, context.progress)
+                                 : Failure(content.error());
+    if (sound.is(Errc::unavailable)) TRY(sound);
+    if (!sound) if_not.add({{"path", name}, {"cause", as_utf8(sound.error().message)}});
+    return sound.has_value();
+  };
+  const auto verify = [&](const std::string& path, const fs::Inode& inode,
+                          const Result<store::ContentPtr>& content) -> Status {
+    ++files;
+    const std::string name = as_utf8(path.empty() ? inode.place.name : fs::abridged(path));
+    TRY(is_sound(name, content, damaged));
+    if (inode.unfinished && volume.filesystem().writing(inode.id) == fs::Writing::no)
+      interrupted.add(name);
+    return {};
+  };
+  TRY(for_each_file(context, subject, verify));
+  const uint64_t bytes = context.progress.done_bytes;
+  const auto verify_kept = [&](const std::string& path, ContentId id) -> Result<bool> {
+    TRY(context.progress.keep_going());
+    return is_sound(as_utf8(path), volume.store().content(id), damaged_history);
+  };
+  TRY(history::check_kept_files(context.history(), subject, verify_kept));
+
+  Listing problems{kMaxListed};
+  const auto is_still = [&]() -> Result<bool> {
+    return !context.mounted && (volume.peers() == nullptr || TRY(volume.peers()->is_alone()));
+  };
+  bool audited = TRY(is_still());
+  if (audited) TRY(audit_counts(context, *inspector, problems));
+  audited = audited && TRY(is_still());
+  if (!audited) problems = {kMaxListed};
+  return Json{{"ok", damaged.count + damaged_history.count + problems.count == 0},
+              {"files", files},
+              {"bytes", bytes},
+              {"read_data", read_data},
+              {"audited_counts", audited},
+              {"damaged_count", damaged.count},
+              {"damaged", std::move(damaged.items)},
+              {"damaged_history_count", damaged_history.count},
+              {"damaged_history", std::move(damaged_history.items)},
+              {"interrupted_count", interrupted.count},
+              {"interrupted", std::move(interrupted.items)},
+              {"problem_count", problems.count},
+              {"problems", std::move(problems.items)}};
+}
+
+}  // namespace ckptfs::admin

@@ -1,0 +1,72 @@
+// The commands about checkpoints, from and to JSON.
+
+#include "ckptfs/base/hash.h"
+#include "ckptfs/base/units.h"
+#include "ckptfs/checkpoints/commands.h"
+#include "history_json.h"
+
+namespace ckptfs::admin {
+namespace {
+
+std::string shown(const std::string& path) { return path.empty() ? "." : as_utf8(path); }
+
+Json json_of(const checkpoints::Listed& listed) {
+  return {{"path", shown(listed.path)},
+          {"step", listed.step ? Json(*listed.step) : Json()},
+          {"state", describe(listed.state)},
+          {"reason", listed.reason.empty() ? Json() : Json(as_utf8(listed.reason))},
+          {"files", listed.files},
+          {"bytes", listed.bytes},
+          {"time", utc_text(listed.time)},
+          {"age_seconds", age_seconds(listed.time)}};
+}
+
+Result<Json> undo_healing(const Context& context, const Json& request, uint64_t healing) {
+  Listing changes{kMaxChangesListed};
+  TRY(checkpoints::undo_healing(context.checkpoints, request_of(context, request), healing,
+                                into(changes)));
+  return Json{{"dry_run", flag(request, "dry_run")},
+              {"change_count", changes.count},
+              {"changes", std::move(changes.items)}};
+}
+
+}  // namespace
+
+Result<Json> run_ls(const Context& context, const Json& request) {
+  Listing all{kMaxChangesListed};
+  TRY(checkpoints::list(context.checkpoints, request_of(context, request),
+                        [&](const checkpoints::Listed& listed) { all.add(json_of(listed)); }));
+  return Json{{"checkpoint_count", all.count}, {"checkpoints", std::move(all.items)}};
+}
+
+Result<Json> run_latest(const Context& context, const Json& request) {
+  const checkpoints::Latest found = TRY(checkpoints::latest(
+      context.checkpoints, request_of(context, request), bytes_field(request, "pattern")));
+  Json passed_over = Json::array();
+  for (const checkpoints::Listed& listed : found.passed_over)
+    passed_over.push_back(json_of(listed));
+  return Json{{"path", found.path ? Json(to_hex(bytes_of(*found.path))) : Json()},
+              {"passed_over", std::move(passed_over)}};
+}
+
+Result<Json> run_heal(const Context& context, const Json& request) {
+  if (const std::optional<uint64_t> healing = number(request, "undo"))
+    return undo_healing(context, request, *healing);
+  Listing actions{kMaxChangesListed};
+  const auto add = [&](const checkpoints::Healing& one) {
+    actions.add({{"action", describe(one.action)},
+                 {"path", shown(one.path)},
+                 {"reason", as_utf8(one.reason)},
+                 {"version", or_null(one.version)},
+                 {"changed", json_of_names(one.changed)}});
+  };
+  const checkpoints::Healed healed =
+      TRY(checkpoints::heal(context.checkpoints, request_of(context, request), add));
+  return Json{{"dry_run", flag(request, "dry_run")},
+              {"healing", or_null(healed.number)},
+              {"undo_version", or_null(healed.undo_version)},
+              {"action_count", actions.count},
+              {"actions", std::move(actions.items)}};
+}
+
+}  // namespace ckptfs::admin

@@ -1,0 +1,30 @@
+#include "handlers.h"
+
+namespace ckptfs::admin {
+
+Result<Json> run_gc(const Context& context, const Json& request) {
+  const bool dry_run = flag(request, "dry_run");
+  if (!dry_run) TRY(context.volume.upgrade());  // A closed store is opened as it is.
+  TRY(context.history().free_garbage());
+  TRY(context.volume.filesystem().sync());
+  store::Store& store = context.volume.store();
+  store::Collected collected;
+  uint64_t delta_bytes = 0;
+  bool lacked_space = false;
+  if (!dry_run) {
+    // Garbage goes first: it makes room, and is not worth a delta.
+    collected = TRY(store.collect(false, context.progress));
+    const Result<uint64_t> saved = context.history().finish_deltas(context.progress);
+    lacked_space = saved.is(Errc::no_space);
+    if (!lacked_space) delta_bytes = TRY(saved);
+  }
+  collected += TRY(store.collect(dry_run, context.progress));
+  return Json{{"dry_run", dry_run},
+              {"delta_saved_bytes", delta_bytes},
+              {"deltas_lacked_space", lacked_space},
+              {"freed_bytes", collected.freed_bytes},
+              {"removed_packs", collected.removed_packs},
+              {"rewritten_bytes", collected.rewritten_bytes}};
+}
+
+}  // namespace ckptfs::admin

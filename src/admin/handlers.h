@@ -1,0 +1,44 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "ckptfs/admin/commands.h"
+#include "ckptfs/fs/records.h"
+
+namespace ckptfs::admin {
+
+using Handler = Result<Json>(const Context& context, const Json& request);
+Handler run_status, run_sync, run_prepare_unmount, run_du, run_gc, run_check, run_export;
+Handler run_versions, run_snapshot_create, run_snapshot_list, run_snapshot_delete, run_policy,
+    run_prune;
+Handler run_diff, run_restore, run_clone, run_ls, run_latest, run_heal;
+
+Status check_writable(const Context& context);
+
+// A request's fields. One that is missing or of the wrong type counts as not given.
+bool flag(const Json& request, const char* name);
+std::optional<uint64_t> number(const Json& request, const char* name);
+std::string bytes_field(const Json& request, const char* name);  // Sent as hexadecimal.
+
+std::string utc_text(Timestamp time);
+
+// A list in a result, cut at a bound, and how long it would have been.
+struct Listing {
+  size_t bound;
+  uint64_t count = 0;
+  Json items = Json::array();
+
+  void add(Json item) {
+    if (count++ < bound) items.push_back(std::move(item));
+  }
+};
+
+// The live file that the request names, or else the directory that it came through.
+Result<InodeId> subject_of(const Context& context, const Json& request);
+
+// Visits each regular file at or below `start` with its committed content.
+using VisitFile = std::function<Status(const std::string& path, const fs::Inode& inode,
+                                       const Result<store::ContentPtr>& content)>;
+Status for_each_file(const Context& context, InodeId start, const VisitFile& visit);
+
+}  // namespace ckptfs::admin

@@ -1,0 +1,168 @@
+// History's commands, from and to JSON.
+
+#include <array>
+
+#include "ckptfs/base/units.h"
+#include "ckptfs/checkpoints/commands.h"
+#include "history_json.h"
+
+namespace ckptfs::admin {
+namespace {
+
+using history::Difference;
+using history::Listed;
+
+std::optional<fs::Place> target_of(const Json& request) {
+  const std::optional<uint64_t> directory = number(request, "target_directory");
+  if (!directory) return std::nullopt;
+  return fs::Place{{*directory}, bytes_field(request, "target_name")};
+}
+
+Json json_of(const Listed& listed) {
+  return {{"name", as_utf8(listed.name)},  {"path", as_utf8(listed.path)},
+          {"time", utc_text(listed.time)}, {"age_seconds", age_seconds(listed.time)},
+          {"reason", listed.reason},       {"files", listed.files},
+          {"bytes", listed.bytes}};
+}
+
+Json json_of(const history::PolicyFields& fields) {
+  Json set = Json::object();
+  if (fields.keep_last) set["keep_last"] = *fields.keep_last;
+  if (fields.keep_within) set["keep_within_seconds"] = *fields.keep_within;
+  if (fields.max_age) set["max_age_seconds"] = *fields.max_age;
+  if (fields.auto_heal) set["auto_heal"] = *fields.auto_heal;
+  return set;
+}
+
+}  // namespace
+
+history::Request request_of(const Context& context, const Json& request) {
+  return {context.history(), context.caller,
+          context.directory, bytes_field(request, "below"),
+          context.progress,  flag(request, "dry_run")};
+}
+
+int64_t age_seconds(Timestamp time) {
+  return std::max<int64_t>(0, static_cast<int64_t>(seconds_between(time, wall_time())));
+}
+
+Json json_of_names(const std::vector<std::string>& names) {
+  Json list = Json::array();
+  for (const std::string& name : names) list.push_back(as_utf8(name));
+  return list;
+}
+
+history::OnDifference into(Listing& changes) {
+  return [&changes](const Difference& difference) {
+    constexpr std::array kKinds = {"added", "removed", "changed", "attributes"};
+    const bool directory = difference.path.ends_with('/');
+    Json change = {{"change", kKinds.at(static_cast<size_t>(difference.kind))},
+                   {"path", as_utf8(difference.path)},
+                   {"old_bytes", directory ? 0 : difference.old_bytes},
+                   {"new_bytes", directory ? 0 : difference.new_bytes}};
+    if (const auto& tensors = difference.tensors) {
+      change["tensors"] = {{"added", json_of_names(tensors->added)},
+                           {"removed", json_of_names(tensors->removed)},
+                           {"changed", json_of_names(tensors->changed)},
+                           {"unchanged", tensors->unchanged}};
+    }
+    changes.add(std::move(change));
+  };
+}
+
+Result<Json> run_versions(const Context& context, const Json& request) {
+  Json versions = Json::array();
+  const auto checkpoints =
+      TRY(checkpoints::latest_of_versions(context.checkpoints, request_of(context, request)));
+  for (const Listed& listed : TRY(history::list_versions(request_of(context, request)))) {
+    Json version = {{"number", std::stoull(listed.name)}};
+    version.update(json_of(listed));
+    version.erase("path");
+    const auto newest = checkpoints.find(version["number"]);
+    version["checkpoint"] = newest == checkpoints.end()
+                                ? Json()
+                                : Json(newest->second.empty() ? "." : as_utf8(newest->second));
+    versions.push_back(std::move(version));
+  }
+  return Json{{"versions", std::move(versions)}};
+}
+
+Result<Json> run_snapshot_create(const Context& context, const Json& request) {
+  return json_of(
+      TRY(history::create_snapshot(request_of(context, request), bytes_field(request, "name"))));
+}
+
+Result<Json> run_snapshot_list(const Context& context, const Json& request) {
+  Json snapshots = Json::array();
+  for (const Listed& listed : TRY(history::list_snapshots(request_of(context, request)))) {
+    snapshots.push_back(json_of(listed));
+  }
+  return Json{{"snapshots", std::move(snapshots)}};
+}
+
+Result<Json> run_snapshot_delete(const Context& context, const Json& request) {
+  Json deleted = json_of(
+      TRY(history::delete_snapshot(request_of(context, request), bytes_field(request, "name"))));
+  deleted["dry_run"] = flag(request, "dry_run");
+  return deleted;
+}
+
+Result<Json> run_policy(const Context& context, const Json& request) {
+  constexpr uint64_t kLongest = UINT32_MAX;
+  history::PolicyFields fields{number(request, "keep_last"), number(request, "keep_within_seconds"),
+                               number(request, "max_age_seconds")};
+  if (fields.keep_within > kLongest || fields.max_age > kLongest)
+    return fail(Errc::invalid, "that is too long a time");
+  if (request.contains("auto_heal")) fields.auto_heal = flag(request, "auto_heal");
+  const bool sets = fields.keep_last || fields.keep_within || fields.max_age || fields.auto_heal;
+  if ((sets || flag(request, "inherit")) && !flag(request, "dry_run")) TRY(check_writable(context));
+  const auto [policy, own] =
+      TRY(history::set_policy(request_of(context, request), fields, flag(request, "inherit")));
+  Json result = json_of(history::PolicyFields{policy.keep_last, policy.keep_within, policy.max_age,
+                                              policy.auto_heal});
+  result["keeps_nothing"] = policy.keeps_nothing();
+  result["set_here"] = json_of(own);
+  result["dry_run"] = flag(request, "dry_run");
+  return result;
+}
+
+Result<Json> run_prune(const Context& context, const Json& request) {
+  Listing dropped{kMaxChangesListed};
+  TRY(history::prune(request_of(context, request), flag(request, "all"),
+                     [&](const Listed& listed) { dropped.add(json_of(listed)); }));
+  return Json{{"dry_run", flag(request, "dry_run")},
+              {"dropped_count", dropped.count},
+              {"dropped", std::move(dropped.items)}};
+}
+
+Result<Json> run_diff(const Context& context, const Json& request) {
+  Listing changes{kMaxChangesListed};
+  TRY(history::diff(request_of(context, request), bytes_field(request, "from"),
+                    bytes_field(request, "to"), into(changes)));
+  return Json{{"change_count", changes.count}, {"changes", std::move(changes.items)}};
+}
+
+Result<Json> run_restore(const Context& context, const Json& request) {
+  Listing changes{kMaxChangesListed};
+  const history::Restored restored =
+      TRY(history::restore(request_of(context, request), bytes_field(request, "from"),
+                           bytes_field(request, "only"), target_of(request), into(changes)));
+  return Json{{"dry_run", flag(request, "dry_run")},
+              {"undo_version", or_null(restored.undo_version)},
+              {"change_count", changes.count},
+              {"changes", std::move(changes.items)}};
+}
+
+Result<Json> run_clone(const Context& context, const Json& request) {
+  const std::optional<fs::Place> target = target_of(request);
+  if (!target) return fail(Errc::invalid, "the request has no target");
+  uint64_t files = 0;
+  uint64_t bytes = 0;
+  TRY(history::clone(request_of(context, request), *target, [&](const Difference& made) {
+    files += made.path.ends_with('/') ? 0 : 1;
+    bytes += made.new_bytes;
+  }));
+  return Json{{"files", files}, {"bytes", bytes}};
+}
+
+}  // namespace ckptfs::admin

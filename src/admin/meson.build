@@ -1,0 +1,21 @@
+admin_public = [checkpoints_dep, dependency('nlohmann_json')]
+
+admin_dep = declare_dependency(
+  dependencies: admin_public,
+  link_with: library(
+    'ckptfs-admin',
+    'check.cc',
+    'checkpoint_commands.cc',
+    'closed_store.cc',
+    'commands.cc',
+    'du.cc',
+    'export.cc',
+    'exporter.cc',
+    'gc.cc',
+    'history_commands.cc',
+    'status.cc',
+    'sync.cc',
+    dependencies: admin_public,
+    override_options: off_the_data_path,
+  ),
+)

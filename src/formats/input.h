@@ -1,0 +1,60 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+#include "ckptfs/base/bytes.h"
+#include "ckptfs/base/little_endian.h"
+
+namespace ckptfs::formats {
+
+// A forward cursor over a file that arrives in pieces. It copies only what is peeked at across
+// the end of a piece.
+class Input {
+ public:
+  static constexpr uint64_t kMaxOffset = uint64_t{1} << 62;
+
+  // `piece` starts at wanted(). It must stay valid until a peek has failed or reading is over.
+  void supply(Bytes piece);
+  uint64_t wanted() const { return std::max(offset_, piece_offset_ + piece_.size()); }
+
+  uint64_t offset() const { return offset_; }
+
+  // The next `size` bytes, valid until the next call. If they have not all come, those that have
+  // are kept, and the caller asks again after the next piece. The caller bounds `size`.
+  std::optional<Bytes> peek(size_t size) {
+    if (offset_ >= piece_offset_ && offset_ + size <= piece_offset_ + piece_.size()) {
+      return piece_.subspan(offset_ - piece_offset_, size);
+    }
+    return peek_across_pieces(size);
+  }
+
+  // What the current piece has from offset() on, without a copy. Empty if offset() is outside it.
+  Bytes at_hand() const {
+    const bool inside = offset_ >= piece_offset_ && offset_ < piece_offset_ + piece_.size();
+    return inside ? piece_.subspan(offset_ - piece_offset_) : Bytes();
+  }
+
+  // Moves past bytes that were peeked at, or are at hand.
+  void consume(uint64_t size) {
+    offset_ += size;
+    if (!carried_.empty()) drop_carried(size);
+  }
+
+  // Moves past bytes that need never come. False if no file is that long.
+  [[nodiscard]] bool jump(uint64_t size);
+
+  void release_memory() { carried_ = std::vector<uint8_t>(); }
+
+ private:
+  std::optional<Bytes> peek_across_pieces(size_t size);
+  void drop_carried(uint64_t size);
+
+  Bytes piece_;
+  uint64_t piece_offset_ = 0;
+  uint64_t offset_ = 0;
+  std::vector<uint8_t> carried_;  // Starts at offset_.
+};
+
+}  // namespace ckptfs::formats

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "ckptfs/base/element.h"
+
+namespace ckptfs::formats {
+
+struct NumpyType {
+  Element element;  // Unknown for strings, raw bytes and big-endian numbers.
+  uint64_t item_size = 0;
+};
+
+// For a byte order such as '<' and a code such as "f4". None for Python objects.
+std::optional<NumpyType> numpy_type(char byte_order, std::string_view code);
+
+}  // namespace ckptfs::formats

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "ckptfs/fs/processes.h"
+
+namespace ckptfs::fs {
+
+// The processes that opened or wrote one handle. Closes by any other, such as a forked child, mean
+// nothing. Not thread-safe.
+class HandleWriters {
+ public:
+  // Past this many processes, any close counts as a writer's.
+  static constexpr size_t kMaxKnown = 256;
+
+  explicit HandleWriters(Processes& processes) : processes_(processes) {}
+
+  void opened_by(pid_t thread) { wrote_.emplace(processes_.process_of(thread), false); }
+
+  void written_by(pid_t thread) {
+    if (writing_threads_.contains(thread)) return;
+    if (writing_threads_.size() == kMaxKnown) writing_threads_.clear();
+    writing_threads_.insert(thread);
+    const pid_t process = processes_.process_of(thread);
+    wrote_[wrote_.size() < kMaxKnown || wrote_.contains(process) ? process : kUnknown] = true;
+  }
+
+  bool any_wrote() const { return !writing_threads_.empty(); }
+  bool knows(pid_t process) const { return process != kUnknown && wrote_.contains(process); }
+  bool may_have_written(pid_t process) const {
+    return wrote(process) || wrote(kUnknown) || (process == kUnknown && any_wrote());
+  }
+
+ private:
+  static constexpr pid_t kUnknown = 0;
+
+  bool wrote(pid_t process) const { return wrote_.contains(process) && wrote_.at(process); }
+
+  Processes& processes_;
+  std::map<pid_t, bool> wrote_;
+  std::set<pid_t> writing_threads_;
+};
+
+}  // namespace ckptfs::fs

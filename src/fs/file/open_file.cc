@@ -1,0 +1,183 @@
+#include "open_file.h"
+
+#include "fs/tree/xattrs.h"
+
+namespace ckptfs::fs {
+namespace {
+
+mode_t without_privileges(mode_t mode) {
+  // Without group execute, the set-group-id bit grants nothing.
+  return mode & ~static_cast<mode_t>((mode & S_IXGRP) != 0 ? S_ISUID | S_ISGID : S_ISUID);
+}
+
+}  // namespace
+
+Status OpenFile::load() {
+  {
+    Lock lock(mutex_);
+    if (draft_) return {};
+  }
+  Lock loading(commit_mutex_);
+  if (draft_) return {};
+  Inode inode = TRY(load_inode(services_.engine, id_));
+  if (inode.names == 0 && services_.peers != nullptr) {
+    TRY(unmark(services_.engine, key_of(kv::Table::orphan, id_)));
+    inode = TRY(load_inode(services_.engine, id_));
+  }
+  if (inode.is_directory()) return fail(Errc::is_directory, "is a directory");
+  if (!inode.is_file()) return fail(Errc::invalid, "not a regular file");
+  Result<store::ContentPtr> content = services_.store.content(inode.content);
+  if (!content) return fail(Errc::corrupt, "{}", content.error().message);
+  set_committed(std::move(*content));
+  std::shared_ptr<store::Draft> draft = TRY(services_.store.draft(committed_));
+  Lock lock(mutex_);
+  draft_ = std::move(draft);
+  may_be_privileged_ = may_have_privileges(inode);
+  is_pointer_ = !inode.has_tensors && services_.saves().is_pointer(inode.place.name);
+  from_empty_ = inode.size == 0;
+  growth_.had_known_layout = inode.has_tensors || is_pointer_;
+  return {};
+}
+
+bool OpenFile::may_have_privileges(const Inode& inode) {
+  return without_privileges(inode.mode) != inode.mode || inode.xattr_bytes > 0;
+}
+
+void OpenFile::set_committed(store::ContentPtr content) {
+  committed_ = std::move(content);
+  Lock lock(mutex_);
+  base_ = committed_ ? committed_->id() : ContentId();
+}
+
+Status OpenFile::note_change(Author author, const Caller& caller, Change change) {
+  const bool privileged = count_change(author, change);
+  TRY(announce_changes());
+  return privileged ? drop_privileges(caller) : Status();
+}
+
+// Returns whether privileges are to be dropped.
+bool OpenFile::count_change(Author author, Change change) {
+  Lock lock(mutex_);
+  authors_[author] = ++changes_;
+  if (overwrite_ && overwrite_->author != author) overwrite_->author = nullptr;
+  modified_ = changed_ = wall_time();
+  writer_ = change.writer;
+  if (change.overwrites) rewrite_begun_ = changed_;
+  growth_.at_end_only = growth_.at_end_only && change.at_end;
+  growth_.recent_bytes += change.bytes;
+  return std::exchange(may_be_privileged_, false);
+}
+
+// The kernel leaves this to the filesystem for direct writes and for O_TRUNC.
+Status OpenFile::drop_privileges(const Caller& caller) {
+  bool still_privileged = false;
+  TRY(services_.engine.transact([&](kv::Transaction& transaction) -> Status {
+    const Status removed =
+        store_xattr(transaction, id_, "security.capability", std::nullopt, XattrMode::replace);
+    if (!removed.is(Errc::no_attribute)) TRY(removed);
+    Inode inode = TRY(load_inode(transaction, id_));
+    const mode_t mode = std::exchange(inode.mode, without_privileges(inode.mode));
+    still_privileged = mode != inode.mode && caller.uid == 0;
+    return mode == inode.mode || still_privileged ? Status()
+                                                  : save_changed_inode(transaction, inode);
+  }));
+  services_.notices.attributes_changed(id_);
+  Lock lock(mutex_);
+  may_be_privileged_ = may_be_privileged_ || still_privileged;
+  return {};
+}
+
+Status OpenFile::truncate_to_empty(Author author, const Caller& caller, WriterId writer,
+                                   bool shard) {
+  Lock no_commit(commit_mutex_);
+  if (services_.peers != nullptr) {
+    TRY(announce_locked(/*truncating=*/true));
+    TRY(catch_up_locked());
+  }
+  Growth fresh{.had_known_layout = is_pointer_};
+  std::optional<Overwrite> overwrite;
+  if (committed_) {
+    const Inode before = TRY(load_inode(services_.engine, id_));
+    const auto old_bytes = TRY(services_.store.draft(committed_));
+    fresh.had_known_layout =
+        is_pointer_ || before.has_tensors || before.place.name.ends_with(".json");
+    fresh.replaced_binary = !fresh.had_known_layout && !starts_as_text(*old_bytes);
+    if (!shard) overwrite = {author, before, committed_};
+  }
+  TRY(draft_->resize(0));
+  {
+    Lock lock(mutex_);
+    truncated_ = from_empty_ = true;
+    if (!overwrite_) {
+      // Another handle that is in the middle of writing will go on doing so.
+      if (overwrite && authors_.size() > authors_.count(author)) overwrite->author = nullptr;
+      overwrite_ = std::move(overwrite);
+      growth_ = fresh;
+    }
+  }
+  if (count_change(author, {.at_end = true, .writer = writer, .overwrites = true}))
+    TRY(drop_privileges(caller));
+  return shard ? commit_locked(Commit::unfinished) : Status();
+}
+
+AttributeChange OpenFile::note_attributes(AttributeChange change) {
+  Lock no_commit(commit_mutex_);
+  Lock lock(mutex_);
+  if (const auto mode = change.permissions; mode && without_privileges(*mode) != *mode) {
+    may_be_privileged_ = true;
+  }
+  if (change.modified) {
+    modified_ = changes_ != changes_committed_ ? std::exchange(change.modified, {}) : std::nullopt;
+  }
+  return change;
+}
+
+void OpenFile::overlay(Attributes& attributes) const {
+  {
+    Lock lock(mutex_);
+    if (!draft_) return;
+    attributes.content = base_;  // Another mount may have committed since.
+    attributes.modified = modified_.value_or(attributes.modified);
+    attributes.changed = std::max(attributes.changed, changed_);
+  }
+  attributes.size = draft_->size();
+  attributes.data_bytes = draft_->data_bytes();
+}
+
+bool OpenFile::is_uncommitted() const {
+  Lock lock(mutex_);
+  return !authors_.empty();
+}
+
+bool OpenFile::has_changes_by(Author author) const {
+  Lock lock(mutex_);
+  return authors_.contains(author);
+}
+
+bool OpenFile::is_overwriting() const {
+  Lock lock(mutex_);
+  return overwrite_.has_value();
+}
+
+Writing OpenFile::writing() {
+  if (!is_uncommitted()) return growth().committed_as_log ? Writing::log : Writing::no;
+  return is_log(growth(), *draft_) ? Writing::log : Writing::unfinished;
+}
+
+Timestamp OpenFile::last_write() const {
+  Lock lock(mutex_);
+  return changed_;
+}
+
+void OpenFile::forget(Author author) {
+  Lock lock(mutex_);
+  if (overwrite_ && overwrite_->author == author) overwrite_->author = nullptr;
+  if (authors_.empty() && overwrite_ && overwrite_->author == nullptr) overwrite_.reset();
+}
+
+Growth OpenFile::growth() const {
+  Lock lock(mutex_);
+  return growth_;
+}
+
+}  // namespace ckptfs::fs

@@ -1,0 +1,194 @@
+// The ways in which an open file's changes end: in a commit, or by being undone.
+
+#include "fs/shared/announcements.h"
+#include "open_file.h"
+
+namespace ckptfs::fs {
+namespace {
+
+Status replace_inode(kv::Transaction& transaction, const Inode& old, const Inode& inode,
+                     const store::ContentPtr& content, ChangeKind kind) {
+  TRY(store::retain(transaction, content));
+  TRY(store::release(transaction, old.content));
+  return save_changed_inode(transaction, inode, inode.has_tensors ? ChangeKind::tensors : kind);
+}
+
+}  // namespace
+
+Status OpenFile::commit(Commit kind) {
+  Lock in_order(commit_mutex_);
+  return commit_locked(kind);
+}
+
+Status OpenFile::commit_locked(Commit kind) {
+  TRY(announce_if_needed());  // That carries out another mount's truncation first.
+  // Each round that this mount loses, another wins.
+  while (!TRY(try_commit(kind))) TRY(catch_up_locked());
+  return announce_if_needed();  // It was written meanwhile.
+}
+
+// False if another mount has committed since this one last caught up.
+Result<bool> OpenFile::try_commit(Commit kind) {
+  uint64_t changes = 0;
+  bool new_bytes = false;
+  bool truncated = false;
+  {
+    Lock lock(mutex_);
+    changes = changes_;
+    new_bytes = changes_ != changes_committed_;
+    truncated = truncated_;
+    if (authors_.empty() || (!new_bytes && kind == Commit::unfinished)) return true;
+  }
+  // A log may be reopened for each line, so a close does not make it anything else.
+  const bool appended_to_log =
+      kind == Commit::log || (committed_ && !truncated && new_bytes && is_log(growth(), *draft_));
+  const store::Verdict verdict = draft_->verdict();
+  const store::ContentPtr content = new_bytes ? TRY(draft_->seal()) : committed_;
+  // A write that slips in before the seal spoils the verdict.
+  const bool verdict_holds = verdict == draft_->verdict();
+  bool behind = false;
+  Status queued = services_.engine.transact([&](kv::Transaction& transaction) -> Status {
+    const bool has_gap = TRY(update_announcement(transaction, kind));
+    const Inode old = TRY(load_inode(transaction, id_));
+    behind = is_behind(old);
+    if (behind) return fail(Errc::busy, "the file has changed");
+    Inode inode = with_changes(old, content, verdict_holds ? verdict : store::Verdict::tensors);
+    inode.unfinished = has_gap || kind == Commit::unfinished || kind == Commit::interrupted;
+    if (!new_bytes) inode.origin = old.origin;
+    inode.overwrote = old.overwrote || (old.size > 0 && new_bytes && !appended_to_log);
+    TRY(services_.saves().written(transaction, inode));
+    return replace_inode(transaction, old, inode, content,
+                         appended_to_log ? ChangeKind::log : ChangeKind::ordinary);
+  });
+  if (behind && queued.is(Errc::busy)) return false;
+  in_doubt_ = queued.is(Errc::unavailable) || (in_doubt_ && !queued);
+  // An open can race with the end of a nameless inode, and nobody can open that again.
+  if (!queued.is(Errc::not_found)) TRY(queued);
+  if (new_bytes) draft_->settle();
+  set_committed(content);
+  announced_ = services_.peers != nullptr && leaves_announcement(kind);
+
+  Lock lock(mutex_);
+  changes_committed_ = changes;
+  truncated_ = false;
+  rewrite_begun_.reset();
+  if (services_.peers != nullptr && changes_ == changes) modified_.reset();
+  if (kind == Commit::unfinished) return true;
+  std::erase_if(authors_, [&](const auto& author) { return author.second <= changes; });
+  if (kind != Commit::truncation || content) overwrite_.reset();
+  from_empty_ = !content;
+  growth_.committed_as_log = kind == Commit::log || (growth_.committed_as_log && appended_to_log);
+  return true;
+}
+
+Inode OpenFile::with_changes(Inode inode, const store::ContentPtr& content,
+                             store::Verdict verdict) const {
+  inode.content = content ? content->id() : ContentId();
+  inode.size = content ? content->size() : 0;
+  inode.data_bytes = content ? content->data_bytes() : 0;
+  inode.known_whole = verdict == store::Verdict::whole;
+  Lock lock(mutex_);
+  inode.has_tensors = verdict != store::Verdict::unknown || (inode.has_tensors && !truncated_);
+  inode.modified = modified_.value_or(inode.modified);
+  inode.changed = std::max(inode.changed, changed_);
+  Origin& origin = inode.origin;
+  origin.succeed(origin);
+  origin.begun = rewrite_begun_.value_or(origin.writer == writer_ ? origin.begun : changed_);
+  origin.writer = writer_;
+  origin.written = changed_;
+  return inode;
+}
+
+Result<bool> OpenFile::abandon(Author author, bool may_put_back) {
+  Lock in_order(commit_mutex_);
+  std::optional<Overwrite> overwrite;
+  bool from_empty = false;
+  {
+    Lock lock(mutex_);
+    if (overwrite_ && overwrite_->author == author) overwrite = overwrite_;
+    from_empty = from_empty_;
+  }
+  if (!overwrite && !has_changes_by(author)) return false;
+  const Growth seen = growth();
+  const bool log = is_log(seen, *draft_);
+  const std::string name = load_inode(services_.engine, id_).value_or(Inode()).place.name;
+  const Remains remains = judge_remains(*draft_, name, services_.saves().share_count(name));
+  if (overwrite && may_put_back && !log && calls_for_putting_back(*overwrite, remains) &&
+      TRY(put_back(*overwrite))) {
+    ++services_.interrupted_saves;
+    services_.saves().was_put_back(id_);
+    return true;
+  }
+  if (!has_changes_by(author)) return false;
+  // The first bytes of a checkpoint pass for a log too, so this asks for more.
+  const bool surely_log =
+      log && remains != Remains::torn &&
+      (seen.committed_as_log || (draft_->size() > 0 && starts_as_text(*draft_)));
+  // Headers cannot tell how far a change in place had come.
+  const bool sound = surely_log || (remains == Remains::whole && from_empty);
+  TRY(commit_locked(sound ? Commit::finished : Commit::interrupted));
+  if (!sound) ++services_.interrupted_saves;
+  return false;
+}
+
+bool OpenFile::calls_for_putting_back(const Overwrite& overwrite, Remains remains) const {
+  if (is_pointer_ || remains == Remains::torn) return true;
+  return remains == Remains::unknown && was_cut_off(overwrite.before, draft_->size(), last_write());
+}
+
+// False if another mount has come to write the file too.
+Result<bool> OpenFile::put_back(const Overwrite& overwrite) {
+  const store::Verdict verdict = draft_->verdict();
+  const store::ContentPtr torn_content = TRY(draft_->seal());
+  bool alone = true;
+  TRY(services_.engine.transact([&](kv::Transaction& transaction) -> Status {
+    const Inode old = TRY(load_inode(transaction, id_));
+    alone = services_.peers == nullptr ||
+            (!is_behind(old) &&
+             TRY(writing_elsewhere(transaction, *services_.peers, id_)) == Writing::no);
+    if (!alone) return {};
+    TRY(update_announcement(transaction, Commit::interrupted));
+    if (Observer* observer = services_.observer; observer != nullptr && torn_content) {
+      Inode torn = with_changes(old, torn_content, verdict);
+      torn.unfinished = true;
+      TRY(store::retain(transaction, torn_content));
+      TRY(observer->put_back(transaction, torn));
+      TRY(store::release(transaction, torn.content));
+    }
+    if (old.content == overwrite.before.content) return {};
+    Inode inode = old;  // The truncation had been committed.
+    inode.take_bytes_of(overwrite.before);
+    return replace_inode(transaction, old, inode, overwrite.content, ChangeKind::ordinary);
+  }));
+  if (!alone) return false;
+  announced_ = false;
+  TRY(draft_->reset(overwrite.content));
+  set_committed(overwrite.content);
+  Lock lock(mutex_);
+  changes_committed_ = changes_;
+  authors_.clear();
+  overwrite_.reset();
+  truncated_ = from_empty_ = false;
+  rewrite_begun_.reset();
+  modified_.reset();
+  growth_ = {.had_known_layout = overwrite.before.has_tensors};
+  return true;
+}
+
+Result<bool> OpenFile::commit_if_log() {
+  Growth seen;
+  {
+    Lock lock(mutex_);
+    seen = growth_;
+    growth_.was_fast = growth_.was_fast || growth_.recent_bytes > Growth::kMaxLogBytes;
+    growth_.recent_bytes = 0;
+    growth_.seen_before = changes_ != changes_committed_;
+    if (!growth_.seen_before) return false;
+  }
+  // The first bytes of a checkpoint look like a log too.
+  if (!seen.seen_before || seen.recent_bytes > Growth::kMaxLogBytes) return true;
+  if (draft_->size() > 0 && is_log(seen, *draft_)) TRY(commit(Commit::log));
+  return false;
+}
+
+}  // namespace ckptfs::fs

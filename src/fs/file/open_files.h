@@ -1,0 +1,62 @@
+#pragma once
+
+#include <thread>
+#include <unordered_map>
+
+#include "ckptfs/base/alarm.h"
+#include "fs/tree/inode_references.h"
+#include "open_file.h"
+
+namespace ckptfs::fs {
+
+using OpenFilePtr = std::shared_ptr<OpenFile>;
+
+// The files that are open, and the commits that no handle asks for itself. The descriptor limits
+// of those who open them bound it. Thread-safe.
+class OpenFiles {
+ public:
+  OpenFiles(const Services& services, InodeReferences& references);
+  ~OpenFiles();
+
+  // Each acquire() that succeeds needs its release().
+  Result<OpenFilePtr> acquire(InodeId id);
+  void release(const OpenFilePtr& file);
+
+  OpenFilePtr find(InodeId id) const;
+  std::vector<OpenFilePtr> uncommitted() const;
+
+  // For a file that is closed as far as its writer knows, but whose release may be overtaken by
+  // that writer's next change. It is due until it commits or is written again.
+  void mark_due(const OpenFilePtr& file);
+  void clear_due(const OpenFilePtr& file);
+
+  // Call it before each change that joins the queue, with no lock held.
+  Status commit_due();
+
+  // Keeps the order of commit_due().
+  Status commit(const OpenFilePtr& file, OpenFile::Commit kind = OpenFile::Commit::finished);
+
+  void watch_for_logs() { log_alarm_.arm(); }
+
+ private:
+  struct Slot {
+    OpenFilePtr file;
+    size_t users = 0;
+  };
+
+  bool is_last_user(const OpenFilePtr& file) const;
+  void commit_logs();
+
+  const Services services_;
+  InodeReferences& references_;
+  mutable Mutex mutex_;
+  std::unordered_map<InodeId, Slot> files_ GUARDED_BY(mutex_);
+  // In order. The number tells one marking of a file from the next.
+  std::vector<std::pair<OpenFilePtr, uint64_t>> due_ GUARDED_BY(mutex_);
+  uint64_t markings_ GUARDED_BY(mutex_) = 0;
+  Alarm log_alarm_;
+  std::thread log_thread_;
+  kv::Peers::Registration registration_;
+};
+
+}  // namespace ckptfs::fs

@@ -1,0 +1,92 @@
+#include "ckptfs/fuse/client.h"
+
+#include <fcntl.h>
+
+#include <cerrno>
+#include <filesystem>
+#include <nlohmann/json.hpp>
+
+#include "ckptfs/base/hash.h"
+#include "ckptfs/fuse/control_port.h"
+#include "ckptfs/fuse/mounts.h"
+
+namespace ckptfs::fuse {
+namespace {
+
+constexpr std::chrono::milliseconds kPause{100};
+
+Failure cannot_reach(const std::string& path) {
+  const int error_number = errno;
+  if (error_number != ENOTCONN && error_number != ECONNABORTED)
+    return fail_errno(error_number, path);
+  return fail(Errc::io, "the daemon that served {} has died; mount the store there again", path);
+}
+
+Result<std::string> converse(const std::string& directory, const std::string& request,
+                             const OnProgress& on_progress) {
+  const Descriptor handle(::open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!handle) return cannot_reach(directory);
+  ControlPacket packet;
+  if (request.size() > packet.text.size()) return fail(Errc::invalid, "the request is too long");
+  packet.length = static_cast<uint32_t>(request.copy(packet.text.data(), request.size()));
+  while (::ioctl(handle.get(), kSendRequest, &packet) != 0) {
+    if (errno != EBUSY) return cannot_reach(directory);
+    std::this_thread::sleep_for(kPause);
+  }
+  std::string reply;
+  do {
+    if (::ioctl(handle.get(), kReceiveReply, &packet) != 0) return cannot_reach(directory);
+    if (packet.state == ControlPacket::working) {
+      on_progress(packet.done_bytes, packet.total_bytes);
+    }
+    reply.append(packet.text.data(), std::min<size_t>(packet.length, packet.text.size()));
+  } while (packet.state != ControlPacket::last);
+  return reply;
+}
+
+}  // namespace
+
+Status add_target(Json& request, const std::string& subject, const std::string& target) {
+  std::filesystem::path path = std::filesystem::absolute(target).lexically_normal();
+  if (!path.has_filename()) path = path.parent_path();
+  const std::string directory = resolve_path(path.parent_path());
+  struct stat status{};
+  if (::stat(directory.c_str(), &status) != 0) return cannot_reach(directory);
+  const std::optional<Mount> from = mount_holding(resolve_path(subject));
+  const std::optional<Mount> to = mount_holding(directory);
+  if (from && (!to || to->store != from->store)) {
+    return fail(Errc::cross_device, "{} is not in the same mount as {}; use cp to leave it", target,
+                subject);
+  }
+  request["target_directory"] = status.st_ino;
+  request["target_name"] = to_hex(bytes_of(path.filename().string()));
+  return {};
+}
+
+Result<Json> ask_mount(const std::string& path, Json request, const OnProgress& on_progress) {
+  const std::filesystem::path resolved = resolve_path(path);
+  std::filesystem::path directory = resolved;
+  for (struct stat status{}; !S_ISDIR(status.st_mode);) {
+    const bool found = ::stat(directory.c_str(), &status) == 0;
+    if (!found && errno != ENOENT) return cannot_reach(path);
+    if (!found && !request.contains("may_be_removed")) {
+      const bool may_be_kept = mount_holding(directory).has_value();
+      return fail(Errc::not_found, "{}: No such file or directory{}", path,
+                  may_be_kept ? "; if it was removed, see the versions of its parent" : "");
+    }
+    if (!found || !S_ISDIR(status.st_mode)) directory = directory.parent_path();
+  }
+  if (!mount_holding(directory)) return not_in_a_mount(path);
+  if (directory != resolved)
+    request["below"] = to_hex(bytes_of(resolved.lexically_relative(directory).string()));
+
+  const std::string text = TRY(converse(directory, request.dump(), on_progress));
+  Json reply = Json::parse(text, nullptr, /*allow_exceptions=*/false);
+  if (reply.contains("result")) return std::move(reply["result"]);
+  if (reply.contains("error") && reply["error"].is_string()) {
+    return fail(Errc::io, "{}", reply["error"].get<std::string>());
+  }
+  return fail(Errc::io, "the mount's reply makes no sense");
+}
+
+}  // namespace ckptfs::fuse

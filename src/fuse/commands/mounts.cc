@@ -1,0 +1,121 @@
+#include "ckptfs/fuse/mounts.h"
+
+#include <fcntl.h>
+#include <mntent.h>
+#include <sys/mount.h>
+#include <sys/statfs.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <climits>
+#include <filesystem>
+
+#include "ckptfs/fuse/fusermount.h"
+#include "ckptfs/fuse/session.h"
+#include "ckptfs/store/folder.h"
+
+namespace ckptfs::fuse {
+namespace {
+
+// Asks a FUSE mount of another type, which is what one on /dev/fd/N looks like.
+std::optional<Mount> ask_for_store(const std::string& mountpoint) {
+  const Descriptor root(::open(mountpoint.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  ControlPacket reply;
+  if (!root || ::ioctl(root.get(), kNameStore, &reply) != 0 || reply.state != ControlPacket::last)
+    return std::nullopt;
+  return Mount{{reply.text.data(), std::min<size_t>(reply.length, reply.text.size())}, mountpoint};
+}
+
+std::optional<Mount> if_ours(const mntent& entry) {
+  if (entry.mnt_type != kFilesystemType) return std::nullopt;
+  return Mount{entry.mnt_fsname, entry.mnt_dir};
+}
+
+void for_each_mount(const std::string& table_path,
+                    const std::function<void(const mntent&)>& visit) {
+  const std::unique_ptr<FILE, int (*)(FILE*)> table(::setmntent(table_path.c_str(), "re"),
+                                                    &::endmntent);
+  mntent entry{};
+  std::vector<char> line(16 * PATH_MAX);
+  while (table && ::getmntent_r(table.get(), &entry, line.data(), static_cast<int>(line.size()))) {
+    visit(entry);
+  }
+}
+
+}  // namespace
+
+std::string resolve_path(const std::string& path) {
+  std::error_code problem;
+  std::filesystem::path known = std::filesystem::absolute(path, problem);
+  std::filesystem::path rest;
+  while (known.has_relative_path()) {
+    std::filesystem::path resolved = std::filesystem::canonical(known, problem);
+    if (!problem) {
+      known = std::move(resolved);
+      break;
+    }
+    rest = known.filename() / rest;
+    known = known.parent_path();
+  }
+  std::string joined = (known / rest).lexically_normal();
+  if (joined.size() > 1 && joined.ends_with('/')) joined.pop_back();
+  return joined;
+}
+
+bool is_within(std::string_view path, std::string_view directory) {
+  if (!path.starts_with(directory)) return false;
+  return directory == "/" || path.size() == directory.size() || path[directory.size()] == '/';
+}
+
+std::optional<Mount> mount_holding(const std::string& path, const std::string& table_path) {
+  std::optional<Mount> found;
+  std::string nearest;
+  bool is_fuse = false;
+  for_each_mount(table_path, [&](const mntent& entry) {
+    const std::string_view mountpoint = entry.mnt_dir;
+    if (!is_within(path, mountpoint) || mountpoint.size() < nearest.size()) return;
+    nearest = mountpoint;
+    is_fuse = std::string_view(entry.mnt_type).starts_with("fuse");
+    found = if_ours(entry);
+  });
+  return !found && is_fuse ? ask_for_store(nearest) : found;
+}
+
+std::optional<Mount> mount_of(const std::string& store) {
+  std::optional<Mount> found;
+  for_each_mount(kMountTable, [&](const mntent& entry) {
+    std::optional<Mount> mount = if_ours(entry);
+    if (!found && mount && mount->store == store) found = std::move(mount);
+  });
+  return found;
+}
+
+Failure not_in_a_mount(const std::string& path) {
+  if (const std::optional<Mount> mount = mount_of(resolve_path(path)))
+    return fail(Errc::invalid, "{} is a store; name its mount, {}", path, mount->mountpoint);
+  if (store::Folder::features_of(system_disk(), path))
+    return fail(Errc::invalid, "{} is a store that is not mounted; see ckptfs mount --help", path);
+  return fail(Errc::invalid, "{} is not in a ckptfs mount; findmnt -t {} lists those", path,
+              kFilesystemType);
+}
+
+bool daemon_has_died(const Mount& mount) {
+  // stat() would be answered from the kernel's cache.
+  struct statfs status{};
+  return ::statfs(mount.mountpoint.c_str(), &status) != 0 &&
+         (errno == ENOTCONN || errno == ECONNABORTED);
+}
+
+Status unmount(const Mount& mount, bool lazy) {
+  if (::umount2(mount.mountpoint.c_str(), UMOUNT_NOFOLLOW | (lazy ? MNT_DETACH : 0)) == 0)
+    return {};
+  const int error_number = errno;
+  if (error_number == EPERM) return unmount_by_helper(mount.mountpoint, lazy);
+  if (error_number != EBUSY) return fail_errno(error_number, "cannot unmount " + mount.mountpoint);
+  return fail(Errc::busy,
+              "{0} is busy: a process has a file or its working directory there (fuser -vm {0} "
+              "lists them)",
+              mount.mountpoint);
+}
+
+}  // namespace ckptfs::fuse

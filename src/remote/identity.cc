@@ -1,0 +1,107 @@
+#include "identity.h"
+
+#include <nlohmann/json.hpp>
+
+#include "ckptfs/base/hash.h"
+#include "ckptfs/base/units.h"
+#include "ckptfs/store/folder.h"
+
+namespace ckptfs::remote {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr const char* kCipher = "aes-256-gcm";
+constexpr const char* kShared = "shared";
+
+std::string text_field(const Json& record, const char* name) {
+  return record.contains(name) && record[name].is_string() ? record[name].get<std::string>() : "";
+}
+
+}  // namespace
+
+std::string encode_identity(const StoreIdentity& identity) {
+  Json record = {{"format", "ckptfs bucket"},
+                 {"version", store::kFormatVersion},
+                 {"required_features", Json::array()},
+                 {"id", identity.id}};
+  if (identity.shared) record["required_features"].push_back(kShared);
+  if (!identity.key_fingerprint.empty()) {
+    record["required_features"].push_back(kCipher);
+    record["key_fingerprint"] = identity.key_fingerprint;
+  }
+  return record.dump(2) + "\n";
+}
+
+Result<StoreIdentity> decode_identity(std::string_view text) {
+  const auto damaged = [] {
+    return fail(Errc::corrupt, "the bucket's {} is damaged", kIdentityName);
+  };
+  Json record = Json::parse(text, nullptr, /*allow_exceptions=*/false);
+  StoreIdentity identity{text_field(record, "id"), text_field(record, "key_fingerprint")};
+  if (text_field(record, "format") != "ckptfs bucket" || !record["version"].is_number_unsigned()) {
+    return damaged();
+  }
+  if (record["version"] > store::kFormatVersion) {
+    return fail(Errc::unsupported, "the bucket has the newer format version {}; upgrade ckptfs",
+                record["version"].get<uint64_t>());
+  }
+  const Json& features = record["required_features"];
+  if (identity.id.empty() || !features.is_array()) return damaged();
+  bool sealed = false;
+  for (const Json& feature : features) {
+    if (!feature.is_string()) return damaged();
+    identity.shared = identity.shared || feature == kShared;
+    sealed = sealed || feature == kCipher;
+    if (feature == kCipher || feature == kShared) continue;
+    return fail(Errc::unsupported, "the bucket needs the newer feature '{}'; upgrade ckptfs",
+                printable(feature.get<std::string>()));
+  }
+  if (sealed == identity.key_fingerprint.empty()) return damaged();
+  return identity;
+}
+
+Result<BucketConfig> BucketConfig::to(const std::string& location) {
+  if (location.starts_with('/')) return BucketConfig{.folder = location};
+  return BucketConfig{{TRY(blob::S3Url::parse(location))}};
+}
+
+Status save_config(Disk& disk, const std::string& path, const BucketConfig& config) {
+  for (const std::string& text : {config.key_file, config.folder, config.database}) {
+    if (as_utf8(text) != text) return fail(Errc::invalid, "'{}' must be UTF-8", printable(text));
+  }
+  Json record = {{"url", config.location()},
+                 {"endpoint", config.s3.endpoint},
+                 {"region", config.s3.region},
+                 {"instance_credentials", config.s3.instance_credentials},
+                 {"key_file", config.key_file},
+                 {"id", config.identity.id},
+                 {"key_fingerprint", config.identity.key_fingerprint}};
+  if (config.identity.shared) record["database"] = config.database;
+  const std::string draft = path + ".tmp";
+  (void)disk.remove(draft);
+  const auto file = TRY(disk.open(draft, {.create = true}));
+  TRY(file->write_at(0, bytes_of(record.dump(2) + "\n")));
+  TRY(file->sync());
+  return disk.rename(draft, path);
+}
+
+Result<BucketConfig> decode_config(std::string_view text) {
+  Json record = Json::parse(text, nullptr, /*allow_exceptions=*/false);
+  Result<BucketConfig> config = BucketConfig::to(text_field(record, "url"));
+  if (!config || text_field(record, "id").empty())
+    return fail(Errc::invalid, "bucket.json is damaged");
+  config->s3 = {config->s3.url, text_field(record, "endpoint"), text_field(record, "region"),
+                record["instance_credentials"] == true};
+  config->key_file = text_field(record, "key_file");
+  config->identity = {text_field(record, "id"), text_field(record, "key_fingerprint"),
+                      record.contains("database")};
+  config->database = text_field(record, "database");
+  return config;
+}
+
+Result<BucketConfig> load_config(Disk& disk, const std::string& path) {
+  return decode_config(TRY(read_small_file(disk, path, kMaxIdentitySize)));
+}
+
+}  // namespace ckptfs::remote

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "ckptfs/base/disk.h"
+#include "ckptfs/blob/s3_bucket.h"
+
+// The two small JSON records that tie a store to its bucket. Neither holds a secret.
+namespace ckptfs::remote {
+
+constexpr const char* kIdentityName = "ckptfs.json";
+constexpr size_t kMaxIdentitySize = 64 * kKiB;
+
+// In the bucket: which store the prefix holds.
+struct StoreIdentity {
+  std::string id;               // Random, and the salt of its keys.
+  std::string key_fingerprint;  // Empty if it is not encrypted.
+  bool shared = false;          // Its records are in a database, and the bucket has only packs.
+
+  bool operator==(const StoreIdentity&) const = default;
+};
+
+std::string encode_identity(const StoreIdentity& identity);
+Result<StoreIdentity> decode_identity(std::string_view text);
+
+// In the store's folder: where its bucket is.
+struct BucketConfig {
+  blob::S3Settings s3;
+  std::string key_file;
+  StoreIdentity identity;
+  std::string folder;    // In place of `s3`, for a shared store.
+  std::string database;  // Of a shared store, as libpq's keywords and values.
+
+  // An s3:// URL, or the absolute path of a folder.
+  static Result<BucketConfig> to(const std::string& location);
+  std::string location() const { return folder.empty() ? s3.url.text() : folder; }
+  std::string database_settings() const { return database.empty() ? "postgres://" : database; }
+};
+
+Status save_config(Disk& disk, const std::string& path, const BucketConfig& config);
+Result<BucketConfig> decode_config(std::string_view text);
+Result<BucketConfig> load_config(Disk& disk, const std::string& path);
+
+}  // namespace ckptfs::remote

@@ -1,0 +1,61 @@
+#pragma once
+
+#include "log_format.h"
+
+namespace ckptfs::remote {
+
+// How far the bucket has come.
+struct Shipped {
+  uint64_t segment = 0;
+  uint64_t commit = 0;
+  uint64_t link = 0;  // The segment's.
+};
+
+void save_shipped(kv::Transaction& transaction, Shipped shipped);
+
+// Whether a key belongs to this machine alone, and never goes to the bucket.
+bool is_local(std::string_view key);
+
+// Runs the body, and returns what it wrote.
+Result<Commit> record(kv::Transaction& transaction, const kv::Engine::Body& body);
+
+// An engine over another, whose transactions also leave a copy of their writes there, numbered in
+// commit order, until that has been shipped. Thread-safe.
+class Outbox final : public kv::Engine {
+ public:
+  // Called for each commit that is found at opening, and after each new one.
+  using Listener = std::function<void(const Commit&)>;
+
+  using HashOf = std::function<uint64_t(PackId)>;
+
+  Outbox(kv::Engine& below, HashOf hash_of, Listener listener)
+      : below_(below), hash_of_(std::move(hash_of)), listener_(std::move(listener)) {}
+  Status open();
+
+  Result<std::optional<std::string>> get(std::string_view key) override { return below_.get(key); }
+  Result<std::vector<kv::Row>> scan(const kv::Range& range, size_t limit) override {
+    return below_.scan(range, limit);
+  }
+  Status transact(const Body& body) override;
+  Status sync() override { return below_.sync(); }
+
+  // The encoded commit, if it exists and has not been shipped.
+  Result<std::optional<std::string>> commit(uint64_t number);
+
+  // The oldest commits, which are now the next segment. From one thread only.
+  Status mark_shipped(const Segment& segment);
+
+  Result<uint64_t> last_commit();
+  Shipped shipped() const;
+  uint64_t bytes() const { return std::max<int64_t>(bytes_, 0); }
+
+ private:
+  kv::Engine& below_;
+  const HashOf hash_of_;
+  const Listener listener_;
+  std::atomic<int64_t> bytes_ = 0;  // A commit may be shipped before it is counted.
+  mutable Mutex mutex_;
+  Shipped shipped_ GUARDED_BY(mutex_);
+};
+
+}  // namespace ckptfs::remote

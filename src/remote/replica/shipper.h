@@ -1,0 +1,47 @@
+#pragma once
+
+#include "ckptfs/base/alarm.h"
+#include "metadata_snapshotter.h"
+#include "uploader.h"
+
+namespace ckptfs::remote {
+
+// Writes the outbox's commits to the bucket's log, in order, each after its packs. A segment's name
+// can be taken only once, which is what fences a second writer. Thread-safe.
+class Shipper {
+ public:
+  Shipper(Outbox& outbox, Uploader& uploader, MetadataSnapshotter& snapshotter,
+          Connection& connection, RetryLoop& retries, std::chrono::milliseconds linger);
+  ~Shipper();  // The connection must have been stopped.
+
+  // Fails if another writer has the bucket.
+  Status check_not_fenced();
+
+  void start();
+  void wake() { alarm_.arm(); }
+  void hurry_up_to(uint64_t commit);
+
+  // Up to this one, commits are in the bucket, and their packs have been settled or are leaving.
+  uint64_t finished_commit() const { return finished_; }
+
+ private:
+  bool has_backlog();
+  bool linger();
+  Status ship_segment();
+  Result<Items> ready_commits();
+  Result<Segment> own_segment(uint64_t number);
+  Result<uint64_t> newest_snapshot_before(uint64_t segment);
+
+  Outbox& outbox_;
+  Uploader& uploader_;
+  MetadataSnapshotter& snapshotter_;
+  Connection& connection_;
+  RetryLoop& retries_;
+  const std::chrono::milliseconds linger_;
+  std::atomic<uint64_t> finished_ = 0;
+  std::atomic<uint64_t> awaited_ = 0;
+  Alarm alarm_{{}};
+  std::thread thread_;
+};
+
+}  // namespace ckptfs::remote

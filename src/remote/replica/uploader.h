@@ -1,0 +1,49 @@
+#pragma once
+
+#include "log_format.h"
+#include "remote/cache/pack_cache.h"
+#include "remote/retry_loop.h"
+
+namespace ckptfs::remote {
+
+// Puts packs into the bucket and takes them out, several at once, in the order given. The cache
+// bounds its queue. Thread-safe.
+class Uploader {
+ public:
+  Uploader(PackCache& cache, Connection& connection, RetryLoop& retries);
+
+  // One that has been lost or damaged here holds the bucket at the moment before it, for good.
+  void upload(NewPack pack, bool may_be_there);
+  bool has_uploaded(PackId id) const;
+  void hurry() { hurried_ = now(); }  // All that has been given so far.
+  bool is_idle() const { return uploading_ == 0; }
+
+  // The commit that made or freed the pack is in the bucket.
+  void release(PackId id);
+  void remove(PackId id);
+  void wait_for_removals(Deadline deadline) { removers_.wait_until_at_most(0, deadline); }
+
+  uint64_t held_uploaded_bytes() const {
+    return held_uploaded_bytes_;
+  }  // Uploaded, and still held.
+
+ private:
+  void yield_to_saves(Deadline given);
+  Result<uint64_t> send(NewPack wanted, bool may_be_there, Buffer& memory);
+  Result<uint64_t> do_without(NewPack wanted);
+  Status compare(const std::string& name, Bytes pack);
+
+  PackCache& cache_;
+  Connection& connection_;
+  RetryLoop& retries_;
+  std::atomic<Deadline> hurried_;
+  std::atomic<uint64_t> uploading_ = 0;
+  std::atomic<uint64_t> held_uploaded_bytes_ = 0;
+  mutable Mutex mutex_;
+  std::map<PackId, uint64_t> uploaded_ GUARDED_BY(mutex_);  // With their sizes, until settled.
+  std::vector<Buffer> spare_buffers_ GUARDED_BY(mutex_);    // Until all uploads have ended.
+  ThreadPool senders_;
+  ThreadPool removers_;
+};
+
+}  // namespace ckptfs::remote

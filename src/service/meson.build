@@ -1,0 +1,12 @@
+service_dep = declare_dependency(
+  dependencies: fuse_dep,
+  link_with: library(
+    'ckptfs-service',
+    'doctor.cc',
+    'metrics.cc',
+    'supervisor.cc',
+    'systemd.cc',
+    dependencies: [fuse_dep, dependency('prometheus-cpp-pull')],
+    override_options: off_the_data_path,
+  ),
+)

@@ -1,0 +1,156 @@
+#include "ckptfs/store/rebuild.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "ckptfs/kv/id_allocator.h"
+#include "ckptfs/kv/tables.h"
+#include "ckptfs/kv/write_filter.h"
+#include "damage.h"
+#include "placement.h"
+#include "store/gc/strays.h"
+#include "store/model/references.h"
+#include "store/pack/pack_format.h"
+
+namespace ckptfs::store {
+namespace {
+
+using kv::Table;
+using Chunks = std::unordered_map<Digest, KnownLocations>;
+using Packs = std::map<PackId, PackRecord>;
+
+Status read_records(kv::Reader& reader, const std::set<PackId>& present, Chunks& chunks,
+                    Packs& packs) {
+  TRY(for_each_pack(reader, [&](PackId id, const PackRecord& record) -> Status {
+    packs[id] = record;
+    return {};
+  }));
+  return for_each(reader, all_of(Table::chunk), [&](const kv::Row& entry) -> Status {
+    ChunkRecord record = TRY(decode_chunk(entry.value));
+    record.damaged = record.damaged || !present.contains(record.pack);
+    chunks[kv::fields_of(entry.key).digest()].recorded = record;
+    return {};
+  });
+}
+
+Status read_indexes(blob::Storage& blobs, const std::set<PackId>& present, Chunks& chunks,
+                    Packs& packs) {
+  for (const PackId id : present) {
+    PackRecord found{.size = TRY(blobs.size(pack_name(id)))};
+    const Result<std::vector<IndexEntry>> index = read_index(blobs, id, found.size);
+    if (index.is(Errc::corrupt)) continue;  // Torn by a crash, or known from its record.
+    for (const IndexEntry& entry : TRY(index)) {
+      found.chunk_bytes += entry.form.stored_size;
+      const ChunkRecord place{id, entry.form};
+      KnownLocations& known = chunks[entry.digest];
+      if (!known.recorded || !known.recorded->lies_with(place)) known.others.push_back(place);
+    }
+    packs.emplace(id, found);
+  }
+  return {};
+}
+
+Status count_references(kv::Reader& reader, std::unordered_map<Digest, ChunkRecord>& chunks) {
+  return for_each(reader, all_of(Table::content), [&](const kv::Row& entry) -> Status {
+    for (const ContentRecord::Extent& extent : TRY(decode_content(entry.value)).extents) {
+      const auto* slice = std::get_if<ContentRecord::ChunkSlice>(&extent.source);
+      const auto chunk = slice != nullptr ? chunks.find(slice->digest) : chunks.end();
+      if (chunk != chunks.end()) ++chunk->second.references;
+    }
+    return {};
+  });
+}
+
+// Passes on only the writes that change something, and removes what was not written.
+class Reconciler final : public kv::WriteFilter {
+ public:
+  using WriteFilter::WriteFilter;
+
+  void put(std::string key, std::string value) override {
+    wanted_[std::move(key)] = std::move(value);
+  }
+  void remove(std::string key) override { wanted_.erase(key); }
+
+  Result<uint64_t> apply(std::initializer_list<Table> tables) {
+    uint64_t removed = 0;
+    for (const Table table : tables) {
+      TRY(for_each(below(), all_of(table), [&](const kv::Row& entry) -> Status {
+        const auto found = wanted_.find(entry.key);
+        if (found == wanted_.end()) {
+          below().remove(entry.key);
+          ++removed;
+        } else if (found->second == entry.value) {
+          wanted_.erase(found);
+        }
+        return {};
+      }));
+    }
+    for (const auto& [key, value] : wanted_) below().put(key, value);
+    return removed + wanted_.size();
+  }
+
+ private:
+  std::map<std::string, std::string> wanted_;
+};
+
+}  // namespace
+
+Status check_not_rolled_back(kv::Engine& engine, blob::Storage& blobs) {
+  return check_not_rolled_back(engine, TRY(list_packs(blobs)));
+}
+
+Result<uint64_t> rebuild_records(kv::Engine& engine, blob::Storage& blobs) {
+  const std::vector<PackId> listed = TRY(list_packs(blobs));
+  const std::set<PackId> present(listed.begin(), listed.end());
+  Chunks chunks;
+  Packs packs;
+  TRY(read_records(engine, present, chunks, packs));
+  TRY(read_indexes(blobs, present, chunks, packs));
+  std::unordered_map<Digest, ChunkRecord> placed = choose_places(chunks);
+  TRY(count_references(engine, placed));
+  for (auto& [id, pack] : packs) pack.live_bytes = 0;
+  for (auto& [digest, record] : placed) {
+    packs[record.pack].live_bytes += record.form.stored_size;
+    const std::optional<ChunkRecord>& before = chunks.at(digest).recorded;
+    if (before && std::ranges::is_permutation(before->dependents, record.dependents)) {
+      record.dependents = before->dependents;
+    }
+  }
+
+  uint64_t changed = 0;
+  TRY(engine.transact([&](kv::Transaction& transaction) -> Status {
+    Reconciler wanted(transaction);
+    for (const auto& [id, pack] : packs) save_pack(wanted, id, pack);
+    for (const auto& [digest, record] : placed) {
+      save_chunk(wanted, digest, record);
+      if (record.damaged) note_damage(transaction);
+      if (const auto key = garbage_key(digest, record)) wanted.put(*key, "");
+    }
+    changed =
+        TRY(wanted.apply({Table::chunk, Table::unused_chunk, Table::base_only_chunk, Table::pack}));
+    return {};
+  }));
+  if (!listed.empty()) TRY(pack_ids(engine).skip_past(listed.back().value));
+  return changed;
+}
+
+Result<uint64_t> recount_contents(kv::Transaction& transaction,
+                                  std::unordered_map<ContentId, uint64_t> references) {
+  TRY(for_each(transaction, all_of(Table::content), [&](const kv::Row& entry) -> Status {
+    references.try_emplace({kv::fields_of(entry.key).fixed64()});
+    for (const ContentRecord::Extent& extent : TRY(decode_content(entry.value)).extents) {
+      if (const auto* page = std::get_if<ContentRecord::Page>(&extent.source))
+        ++references[page->id];
+    }
+    return {};
+  }));
+  Reconciler wanted(transaction);
+  for (const auto& [id, count] : references) {
+    count > 0 ? wanted.put(key_of(Table::content_references, id), WireWriter().varint(count).take())
+              : wanted.put(key_of(Table::unused_content, id), "");
+  }
+  return wanted.apply({Table::content_references, Table::unused_content});
+}
+
+}  // namespace ckptfs::store

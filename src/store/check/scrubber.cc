@@ -1,0 +1,94 @@
+#include "scrubber.h"
+
+#include <cmath>
+
+#include "ckptfs/base/log.h"
+#include "ckptfs/kv/tables.h"
+
+namespace ckptfs::store {
+namespace {
+
+using std::chrono::milliseconds;
+
+constexpr uint64_t kBytesBetweenSaves = kGiB;
+constexpr uint64_t kLeastCost = 64 * kKiB;                    // Of a read, however small.
+constexpr milliseconds kLongestWait = std::chrono::hours(1);  // The clock may jump.
+
+}  // namespace
+
+void Scrubber::run_in_background(std::chrono::seconds interval) {
+  alarm_.arm();
+  thread_ = start_thread("ckptfs-scrub", [this, interval] {
+    while (alarm_.wait() && backing_.health.check()) {
+      const Result<milliseconds> wait = step(interval);
+      if (!wait) log::warning("scrubbing is held up: {}", wait.error().message);
+      alarm_.arm_in(wait.value_or(kLongestWait));
+    }
+  });
+}
+
+Scrubber::~Scrubber() {
+  alarm_.stop();
+  if (thread_.joinable()) thread_.join();
+}
+
+Result<milliseconds> Scrubber::step(std::chrono::seconds interval) {
+  if (kv::Peers* peers = backing_.peers; peers != nullptr && !peers->leads()) {
+    state_.reset();
+    return peers->chore_interval();
+  }
+  if (!state_) TRY(load_state());
+  if (state_->last_key.empty()) {
+    const double left = static_cast<double>(interval.count()) -
+                        std::abs(seconds_between(state_->last_start, wall_time()));
+    if (left > 0)
+      return std::min(kLongestWait, milliseconds(std::llround(std::min(left, 1e9) * 1000) + 1));
+    state_ = {wall_time(), all_of(kv::Table::chunk).begin};
+  }
+  const uint64_t traffic = traffic_.total();
+  const bool busy = traffic - std::exchange(traffic_seen_, traffic) >= kMaxChunkSize;
+
+  kv::Range range = all_of(kv::Table::chunk);
+  range.start_after(state_->last_key);
+  const std::vector<kv::Row> next = TRY(backing_.engine.scan(range, 1));
+  uint64_t cost = kLeastCost;
+  state_->last_key = next.empty() ? "" : next[0].key;
+  if (!next.empty()) {
+    const ChainLink chunk{kv::fields_of(next[0].key).digest(), TRY(decode_chunk(next[0].value))};
+    TRY(check(chunk));
+    cost = std::max<uint64_t>(cost, chunk.record.form.stored_size);
+  }
+  bytes_since_saving_ += cost;
+  if (next.empty() || bytes_since_saving_ >= kBytesBetweenSaves) TRY(save_state());
+  return busy ? milliseconds(1000) : milliseconds(1000 * cost / kBytesPerSecond);
+}
+
+Status Scrubber::check(const ChainLink& chunk) {
+  const Result<Bytes> stored = loader_.load_stored(chunk, scratch_);
+  if (stored) return {};
+  if (stored.is(Errc::unavailable)) return Failure(stored.error());
+  // It is not pinned, so it may just have been moved or freed.
+  const std::optional<ChunkRecord> now = TRY(find_chunk(backing_.engine, chunk.digest));
+  if (now && now->lies_with(chunk.record)) loader_.mark_damaged(chunk.digest, *now, stored.error());
+  return {};
+}
+
+Status Scrubber::load_state() {
+  Result<ScrubRecord> saved = load_scrub(backing_.engine);
+  if (!saved.is(Errc::not_found) && !saved.is(Errc::corrupt)) {
+    state_ = TRY(std::move(saved));
+    return {};
+  }
+  state_ = {wall_time(), ""};
+  return save_state();
+}
+
+Status Scrubber::save_state() {
+  bytes_since_saving_ = 0;
+  return backing_.engine.transact([&](kv::Transaction& transaction) -> Status {
+    save_scrub(transaction, *state_);
+    return {};
+  });
+}
+
+}  // namespace ckptfs::store

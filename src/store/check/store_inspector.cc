@@ -1,0 +1,168 @@
+#include "store_inspector.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "audit.h"
+#include "store/model/stored_content.h"
+
+namespace ckptfs::store {
+namespace {
+
+class StoreInspector final : public Inspector {
+ public:
+  StoreInspector(const Backing& backing, ChunkLoader& loader)
+      : backing_(backing),
+        // A sound cache must not hide damage to the copy that lasts.
+        origin_(loader.is_remote() ? backing.blobs.cache()->origin() : nullptr),
+        origin_loader_(origin_ ? std::make_unique<ChunkLoader>(loader, *origin_) : nullptr),
+        loader_(origin_ ? *origin_loader_ : loader) {}
+
+  Result<Usage> measure(const ContentPtr& content) override {
+    if (!content) return Usage();
+    Usage usage{.written_bytes = content->size(), .data_bytes = content->data_bytes()};
+    const uint64_t inline_bytes =
+        TRY(for_each_slice(content, [&](const Digest& digest, const Extent&) -> Status {
+          if (!measured_.insert(digest).second) return {};
+          const ChunkRecord record = TRY(load_chunk(backing_.engine, digest));
+          usage.unique_bytes += record.form.plain_size;
+          usage.compressed_bytes += record.form.whole_size();
+          usage.stored_bytes += record.form.stored_size;
+          return {};
+        }));
+    usage.unique_bytes += inline_bytes;
+    usage.compressed_bytes += inline_bytes;
+    usage.stored_bytes += inline_bytes;
+    return usage;
+  }
+
+  Status mark(const ContentPtr& content, uint8_t bits) override {
+    if (!content) return {};
+    Marks& own = marked_contents_[content->id()];
+    if ((own.bits & bits) == bits) return {};
+    own.bits |= bits;
+    own.bytes = TRY(for_each_slice(content, [&](const Digest& digest, const Extent&) -> Status {
+      Marks& marks = marked_chunks_[digest];
+      if ((marks.bits & bits) == bits) return {};
+      const ChunkForm form = TRY(load_chunk(backing_.engine, digest)).form;
+      marks.bytes = form.stored_size;
+      marks.bits |= bits;
+      return form.delta ? mark_chain(digest, bits) : Status();
+    }));
+    return {};
+  }
+
+  std::map<uint8_t, uint64_t> marked_bytes() override {
+    std::map<uint8_t, uint64_t> bytes;
+    for (const auto& [id, marks] : marked_contents_) bytes[marks.bits] += marks.bytes;
+    for (const auto& [digest, marks] : marked_chunks_) {
+      // If the head of a chain goes, the next link grows to about its size.
+      const auto chain = marked_chains_.find(digest);
+      const Marks deltas = chain == marked_chains_.end() ? marks : chain->second;
+      const uint64_t own = std::min(marks.bytes, deltas.bytes);
+      bytes[marks.bits] += own;
+      bytes[marks.bits | deltas.bits] += marks.bytes - own;
+    }
+    return bytes;
+  }
+
+  Result<PackTotals> pack_totals() override {
+    PackTotals totals;
+    TRY(for_each_pack(backing_.engine, [&](PackId, const PackRecord& pack) -> Status {
+      ++totals.packs;
+      totals.bytes += pack.size;
+      totals.dead_bytes += pack.chunk_bytes - pack.live_bytes;
+      return {};
+    }));
+    return totals;
+  }
+
+  // Goes on past damage, so that every bad chunk gets marked and saving the file again mends it.
+  Status verify(const ContentPtr& content, bool read_data, Progress& progress) override {
+    if (!content) return {};
+    Status first_problem;
+    TRY(for_each_slice(content, [&](const Digest& digest, const Extent& slice) -> Status {
+      TRY(progress.keep_going());
+      progress.done_bytes += slice.length;
+      if (sound_.contains(digest)) return {};
+      const Status status = verify_chunk(digest, read_data);
+      if (status.is(Errc::unavailable)) TRY(status);
+      if (status) sound_.insert(digest);
+      if (first_problem) first_problem = status;
+      return {};
+    }));
+    return first_problem;
+  }
+
+  Result<std::vector<std::string>> audit(
+      std::unordered_map<ContentId, uint64_t> references) override {
+    return audit_references(backing_.engine, std::move(references));
+  }
+
+ private:
+  struct Marks {
+    uint8_t bits = 0;
+    uint64_t bytes = 0;
+  };
+
+  Status mark_chain(const Digest& digest, uint8_t bits) {
+    const Result<Chain> chain = load_chain(backing_.engine, digest);
+    if (!chain || chain->size() == 1) return {};  // It is being rewritten.
+    Marks& deltas = marked_chains_[chain->back().digest];
+    deltas.bits |= bits;
+    deltas.bytes = chain->rbegin()[1].record.form.stored_size;
+    return {};
+  }
+
+  bool bases_look_sound(const Digest& digest) {
+    const Result<Chain> chain = load_chain(backing_.engine, digest);
+    return chain && std::all_of(chain->begin() + 1, chain->end(), [&](const ChainLink& base) {
+             return !base.record.damaged && verify_pack(base.record.pack);
+           });
+  }
+
+  Status verify_chunk(const Digest& digest, bool read_data) {
+    ChunkRecord record = TRY(load_chunk(backing_.engine, digest));
+    Status pack = verify_pack(record.pack);
+    if (pack.is(Errc::unavailable)) return pack;
+    if (pack && !record.damaged && !read_data && (!record.form.delta || bases_look_sound(digest))) {
+      return {};
+    }
+    TRY(loader_.load(digest, ChunkLoader::Verify::sha256));
+    // A pack that was repacked and removed meanwhile is no problem.
+    if (pack || !TRY(load_chunk(backing_.engine, digest)).lies_with(record)) return {};
+    // The chunk is still readable, but nothing new should come to rely on that pack.
+    loader_.mark_damaged(digest, record, pack.error());
+    return pack;
+  }
+
+  Status verify_pack(PackId id) {
+    const auto read = [&]() -> Status {
+      const uint64_t size = TRY(load_pack(backing_.engine, id)).size;
+      TRY(read_index(origin_ ? *origin_ : backing_.blobs, id, size));
+      return {};
+    };
+    if (!packs_.contains(id)) packs_.emplace(id, read());
+    return packs_.at(id);
+  }
+
+  const Backing backing_;
+  const std::unique_ptr<blob::Storage> origin_;
+  const std::unique_ptr<ChunkLoader> origin_loader_;
+  ChunkLoader& loader_;
+  std::unordered_set<Digest> measured_;
+  std::unordered_map<ContentId, Marks> marked_contents_;  // With their inline bytes.
+  std::unordered_map<Digest, Marks> marked_chunks_;
+  // By the whole chunk that heads each: its deltas' marks, and the size of the first.
+  std::unordered_map<Digest, Marks> marked_chains_;
+  std::unordered_set<Digest> sound_;
+  std::unordered_map<PackId, Status> packs_;
+};
+
+}  // namespace
+
+std::unique_ptr<Inspector> make_inspector(const Backing& backing, ChunkLoader& loader) {
+  return std::make_unique<StoreInspector>(backing, loader);
+}
+
+}  // namespace ckptfs::store

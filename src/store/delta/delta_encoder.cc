@@ -1,0 +1,178 @@
+#include "delta_encoder.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "ckptfs/base/log.h"
+#include "recut.h"
+#include "store/model/references.h"
+#include "trial.h"
+
+namespace ckptfs::store {
+namespace {
+
+// Old forms give their space back after this many bytes of new ones, so little has to be free.
+constexpr uint64_t kBatchBytes = 512 * kMiB;
+constexpr uint64_t kMinRoom = 64 * kMiB;
+
+// While files are in use or no CPU is spare, a chunk is done after each such pause. Logs trickle in
+// more slowly.
+constexpr std::chrono::milliseconds kPause{500};
+constexpr uint64_t kBusyBytes = 256 * kKiB;
+
+unsigned worker_count() { return std::clamp(usable_cores() / 4, 2U, 8U); }
+
+Status spare_chunks_of(const ContentPtr& content, std::vector<Match>& matches) {
+  if (!content) return {};
+  std::unordered_set<Digest> spared;
+  TRY(for_each_slice(content, [&](const Digest& digest, const Extent&) -> Status {
+    if (spared.size() < FileMap::kMaxSlices) spared.insert(digest);
+    return {};
+  }));
+  std::erase_if(matches, [&](const Match& match) { return spared.contains(match.slice.digest); });
+  return {};
+}
+
+// Whether reading it would download nothing. Without a cache, all is at hand. Where mounts share a
+// store nothing would be, so there the trial alone decides.
+Result<bool> is_at_hand(const Backing& backing, const ContentPtr& content) {
+  blob::Cache* const cache = backing.blobs.cache();
+  bool at_hand = true;
+  if (cache == nullptr || backing.peers != nullptr) return at_hand;
+  TRY(for_each_slice(content, [&](const Digest& digest, const Extent&) -> Status {
+    if (!at_hand) return {};
+    const ChunkRecord record = TRY(load_chunk(backing.engine, digest));
+    at_hand = cache->holds(pack_name(record.pack), record.form.offset);
+    return {};
+  }));
+  return at_hand;
+}
+
+// The old packs leave a bucket only once they are half dead, so small savings would never show.
+Result<bool> earns_its_traffic(kv::Reader& records, const std::vector<Match>& matches,
+                               const Trial& trial) {
+  uint64_t stored_bytes = 0;
+  for (const Match& match : matches) {
+    stored_bytes += TRY(load_chunk(records, match.slice.digest)).form.stored_size;
+  }
+  return trial.saved_bytes >= stored_bytes / 2;
+}
+
+}  // namespace
+
+DeltaEncoder::DeltaEncoder(const Backing& backing, const DraftServices& services, Pins& pins,
+                           Packer& packer, ChunkLoader& loader, Collector& collector,
+                           std::chrono::milliseconds batch_wait)
+    : backing_(backing),
+      others_traffic_(services.traffic),
+      services_{services.buffer, services.ingest, services.contents,
+                services.cache,  services.health, own_traffic_},
+      collector_(collector),
+      batch_wait_(batch_wait),
+      rewriter_(backing, pins, packer, loader),
+      workers_("ckptfs-delta", worker_count(), ThreadPool::Priority::lowest) {}
+
+Result<uint64_t> DeltaEncoder::encode_deltas(DeltaJob saves, Pace pace, Progress& progress) {
+  Lock lock(mutex_);
+  const bool remote = backing_.blobs.cache() != nullptr;
+  if (!TRY(is_at_hand(backing_, saves.newer.content))) return 0;
+  FileMap new_map = TRY(FileMap::of(services_, saves.newer));
+  SavedFile older;
+  FileMap old_map;
+  Trial best;
+  for (const SavedFile& candidate : std::exchange(saves.candidates, {})) {
+    TRY(wait_for_turn(pace, progress));
+    if (!TRY(is_at_hand(backing_, candidate.content))) continue;
+    Result<FileMap> map = FileMap::of(services_, candidate);
+    if (map.is(Errc::corrupt)) continue;
+    TRY(map);
+    const Trial trial = TRY(try_deltas(backing_.engine, *map, new_map));
+    if (trial.saved_bytes <= best.saved_bytes) continue;
+    older = candidate;
+    old_map = std::move(*map);
+    best = trial;
+  }
+  if (!older.content) return 0;
+
+  // Old chunks stay until all the new ones are there.
+  if (best.wants_new_cuts && !remote &&
+      has_room(older.content->size() + saves.newer.content->size())) {
+    TRY(line_up(saves.newer, new_map, pace, progress));
+    TRY(line_up(older, old_map, pace, progress));
+  }
+  std::vector<Match> matches = match_chunks(old_map, new_map);
+  if (traffic_costs(backing_) && !TRY(earns_its_traffic(backing_.engine, matches, best))) return 0;
+  TRY(spare_chunks_of(std::exchange(saves.newest, nullptr), matches));
+  return make_deltas(matches, {older.content->id(), saves.newer.content->id()}, pace, progress);
+}
+
+Status DeltaEncoder::line_up(const SavedFile& file, FileMap& map, Pace pace, Progress& progress) {
+  TRY(recut(services_, map, [&]() REQUIRES(mutex_) { return wait_for_turn(pace, progress); }));
+  map = FileMap();
+  // Opened anew, since whoever has it open keeps the old extents.
+  map = TRY(FileMap::of(
+      services_, {TRY(services_.contents.open(file.content->id())), file.index, file.shard}));
+  return {};
+}
+
+Result<uint64_t> DeltaEncoder::make_deltas(const std::vector<Match>& matches,
+                                           std::array<ContentId, 2> wanted_by, Pace pace,
+                                           Progress& progress) {
+  for (const Match& match : matches) progress.total_bytes += match.slice.length;
+  std::atomic<uint64_t> saved_bytes = 0;
+  const auto convert = [&](const Match& match) {
+    const auto saved = rewriter_.make_delta(match.slice.digest, match.base, match.alignment);
+    if (!saved) log::warning("cannot make a delta: {}", saved.error().message);
+    saved_bytes += saved.value_or(0);
+    progress.done_bytes += match.slice.length;
+  };
+
+  const auto still_wanted = [&] {
+    return std::ranges::all_of(wanted_by, [&](ContentId id) {
+      return content_references(backing_.engine, id).value_or(0) > 0;
+    });
+  };
+
+  for (auto next = matches.begin(); next != matches.end() && still_wanted();) {
+    TRY(wait_for_turn(pace, progress));
+    Status turn;
+    {
+      const Collector::Pause no_repacking(collector_);
+      do {
+        workers_.wait_until_at_most(worker_count());
+        workers_.submit([&convert, match = next++] { convert(*match); });
+      } while (next != matches.end() && rewriter_.written_bytes() < kBatchBytes &&
+               waited_ < batch_wait_ && still_wanted() && (turn = wait_for_turn(pace, progress)));
+      workers_.wait_until_at_most(0);
+      TRY(rewriter_.finish());
+    }
+    if (!turn.is(Errc::no_space)) TRY(turn);
+    if (next == matches.end() && waited_ < batch_wait_) break;
+    waited_ = {};
+    TRY(collector_.collect_routinely(progress));
+  }
+  return saved_bytes.load();
+}
+
+Status DeltaEncoder::wait_for_turn(Pace pace, Progress& progress) {
+  // Long enough for a chunk of our own to leave the workers.
+  if (pace == Pace::yielding) services_.ingest.wait_until_idle(after(kPause / 25));
+  const uint64_t traffic = others_traffic_.total();
+  const bool busy =
+      traffic - std::exchange(traffic_seen_, traffic) >= kBusyBytes || !services_.ingest.is_idle();
+  constexpr int kSteps = 10;
+  for (int left = pace == Pace::yielding ? kSteps : 0;; --left) {
+    TRY(backing_.health.check());
+    TRY(progress.keep_going());
+    if (!has_room()) return fail(Errc::no_space, "the store's disk has no room for making deltas");
+    if (left == 0 || (!busy && spare_cpu_.is_left(process_cpu_seconds()))) return {};
+    std::this_thread::sleep_for(kPause / kSteps);
+    waited_ += kPause / kSteps;
+  }
+}
+
+bool DeltaEncoder::has_room(uint64_t extra) const {
+  return services_.buffer.make_room(kMinRoom + extra);
+}
+
+}  // namespace ckptfs::store

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <unordered_set>
+
+#include "store/read/chunk_loader.h"
+
+namespace ckptfs::store {
+
+// Gives disk space back: removes packs that hold nothing live, after moving what is left in the
+// mostly dead and the tiny ones to new packs. Not thread-safe.
+class Repacker {
+ public:
+  enum class Effort {
+    routine,  // Rewrites a pack only if that frees as much as it writes, or deltas partly_reencoded
+              // it.
+    thorough,  // Rewrites a pack that is half a per cent dead.
+  };
+  using Packs = std::vector<std::pair<PackId, PackRecord>>;
+  struct Plan {
+    Packs empty;
+    Packs sparse;  // The least live first.
+  };
+
+  Repacker(const Backing& backing, Pins& pins, Packer& packer, ChunkLoader& loader)
+      : backing_(backing), pins_(pins), packer_(packer), loader_(loader) {}
+
+  Result<Plan> plan(kv::Reader& reader, Effort effort) const;
+
+  // Passes over any that still has live bytes.
+  Status remove(const Packs& packs, Collected& collected);
+
+  // Stops early, and returns false, once `may_continue` says no.
+  Result<bool> rewrite(const Packs& packs, const std::function<bool()>& may_continue,
+                       Progress& progress, Collected& collected);
+
+ private:
+  Status move_chunks(PackId id, const PackRecord& record, std::set<PackId>& targets);
+
+  const Backing backing_;
+  Pins& pins_;
+  Packer& packer_;
+  ChunkLoader& loader_;
+  std::unordered_set<PackId> damaged_;  // Routine repacking does not try these again.
+};
+
+}  // namespace ckptfs::store

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <variant>
+#include <vector>
+
+#include "ckptfs/base/buffer.h"
+#include "ckptfs/base/result.h"
+#include "pin_table.h"
+
+namespace ckptfs::store {
+
+// A chunk that an open file or a content in memory refers to. A new one holds its bytes in the
+// write buffer until a worker has found or made a place for them. Thread-safe.
+class Chunk {
+ public:
+  using Parts = std::vector<SharedBytes>;
+  struct Location {
+    Digest digest;
+    Pin pin;
+    PackId awaited_pack;  // Set if the chunk is durable only once this pack is.
+  };
+
+  explicit Chunk(Parts parts) : state_(std::move(parts)) {}
+  explicit Chunk(Location place) : state_(std::move(place)) {}
+
+  std::variant<Parts, Location> state() const {
+    Lock lock(mutex_);
+    return state_;
+  }
+
+  // After a failure the chunk keeps its bytes, so that they can still be read.
+  void set_location(Result<Location> outcome) {
+    Lock lock(mutex_);
+    if (outcome) {
+      state_ = std::move(*outcome);
+    } else {
+      failure_ = Failure(outcome.error());
+    }
+    located_.notify_all();
+  }
+
+  bool has_location() const {
+    Lock lock(mutex_);
+    return std::holds_alternative<Location>(state_);
+  }
+
+  Result<Location> wait_for_location() {
+    Lock lock(mutex_);
+    while (!std::holds_alternative<Location>(state_)) {
+      TRY(failure_);
+      located_.wait(mutex_);
+    }
+    return std::get<Location>(state_);
+  }
+
+ private:
+  mutable Mutex mutex_;
+  Condition located_;
+  std::variant<Parts, Location> state_ GUARDED_BY(mutex_);
+  Status failure_ GUARDED_BY(mutex_);
+};
+
+using ChunkPtr = std::shared_ptr<Chunk>;
+
+}  // namespace ckptfs::store

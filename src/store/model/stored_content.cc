@@ -1,0 +1,69 @@
+#include "stored_content.h"
+
+#include "contents.h"
+
+namespace ckptfs::store {
+
+StoredContent::StoredContent(Contents& contents, const Summary& summary, Pin pin,
+                             Extents unrecorded)
+    : contents_(contents),
+      summary_(summary),
+      pin_(std::move(pin)),
+      recorded_(unrecorded == nullptr),
+      unrecorded_(std::move(unrecorded)) {}
+
+Status StoredContent::wait() { return recorded_ ? Status() : contents_.wait_for(id()); }
+
+void StoredContent::hurry() {
+  if (!recorded_) contents_.hurry(id());
+}
+
+Result<StoredContent::Extents> StoredContent::extents() {
+  {
+    Lock lock(mutex_);
+    if (unrecorded_) return unrecorded_;
+    if (Extents held = loaded_.lock()) return held;
+  }
+  Extents loaded = TRY(contents_.load_extents(id()));
+  Lock lock(mutex_);
+  loaded_ = loaded;
+  return loaded;
+}
+
+Result<std::vector<Extent>> StoredContent::expand(const Extent& extent) {
+  const Extents inner = TRY((*extent.page())->extents());
+  std::vector<Extent> slices = inner->clipped(extent.skip, extent.skip + extent.length);
+  for (Extent& slice : slices) {
+    if (slice.chunk() == nullptr) return fail(Errc::corrupt, "a page holds more than chunks");
+    slice.offset = slice.offset - extent.skip + extent.offset;
+  }
+  return slices;
+}
+
+void StoredContent::mark_recorded() {
+  Extents dropped;  // After the lock is released: it lets go of pins.
+  Lock lock(mutex_);
+  dropped = std::move(unrecorded_);
+  recorded_ = true;
+}
+
+Result<uint64_t> for_each_slice(const ContentPtr& content, const VisitSlice& visit) {
+  content->hurry();
+  TRY(content->wait());
+  uint64_t inline_bytes = 0;
+  const StoredContent::Extents extents = TRY(stored(content).extents());
+  for (const auto& [offset, extent] : extents->all()) {
+    if (extent.in_memory()) {
+      inline_bytes += extent.length;
+      continue;
+    }
+    const auto slices = extent.page() ? TRY(StoredContent::expand(extent)) : std::vector{extent};
+    for (const Extent& slice : slices) {
+      const Digest digest = TRY((*slice.chunk())->wait_for_location()).digest;
+      TRY(visit(digest, slice));
+    }
+  }
+  return inline_bytes;
+}
+
+}  // namespace ckptfs::store

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "ckptfs/blob/storage.h"
+#include "ckptfs/store/packs.h"
+#include "store/model/records.h"
+
+// A pack is a header, stored chunks, padding, an index and a trailer. docs/internals/format.md has
+// the bytes.
+namespace ckptfs::store {
+
+struct IndexEntry {
+  Digest digest;
+  ChunkForm form;
+};
+
+constexpr size_t kPackHeaderSize = 64;
+
+Result<std::vector<PackId>> list_packs(blob::Storage& blobs);  // In order.
+
+std::string pack_header(PackId id);
+
+// All that follows the last chunk, which ends at `chunks_end`. It aligns the pack for direct I/O.
+std::string pack_footer(PackId id, uint64_t chunks_end, const std::vector<IndexEntry>& index);
+size_t max_footer_size(size_t chunk_count);
+
+// Errc::corrupt if the pack is missing, short or damaged.
+Result<Bytes> read_from_pack(blob::Storage& blobs, PackId id, uint64_t offset, size_t length,
+                             Buffer& scratch);
+Result<std::vector<IndexEntry>> read_index(blob::Storage& blobs, PackId id, uint64_t pack_size);
+
+}  // namespace ckptfs::store

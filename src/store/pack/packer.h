@@ -1,0 +1,100 @@
+#pragma once
+
+#include <set>
+#include <unordered_map>
+
+#include "ckptfs/base/block_pool.h"
+#include "ckptfs/base/thread_pool.h"
+#include "ckptfs/kv/id_allocator.h"
+#include "ckptfs/store/store.h"
+#include "pack_format.h"
+#include "store/model/pin_table.h"
+
+namespace ckptfs::store {
+
+// The space where new packs go.
+inline Result<Capacity> room_for_packs(const Backing& backing) {
+  if (const std::optional<Capacity> there = backing.blobs.capacity_elsewhere()) return *there;
+  return backing.space.capacity();
+}
+
+inline bool traffic_costs(const Backing& backing) {
+  return backing.blobs.cache() != nullptr && backing.blobs.cache()->traffic_costs();
+}
+
+// Gathers encoded chunks into packs, writes each while it fills, and records its chunks once it is
+// durable. Thread-safe.
+class Packer {
+ public:
+  struct Addition {
+    Digest digest;
+    Pin pin;
+    ChunkForm form;  // But for the offset.
+    Bytes stored;
+    // What this form is to replace, if it is still there by then. Without it, the chunk keeps a
+    // place that it has, unless it is damaged or a delta there.
+    std::optional<ChunkRecord> replaces;
+  };
+
+  // A chunk that has been added without anything to replace, and is not yet recorded.
+  struct Staged {
+    ChunkRecord record;
+    SharedBytes stored;  // Empty once its pack is durable.
+  };
+
+  // `memory` has a block for each pack in memory.
+  Packer(const Backing& backing, kv::IdAllocator& ids, std::unique_ptr<BlockPool> memory,
+         size_t packs_per_record, std::function<void()> on_recorded);
+  ~Packer();
+
+  // Waits while all packs in memory are full. Returns the pack that holds the chunk.
+  Result<PackId> add(Addition addition);
+
+  // Ask here first and kv second: a chunk moves from one to the other.
+  std::optional<Staged> find(const Digest& digest) const;
+
+  // Closes these packs, full or not, and waits until they are durable and recorded.
+  Status finish(const std::set<PackId>& packs);
+  Status finish_all();
+
+  uint64_t unrecorded_bytes() const { return unrecorded_bytes_; }
+  std::set<PackId> unrecorded() const;
+
+ private:
+  struct Pack;
+  struct Member {
+    std::shared_ptr<Pack> pack;
+    ChunkForm form;
+  };
+
+  std::optional<PackId> try_add(Addition& addition) REQUIRES(mutex_);
+  Status open_pack() REQUIRES(add_mutex_);
+  void close_pack() REQUIRES(mutex_);
+  Status upload(Pack& pack);
+  std::vector<std::shared_ptr<Pack>> take_due();
+  void record_due();
+  Status record(kv::Transaction& transaction, const Pack& pack);
+  void write_out(const std::shared_ptr<Pack>& pack);
+
+  const Backing backing_;
+  kv::IdAllocator& ids_;
+  const std::unique_ptr<BlockPool> memory_;
+  const size_t packs_per_record_;
+  const std::function<void()> on_recorded_;
+
+  Mutex add_mutex_;  // Held while waiting for a pack's memory.
+  mutable Mutex mutex_;
+  Condition grown_;
+  Condition recorded_;
+  std::shared_ptr<Pack> open_ GUARDED_BY(mutex_);
+  std::unordered_map<Digest, Member> staged_ GUARDED_BY(mutex_);
+  std::set<PackId> unrecorded_ GUARDED_BY(mutex_);
+  // Of those: the ones that someone waits for, that are on their way, and that are durable.
+  std::set<PackId> awaited_ GUARDED_BY(mutex_);
+  std::set<PackId> uploading_ GUARDED_BY(mutex_);
+  std::vector<std::shared_ptr<Pack>> uploaded_ GUARDED_BY(mutex_);
+  std::atomic<uint64_t> unrecorded_bytes_ = 0;
+  ThreadPool writers_;
+};
+
+}  // namespace ckptfs::store

@@ -1,0 +1,93 @@
+#include "ingest.h"
+
+#include <algorithm>
+
+#include "ckptfs/codec/codec.h"
+#include "ckptfs/store/fault_points.h"
+#include "store/model/chunk_digest.h"
+#include "store/model/references.h"
+
+namespace ckptfs::store {
+namespace {
+
+constexpr unsigned kMaxWorkers = 16;
+// Outlasts a framework's work on one large tensor.
+constexpr std::chrono::milliseconds kWriterPause{100};
+
+Bytes gather(const Chunk::Parts& parts, Buffer& scratch) {
+  const auto apart = [](const SharedBytes& a, const SharedBytes& b) {
+    return std::to_address(a.bytes.end()) != b.bytes.data();
+  };
+  if (std::adjacent_find(parts.begin(), parts.end(), apart) == parts.end()) {
+    return {parts.front().bytes.data(), std::to_address(parts.back().bytes.end())};
+  }
+  const MutableBytes plain = scratch.resize(kMaxChunkSize);
+  auto end = plain.begin();
+  for (const SharedBytes& part : parts) end = std::copy(part.bytes.begin(), part.bytes.end(), end);
+  return {plain.begin(), end};
+}
+
+}  // namespace
+
+Ingest::Ingest(const Backing& backing, Pins& pins, Packer& packer)
+    : backing_(backing),
+      pins_(pins),
+      packer_(packer),
+      workers_("ckptfs-ingest", std::min(cores_, kMaxWorkers), ThreadPool::Priority::low) {}
+
+ChunkPtr Ingest::submit(Chunk::Parts parts, Element element) {
+  workers_.wait_until_at_most(kMaxQueuedChunks);
+  auto chunk = std::make_shared<Chunk>(std::move(parts));
+  workers_.submit([this, wanted = std::weak_ptr(chunk), element] {
+    // It is gone if its bytes were overwritten before any commit took them.
+    if (const ChunkPtr alive = wanted.lock()) process(*alive, element);
+  });
+  return chunk;
+}
+
+void Ingest::spare_a_core() { workers_.limit(std::max(cores_ - 1, 1U), after(kWriterPause)); }
+
+void Ingest::process(Chunk& chunk, Element element) {
+  thread_local Buffer scratch;
+  const auto state = chunk.state();
+  Result<Chunk::Location> outcome = place(gather(std::get<Chunk::Parts>(state), scratch), element);
+  if (!outcome) backing_.health.report(outcome.error());
+  chunk.set_location(std::move(outcome));
+}
+
+// A unmark would take a transaction for each chunk, so a condemned one is stored again.
+Result<bool> Ingest::is_safe_from_peers(const Digest& digest, const ChunkRecord& record) {
+  const std::optional<std::string> mark = garbage_key(digest, record);
+  return backing_.peers == nullptr || !mark || TRY(backing_.engine.get(*mark)) == "";
+}
+
+Result<Chunk::Location> Ingest::place(Bytes plain, Element element) {
+  const Digest digest = chunk_digest(plain);
+  pass_fault_point(FaultPoint::chunk_hashed);
+  const Pin pin = pins_.chunks.pin(digest);
+  ingested_bytes_ += plain.size();
+  const auto duplicate = [&](PackId awaited) {
+    pass_fault_point(FaultPoint::duplicate_found);
+    duplicate_bytes_ += plain.size();
+    return Chunk::Location{digest, pin, awaited};
+  };
+  if (const auto staged = packer_.find(digest)) return duplicate(staged->record.pack);
+  const std::optional<ChunkRecord> known = TRY(find_chunk(backing_.engine, digest));
+  // The newest save must not depend on any other, so a delta is stored whole again.
+  if (known && !known->damaged && !known->form.delta && TRY(is_safe_from_peers(digest, *known))) {
+    return duplicate({});
+  }
+
+  thread_local Buffer scratch;
+  const MutableBytes room = scratch.resize(codec::encode_bound(kMaxChunkSize));
+  const uint64_t plain_hash = fast_hash(plain);
+  const Bytes stored = room.first(codec::encode(plain, element, room));
+  compression_saved_bytes_ += plain.size() - std::min(plain.size(), stored.size());
+  const ChunkForm form{.plain_size = static_cast<uint32_t>(plain.size()),
+                       .plain_hash = plain_hash,
+                       .stored_size = static_cast<uint32_t>(stored.size())};
+  const PackId pack = TRY(packer_.add({digest, pin, form, stored, {}}));
+  return Chunk::Location{digest, pin, pack};
+}
+
+}  // namespace ckptfs::store

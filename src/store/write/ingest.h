@@ -1,0 +1,46 @@
+#pragma once
+
+#include "ckptfs/base/element.h"
+#include "store/model/chunk.h"
+#include "store/pack/packer.h"
+
+namespace ckptfs::store {
+
+// The workers that hash new chunks, look for duplicates, and encode the rest into packs.
+// Thread-safe.
+class Ingest {
+ public:
+  // The write buffer bounds the queue's bytes; this bounds it when the chunks are tiny.
+  static constexpr size_t kMaxQueuedChunks = 1 << 16;
+
+  Ingest(const Backing& backing, Pins& pins, Packer& packer);
+
+  ChunkPtr submit(Chunk::Parts parts, Element element);
+
+  // For a writer that is going on, and would otherwise queue for a core behind the workers.
+  // Priorities cannot do this, since they count only within the daemon's scheduling group.
+  void spare_a_core();
+  void use_all_cores() { workers_.limit(0, {}); }
+
+  bool is_idle() const { return workers_.unfinished() == 0; }
+  void wait_until_idle(Deadline deadline) { workers_.wait_until_at_most(0, deadline); }
+  uint64_t ingested_bytes() const { return ingested_bytes_; }
+  uint64_t duplicate_bytes() const { return duplicate_bytes_; }
+  uint64_t compression_saved_bytes() const { return compression_saved_bytes_; }
+
+ private:
+  void process(Chunk& chunk, Element element);
+  Result<bool> is_safe_from_peers(const Digest& digest, const ChunkRecord& record);
+  Result<Chunk::Location> place(Bytes plain, Element element);
+
+  const Backing backing_;
+  Pins& pins_;
+  Packer& packer_;
+  std::atomic<uint64_t> ingested_bytes_ = 0;
+  std::atomic<uint64_t> duplicate_bytes_ = 0;
+  std::atomic<uint64_t> compression_saved_bytes_ = 0;
+  const unsigned cores_ = usable_cores();
+  ThreadPool workers_;
+};
+
+}  // namespace ckptfs::store
