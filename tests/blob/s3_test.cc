@@ -1,4 +1,4 @@
-// What no test server here says or is given. tests/mount/buckets/ has the rest.
+// What no test server here says or is given. tests/mount/remote/ has the rest.
 #include "blob/s3/credentials.h"
 #include "blob/s3/replies.h"
 #include "blob/s3/shell.h"

@@ -6,20 +6,21 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-import buckets
-import chains
-import dlio
-import rivals
-import saves
-import scale
-import sharing
-import stored
-import streaming
-import training
-import versioning
-from corpus import WORKLOADS, Corpus
-from targets import Setup, describe_machine
-from works import WORKS
+from tools.bench.corpus.workloads import WORKLOADS, Corpus
+from tools.bench.harness.targets import Setup, describe_machine
+from tools.bench.space import rivals, stored
+from tools.bench.speed import (
+    buckets,
+    chains,
+    dlio,
+    saves,
+    scale,
+    sharing,
+    streaming,
+    training,
+    versioning,
+)
+from tools.bench.speed.works import WORKS
 
 PARTS: dict[str, Callable[[Setup], None]] = {
     "saves": saves.run,

@@ -1,0 +1,1 @@
+"""Files, directories and their attributes, as POSIX has them."""

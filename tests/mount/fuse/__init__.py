@@ -1,0 +1,1 @@
+"""The kernel's page cache, and the ways to mount."""

@@ -1,0 +1,77 @@
+import itertools
+import os
+import uuid
+
+import pytest
+
+from tools.servers.s3_server import KEY_ID, SECRET
+
+from ..harness.cli import ckptfs
+from .proxy import Proxy
+from .server import Prefix, running_server
+
+
+@pytest.fixture(scope="package")
+def server(tmp_path_factory):
+    with running_server(tmp_path_factory.mktemp("s3")) as server:
+        yield server
+
+
+@pytest.fixture(autouse=True)
+def proxy(server, tmp_path, cleanup):
+    """All that a test runs goes through it, and sees none of the user's AWS settings."""
+    proxy = cleanup.enter_context(Proxy(server.port))
+    saved = dict(os.environ)
+    cleanup.callback(lambda: (os.environ.clear(), os.environ.update(saved)))
+    for name in saved:
+        if name.startswith("AWS_") or name.lower().endswith("_proxy"):
+            del os.environ[name]
+    os.environ.update(
+        HOME=str(tmp_path),
+        AWS_ENDPOINT_URL=proxy.endpoint,
+        AWS_EC2_METADATA_SERVICE_ENDPOINT=proxy.endpoint,
+        AWS_ACCESS_KEY_ID=KEY_ID,
+        AWS_SECRET_ACCESS_KEY=SECRET,
+    )
+    return proxy
+
+
+@pytest.fixture
+def bucket(server):
+    return Prefix(server, f"runs/{uuid.uuid4()}")
+
+
+@pytest.fixture
+def new_machine(new_mount, bucket, proxy, cleanup):
+    """Runs init or recover in a new folder, and returns it as a Mount that is not mounted."""
+    numbers = itertools.count()
+
+    def make(command, *options):
+        number = next(numbers)
+        mount = new_mount(f"store-{number}", f"mnt-{number}")
+        cleanup.callback(proxy.behave)
+        ckptfs(command, mount.store, "--blobs", bucket.url, *options)
+        return mount
+
+    return make
+
+
+@pytest.fixture
+def mount(new_machine):
+    mount = new_machine("init")
+    mount.mount()
+    return mount
+
+
+@pytest.fixture
+def recovered(new_machine):
+    """Called with the mount that is lost, it returns another machine's."""
+
+    def recover(lost, *options):
+        lost.kill()
+        lost.expect_sound_store = False
+        mount = new_machine("recover", *options)
+        mount.mount()
+        return mount
+
+    return recover

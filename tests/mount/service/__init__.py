@@ -1,0 +1,1 @@
+"""Running ckptfs as a service: configuration, metrics, systemd and packages."""

@@ -1,0 +1,1 @@
+"""The buffer, deltas, damaged packs and disk space."""

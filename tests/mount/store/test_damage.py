@@ -1,0 +1,98 @@
+"""Bytes come back exactly, or the read fails."""
+
+import errno
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from ..harness.cli import ckptfs
+from ..harness.files import MIB, assert_holds, assert_same, fails_with, noise, opened
+from ..harness.mount import forget_history
+
+VICTIM, BYSTANDER = noise(6 * MIB, "victim"), noise(2 * MIB, "bystander")
+
+
+def flip_a_byte(pack):
+    with opened(pack, os.O_RDWR) as file:
+        middle = os.fstat(file).st_size // 2
+        os.pwrite(file, bytes([os.pread(file, 1, middle)[0] ^ 1]), middle)
+
+
+def cut_short(pack):
+    os.truncate(pack, pack.stat().st_size // 2)
+
+
+def damage(mount, harm):
+    """Harms a pack that only run/victim uses. Leaves the store unmounted."""
+    (mount / "run").mkdir()
+    (mount / "run/victim").write_bytes(VICTIM)
+    mount.sync()
+    packs = mount.packs()
+    (mount / "bystander").write_bytes(BYSTANDER)
+    mount.umount()
+    mount.expect_sound_store = False
+    harm(max(packs, key=packs.get))
+
+
+def damaged_files(mount, *options):
+    report = mount.run("check", *options, code=1)
+    assert report["ok"] is False
+    return [file["path"] for file in report["damaged"]]
+
+
+@pytest.mark.parametrize("harm", [flip_a_byte, cut_short, os.unlink])
+def test_damage_is_refused_named_and_mended(mount, harm):
+    damage(mount, harm)
+    assert damaged_files(mount, "--read-data") == ["run/victim"]
+    if harm is not flip_a_byte:
+        assert damaged_files(mount) == ["run/victim"]
+
+    mount.mount()
+    with fails_with(errno.EIO), opened(mount / "run/victim", os.O_RDONLY) as file:
+        offset = 0
+        while piece := os.read(file, 100_000):
+            assert_same(piece, VICTIM[offset : offset + len(piece)])
+            offset += len(piece)
+    assert_holds(mount / "bystander", BYSTANDER)
+    assert mount.status()["errors"] != []
+    assert "run/victim" in ckptfs("check", mount.path, "--read-data", code=1).stdout
+    ckptfs("check", mount / "bystander", "--read-data")
+
+    (mount / "again").write_bytes(VICTIM)
+    mount.remount()
+    assert_holds(mount / "again", VICTIM)
+    assert_holds(mount / "run/victim", VICTIM)
+    mount.run("gc")
+    ckptfs("check", mount.path, "--read-data")
+    mount.expect_sound_store = True
+
+
+def test_what_check_found_is_mended_by_saving_over_the_file(mount):
+    damage(mount, flip_a_byte)
+    assert damaged_files(mount, "--read-data") == ["run/victim"]
+    mount.mount()
+    (mount / "run/victim").write_bytes(VICTIM)
+    mount.remount()
+    assert_holds(mount / "run/victim", VICTIM)
+    mount.expect_sound_store = True
+
+
+def test_a_mapping_of_damaged_bytes_faults(mount):
+    damage(mount, flip_a_byte)
+    mount.mount()
+    script = "import mmap; mmap.mmap(0, 0, prot=mmap.PROT_READ)[:]"
+    with open(mount / "run/victim", "rb") as file:
+        reader = subprocess.run([sys.executable, "-c", script], stdin=file, cwd=mount.path.parent)
+    assert reader.returncode == -signal.SIGBUS
+
+
+def test_deleting_the_damaged_file_leaves_a_sound_store(mount):
+    damage(mount, os.unlink)
+    mount.mount()
+    (mount / "run/victim").unlink()
+    forget_history(mount)
+    mount.run("gc")
+    mount.expect_sound_store = True

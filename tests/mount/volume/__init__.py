@@ -1,0 +1,1 @@
+"""A whole volume: opening it, loading it heavily, and crashing it."""

@@ -1,0 +1,53 @@
+"""What a released version stored opens, whole, in this one."""
+
+import json
+import shutil
+
+import pytest
+
+from ..fixtures.make_store import assert_whole_and_working, contents, unpack
+from ..harness.cli import ckptfs
+
+ARCHIVES = ["format-1"]
+
+
+def format_of(mount):
+    return json.loads((mount.store / "format.json").read_text())
+
+
+@pytest.mark.parametrize("database", ["as it was", "from its backup"])
+@pytest.mark.parametrize("name", ARCHIVES)
+def test_an_old_store_is_whole_and_goes_on_working(new_mount, name, database):
+    mount = new_mount()
+    manifest = unpack(name, mount.store)
+    if database == "from its backup":
+        shutil.rmtree(mount.store / "metadata")
+        ckptfs("check", mount.store, "--repair")
+    assert_whole_and_working(mount, manifest)
+
+
+def test_a_new_store_has_the_current_version(mount):
+    assert format_of(mount)["version"] == 2
+
+
+def test_reading_an_old_store_leaves_its_version(new_mount, tmp_path):
+    mount = new_mount()
+    manifest = unpack("format-1", mount.store)
+    mount.run("check", "--read-data")
+    mount.run("check", "--repair", "--dry-run")
+    mount.run("du")
+    mount.run("gc", "--dry-run")
+    ckptfs("export", mount.store, "/", tmp_path / "exported")
+    mount.mount("-o", "ro")
+    assert contents(mount.path, manifest["kept"]) == manifest["contents"]
+    mount.umount()
+    assert format_of(mount)["version"] == 1
+
+
+@pytest.mark.parametrize("writer", ["mount", "gc"])
+def test_writing_to_an_old_store_upgrades_it(new_mount, writer):
+    mount = new_mount()
+    unpack("format-1", mount.store)
+    before = format_of(mount)
+    mount.mount() if writer == "mount" else mount.run("gc")
+    assert format_of(mount) == before | {"version": 2}

@@ -1,0 +1,1 @@
+"""The benchmark. tools/bench/run starts it."""

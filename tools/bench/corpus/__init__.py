@@ -1,0 +1,1 @@
+"""The checkpoints that are measured, and the scripts that make them."""

@@ -1,0 +1,1 @@
+"""What the parts share: the places that they write to, and the ways that they write."""

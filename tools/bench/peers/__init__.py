@@ -1,0 +1,1 @@
+"""The filesystems and compressors that ckptfs is compared with."""
