@@ -12,7 +12,6 @@ fuse_dep = declare_dependency(
     'file_requests.cc',
     'fusermount.cc',
     'lock_requests.cc',
-    'lookout.cc',
     'name_requests.cc',
     'read_only.cc',
     'replies.cc',

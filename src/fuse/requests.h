@@ -2,9 +2,10 @@
 
 #include <fuse_lowlevel.h>
 
-#include "ckptfs/base/thread_pool.h"
+#include <atomic>
+
+#include "ckptfs/base/mutex.h"
 #include "ckptfs/fuse/control_port.h"
-#include "lookout.h"
 #include "open_handles.h"
 
 namespace ckptfs::fuse {
@@ -26,7 +27,6 @@ struct Served {
 struct Connection {
   bool is_given = false;                // Another program chose the mount's options.
   bool can_map_direct_handles = false;  // Linux 6.6 and later.
-  Lookout lookout{usable_cores(), ""};
   Served* served = nullptr;
 };
 

@@ -2,7 +2,6 @@ test(
   'fuse',
   executable(
     'fuse_test',
-    'lookout_test.cc',
     'server_test.cc',
     dependencies: [support_dep, fuse_dep],
     override_options: off_the_data_path,
