@@ -76,4 +76,11 @@ std::vector<std::string> expected_tensors(const std::string& fixture_name) {
   return lines;
 }
 
+void expect_given_up(const std::string& file) {
+  const auto scanner = scan(file);
+  EXPECT_TRUE(scanner.done());
+  EXPECT_TRUE(scanner.tensors().empty());
+  EXPECT_FALSE(scanner.names_tensors());
+}
+
 }  // namespace ckptfs::test

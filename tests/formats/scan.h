@@ -18,6 +18,9 @@ formats::Scanner scan(std::string_view file, size_t piece_size = 1 << 20);
 // All that a caller can learn of a file, as text to compare.
 std::string outcome(const formats::Scanner& scanner, uint64_t file_size);
 
+// Expects the scanner to finish without listing a tensor.
+void expect_given_up(const std::string& file);
+
 // Sorted lines as in a fixture's .tensors file, with the bytes found at each tensor's offset.
 std::vector<std::string> found_tensors(const std::vector<formats::Tensor>& tensors,
                                        std::string_view file);
