@@ -23,7 +23,7 @@ struct Encoded {
 
 // Rotating floats without a sign, such as Adam's second moment, would leave a constant bit in the
 // second plane, and winning that back would take as long as coding the first.
-Shape simplified(Shape shape, Bytes plain) {
+Shape without_needless_rotation(Shape shape, Bytes plain) {
   if (shape.transform != Transform::rotate) return shape;
   const Sample sample(plain.subspan(shape.phase), shape.width, Transform::none);
   const auto is_negative = [](uint8_t top) { return top >= 0x80; };
@@ -32,7 +32,7 @@ Shape simplified(Shape shape, Bytes plain) {
   return shape;
 }
 
-// Nothing, and little time spent, if the chunk looks as if it will not shrink.
+// Returns none, quickly, if a sample suggests that the chunk will not shrink.
 std::optional<Encoded> try_coding(Bytes plain, Element element, MutableBytes body) {
   if (plain.size() < kMinSizeToCode) return std::nullopt;
 
@@ -40,14 +40,15 @@ std::optional<Encoded> try_coding(Bytes plain, Element element, MutableBytes bod
   const Transform transform = element.is_float ? Transform::rotate : Transform::none;
   const Shape shape = width_known ? Shape{element.width, 0, transform} : guess_shape(plain);
   if (has_planes(shape.width)) {
-    const std::optional<size_t> size = encode_planes(plain, simplified(shape, plain), body);
+    const std::optional<size_t> size =
+        encode_planes(plain, without_needless_rotation(shape, plain), body);
     if (!size) return std::nullopt;
     return Encoded{Method::planes, *size};
   }
 
-  const Outlook outlook = judge_bytes(plain);
-  if (outlook == Outlook::incompressible) return std::nullopt;
-  return Encoded{Method::zstd, compress_frame(plain, search_for(outlook), body)};
+  const Compressibility kind = assess_chunk(plain);
+  if (kind == Compressibility::incompressible) return std::nullopt;
+  return Encoded{Method::zstd, compress_frame(plain, mode_for(kind), body)};
 }
 
 Status decode_raw(Bytes body, MutableBytes plain) {

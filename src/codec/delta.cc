@@ -35,7 +35,7 @@ const uint8_t* lined_up(Bytes base, int64_t from, size_t size) {
 
 void write_frame(WireWriter& out, Bytes plain) {
   std::vector<uint8_t> frame(frame_bound(plain.size()));
-  out.text(text_of(Bytes(frame).first(compress_frame(plain, Search::level_1, frame))));
+  out.text(text_of(Bytes(frame).first(compress_frame(plain, ZstdMode::level_1, frame))));
 }
 
 Result<std::vector<uint8_t>> read_frame(WireReader& in, size_t size) {

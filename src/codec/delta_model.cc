@@ -10,7 +10,7 @@ constexpr size_t kSampleSize = 1024;
 // A rank's frequencies take about 50 bytes, which fewer elements than this do not earn back.
 constexpr size_t kMinElementsOfARank = 768;
 
-// The bits that differ anywhere, in 8 bytes' worth of lanes.
+// Returns the bits that differ in any lane, folded into 8 bytes.
 uint64_t find_changes(Bytes elements, const uint8_t* base, size_t group_size,
                       std::vector<uint32_t>& groups) {
   uint64_t anywhere = 0;
@@ -29,7 +29,7 @@ uint64_t find_changes(Bytes elements, const uint8_t* base, size_t group_size,
   return anywhere;
 }
 
-// Sorted. Of an 8-byte element it takes the high half.
+// A sorted sample of the base's magnitudes. Of an 8-byte element it takes the high half.
 std::vector<uint32_t> sample_magnitudes(const Model& model, const Changes& changes) {
   std::vector<uint32_t> sample(kSampleSize);
   for (size_t i = 0; i < kSampleSize; ++i) {

@@ -25,7 +25,8 @@ constexpr size_t kLookups = 5;
 constexpr size_t kRoundBits = kLookups * kMaxBits;
 constexpr size_t kRoundBytes = (kLookups - 1) * kMaxPerEntry + sizeof(Entry);
 
-// It is read backwards, in bits counted from eight bytes before its block's first stream.
+// A Huffman stream, read backwards. Positions are in bits, from eight bytes before the block's
+// first stream.
 struct Stream {
   size_t start;
   size_t position;
@@ -105,7 +106,8 @@ uint64_t bits_before(const uint8_t* base, size_t position) {
   return word << (-position & 7);
 }
 
-// Until one of them nears its end. Side by side, since each lookup waits for the one before it.
+// Decodes until one stream nears its end. The streams are interleaved, since each lookup in a
+// stream waits for the one before it.
 template <size_t kCount>
 void decode_most(const uint8_t* base, const Entry* table, std::span<Stream, kCount> streams) {
   while (true) {
@@ -119,7 +121,7 @@ void decode_most(const uint8_t* base, const Entry* table, std::span<Stream, kCou
     if (rounds == 0) return;
     for (; rounds > 0; --rounds) {
       std::array<uint64_t, kCount> words{};
-      // The lowest bit moves up with the others, and so counts them.
+      // The low bit is a sentinel: its position afterwards counts the bits consumed.
 #pragma GCC unroll 4
       for (size_t i = 0; i < kCount; ++i) words[i] = bits_before(base, streams[i].position) | 1;
 #pragma GCC unroll 20

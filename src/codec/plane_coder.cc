@@ -6,12 +6,12 @@ namespace ckptfs::codec {
 
 size_t payload_bound(size_t plane_size) { return frame_bound(plane_size); }
 
-CodedPlane encode_plane(Bytes plane, Outlook outlook, MutableBytes payload) {
+CodedPlane encode_plane(Bytes plane, Compressibility kind, MutableBytes payload) {
   if (std::memcmp(plane.data(), plane.data() + 1, plane.size() - 1) == 0) {
     payload[0] = plane[0];
     return {Coder::constant, 1};
   }
-  return {Coder::zstd, compress_frame(plane, search_for(outlook), payload)};
+  return {Coder::zstd, compress_frame(plane, mode_for(kind), payload)};
 }
 
 Status decode_plane(Coder coder, Bytes payload, MutableBytes plane) {

@@ -20,15 +20,15 @@ struct CodedPlane {
   size_t size;
 };
 
-constexpr Search search_for(Outlook outlook) {
-  return outlook == Outlook::skewed ? Search::huffman_only : Search::level_1;
+constexpr ZstdMode mode_for(Compressibility kind) {
+  return kind == Compressibility::skewed ? ZstdMode::huffman_only : ZstdMode::level_1;
 }
 
 // The room that encode_plane() needs.
 size_t payload_bound(size_t plane_size);
 
 // `plane` is not empty. Never picks Coder::raw.
-CodedPlane encode_plane(Bytes plane, Outlook outlook, MutableBytes payload);
+CodedPlane encode_plane(Bytes plane, Compressibility kind, MutableBytes payload);
 
 // For any `coder` but Coder::raw; an unknown one is refused.
 Status decode_plane(Coder coder, Bytes payload, MutableBytes plane);

@@ -83,11 +83,11 @@ std::optional<size_t> encode_planes(Bytes plain, Shape shape, MutableBytes body)
   const Bytes elements = plain.subspan(shape.phase, count * shape.width);
 
   const Sample sample(elements, shape.width, shape.transform);
-  std::array<Outlook, kMaxWidth> outlooks{};
+  std::array<Compressibility, kMaxWidth> outlooks{};
   bool any_shrinks = false;
   for (size_t index = 0; index < shape.width; ++index) {
-    outlooks[index] = judge(sample.plane(index), count);
-    any_shrinks |= outlooks[index] != Outlook::incompressible;
+    outlooks[index] = assess_plane(sample.plane(index), count);
+    any_shrinks |= outlooks[index] != Compressibility::incompressible;
   }
   if (!any_shrinks) return std::nullopt;
 
@@ -102,14 +102,14 @@ std::optional<size_t> encode_planes(Bytes plain, Shape shape, MutableBytes body)
   // Raw planes come first, so their places are known and they are split straight into them.
   MutablePlanes planes = scratch_planes(count, shape.width);
   for (size_t index = 0; index < shape.width; ++index) {
-    if (outlooks[index] != Outlook::incompressible) continue;
+    if (outlooks[index] != Compressibility::incompressible) continue;
     coders[index] = static_cast<uint8_t>(Coder::raw);
     planes[index] = take(room, count).data();
   }
   split(elements.data(), count, shape.width, shape.transform, planes);
 
   for (size_t index = 0; index < shape.width; ++index) {
-    if (outlooks[index] == Outlook::incompressible) continue;
+    if (outlooks[index] == Compressibility::incompressible) continue;
     const MutableBytes length = take(room, kLengthSize);
     const CodedPlane coded = encode_plane({planes[index], count}, outlooks[index], room);
     take(room, coded.size);

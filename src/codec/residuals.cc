@@ -24,7 +24,7 @@ constexpr hn::RebindToFloat<Tag> kFloat;
 constexpr size_t kLanes = hn::MaxLanes(kTag);
 constexpr size_t kVectors = kGroupLanes / kLanes;
 
-// A coder's state is at least this. It gives up and takes in 16 bits at a time.
+// The lower bound of a coder's state, which is renormalised 16 bits at a time.
 constexpr uint32_t kLeastState = 1U << 16;
 constexpr size_t kWordSize = 2;
 constexpr size_t kStatesSize = kGroupLanes * sizeof(uint32_t);
@@ -63,7 +63,7 @@ HWY_INLINE uint32_t set_of(hn::Mask<Tag> mask) {
   return bits[0];
 }
 
-// At any address.
+// Loads from an unaligned address.
 template <class T>
 HWY_INLINE Vector load_lanes(const uint8_t* from) {
   const auto loaded = hn::LoadU(hn::Rebind<T, Tag>(), reinterpret_cast<const T*>(from));
@@ -168,7 +168,7 @@ struct Writer {
     return hn::IfThenElse(full, hn::ShiftRight<16>(state), state);
   }
 
-  // At most 16.
+  // `count` is at most 16.
   HWY_INLINE Vector put_bits(Vector state, Vector bits, Vector count) {
     const Vector pushed_out = hn::Shr(hn::ShiftRight<16>(state), hn::Sub(all(16), count));
     state = shed(state, hn::Ne(pushed_out, all(0)));
@@ -179,7 +179,7 @@ struct Writer {
     const Vector top = hn::ShiftRight<32 - kProbabilityBits>(state);
     state = shed(state,
                  hn::RebindMask(kTag, hn::Gt(as_signed(hn::Add(top, all(1))), as_signed(slots))));
-    // The quotient has 20 bits, so that of floats, less one, is short by at most two.
+    // The quotient has 20 bits, so a float division, less one, is at most two too small.
     const auto half = hn::ConvertTo(kFloat, as_signed(hn::ShiftRight<1>(state)));
     const auto rough = hn::Div(hn::Add(half, half), hn::ConvertTo(kFloat, as_signed(slots)));
     Vector quotient = hn::Sub(hn::BitCast(kTag, hn::ConvertTo(kSigned, rough)), all(1));

@@ -41,7 +41,7 @@ struct Changes {
 };
 
 using Counts = std::array<uint32_t, kSymbols>;
-// Each sums to kSlots, or is all zeros.
+// One context's frequencies. They sum to kSlots, or are all zero.
 using Frequencies = std::array<uint16_t, kSymbols>;
 
 // The bits below a difference's leading one that its symbol tells.

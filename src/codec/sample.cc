@@ -78,8 +78,8 @@ Histogram::Summary summary_of(Bytes sample) {
   return histogram.summary();
 }
 
-Outlook weigh(Bytes sample, const Histogram::Summary& bytes, size_t plane_size) {
-  if (bytes.top_share > kNearlyEmpty) return Outlook::repetitive;
+Compressibility weigh(Bytes sample, const Histogram::Summary& bytes, size_t plane_size) {
+  if (bytes.top_share > kNearlyEmpty) return Compressibility::repetitive;
 
   const Words words = count_words(sample);
   const float matches = real_matches(words, bytes);
@@ -87,11 +87,11 @@ Outlook weigh(Bytes sample, const Histogram::Summary& bytes, size_t plane_size) 
   const float huffman_bits =
       std::max(bytes.entropy, 1.0F) + 8 * overhead_bytes / static_cast<float>(plane_size);
   if (huffman_bits > 8 - kMinSavedBits) {
-    return matches >= kMinMatches ? Outlook::repetitive : Outlook::incompressible;
+    return matches >= kMinMatches ? Compressibility::repetitive : Compressibility::incompressible;
   }
   const bool matches_pay =
       matches * huffman_bits > kMatchPenaltyBits * static_cast<float>(words.total);
-  return matches_pay ? Outlook::repetitive : Outlook::skewed;
+  return matches_pay ? Compressibility::repetitive : Compressibility::skewed;
 }
 
 }  // namespace
@@ -113,17 +113,19 @@ Sample::Sample(Bytes elements, size_t width, Transform transform)
   split(source, count_, width, transform, planes);
 }
 
-Outlook judge(Bytes sample, size_t plane_size) {
+Compressibility assess_plane(Bytes sample, size_t plane_size) {
   return weigh(sample, summary_of(sample), plane_size);
 }
 
-Outlook judge_bytes(Bytes plain) {
+Compressibility assess_chunk(Bytes plain) {
   const Sample sample(plain, 1, Transform::none);
   const Histogram::Summary bytes = summary_of(sample.plane(0));
-  const Outlook outlook = weigh(sample.plane(0), bytes, plain.size());
+  const Compressibility kind = weigh(sample.plane(0), bytes, plain.size());
   // The repeats of text are too far apart for a sample to show. If these are 8-bit weights
   // instead, level 1 finds no matches and soon stops looking.
-  return outlook == Outlook::skewed && bytes.entropy > kMinTextBits ? Outlook::repetitive : outlook;
+  return kind == Compressibility::skewed && bytes.entropy > kMinTextBits
+             ? Compressibility::repetitive
+             : kind;
 }
 
 }  // namespace ckptfs::codec

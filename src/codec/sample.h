@@ -7,8 +7,7 @@
 
 namespace ckptfs::codec {
 
-// What the planes of a chunk look like, from short stretches of it. Always the same for the same
-// bytes.
+// A sample of each plane of a chunk, taken from short stretches of it. Deterministic.
 class Sample {
  public:
   static constexpr size_t kStretchLength = 16;  // In elements.
@@ -24,16 +23,16 @@ class Sample {
   std::array<std::array<uint8_t, kMaxCount>, kMaxWidth> planes_;
 };
 
-enum class Outlook {
+enum class Compressibility {
   incompressible,
   skewed,      // Some bytes are commoner than others, but in no order.
   repetitive,  // Nearly empty, or with runs or repeats.
 };
 
-// Judges a plane of `plane_size` bytes by its sample, which is not empty.
-Outlook judge(Bytes sample, size_t plane_size);
+// Assesses a plane of `plane_size` bytes by its sample, which is not empty.
+Compressibility assess_plane(Bytes sample, size_t plane_size);
 
-// Judges a whole chunk that has no planes, and is not empty.
-Outlook judge_bytes(Bytes plain);
+// Assesses a chunk that has no planes, and is not empty.
+Compressibility assess_chunk(Bytes plain);
 
 }  // namespace ckptfs::codec

@@ -7,7 +7,8 @@ namespace ckptfs::codec {
 namespace {
 
 constexpr size_t kMinSizeToGuess = kKiB;
-// A narrower width wins unless it costs more than this times the widest, which noise favours.
+// A narrower width wins unless its entropy is over this times the widest's, which sampling noise
+// favours.
 constexpr float kNarrowerTolerance = 1.02F;
 constexpr float kNoiseBits = 0.01F;
 
@@ -62,8 +63,8 @@ Shape guess_shape(Bytes plain) {
     if (profile.drop_at(column) > profile.drop_at(top)) top = column;
   }
   const auto width = static_cast<uint8_t>(profile.width);
-  // A fall to nothing is an integer's unused range. Without a transform, the phase only reorders
-  // the planes.
+  // Entropy that falls to about zero marks an integer's unused high bytes. Without a transform, the
+  // phase only reorders the planes.
   if (profile.entropies[top] < profile.below(top) / 16) return {.width = width};
   return {width, static_cast<uint8_t>((top + 1) % width), Transform::rotate};
 }

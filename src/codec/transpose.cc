@@ -19,7 +19,8 @@ using Vector = hn::Vec<Tag>;
 constexpr Tag kTag;
 constexpr size_t kLanes = hn::MaxLanes(kTag);
 
-// Eight ways are four ways, then two: bytes k and k + 4 meet in row k of a small buffer.
+// An 8-way split is a 4-way split, then a 2-way one: bytes k and k + 4 meet in row k of a small
+// buffer.
 template <size_t kWidth>
 HWY_INLINE void load_elements(const uint8_t* from, Vector (&bytes)[kWidth]) {
   if constexpr (kWidth == 2) {

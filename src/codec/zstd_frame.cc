@@ -16,7 +16,7 @@ using Decompressor = std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)>;
 
 constexpr std::string_view kFrameMagic = "\x28\xb5\x2f\xfd";
 
-Compressor make_compressor(Search search) {
+Compressor make_compressor(ZstdMode mode) {
   Compressor compressor(ZSTD_createCCtx(), &ZSTD_freeCCtx);
   CHECK(compressor != nullptr);
   // A parameter that another zstd refuses costs space or time, never correctness.
@@ -24,7 +24,7 @@ Compressor make_compressor(Search search) {
     ZSTD_CCtx_setParameter(compressor.get(), parameter, value);
   };
   set(ZSTD_c_compressionLevel, 1);
-  if (search == Search::huffman_only) {
+  if (mode == ZstdMode::huffman_only) {
     // The match finder strides over a whole block at once, so it needs no table to speak of.
     set(ZSTD_c_strategy, ZSTD_fast);
     set(ZSTD_c_targetLength, ZSTD_BLOCKSIZE_MAX);
@@ -38,13 +38,13 @@ Compressor make_compressor(Search search) {
 
 size_t frame_bound(size_t plain_size) { return ZSTD_compressBound(plain_size); }
 
-size_t compress_frame(Bytes plain, Search search, MutableBytes frame) {
-  if (search == Search::huffman_only) {
+size_t compress_frame(Bytes plain, ZstdMode mode, MutableBytes frame) {
+  if (mode == ZstdMode::huffman_only) {
     if (const size_t size = write_exponent_frame(plain, frame)) return size;
   }
-  thread_local const Compressor huffman_only = make_compressor(Search::huffman_only);
-  thread_local const Compressor level_1 = make_compressor(Search::level_1);
-  const Compressor& compressor = search == Search::huffman_only ? huffman_only : level_1;
+  thread_local const Compressor huffman_only = make_compressor(ZstdMode::huffman_only);
+  thread_local const Compressor level_1 = make_compressor(ZstdMode::level_1);
+  const Compressor& compressor = mode == ZstdMode::huffman_only ? huffman_only : level_1;
   const size_t size =
       ZSTD_compress2(compressor.get(), frame.data(), frame.size(), plain.data(), plain.size());
   CHECK(!ZSTD_isError(size));

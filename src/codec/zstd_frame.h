@@ -6,13 +6,13 @@
 // Single zstd frames, with contexts that each thread keeps.
 namespace ckptfs::codec {
 
-// Both give ordinary frames.
-enum class Search { huffman_only, level_1 };
+// Both modes write standard frames.
+enum class ZstdMode { huffman_only, level_1 };
 
 size_t frame_bound(size_t plain_size);
 
 // `frame` has room for frame_bound(). Returns the size used.
-size_t compress_frame(Bytes plain, Search search, MutableBytes frame);
+size_t compress_frame(Bytes plain, ZstdMode mode, MutableBytes frame);
 
 // Fails unless `frame` is exactly one frame, and fills `plain` exactly.
 Status decompress_frame(Bytes frame, MutableBytes plain);

@@ -7,7 +7,7 @@
 namespace ckptfs::conventions {
 namespace {
 
-// Shards that say how many they are, and ranks that are numbered without a gap.
+// Checks that K-of-M shards are all there, and that rank numbers have no gap.
 void count_parts(const Listing& listing, Signs& signs) {
   struct Found {
     std::set<uint64_t> numbers;
@@ -35,12 +35,12 @@ void count_parts(const Listing& listing, Signs& signs) {
 
 }  // namespace
 
-std::string fault_of_closing(const Listing& listing, const std::string& closing,
-                             const std::string& shard) {
+std::string closing_file_problem(const Listing& listing, const std::string& closing,
+                                 const std::string& shard) {
   const auto found = listing.files.find(closing);
   if (found == listing.files.end()) return closing + " is missing";
   if (found->second.size == 0) return closing + " is empty";
-  // A copy has its files in any order, so only one that replaced another counts.
+  // A copy writes its files in any order, so compare times only if the shard overwrote another.
   const Listing::File& file = listing.files.at(shard);
   const bool stale = file.overwrote && file.written > found->second.written;
   return stale ? fmt::format("{} is older than {}", closing, shard) : "";
@@ -58,29 +58,29 @@ Signs classify(const Listing& listing) {
 }
 
 std::set<std::string> parts_among(std::span<const std::string> names, bool directories) {
-  struct Alike {
+  struct Siblings {
     std::set<uint64_t> numbers;
     std::vector<std::string> names;
     bool sure = false;
   };
-  std::map<std::string, Alike> sets;
+  std::map<std::string, Siblings> sets;
   for (const std::string& name : names) {
     const std::optional<Part> part = part_of(final_of(name));
     if (!part) continue;
-    // Across steps, so that a save whose rank 0 has not begun is still known for what it is.
-    Alike& alike = sets[numbering_of(part->shared).series];
-    alike.numbers.insert(part->number);
-    alike.names.push_back(name);
-    alike.sure = part->sure;
+    // Group across steps, so that a save's shards are recognised before its rank 0 has begun.
+    Siblings& siblings = sets[numbering_of(part->shared).series];
+    siblings.numbers.insert(part->number);
+    siblings.names.push_back(name);
+    siblings.sure = part->sure;
   }
   std::set<std::string> parts;
-  for (const auto& [series, alike] : sets) {
-    const uint64_t lowest = *alike.numbers.begin();
-    const uint64_t highest = *alike.numbers.rbegin();
-    const bool from_one = lowest == 1 && highest == alike.numbers.size() && !directories &&
+  for (const auto& [series, siblings] : sets) {
+    const uint64_t lowest = *siblings.numbers.begin();
+    const uint64_t highest = *siblings.numbers.rbegin();
+    const bool from_one = lowest == 1 && highest == siblings.numbers.size() && !directories &&
                           !series.starts_with("rng_state");
-    if (alike.sure || (lowest == 0 && (directories || highest > 0)) || (from_one && highest > 1))
-      parts.insert(alike.names.begin(), alike.names.end());
+    if (siblings.sure || (lowest == 0 && (directories || highest > 0)) || (from_one && highest > 1))
+      parts.insert(siblings.names.begin(), siblings.names.end());
   }
   return parts;
 }

@@ -5,8 +5,8 @@
 #include "ckptfs/conventions/convention.h"
 #include "words.h"
 
-// Every framework, each defined in a file of its own in frameworks/. The more particular come
-// first.
+// Every framework, each defined in its own file in frameworks/. One that builds on another comes
+// before it.
 #define CKPTFS_EACH_FRAMEWORK(FRAMEWORK) \
   FRAMEWORK(kNemo)                       \
   FRAMEWORK(kMegatron)                   \
@@ -29,8 +29,8 @@ namespace ckptfs::conventions {
 
 using Groups = std::map<std::string, std::string>;
 
-// One framework's names. It gives only the functions for which the general rules fall short; each
-// answers for the public function of its name.
+// One framework's naming rules. Set only the functions for which the general rules fall short; each
+// backs the public function of the same name.
 struct Framework {
   std::string_view name;
   // Adds to the signs, and returns true, only if the listing has the framework's signature.
@@ -40,7 +40,7 @@ struct Framework {
   std::optional<Part> (*part_of)(std::string_view name) = nullptr;
   std::optional<uint64_t> (*share_count)(std::string_view name) = nullptr;
   bool (*may_be_empty)(std::string_view name) = nullptr;
-  // Is given each file under its own name, and changes those that it knows.
+  // `groups` starts with each file mapped to itself. Remaps the files that the framework knows.
   void (*group_files)(Groups& groups) = nullptr;
   std::optional<std::string> (*load_name)(std::string_view file) = nullptr;
   std::optional<std::string> (*marked_by)(std::string_view marker) = nullptr;
@@ -75,8 +75,9 @@ bool any_name(const Listing& listing, const Test& test) {
   return std::ranges::any_of(listing.files, [&](auto& file) { return test(name_in(file.first)); });
 }
 
-// What is wrong with the file that a framework writes once `shard` is finished. Empty if nothing.
-std::string fault_of_closing(const Listing& listing, const std::string& closing,
-                             const std::string& shard);
+// Why `closing`, which a framework writes after `shard`, does not show that shard finished: it is
+// missing, empty or stale. Empty if it does.
+std::string closing_file_problem(const Listing& listing, const std::string& closing,
+                                 const std::string& shard);
 
 }  // namespace ckptfs::conventions

@@ -30,7 +30,7 @@ inline bool is_one_of(std::string_view word, Words words) {
 inline bool ends_with_one_of(std::string_view name, Words endings) {
   return std::ranges::any_of(endings, [&](auto ending) { return name.ends_with(ending); });
 }
-// These two make no tokens: each create and unlink asks them many times.
+// These two avoid tokens_of(), for speed: each create and unlink calls them many times.
 bool has_word(std::string_view name, Words words);
 bool has_word(std::string_view name, bool (*test)(std::string_view word));
 

@@ -21,8 +21,8 @@ class Input {
 
   uint64_t offset() const { return offset_; }
 
-  // The next `size` bytes, valid until the next call. If they have not all come, those that have
-  // are kept, and the caller asks again after the next piece. The caller bounds `size`.
+  // The next `size` bytes, valid until the next call. If some have not arrived, returns none and
+  // keeps the others; the caller asks again after the next piece. The caller bounds `size`.
   std::optional<Bytes> peek(size_t size) {
     if (offset_ >= piece_offset_ && offset_ + size <= piece_offset_ + piece_.size()) {
       return piece_.subspan(offset_ - piece_offset_, size);
@@ -31,18 +31,18 @@ class Input {
   }
 
   // What the current piece has from offset() on, without a copy. Empty if offset() is outside it.
-  Bytes at_hand() const {
+  Bytes available() const {
     const bool inside = offset_ >= piece_offset_ && offset_ < piece_offset_ + piece_.size();
     return inside ? piece_.subspan(offset_ - piece_offset_) : Bytes();
   }
 
-  // Moves past bytes that were peeked at, or are at hand.
+  // Moves past bytes from peek() or available().
   void consume(uint64_t size) {
     offset_ += size;
     if (!carried_.empty()) drop_carried(size);
   }
 
-  // Moves past bytes that need never come. False if no file is that long.
+  // Skips bytes without waiting for them. False if the offset would pass kMaxOffset.
   [[nodiscard]] bool jump(uint64_t size);
 
   void release_memory() { carried_ = std::vector<uint8_t>(); }

@@ -7,8 +7,8 @@
 #include "ckptfs/base/little_endian.h"
 #include "reader.h"
 
-// One judge for each format. Each finds the reader at the start of the file. It returns none to
-// leave the file to the next judge, and a Judgement without a format to end the search.
+// One judge for each format. A judge is called with the reader at the start of the file. It returns
+// none to leave the file to the next judge, or a Judgement without a format to end the search.
 namespace ckptfs::formats {
 
 using Judge = std::optional<Judgement>(const FileToJudge& file, Reader& reader);

@@ -8,7 +8,7 @@
 #include "ckptfs/formats/scanner.h"
 #include "input.h"
 
-// What the Scanner asks of a format.
+// The interface that each format implements for the Scanner.
 namespace ckptfs::formats {
 
 constexpr size_t kSignatureSize = 16;
@@ -17,10 +17,10 @@ constexpr size_t kMaxNameSize = 512;
 
 enum class Step {
   advanced,
-  starved,   // A peek failed. The same step is tried again when more bytes have come.
-  finished,  // The findings are final.
-  unknown,   // The file cannot be judged: it is not understood, or it exceeds a bound.
-  declined,  // It is for a later format with the same signature. Nothing may have been consumed.
+  needs_input,  // A peek failed. The same step is tried again when more bytes have come.
+  finished,     // The findings are final.
+  unknown,      // The file cannot be judged: it is not understood, or it exceeds a bound.
+  declined,     // Try the next format with this signature. Only before any input is consumed.
 };
 
 inline Step advanced_if(bool understood) { return understood ? Step::advanced : Step::unknown; }
@@ -28,19 +28,20 @@ inline Step advanced_if(bool understood) { return understood ? Step::advanced : 
 struct Findings {
   bool recognised = false;
   bool named = false;                   // Some tensor was added with a name.
-  std::vector<Tensor> tensors;          // None is empty.
-  std::optional<uint64_t> whole_size;   // Absent while the file lacks something at any size.
-  std::optional<uint64_t> padded_size;  // Is whole too, in a format whose last padding is optional.
+  std::vector<Tensor> tensors;          // Empty tensors are left out.
+  std::optional<uint64_t> whole_size;   // Absent if the file is incomplete at any size.
+  std::optional<uint64_t> padded_size;  // A second valid size, if the last padding is optional.
   uint64_t least_size = 0;  // Any shorter file is torn, even if whole_size is not known.
 
-  // The end of a file that several writers may divide among them, each keeping all before it.
+  // The trailing range that several writers may divide among them. Each writer's file repeats all
+  // that precedes it.
   struct Divisible {
     uint64_t offset = 0;
     uint64_t size = 0;
   };
   std::optional<Divisible> divisible;
 
-  // Passes over an empty tensor, and names a nameless one by its position. False if over the bound.
+  // Ignores an empty tensor, and names a nameless one by its position. False beyond kMaxTensors.
   [[nodiscard]] bool add(Tensor tensor);
 };
 
@@ -56,19 +57,20 @@ class Parser {
   virtual Step step(Input& input, Findings& findings) = 0;
 };
 
-// In place of a name: such files are cut at their tensors, but are not taken for checkpoints by
-// their bytes, nor called whole or broken.
+// The name of a format whose files are chunked at their tensors, but for which Scanner::format()
+// stays empty.
 constexpr std::string_view kUnjudged;
 
-// A byte that each signature of a format has. It rules out most places without a call.
-struct Clue {
+// A byte that every signature of a format has. It rules out most offsets without a call to
+// has_signature().
+struct SignatureByte {
   size_t offset;
   char byte;
 };
 
 struct Format {
   std::string_view name;
-  Clue clue;
+  SignatureByte signature_byte;
   bool (*has_signature)(Bytes head);  // Is given kSignatureSize bytes, and must be quick.
   std::unique_ptr<Parser> (*make_parser)();
 };

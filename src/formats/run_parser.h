@@ -6,7 +6,7 @@
 namespace ckptfs::formats {
 
 struct Parsed {
-  Step step = Step::starved;  // Still so if the file ended first.
+  Step step = Step::needs_input;  // Unchanged if the file ended first.
   Findings findings;
   uint64_t end = 0;  // Where the parser stopped. May be past the end of the file.
 };
@@ -16,7 +16,7 @@ inline Parsed run_parser(const Format& format, Reader& reader) {
   const std::unique_ptr<Parser> parser = format.make_parser();
   Input input;
   Parsed parsed;
-  while (parsed.step == Step::starved) {
+  while (parsed.step == Step::needs_input) {
     reader.seek(input.wanted());
     const std::string_view piece = reader.peek_at_least(1);
     if (piece.empty()) break;

@@ -9,24 +9,24 @@ namespace {
 
 constexpr uint64_t kMaxShift = kKiB;
 
-// Every format's clue, by the offset that it is at.
-class Clues {
+// Every format's signature byte, in a lookup table for each offset.
+class SignatureFilter {
  public:
-  Clues() {
+  SignatureFilter() {
     for (const Format* format : kFormats) {
-      const auto [offset, byte] = format->clue;
+      const auto [offset, byte] = format->signature_byte;
       auto table = std::ranges::find(tables_, offset, &Table::offset);
       if (table == tables_.end()) table = tables_.insert(table, {offset});
-      table->is_clue[static_cast<uint8_t>(byte)] = true;
+      table->matches[static_cast<uint8_t>(byte)] = true;
     }
   }
 
   // How many leading bytes, up to `most`, surely start no signature.
-  size_t ruled_out(Bytes bytes, size_t most) const {
+  size_t skippable(Bytes bytes, size_t most) const {
     most = std::min(most, bytes.size() - std::min(bytes.size(), kSignatureSize));
     for (const Table& table : tables_) {
       size_t at = 0;
-      while (at < most && !table.is_clue[bytes[at + table.offset]]) ++at;
+      while (at < most && !table.matches[bytes[at + table.offset]]) ++at;
       most = at;
     }
     return most;
@@ -35,7 +35,7 @@ class Clues {
  private:
   struct Table {
     size_t offset;
-    std::array<bool, 256> is_clue{};
+    std::array<bool, 256> matches{};
   };
   std::vector<Table> tables_;
 };
@@ -53,15 +53,15 @@ struct Scanner::State {
 
   // The first signature decides, so that a later entry of a foreign zip is not taken for a file.
   Step find_signature() {
-    static const Clues clues;
+    static const SignatureFilter filter;
     for (; input.offset() <= kMaxShift; input.consume(1), formats_tried = 0) {
       if (formats_tried == 0)
-        input.consume(clues.ruled_out(input.at_hand(), kMaxShift - input.offset()));
+        input.consume(filter.skippable(input.available(), kMaxShift - input.offset()));
       const auto head = input.peek(kSignatureSize);
-      if (!head) return Step::starved;
+      if (!head) return Step::needs_input;
       for (size_t index = 0; index < kFormats.size(); ++index) {
         const Format* candidate = kFormats[index];
-        const auto [offset, byte] = candidate->clue;
+        const auto [offset, byte] = candidate->signature_byte;
         if (text_of(*head)[offset] != byte) continue;
         if (index < formats_tried || !candidate->has_signature(*head)) continue;
         formats_tried = index + 1;
@@ -85,7 +85,7 @@ struct Scanner::State {
       }
       return step;
     } catch (const std::exception&) {
-      // Running out of memory for advice must not fail a write.
+      // The scan is only a hint, so running out of memory must not fail a write.
       return Step::unknown;
     }
   }
@@ -104,7 +104,7 @@ void Scanner::feed(Bytes bytes) {
   state_->input.supply(bytes);
   if (state_->done) return;
   const Step step = state_->read_piece();
-  if (step == Step::starved) return;
+  if (step == Step::needs_input) return;
   if (step == Step::unknown) state_->findings.recognised = state_->findings.named = false;
   state_->done = true;
   state_->parser.reset();

@@ -14,8 +14,9 @@ struct Lineage {
   std::vector<uint64_t> numbers;  // Later saves have greater ones. Metrics are left out.
 };
 
-// Goes by final names. A rank or shard belongs to the series, as do the numbers of a run's
-// directory and of all above a step's. None if the file's final name cannot be told.
+// Temporary names count as their final ones. Rank and shard numbers stay in the series, as do the
+// numbers in a run's directory and in any directory above a step's. None if the file's final name
+// is not known.
 std::optional<Lineage> lineage_of(std::span<const std::string> path);
 
 }  // namespace ckptfs::conventions

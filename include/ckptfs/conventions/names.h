@@ -6,7 +6,7 @@
 #include <vector>
 
 // What one name means, by the general rules and every framework's. docs/internals/saves.md lists
-// the spellings. All of it is pure.
+// the spellings. Pure functions.
 namespace ckptfs::conventions {
 
 enum class Kind {
@@ -15,11 +15,11 @@ enum class Kind {
   tensors,    // By its extension.
   container,  // Named like a checkpoint, but only its bytes can tell: "model.pkl", "step_500".
   closing,    // A framework writes it once the tensors beside it are finished.
-  marker,     // It is there for as long as a save is not finished.
-  pointer,    // It says which checkpoint is the latest.
-  download,   // Part of one, which its program may go on with.
+  marker,     // Exists for as long as a save is unfinished.
+  pointer,    // Says which checkpoint is the latest.
+  download,   // A partial download, which its program may resume.
 };
-Kind kind_of(std::string_view name);  // Of its final name, if this is a temporary one.
+Kind kind_of(std::string_view name);  // A temporary name counts as its final one.
 inline bool may_hold_tensors(Kind kind) { return kind == Kind::tensors || kind == Kind::container; }
 
 // "ckpt-5" for "ckpt-5_temp"; none if the name is not a temporary one.
@@ -28,7 +28,7 @@ inline std::string final_of(std::string_view name) {
   return final_name(name).value_or(std::string(name));
 }
 
-// What a save is for. A job would rather resume from a later one of these.
+// What a save is for, from the least to the most preferred for resuming.
 enum class Role {
   scratch,  // As Python's tempfile names it.
   backup,
@@ -48,11 +48,11 @@ struct Numbering {
 };
 Numbering numbering_of(std::string_view name);
 
-// It has a number beside a word such as "step" or "checkpoint".
+// Whether the name has a number beside a word such as "step" or "checkpoint".
 bool is_step_name(std::string_view name);
 
-// As numbering_of(), but a number that ends the name counts whatever word it follows: "snap5". That
-// is for a directory that was seen to be made for one save.
+// As numbering_of(), but a trailing number counts after any word: "snap5". For a directory that is
+// known to have been made for one save.
 Numbering numbering_of_directory(std::string_view name);
 
 // A step's name, or "5" and "model-5"; but not "gpt2", "llama-7b", "run-5" or "rank_5".
@@ -63,7 +63,7 @@ struct Part {
   std::string shared;  // With '*' for each such number.
   uint64_t number = 0;
   std::optional<uint64_t> count;  // M, of "K-of-M".
-  bool sure = false;              // Or else it is a part only beside others.
+  bool sure = false;              // If false, it is a part only beside similar names.
 };
 std::optional<Part> part_of(std::string_view name);
 
@@ -73,10 +73,11 @@ uint64_t share_count(std::string_view name);
 // An optimizer's or scheduler's state, or the like, which belongs with the weights beside it.
 bool is_companion_name(std::string_view name);
 
-// "model.safetensors": no job resumes from that alone, so more files may follow it.
+// Whether the name is like "model.safetensors". No job resumes from weights alone, so more files
+// may follow.
 bool is_bare_weights_name(std::string_view name);
 
-// Weak hints, for where what a process did points the same way: "DONE", "model.pt", "saved/".
+// Weak hints ("DONE", "model.pt", "saved/"), to be used only where a process's behaviour agrees.
 bool suggests_closing(std::string_view name);
 bool suggests_weights(std::string_view name);
 bool suggests_checkpoint(std::string_view name);
@@ -84,14 +85,15 @@ bool suggests_checkpoint(std::string_view name);
 // Scores and samples, which a checkpoint can do without.
 bool is_evaluation_name(std::string_view name);
 
-// "train-00003-of-00008.safetensors".
+// Whether the name is like "train-00003-of-00008.safetensors".
 bool is_data_set_name(std::string_view name);
 
-// Whether binary bytes of no known format are tensors under this name. Data sets have ".bin" too.
+// Whether the name alone shows that a binary file holds tensors. ".bin" does not, since data sets
+// use it too.
 bool vouches_for_tensors(std::string_view name);
 bool may_be_empty(std::string_view name);
 
-// A program that copies, downloads or deletes other programs' files, and may do so piecemeal.
+// Whether the program copies, downloads or deletes other programs' files, perhaps a few at a time.
 bool is_file_tool(std::string_view command);
 
 }  // namespace ckptfs::conventions

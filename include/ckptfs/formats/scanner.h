@@ -20,8 +20,9 @@ struct Tensor {
   Element element;
 };
 
-// Finds a file's tensors in one forward pass over its headers. It only advises: nothing that it
-// makes of a file may change the bytes that come back. Does no I/O. Not thread-safe.
+// Finds a file's tensors in one forward pass over its headers. The result is only a hint for
+// chunking: a wrong one must never change the bytes that are read back. Does no I/O. Not
+// thread-safe.
 class Scanner {
  public:
   Scanner();
@@ -29,7 +30,7 @@ class Scanner {
   Scanner& operator=(Scanner&&) noexcept;
   ~Scanner();
 
-  // True once no more bytes are wanted: the layout is unknown, odd, or read to its end.
+  // True once no more bytes are wanted: the file is not understood, or has been read to its end.
   bool done() const;
 
   // The offset of the next byte wanted. It never goes back, and jumps over tensors.
@@ -39,20 +40,19 @@ class Scanner {
   // beyond. The outcome does not depend on how the bytes are divided between calls.
   void feed(Bytes bytes);
 
-  // "torch", "torch-legacy" or "safetensors": the formats that mark a file as a checkpoint's, and
-  // can tell whether it is whole. Otherwise empty, even if there are tensors.
+  // "torch", "torch-legacy" or "safetensors": the formats that mark a file as part of a checkpoint,
+  // and for which whole() works. Otherwise empty, even if there are tensors.
   std::string_view format() const;
 
-  // Whether format() is empty and is not going to be set. The first kProbeSize bytes tell that of
-  // most files.
+  // Whether format() is empty and will stay so. For most files the first kProbeSize bytes decide.
   bool is_unjudged() const;
   static constexpr size_t kProbeSize = 2 * kKiB;
 
-  // Whether the tensors have names from the file, and nothing odd has ended their list early.
+  // Whether the tensors' names come from the file, and no parse error has cut the list short.
   bool names_tensors() const;
 
-  // Ordered by offset, and disjoint. Grows at its end only. Each is here by the time that the
-  // byte before it has been fed.
+  // Ordered by offset, disjoint, and only appended to. A tensor is listed by the time that the byte
+  // before it has been fed.
   const std::vector<Tensor>& tensors() const;
 
   // Whether there is a format and the bytes fed describe a finished file of this size.

@@ -21,7 +21,7 @@ bool classify(const Listing& listing, Signs& signs) {
     signs.suspect = "random_states_0.pkl is missing";
     return true;
   }
-  // It makes the directory first, and resumes from the highest number whatever that holds.
+  // accelerate makes the directory first, and resumes from the highest number even if it is empty.
   return listing.is_directory && is_numbered_as(listing.name, "checkpoint_");
 }
 

@@ -1,4 +1,4 @@
-// DeepSpeed. Rank 0 moves `latest` when its own files are done, whatever the other ranks are at.
+// DeepSpeed. Rank 0 moves `latest` when its own files are done, without waiting for other ranks.
 
 #include "../framework.h"
 

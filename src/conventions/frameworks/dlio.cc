@@ -25,7 +25,7 @@ std::optional<RankedName> ranked_name(std::string_view name) {
   return RankedName{"*" + middle + "*.pt", rank};
 }
 
-// Dates look the same, so some save must have two kinds of file from a rank 0.
+// Dates match the pattern too, so require a save in which rank 0 wrote two kinds of file.
 void group_files(Groups& groups) {
   std::set<std::string> saves;
   const bool by_rank = std::ranges::any_of(groups, [&](const auto& file) {

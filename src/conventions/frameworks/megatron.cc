@@ -10,7 +10,7 @@ bool classify(const Listing& listing, Signs& signs) {
   if (!listing.is_directory || listing.name.size() < std::string_view("iter_0000000").size() ||
       !is_numbered_as(listing.name, "iter_"))
     return false;
-  // A distributed checkpoint names its backends last, and cannot be loaded without that.
+  // A distributed checkpoint writes metadata.json last, and cannot be loaded without it.
   signs.ended = listing.has("metadata.json");
   signs.whole = signs.whole && signs.ended;
   if (!signs.ended && listing.has(".metadata")) signs.suspect = "metadata.json is missing";

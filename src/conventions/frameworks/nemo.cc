@@ -1,4 +1,4 @@
-// NVIDIA NeMo. A marker stands beside a checkpoint, and its average, until both are written.
+// NVIDIA NeMo. A marker file exists beside a checkpoint until it and its EMA copy are written.
 
 #include "../framework.h"
 

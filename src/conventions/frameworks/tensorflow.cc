@@ -22,7 +22,7 @@ bool classify(const Listing& listing, Signs& signs) {
   for (const auto& [path, file] : listing.files) {
     if (!is_data(path)) continue;
     found = true;
-    std::string fault = fault_of_closing(listing, *prefix_of(path) + ".index", path);
+    std::string fault = closing_file_problem(listing, *prefix_of(path) + ".index", path);
     if (!fault.empty()) signs.unfinished = std::move(fault);
     signs.sealed.insert(directory_of(path));
     signs.ended = signs.ended || !listing.is_directory;
@@ -36,7 +36,7 @@ std::optional<Kind> kind_of(std::string_view name) {
 }
 
 std::optional<std::string> final_name(std::string_view name) {
-  constexpr size_t kRandomLength = 32;  // A temperature is shorter.
+  constexpr size_t kRandomLength = 32;  // Rules out names such as "model_temp_0".
   size_t at = name.rfind(".tempstate");
   if (at == name.npos) at = name.rfind("_temp_");
   if (at == name.npos || name.find('.', at + 1) != name.npos ||

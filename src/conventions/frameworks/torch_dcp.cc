@@ -14,10 +14,10 @@ bool classify(const Listing& listing, Signs& signs) {
     if (!is_shard(path)) continue;
     found = true;
     const std::string directory = directory_of(path);
-    // Without collectives each rank writes its own, and none knows how far the others have come.
+    // Without collectives each rank writes its own metadata, and none waits for the others.
     const std::string own = path.substr(0, path.rfind('_')) + ".metadata";
     const bool alone = listing.has(own) || listing.has(directory + "__0.metadata");
-    std::string fault = fault_of_closing(listing, alone ? own : directory + ".metadata", path);
+    std::string fault = closing_file_problem(listing, alone ? own : directory + ".metadata", path);
     if (!fault.empty()) signs.unfinished = std::move(fault);
     if (!alone) signs.sealed.insert(directory);
     if (!alone && directory.empty()) signs.ended = true;
@@ -36,7 +36,7 @@ std::optional<Part> part_of(std::string_view name) {
   return Part{"__*_*.distcp", tokens[0].is_number() ? tokens[0].value() : 0, {}, true};
 }
 
-// It is given the directory.
+// DCP loads a directory, not a file.
 std::optional<std::string> load_name(std::string_view file) {
   return is_shard(file) ? std::optional("") : std::nullopt;
 }

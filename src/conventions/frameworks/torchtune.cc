@@ -1,4 +1,5 @@
-// torchtune. The weights go to epoch_N/, and then the optimizer's state over that of the last save.
+// torchtune. It writes the weights to epoch_N/, then overwrites the one optimizer state that all
+// saves share.
 
 #include "../framework.h"
 

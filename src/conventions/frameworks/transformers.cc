@@ -19,7 +19,7 @@ void check_indexes(const Listing& listing, Signs& signs) {
                                   .append(name.substr(std::min(name.rfind('.'), name.size())))
                                   .append(".index.json");
     if (!listing.has(index)) continue;
-    if (std::string fault = fault_of_closing(listing, index, path); !fault.empty())
+    if (std::string fault = closing_file_problem(listing, index, path); !fault.empty())
       signs.suspect = std::move(fault);
   }
 }
@@ -35,7 +35,7 @@ bool classify(const Listing& listing, Signs& signs) {
       // Other ranks write their random state whenever they get to it.
       if (conventions::kind_of(name_in(path)) != Kind::tensors || path.starts_with("rng_state"))
         continue;
-      if (std::string fault = fault_of_closing(listing, kState, path); !fault.empty()) {
+      if (std::string fault = closing_file_problem(listing, kState, path); !fault.empty()) {
         signs.suspect = std::move(fault);
         return true;
       }

@@ -56,12 +56,12 @@ class TarJudge {
 
   Judgement judge() {
     std::optional<Verdict> verdict;
-    while (!verdict) verdict = pass_entry();
+    while (!verdict) verdict = skip_entry();
     return judgement_of("tar", *verdict, holds_tensors_);
   }
 
  private:
-  std::optional<Verdict> pass_entry() {
+  std::optional<Verdict> skip_entry() {
     const std::string_view block = reader_.take(kBlockSize);
     if (block.size() < kBlockSize) return Verdict::torn;
     if (is_zeros(block)) {

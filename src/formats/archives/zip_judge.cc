@@ -15,7 +15,7 @@ constexpr size_t kEndSize = 22;
 constexpr size_t kMaxCommentSize = 0xffff;
 constexpr uint64_t kDescriptorFlag = 8;
 constexpr uint64_t kSizeIsInZip64Field = 0xffffffff;
-constexpr uint64_t kMaxListedSize = 4 * kMiB;  // Of the directory, in search of tensors.
+constexpr uint64_t kMaxListedSize = 4 * kMiB;  // Of the directory, searched for tensor entries.
 
 uint64_t zip64_end_size(std::string_view record) { return 12 + little_endian(record, 4, 4); }
 
@@ -76,11 +76,11 @@ class ZipJudge {
     while (
         !holds_tensors_ && reader_.offset() - start < kMaxListedSize &&
         is_record(reader_.peek(kDirectoryEntrySize), zip::kDirectoryEntry, kDirectoryEntrySize)) {
-      pass_directory_entry();
+      skip_directory_entry();
     }
   }
 
-  void pass_directory_entry() {
+  void skip_directory_entry() {
     const std::string_view fixed = reader_.take(kDirectoryEntrySize);
     if (fixed.size() < kDirectoryEntrySize) return;
     const uint64_t rest = little_endian(fixed, 30, 2) + little_endian(fixed, 32, 2);
@@ -98,19 +98,19 @@ class ZipJudge {
         case zip::kLocalHeader: {
           const std::optional<uint64_t> size = read_local_header();
           if (reader_.left() < kEndSize) return Verdict::torn;
-          if (!size) return judge_lost_trail();
+          if (!size) return judge_unparsed_rest();
           after_empty_entry = size == 0;
           reader_.skip(*size);
           break;
         }
-        case zip::kDirectoryEntry: pass_directory_entry(); break;
+        case zip::kDirectoryEntry: skip_directory_entry(); break;
         case zip::kZip64End: reader_.skip(zip64_end_size(head)); break;
         case zip::kZip64Locator: reader_.skip(kLocatorSize); break;
         case zip::kEnd: return Verdict::unsure;
         default:
           // Python's zipfile leaves an entry's size at zero until all of its data is written.
           return after_empty_entry && last_end_record_ < reader_.offset() ? Verdict::torn
-                                                                          : judge_lost_trail();
+                                                                          : judge_unparsed_rest();
       }
     }
   }
@@ -135,9 +135,9 @@ class ZipJudge {
     return std::nullopt;
   }
 
-  // The zip may end anywhere after this offset, with other bytes after it. That is ruled out only
-  // if the file is meant for zip readers, which find no end record where they look.
-  Verdict judge_lost_trail() const {
+  // For when the records cannot be followed further. The zip might end later in the file, with
+  // other bytes after it, so it is torn only if its name says zip and its tail has no end record.
+  Verdict judge_unparsed_rest() const {
     const bool named = ends_with_any(file_.name, {".zip", ".npz", ".keras"});
     return named && last_end_record_ < reader_.offset() ? Verdict::torn : Verdict::unsure;
   }

@@ -53,7 +53,7 @@ std::optional<std::string_view> peek_name(Input& input) {
 
 Step read_local_header(Input& input, Entry& entry) {
   const auto fixed = input.peek(kLocalHeaderSize);
-  if (!fixed) return Step::starved;
+  if (!fixed) return Step::needs_input;
   const uint64_t flags = little_endian(*fixed, 6, 2);
   const uint64_t compression = little_endian(*fixed, 8, 2);
   const uint64_t size = little_endian(*fixed, 22, 4);
@@ -63,7 +63,7 @@ Step read_local_header(Input& input, Entry& entry) {
   if (name_size > kMaxNameSize) return Step::unknown;
 
   const auto header = input.peek(kLocalHeaderSize + name_size + extra_size);
-  if (!header) return Step::starved;
+  if (!header) return Step::needs_input;
   entry = {.name = std::string(text_of(header->subspan(kLocalHeaderSize, name_size))),
            .data_offset = input.offset() + header->size()};
   if ((flags & kDescriptorFlag) == 0) entry.size = size;
@@ -78,7 +78,7 @@ Step read_entry_end(Input& input, const Entry& entry) {
   // The signature, a checksum, and the size twice.
   const size_t width = entry.zip64 ? 8 : 4;
   const auto descriptor = input.peek(8 + 2 * width);
-  if (!descriptor) return Step::starved;
+  if (!descriptor) return Step::needs_input;
   if (signature_of(*descriptor) != kDescriptor || little_endian(*descriptor, 8, width) != size ||
       little_endian(*descriptor, 8 + width, width) != size) {
     return Step::unknown;
@@ -100,14 +100,14 @@ Step skip_trailing_record(Input& input, uint64_t signature) {
   for (const TrailingRecord& record : kTrailingRecords) {
     if (record.signature != signature) continue;
     const auto fixed = input.peek(record.fixed_size);
-    if (!fixed) return Step::starved;
+    if (!fixed) return Step::needs_input;
     uint64_t rest = 0;
     for (size_t i = 0; i < record.length_count; ++i) {
       const size_t at = record.lengths_at + i * record.length_width;
       rest += little_endian(*fixed, at, record.length_width);
     }
     if (rest > kMaxTrailingRecordSize) return Step::unknown;
-    if (!input.peek(record.fixed_size + rest)) return Step::starved;
+    if (!input.peek(record.fixed_size + rest)) return Step::needs_input;
     input.consume(record.fixed_size + rest);
     return Step::advanced;
   }

@@ -25,7 +25,7 @@ enum class Type {
 // What precedes a value's payload or its items.
 struct Head {
   Type type = Type::invalid;
-  uint64_t payload = 0;  // Bytes. An extension's start with its kind.
+  uint64_t payload = 0;  // In bytes. An extension's payload starts with its type.
   uint64_t items = 0;    // A map's keys and values both count.
 };
 
@@ -85,7 +85,7 @@ class MsgpackJudge {
     if (root.type != Type::map) return std::nullopt;
     Verdict verdict = Verdict::whole;
     for (uint64_t item = 0; item < root.items && verdict == Verdict::whole; ++item) {
-      verdict = pass_value(/*is_key=*/item % 2 == 0);
+      verdict = skip_value(/*is_key=*/item % 2 == 0);
     }
     if (!is_flax_) return std::nullopt;
     if (verdict == Verdict::whole && reader_.left() > 0) verdict = Verdict::unsure;
@@ -93,8 +93,8 @@ class MsgpackJudge {
   }
 
  private:
-  // One count of the values still to come serves for any depth.
-  Verdict pass_value(bool is_key) {
+  // Needs no stack: one count of the remaining values serves for any depth.
+  Verdict skip_value(bool is_key) {
     for (uint64_t awaited = 1; awaited > 0; --awaited) {
       const Head head = read_head(reader_);
       if (head.type == Type::missing) return Verdict::torn;

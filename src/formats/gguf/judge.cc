@@ -9,7 +9,7 @@ std::optional<Judgement> judge_gguf(const FileToJudge& file, Reader& reader) {
   const Parsed parsed = run_parser(kGguf, reader);
   const Findings& found = parsed.findings;
   Verdict verdict = Verdict::unsure;
-  if (parsed.step == Step::starved || file.size < found.least_size) {
+  if (parsed.step == Step::needs_input || file.size < found.least_size) {
     verdict = Verdict::torn;
   } else if (file.size == found.whole_size || file.size == found.padded_size) {
     verdict = Verdict::whole;

@@ -8,7 +8,7 @@
 namespace ckptfs::formats {
 namespace {
 
-constexpr uint64_t kMaxHeaderSize = 256 * kMiB;  // A vocabulary is in it. It is not kept.
+constexpr uint64_t kMaxHeaderSize = 256 * kMiB;  // Holds a vocabulary; is never buffered.
 constexpr size_t kMaxNesting = 8;
 constexpr uint64_t kMaxDimensions = 8;
 constexpr size_t kCountSize = 8;
@@ -36,12 +36,12 @@ class GgufParser final : public Parser {
 
   struct LastTensor {
     uint64_t offset = 0;
-    std::optional<uint64_t> size;  // Absent unless it is certain.
+    std::optional<uint64_t> size;  // Absent if writers disagree on the type's size.
   };
 
   Step read_counts(Input& input) {
     const auto header = input.peek(8 + 2 * kCountSize);
-    if (!header) return Step::starved;
+    if (!header) return Step::needs_input;
     started_ = true;
     start_ = input.offset();
     tensors_left_ = little_endian(*header, 8, kCountSize);
@@ -53,11 +53,11 @@ class GgufParser final : public Parser {
   // Keys and descriptions both start with a name and a 32-bit number.
   static Step peek_name(Input& input, std::string& name, uint64_t& number) {
     const auto head = input.peek(kCountSize);
-    if (!head) return Step::starved;
+    if (!head) return Step::needs_input;
     const uint64_t length = little_endian(*head, 0, kCountSize);
     if (length > kMaxNameSize) return Step::unknown;
     const auto all = input.peek(kCountSize + length + kTypeSize);
-    if (!all) return Step::starved;
+    if (!all) return Step::needs_input;
     name = text_of(all->subspan(kCountSize, length));
     number = little_endian(*all, kCountSize + length, kTypeSize);
     return Step::advanced;
@@ -70,7 +70,7 @@ class GgufParser final : public Parser {
     const size_t value_at = kCountSize + key.size() + kTypeSize;
     if (key == "general.alignment") {
       const auto all = input.peek(value_at + sizeof(uint32_t));
-      if (!all) return Step::starved;
+      if (!all) return Step::needs_input;
       alignment_ = little_endian(*all, value_at, sizeof(uint32_t));
       if (type != kUint32 || !std::has_single_bit(alignment_)) return Step::unknown;
     }
@@ -88,7 +88,7 @@ class GgufParser final : public Parser {
       return advanced_if(input.jump(count * kValueSizes[type]));
     }
     const auto head = input.peek(type == kArray ? kTypeSize + kCountSize : kCountSize);
-    if (!head) return Step::starved;
+    if (!head) return Step::needs_input;
     --values_.back().count;
     const uint64_t length = little_endian(head->last(kCountSize), 0, kCountSize);
     if (type == kArray) values_.push_back({little_endian(*head, 0, kTypeSize), length});
@@ -105,7 +105,7 @@ class GgufParser final : public Parser {
     const size_t dimensions_at = kCountSize + tensor.name.size() + kTypeSize;
     const size_t type_at = dimensions_at + rank * kCountSize;
     const auto all = input.peek(type_at + kTypeSize + kCountSize);
-    if (!all) return Step::starved;
+    if (!all) return Step::needs_input;
     uint64_t items = 1;
     for (size_t at = dimensions_at; at < type_at; at += kCountSize) {
       const uint64_t length = little_endian(*all, at, kCountSize);

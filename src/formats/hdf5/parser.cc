@@ -26,7 +26,7 @@ class KerasParser final : public Parser {
   Step step(Input& input, Findings& findings) override {
     if (!search_end_) {
       const auto name = zip::peek_name(input);
-      if (!name) return Step::starved;
+      if (!name) return Step::needs_input;
       if (*name != "metadata.json") return Step::declined;
       zip::Entry entry;
       if (const Step step = zip::read_local_header(input, entry); step != Step::advanced) {
@@ -36,7 +36,7 @@ class KerasParser final : public Parser {
     }
     for (; input.offset() <= *search_end_; input.consume(1)) {
       const auto head = input.peek(kSignatureSize);
-      if (!head) return Step::starved;
+      if (!head) return Step::needs_input;
       if (has_signature(*head)) return Hdf5Parser().step(input, findings);
     }
     return Step::unknown;

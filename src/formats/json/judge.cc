@@ -27,7 +27,7 @@ class JsonBalance {
   Verdict verdict() const {
     if (first_ == 0) return Verdict::torn;
     if (depth_ == 0 && !in_string_) return Verdict::whole;
-    // No cut leaves a document that starts otherwise, or that closes more than it opens.
+    // Truncation cannot change a document's first byte, or make it close more than it opens.
     const bool starts_as_json = first_ == '{' || first_ == '[' || first_ == '"';
     return starts_as_json && depth_ >= 0 ? Verdict::torn : Verdict::unsure;
   }

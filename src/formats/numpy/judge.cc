@@ -7,7 +7,7 @@ namespace ckptfs::formats {
 std::optional<Judgement> judge_npy(const FileToJudge& file, Reader& reader) {
   if (!has_signature_of(kNpy, reader)) return std::nullopt;
   const Parsed parsed = run_parser(kNpy, reader);
-  if (parsed.step == Step::starved) return Judgement{"npy", false, true};
+  if (parsed.step == Step::needs_input) return Judgement{"npy", false, true};
   // Bytes after the array may be more arrays, saved to the same stream.
   if (parsed.step != Step::finished || parsed.end < file.size) {
     return Judgement{.holds_tensors = true};

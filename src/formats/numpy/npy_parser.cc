@@ -44,12 +44,12 @@ std::optional<uint64_t> array_size(std::string_view shape, uint64_t item_size) {
 Step NpyParser::step(Input& input, Findings& findings) {
   if (objects_) return read_pickled_arrays(*objects_, input, findings, name_);
   const auto head = input.peek(kSignatureSize);
-  if (!head) return Step::starved;
+  if (!head) return Step::needs_input;
   const size_t length_width = (*head)[kMagic.size()] == 1 ? 2 : 4;
   const uint64_t length = little_endian(*head, kLengthAt, length_width);
   if (!has_signature(*head) || length > kMaxHeaderSize) return Step::unknown;
   const auto header = input.peek(kLengthAt + length_width + length);
-  if (!header) return Step::starved;
+  if (!header) return Step::needs_input;
 
   // A dtype with fields is a list, and is not understood.
   const auto dtype = between(text_of(*header), "{'descr': '", '\'');

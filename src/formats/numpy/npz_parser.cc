@@ -15,7 +15,7 @@ class NpzParser final : public Parser {
     switch (next_) {
       case Next::first_name: {
         const auto name = zip::peek_name(input);
-        if (!name) return Step::starved;
+        if (!name) return Step::needs_input;
         return name->ends_with(kExtension) ? then(Next::record) : Step::declined;
       }
       case Next::record: return read_record(input);
@@ -42,7 +42,7 @@ class NpzParser final : public Parser {
 
   Step read_record(Input& input) {
     const auto head = input.peek(zip::kSignatureWidth);
-    if (!head) return Step::starved;
+    if (!head) return Step::needs_input;
     if (zip::signature_of(*head) == zip::kDirectoryEntry) return Step::finished;
     if (!zip::starts_entry(*head)) return Step::unknown;
     const Step step = zip::read_local_header(input, entry_);

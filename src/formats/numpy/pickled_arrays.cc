@@ -28,14 +28,14 @@ Element element_of(const Graph& graph, Value dtype) {
   return type ? type->element : Element{};
 }
 
-// What the bytes that come next are, if they are an array's.
+// The tensor for the byte string that comes next, if that is an array's data.
 std::optional<Tensor> array_ahead(const pickle::Walker& walker) {
   if (walker.marks().empty() || walker.marks().back() == 0) return std::nullopt;
   const Graph& graph = walker.graph();
   const size_t owner_index = walker.marks().back() - 1;
   const Value owner = walker.stack()[owner_index];
   const auto fields = walker.stack().subspan(owner_index + 1);
-  // Protocol 5 has the dtype after the bytes. That is too late: they have been cut by then.
+  // Protocol 5 puts the dtype after the bytes, which have been chunked by then.
   if (fields.empty() && is_numpys(graph.text(owner), "._frombuffer")) {
     return Tensor{.name = path_on_stack(walker, owner_index)};
   }

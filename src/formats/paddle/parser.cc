@@ -7,10 +7,11 @@ namespace ckptfs::formats {
 namespace {
 
 constexpr size_t kZerosSize = 16;
-constexpr size_t kZerosInSignature = 8;  // All of them would leave no room for anything else.
+constexpr size_t kZerosInSignature = 8;  // Of 16; the rest must test the descriptor.
 constexpr size_t kLengthSize = 4;
 constexpr uint64_t kMaxDescriptorSize = 255;
-// A first tensor with less, a scalar, would begin inside the signature. The next one is found.
+// A first tensor with a shorter descriptor, a scalar, would begin inside the signature. It is
+// skipped, and the scan starts at the next one.
 constexpr uint64_t kLeastFirstDescriptor = kSignatureSize - kZerosInSignature - kLengthSize;
 constexpr uint8_t kDtypeTag = 0x08;
 
@@ -48,13 +49,13 @@ class PaddleCombinedParser final : public Parser {
  public:
   Step step(Input& input, Findings& findings) override {
     const auto fixed = input.peek(zeros_ + kLengthSize);
-    if (!fixed) return Step::starved;
+    if (!fixed) return Step::needs_input;
     const uint64_t length = little_endian(*fixed, zeros_, kLengthSize);
     if (text_of(*fixed).find_first_not_of('\0') != zeros_ || length > kMaxDescriptorSize) {
       return Step::unknown;
     }
     const auto header = input.peek(zeros_ + kLengthSize + length);
-    if (!header) return Step::starved;
+    if (!header) return Step::needs_input;
     const std::optional<Tensor> tensor = described_tensor(text_of(header->last(length)));
     input.consume(header->size());
     zeros_ = kZerosSize;

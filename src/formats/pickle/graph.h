@@ -54,7 +54,7 @@ class Graph {
  public:
   Value add_text(Kind kind, std::string_view text);
   Value add_object(Kind kind);
-  void link(Value object, Role role, Value target);  // Does nothing if `object` is none.
+  void link(Value object, Role role, Value target);  // Ignores a non-object.
   bool full() const { return full_; }
 
   std::string_view text(Value value) const;  // Empty unless it is a text or a global.

@@ -15,9 +15,9 @@ constexpr uint64_t kMaxUsualFrameSize = kMiB;  // Python closes a frame once it 
 // Frames are searched for arrays' constructors until this much is read, and then jumped over.
 constexpr uint64_t kMaxSearchedSize = kMiB;
 constexpr size_t kMaxKeptText = 64;
-// Each sign is a coincidence of about 16 bits, and noise with two of them rarely runs on as
-// opcodes.
-constexpr int kSignsNeeded = 2;
+// Each piece of evidence has odds of about 2^-16 in random bytes. Random bytes that show two rarely
+// go on to parse as opcodes.
+constexpr int kEvidenceNeeded = 2;
 
 // The opcodes of protocols 0 and 1 that pickle::kOpcodes lacks, or whose arguments are lines.
 constexpr std::string_view kWithoutArgument = "dlo";
@@ -45,11 +45,11 @@ class PickleJudge {
 
   std::optional<Judgement> judge() {
     if (!may_start_pickle()) return std::nullopt;
-    Verdict verdict = pass_pickle();
-    if (verdict != Verdict::whole && signs_ < kSignsNeeded) return std::nullopt;
+    Verdict verdict = skip_pickle();
+    if (verdict != Verdict::whole && evidence_ < kEvidenceNeeded) return std::nullopt;
     // Whatever follows a whole pickle may be raw bytes, so it never makes the file torn.
     while (verdict == Verdict::whole && reader_.left() > 0) {
-      if (!may_start_pickle() || pass_pickle() != Verdict::whole) verdict = Verdict::unsure;
+      if (!may_start_pickle() || skip_pickle() != Verdict::whole) verdict = Verdict::unsure;
     }
     return judgement_of("pickle", verdict, holds_tensors_);
   }
@@ -57,27 +57,27 @@ class PickleJudge {
  private:
   bool may_start_pickle() { return may_lack_proto_ || starts_with_proto(reader_.peek(2)); }
 
-  Verdict pass_pickle() {
+  Verdict skip_pickle() {
     if (starts_with_proto(reader_.peek(2))) {
       reader_.skip(2);
-      ++signs_;
-      if (starts_usual_frame(reader_.peek(kFrameHeaderSize))) ++signs_;
+      ++evidence_;
+      if (starts_usual_frame(reader_.peek(kFrameHeaderSize))) ++evidence_;
     }
     // A pickle starts by pushing something.
     if (ends_with_any(reader_.peek(1), {".", "p", "q", "r"})) return Verdict::unsure;
     std::optional<Verdict> verdict;
-    while (!verdict) verdict = pass_opcode();
+    while (!verdict) verdict = skip_opcode();
     return *verdict;
   }
 
-  std::optional<Verdict> pass_opcode() {
+  std::optional<Verdict> skip_opcode() {
     const std::string_view first = reader_.take(1);
     if (first.empty()) return Verdict::torn;
     const char code = first[0];
     const pickle::Opcode& opcode = pickle::kOpcodes[static_cast<uint8_t>(code)];
     if (opcode.action == Action::invalid || opcode.action == Action::global ||
         opcode.action == Action::decimal) {
-      return pass_text_opcode(code);
+      return skip_text_opcode(code);
     }
     const std::string_view field = reader_.take(opcode.argument_size);
     if (field.size() < opcode.argument_size) return Verdict::torn;
@@ -97,18 +97,18 @@ class PickleJudge {
     return std::nullopt;
   }
 
-  std::optional<Verdict> pass_text_opcode(char code) {
+  std::optional<Verdict> skip_text_opcode(char code) {
     if (kWithoutArgument.find(code) != kWithoutArgument.npos) return std::nullopt;
     const bool is_global = kWithTwoLines.find(code) != kWithTwoLines.npos;
     if (!is_global && kWithOneLine.find(code) == kWithOneLine.npos) return Verdict::unsure;
-    if (!pass_line() || (is_global && !pass_line())) return Verdict::torn;
+    if (!skip_line() || (is_global && !skip_line())) return Verdict::torn;
     if (is_global) return note_global();
     if (code == 'p' && text_.size() == 1) note_put(text_[0] - '0');
     return std::nullopt;
   }
 
   // False if the file ends first.
-  bool pass_line() {
+  bool skip_line() {
     const std::string_view start = reader_.peek(kMaxKeptText);
     note_text(start.substr(0, start.find('\n')));
     for (std::string_view piece; !(piece = reader_.peek_at_least(1)).empty();) {
@@ -126,20 +126,21 @@ class PickleJudge {
     }
     const uint64_t start = reader_.offset();
     reader_.skip(size - 1);
-    const std::string_view seam = reader_.peek(1 + kFrameHeaderSize);
+    const std::string_view boundary = reader_.peek(1 + kFrameHeaderSize);
     reader_.skip(1);
     // Only a walk tells STOP from the last byte of an argument.
-    if (seam.starts_with('.')) reader_.seek(start);
+    if (boundary.starts_with('.')) reader_.seek(start);
     // joblib ends a frame with BUILD before each raw array, and its name may have been jumped over.
-    if (seam.starts_with('b') && !starts_usual_frame(seam.substr(1))) return Verdict::unsure;
+    if (boundary.starts_with('b') && !starts_usual_frame(boundary.substr(1)))
+      return Verdict::unsure;
     return std::nullopt;
   }
 
   // The memo is filled in order, from 0 or from 1.
   void note_put(uint64_t index) {
-    if (signs_ >= kSignsNeeded) return;
+    if (evidence_ >= kEvidenceNeeded) return;
     if (last_put_ ? index == *last_put_ + 1 : index <= 1) {
-      ++signs_;
+      ++evidence_;
       last_put_ = index;
     }
   }
@@ -156,13 +157,13 @@ class PickleJudge {
     const bool is_joblib = text_ == "NumpyArrayWrapper";
     holds_tensors_ |= is_joblib || (names_array_module_ && is_array_constructor(text_));
     if (!is_joblib) return std::nullopt;
-    signs_ = kSignsNeeded;
+    evidence_ = kEvidenceNeeded;
     return Verdict::unsure;
   }
 
   Reader& reader_;
   const bool may_lack_proto_;
-  int signs_ = 0;  // That this is a pickle: PROTO, a first frame, and memo indices in order.
+  int evidence_ = 0;  // Counts PROTO, a first frame, and memo indices in order.
   std::optional<uint64_t> last_put_;
   std::string text_;  // The last short string or line.
   bool names_array_module_ = false;

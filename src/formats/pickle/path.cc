@@ -11,7 +11,8 @@ std::string key_text(const Graph& graph, Value key) {
   return key.kind() == Kind::text ? std::string(graph.text(key)) : std::to_string(key.number());
 }
 
-// It has no items or state yet. A container that is to get just one item has no mark after it.
+// Whether the value has no items or state yet. A container that is to get just one item has no mark
+// after it.
 bool is_unfilled(const Graph& graph, Value value) {
   if (value.kind() == Kind::collection) return graph.first(value) == nullptr;
   if (value.kind() != Kind::instance) return false;

@@ -25,10 +25,10 @@ Step Walker::walk(Input& input, const OnBytes& on_bytes) {
 
 Step Walker::read_opcode(Input& input, const OnBytes& on_bytes) {
   const auto code = input.peek(1);
-  if (!code) return Step::starved;
+  if (!code) return Step::needs_input;
   const Opcode& opcode = kOpcodes[code->front()];
   const auto head = input.peek(1 + opcode.argument_size);
-  if (!head) return Step::starved;
+  if (!head) return Step::needs_input;
   const uint64_t argument = little_endian(*head, 1, opcode.argument_size);
 
   switch (opcode.action) {
@@ -59,7 +59,7 @@ Step Walker::read_counted(Input& input, const Opcode& opcode, uint64_t length) {
     return advanced_if(input.jump(length) && push({}));
   }
   const auto all = input.peek(head_size + length);
-  if (!all) return Step::starved;
+  if (!all) return Step::needs_input;
   const Bytes body = all->subspan(head_size);
   const Value value = is_text ? graph_.add_text(Kind::text, text_of(body)) : signed_integer(body);
   input.consume(all->size());
@@ -71,7 +71,7 @@ Step Walker::read_global(Input& input) {
   size_t module_end = 0;
   for (size_t at = 1; at <= kMaxTextSize; ++at) {
     const auto bytes = input.peek(at + 1);
-    if (!bytes) return Step::starved;
+    if (!bytes) return Step::needs_input;
     if (bytes->back() != '\n') continue;
     if (module_end == 0) {
       module_end = at;
@@ -89,7 +89,7 @@ Step Walker::read_global(Input& input) {
 Step Walker::read_decimal(Input& input) {
   for (size_t at = 1; at <= kMaxTextSize; ++at) {
     const auto bytes = input.peek(at + 1);
-    if (!bytes) return Step::starved;
+    if (!bytes) return Step::needs_input;
     if (bytes->back() != '\n') continue;
     const std::string_view digits = text_of(*bytes).substr(1, at - 1);
     int64_t number = 0;

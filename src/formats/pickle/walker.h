@@ -18,7 +18,8 @@ constexpr size_t kMaxMemoSize = 3 << 18;
 // nothing, and jumps over bytes and long strings.
 class Walker {
  public:
-  // Is told where each byte string lies, before that goes on the stack. False gives up the walk.
+  // Called with each byte string's place, before the string goes on the stack. Returning false ends
+  // the walk.
   using OnBytes = std::function<bool(uint64_t offset, uint64_t size)>;
 
   // Reads as far as it can. Step::finished leaves `input` just after STOP.

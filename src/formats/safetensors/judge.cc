@@ -15,7 +15,7 @@ constexpr uint64_t kMaxOffset = uint64_t{1} << 59;
 // library would hold each string in memory, and one string may fill the header.
 class Header {
  public:
-  // False if no header goes on with this byte.
+  // False if this byte cannot continue a valid header.
   bool feed(uint8_t byte) {
     if (byte < ' ' && byte != '\t' && byte != '\n' && byte != '\r') return false;
     if (in_string_) {

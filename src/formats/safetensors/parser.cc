@@ -9,7 +9,7 @@ namespace {
 constexpr size_t kLengthSize = 8;
 constexpr uint64_t kMaxHeaderSize = 8 * kMiB;
 constexpr int kMaxNesting = 16;
-// The JSON library's error messages spell out each of these in eight bytes.
+// The JSON library's error messages take eight bytes for each control character.
 constexpr ptrdiff_t kMaxControlCharacters = 1 << 18;
 
 Element element_of(std::string_view dtype) {
@@ -105,10 +105,10 @@ class SafetensorsParser final : public Parser {
  public:
   Step step(Input& input, Findings& findings) override {
     const auto length = input.peek(kLengthSize);
-    if (!length) return Step::starved;
+    if (!length) return Step::needs_input;
     findings.recognised = true;
     const auto header = input.peek(kLengthSize + little_endian(*length, 0, kLengthSize));
-    if (!header) return Step::starved;
+    if (!header) return Step::needs_input;
 
     const std::string_view json = text_of(header->subspan(kLengthSize));
     const auto is_control = [](uint8_t byte) { return byte < ' '; };

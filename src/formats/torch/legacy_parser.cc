@@ -39,7 +39,7 @@ class TorchLegacyParser final : public Parser {
       case Next::magic: return read_magic(input);
       case Next::storage: return read_storage(input, findings);
       // Bytes after the end may be a second save to the same stream, which is a good file.
-      case Next::end_of_file: return input.peek(1) ? Step::unknown : Step::starved;
+      case Next::end_of_file: return input.peek(1) ? Step::unknown : Step::needs_input;
       default: return read_pickle(input);
     }
   }
@@ -55,9 +55,9 @@ class TorchLegacyParser final : public Parser {
   // The walker keeps no integer this long, and a signature is too short for the framed one.
   Step read_magic(Input& input) {
     const auto proto = input.peek(kProtoSize);
-    if (!proto) return Step::starved;
+    if (!proto) return Step::needs_input;
     const auto all = input.peek(magic_size(*proto));
-    if (!all) return Step::starved;
+    if (!all) return Step::needs_input;
     if (!starts_as_legacy_torch(text_of(*all))) return Step::unknown;
     input.consume(all->size());
     return then(Next::version);
@@ -92,7 +92,7 @@ class TorchLegacyParser final : public Parser {
       const auto found = unordered_.find(graph.text(link->target));
       if (link->role != pickle::Role::item || found == unordered_.end()) return false;
       if (found->second.name.empty()) found->second.name = found->first;
-      awaited_.push_back(std::move(unordered_.extract(found).mapped()));
+      pending_.push_back(std::move(unordered_.extract(found).mapped()));
     }
     return unordered_.empty();
   }
@@ -100,15 +100,15 @@ class TorchLegacyParser final : public Parser {
   Step read_storage(Input& input, Findings& findings) {
     if (!findings.divisible) {
       findings.divisible = {.offset = input.offset()};
-      for (const Storage& storage : awaited_) findings.divisible->size += kCountSize + storage.size;
+      for (const Storage& storage : pending_) findings.divisible->size += kCountSize + storage.size;
     }
-    if (awaited_.empty()) {
+    if (pending_.empty()) {
       findings.whole_size = input.offset();
       return then(Next::end_of_file);
     }
     const auto count = input.peek(kCountSize);
-    if (!count) return Step::starved;
-    Storage& storage = awaited_.front();
+    if (!count) return Step::needs_input;
+    Storage& storage = pending_.front();
     if (little_endian(*count, 0, kCountSize) != storage.item_count) return Step::unknown;
     input.consume(kCountSize);
     const uint64_t offset = input.offset();
@@ -116,14 +116,14 @@ class TorchLegacyParser final : public Parser {
     if (storage.size > 0) {
       findings.tensors.push_back({std::move(storage.name), offset, storage.size, storage.element});
     }
-    awaited_.pop_front();
+    pending_.pop_front();
     return Step::advanced;
   }
 
   Next next_ = Next::magic;
   std::unique_ptr<pickle::Walker> walker_;
   StoragesByKey unordered_;
-  std::deque<Storage> awaited_;  // In the file's order; at most kMaxTensors.
+  std::deque<Storage> pending_;  // In the file's order; at most kMaxTensors.
 };
 
 bool has_signature(Bytes head) {

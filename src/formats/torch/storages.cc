@@ -36,9 +36,9 @@ bool add_storage(const Graph& graph, Value id, StoragesByKey& storages) {
 }
 
 // Goes depth first from the root, entering each object once, and names the storages on its way.
-class Namer {
+class StorageNamer {
  public:
-  Namer(const Graph& graph, StoragesByKey& storages)
+  StorageNamer(const Graph& graph, StoragesByKey& storages)
       : graph_(graph), storages_(storages), entered_(graph.object_count()) {}
 
   // `numbered` says whether the items of `object` add their index to the path.
@@ -82,7 +82,7 @@ class Namer {
     path_.resize(parent_size);
   }
 
-  // Known by its form, because a subclass of Tensor passes this tuple through a second call.
+  // Goes by the tuple's shape, because a subclass of Tensor passes it through a second call.
   bool is_tensor_arguments(Value object) const {
     return object.kind() == Kind::tuple && graph_.at(object, kStorage).kind() == Kind::persistent &&
            graph_.at(object, kShape).kind() == Kind::tuple;
@@ -141,7 +141,7 @@ std::optional<StoragesByKey> find_storages(const pickle::Walker& walker) {
     if (walker.graph().text(walker.graph().at(id, kTag)) == "module") continue;
     if (!add_storage(walker.graph(), id, storages)) return std::nullopt;
   }
-  Namer(walker.graph(), storages).visit(walker.root(), 0);
+  StorageNamer(walker.graph(), storages).visit(walker.root(), 0);
   return storages;
 }
 

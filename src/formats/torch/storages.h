@@ -18,7 +18,7 @@ struct Storage {
 
 using StoragesByKey = std::map<std::string, Storage, std::less<>>;
 
-// The storages that a finished walk over a torch pickle met; nothing if one is not understood.
+// The storages that a walked torch pickle refers to; none if any is not understood.
 std::optional<StoragesByKey> find_storages(const pickle::Walker& walker);
 
 }  // namespace ckptfs::formats

@@ -24,7 +24,7 @@ class TorchZipParser final : public Parser {
         const uint64_t limit = has_pickle_ ? kMaxUnsizedEntrySize : kMaxFailedSaveEntrySize;
         return then(Next::record, zip::skip_entry(input, entry_, limit));
       }
-      case Next::end_of_file: return input.peek(1) ? begin_next_zip(findings) : Step::starved;
+      case Next::end_of_file: return input.peek(1) ? begin_next_zip(findings) : Step::needs_input;
     }
     return Step::unknown;
   }
@@ -41,14 +41,14 @@ class TorchZipParser final : public Parser {
   Step begin_next_zip(Findings& findings) {
     findings.recognised = has_pickle_ = false;
     entry_count_ = listed_count_ = 0;
-    awaited_.clear();
+    pending_.clear();
     ++zip_index_;
     return then(Next::record);
   }
 
   Step read_record(Input& input, Findings& findings) {
     const auto head = input.peek(zip::kSignatureWidth);
-    if (!head) return Step::starved;
+    if (!head) return Step::needs_input;
     const uint64_t signature = zip::signature_of(*head);
     // No writer puts zeros here: the file was given a length that its bytes never reached.
     if (signature == 0) return Step::finished;
@@ -85,14 +85,14 @@ class TorchZipParser final : public Parser {
     auto storages = find_storages(*walker_);
     walker_.reset();
     if (!storages) return Step::unknown;
-    awaited_ = std::move(*storages);
+    pending_ = std::move(*storages);
     return then(Next::entry_end);
   }
 
   Step begin_storage(std::string_view key, Input& input, Findings& findings) {
-    const auto found = awaited_.find(key);
-    if (found == awaited_.end()) return Step::unknown;
-    Storage storage = std::move(awaited_.extract(found).mapped());
+    const auto found = pending_.find(key);
+    if (found == pending_.end()) return Step::unknown;
+    Storage storage = std::move(pending_.extract(found).mapped());
     const uint64_t size = entry_.size.value_or(storage.size);
     if (size < storage.size) return Step::finished;
     if (size > storage.size || !input.jump(size)) return Step::unknown;
@@ -106,14 +106,14 @@ class TorchZipParser final : public Parser {
   }
 
   Step read_trailing_record(Input& input, uint64_t signature, Findings& findings) {
-    // Only now is a failed save known for one: old versions of torch put data.pkl second.
+    // A missing data.pkl is certain only here, since old versions of torch put it second.
     findings.recognised = zip_index_ == 0;
     const Step step = zip::skip_trailing_record(input, signature);
     if (step != Step::advanced) return step;
     if (signature == zip::kDirectoryEntry) ++listed_count_;
     if (signature != zip::kEnd) return Step::advanced;
     if (listed_count_ != entry_count_) return Step::unknown;
-    if (has_pickle_ && awaited_.empty()) findings.whole_size = input.offset();
+    if (has_pickle_ && pending_.empty()) findings.whole_size = input.offset();
     return then(Next::end_of_file);
   }
 
@@ -125,7 +125,7 @@ class TorchZipParser final : public Parser {
   uint64_t listed_count_ = 0;  // In the central directory.
   bool has_pickle_ = false;
   std::unique_ptr<pickle::Walker> walker_;
-  StoragesByKey awaited_;
+  StoragesByKey pending_;
 };
 
 }  // namespace
