@@ -11,8 +11,4 @@ namespace ckptfs::codec {
 // Returns the frame's size, or 0 if `plain` is short, has a byte above 128 or does not shrink.
 size_t write_exponent_frame(Bytes plain, MutableBytes frame);
 
-// Decodes such a frame up to six symbols at a time, where libzstd does two. False for any other,
-// and for one that is damaged or does not fill `plain`; what `plain` then holds is unspecified.
-bool read_exponent_frame(Bytes frame, MutableBytes plain);
-
 }  // namespace ckptfs::codec

@@ -27,7 +27,6 @@ codec_dep = declare_dependency(
     'delta.cc',
     'delta_model.cc',
     'exponent_frame.cc',
-    'exponent_frame_reader.cc',
     'frequencies.cc',
     'histogram.cc',
     'plane_coder.cc',

@@ -52,7 +52,6 @@ size_t compress_frame(Bytes plain, ZstdMode mode, MutableBytes frame) {
 }
 
 Status decompress_frame(Bytes frame, MutableBytes plain) {
-  if (read_exponent_frame(frame, plain)) return {};
   // zstd would also take several frames, skippable ones, and the formats from before 1.0.
   if (!text_of(frame).starts_with(kFrameMagic) ||
       ZSTD_findFrameCompressedSize(frame.data(), frame.size()) != frame.size()) {

@@ -1,4 +1,4 @@
-#include "../../src/codec/exponent_frame.h"
+#include "codec/exponent_frame.h"
 
 #include <gtest/gtest.h>
 #include <zstd.h>
@@ -40,46 +40,13 @@ std::vector<uint8_t> by_libzstd(const std::vector<uint8_t>& frame, size_t size) 
   return plane;
 }
 
-TEST(ExponentFrame, LibzstdAndItsOwnReaderDecodeWhatItWrites) {
+TEST(ExponentFrame, LibzstdDecodesWhatItWrites) {
   std::mt19937_64 random(1);
   for (int round = 0; round < 400; ++round) {
     const std::vector<uint8_t> plane = skewed_plane(random);
     const std::vector<uint8_t> frame = frame_of(plane);
     ASSERT_TRUE(by_libzstd(frame, plane.size()) == plane) << round;
-    std::vector<uint8_t> decoded(plane.size());
-    ASSERT_TRUE(read_exponent_frame(frame, decoded)) << round;
-    ASSERT_TRUE(decoded == plane) << round;
   }
-}
-
-TEST(ExponentFrame, ReadsADamagedFrameAsLibzstdDoesOrNotAtAll) {
-  std::mt19937_64 random(3);
-  int read = 0, refused = 0;
-  for (int round = 0; round < 60; ++round) {
-    std::vector<uint8_t> plane = skewed_plane(random);
-    const std::vector<uint8_t> sound = frame_of(plane);
-    for (int damage = 0; damage < 100; ++damage) {
-      const size_t cut = damage % 10 == 0 ? 1 + random() % 40 : 0;
-      std::vector<uint8_t> frame(sound.data(), sound.data() + sound.size() - cut);
-      const size_t headers = 90;
-      frame[random() % (damage % 4 == 0 ? frame.size() : headers)] ^=
-          static_cast<uint8_t>(1 << random() % 8);
-      const bool is_read = read_exponent_frame(frame, plane);
-      ++(is_read ? read : refused);
-      ASSERT_TRUE(!is_read || by_libzstd(frame, plane.size()) == plane) << round << " " << damage;
-    }
-  }
-  EXPECT_GT(read, 0);
-  EXPECT_GT(refused, read);
-}
-
-TEST(ExponentFrame, IsNotReadIntoRoomOfAnotherSize) {
-  std::mt19937_64 random(4);
-  std::vector<uint8_t> plane = skewed_plane(random);
-  const std::vector<uint8_t> frame = frame_of(plane);
-  EXPECT_FALSE(read_exponent_frame(frame, MutableBytes(plane).subspan(1)));
-  plane.push_back(0);
-  EXPECT_FALSE(read_exponent_frame(frame, plane));
 }
 
 TEST(ExponentFrame, DeclinesWhatItCannotCodeAndStaysInItsRoom) {
