@@ -24,7 +24,7 @@ Status audit_counts(const Context& context, store::Inspector& inspector, Listing
 }  // namespace
 
 Result<Json> run_check(const Context& context, const Json& request) {
-  fs::Volume& volume = context.volume;
+  volume::Volume& volume = context.volume;
   const bool read_data = flag(request, "read_data");
   const InodeId subject = TRY(subject_of(context, request));
   TRY(fs::walk(volume.records(), subject, [&](const std::string&, const fs::Inode& inode) {
@@ -50,7 +50,7 @@ Result<Json> run_check(const Context& context, const Json& request) {
     ++files;
     const std::string name = as_utf8(path.empty() ? inode.place.name : fs::abridged(path));
     TRY(is_sound(name, content, damaged));
-    if (inode.unfinished && volume.filesystem().writing(inode.id) == fs::Writing::no)
+    if (inode.unfinished && volume.live().writing(inode.id) == fs::Writing::no)
       interrupted.add(name);
     return {};
   };
@@ -60,11 +60,11 @@ Result<Json> run_check(const Context& context, const Json& request) {
     TRY(context.progress.keep_going());
     return is_sound(as_utf8(path), volume.store().content(id), damaged_history);
   };
-  TRY(history::check_kept_files(context.history(), subject, verify_kept));
+  TRY(history::check_kept_files(context.volume.history(), subject, verify_kept));
 
   Listing problems{kMaxListed};
   const auto is_still = [&]() -> Result<bool> {
-    return !context.mounted && (volume.peers() == nullptr || TRY(volume.peers()->is_alone()));
+    return !context.mounted && TRY(volume.coordinator().is_alone());
   };
   bool audited = TRY(is_still());
   if (audited) TRY(audit_counts(context, *inspector, problems));

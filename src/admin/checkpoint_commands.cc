@@ -23,7 +23,7 @@ Json json_of(const checkpoints::Listed& listed) {
 
 Result<Json> undo_healing(const Context& context, const Json& request, uint64_t healing) {
   Listing changes{kMaxChangesListed};
-  TRY(checkpoints::undo_healing(context.checkpoints, request_of(context, request), healing,
+  TRY(checkpoints::undo_healing(context.volume.checkpoints(), request_of(context, request), healing,
                                 into(changes)));
   return Json{{"dry_run", flag(request, "dry_run")},
               {"change_count", changes.count},
@@ -34,14 +34,14 @@ Result<Json> undo_healing(const Context& context, const Json& request, uint64_t 
 
 Result<Json> run_ls(const Context& context, const Json& request) {
   Listing all{kMaxChangesListed};
-  TRY(checkpoints::list(context.checkpoints, request_of(context, request),
+  TRY(checkpoints::list(context.volume.checkpoints(), request_of(context, request),
                         [&](const checkpoints::Listed& listed) { all.add(json_of(listed)); }));
   return Json{{"checkpoint_count", all.count}, {"checkpoints", std::move(all.items)}};
 }
 
 Result<Json> run_latest(const Context& context, const Json& request) {
   const checkpoints::Latest found = TRY(checkpoints::latest(
-      context.checkpoints, request_of(context, request), bytes_field(request, "pattern")));
+      context.volume.checkpoints(), request_of(context, request), bytes_field(request, "pattern")));
   Json passed_over = Json::array();
   for (const checkpoints::Listed& listed : found.passed_over)
     passed_over.push_back(json_of(listed));
@@ -61,7 +61,7 @@ Result<Json> run_heal(const Context& context, const Json& request) {
                  {"changed", json_of_names(one.changed)}});
   };
   const checkpoints::Healed healed =
-      TRY(checkpoints::heal(context.checkpoints, request_of(context, request), add));
+      TRY(checkpoints::heal(context.volume.checkpoints(), request_of(context, request), add));
   return Json{{"dry_run", flag(request, "dry_run")},
               {"healing", or_null(healed.number)},
               {"undo_version", or_null(healed.undo_version)},

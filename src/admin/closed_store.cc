@@ -5,15 +5,15 @@
 #include <nlohmann/json.hpp>
 
 #include "ckptfs/base/units.h"
-#include "ckptfs/fs/repair.h"
 #include "ckptfs/history/inspect.h"
+#include "ckptfs/volume/repair.h"
 #include "handlers.h"
 
 namespace ckptfs::admin {
 namespace {
 
-using Want = store::Folder::Want;
-using Work = std::function<Result<Json>(fs::Volume&)>;
+using Want = volume::Folder::Want;
+using Work = std::function<Result<Json>(volume::Volume&)>;
 
 constexpr std::chrono::milliseconds kPause{100};
 
@@ -27,26 +27,27 @@ Result<Json> watched(const std::function<Result<Json>(Progress&)>& job,
   return running.get();
 }
 
-Result<Json> run_here(fs::Volume& volume, const Json& request, const OnProgress& on_progress) {
-  checkpoints::Checkpoints checkpoints(volume, {.background = false}, false);
+Result<Json> run_here(volume::Volume& volume, const Json& request, const OnProgress& on_progress) {
   const fs::Caller caller{::geteuid(), ::getegid(), ::getpid()};
   return watched(
       [&](Progress& progress) {
-        return run_command({volume, checkpoints, caller, fs::kRoot, progress}, request);
+        return run_command({volume, caller, fs::kRoot, progress}, request);
       },
       on_progress);
 }
 
 Result<Json> with_store(const std::string& path, Want want, const remote::Options& bucket,
                         const std::string& purpose, const Work& work,
-                        const remote::Sharing& sharing = {}) {
-  auto folder = TRY(store::Folder::open(system_disk(), path, want));
-  fs::Volume::Settings settings{.bucket = bucket, .sharing = sharing};
-  settings.store.collect_in_background = false;
-  auto volume =
-      TRY(fs::Volume::open(system_disk(), std::move(folder), "open for " + purpose, settings));
+                        const cluster::Options& sharing = {}) {
+  volume::Config config{.path = path,
+                        .want = want,
+                        .purpose = "open for " + purpose,
+                        .bucket = bucket,
+                        .sharing = sharing};
+  config.store.collect_in_background = config.history.background = false;
+  auto volume = TRY(volume::Volume::open(config));
   Json result = TRY(work(*volume));
-  TRY(fs::Volume::close(std::move(volume)));
+  TRY(volume::Volume::close(std::move(volume)));
   return result;
 }
 
@@ -68,7 +69,7 @@ Result<Json> with_copy_of(remote::Options bucket, const Work& work) {
 
 Result<Json> ask_store(const std::string& path, const remote::Options& bucket, const Json& request,
                        const OnProgress& on_progress) {
-  const auto work = [&](fs::Volume& volume) { return run_here(volume, request, on_progress); };
+  const auto work = [&](volume::Volume& volume) { return run_here(volume, request, on_progress); };
   if (!bucket.url.empty()) return with_copy_of(bucket, work);
   remote::Options offline = bucket;
   offline.uploads = false;
@@ -78,25 +79,24 @@ Result<Json> ask_store(const std::string& path, const remote::Options& bucket, c
 Result<Json> init_store(const std::string& path, const remote::Options& bucket,
                         const std::string& database, const std::string& source,
                         const OnProgress& on_progress) {
-  const auto report = [](fs::Volume& volume) -> Result<Json> {
-    const remote::SharedStore* const shared = volume.shared();
-    if (shared == nullptr) return Json{{"joined", false}};
-    return Json{{"joined", !shared->was_made_here()},
-                {"database", as_utf8(shared->database_name())}};
+  const auto report = [](volume::Volume& volume) -> Result<Json> {
+    Json made = {{"joined", volume.has_joined()}};
+    if (const auto shared = volume.status().database) made["database"] = as_utf8(shared->name);
+    return made;
   };
-  const auto make = [&](const remote::Source* copied) {
+  const auto make = [&](const cluster::Source* copied) {
     return with_store(path, Want::fresh, bucket, "init", report,
                       {.database = database, .source = copied});
   };
   if (source.empty()) return make(nullptr);
   return with_store(source, Want::existing, {.uploads = false}, "moving",
-                    [&](fs::Volume& old) -> Result<Json> {
-                      if (old.shared() != nullptr)
+                    [&](volume::Volume& old) -> Result<Json> {
+                      if (old.folder().is_shared())
                         return fail(Errc::invalid, "{} is shared already", source);
                       TRY(old.records().sync());
                       return watched(
                           [&](Progress& progress) {
-                            const remote::Source copied{old.records(), old.packs(), progress};
+                            const cluster::Source copied{old.records(), old.packs(), progress};
                             return make(&copied);
                           },
                           on_progress);
@@ -104,7 +104,7 @@ Result<Json> init_store(const std::string& path, const remote::Options& bucket,
 }
 
 Result<Json> recover_store(const std::string& path, const remote::Options& bucket, bool dry_run) {
-  const auto report = [&](fs::Volume& volume) -> Result<Json> {
+  const auto report = [&](volume::Volume& volume) -> Result<Json> {
     const std::optional<Timestamp> moment = volume.recovered_moment();
     return Json{{"store", as_utf8(path)},
                 {"dry_run", dry_run},
@@ -117,9 +117,8 @@ Result<Json> recover_store(const std::string& path, const remote::Options& bucke
 }
 
 Result<Json> repair_store(const std::string& path, bool dry_run) {
-  auto folder = TRY(store::Folder::open(system_disk(), path, store::Folder::Want::existing));
-  const fs::Repaired repaired =
-      TRY(fs::repair(system_disk(), folder, history::audit_trees, dry_run));
+  auto folder = TRY(volume::Folder::open(system_disk(), path, volume::Folder::Want::existing));
+  const volume::Repaired repaired = TRY(volume::repair(system_disk(), folder, dry_run));
   const auto unless_empty = [](const std::string& text) {
     return text.empty() ? Json() : Json(as_utf8(text));
   };

@@ -10,7 +10,7 @@ Result<Json> run_export(const Context& context, const Json& request) {
     damaged.add({{"path", as_utf8(path)}, {"cause", as_utf8(cause.message)}});
   };
   const Exported exported =
-      TRY(export_tree(context.history().filesystem(), bytes_field(request, "path"),
+      TRY(export_tree(context.volume.filesystem(), bytes_field(request, "path"),
                       bytes_field(request, "target"), context.progress, note));
   return Json{
       {"files", exported.files}, {"bytes", exported.bytes}, {"damaged", std::move(damaged.items)}};

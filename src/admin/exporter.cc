@@ -94,10 +94,10 @@ struct Exporter {
     const Result<fs::Opened> opened = filesystem.open({}, source.id, {});
     Status damage = opened ? Status() : Failure(opened.error());
     for (uint64_t offset = 0; opened && offset < source.size;) {
-      store::Draft& bytes = opened->handle->bytes();
-      offset = bytes.next_data(offset).value_or(offset).value_or(source.size);
+      store::FileReader& bytes = opened->handle->bytes();
+      offset = next_data(bytes, offset).value_or(offset).value_or(source.size);
       const uint64_t end =
-          std::min(bytes.end_of_piece(offset).value_or(offset + kMiB), source.size);
+          std::min(end_of_piece(bytes, offset).value_or(offset + kMiB), source.size);
       const auto parts = bytes.read(offset, end - offset);
       if (parts.is(Errc::unavailable)) {
         (void)system_disk().remove(partial);

@@ -5,8 +5,7 @@ namespace ckptfs::admin {
 Result<Json> run_gc(const Context& context, const Json& request) {
   const bool dry_run = flag(request, "dry_run");
   if (!dry_run) TRY(context.volume.upgrade());  // A closed store is opened as it is.
-  TRY(context.history().free_garbage());
-  TRY(context.volume.filesystem().sync());
+  TRY(context.volume.free_garbage(context.progress));
   store::Store& store = context.volume.store();
   store::Collected collected;
   uint64_t delta_bytes = 0;
@@ -14,7 +13,7 @@ Result<Json> run_gc(const Context& context, const Json& request) {
   if (!dry_run) {
     // Garbage goes first: it makes room, and is not worth a delta.
     collected = TRY(store.collect(false, context.progress));
-    const Result<uint64_t> saved = context.history().finish_deltas(context.progress);
+    const Result<uint64_t> saved = context.volume.history().finish_deltas(context.progress);
     lacked_space = saved.is(Errc::no_space);
     if (!lacked_space) delta_bytes = TRY(saved);
   }

@@ -4,6 +4,7 @@
 
 #include "ckptfs/admin/commands.h"
 #include "ckptfs/fs/records.h"
+#include "ckptfs/volume/volume.h"
 
 namespace ckptfs::admin {
 

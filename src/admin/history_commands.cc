@@ -37,9 +37,8 @@ Json json_of(const history::PolicyFields& fields) {
 }  // namespace
 
 history::Request request_of(const Context& context, const Json& request) {
-  return {context.history(), context.caller,
-          context.directory, bytes_field(request, "below"),
-          context.progress,  flag(request, "dry_run")};
+  return {context.volume.history(),      context.caller,   context.directory,
+          bytes_field(request, "below"), context.progress, flag(request, "dry_run")};
 }
 
 int64_t age_seconds(Timestamp time) {
@@ -72,8 +71,8 @@ history::OnDifference into(Listing& changes) {
 
 Result<Json> run_versions(const Context& context, const Json& request) {
   Json versions = Json::array();
-  const auto checkpoints =
-      TRY(checkpoints::latest_of_versions(context.checkpoints, request_of(context, request)));
+  const auto checkpoints = TRY(
+      checkpoints::latest_of_versions(context.volume.checkpoints(), request_of(context, request)));
   for (const Listed& listed : TRY(history::list_versions(request_of(context, request)))) {
     Json version = {{"number", std::stoull(listed.name)}};
     version.update(json_of(listed));

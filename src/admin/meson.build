@@ -1,4 +1,4 @@
-admin_public = [checkpoints_dep, dependency('nlohmann_json')]
+admin_public = [volume_dep, dependency('nlohmann_json')]
 
 admin_dep = declare_dependency(
   dependencies: admin_public,

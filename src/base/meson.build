@@ -6,8 +6,10 @@ base_dep = declare_dependency(
   dependencies: base_public,
   link_with: library(
     'ckptfs-base',
+    'background_task.cc',
     'block_pool.cc',
     'buffer.cc',
+    'cancellation.cc',
     'child.cc',
     'clock.cc',
     'descriptor.cc',

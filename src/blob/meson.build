@@ -3,7 +3,6 @@ blob_dep = declare_dependency(
   link_with: library(
     'ckptfs-blob',
     'folder/folder_bucket.cc',
-    'folder/folder_storage.cc',
     'retrying.cc',
     's3/credentials.cc',
     's3/http.cc',

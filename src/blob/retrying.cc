@@ -8,7 +8,7 @@ namespace {
 
 class Retrying final : public Bucket {
  public:
-  Retrying(Bucket& below, std::chrono::milliseconds patience, Stop& stop)
+  Retrying(Bucket& below, std::chrono::milliseconds patience, Cancellation& stop)
       : below_(below), patience_(patience), stop_(stop) {}
 
   Status create(const std::string& name, Bytes bytes) override {
@@ -42,7 +42,7 @@ class Retrying final : public Bucket {
 
   Bucket& below_;
   const std::chrono::milliseconds patience_;
-  Stop& stop_;
+  Cancellation& stop_;
 };
 
 }  // namespace
@@ -54,7 +54,8 @@ std::chrono::milliseconds Backoff::next() {
   return std::chrono::milliseconds(std::uniform_int_distribution(longest / 2, longest)(random));
 }
 
-std::unique_ptr<Bucket> retrying(Bucket& below, std::chrono::milliseconds patience, Stop& stop) {
+std::unique_ptr<Bucket> retrying(Bucket& below, std::chrono::milliseconds patience,
+                                 Cancellation& stop) {
   return std::make_unique<Retrying>(below, patience, stop);
 }
 

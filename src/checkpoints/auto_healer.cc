@@ -3,7 +3,7 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
-#include "ckptfs/base/impatience.h"
+#include "ckptfs/base/cancellation.h"
 #include "ckptfs/base/thread_pool.h"
 #include "healer.h"
 
@@ -31,7 +31,7 @@ AutoHealer::AutoHealer(const Context& context, Recorder& recorder, ActLog& log, 
       thread_(start_thread("ckptfs-heal", [this] { run(); })) {}
 
 AutoHealer::~AutoHealer() {
-  stopping_ = true;
+  stopping_.cancel();
   ::eventfd_write(stop_.get(), 1);
   thread_.join();
 }
@@ -43,7 +43,7 @@ bool AutoHealer::wait() {
   for (bool waited = false;; waited = true) {
     if (!busy_ && !is_readable(context_.writers.descriptor()))
       return waited || now() < healed_at_ + kLongestWait;
-    if (stopping_ || !idle_.wait_until(mutex_, limit)) return true;
+    if (stopping_.is_cancelled() || !idle_.wait_until(mutex_, limit)) return true;
   }
 }
 
@@ -54,15 +54,15 @@ void AutoHealer::set_busy(bool busy) {
 }
 
 void AutoHealer::run() {
-  const Impatience unless_stopping([this] { return stopping_.load(); });
+  const Cancellation::Scope unless_stopping(stopping_);
   for (bool last = false; !last;) {
-    last = stopping_;
+    last = stopping_.is_cancelled();
     Status passed = pass();
     set_busy(false);
     if (passed && last) passed = context_.writers.stop_watching();
     if (!passed && !last) {
       log::warning("healing is held up: {}", passed.error().message);
-      is_readable(stop_.get(), kAfterFailure);
+      stopping_.sleep(kAfterFailure);
     }
     std::array<pollfd, 2> events{{{stop_.get(), POLLIN}, {context_.writers.descriptor(), POLLIN}}};
     if (passed) ::poll(events.data(), events.size(), static_cast<int>(time_to_sleep().count()));
@@ -71,8 +71,7 @@ void AutoHealer::run() {
 
 milliseconds AutoHealer::time_to_sleep() const {
   // Nothing tells of other mounts, or of their writers.
-  const kv::Peers* peers = context_.history.peers;
-  milliseconds sleep = peers != nullptr ? peers->poll_interval() / 2 : kLongestSleep;
+  milliseconds sleep = std::min(context_.history.coordinator.poll_interval() / 2, kLongestSleep);
   for (const auto& [directory, watch] : watches_) {
     if (watch.awaited.empty())
       sleep = std::clamp(std::chrono::ceil<milliseconds>(watch.retry_at - now()), {}, sleep);
@@ -87,9 +86,9 @@ Status AutoHealer::pass() {
     TRY(context_.history.live.commit_closed_files());
     unplaced_.merge(TRY(writers.record_ends()));
   }
-  kv::Peers* const peers = context_.history.peers;
-  const uint64_t departures = peers != nullptr ? peers->departures() : 0;
-  if (departures_seen_ != departures && (!departures_seen_ || peers->leads())) {
+  const kv::Coordinator& coordinator = context_.history.coordinator;
+  const uint64_t departures = coordinator.departures();
+  if (departures_seen_ != departures && (!departures_seen_ || coordinator.leads())) {
     set_busy(true);
     unplaced_.merge(TRY(writers.take_over_orphans()));
     departures_seen_ = departures;

@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "act_log.h"
+#include "ckptfs/base/cancellation.h"
 #include "recorder.h"
 
 namespace ckptfs::checkpoints {
@@ -43,8 +44,8 @@ class AutoHealer {
   Recorder& recorder_;
   ActLog& log_;
   const bool heals_;
-  const Descriptor stop_;
-  std::atomic<bool> stopping_ = false;
+  Cancellation stopping_;
+  const Descriptor stop_;  // Readable once it is stopping.
 
   // The thread's own.
   std::map<InodeId, Watch> watches_;

@@ -13,24 +13,33 @@ history::Settings sparing_last_saves(history::Settings settings, Writers& writer
 
 }  // namespace
 
-Checkpoints::Parts::Parts(fs::Volume& volume, const history::Settings& settings, bool auto_heal)
+Checkpoints::Parts::Parts(const history::Backing& backing, const history::Settings& settings,
+                          bool auto_heal)
     : heals_by_itself(auto_heal && settings.background),
-      writers(volume.records(), volume.peers(), *settings.processes),
-      files(volume.store()),
-      acts(volume.records()),
-      history(volume, sparing_last_saves(settings, writers, files)),
+      writers(backing.engine, backing.coordinator, *settings.processes),
+      files(backing.store),
+      acts(backing.engine),
+      history(backing, sparing_last_saves(settings, writers, files)),
       context{history.parts(), writers, files},
-      recorder(context) {
-  if (settings.background) auto_healer.emplace(context, recorder, acts, auto_heal);
+      recorder(context) {}
+
+Checkpoints::Checkpoints(const history::Backing& backing, const history::Settings& settings,
+                         bool auto_heal)
+    : parts_(std::make_unique<Parts>(backing, settings, auto_heal)) {}
+
+Checkpoints::~Checkpoints() = default;
+
+void Checkpoints::start() {
+  history().start();
+  if (parts_->context.history.settings.background)
+    parts_->auto_healer.emplace(parts_->context, parts_->recorder, parts_->acts,
+                                parts_->heals_by_itself);
 }
 
-Checkpoints::Checkpoints(fs::Volume& volume, const history::Settings& settings, bool auto_heal)
-    : parts_(std::make_unique<Parts>(volume, settings, auto_heal)) {
-  parts_->watcher = make_watcher(*parts_);
-  volume.filesystem().set_save_watcher(parts_->watcher.get());
+void Checkpoints::stop() {
+  parts_->auto_healer.reset();
+  history().stop();
 }
-
-Checkpoints::~Checkpoints() { parts_->context.history.live.set_save_watcher(nullptr); }
 
 history::History& Checkpoints::history() { return parts_->history; }
 bool Checkpoints::heals_by_itself() const { return parts_->heals_by_itself; }

@@ -1,6 +1,6 @@
 #include "file_states.h"
 
-#include "ckptfs/base/impatience.h"
+#include "ckptfs/base/cancellation.h"
 #include "ckptfs/conventions/names.h"
 #include "ckptfs/history/entry.h"
 #include "ckptfs/store/scan.h"
@@ -20,7 +20,8 @@ Result<FileState> FileStates::of(const fs::Inode& file) {
   const bool damaged = TRY(store_.is_known_damaged(file.content));
   Result<FileState> state = damaged ? FileState() : of_sound_file(file);
   // A save must not wait for a download. Its writer would not have gone on from a torn file.
-  const bool out_of_reach = state.is(Errc::unavailable) && Impatience::has_given_up();
+  const bool out_of_reach =
+      state.is(Errc::unavailable) && Cancellation::of_this_thread().is_cancelled();
   if (!damaged && !out_of_reach && !state.is(Errc::corrupt)) return state;
   return FileState{.holds_tensors = history::may_hold_tensors(file), .damaged = !out_of_reach};
 }
@@ -48,7 +49,7 @@ Result<FileState> FileStates::of_sound_file(const fs::Inode& file) {
 }
 
 Result<FileState> FileStates::examine(const fs::Inode& file, const std::string& name) {
-  const std::shared_ptr<store::Draft> bytes = TRY(history::open_bytes(store_, file));
+  const std::unique_ptr<store::FileReader> bytes = TRY(history::open_bytes(store_, file));
   const formats::Judgement judged = TRY(store::judge(*bytes, name, conventions::share_count(name)));
   const bool known = !judged.format.empty();
   const bool by_name = conventions::vouches_for_tensors(name) && (known || !judged.is_text);

@@ -46,12 +46,7 @@ Result<Healed> heal(Checkpoints& checkpoints, const history::Request& request, c
   const history::Subject subject(request);
   history::Parts& history = subject.parts;
   const InodeId top = TRY(subject.own_directory()).inode.id;
-  if (history.peers != nullptr) {
-    // The files of a mount that has just died count as being written until it is evicted.
-    const Result<kv::PinSet> answers = history.peers->gather_pins(request.progress);
-    if (!answers) return Failure(answers.error());
-    TRY(history.live.tidy(fs::Tidying::dead_mounts, request.progress));
-  }
+  TRY(history.live.forget_dead_writers(request.progress));
   const Start start = TRY(start_of(parts.context, subject));
   if (start.alone)
     return fail(Errc::denied,

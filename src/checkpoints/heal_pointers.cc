@@ -30,9 +30,10 @@ Result<Edit> written_afresh(history::Parts& parts, const Pointer& pointer,
     inode.symlink_target = text;
     return edit;
   }
-  const std::shared_ptr<store::Draft> draft = TRY(parts.store.draft(nullptr));
-  TRY(draft->write(0, bytes_of(text)));
-  edit.new_content = TRY(draft->seal());
+  store::WriteObserver nobody;
+  const auto writer = TRY(parts.store.writer(nullptr, nobody));
+  TRY(writer->write(0, bytes_of(text)));
+  edit.new_content = TRY(writer->seal());
   inode.content = edit.new_content->id();
   inode.size = inode.data_bytes = text.size();
   return edit;

@@ -5,7 +5,7 @@
 namespace ckptfs::checkpoints {
 
 struct Checkpoints::Parts {
-  Parts(fs::Volume& volume, const history::Settings& settings, bool auto_heal);
+  Parts(const history::Backing& backing, const history::Settings& settings, bool auto_heal);
 
   const bool heals_by_itself;
   Writers writers;
@@ -15,11 +15,7 @@ struct Checkpoints::Parts {
   const Context context;
   Recorder recorder;
   std::optional<AutoHealer> auto_healer;
-  std::unique_ptr<fs::SaveWatcher> watcher;
 };
-
-// Passes on what the filesystem tells.
-std::unique_ptr<fs::SaveWatcher> make_watcher(Checkpoints::Parts& parts);
 
 // See history::Settings. They are those that hold a save which no complete one has yet replaced.
 Result<std::set<uint64_t>> needed_versions(const Context& context, InodeId directory,

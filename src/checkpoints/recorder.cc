@@ -1,6 +1,6 @@
 #include "recorder.h"
 
-#include "ckptfs/base/impatience.h"
+#include "ckptfs/base/cancellation.h"
 #include "ckptfs/base/log.h"
 #include "ckptfs/history/versioning.h"
 
@@ -149,7 +149,7 @@ bool is_shard(const Checkpoint& checkpoint, InodeId id, bool under_way) {
 }  // namespace
 
 bool Recorder::before(Change change, WriterId writer, const fs::Inode& inode) {
-  const Impatience no_downloads;  // A save is waiting.
+  const Cancellation::Scope no_downloads(Cancellation::immediate());  // A save is waiting.
   const history::Reading reading(context_.history);
   Lock lock(mutex_);
   Result<bool> shard = try_before(change, writer, inode);

@@ -53,9 +53,9 @@ Result<Writer> decode_writer(std::string_view value) {
   return fail(Errc::corrupt, "the record of a writer is damaged");
 }
 
-Writers::Writers(kv::Engine& engine, kv::Peers* peers, fs::Processes& processes)
+Writers::Writers(kv::Engine& engine, kv::Coordinator& coordinator, fs::Processes& processes)
     : engine_(engine),
-      peers_(peers),
+      coordinator_(coordinator),
       processes_(processes),
       ends_(::epoll_create1(EPOLL_CLOEXEC)) {}
 
@@ -98,7 +98,7 @@ Writers::WatchedPtr Writers::watch(fs::Process process, WriterId id) {
 
 void Writers::start_recording(Watched& watched) {
   watched.last_change = wall_time();
-  if (peers_ != nullptr) watched.writer.member = peers_->own_id();
+  watched.writer.member = coordinator_.own_id();
   if (std::exchange(watched.recorded, true)) return;
   epoll_event event{.events = EPOLLIN, .data = {.u64 = watched.id.value}};
   ::epoll_ctl(ends_.get(), EPOLL_CTL_ADD, watched.process.descriptor(), &event);
@@ -136,7 +136,7 @@ Status Writers::note(kv::Transaction& transaction, WriterId id, InodeId director
 }
 
 Result<bool> Writers::has_lost_its_mount(const Writer& writer) {
-  return peers_ == nullptr || !TRY(peers_->is_member(writer.member));
+  return !TRY(coordinator_.is_member(writer.member));
 }
 
 Result<Writer> Writers::find(WriterId id) {

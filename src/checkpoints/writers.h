@@ -6,7 +6,7 @@
 #include "ckptfs/base/mutex.h"
 #include "ckptfs/fs/processes.h"
 #include "ckptfs/fs/records.h"
-#include "ckptfs/kv/peers.h"
+#include "ckptfs/kv/coordinator.h"
 
 namespace ckptfs::checkpoints {
 
@@ -53,7 +53,7 @@ class Writers {
 
   using Failures = std::map<WriterId, Writer>;
 
-  Writers(kv::Engine& engine, kv::Peers* peers, fs::Processes& processes);
+  Writers(kv::Engine& engine, kv::Coordinator& coordinator, fs::Processes& processes);
 
   WriterId of_thread(pid_t thread);
   void killed(pid_t process);
@@ -100,7 +100,7 @@ class Writers {
   Status save(const std::map<WriterId, Writer>& writers);
 
   kv::Engine& engine_;
-  kv::Peers* const peers_;
+  kv::Coordinator& coordinator_;
   fs::Processes& processes_;
   const Descriptor ends_;
 

@@ -7,9 +7,6 @@
 #include "fs/tree/names.h"
 #include "fs/tree/tree_editor.h"
 #include "fs/tree/xattrs.h"
-#include "shared/announcements.h"
-#include "shared/leftovers.h"
-#include "shared/shared_locks.h"
 
 namespace ckptfs::fs {
 namespace {
@@ -41,22 +38,24 @@ Status change_inode(kv::Transaction& transaction, InodeId id, const AttributeCha
 // Joins the operations on records to the files that are open.
 class Live final : public LiveFilesystem {
  public:
-  Live(kv::Engine& engine, kv::Engine& durable, store::Store& store, kv::Peers* peers,
-       const Options& options)
-      : engine_(engine),
-        store_(store),
-        peers_(peers),
+  Live(const Backing& backing, const Options& options)
+      : engine_(backing.engine),
+        store_(backing.store),
+        saves_(backing.saves),
         options_(options),
-        ids_(durable, "inode", 1 << 16),
-        references_(engine, peers != nullptr),
-        files_(services(), references_),
-        locks_(services(), files_) {}
+        services_{backing, notices_, options_, interrupted_saves_},
+        ids_(backing.durable_engine, "inode", 1 << 16),
+        references_(engine_, options.reaps_orphans),
+        files_(services_, references_) {}
 
-  ~Live() override { (void)references_.reap_all(); }
-
-  Status start() {
+  Status start() override {
     TRY(engine_.transact(make_root_if_missing));
     return references_.reap_all();
+  }
+
+  void stop() override {
+    files_.stop();
+    (void)references_.reap_all();  // The next start tries again.
   }
 
   Result<Attributes> lookup(const Place& place) override {
@@ -67,8 +66,8 @@ class Live final : public LiveFilesystem {
     // The open file first: if it commits and goes meanwhile, the record is not older than it.
     const OpenFilePtr file = files_.find(id);
     Inode inode = TRY(load_inode(engine_, id));
-    if (file && file->is_behind(inode)) {
-      TRY(file->catch_up());
+    if (file && file->is_stale(inode)) {
+      TRY(file->refresh());
       inode = TRY(load_inode(engine_, id));
     }
     Attributes attributes = inode.attributes();
@@ -82,7 +81,7 @@ class Live final : public LiveFilesystem {
     return std::move(inode.symlink_target);
   }
 
-  void before_listing() override { saves().before_opening(); }
+  void before_listing() override { saves_.before_opening(); }
 
   Result<std::vector<DirectoryEntry>> list(InodeId id, uint64_t cookie, size_t limit) override {
     const Inode directory = TRY(load_inode(engine_, id));
@@ -98,21 +97,21 @@ class Live final : public LiveFilesystem {
   }
 
   void remember(InodeId id) override { references_.hold(id); }
-  void forget(InodeId id, uint64_t times) override { references_.let_go(id, times); }
+  void forget(InodeId id, uint64_t times) override { references_.release(id, times); }
 
   Result<Attributes> make(const Caller& caller, const Place& place, const NewNode& node) override {
-    return make_inode(caller, saves().writer_of(caller.thread), place, node, false);
+    return make_inode(caller, saves_.writer_of(caller.thread), place, node, false);
   }
 
   Result<Attributes> link(InodeId id, const Place& place) override {
     TRY(store_.ensure_space(0));
-    TRY(commit_if_open(id));
+    TRY(commit(id));
     TRY(transact([&](kv::Transaction& t) { return link_node(t, id, place); }));
     return attributes(id);
   }
 
   Status unlink(const Caller& caller, const Place& place) override {
-    saves().before_removal(caller, place);
+    saves_.before_removal(caller, place);
     return take_name([&](kv::Transaction& t) { return remove_name(t, place, false); });
   }
 
@@ -123,12 +122,12 @@ class Live final : public LiveFilesystem {
   Status rename(const Caller& caller, const Place& from, const Place& to,
                 RenameMode mode) override {
     const InodeId id = TRY(load_entry(engine_, from)).id;
-    TRY(commit_if_open(id));
-    if (mode == RenameMode::exchange) TRY(commit_if_open(TRY(load_entry(engine_, to)).id));
-    saves().before_rename(caller, from, to);
+    TRY(commit(id));
+    if (mode == RenameMode::exchange) TRY(commit(TRY(load_entry(engine_, to)).id));
+    saves_.before_rename(caller, from, to);
     return take_name([&](kv::Transaction& transaction) -> Result<InodeId> {
       const InodeId orphan = TRY(rename_node(transaction, from, to, mode));
-      TRY(saves().renamed(transaction, from, TRY(load_entry(transaction, to)).id));
+      TRY(saves_.renamed(transaction, from, TRY(load_entry(transaction, to)).id));
       return orphan;
     });
   }
@@ -141,17 +140,17 @@ class Live final : public LiveFilesystem {
 
   Result<Opened> create(const Caller& caller, const Place& place, mode_t permissions) override {
     const NewNode node{.mode = S_IFREG | (permissions & ALLPERMS)};
-    const WriterId writer = saves().writer_of(caller.thread);
+    const WriterId writer = saves_.writer_of(caller.thread);
     const InodeId id = TRY(make_inode(caller, writer, place, node, true)).id;
     // As root, so that this first change does not clear a set-user-id bit that was just asked for.
     return open_as({.thread = caller.thread}, writer, id, {.write = true, .created = true});
   }
 
   Result<Opened> open(const Caller& caller, InodeId id, OpenFlags flags) override {
-    if (saves().before_opening() && TRY(load_inode(engine_, id)).names == 0)
+    if (saves_.before_opening() && TRY(load_inode(engine_, id)).names == 0)
       return fail(Errc::not_found, "the file has just been replaced");
     const bool changes = flags.write || flags.truncate;
-    return open_as(caller, changes ? saves().writer_of(caller.thread) : WriterId(), id, flags);
+    return open_as(caller, changes ? saves_.writer_of(caller.thread) : WriterId(), id, flags);
   }
 
   Status truncate(const Caller& caller, InodeId id, uint64_t size) override {
@@ -180,17 +179,10 @@ class Live final : public LiveFilesystem {
 
   Result<Capacity> capacity() override { return store_.capacity(); }
   CacheNotices& cache_notices() override { return notices_; }
-  Locks* locks() override { return peers_ != nullptr ? &locks_ : nullptr; }
 
   Status sync() override {
     TRY(files_.commit_due());
     return engine_.sync();
-  }
-
-  void set_observer(Observer* observer) override { observer_ = observer; }
-
-  void set_save_watcher(SaveWatcher* watcher) override {
-    watcher_ = watcher != nullptr ? watcher : &no_watcher_;
   }
 
   Status edit(const std::function<Status(Editor&)>& body) override {
@@ -223,26 +215,39 @@ class Live final : public LiveFilesystem {
     return passed_over;
   }
 
-  Status tidy(Tidying extent, const Progress& progress) override {
-    constexpr double kOldSeconds = 5;
-    TRY(locks_.release_leftovers());
-    if (extent >= Tidying::dead_mounts) TRY(clear_up_after_the_dead(engine_, *peers_));
-    if (extent < Tidying::old_orphans) return {};
-    return reap_orphans(engine_, *peers_, extent == Tidying::old_orphans ? kOldSeconds : 0,
-                        progress);
+  bool is_open(InodeId id) override { return files_.find(id) != nullptr; }
+
+  bool has_uncommitted_changes(InodeId id) override {
+    const OpenFilePtr file = files_.find(id);
+    return file && file->is_uncommitted();
+  }
+
+  Status commit(InodeId id) override {
+    const OpenFilePtr file = files_.find(id);
+    return file ? files_.commit(file) : Status();
+  }
+
+  Status refresh(InodeId id) override {
+    const OpenFilePtr file = files_.find(id);
+    return file ? file->refresh() : Status();
+  }
+
+  Status forget_dead_writers(const Cancellation& cancellation) override {
+    return services_.sharing.forget_dead_writers(cancellation);
   }
 
   Writing writing(InodeId id) override {
     const OpenFilePtr file = files_.find(id);
     const Writing here = file ? file->writing() : Writing::no;
-    if (peers_ == nullptr) return here;
+
     // In doubt, it is neither complete nor to be healed.
-    return std::max(here, writing_elsewhere(engine_, *peers_, id).value_or(Writing::unfinished));
+    return std::max(here,
+                    services_.sharing.writing_elsewhere(engine_, id).value_or(Writing::unfinished));
   }
 
   std::vector<FileInProgress> unfinished_files() override {
-    std::vector<FileInProgress> found;
-    if (peers_ != nullptr) found = unfinished_elsewhere(engine_, *peers_).value_or(found);
+    std::vector<FileInProgress> found =
+        services_.sharing.unfinished_elsewhere().value_or(std::vector<FileInProgress>());
     for (const OpenFilePtr& file : files_.uncommitted()) {
       if (file->writing() == Writing::unfinished) found.push_back({file->id(), file->last_write()});
     }
@@ -253,12 +258,6 @@ class Live final : public LiveFilesystem {
   uint64_t interrupted_saves() const override { return interrupted_saves_; }
 
  private:
-  Services services() {
-    return {engine_, store_, notices_, options_, observer_, watcher_, interrupted_saves_, peers_};
-  }
-
-  SaveWatcher& saves() { return *watcher_; }
-
   Status transact(const kv::Engine::Body& body) {
     TRY(files_.commit_due());
     return engine_.transact(body);
@@ -267,9 +266,10 @@ class Live final : public LiveFilesystem {
   Result<InodeId> new_id() { return InodeId{kRoot.value + TRY(ids_.next())}; }
 
   Status tell_observer(kv::Transaction& transaction, InodeId orphan) {
-    if (!orphan || observer_ == nullptr) return {};
+    if (!orphan) return {};
     const Inode inode = TRY(load_inode(transaction, orphan));
-    return inode.is_directory() ? observer_->directory_removed(transaction, inode) : Status();
+    return inode.is_directory() ? services_.observer.directory_removed(transaction, inode)
+                                : Status();
   }
 
   Status take_name(const std::function<Result<InodeId>(kv::Transaction&)>& operation) {
@@ -283,7 +283,7 @@ class Live final : public LiveFilesystem {
   }
 
   Result<Opened> open_as(const Caller& caller, WriterId writer, InodeId id, OpenFlags flags) {
-    auto handle = TRY(open_handle(services(), files_, caller, writer, id, flags));
+    auto handle = TRY(open_handle(services_, files_, caller, writer, id, flags));
     const Attributes now = TRY(attributes(id));
     return Opened{now, std::move(handle)};
   }
@@ -298,42 +298,30 @@ class Live final : public LiveFilesystem {
       inode.unfinished = unfinished;
       inode.origin = {writer, inode.changed, inode.changed};
       save_inode(transaction, inode);
-      TRY(saves().written(transaction, inode));
-      if (unfinished && peers_ != nullptr) TRY(announce(transaction, *peers_, id, Announcement()));
-      return {};
+      TRY(saves_.written(transaction, inode));
+      return unfinished ? services_.sharing.created(transaction, id) : Status();
     }));
     return inode.attributes();
   }
 
-  Status commit_if_open(InodeId id) {
-    const OpenFilePtr file = files_.find(id);
-    return file ? files_.commit(file) : Status();
-  }
-
   kv::Engine& engine_;
   store::Store& store_;
-  kv::Peers* const peers_;
+  SaveWatcher& saves_;
   const Options options_;
   CacheNotices notices_;
-  Observer* observer_ = nullptr;
-  SaveWatcher no_watcher_;
-  std::atomic<SaveWatcher*> watcher_ = &no_watcher_;
+
   std::atomic<uint64_t> interrupted_saves_ = 0;
+  const Services services_;
   kv::IdAllocator ids_;
   InodeReferences references_;
   OpenFiles files_;
-  SharedLocks locks_;
 };
 
 }  // namespace
 
-Result<std::unique_ptr<LiveFilesystem>> LiveFilesystem::open(kv::Engine& namespace_engine,
-                                                             kv::Engine& durable_engine,
-                                                             store::Store& store, kv::Peers* peers,
-                                                             const Options& options) {
-  auto filesystem = std::make_unique<Live>(namespace_engine, durable_engine, store, peers, options);
-  TRY(filesystem->start());
-  return filesystem;
+std::unique_ptr<LiveFilesystem> LiveFilesystem::over(const Backing& backing,
+                                                     const Options& options) {
+  return std::make_unique<Live>(backing, options);
 }
 
 }  // namespace ckptfs::fs

@@ -1,5 +1,5 @@
 fs_dep = declare_dependency(
-  dependencies: remote_dep,
+  dependencies: store_dep,
   link_with: library(
     'ckptfs-fs',
     'file/live_handle.cc',
@@ -10,12 +10,6 @@ fs_dep = declare_dependency(
     'file/processes.cc',
     'file/torn_files.cc',
     'live_filesystem.cc',
-    'repair.cc',
-    'shared/announcements.cc',
-    'shared/leftovers.cc',
-    'shared/lock_records.cc',
-    'shared/open_file_sharing.cc',
-    'shared/shared_locks.cc',
     'tree/audit.cc',
     'tree/changes.cc',
     'tree/depth.cc',
@@ -26,7 +20,6 @@ fs_dep = declare_dependency(
     'tree/tree_editor.cc',
     'tree/walk.cc',
     'tree/xattrs.cc',
-    'volume.cc',
-    dependencies: [remote_dep, formats_dep],
+    dependencies: store_dep,
   ),
 )

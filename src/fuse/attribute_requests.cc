@@ -103,13 +103,13 @@ void on_removexattr(fuse_req_t request, fuse_ino_t inode, const char* name) {
 }  // namespace
 
 void add_attribute_requests(fuse_lowlevel_ops& operations) {
-  operations.getattr = on_getattr;
-  operations.setattr = on_setattr;
-  operations.statfs = on_statfs;
-  operations.getxattr = on_getxattr;
-  operations.listxattr = on_listxattr;
-  operations.setxattr = on_setxattr;
-  operations.removexattr = on_removexattr;
+  operations.getattr = guarded<on_getattr>;
+  operations.setattr = guarded<on_setattr>;
+  operations.statfs = guarded<on_statfs>;
+  operations.getxattr = guarded<on_getxattr>;
+  operations.listxattr = guarded<on_listxattr>;
+  operations.setxattr = guarded<on_setxattr>;
+  operations.removexattr = guarded<on_removexattr>;
 }
 
 }  // namespace ckptfs::fuse

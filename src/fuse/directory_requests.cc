@@ -96,11 +96,11 @@ void on_ioctl(fuse_req_t request, fuse_ino_t inode, unsigned command, void* /*ar
 }  // namespace
 
 void add_directory_requests(fuse_lowlevel_ops& operations) {
-  operations.opendir = on_opendir;
-  operations.readdir = on_readdir;
-  operations.fsyncdir = on_fsyncdir;
-  operations.releasedir = on_releasedir;
-  operations.ioctl = on_ioctl;
+  operations.opendir = guarded<on_opendir>;
+  operations.readdir = guarded<on_readdir>;
+  operations.fsyncdir = guarded<on_fsyncdir>;
+  operations.releasedir = guarded<on_releasedir>;
+  operations.ioctl = guarded<on_ioctl>;
 }
 
 }  // namespace ckptfs::fuse

@@ -2,7 +2,7 @@
 
 #include <climits>
 
-#include "ckptfs/base/impatience.h"
+#include "ckptfs/base/cancellation.h"
 #include "ckptfs/base/log.h"
 #include "ckptfs/fs/processes.h"
 #include "replies.h"
@@ -26,7 +26,7 @@ OpenHandle& hand_over(fuse_req_t request, fs::Opened opened, fuse_file_info* fil
   file->direct_io = handle.direct;
   file->keep_cache = !handle.direct;  // Direct writes would leave what is cached stale.
   file->noflush = (file->flags & (O_ACCMODE | O_TRUNC)) == O_RDONLY;
-  if (is_shared(request)) {
+  if (!served(request).is_sole_writer) {
     file->keep_cache = !handle.direct && served(request).handles.are_pages_current(handle);
     file->noflush = false;  // A reader's close gives up its locks too.
   }
@@ -38,7 +38,7 @@ void release(Served& state, OpenHandle& handle) {
   const std::unique_ptr<OpenHandle> open = state.handles.take(handle);
   const Status released = open->handle->release();
   if (!released) log::error("cannot commit inode {}: {}", open->id.value, released.error().message);
-  if (fs::Locks* locks = state.filesystem.locks()) locks->release_handle(open->id, open->number);
+  if (fs::Locks* locks = state.locks) locks->release_handle(open->id, open->number);
 }
 
 fs::OpenFlags flags_of(const fuse_file_info* file) {
@@ -117,10 +117,13 @@ void on_write(fuse_req_t request, fuse_ino_t inode, const char* data, size_t siz
     OpenHandle& open = handle_of(file);
     fs::Caller caller = caller_of(request);
     caller.writes_back_mapping = file->writepage;
-    caller.appends = !file->writepage && (file->flags & O_APPEND) != 0;
+    // The kernel's offset is the end only if nobody else can have moved that.
+    caller.appends =
+        !served(request).is_sole_writer && !file->writepage && (file->flags & O_APPEND) != 0;
     // The kernel lets no process die inside a request. Other signals must not fail a save.
-    const Impatience unless_killed(
+    const Cancellation killed(
         [&] { return fuse_req_interrupted(request) != 0 && fs::is_being_killed(caller.thread); });
+    const Cancellation::Scope unless_killed(killed);
     TRY(open.handle->write(caller, offset, bytes_of({data, size})));
     if (!open.direct || file->writepage) return size;
     // The kernel does neither of these for a direct handle.
@@ -135,7 +138,7 @@ void on_write(fuse_req_t request, fuse_ino_t inode, const char* data, size_t siz
 
 void on_flush(fuse_req_t request, fuse_ino_t inode, fuse_file_info* file) {
   const Status flushed = handle_of(file).handle->flush(caller_of(request));
-  fs::Locks* const locks = filesystem(request).locks();
+  fs::Locks* const locks = served(request).locks;
   const Status unlocked =
       locks != nullptr ? locks->release_owner({inode}, file->lock_owner, handle_of(file).number)
                        : Status();
@@ -143,7 +146,7 @@ void on_flush(fuse_req_t request, fuse_ino_t inode, fuse_file_info* file) {
 }
 
 void on_release(fuse_req_t request, fuse_ino_t /*inode*/, fuse_file_info* file) {
-  if (is_shared(request)) served(request).handles.note_pages_of(handle_of(file));
+  if (!served(request).is_sole_writer) served(request).handles.note_pages_of(handle_of(file));
   release(served(request), handle_of(file));
   fuse_reply_err(request, 0);
 }
@@ -177,11 +180,11 @@ void on_copy_file_range(fuse_req_t request, fuse_ino_t /*source_inode*/, off_t s
         [&](uint64_t copied) { fuse_reply_write(request, copied); });
 }
 
-Result<uint64_t> seek(store::Draft& bytes, uint64_t offset, int whence) {
+Result<uint64_t> seek(store::FileReader& bytes, uint64_t offset, int whence) {
   const auto past_end = [] { return fail(Errc::past_end, "no data from there on"); };
   if (offset >= bytes.size()) return past_end();
-  if (whence == SEEK_HOLE) return bytes.next_hole(offset);
-  const std::optional<uint64_t> data = TRY(bytes.next_data(offset));
+  if (whence == SEEK_HOLE) return next_hole(bytes, offset);
+  const std::optional<uint64_t> data = TRY(next_data(bytes, offset));
   if (!data) return past_end();
   return *data;
 }
@@ -195,16 +198,16 @@ void on_lseek(fuse_req_t request, fuse_ino_t /*inode*/, off_t offset, int whence
 }  // namespace
 
 void add_file_requests(fuse_lowlevel_ops& operations) {
-  operations.open = on_open;
-  operations.create = on_create;
-  operations.read = on_read;
-  operations.write = on_write;
-  operations.flush = on_flush;
-  operations.release = on_release;
-  operations.fsync = on_fsync;
-  operations.fallocate = on_fallocate;
-  operations.copy_file_range = on_copy_file_range;
-  operations.lseek = on_lseek;
+  operations.open = guarded<on_open>;
+  operations.create = guarded<on_create>;
+  operations.read = guarded<on_read>;
+  operations.write = guarded<on_write>;
+  operations.flush = guarded<on_flush>;
+  operations.release = guarded<on_release>;
+  operations.fsync = guarded<on_fsync>;
+  operations.fallocate = guarded<on_fallocate>;
+  operations.copy_file_range = guarded<on_copy_file_range>;
+  operations.lseek = guarded<on_lseek>;
 }
 
 }  // namespace ckptfs::fuse

@@ -22,13 +22,13 @@ fs::FileLock lock_of(const fuse_file_info* file, const struct flock& range) {
 
 void set_lock(fuse_req_t request, fuse_ino_t inode, const fs::FileLock& lock, bool wait) {
   const auto waits = [&] {
-    return wait && fuse_req_interrupted(request) == 0 && !served(request).stopping;
+    return wait && fuse_req_interrupted(request) == 0 && !served(request).stopping.is_cancelled();
   };
-  reply_lock_status(request, filesystem(request).locks()->set({inode}, lock, waits), wait);
+  reply_lock_status(request, served(request).locks->set({inode}, lock, waits), wait);
 }
 
 void on_getlk(fuse_req_t request, fuse_ino_t inode, fuse_file_info* file, struct flock* range) {
-  reply(request, filesystem(request).locks()->test({inode}, lock_of(file, *range)),
+  reply(request, served(request).locks->test({inode}, lock_of(file, *range)),
         [&](const std::optional<fs::FileLock>& held) {
           struct flock answer{.l_type = F_UNLCK};
           if (held) {
@@ -60,9 +60,9 @@ void on_flock(fuse_req_t request, fuse_ino_t inode, fuse_file_info* file, int op
 }  // namespace
 
 void add_lock_requests(fuse_lowlevel_ops& operations) {
-  operations.getlk = on_getlk;
-  operations.setlk = on_setlk;
-  operations.flock = on_flock;
+  operations.getlk = guarded<on_getlk>;
+  operations.setlk = guarded<on_setlk>;
+  operations.flock = guarded<on_flock>;
 }
 
 }  // namespace ckptfs::fuse

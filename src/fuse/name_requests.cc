@@ -68,16 +68,16 @@ void on_rename(fuse_req_t request, fuse_ino_t parent, const char* name, fuse_ino
 }  // namespace
 
 void add_name_requests(fuse_lowlevel_ops& operations) {
-  operations.lookup = on_lookup;
-  operations.forget = on_forget;
-  operations.mknod = on_mknod;
-  operations.mkdir = on_mkdir;
-  operations.symlink = on_symlink;
-  operations.readlink = on_readlink;
-  operations.link = on_link;
-  operations.unlink = on_unlink;
-  operations.rmdir = on_rmdir;
-  operations.rename = on_rename;
+  operations.lookup = guarded<on_lookup>;
+  operations.forget = guarded<on_forget>;
+  operations.mknod = guarded<on_mknod>;
+  operations.mkdir = guarded<on_mkdir>;
+  operations.symlink = guarded<on_symlink>;
+  operations.readlink = guarded<on_readlink>;
+  operations.link = guarded<on_link>;
+  operations.unlink = guarded<on_unlink>;
+  operations.rmdir = guarded<on_rmdir>;
+  operations.rename = guarded<on_rename>;
 }
 
 }  // namespace ckptfs::fuse

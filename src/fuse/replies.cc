@@ -72,7 +72,7 @@ void reply_stale(fuse_req_t request) { fuse_reply_err(request, ESTALE); }
 fuse_entry_param entry_of(fuse_req_t request, const fs::Attributes& attributes) {
   fuse_entry_param entry{.ino = attributes.id.value};
   entry.attr_timeout = entry.entry_timeout =
-      attributes.cacheable && !is_shared(request) ? kCacheSeconds : 0;
+      attributes.cacheable && served(request).is_sole_writer ? kCacheSeconds : 0;
   struct stat& status = entry.attr;
   status.st_ino = attributes.id.value;
   status.st_mode = attributes.mode;

@@ -4,7 +4,10 @@
 
 #include <atomic>
 
+#include "ckptfs/base/cancellation.h"
+#include "ckptfs/base/log.h"
 #include "ckptfs/base/mutex.h"
+#include "ckptfs/fs/locks.h"
 #include "ckptfs/fuse/control_port.h"
 #include "open_handles.h"
 
@@ -13,12 +16,15 @@ namespace ckptfs::fuse {
 // What requests are served with, for as long as the mount lasts.
 struct Served {
   fs::Filesystem& filesystem;
+  fs::Locks* locks;     // Null where the kernel keeps locks itself.
+  bool is_sole_writer;  // Or else anything may change without notice, and the kernel must not cache
+                        // it.
   ControlPort& control;
   std::string store;
   OpenHandles handles;
 
   std::atomic<uint64_t> directories_opened = 0;
-  std::atomic<bool> stopping = false;
+  Cancellation stopping;
   Mutex mutex;
   std::unordered_map<uint64_t, std::shared_ptr<Conversation>> conversations GUARDED_BY(mutex);
 };
@@ -38,8 +44,6 @@ inline Served& served(fuse_req_t request) { return *connection_of(request).serve
 
 inline fs::Filesystem& filesystem(fuse_req_t request) { return served(request).filesystem; }
 
-inline bool is_shared(fuse_req_t request) { return filesystem(request).locks() != nullptr; }
-
 inline fs::Caller caller_of(fuse_req_t request) {
   const fuse_ctx& context = *fuse_req_ctx(request);
   return {context.uid, context.gid, context.pid};
@@ -47,6 +51,21 @@ inline fs::Caller caller_of(fuse_req_t request) {
 
 inline OpenHandle& handle_of(const fuse_file_info* file) {
   return *reinterpret_cast<OpenHandle*>(file->fh);  // NOLINT(performance-no-int-to-ptr)
+}
+
+// Set once this thread has answered the request that it last read.
+inline thread_local bool has_replied = false;
+
+// The handler, made safe for libfuse: an exception fails that one request.
+template <auto handler, class... Arguments>
+void guarded(fuse_req_t request, Arguments... arguments) {
+  const Status outcome = catching([&] {
+    handler(request, arguments...);
+    return Status();
+  });
+  if (outcome) return;
+  log::error("{}", outcome.error().message);
+  if (!has_replied) fuse_reply_err(request, EIO);
 }
 
 void add_name_requests(fuse_lowlevel_ops& operations);

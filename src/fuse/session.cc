@@ -12,6 +12,7 @@
 #include "ckptfs/base/log.h"
 #include "ckptfs/fuse/device.h"
 #include "ckptfs/fuse/fusermount.h"
+#include "ckptfs/volume/volume.h"
 #include "kernel_cache.h"
 #include "requests.h"
 #include "stop_signals.h"
@@ -59,7 +60,7 @@ void on_init(void* user_data, fuse_conn_info* kernel) {
   // Permissions are the kernel's to check. This turns that on where default_permissions is missing.
   if (connection.is_given) fuse_set_feature_flag(kernel, FUSE_CAP_POSIX_ACL);
   // On one machine, the kernel keeps locks itself.
-  if (connection.served->filesystem.locks() == nullptr)
+  if (connection.served->locks == nullptr)
     fuse_unset_feature_flag(kernel, FUSE_CAP_POSIX_LOCKS | FUSE_CAP_FLOCK_LOCKS);
 }
 
@@ -107,6 +108,7 @@ bool is_still_mounted(fuse_session* session) {
 }
 
 ssize_t read_request(int fd, void* buffer, size_t size, void* /*user_data*/) {
+  has_replied = false;
   const ssize_t length = ::read(fd, buffer, size);
   if (length >= static_cast<ssize_t>(sizeof(fuse_in_header))) {
     auto* header = static_cast<fuse_in_header*>(buffer);
@@ -117,11 +119,15 @@ ssize_t read_request(int fd, void* buffer, size_t size, void* /*user_data*/) {
   return length;
 }
 
+ssize_t write_reply(int fd, iovec* parts, int count, void* /*user_data*/) {
+  // A notice to the kernel answers no request.
+  if (static_cast<const fuse_out_header*>(parts->iov_base)->unique != 0) has_replied = true;
+  return ::writev(fd, parts, count);
+}
+
 Status serve(fuse_session* session, fs::Filesystem& filesystem,
              const std::function<void()>& on_signal) {
-  const fuse_custom_io io{
-      .writev = [](int fd, iovec* parts, int count, void*) { return ::writev(fd, parts, count); },
-      .read = read_request};
+  const fuse_custom_io io{.writev = write_reply, .read = read_request};
   TRY(call_libfuse("cannot serve the mount", [&] {
     return fuse_session_custom_io(session, &io, sizeof io, fuse_session_fd(session)) == 0;
   }));
@@ -177,12 +183,13 @@ Result<std::unique_ptr<Session>> Session::prepare(MountOptions options) {
   return std::unique_ptr<Session>(new Session(std::move(state)));
 }
 
-Status Session::run(fs::Filesystem& filesystem, ControlPort& control,
+Status Session::run(volume::Volume& volume, ControlPort& control,
                     const std::function<void()>& on_mounted,
                     const std::function<void()>& on_signal) {
   fuse_session* const session = state_->session;
   const std::string& mountpoint = state_->options.mountpoint;
-  Served served{filesystem, control, state_->options.source};
+  Served served{volume.filesystem(), volume.locks(), volume.is_sole_writer(), control,
+                state_->options.source};
   state_->connection.served = &served;
   const bool by_helper = !state_->connection.is_given && !may_mount_directly();
   HelperMount helper =
@@ -193,8 +200,8 @@ Status Session::run(fs::Filesystem& filesystem, ControlPort& control,
                    [&] { return fuse_session_mount(session, target.c_str()) == 0; }));
   if (!state_->connection.is_given) raise_read_ahead(mountpoint);
   on_mounted();
-  Status outcome = serve(session, filesystem, [&] {
-    served.stopping = true;
+  Status outcome = serve(session, served.filesystem, [&] {
+    served.stopping.cancel();
     on_signal();
   });
   const bool is_mounted = is_still_mounted(session);

@@ -32,11 +32,11 @@ StopSignals::StopSignals(std::function<void()> stop)
         const sigset_t signals = stop_signals();
         int number = 0;
         ::sigwait(&signals, &number);
-        if (!ended_) stop();
+        if (!ended_.is_cancelled()) stop();
       })) {}
 
 StopSignals::~StopSignals() {
-  ended_ = true;
+  ended_.cancel();
   ::pthread_kill(thread_.native_handle(), SIGHUP);
   thread_.join();
 }

@@ -4,6 +4,8 @@
 #include <functional>
 #include <thread>
 
+#include "ckptfs/base/cancellation.h"
+
 namespace ckptfs::fuse {
 
 // PinSet back SIGTERM, SIGINT and SIGHUP for good, so that none can cut the last drain short. Call
@@ -17,7 +19,7 @@ class StopSignals {
   ~StopSignals();
 
  private:
-  std::atomic<bool> ended_ = false;
+  Cancellation ended_;
   std::thread thread_;
 };
 

@@ -7,8 +7,8 @@ namespace {
 
 using Kind = Difference::Kind;
 
-Result<std::optional<Difference::Tensors>> compare_tensors(store::Draft& old_bytes,
-                                                           store::Draft& new_bytes) {
+Result<std::optional<Difference::Tensors>> compare_tensors(store::FileReader& old_bytes,
+                                                           store::FileReader& new_bytes) {
   const formats::Scanner before = TRY(scan(old_bytes));
   if (!before.names_tensors()) return std::nullopt;
   const formats::Scanner after = TRY(scan(new_bytes));
@@ -25,7 +25,7 @@ Result<std::optional<Difference::Tensors>> compare_tensors(store::Draft& old_byt
     }
     const formats::Tensor& old = *unmatched.extract(match).mapped();
     if (old.size == tensor.size && old.element == tensor.element &&
-        TRY(old_bytes.equals(old.offset, new_bytes, tensor.offset, tensor.size))) {
+        TRY(have_same_bytes(old_bytes, old.offset, new_bytes, tensor.offset, tensor.size))) {
       ++tensors.unchanged;
     } else {
       tensors.changed.push_back(tensor.name);
@@ -82,7 +82,7 @@ class Differ {
       const auto old_bytes = TRY(open_bytes(subject_.parts.store, before.inode));
       const auto new_bytes = TRY(open_bytes(subject_.parts.store, after.inode));
       same = before.inode.size == after.inode.size &&
-             TRY(old_bytes->equals(0, *new_bytes, 0, after.inode.size));
+             TRY(have_same_bytes(*old_bytes, 0, *new_bytes, 0, after.inode.size));
       if (!same) difference.tensors = TRY(compare_tensors(*old_bytes, *new_bytes));
       subject_.request.progress.done_bytes += after.inode.size;
     }

@@ -16,8 +16,8 @@ bool may_hold_tensors(const fs::Inode& inode) {
          !conventions::is_data_set_name(name);
 }
 
-Result<std::shared_ptr<store::Draft>> open_bytes(store::Store& store, const fs::Inode& file) {
-  return store.draft(TRY(store.content(file.content)));
+Result<std::unique_ptr<store::FileReader>> open_bytes(store::Store& store, const fs::Inode& file) {
+  return store.reader(TRY(store.content(file.content)));
 }
 
 void write_tree(WireWriter& out, const Tree& tree) {

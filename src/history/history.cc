@@ -1,4 +1,4 @@
-#include "ckptfs/base/alarm.h"
+#include "ckptfs/base/background_task.h"
 #include "ckptfs/base/log.h"
 #include "ckptfs/base/thread_pool.h"
 #include "ckptfs/history/nodes.h"
@@ -12,11 +12,10 @@ namespace {
 using std::chrono::milliseconds;
 
 constexpr milliseconds kTick{200};
-constexpr milliseconds kAfterFailure{10000};
 
 class Recorder final : public fs::Observer {
  public:
-  explicit Recorder(Parts& parts) : parts_(parts) {}
+  explicit Recorder(std::function<Timestamp()> clock) : clock_(std::move(clock)) {}
 
   // Its snapshots pass to its parent at once. The rest goes when the journal gets to it.
   Status directory_removed(kv::Transaction& transaction, const fs::Inode& directory) override {
@@ -44,7 +43,7 @@ class Recorder final : public fs::Observer {
     const Kept kept{.table = kv::Table::interrupted,
                     .directory = directory,
                     .number = ++head.last_interrupted,
-                    .time = parts_.settings.clock(),
+                    .time = clock_(),
                     .reason = Reason::killed,
                     .root = {torn}};
     set_review(transaction, directory, head, kReviewAtOnce);
@@ -53,11 +52,11 @@ class Recorder final : public fs::Observer {
   }
 
  private:
-  Parts& parts_;
+  const std::function<Timestamp()> clock_;
 };
 
 // Returns the time until the next.
-Result<std::optional<milliseconds>> run_reviews(Parts& parts) {
+Result<milliseconds> run_reviews(Parts& parts) {
   Ancestry ancestry(parts.engine);
   const auto now = static_cast<uint64_t>(parts.settings.clock().seconds);
   const auto reviews = TRY(next_reviews(parts.engine, 4096));
@@ -68,7 +67,7 @@ Result<std::optional<milliseconds>> run_reviews(Parts& parts) {
     TRY(review(parts, directory, TRY(ancestry.policy(directory)), removed, false));
   }
   const auto next = TRY(next_reviews(parts.engine, 1));
-  if (next.empty()) return std::nullopt;
+  if (next.empty()) return kNever;
   // The wall clock may jump, or the machine sleep.
   return milliseconds(1000 *
                       std::min<uint64_t>(next[0].first - std::min(next[0].first, now), 3600));
@@ -88,7 +87,7 @@ Status refresh_heads(Parts& parts, bool without_versions) {
 
 // Garbage first, then the oldest versions, then what healing set aside, and last what only heads
 // hold.
-Result<bool> release_something(Parts& parts) {
+Result<bool> give_up_something(Parts& parts) {
   TRY(refresh_heads(parts, false));
   bool released = TRY(has_unused_nodes(parts.engine));
   if (!released) released = TRY(evict_oldest(parts, {kv::Table::version, kv::Table::interrupted}));
@@ -98,7 +97,8 @@ Result<bool> release_something(Parts& parts) {
     released = TRY(has_unused_nodes(parts.engine));
   }
   // A command that is reading trees holds up their freeing, but not a write for ever.
-  for (const Deadline limit = after(std::chrono::seconds(30)); !TRY(free_unused_trees(parts));) {
+  for (const Deadline limit = after(std::chrono::seconds(30));
+       !TRY(free_unused_trees(parts, Cancellation::of_this_thread()));) {
     if (now() > limit) return false;
     std::this_thread::sleep_for(milliseconds(20));
   }
@@ -107,88 +107,67 @@ Result<bool> release_something(Parts& parts) {
 
 }  // namespace
 
-struct History::Background {
-  fs::Volume& volume;
-  Recorder recorder;
-  std::unique_ptr<fs::Filesystem> filesystem;
-  Alarm alarm{kTick};
-  std::thread thread;
-  // In a shared tree.
-  Deadline chores_due;
-  uint64_t departures_seen = 0;
-};
-
-History::History(fs::Volume& volume, const Settings& settings)
-    : parts_(std::make_unique<Parts>(volume, settings)),
-      background_(new Background{volume, Recorder(*parts_), make_versioned_filesystem(*parts_)}) {
-  parts_->live.set_observer(&background_->recorder);
-  parts_->wake = [this] { background_->alarm.arm(); };
-  volume.set_hooks({parts_->wake, [this] {
-                      const Result<bool> released = release_something(*parts_);
-                      if (!released)
-                        log::warning("cannot drop versions: {}", released.error().message);
-                      return released.value_or(false);
-                    }});
-  if (!settings.background) return;
-  if (settings.deltas) parts_->pairing.run_in_background();
-  parts_->wake();
-  background_->thread = start_thread("ckptfs-history", [this] {
-    while (background_->alarm.wait()) {
-      const auto next = tick();
-      if (!next && !next.is(Errc::cancelled))
-        log::warning("history is held up: {}", next.error().message);
-      if (const auto delay = next.value_or(kAfterFailure))
-        background_->alarm.arm_in(std::max(*delay, kTick));
-    }
-  });
+std::unique_ptr<fs::Observer> make_observer(const Settings& settings) {
+  return std::make_unique<Recorder>(settings.clock);
 }
 
-History::~History() {
-  if (background_->thread.joinable()) {
-    parts_->background.cancelled = true;
-    background_->alarm.stop();
-    background_->thread.join();
-    const auto last_cut = [&]() -> Status {
-      if (parts_->peers != nullptr && !TRY(parts_->peers->is_alone())) return {};
-      TRY(cut(*parts_, {TRY(changed_below(parts_->engine, fs::kRoot)), {}, Reason::unmount}));
-      TRY(run_reviews(*parts_));
-      return {};
-    };
-    if (const Status done = last_cut(); !done)
-      log::warning("no last version: {}", done.error().message);
-  }
-  background_->volume.set_hooks({});
-  parts_->live.set_observer(nullptr);
+struct History::Background {
+  std::unique_ptr<fs::Filesystem> filesystem;
+  BackgroundTask task;
+  Deadline freeing_due;
+};
+
+History::History(const Backing& backing, const Settings& settings)
+    : parts_(std::make_unique<Parts>(backing, settings, [this] { wake(); })),
+      background_(new Background{make_versioned_filesystem(*parts_),
+                                 {"history", kTick, [this](Progress& progress) -> Status {
+                                    background_->task.wake_in(std::max(TRY(tick(progress)), kTick));
+                                    return {};
+                                  }}}) {}
+
+History::~History() = default;
+
+void History::start() {
+  if (!parts_->settings.background) return;
+  if (parts_->settings.deltas) parts_->pairing.start();
+  wake();
+  background_->task.start();
+}
+
+void History::stop() {
+  parts_->pairing.stop();
+  if (!background_->task.stop()) return;
+  const auto last_cut = [&]() -> Status {
+    if (!TRY(parts_->coordinator.is_alone())) return {};
+    TRY(cut(*parts_, {TRY(changed_below(parts_->engine, fs::kRoot)), {}, Reason::unmount}));
+    TRY(run_reviews(*parts_));
+    return {};
+  };
+  if (const Status done = last_cut(); !done)
+    log::warning("no last version: {}", done.error().message);
+}
+
+void History::wake() { background_->task.wake(); }
+
+bool History::release_something() {
+  const Result<bool> released = give_up_something(*parts_);
+  if (!released) log::warning("cannot drop versions: {}", released.error().message);
+  return released.value_or(false);
 }
 
 fs::Filesystem& History::filesystem() { return *background_->filesystem; }
 
-Result<std::optional<milliseconds>> History::tick() {
-  if (parts_->peers != nullptr) return tick_among_peers();
+Result<milliseconds> History::tick(const Cancellation& cancellation) {
+  const milliseconds next_poll = parts_->coordinator.poll_interval();
+  if (!parts_->coordinator.leads()) return next_poll;
   const bool more_to_settle = TRY(cut_settled(*parts_));
-  const std::optional<milliseconds> next_review = TRY(run_reviews(*parts_));
-  const bool all_freed = TRY(free_unused_trees(*parts_));
-  return more_to_settle || !all_freed ? kTick : next_review;
-}
-
-// Nothing tells of other mounts' changes, so it looks often. Freeing takes roll calls, and is
-// rarer.
-Result<std::optional<milliseconds>> History::tick_among_peers() {
-  kv::Peers& peers = *parts_->peers;
-  Background& state = *background_;
-  const bool leads = peers.leads();
-  const uint64_t departures = peers.departures();
-  if (std::exchange(state.departures_seen, departures) != departures || now() >= state.chores_due) {
-    state.chores_due = after(peers.chore_interval());
-    TRY(parts_->live.tidy(leads ? fs::Tidying::old_orphans : fs::Tidying::own_locks,
-                          parts_->background));
-    if (leads) TRY(free_unused_trees(*parts_));
+  const milliseconds next_review = TRY(run_reviews(*parts_));
+  bool all_freed = true;
+  if (now() >= background_->freeing_due) {
+    background_->freeing_due = after(parts_->settings.freeing_interval);
+    all_freed = TRY(free_unused_trees(*parts_, cancellation));
   }
-  if (leads) {
-    TRY(cut_settled(*parts_));
-    TRY(run_reviews(*parts_));
-  }
-  return peers.poll_interval();
+  return std::min(next_poll, more_to_settle || !all_freed ? kTick : next_review);
 }
 
 Result<uint64_t> History::finish_deltas(Progress& progress) {
@@ -200,12 +179,10 @@ Result<size_t> History::unpaired_files() {
   return TRY(oldest_unpaired(parts_->engine, kMostCounted)).size();
 }
 
-Status History::free_garbage() {
-  if (parts_->peers != nullptr)
-    TRY(parts_->live.tidy(fs::Tidying::all_orphans, parts_->background));
+Status History::free_garbage(const Cancellation& cancellation) {
   TRY(refresh_heads(*parts_, false));
   TRY(run_reviews(*parts_));
-  TRY(free_unused_trees(*parts_));
+  TRY(free_unused_trees(*parts_, cancellation));
   return {};
 }
 

@@ -6,6 +6,7 @@
 
 #include "ckptfs/base/log.h"
 #include "ckptfs/base/thread_pool.h"
+#include "ckptfs/formats/bundle.h"
 
 namespace ckptfs::history {
 namespace {
@@ -18,7 +19,6 @@ constexpr size_t kMaxCandidates = 4;
 constexpr size_t kSavesToTidy = 4;
 // Files that are copied in come in any order, each within this time of its successor.
 constexpr double kLongestCopySeconds = 3600;
-constexpr std::chrono::minutes kAfterFailure{1};
 
 bool is_earlier(const Save& a, const Save& b) {
   return std::tie(a.numbers, a.content) < std::tie(b.numbers, b.content);
@@ -34,35 +34,18 @@ uint64_t differing_positions(const Save& a, const Save& b) {
 
 }  // namespace
 
-void Pairing::run_in_background() {
-  wake();
-  thread_ = start_thread("ckptfs-pairing", [this] {
-    while (alarm_.wait()) {
-      if (peers_ != nullptr) {
-        alarm_.arm_in(peers_->chore_interval());  // Nothing tells of what other mounts note.
-        if (!peers_->leads()) continue;
-      }
-      Lock lock(mutex_);
-      const Status outcome = pair_all();
-      if (outcome || outcome.is(Errc::cancelled)) continue;
-      if (!outcome.is(Errc::no_space))
-        log::warning("deltas are held up: {}", outcome.error().message);
-      alarm_.arm_in(kAfterFailure);
-    }
-  });
-}
-
-Pairing::~Pairing() {
-  background_.cancelled = true;
-  alarm_.stop();
-  if (thread_.joinable()) thread_.join();
+Status Pairing::pair_in_background(const Cancellation& stop) {
+  task_.wake_in(coordinator_.chore_interval());
+  if (!coordinator_.leads()) return {};
+  Progress progress([&] { return stop.is_cancelled() || finishers_ > 0; });
+  Lock lock(mutex_);
+  return pair_all(progress);
 }
 
 Result<uint64_t> Pairing::finish(Progress& progress) {
-  Lock one_at_a_time(finishing_);
-  background_.cancelled = true;
+  ++finishers_;
   Lock lock(mutex_);
-  background_.cancelled = false;
+  --finishers_;
   wake();  // In case this is cancelled in its turn.
 
   TRY(note_all_saves(engine_, progress));  // History may not have heard of the latest files yet.
@@ -86,16 +69,16 @@ Result<uint64_t> Pairing::finish(Progress& progress) {
   return saved_bytes;
 }
 
-Status Pairing::pair_all() {
+Status Pairing::pair_all(Progress& progress) {
   for (woken_ = true;;) {
-    TRY(background_.keep_going());
+    TRY(progress.keep_going());
     if (woken_.exchange(false)) {
-      TRY(note_moved_directories(engine_, background_));
+      TRY(note_moved_directories(engine_, progress));
       served_below_ = {};
     }
     const std::vector<Unpaired> next = TRY(oldest_unpaired(engine_, 1, served_below_));
     if (next.empty()) return {};
-    TRY(serve(next[0], store::Pace::yielding, background_));
+    TRY(serve(next[0], store::Pace::yielding, progress));
   }
 }
 
@@ -193,7 +176,13 @@ Result<std::vector<Save>> Pairing::nearest(const Save& save, std::span<const Sav
 Result<std::optional<store::SavedFile>> Pairing::open(const Save& save) {
   const Result<store::ContentPtr> content = store_.content(save.content);
   if (content.is(Errc::not_found)) return std::nullopt;
-  return store::SavedFile{TRY(content), store_.content(save.index).value_or(nullptr), save.shard};
+  store::SavedFile file{TRY(content)};
+  if (const store::ContentPtr index = store_.content(save.index).value_or(nullptr)) {
+    const size_t size = index->size() <= formats::kMaxBundleIndexSize ? index->size() : 0;
+    const std::string bytes = joined(TRY(TRY(store_.reader(index))->read(0, size)));
+    file.tensors = formats::bundle_tensors(bytes_of(bytes), save.shard);
+  }
+  return file;
 }
 
 Status Pairing::drop_if_gone(std::span<const Save> saves) {

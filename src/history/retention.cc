@@ -122,13 +122,9 @@ Status drop_all_but_snapshots(kv::Transaction& transaction, InodeId directory) {
   return remove_head(transaction, directory);
 }
 
-Result<bool> free_unused_trees(Parts& parts) {
-  if (parts.peers != nullptr) {
-    if (!TRY(has_unused_nodes(parts.engine))) return true;
-    const Result<kv::PinSet> holds = parts.peers->gather_pins(parts.background);
-    if (!holds) return Failure(holds.error());
-    if (holds->has(Table::tree, TreeId())) return false;
-  }
+Result<bool> free_unused_trees(Parts& parts, const Cancellation& cancellation) {
+  if (!TRY(has_unused_nodes(parts.engine))) return true;
+  if (TRY(parts.coordinator.gather_pins(cancellation)).has(Table::tree, TreeId())) return false;
   bool more = true;
   bool held_up = false;
   while (more && !held_up) {

@@ -23,6 +23,6 @@ Result<bool> evict_oldest(Parts& parts, std::initializer_list<kv::Table> tables)
 Status drop_all_but_snapshots(kv::Transaction& transaction, InodeId directory);
 
 // Returns false if it had to leave some, because trees are being read.
-Result<bool> free_unused_trees(Parts& parts);
+Result<bool> free_unused_trees(Parts& parts, const Cancellation& cancellation);
 
 }  // namespace ckptfs::history

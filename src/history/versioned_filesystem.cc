@@ -20,9 +20,9 @@ Status writable(const Place& place) {
 
 class RecordedHandle final : public fs::Handle {
  public:
-  explicit RecordedHandle(std::shared_ptr<store::Draft> bytes) : bytes_(std::move(bytes)) {}
+  explicit RecordedHandle(std::unique_ptr<store::FileReader> bytes) : bytes_(std::move(bytes)) {}
 
-  store::Draft& bytes() override { return *bytes_; }
+  store::FileReader& bytes() override { return *bytes_; }
   Status write(const Caller&, uint64_t, Bytes) override { return read_only(); }
   Status resize(const Caller&, uint64_t) override { return read_only(); }
   Status allocate(const Caller&, uint64_t, uint64_t, bool) override { return read_only(); }
@@ -35,7 +35,7 @@ class RecordedHandle final : public fs::Handle {
   Status release() override { return {}; }
 
  private:
-  const std::shared_ptr<store::Draft> bytes_;
+  const std::unique_ptr<store::FileReader> bytes_;
 };
 
 class VersionedFilesystem final : public fs::Filesystem {
@@ -123,7 +123,7 @@ class VersionedFilesystem final : public fs::Filesystem {
     if (!Views::is_view(id)) return live_.open(caller, id, flags);
     const store::ContentPtr content =
         TRY(parts_.store.content(TRY(views_.entry(id)).inode.content));
-    auto handle = std::make_unique<RecordedHandle>(TRY(parts_.store.draft(content)));
+    auto handle = std::make_unique<RecordedHandle>(TRY(parts_.store.reader(content)));
     const Attributes attributes = TRY(views_.attributes(id));
     return fs::Opened{attributes, std::move(handle)};
   }
@@ -162,7 +162,7 @@ class VersionedFilesystem final : public fs::Filesystem {
 
   Result<Capacity> capacity() override { return live_.capacity(); }
   fs::CacheNotices& cache_notices() override { return live_.cache_notices(); }
-  fs::Locks* locks() override { return live_.locks(); }
+
   Status sync() override { return live_.sync(); }
 
  private:

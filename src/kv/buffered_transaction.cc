@@ -1,4 +1,4 @@
-#include "buffered_transaction.h"
+#include "ckptfs/kv/buffered_transaction.h"
 
 #include <algorithm>
 

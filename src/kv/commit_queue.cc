@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "buffered_transaction.h"
 #include "ckptfs/base/thread_pool.h"
+#include "ckptfs/kv/buffered_transaction.h"
 
 namespace ckptfs::kv {
 namespace {

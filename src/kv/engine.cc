@@ -1,7 +1,7 @@
 #include "ckptfs/kv/engine.h"
 
-#include "buffered_transaction.h"
 #include "ckptfs/base/wire.h"
+#include "ckptfs/kv/buffered_transaction.h"
 
 namespace ckptfs::kv {
 

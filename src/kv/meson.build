@@ -19,12 +19,6 @@ kv_dep = declare_dependency(
     'rocks/backups.cc',
     'rocks/engine.cc',
     'rocks/torn_log.cc',
-    'shared/leases.cc',
-    'shared/marks.cc',
-    'shared/read_set.cc',
-    'shared/session_pool.cc',
-    'shared/shared_engine.cc',
-    'shared/transactor.cc',
     # Not by pkg-config: RocksDB's file there sets its own -std flag.
     dependencies: [
       base_dep,

@@ -1,4 +1,4 @@
-#include "connection.h"
+#include "ckptfs/remote/connection.h"
 
 #include "ckptfs/base/random.h"
 #include "ckptfs/blob/folder_bucket.h"
@@ -15,6 +15,7 @@ Result<std::unique_ptr<Connection>> Connection::prepare(Disk& disk, BucketConfig
   if (!options.open_bucket && folder.empty())
     config.s3 = TRY(blob::with_aws_configuration(config.s3));
   std::unique_ptr<Connection> made(new Connection(std::move(config)));
+  made->patience_ = options.patience.value_or(6 * made->config_.s3.timeout);
   made->plain_ = options.open_bucket ? options.open_bucket()
                  : !folder.empty() ? blob::folder_bucket(disk, folder)
                                    : blob::s3_bucket(made->config_.s3, made->traffic_, made->stop_);
@@ -98,7 +99,7 @@ Status Connection::unlock() {
     }
     sealed_ = blob::sealed(*plain_, keys);
   }
-  patient_ = blob::retrying(bucket(), patience(), impatient_);
+  patient_ = blob::retrying(bucket(), patience(), no_more_retries_);
   return {};
 }
 

@@ -1,10 +1,10 @@
-#include "identity.h"
+#include "ckptfs/remote/identity.h"
 
 #include <nlohmann/json.hpp>
 
+#include "ckptfs/base/format_version.h"
 #include "ckptfs/base/hash.h"
 #include "ckptfs/base/units.h"
-#include "ckptfs/store/folder.h"
 
 namespace ckptfs::remote {
 namespace {
@@ -22,7 +22,7 @@ std::string text_field(const Json& record, const char* name) {
 
 std::string encode_identity(const StoreIdentity& identity) {
   Json record = {{"format", "ckptfs bucket"},
-                 {"version", store::kFormatVersion},
+                 {"version", kFormatVersion},
                  {"required_features", Json::array()},
                  {"id", identity.id}};
   if (identity.shared) record["required_features"].push_back(kShared);
@@ -42,7 +42,7 @@ Result<StoreIdentity> decode_identity(std::string_view text) {
   if (text_field(record, "format") != "ckptfs bucket" || !record["version"].is_number_unsigned()) {
     return damaged();
   }
-  if (record["version"] > store::kFormatVersion) {
+  if (record["version"] > kFormatVersion) {
     return fail(Errc::unsupported, "the bucket has the newer format version {}; upgrade ckptfs",
                 record["version"].get<uint64_t>());
   }

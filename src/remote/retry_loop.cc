@@ -5,14 +5,14 @@
 namespace ckptfs::remote {
 
 bool RetryLoop::repeat(const std::function<Status()>& attempt, bool holds_up_commits) {
-  blob::Stop& stop = connection_.stop();
+  Cancellation& stop = connection_.stop();
   blob::Backoff backoff;
   bool done = false;
-  while (!stop.requested() && health_.check()) {
+  while (!stop.is_cancelled() && health_.check()) {
     Status outcome = connection_.verify();
     if (outcome) outcome = attempt();
     done = outcome.has_value();
-    if (done || stop.requested() || !health_.check()) break;
+    if (done || stop.is_cancelled() || !health_.check()) break;
     {
       Lock lock(mutex_);
       if (last_errors_.empty()) log::warning("uploads are held up: {}", outcome.error().message);

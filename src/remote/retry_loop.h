@@ -3,7 +3,7 @@
 #include <map>
 
 #include "ckptfs/base/health.h"
-#include "connection.h"
+#include "ckptfs/remote/connection.h"
 
 namespace ckptfs::remote {
 

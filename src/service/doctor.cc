@@ -14,8 +14,8 @@
 #include "ckptfs/fuse/device.h"
 #include "ckptfs/fuse/fusermount.h"
 #include "ckptfs/fuse/mounts.h"
-#include "ckptfs/remote/probe.h"
-#include "ckptfs/store/folder.h"
+#include "ckptfs/volume/folder.h"
+#include "ckptfs/volume/probe.h"
 
 namespace ckptfs::service {
 namespace {
@@ -130,7 +130,7 @@ Finding of_server(const char* name, const Result<std::string>& reached, const ch
 void examine_store(const std::string& store, const remote::Options& bucket,
                    std::vector<Finding>& findings) {
   findings.push_back(disk_space(store));
-  const Result<store::Features> features = store::Folder::features_of(system_disk(), store);
+  const Result<volume::Features> features = volume::Folder::features_of(system_disk(), store);
   if (features.is(Errc::not_found)) {
     auto names = system_disk().list(store).value_or(std::vector<std::string>());
     std::erase(names, "lost+found");
@@ -145,11 +145,11 @@ void examine_store(const std::string& store, const remote::Options& bucket,
     return;
   }
   if (features->bucket) {
-    findings.push_back(of_server("bucket", remote::probe_bucket(system_disk(), store, bucket),
+    findings.push_back(of_server("bucket", volume::probe_bucket(system_disk(), store, bucket),
                                  "check the server, AWS_ENDPOINT_URL, the keys and --key-file"));
   }
   if (features->shared) {
-    findings.push_back(of_server("database", remote::probe_database(system_disk(), store),
+    findings.push_back(of_server("database", volume::probe_database(system_disk(), store),
                                  "check the server, and the password in ~/.pgpass or PGPASSWORD"));
   }
 }

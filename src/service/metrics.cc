@@ -57,7 +57,7 @@ constexpr std::array kMetrics = {
 
 class Figures final : public prometheus::Collectable {
  public:
-  Figures(fs::Volume& volume, const std::string& mountpoint)
+  Figures(volume::Volume& volume, const std::string& mountpoint)
       : volume_(volume), mountpoint_(as_utf8(mountpoint)) {}
 
   std::vector<MetricFamily> Collect() const override {
@@ -81,7 +81,7 @@ class Figures final : public prometheus::Collectable {
   }
 
  private:
-  fs::Volume& volume_;
+  volume::Volume& volume_;
   const std::string mountpoint_;
 };
 
@@ -123,7 +123,7 @@ Result<std::string> parse_listen_address(const std::string& text) {
   return fmt::format("{}:{}", host, port);
 }
 
-Result<std::unique_ptr<MetricsServer>> MetricsServer::start(fs::Volume& volume,
+Result<std::unique_ptr<MetricsServer>> MetricsServer::start(volume::Volume& volume,
                                                             const std::string& mountpoint,
                                                             const std::string& address) {
   const std::string where = TRY(parse_listen_address(address));

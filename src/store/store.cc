@@ -9,54 +9,56 @@
 #include "store/delta/delta_encoder.h"
 #include "store/gc/collector.h"
 #include "store/gc/strays.h"
+#include "store/read/extent_reader.h"
 #include "store/write/buffered_writer.h"
 
 namespace ckptfs::store {
-namespace {
-
-constexpr std::chrono::seconds kCollectionDelay{1};
-
-}  // namespace
-
 // Each part uses only those above it.
 struct Store::Parts {
-  Parts(const Backing& backing_in, const Options& options, std::unique_ptr<BlockPool> buffer_in,
-        std::unique_ptr<BlockPool> pack_memory, std::vector<PackId> packs)
+  Parts(const Backing& backing_in, const Options& options, OnLowSpace on_low_space_in,
+        std::unique_ptr<BlockPool> buffer_in, std::unique_ptr<BlockPool> pack_memory)
       : backing(backing_in),
+        on_low_space(std::move(on_low_space_in)),
+        collection("collection", options.collection_delay,
+                   std::bind_front(&Parts::collect_in_background, this)),
         buffer_memory(std::move(buffer_in)),
         pack_ids(store::pack_ids(backing.engine)),
-        pins([this] { collection_due.arm(); }),
+        pins([this] { collection.wake(); }),
         packer(backing, pack_ids, std::move(pack_memory), options.packs_per_record,
-               [this] { collection_due.arm(); }),
+               [this] { collection.wake(); }),
         ingest(backing, pins, packer),
-        contents(backing, pins, packer, ingest),
+        contents(backing, pins, packer, ingest, options.content_linger),
         loader(backing, packer),
         cache(loader, options.cache_size),
-        collector(backing, pins, packer, loader, ingest, *buffer_memory, std::move(packs)),
+        collector(backing, pins, packer, loader, *buffer_memory, [this] { collection.wake(); }),
         buffer(backing, *buffer_memory, ingest, packer,
                [this](const auto& enough) { reclaim(enough); }),
-        delta_encoder(backing, draft_services(), pins, packer, loader, collector,
+        delta_encoder(backing, file_services(), pins, packer, loader, collector,
                       options.delta_batch_wait),
-        scrubber(backing, loader, traffic),
-        registration(backing.peers ? backing.peers->enrol(std::bind_front(&Parts::add_pins, this))
-                                   : nullptr) {}
+        scrubber(backing, loader, options.scrub_interval),
+        registration(backing.coordinator.register_pins(std::bind_front(&Parts::add_pins, this))) {}
 
-  // What is on its way must be recorded while the other mounts still hear that it is held.
+  // What is on its way must be recorded while other mounts still hear of its pins.
   ~Parts() {
-    if (registration && contents.drain()) (void)packer.finish_all();
+    collection.stop();
+    if (contents.drain()) (void)packer.finish_all();
   }
 
-  void add_pins(kv::PinSet& holds) {
-    pins.chunks.for_each([&](const Digest& digest) { holds.add(kv::Table::chunk, digest); });
-    pins.contents.for_each([&](ContentId id) { holds.add(kv::Table::content, id); });
-    for (const PackId id : packer.unrecorded()) holds.add(kv::Table::pack, id);
+  void add_pins(kv::PinSet& pinned) {
+    pins.chunks.for_each([&](const Digest& digest) { pinned.add(kv::Table::chunk, digest); });
+    pins.contents.for_each([&](ContentId id) { pinned.add(kv::Table::content, id); });
+    for (const PackId id : packer.unrecorded()) pinned.add(kv::Table::pack, id);
   }
 
-  // Whether the local disk is only a cache of what the store has.
-  bool follows_to_bucket() const { return loader.is_remote() && backing.peers == nullptr; }
+  FileServices file_services() {
+    return {buffer, ingest, contents, cache, backing.health, backing.load};
+  }
 
-  DraftServices draft_services() {
-    return {buffer, ingest, contents, cache, backing.health, traffic, backing.peers != nullptr};
+  Status collect_in_background(Progress& progress) {
+    collection.wake_in(backing.coordinator.chore_interval());
+    if (backing.coordinator.leads() && backing.health.check())
+      TRY(collector.collect_routinely(progress));
+    return {};
   }
 
   Result<Collected> collect(Progress& progress) {
@@ -70,8 +72,7 @@ struct Store::Parts {
   void reclaim(const std::function<bool()>& enough) {
     // What is buffered counts at its full size until it has been encoded.
     ingest.wait_until_idle(after(std::chrono::seconds(30)));
-    // Versions take no room that the cache would not give up anyway.
-    if (follows_to_bucket()) return void(buffer.make_room(0));
+    if (backing.packs.costs().evicts) return void(buffer.make_room(0));
     Lock one_at_a_time(reclaiming);
     for (bool again = false; !enough() && (on_low_space(again) || !again); again = true) {
       Progress progress;
@@ -82,9 +83,9 @@ struct Store::Parts {
   }
 
   const Backing backing;
-  LowSpace on_low_space = [](bool) { return false; };
+  const OnLowSpace on_low_space;
   Mutex reclaiming;
-  Alarm collection_due{backing.peers ? backing.peers->chore_interval() : kCollectionDelay};
+  BackgroundTask collection;
   const std::unique_ptr<BlockPool> buffer_memory;
   kv::IdAllocator pack_ids;
   Pins pins;
@@ -95,26 +96,26 @@ struct Store::Parts {
   ChunkCache cache;
   Collector collector;
   WriteBuffer buffer;
-  Traffic traffic;
+
   std::atomic<uint64_t> delta_saved_bytes = 0;
   DeltaEncoder delta_encoder;
   Scrubber scrubber;
-  const kv::Peers::Registration registration;
+  const kv::Coordinator::Registration registration;
 };
 
-Result<std::unique_ptr<Store>> Store::open(const Backing& backing, const Options& options) {
+Result<std::unique_ptr<Store>> Store::open(const Backing& backing, const Options& options,
+                                           OnLowSpace on_low_space) {
   if (options.buffer_size < kMinBufferSize) {
     return fail(Errc::invalid, "the buffer must be at least {}", format_size(kMinBufferSize));
   }
-  auto packs = TRY(list_packs(backing.blobs));
-  TRY(check_not_rolled_back(backing.engine, packs));
+  TRY(check_not_rolled_back(backing.engine, TRY(backing.packs.list())));
   constexpr size_t kBlockSize = WriteBuffer::kBlockSize;
   auto buffer = TRY(BlockPool::create(kBlockSize, options.buffer_size / kBlockSize));
   auto pack_memory = TRY(BlockPool::create(options.pack_size, options.packs_in_memory));
-  auto parts = std::make_unique<Parts>(backing, options, std::move(buffer), std::move(pack_memory),
-                                       std::move(packs));
-  if (options.collect_in_background) parts->collector.run_in_background(parts->collection_due);
-  if (options.scrub_interval.count() > 0) parts->scrubber.run_in_background(options.scrub_interval);
+  auto parts = std::make_unique<Parts>(backing, options, std::move(on_low_space), std::move(buffer),
+                                       std::move(pack_memory));
+  parts->collection.wake();
+  if (options.collect_in_background) parts->collection.start();
   return std::unique_ptr<Store>(new Store(std::move(parts)));
 }
 
@@ -127,8 +128,12 @@ Result<ContentPtr> Store::content(ContentId id) {
   return TRY(parts_->contents.open(id));
 }
 
-Result<std::shared_ptr<Draft>> Store::draft(const ContentPtr& base) {
-  return make_draft(parts_->draft_services(), base);
+Result<std::unique_ptr<FileReader>> Store::reader(const ContentPtr& content) {
+  return read_content(content, parts_->cache, parts_->backing.load);
+}
+
+Result<std::shared_ptr<FileWriter>> Store::writer(const ContentPtr& base, WriteObserver& observer) {
+  return make_writer(parts_->file_services(), base, observer);
 }
 
 Result<bool> Store::is_known_damaged(ContentId id) {
@@ -144,12 +149,12 @@ Result<uint64_t> Store::encode_deltas(DeltaJob saves, Pace pace, Progress& progr
 }
 
 Result<Capacity> Store::capacity() {
-  if (parts_->follows_to_bucket()) return blob::kBucketCapacity;
+  if (parts_->backing.packs.costs().evicts) return kUnlimited;
   return parts_->buffer.capacity();
 }
 
 Status Store::ensure_space(uint64_t bytes) {
-  if (parts_->follows_to_bucket()) return parts_->buffer.ensure_space(0);
+  if (parts_->backing.packs.costs().evicts) return parts_->buffer.ensure_space(0);
   // Nothing is given up for a request that even an empty store could not meet.
   const uint64_t available = bytes > 0 ? TRY(capacity()).available_bytes : 0;
   if (bytes > available && bytes - available > TRY(inspector()->pack_totals()).bytes) {
@@ -158,9 +163,7 @@ Status Store::ensure_space(uint64_t bytes) {
   return parts_->buffer.ensure_space(bytes);
 }
 
-void Store::on_low_space(LowSpace callback) { parts_->on_low_space = std::move(callback); }
-
-void Store::wake_collector() { parts_->collection_due.arm(); }
+void Store::wake_collector() { parts_->collection.wake(); }
 
 Result<Collected> Store::collect(bool dry_run, Progress& progress) {
   return dry_run ? parts_->collector.simulate() : parts_->collect(progress);
@@ -170,8 +173,8 @@ Activity Store::activity() const {
   return {.buffer_size = parts_->buffer_memory->capacity(),
           .buffered_bytes = parts_->buffer_memory->bytes_in_use(),
           .packing_bytes = parts_->packer.unrecorded_bytes(),
-          .written_bytes = parts_->traffic.written,
-          .read_bytes = parts_->traffic.read,
+          .written_bytes = parts_->backing.load.written_bytes(),
+          .read_bytes = parts_->backing.load.read_bytes(),
           .writers_waited_seconds = parts_->buffer.waited_seconds(),
           .ingested_bytes = parts_->ingest.ingested_bytes(),
           .duplicate_bytes = parts_->ingest.duplicate_bytes(),

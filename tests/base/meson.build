@@ -2,6 +2,7 @@ test(
   'base',
   executable(
     'base_test',
+    'background_test.cc',
     'base_test.cc',
     'child_test.cc',
     dependencies: support_dep,

@@ -2,7 +2,6 @@ test(
   'blob',
   executable(
     'blob_test',
-    'folder_storage_test.cc',
     's3_test.cc',
     'sealed_bucket_test.cc',
     dependencies: support_dep,

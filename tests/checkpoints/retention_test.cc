@@ -9,21 +9,14 @@ namespace {
 class LastSaveTest : public HistoryTest {
  protected:
   LastSaveTest() {
-    history_.reset();
-    checkpoints_ = std::make_shared<checkpoints::Checkpoints>(*volume_, history_settings(), false);
-    history_ = {checkpoints_, &checkpoints_->history()};
-  }
-  void TearDown() override {
-    checkpoints_.reset();
-    HistoryTest::TearDown();
+    config_.tells_checkpoints = true;
+    reopen();
   }
 
   uint64_t heal() {
-    return must(checkpoints::heal(*checkpoints_, about(""), [](const auto&) {})).number;
+    return must(checkpoints::heal(volume_->checkpoints(), about(""), [](const auto&) {})).number;
   }
   static std::string torn(uint64_t seed) { return model(seed).substr(0, 9000); }
-
-  std::shared_ptr<checkpoints::Checkpoints> checkpoints_;
 };
 
 TEST_F(LastSaveTest, ACheckpointWhoseVersionsHaveExpiredIsStillKeptWhenOverwritten) {

@@ -141,7 +141,7 @@ TEST_F(CommitTest, TimesSetBeforeTheCloseStand) {
 }
 
 TEST_F(CommitTest, WithDurabilityCloseNothingIsLeftQueued) {
-  settings_.filesystem.durability = fs::Durability::close;
+  config_.filesystem.durability = fs::Durability::close;
   reopen();
   save("file", random_bytes(kMiB, 1));
   crash();
@@ -149,7 +149,7 @@ TEST_F(CommitTest, WithDurabilityCloseNothingIsLeftQueued) {
 }
 
 TEST_F(CommitTest, OnlyLogsCommitOnTheTimer) {
-  settings_.filesystem.log_interval = std::chrono::milliseconds(20);
+  config_.filesystem.log_interval = std::chrono::milliseconds(20);
   reopen();
   save("overwritten", random_bytes(100, 1));
   std::vector<std::unique_ptr<fs::Handle>> writers;

@@ -1,9 +1,8 @@
 fs_test = executable(
   'fs_test',
   'commit_test.cc',
+  'last_close_test.cc',
   'names_test.cc',
-  'sharing_test.cc',
-  'upgrade_test.cc',
   dependencies: support_dep,
   override_options: off_the_data_path,
 )

@@ -12,8 +12,7 @@ using ::testing::IsSubstring;
 class ServerTest : public VolumeTest {
  protected:
   std::string ask(const std::string& request, const fs::Caller& caller = {.uid = ::geteuid()}) {
-    checkpoints::Checkpoints checkpoints(*volume_, {.background = false}, false);
-    fuse::Server server(*volume_, checkpoints);
+    fuse::Server server(*volume_);
     const auto conversation = must(server.start(caller, fs::kRoot, request));
     std::string reply;
     for (fuse::ControlPacket packet; packet.state != fuse::ControlPacket::last;) {
@@ -61,8 +60,7 @@ TEST_F(ServerTest, ALongReplyArrivesInPartsWithItsListCut) {
 }
 
 TEST_F(ServerTest, ConversationsAreBounded) {
-  checkpoints::Checkpoints checkpoints(*volume_, {.background = false}, false);
-  fuse::Server server(*volume_, checkpoints);
+  fuse::Server server(*volume_);
   std::vector<std::unique_ptr<fuse::Conversation>> held(fuse::Server::kMaxConversations);
   for (auto& conversation : held) conversation = must(server.start({}, fs::kRoot, ""));
   EXPECT_TRUE(fails_with(server.start({}, fs::kRoot, ""), Errc::busy));

@@ -3,12 +3,12 @@
 #include "blob/s3/credentials.h"
 #include "blob/s3/replies.h"
 #include "ckptfs/base/units.h"
-#include "fs/shared/announcements.h"
-#include "fs/shared/lock_records.h"
-#include "kv/shared/leases.h"
-#include "remote/identity.h"
+#include "ckptfs/remote/identity.h"
+#include "cluster/database_identity.h"
+#include "cluster/engine/leases.h"
+#include "cluster/files/announcements.h"
+#include "cluster/files/lock_records.h"
 #include "remote/replica/log_format.h"
-#include "remote/shared/database_identity.h"
 #include "target.h"
 
 namespace ckptfs::fuzz {
@@ -56,12 +56,12 @@ void check_settings(std::string_view text) {
 }
 
 void check_shared_records(std::string_view bytes) {
-  if (const auto identity = remote::decode_database_identity(bytes))
+  if (const auto identity = cluster::decode_database_identity(bytes))
     CHECK(identity->id.size() < bytes.size());
-  if (const auto locks = fs::decode_locks(bytes)) CHECK(locks->size() <= bytes.size() / 20);
-  if (const auto writers = fs::decode_announcements(bytes))
+  if (const auto locks = cluster::decode_locks(bytes)) CHECK(locks->size() <= bytes.size() / 20);
+  if (const auto writers = cluster::decode_announcements(bytes))
     CHECK(writers->all.size() <= bytes.size());
-  if (const auto lease = kv::decode_lease({"}12345678", std::string(bytes)})) {
+  if (const auto lease = cluster::decode_lease({"}12345678", std::string(bytes)})) {
     CHECK(lease->membership.host.size() < bytes.size());
   }
 }

@@ -41,7 +41,7 @@ std::string with_hex(std::string_view line) {
 }
 
 Json ask(const Client& client, InodeId directory, const std::string& request) {
-  fuse::Server server(sample().volume(), sample().checkpoints(), client.read_only);
+  fuse::Server server(sample().volume(), client.read_only);
   const fs::Caller caller = client.stranger ? kStranger : fs::Caller();
   const auto conversation = must(server.start(caller, directory, request));
   std::string text;
@@ -57,8 +57,7 @@ Json ask(const Client& client, InodeId directory, const std::string& request) {
 
 Result<Json> run_unmounted(const Json& request) {
   Progress progress;
-  return admin::run_command({sample().volume(), sample().checkpoints(), {}, fs::kRoot, progress},
-                            request);
+  return admin::run_command({sample().volume(), {}, fs::kRoot, progress}, request);
 }
 
 // The live tree, but for what is at or below `except`.

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "ckptfs/base/mutex.h"
-#include "kv/buffered_transaction.h"
+#include "ckptfs/kv/buffered_transaction.h"
 
 namespace ckptfs::fuzz {
 

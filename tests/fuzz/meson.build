@@ -3,9 +3,9 @@ fuzz_targets = {
   'codec': [codec_dep, highway_dep],
   'packs': [store_dep],
   'names': [conventions_dep],
-  'records': [checkpoints_dep, conventions_dep],
+  'records': [volume_dep, conventions_dep],
   'control': [service_dep],
-  'buckets': [fs_dep],
+  'buckets': [volume_dep],
   'text': [service_dep],
 }
 

@@ -17,26 +17,20 @@ constexpr PackId kId{7};
 constexpr size_t kTrailerSize = 32;
 
 // One pack, whose chunks are zeros that take no memory.
-struct OnePack final : blob::Storage {
+struct OnePack final : store::PackReader {
   uint64_t hole = 0;
   std::string end;
-  std::vector<std::string> names;
   std::vector<uint8_t> last_read;
 
   OnePack(uint64_t zeros, std::string_view then) : hole(zeros), end(then) {}
 
-  Result<Bytes> get(const std::string& /*name*/, uint64_t offset, size_t length,
-                    Buffer& /*scratch*/) override {
+  Result<Bytes> get(PackId /*id*/, uint64_t offset, size_t length, Buffer& /*scratch*/) override {
     CHECK(offset >= store::kPackHeaderSize);
     CHECK(offset <= hole + end.size() && length <= hole + end.size() - offset);
     if (offset < hole) return fail(Errc::corrupt, "there is no index there");
     last_read = exact(std::string_view(end).substr(offset - hole, length));
     return Bytes(last_read);
   }
-  Result<uint64_t> size(const std::string& /*name*/) override { return hole + end.size(); }
-  Result<std::vector<std::string>> list() override { return names; }
-  Result<std::unique_ptr<blob::Upload>> put(const std::string& /*name*/) override { std::abort(); }
-  Status remove(const std::string& /*name*/) override { std::abort(); }
 
   Result<Index> index() { return store::read_index(*this, kId, hole + end.size()); }
 };
@@ -67,15 +61,15 @@ void check_pack(OnePack pack) {
 }
 
 void check_names(WireReader& in) {
-  OnePack folder(0, "");
-  while (in.ok() && !in.finished()) folder.names.emplace_back(in.text());
-  const std::vector<PackId> packs = must(store::list_packs(folder));
+  std::vector<std::string> names;
+  while (in.ok() && !in.finished()) names.emplace_back(in.text());
+  const std::vector<PackId> packs = store::packs_named(names);
   CHECK(std::ranges::is_sorted(packs));
   const auto is_pack = [](const std::string& name) {
     return name.find_first_not_of("0123456789abcdef") == 16 && name.substr(16) == ".pack";
   };
-  CHECK(std::ranges::count_if(folder.names, is_pack) == std::ssize(packs));
-  for (const PackId id : packs) CHECK(std::ranges::count(folder.names, store::pack_name(id)) > 0);
+  CHECK(std::ranges::count_if(names, is_pack) == std::ssize(packs));
+  for (const PackId id : packs) CHECK(std::ranges::count(names, store::pack_name(id)) > 0);
 }
 
 void run(std::string_view input) {

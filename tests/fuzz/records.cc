@@ -9,9 +9,9 @@
 #include "ckptfs/history/records.h"
 #include "ckptfs/history/saves.h"
 #include "memory_engine.h"
-#include "store/format_record.h"
 #include "store/model/references.h"
 #include "target.h"
+#include "volume/format_record.h"
 
 namespace ckptfs::fuzz {
 namespace {
@@ -153,10 +153,10 @@ void run(std::string_view input) {
   WireReader in(input);
   const kv::Row record{std::string(in.text()), std::string(in.rest())};
   if (record.key.empty()) {
-    const auto checked = store::check_format_record(text_of(exact(record.value)), "store");
+    const auto checked = volume::check_format_record(text_of(exact(record.value)), "store");
     // The JSON library stops at a zero byte.
     const std::string longer = record.value.c_str() + std::string("x");
-    if (checked) return CHECK(!store::check_format_record(longer, "store"));
+    if (checked) return CHECK(!volume::check_format_record(longer, "store"));
     CHECK(checked.is(Errc::corrupt) || checked.is(Errc::unsupported));
     return CHECK(printable(checked.error().message) == checked.error().message);
   }
@@ -240,7 +240,7 @@ Seeds seeds() {
     if (const auto copy = must(rewritten({key, value}))) CHECK(copy->value == value);
     all.push_back(WireWriter().text(key).raw(value).take());
   }
-  std::string format = '\0' + store::new_format_record();
+  std::string format = '\0' + volume::new_format_record();
   format.replace(format.find(R"("id": ")") + 7, 32, "0");
   all.push_back(format);
   all.push_back(format.replace(format.find("[]"), 2, R"(["cipher", "\n"])"));

@@ -4,6 +4,7 @@
 
 #include "ckptfs/checkpoints/checkpoints.h"
 #include "ckptfs/history/admin.h"
+#include "ckptfs/volume/volume.h"
 #include "memory_engine.h"
 #include "support/data.h"
 #include "support/temp_directory.h"
@@ -27,9 +28,9 @@ class SampleVolume {
     sample_ = engine_->records();
   }
 
-  fs::Volume& volume() { return *volume_; }
-  checkpoints::Checkpoints& checkpoints() { return *checkpoints_; }
-  history::History& history() { return checkpoints_->history(); }
+  volume::Volume& volume() { return *volume_; }
+
+  history::History& history() { return volume_->history(); }
 
   bool has_changed() {
     must(volume_->records().sync());
@@ -38,8 +39,8 @@ class SampleVolume {
 
   void reset() {
     const std::string packs = volume_->folder().packs_path();
-    checkpoints_.reset();
-    must(fs::Volume::close(std::move(volume_)));
+
+    must(volume::Volume::close(std::move(volume_)));
     std::filesystem::remove_all(packs);
     std::filesystem::copy(directory_ / "packs", packs);
     open();
@@ -55,20 +56,18 @@ class SampleVolume {
   fs::Filesystem& files() { return history().filesystem(); }
 
   void open() {
-    fs::Volume::Settings settings;
-    settings.store = {.pack_size = 2 * kMiB, .collect_in_background = false};
-    settings.open_engine = [this](Health&) {
+    volume::Config config{.path = directory_ / "store", .purpose = "open to fuzz"};
+    config.store = {.pack_size = 2 * kMiB, .collect_in_background = false};
+    config.open_engine = [this](Health&) {
       auto engine = std::make_unique<MemoryEngine>(sample_);
       engine_ = engine.get();
       return engine;
     };
-    auto folder =
-        must(store::Folder::open(system_disk(), directory_ / "store", store::Folder::Want::either));
-    volume_ = must(fs::Volume::open(system_disk(), std::move(folder), "open to fuzz", settings));
+
     // Far enough ahead for every directory to have settled, and never moving.
     const auto clock = [] { return Timestamp{4000000000}; };
-    checkpoints_ = std::make_unique<checkpoints::Checkpoints>(
-        *volume_, history::Settings{false, clock}, false);
+    config.history = {false, clock};
+    volume_ = must(volume::Volume::open(config));
   }
 
   InodeId make(InodeId directory, const std::string& name, const fs::NewNode& node) {
@@ -120,8 +119,7 @@ class SampleVolume {
   const test::TempDirectory directory_;
   Records sample_;
   MemoryEngine* engine_ = nullptr;
-  std::unique_ptr<fs::Volume> volume_;
-  std::unique_ptr<checkpoints::Checkpoints> checkpoints_;
+  std::unique_ptr<volume::Volume> volume_;
 };
 
 }  // namespace ckptfs::fuzz

@@ -10,38 +10,35 @@ namespace ckptfs::test {
 // History with no thread of its own, on a clock that the test moves.
 class HistoryTest : public VolumeTest {
  protected:
-  HistoryTest() { attach(); }
-  void TearDown() override {
-    history_.reset();
-    VolumeTest::TearDown();
+  HistoryTest() {
+    config_.tells_history = true;
+    config_.history.clock = [this] {
+      Timestamp time = wall_time();
+      time.seconds += skipped_seconds_;
+      return time;
+    };
+    reopen();
   }
+  ~HistoryTest() override { volume_.reset(); }
 
-  fs::Filesystem& files() override { return history_->filesystem(); }
+  history::History& history() { return volume_->history(); }
+
+  fs::Filesystem& files() override { return history().filesystem(); }
 
   Status audit_more(fs::Audit& audit) override {
     return history::audit_trees(volume_->records(), audit);
   }
 
-  history::Settings history_settings() {
-    const auto clock = [this] {
-      Timestamp now = wall_time();
-      now.seconds += skipped_seconds_;
-      return now;
-    };
-    return {false, clock, &processes_};
-  }
-
-  void attach() { history_ = std::make_shared<history::History>(*volume_, history_settings()); }
-
   // Every change so far is then old enough for its directory to settle.
   void pass(int64_t seconds = 10) {
     skipped_seconds_ += seconds;
-    must(history_->tick());
-    if (volume_->shared()) must(history_->free_garbage());  // There, a tick seldom does.
+    must(history().tick());
+    if (volume_->folder().is_shared())
+      must(volume_->free_garbage(progress_));  // There, a tick seldom does.
   }
 
   history::Request about(const std::string& path, const fs::Caller& caller = {}) {
-    return {*history_, caller, id_of(path), "", progress_};
+    return {history(), caller, id_of(path), "", progress_};
   }
 
   std::vector<std::string> versions(const std::string& path) {
@@ -57,7 +54,6 @@ class HistoryTest : public VolumeTest {
 
   int64_t skipped_seconds_ = 0;
   Progress progress_;
-  std::shared_ptr<history::History> history_;
 };
 
 using Names = std::vector<std::string>;

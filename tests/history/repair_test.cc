@@ -1,4 +1,4 @@
-#include "ckptfs/fs/repair.h"
+#include "ckptfs/volume/repair.h"
 
 #include "ckptfs/kv/tables.h"
 #include "history/fixture.h"
@@ -29,12 +29,11 @@ class RepairTest : public HistoryTest {
 
   // The fixture recounts everything at the end.
   void expect_mended() {
-    history_.reset();
     volume_.reset();
     {
-      const auto folder = must(store::Folder::open(disk_, path_, store::Folder::Want::existing));
+      const auto folder = must(volume::Folder::open(disk_, path_, volume::Folder::Want::existing));
       const auto mended = [&](bool dry_run) {
-        return must(fs::repair(disk_, folder, history::audit_trees, dry_run)).mended_records;
+        return must(volume::repair(disk_, folder, dry_run)).mended_records;
       };
       const uint64_t planned = mended(true);
       EXPECT_GT(planned, 0U);
@@ -42,8 +41,7 @@ class RepairTest : public HistoryTest {
       EXPECT_EQ(mended(false), 0U);
     }
     reopen();
-    attach();
-    must(history_->free_garbage());
+    must(volume_->free_garbage(progress_));
     collect();
     EXPECT_TRUE(load("run/model") == model(2));
     EXPECT_TRUE(load("run/.ckptfs/versions/1/model") == model(1));

@@ -44,9 +44,7 @@ TEST_F(VersionsTest, OneChangedFileWritesLittleWhateverTheDirectorysSize) {
   mkdir("d");
   for (int i = 0; i < 5000; ++i) save("d/" + std::to_string(i), "x");
   pass();
-  history_.reset();
   reopen();
-  attach();
   save("d/7", "changed");
   must(files().sync());
   const uint64_t before = bytes_in(volume_->folder().database_path());
@@ -59,16 +57,14 @@ TEST_F(VersionsTest, OneChangedFileWritesLittleWhateverTheDirectorysSize) {
 TEST_F(VersionsTest, ChangesFromBeforeACrashStillGetTheirVersion) {
   save("file", "bytes");
   must(files().sync());
-  history_.reset();
   crash();
-  attach();
   pass();
   EXPECT_EQ(load(".ckptfs/versions/1/file"), "bytes");
 }
 
 TEST_F(VersionsTest, NothingSettlesAtOnceAndALogNeverDoes) {
   save("log", "one\n");
-  must(history_->tick());
+  must(history().tick());
   EXPECT_EQ(versions(""), Names{});
   pass();
   auto appender = must(files().open(kWriter, id_of("log"), {.write = true, .append = true})).handle;

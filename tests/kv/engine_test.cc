@@ -2,9 +2,9 @@
 #include <random>
 #include <thread>
 
+#include "ckptfs/cluster/shared_engine.h"
 #include "ckptfs/kv/commit_queue.h"
 #include "ckptfs/kv/id_allocator.h"
-#include "ckptfs/kv/shared_engine.h"
 #include "kv/fixture.h"
 #include "support/memory_database.h"
 
@@ -18,7 +18,7 @@ class EngineTest : public RocksTest, public ::testing::WithParamInterface<std::s
 
   kv::CommitQueue queue_{*rocks_, health_};
   std::unique_ptr<kv::Database> database_ = empty_database()();
-  std::unique_ptr<kv::Engine> shared_ = must(kv::SharedEngine::join(*database_, {}));
+  std::unique_ptr<kv::Engine> shared_ = must(cluster::SharedEngine::join(*database_, {}));
   kv::Engine& durable_ = is("Shared") ? *shared_ : *rocks_;
   kv::Engine& engine_ = is("Queued") ? queue_ : durable_;
 };

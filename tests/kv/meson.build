@@ -3,7 +3,6 @@ kv_test = executable(
   'commit_queue_test.cc',
   'engine_test.cc',
   'rocks_engine_test.cc',
-  'shared_engine_test.cc',
   dependencies: support_dep,
   override_options: off_the_data_path,
 )

@@ -1,6 +1,6 @@
 #include "machine.h"
 
-#include "kv/buffered_transaction.h"
+#include "ckptfs/kv/buffered_transaction.h"
 
 namespace ckptfs::test {
 namespace {

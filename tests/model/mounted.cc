@@ -5,15 +5,15 @@
 namespace ckptfs::test {
 
 Mounted::Mounted(Machine& machine, const std::string& folder) : machine_(machine) {
-  fs::Volume::Settings settings;
-  settings.store = {.pack_size = 2 * kMiB, .cache_size = 2 * kMiB, .collect_in_background = false};
-  settings.filesystem = {.log_interval = std::chrono::hours(1), .processes = &processes_};
-  settings.open_engine = std::bind_front(&Machine::open_engine, &machine);
-  auto opened = must(store::Folder::open(machine, folder, store::Folder::Want::either));
-  volume_ = must(fs::Volume::open(machine, std::move(opened), "open for a test", settings));
+  volume::Config config{
+      .path = folder, .purpose = "open for a test", .disk = &machine, .tells_checkpoints = false};
+  config.store = {.pack_size = 2 * kMiB, .cache_size = 2 * kMiB, .collect_in_background = false};
+  config.filesystem = {.log_interval = std::chrono::hours(1), .processes = &processes_};
+  config.open_engine = std::bind_front(&Machine::open_engine, &machine);
+
   const auto clock = [this] { return Timestamp{wall_time().seconds + skipped_seconds_}; };
-  history_ =
-      std::make_unique<history::History>(*volume_, history::Settings{false, clock, &processes_});
+  config.history = {false, clock, &processes_};
+  volume_ = must(volume::Volume::open(config));
 }
 
 InodeId Mounted::id_of(const std::string& path) {
@@ -27,12 +27,12 @@ fs::Place Mounted::place_of(const std::string& path) {
 
 void Mounted::let_time_pass(int64_t seconds) {
   skipped_seconds_ += seconds;
-  must(history_->tick());
+  must(history().tick());
 }
 
 Status Mounted::collect() {
-  TRY(history_->free_garbage());
-  TRY(files().sync());
+  TRY(volume_->free_garbage(progress_));
+
   TRY(volume_->store().collect(false, progress_));
   return {};
 }

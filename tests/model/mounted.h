@@ -12,13 +12,14 @@ class Mounted {
  public:
   Mounted(Machine& machine, const std::string& folder);
 
-  fs::Filesystem& files() { return history_->filesystem(); }
-  history::Request about_root() { return {*history_, {}, fs::kRoot, "", progress_}; }
+  history::History& history() { return volume_->history(); }
+  fs::Filesystem& files() { return history().filesystem(); }
+  history::Request about_root() { return {history(), {}, fs::kRoot, "", progress_}; }
   InodeId id_of(const std::string& path);
   fs::Place place_of(const std::string& path);
 
   void let_time_pass(int64_t seconds);
-  void make_deltas() { must(history_->finish_deltas(progress_)); }
+  void make_deltas() { must(history().finish_deltas(progress_)); }
   Status collect();
 
   Model read_everything();
@@ -38,8 +39,7 @@ class Mounted {
   FakeProcesses processes_;
   Progress progress_;
   int64_t skipped_seconds_ = 0;
-  std::unique_ptr<fs::Volume> volume_;
-  std::unique_ptr<history::History> history_;
+  std::unique_ptr<volume::Volume> volume_;
 };
 
 }  // namespace ckptfs::test

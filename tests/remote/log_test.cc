@@ -15,27 +15,27 @@ using remote::Start;
 class LogTest : public VolumeTest {
  protected:
   LogTest() {
-    settings_.bucket = {.url = "s3://bucket/prefix",
-                        .linger = std::chrono::milliseconds(1),
-                        .segments_per_snapshot = 4,
-                        .open_bucket = [this] { return std::make_unique<MemoryBucket>(bucket_); }};
+    config_.bucket = {.url = "s3://bucket/prefix",
+                      .linger = std::chrono::milliseconds(1),
+                      .segments_per_snapshot = 4,
+                      .open_bucket = [this] { return std::make_unique<MemoryBucket>(bucket_); }};
     move_to_new_machine(Start::create);
   }
 
   // Returns the old one, still running.
-  std::unique_ptr<fs::Volume> move_to_new_machine(Start start) {
-    std::unique_ptr<fs::Volume> old = std::move(volume_);
+  std::unique_ptr<volume::Volume> move_to_new_machine(Start start) {
+    std::unique_ptr<volume::Volume> old = std::move(volume_);
     path_ = directory_ / fmt::format("machine-{}", ++machines_);
-    settings_.bucket.start = start;
-    settings_.bucket.uploads = start != Start::look;
+    config_.bucket.start = start;
+    config_.bucket.uploads = start != Start::look;
     reopen();
     return old;
   }
 
-  static Status upload(fs::Volume& volume) {
+  static Status upload(volume::Volume& volume) {
     TRY(volume.filesystem().sync());
     Progress progress;
-    return volume.replica()->wait_for_uploads(progress);
+    return volume.wait_for_uploads(progress);
   }
 
   static std::string bytes_at(int step) { return random_bytes(20 * kKiB, step); }
@@ -69,7 +69,7 @@ class LogTest : public VolumeTest {
       take_steps(1);
       return names("log/").front() > segment;
     }));
-    must(volume_->replica()->finish_uploads());
+    volume_->drain();
   }
 
   MemoryBucket bucket_;
@@ -97,7 +97,7 @@ TEST_F(LogTest, VersionOneCanReadOnlyTheSegmentThatFencesIt) {
     for (const std::string& name : names(folder)) EXPECT_EQ(flags_of(folder + name), 1) << name;
   }
   const uint64_t last = std::stoull(names("log/").back(), nullptr, 16);
-  settings_.bucket.segments_per_snapshot = 1000;
+  config_.bucket.segments_per_snapshot = 1000;
   move_to_new_machine(Start::take_over);
   must(upload(*volume_));
   EXPECT_EQ(flags_of(fmt::format("log/{:016x}", last + 1)), 0);
@@ -116,7 +116,7 @@ TEST_F(LogTest, ADamagedImageGivesWayToTheOneBefore) {
 
 TEST_F(LogTest, AWriterIsFencedEvenAfterItsNextNameIsFreeAgain) {
   take_steps(2);
-  const std::unique_ptr<fs::Volume> old = move_to_new_machine(Start::take_over);
+  const std::unique_ptr<volume::Volume> old = move_to_new_machine(Start::take_over);
   save("kept", bytes_at(1));
   step_until_the_log_is_cut_past(names("log/").back());
 
@@ -131,7 +131,7 @@ TEST_F(LogTest, AWriterIsFencedEvenAfterItsNextNameIsFreeAgain) {
 }
 
 TEST_F(LogTest, ASegmentOfAnotherHistoryIsRefused) {
-  settings_.bucket.segments_per_snapshot = 1000;
+  config_.bucket.segments_per_snapshot = 1000;
   reopen();
   take_steps(1);
   volume_.reset();
@@ -151,9 +151,7 @@ TEST_F(LogTest, ASegmentOfAnotherHistoryIsRefused) {
   MemoryBucket::Objects mixed = sound;
   mixed.at(next) = foreign;
   bucket_.set_objects(mixed);
-  auto folder = must(store::Folder::open(disk_, directory_ / "mixed", store::Folder::Want::fresh));
-  EXPECT_TRUE(fails_with(fs::Volume::open(disk_, std::move(folder), "", settings_), Errc::io,
-                         "does not follow"));
+  EXPECT_TRUE(fails_with(try_to_open(directory_ / "mixed"), Errc::io, "does not follow"));
   bucket_.set_objects(sound);
 }
 
@@ -162,9 +160,8 @@ TEST_F(LogTest, OfTwoCopiesOfAFolderOnlyOneGoesOn) {
   volume_.reset();
   const std::string copy = directory_ / "copy";
   std::filesystem::copy(path_, copy, std::filesystem::copy_options::recursive);
-  settings_.bucket.linger = std::chrono::hours(1);
-  auto folder = must(store::Folder::open(disk_, copy, store::Folder::Want::existing));
-  const auto twin = must(fs::Volume::open(disk_, std::move(folder), "open for a test", settings_));
+  config_.bucket.linger = std::chrono::hours(1);
+  const auto twin = must(try_to_open(copy));
   auto file = must(twin->filesystem().create(kWriter, {fs::kRoot, "other"}, 0644)).handle;
   write(*file, 0, bytes_at(100));
   close(std::move(file));

@@ -28,7 +28,7 @@ class CollectionTest : public VolumeTest {
 };
 
 TEST_F(CollectionTest, SpaceComesBackByItself) {
-  settings_.store.collect_in_background = true;
+  config_.store.collect_in_background = true;
   reopen();
   make_sparse_packs();
   EXPECT_TRUE(eventually([&] { return pack_bytes() < 15 * 200 * kKiB; }));

@@ -1,8 +1,8 @@
 // What the records tell of damage, without reading a pack.
 #include <thread>
 
-#include "ckptfs/blob/folder_storage.h"
 #include "ckptfs/kv/rocks_engine.h"
+#include "ckptfs/store/pack_store.h"
 #include "ckptfs/store/rebuild.h"
 #include "support/data.h"
 #include "support/files.h"
@@ -41,7 +41,7 @@ class CountingEngine final : public kv::Engine {
 class KnownDamageTest : public VolumeTest {
  protected:
   KnownDamageTest() : VolumeTest(/*shared=*/false) {
-    settings_.open_engine = [this](Health& health) {
+    config_.open_engine = [this](Health& health) {
       return std::make_unique<CountingEngine>(open_database(health), reads_);
     };
     reopen();
@@ -191,7 +191,8 @@ TEST_F(KnownDamageTest, ARebuildTellsOfALostPack) {
   volume_.reset();
   std::filesystem::remove(pack);
   Health health;
-  const auto blobs = blob::folder_storage(disk_, path_ + "/packs");
+  const DiskSpace space(disk_, path_);
+  const auto blobs = store::local_packs(disk_, path_ + "/packs", space);
   EXPECT_GT(must(store::rebuild_records(*open_database(health), *blobs)), 0U);
   EXPECT_EQ(must(store::rebuild_records(*open_database(health), *blobs)), 0U);
   reopen();

@@ -65,7 +65,8 @@ class DeltaTest : public VolumeTest {
   }
 
   std::vector<std::string> saves_;
-  Progress progress_;
+  std::atomic<bool> cancelled_ = false;
+  Progress progress_{[this] { return cancelled_.load(); }};
 };
 
 TEST_F(DeltaTest, TheOlderSaveShrinksAndTheNewerStaysWhole) {
@@ -241,14 +242,29 @@ TEST_F(DeltaTest, AFullDiskOrACancellationPutsDeltasOff) {
   disk_.limit_space(100 * kMiB, volume_->folder().packs_path());
   EXPECT_TRUE(fails_with(try_reduce(0, 1), Errc::no_space));
   disk_.limit_space(kGiB, volume_->folder().packs_path());
-  progress_.cancelled = true;
+  cancelled_ = true;
   EXPECT_TRUE(fails_with(try_reduce(0, 1), Errc::cancelled));
-  progress_.cancelled = false;
+  cancelled_ = false;
   EXPECT_GT(reduce(0, 1), 0);
 }
 
+TEST_F(DeltaTest, AJobWhoseChunksWereOutOfReachFailsAndCanBeRunAgain) {
+  save_steps(2);
+  reopen();
+  // The trial then finds its samples decoded, and only the deltas themselves read packs.
+  for (const char* name : {"0", "1"}) load(name);
+  disk_.set_hook([](FaultyDisk::Call call, const std::string& path) -> Status {
+    if (call != FaultyDisk::Call::read || !path.ends_with(".pack")) return {};
+    return fail(Errc::unavailable, "away");
+  });
+  EXPECT_TRUE(fails_with(try_reduce(0, 1), Errc::unavailable, "some chunks"));
+  disk_.set_hook(nullptr);
+  EXPECT_GT(reduce(0, 1), 0);
+  EXPECT_TRUE(is_delta(0));
+}
+
 TEST_F(DeltaTest, DeltasThatHadToWaitStopToGiveSpaceBack) {
-  settings_.store.delta_batch_wait = std::chrono::milliseconds(1);
+  config_.store.delta_batch_wait = std::chrono::milliseconds(1);
   reopen();
   save("deleted", random_bytes(8 * kMiB, 1));
   must(tree().sync());
@@ -263,7 +279,7 @@ TEST_F(DeltaTest, DeltasThatHadToWaitStopToGiveSpaceBack) {
 }
 
 TEST_F(DeltaTest, ReadersGetTheRightBytesWhileChainsAreRewritten) {
-  settings_.store.cache_size = 1;
+  config_.store.cache_size = 1;
   reopen();
   save_steps(9, 20000);
   std::atomic<bool> done = false;

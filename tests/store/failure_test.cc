@@ -62,9 +62,9 @@ TEST_F(FailureTest, AfterAFailedSyncNothingIsCommittedOrCollected) {
   Progress progress;
   EXPECT_TRUE(fails_with(store().collect(false, progress), Errc::io));
   EXPECT_TRUE(load("new") == newer);
-  EXPECT_TRUE(fails_with(fs::Volume::close(std::move(volume_)), Errc::io, "the disk broke"));
+  EXPECT_TRUE(fails_with(volume::Volume::close(std::move(volume_)), Errc::io, "the disk broke"));
   EXPECT_TRUE(
-      fails_with(store::Folder::wait_until_closed(path_, [] {}), Errc::io, "the disk broke"));
+      fails_with(volume::Folder::wait_until_closed(path_, [] {}), Errc::io, "the disk broke"));
 
   disk_.set_hook(nullptr);
   reopen();
@@ -128,9 +128,7 @@ TEST_F(FailureTest, ADatabaseOlderThanThePacksIsRefused) {
   const std::string newer = directory_ / "newer";
   std::filesystem::rename(path_ + "/metadata", newer);
   std::filesystem::rename(directory_ / "backup", path_ + "/metadata");
-  auto folder = must(store::Folder::open(disk_, path_, store::Folder::Want::existing));
-  EXPECT_TRUE(fails_with(fs::Volume::open(disk_, std::move(folder), "", settings_), Errc::corrupt,
-                         "older than the pack"));
+  EXPECT_TRUE(fails_with(try_to_open(path_), Errc::corrupt, "older than the pack"));
 
   std::filesystem::remove_all(path_ + "/metadata");
   std::filesystem::rename(newer, path_ + "/metadata");
@@ -139,7 +137,7 @@ TEST_F(FailureTest, ADatabaseOlderThanThePacksIsRefused) {
 }
 
 TEST_F(FailureTest, AnotherProgramCannotTakeTheSpaceOfBufferedBytes) {
-  settings_.store.buffer_size = 160 * kMiB;
+  config_.store.buffer_size = 160 * kMiB;
   reopen();
   const auto taken = [this] { return bytes_in(path_) + pack_bytes(); };
   Gate disk_is_slow;
@@ -155,7 +153,7 @@ TEST_F(FailureTest, AnotherProgramCannotTakeTheSpaceOfBufferedBytes) {
   EXPECT_TRUE(eventually([&] { return taken() >= bytes.size() + DiskSpace::kReserveSize; }));
   limit = taken();
   disk_is_slow.open();
-  EXPECT_TRUE(eventually([&] { return volume_->queued_changes() == 0; }));
+  EXPECT_TRUE(eventually([&] { return volume_->status().queued_changes == 0; }));
   limit = UINT64_MAX;
   EXPECT_TRUE(eventually([&] { return bytes_in(path_) < 2 * DiskSpace::kReserveSize; }));
   reopen();

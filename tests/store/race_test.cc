@@ -41,7 +41,7 @@ class RaceTest : public VolumeTest {
 
   // In the background, since a collection on request would wait for the writer's content.
   void collect_while_writer_is_at(FaultPoint point) {
-    settings_.store.collect_in_background = true;
+    config_.store.collect_in_background = true;
     held_at_ = point;
     std::atomic<bool> claimed = false;
     Gate collector;
@@ -63,7 +63,7 @@ class RaceTest : public VolumeTest {
     must(tree().sync());
     duplicate_bytes_ = store().activity().duplicate_bytes;
     store::set_fault_hook(nullptr);
-    settings_.store.collect_in_background = false;
+    config_.store.collect_in_background = false;
     reopen();
   }
 

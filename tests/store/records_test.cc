@@ -1,6 +1,6 @@
 #include "store/model/records.h"
 
-#include "ckptfs/blob/folder_storage.h"
+#include "ckptfs/store/pack_store.h"
 #include "store/pack/pack_format.h"
 #include "support/files.h"
 #include "support/test_volume.h"
@@ -10,7 +10,8 @@ namespace {
 
 TEST(PackIndex, AChunkOutsideThePacksChunksIsDamage) {
   const TempDirectory directory;
-  const auto blobs = blob::folder_storage(system_disk(), directory.path());
+  const DiskSpace space(system_disk(), directory.path());
+  const auto blobs = store::local_packs(system_disk(), directory.path(), space);
   const auto index_with = [&](uint32_t offset, uint32_t stored_size) {
     constexpr PackId kId{1};
     std::string pack = store::pack_header(kId) + std::string(100, 'x');

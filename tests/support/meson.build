@@ -1,4 +1,4 @@
-support_public = [fs_dep, dependency('gtest', main: true)]
+support_public = [volume_dep, dependency('gtest', main: true)]
 
 support_dep = declare_dependency(
   include_directories: test_headers,

@@ -4,35 +4,39 @@
 
 namespace ckptfs::test {
 
-std::string read_all(store::Draft& draft) {
+std::string read_all(store::FileReader& file) {
   std::string bytes;
-  while (bytes.size() < draft.size()) {
-    for (const SharedBytes& part : must(draft.read(bytes.size(), kMiB)))
+  while (bytes.size() < file.size()) {
+    for (const SharedBytes& part : must(file.read(bytes.size(), kMiB)))
       bytes += text_of(part.bytes);
   }
   return bytes;
 }
 
-void write_all(store::Draft& draft, uint64_t offset, std::string_view bytes) {
+void write_all(store::FileWriter& file, uint64_t offset, std::string_view bytes) {
   for (size_t at = 0; at < bytes.size(); at += kMiB) {
-    must(draft.write(offset + at, bytes_of(bytes.substr(at, kMiB))));
+    must(file.write(offset + at, bytes_of(bytes.substr(at, kMiB))));
   }
 }
 
 VolumeTest::VolumeTest(bool shared) {
   if (shared) {
-    settings_.bucket.url = directory_ / "blobs";
-    std::filesystem::create_directories(settings_.bucket.url + "/packs");
-    settings_.sharing = {.database = "postgres://",
-                         .membership = {.may_lead = true, .lease = std::chrono::seconds(3)},
-                         .open_database = empty_database()};
+    config_.bucket.url = directory_ / "blobs";
+    std::filesystem::create_directories(config_.bucket.url + "/packs");
+    config_.sharing = {.database = "postgres://",
+                       .membership = {.may_lead = true, .lease = std::chrono::seconds(3)},
+                       .open_database = empty_database()};
   }
-  settings_.store.pack_size = 4 * kMiB;
-  settings_.store.cache_size = 8 * kMiB;
-  settings_.store.collect_in_background = false;
-  settings_.filesystem.log_interval = std::chrono::hours(1);
-  settings_.filesystem.processes = &processes_;
-  settings_.backup_delay.reset();
+  config_.store.pack_size = 4 * kMiB;
+  config_.store.cache_size = 8 * kMiB;
+  config_.store.collect_in_background = false;
+  config_.filesystem.log_interval = std::chrono::hours(1);
+  config_.filesystem.processes = &processes_;
+  config_.history = {.background = false, .processes = &processes_};
+  config_.tells_history = config_.tells_checkpoints = false;
+  config_.purpose = "open for a test";
+  config_.disk = &disk_;
+  config_.backup_delay.reset();
   reopen();
 }
 
@@ -46,9 +50,10 @@ void VolumeTest::TearDown() {
   EXPECT_EQ(must(store().inspector()->audit(audit.content_references)), std::vector<std::string>());
 }
 
-std::unique_ptr<fs::Volume> VolumeTest::open_volume(const std::string& path) {
-  auto folder = must(store::Folder::open(disk_, path, store::Folder::Want::either));
-  return must(fs::Volume::open(disk_, std::move(folder), "open for a test", settings_));
+Result<std::unique_ptr<volume::Volume>> VolumeTest::try_to_open(const std::string& path) {
+  volume::Config config = config_;
+  config.path = path;
+  return volume::Volume::open(config);
 }
 
 void VolumeTest::reopen() {
@@ -57,7 +62,8 @@ void VolumeTest::reopen() {
 }
 
 std::string VolumeTest::packs_path() const {
-  return volume_->shared() ? settings_.bucket.url + "/packs" : volume_->folder().packs_path();
+  return volume_->folder().is_shared() ? config_.bucket.url + "/packs"
+                                       : volume_->folder().packs_path();
 }
 
 void VolumeTest::crash() {
@@ -66,7 +72,7 @@ void VolumeTest::crash() {
   // The metadata first, so that whatever packs it names are whole.
   for (const char* name : {"/format.json", "/metadata", "/packs"}) {
     // Of a shared store, another mount sees just what a crash would leave.
-    if (!volume_->shared()) std::filesystem::copy(path_ + name, copy + name);
+    if (!volume_->folder().is_shared()) std::filesystem::copy(path_ + name, copy + name);
   }
   crashed_.push_back(std::move(volume_));
   path_ = copy;
@@ -116,7 +122,7 @@ std::string VolumeTest::load(const std::string& path) {
 store::Collected VolumeTest::collect() {
   must(tree().sync());
   Progress progress;
-  if (volume_->shared()) must(tree().tidy(fs::Tidying::all_orphans, progress));
+  if (volume_->folder().is_shared()) must(volume_->free_garbage(progress));
   return must(store().collect(false, progress));
 }
 

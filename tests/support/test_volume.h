@@ -3,7 +3,7 @@
 #include <map>
 
 #include "ckptfs/fs/audit.h"
-#include "ckptfs/fs/volume.h"
+#include "ckptfs/volume/volume.h"
 #include "support/expect.h"
 #include "support/faulty_disk.h"
 #include "support/memory_database.h"
@@ -28,8 +28,8 @@ class FakeProcesses final : public fs::Processes {
 
 constexpr fs::Caller kWriter{.thread = 100};
 
-std::string read_all(store::Draft& draft);
-void write_all(store::Draft& draft, uint64_t offset, std::string_view bytes);
+std::string read_all(store::FileReader& file);
+void write_all(store::FileWriter& file, uint64_t offset, std::string_view bytes);
 
 // A real store in a temporary folder, with small packs and no background collection. Paths are
 // relative to its root. Each test ends by checking that all counts in the store are right.
@@ -38,13 +38,16 @@ class VolumeTest : public ::testing::Test {
   explicit VolumeTest(bool shared = tests_a_shared_engine());
   void TearDown() override;
 
-  std::unique_ptr<fs::Volume> open_volume(const std::string& path);
+  Result<std::unique_ptr<volume::Volume>> try_to_open(const std::string& path);
+  std::unique_ptr<volume::Volume> open_volume(const std::string& path) {
+    return must(try_to_open(path));
+  }
   void reopen();
   // Goes on with a copy of the store as it is on disk now, as if the process had been killed.
   // Whatever the test still holds of the old volume must be gone by its end.
   void crash();
 
-  fs::LiveFilesystem& tree() { return volume_->filesystem(); }
+  fs::LiveFilesystem& tree() { return volume_->live(); }
   virtual fs::Filesystem& files() { return tree(); }  // What the helpers below go through.
   virtual Status audit_more(fs::Audit& /*audit*/) { return {}; }
   store::Store& store() { return volume_->store(); }
@@ -70,10 +73,10 @@ class VolumeTest : public ::testing::Test {
   TempDirectory directory_;
   FaultyDisk disk_;
   FakeProcesses processes_;
-  fs::Volume::Settings settings_;
+  volume::Config config_;
   std::string path_ = directory_ / "store";
-  std::vector<std::unique_ptr<fs::Volume>> crashed_;
-  std::unique_ptr<fs::Volume> volume_;
+  std::vector<std::unique_ptr<volume::Volume>> crashed_;
+  std::unique_ptr<volume::Volume> volume_;
 };
 
 }  // namespace ckptfs::test

@@ -8,13 +8,12 @@
 #include "ckptfs/fuse/session.h"
 #include "ckptfs/service/metrics.h"
 #include "ckptfs/service/supervisor.h"
+#include "ckptfs/volume/volume.h"
 #include "mount_settings.h"
 #include "output.h"
 
 namespace ckptfs::cli {
 namespace {
-
-constexpr std::chrono::days kDefaultScrubInterval{7};
 
 Status check_mountpoint(const fuse::MountOptions& mount) {
   if (fuse::is_within(mount.source, mount.mountpoint) ||
@@ -40,7 +39,7 @@ Status check_mountpoint(const fuse::MountOptions& mount) {
   if (names.is(Errc::not_directory)) {
     return fail(Errc::not_directory, "the mountpoint {} is not a directory", mount.mountpoint);
   }
-  if (store::Folder::features_of(system_disk(), mount.mountpoint)) {
+  if (volume::Folder::features_of(system_disk(), mount.mountpoint)) {
     return fail(Errc::invalid,
                 "the mountpoint {} is a store; the order is ckptfs mount STORE MOUNTPOINT",
                 mount.mountpoint);
@@ -50,7 +49,7 @@ Status check_mountpoint(const fuse::MountOptions& mount) {
 }
 
 Status start_log(const Arguments& arguments, const fuse::MountOptions& mount,
-                 const store::Folder& folder) {
+                 const volume::Folder& folder) {
   if (!arguments.has("--log"))
     return arguments.is_on("--foreground") ? Status() : log::to_file(folder.log_path());
   if (arguments["--log"] == "journal") return log::to_journal();
@@ -62,23 +61,8 @@ Status start_log(const Arguments& arguments, const fuse::MountOptions& mount,
   return log::to_file(path);
 }
 
-Result<std::unique_ptr<fs::Volume>> open_volume(const Arguments& arguments,
-                                                const fuse::MountOptions& mount,
-                                                fs::Volume::Settings settings) {
-  auto folder = TRY(store::Folder::open(system_disk(), mount.source, store::Folder::Want::either));
-  TRY(start_log(arguments, mount, folder));
-  if (arguments.has("--lease") && !folder.is_shared()) {
-    return fail(Errc::invalid, "--lease is for a shared store, which ckptfs init --meta makes");
-  }
-  // It would download the whole bucket.
-  if (!arguments.has("--scrub-every") && !folder.has_bucket())
-    settings.store.scrub_interval = kDefaultScrubInterval;
-  return fs::Volume::open(system_disk(), std::move(folder), "mounted on " + mount.mountpoint,
-                          settings);
-}
-
 // Returns when the mount is gone and the volume has drained.
-Status serve_volume(const Arguments& arguments, fuse::Session& session, fs::Volume& volume,
+Status serve_volume(const Arguments& arguments, fuse::Session& session, volume::Volume& volume,
                     const std::string& mountpoint, const std::function<void()>& on_mounted) {
   std::unique_ptr<service::MetricsServer> metrics;
   if (arguments.has("--metrics"))
@@ -91,32 +75,28 @@ Status serve_volume(const Arguments& arguments, fuse::Session& session, fs::Volu
     on_mounted();
   };
   const auto begin_to_stop = [&] {
-    volume.mark_closing();
+    volume.begin_closing();
     supervisor.stopping();
-    volume.stop_waiting();
   };
-  Status served;
-  {
-    const bool read_only = is_read_only(arguments);
-    const bool auto_heal = !arguments.is_on("--strict-posix") &&
-                           (!arguments.has("--auto-heal") || arguments["--auto-heal"] == "on");
-    checkpoints::Checkpoints checkpoints(
-        volume, {.background = !read_only, .deltas = !arguments.is_on("--no-deltas")}, auto_heal);
-    fuse::Server server(volume, checkpoints, read_only);
-    served = session.run(checkpoints.history().filesystem(), server, announce, begin_to_stop);
-    begin_to_stop();
-  }
+  fuse::Server server(volume, is_read_only(arguments));
+  Status served = session.run(volume, server, announce, begin_to_stop);
+  begin_to_stop();
   volume.drain();
   return served;
 }
 
-Status serve(const Arguments& arguments, const fuse::MountOptions& mount,
-             const fs::Volume::Settings& settings, const std::function<void()>& on_mounted) {
+Status serve(const Arguments& arguments, const fuse::MountOptions& mount, volume::Config config,
+             const std::function<void()>& on_mounted) {
   const std::unique_ptr<fuse::Session> session = TRY(fuse::Session::prepare(mount));
-  auto volume = TRY(open_volume(arguments, mount, settings));
+  config.path = mount.source;
+  config.purpose = "mounted on " + mount.mountpoint;
+  config.on_locked = [&](const volume::Folder& folder) {
+    return start_log(arguments, mount, folder);
+  };
+  auto volume = TRY(volume::Volume::open(config));
   if (::chdir("/") != 0) return fail_errno(errno, "cannot change to /");
   const Status served = serve_volume(arguments, *session, *volume, mount.mountpoint, on_mounted);
-  TRY(fs::Volume::close(std::move(volume)));
+  TRY(volume::Volume::close(std::move(volume)));
   TRY(served);
   log::info("unmounted; everything is durable");
   return {};
@@ -128,16 +108,16 @@ Status run(const Arguments& arguments) {
   const fuse::MountOptions mount{fuse::resolve_path(arguments["STORE"]),
                                  given ? mountpoint : fuse::resolve_path(mountpoint),
                                  arguments.all("--options"), is_read_only(arguments)};
-  const fs::Volume::Settings settings = TRY(settings_of(arguments));
+  const volume::Config config = TRY(config_of(arguments));
   const std::optional<fuse::Mount> live = fuse::mount_of(mount.source);
   if (!live || fuse::daemon_has_died(*live)) {
-    store::Folder::wait_while_closing(
+    volume::Folder::wait_while_closing(
         mount.source, [] { tell("waiting for the store's last mount to finish writing"); });
   }
   if (!given) TRY(check_mountpoint(mount));
-  if (arguments.is_on("--foreground")) return serve(arguments, mount, settings, [] {});
+  if (arguments.is_on("--foreground")) return serve(arguments, mount, config, [] {});
 
-  TRY(start_in_background(std::bind_front(serve, arguments, mount, settings), given.value_or(-1)));
+  TRY(start_in_background(std::bind_front(serve, arguments, mount, config), given.value_or(-1)));
   // This waits for the mount's first answer.
   if (!fuse::daemon_has_died({mount.source, mount.mountpoint})) return {};
   return fail(Errc::io, "the daemon ended as soon as it had mounted; see its log");
@@ -147,7 +127,7 @@ Status run(const Arguments& arguments) {
 
 Command mount_command() {
   std::vector<Parameter> parameters = mount_parameters();
-  parameters.push_back(config_option("A TOML file with any of these settings; flags win"));
+  parameters.push_back(config_option("A TOML file with any of these config; flags win"));
   return {.name = "mount",
           .summary = "Mount a store, making it first if the folder is new or empty",
           .parameters = parameters,

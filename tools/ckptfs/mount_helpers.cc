@@ -2,6 +2,7 @@
 
 #include "ask.h"
 #include "ckptfs/fuse/mounts.h"
+#include "ckptfs/volume/folder.h"
 
 namespace ckptfs::cli {
 namespace {
@@ -58,8 +59,8 @@ Status help_umount(const std::vector<std::string>& arguments) {
   TRY(fuse::unmount(mount, /*lazy=*/false));
   const auto waiting = [] { tell("waiting for the store to finish writing"); };
   if (fuse::mount_of(mount.store)) return synced;
-  if (store::Folder::wait_while_closing(mount.store, waiting))
-    return store::Folder::wait_until_closed(mount.store, waiting);
+  if (volume::Folder::wait_while_closing(mount.store, waiting))
+    return volume::Folder::wait_until_closed(mount.store, waiting);
   tell_that_it_is_held(mount.store);
   return synced;
 }

@@ -214,33 +214,33 @@ bool is_read_only(const Arguments& arguments) {
   return read_only;
 }
 
-Result<fs::Volume::Settings> settings_of(const Arguments& arguments) {
-  fs::Volume::Settings settings{.bucket = TRY(bucket_options_of(arguments))};
-  settings.upgrade = settings.store.collect_in_background = settings.bucket.uploads =
-      settings.sharing.membership.may_lead = !is_read_only(arguments);
+Result<volume::Config> config_of(const Arguments& arguments) {
+  volume::Config config{.mounted = true, .bucket = TRY(bucket_options_of(arguments))};
+  config.upgrade = config.history.background = config.store.collect_in_background =
+      config.bucket.uploads = config.sharing.membership.may_lead = !is_read_only(arguments);
   const uint64_t memory = memory_limit();
-  settings.store.buffer_size =
-      std::clamp(memory / 8, kSmallestDefaultBuffer, kLargestDefaultBuffer);
-  if (arguments.has("--buffer"))
-    settings.store.buffer_size = TRY(parse_size(arguments["--buffer"]));
-  if (settings.store.buffer_size >= memory) {
+  config.store.buffer_size = std::clamp(memory / 8, kSmallestDefaultBuffer, kLargestDefaultBuffer);
+  if (arguments.has("--buffer")) config.store.buffer_size = TRY(parse_size(arguments["--buffer"]));
+  if (config.store.buffer_size >= memory) {
     return fail(Errc::invalid,
                 "a buffer of {} does not fit in the {} of memory available here; lower --buffer",
-                format_size(settings.store.buffer_size), format_size(memory));
+                format_size(config.store.buffer_size), format_size(memory));
   }
   if (arguments.has("--durability") && arguments["--durability"] == "close") {
-    settings.filesystem.durability = fs::Durability::close;
+    config.filesystem.durability = fs::Durability::close;
   }
   if (arguments.has("--scrub-every")) {
     const uint64_t seconds = TRY(parse_duration(arguments["--scrub-every"]));
-    settings.store.scrub_interval = std::chrono::seconds(std::min<uint64_t>(seconds, INT32_MAX));
+    config.scrub_interval = std::chrono::seconds(std::min<uint64_t>(seconds, INT32_MAX));
   }
   if (arguments.has("--lease")) {
-    settings.sharing.membership.lease =
-        std::chrono::seconds(TRY(parse_duration(arguments["--lease"])));
+    config.lease = std::chrono::seconds(TRY(parse_duration(arguments["--lease"])));
   }
-  settings.filesystem.strict_posix = arguments.is_on("--strict-posix");
-  return settings;
+  config.filesystem.strict_posix = arguments.is_on("--strict-posix");
+  config.history.deltas = !arguments.is_on("--no-deltas");
+  config.auto_heal = !config.filesystem.strict_posix &&
+                     (!arguments.has("--auto-heal") || arguments["--auto-heal"] == "on");
+  return config;
 }
 
 }  // namespace ckptfs::cli

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ckptfs/fs/volume.h"
+#include "ckptfs/volume/config.h"
 #include "command.h"
 
 // What a mount can be told: by flags, by -o and by its config file, which yield in that order.
@@ -17,6 +17,6 @@ Result<Arguments> complete_mount(const Arguments& given);
 Result<Arguments> complete_path(const Arguments& given);
 
 bool is_read_only(const Arguments& arguments);
-Result<fs::Volume::Settings> settings_of(const Arguments& arguments);
+Result<volume::Config> config_of(const Arguments& arguments);
 
 }  // namespace ckptfs::cli

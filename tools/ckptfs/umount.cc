@@ -1,5 +1,6 @@
 #include "ask.h"
 #include "ckptfs/fuse/mounts.h"
+#include "ckptfs/volume/folder.h"
 #include "mount_helpers.h"
 
 namespace ckptfs::cli {
@@ -23,10 +24,10 @@ Status run(const Arguments& arguments) {
     return unmounted;
   }
   const auto draining = [] { tell("waiting for the store to finish writing"); };
-  if (!store::Folder::wait_while_closing(mount->store, draining))
+  if (!volume::Folder::wait_while_closing(mount->store, draining))
     tell_that_it_is_held(mount->store);
-  TRY(store::Folder::wait_until_closed(mount->store,
-                                       [] { tell("waiting for the store to close"); }));
+  TRY(volume::Folder::wait_until_closed(mount->store,
+                                        [] { tell("waiting for the store to close"); }));
   if (no_wait && prepared && (*prepared)["backlog_bytes"] > 0) {
     tell("up to " + size_text((*prepared)["backlog_bytes"]) +
          " is only on this machine until the next mount");

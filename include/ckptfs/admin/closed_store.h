@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ckptfs/admin/commands.h"
+#include "ckptfs/remote/options.h"
 
 // The commands that open a store themselves.
 namespace ckptfs::admin {
@@ -17,7 +18,7 @@ Result<Json> init_store(const std::string& path, const remote::Options& bucket,
 
 Result<Json> recover_store(const std::string& path, const remote::Options& bucket, bool dry_run);
 
-// See fs::repair(). The store must not be mounted.
+// See volume::repair(). The store must not be mounted.
 Result<Json> repair_store(const std::string& path, bool dry_run);
 
 }  // namespace ckptfs::admin

@@ -1,12 +1,18 @@
 #pragma once
 
+#include <functional>
 #include <nlohmann/json_fwd.hpp>
 
 #include "ckptfs/base/progress.h"
-#include "ckptfs/checkpoints/checkpoints.h"
+#include "ckptfs/base/result.h"
+#include "ckptfs/fs/types.h"
 
 // The commands that work on an open store, whether it is mounted or not. docs/commands.md gives the
 // fields of each result.
+namespace ckptfs::volume {
+class Volume;
+}
+
 namespace ckptfs::admin {
 
 using Json = nlohmann::ordered_json;
@@ -15,21 +21,19 @@ using Json = nlohmann::ordered_json;
 using OnProgress = std::function<void(uint64_t done_bytes, uint64_t total_bytes)>;
 
 struct Context {
-  fs::Volume& volume;
-  checkpoints::Checkpoints& checkpoints;
+  volume::Volume& volume;
+
   fs::Caller caller;
   InodeId directory;  // The one that the request came through.
   Progress& progress;
   bool mounted = false;
   bool read_only = false;
-
-  history::History& history() const { return checkpoints.history(); }
 };
 
 // `request` names a "command" and has its arguments. It may come from any user.
 Result<Json> run_command(const Context& context, const Json& request);
 
 // The fields of `status` that need no answer from a server.
-Json local_status(fs::Volume& volume);
+Json local_status(volume::Volume& volume);
 
 }  // namespace ckptfs::admin

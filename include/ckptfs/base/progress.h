@@ -3,20 +3,16 @@
 #include <atomic>
 #include <cstdint>
 
-#include "ckptfs/base/result.h"
+#include "ckptfs/base/cancellation.h"
 
 namespace ckptfs {
 
-// Shared between a long job and whoever watches it. Thread-safe.
-struct Progress {
+// Shared between a long job and whoever watches it, and may cancel it. Thread-safe.
+struct Progress : Cancellation {
+  using Cancellation::Cancellation;
+
   std::atomic<uint64_t> done_bytes = 0;
   std::atomic<uint64_t> total_bytes = 0;  // Zero while unknown.
-  std::atomic<bool> cancelled = false;
-
-  Status keep_going() const {
-    if (cancelled) return fail(Errc::cancelled, "cancelled");
-    return {};
-  }
 };
 
 }  // namespace ckptfs

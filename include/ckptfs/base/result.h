@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <exception>
 #include <string>
 #include <string_view>
 #include <tl/expected.hpp>
@@ -57,6 +58,16 @@ Failure fail(Errc code, fmt::format_string<Args...> format, Args&&... args) {
 
 // The failure of a system call: "`what`: No such file or directory".
 Failure fail_errno(int error_number, std::string_view what);
+
+// Makes an error of an exception from a library, so that one request cannot end the daemon.
+template <class Call>
+std::invoke_result_t<Call> catching(const Call& call) {
+  try {
+    return call();
+  } catch (const std::exception& exception) {
+    return fail(Errc::io, "internal error: {}", exception.what());
+  }
+}
 
 namespace detail {
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ckptfs/base/bytes.h"
+#include "ckptfs/base/cancellation.h"
 #include "ckptfs/base/mutex.h"
 #include "ckptfs/base/result.h"
 
@@ -32,31 +33,6 @@ class Bucket {
   virtual Status remove(const std::string& name) = 0;
 };
 
-// Ends waits and requests early, for good. Thread-safe.
-class Stop {
- public:
-  void request() {
-    Lock lock(mutex_);
-    requested_ = true;
-    changed_.notify_all();
-  }
-  bool requested() const { return requested_; }
-
-  // False if a stop was requested.
-  bool sleep(std::chrono::milliseconds time) {
-    const Deadline deadline = after(time);
-    Lock lock(mutex_);
-    while (!requested_ && changed_.wait_until(mutex_, deadline)) {
-    }
-    return !requested_;
-  }
-
- private:
-  std::atomic<bool> requested_ = false;
-  Mutex mutex_;
-  Condition changed_;
-};
-
 // Pauses between attempts: random, and doubling from 50 ms up to 5 s.
 class Backoff {
  public:
@@ -67,6 +43,7 @@ class Backoff {
 };
 
 // Tries again after Errc::unavailable, for `patience`. So Errc::exists may be for an earlier try.
-std::unique_ptr<Bucket> retrying(Bucket& below, std::chrono::milliseconds patience, Stop& stop);
+std::unique_ptr<Bucket> retrying(Bucket& below, std::chrono::milliseconds patience,
+                                 Cancellation& stop);
 
 }  // namespace ckptfs::blob

@@ -36,6 +36,6 @@ struct Traffic {
 };
 
 // Makes no request yet, and looks for credentials only when it does.
-std::unique_ptr<Bucket> s3_bucket(const S3Settings& settings, Traffic& traffic, Stop& stop);
+std::unique_ptr<Bucket> s3_bucket(const S3Settings& settings, Traffic& traffic, Cancellation& stop);
 
 }  // namespace ckptfs::blob

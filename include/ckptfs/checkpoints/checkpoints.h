@@ -28,8 +28,12 @@ class Checkpoints {
   struct Parts;
 
   // Without `settings.background`, no writer is watched.
-  Checkpoints(fs::Volume& volume, const history::Settings& settings, bool auto_heal);
+  Checkpoints(const history::Backing& backing, const history::Settings& settings, bool auto_heal);
   ~Checkpoints();
+
+  // Its own background work, and history's.
+  void start();
+  void stop();
 
   history::History& history();
   bool heals_by_itself() const;
@@ -40,5 +44,8 @@ class Checkpoints {
  private:
   const std::unique_ptr<Parts> parts_;
 };
+
+// Passes on what the filesystem tells. `checkpoints` need not be constructed until it first does.
+std::unique_ptr<fs::SaveWatcher> make_watcher(Checkpoints& checkpoints);
 
 }  // namespace ckptfs::checkpoints

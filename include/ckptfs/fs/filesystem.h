@@ -5,8 +5,7 @@
 
 #include "ckptfs/base/disk.h"
 #include "ckptfs/fs/cache_notices.h"
-#include "ckptfs/fs/locks.h"
-#include "ckptfs/store/draft.h"
+#include "ckptfs/store/file_writer.h"
 
 // What a mount serves. docs/semantics.md states each operation's guarantee. Permissions are the
 // caller's business; the kernel checks them. All of it is thread-safe.
@@ -17,8 +16,7 @@ class Handle {
  public:
   virtual ~Handle() = default;
 
-  // For reading and seeking only.
-  virtual store::Draft& bytes() = 0;
+  virtual store::FileReader& bytes() = 0;
 
   virtual Status write(const Caller& caller, uint64_t offset, Bytes bytes) = 0;
   virtual Status resize(const Caller& caller, uint64_t size) = 0;
@@ -82,9 +80,6 @@ class Filesystem {
 
   virtual Result<Capacity> capacity() = 0;
   virtual CacheNotices& cache_notices() = 0;
-
-  // Null unless other mounts share the tree. If they do, anything may change without notice.
-  virtual Locks* locks() = 0;
 
   // Waits until every namespace change and commit so far is durable.
   virtual Status sync() = 0;

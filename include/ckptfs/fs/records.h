@@ -78,6 +78,8 @@ Result<Xattrs> load_xattrs(kv::Reader& reader, const Inode& inode);
 
 Result<Inode> load_inode(kv::Reader& reader, InodeId id);  // Or Errc::not_found.
 void save_inode(kv::Transaction& transaction, const Inode& inode);
+// Frees an inode that has no name, and that nobody has open.
+Status reap(kv::Transaction& transaction, InodeId orphan);
 Status for_each_inode(kv::Reader& reader, const std::function<Status(const Inode&)>& visit);
 
 // Cookies 1 and 2 are those of "." and "..".

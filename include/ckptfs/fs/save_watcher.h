@@ -16,6 +16,8 @@ class SaveWatcher {
   // Whether a file of this name says which checkpoint is the latest.
   virtual bool is_pointer(std::string_view /*name*/) { return false; }
 
+  // Whether a file of this name is written whole, however slowly, and so is no log.
+  virtual bool is_document(std::string_view /*name*/) { return false; }
   // N for a file that is one of N writers' shares of a larger one, or else 0.
   virtual uint64_t share_count(std::string_view /*name*/) { return 0; }
 

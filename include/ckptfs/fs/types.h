@@ -26,7 +26,7 @@ struct Caller {
   gid_t gid = 0;
   pid_t thread = 0;  // Zero if unknown: the kernel itself, or another pid namespace.
   bool writes_back_mapping = false;
-  bool appends = false;  // The offset of its write is only where it takes the end to be.
+  bool appends = false;  // Its write is for the end, wherever that is by now.
 };
 
 struct Attributes {

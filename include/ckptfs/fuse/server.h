@@ -1,7 +1,11 @@
 #pragma once
 
-#include "ckptfs/checkpoints/checkpoints.h"
+#include "ckptfs/base/result.h"
 #include "ckptfs/fuse/control_port.h"
+
+namespace ckptfs::volume {
+class Volume;
+}
 
 namespace ckptfs::fuse {
 
@@ -12,15 +16,14 @@ class Server final : public ControlPort {
   static constexpr int kMaxConversations = 64;
   static constexpr int kKeptForTheOwner = 8;  // Of those, for root and the user who mounted it.
 
-  Server(fs::Volume& volume, checkpoints::Checkpoints& checkpoints, bool read_only = false)
-      : volume_(volume), checkpoints_(checkpoints), read_only_(read_only) {}
+  Server(volume::Volume& volume, bool read_only = false) : volume_(volume), read_only_(read_only) {}
 
   Result<std::unique_ptr<Conversation>> start(const fs::Caller& caller, InodeId directory,
                                               std::string request) override;
 
  private:
-  fs::Volume& volume_;
-  checkpoints::Checkpoints& checkpoints_;
+  volume::Volume& volume_;
+
   const bool read_only_;
   std::atomic<int> conversations_ = 0;
 };

@@ -1,10 +1,16 @@
 #pragma once
 
+#include <functional>
+#include <memory>
 #include <string>
 #include <vector>
 
-#include "ckptfs/fs/filesystem.h"
+#include "ckptfs/base/result.h"
 #include "ckptfs/fuse/control_port.h"
+
+namespace ckptfs::volume {
+class Volume;
+}
 
 namespace ckptfs::fuse {
 
@@ -28,8 +34,8 @@ class Session {
   // Mounts, calls `on_mounted`, and serves until it is unmounted or SIGTERM, SIGINT or SIGHUP
   // comes. A signal first calls `on_signal`, which must make requests stop waiting. Every handle
   // and conversation is gone on return.
-  Status run(fs::Filesystem& filesystem, ControlPort& control,
-             const std::function<void()>& on_mounted, const std::function<void()>& on_signal);
+  Status run(volume::Volume& volume, ControlPort& control, const std::function<void()>& on_mounted,
+             const std::function<void()>& on_signal);
 
  private:
   struct State;

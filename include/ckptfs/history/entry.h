@@ -30,7 +30,7 @@ struct Entry {
 // Whether a file may hold tensors, going by its record alone.
 bool may_hold_tensors(const fs::Inode& inode);
 
-Result<std::shared_ptr<store::Draft>> open_bytes(store::Store& store, const fs::Inode& file);
+Result<std::unique_ptr<store::FileReader>> open_bytes(store::Store& store, const fs::Inode& file);
 
 void write_tree(WireWriter& out, const Tree& tree);
 Tree read_tree(WireReader& in);

@@ -2,11 +2,19 @@
 
 #include <set>
 
-#include "ckptfs/fs/volume.h"
+#include "ckptfs/fs/live_filesystem.h"
 
 namespace ckptfs::history {
 
 struct Parts;
+
+// All must outlive the history.
+struct Backing {
+  kv::Engine& engine;
+  kv::Coordinator& coordinator;
+  store::Store& store;
+  fs::LiveFilesystem& live;
+};
 
 struct Settings {
   // Without it, nothing is versioned, expired or paired unless it is asked for.
@@ -14,24 +22,37 @@ struct Settings {
   std::function<Timestamp()> clock = wall_time;
   fs::Processes* processes = &fs::system_processes();
   bool deltas = true;  // Without it, none is made; those that there are stay readable.
+  std::chrono::milliseconds freeing_interval{0};  // The least time between two freeings of trees.
   // The versions of a directory that have to stay, whatever their number and age.
   using Needed = Result<std::set<uint64_t>>(Parts&, InodeId directory, bool space_is_short);
   std::function<Needed> needed_versions;
 };
 
+// What history adds to the filesystem's own transactions.
+std::unique_ptr<fs::Observer> make_observer(const Settings& settings);
+
 // The versions and snapshots of a volume's directories. docs/history.md is the manual. Thread-safe;
 // it must outlive every handle, and the volume must outlive it.
 class History {
  public:
-  History(fs::Volume& volume, const Settings& settings);
-  ~History();  // With `background`, it first cuts a version of all that has changed.
+  History(const Backing& backing, const Settings& settings);
+  ~History();
+
+  // These do nothing without `background`. The second also cuts a version of all that has changed.
+  void start();
+  void stop();
+
+  // Changes have been committed. Does not wait.
+  void wake();
+  // Space is short. Returns false if there is nothing left to give up.
+  bool release_something();
 
   // The live tree, with `.ckptfs` in each directory.
   fs::Filesystem& filesystem();
 
   // Does what is due now: versions of settled directories, expiry and freeing. Returns
-  // how long until more may be due without any further change.
-  Result<std::optional<std::chrono::milliseconds>> tick();
+  // how long until more may be due without any further change, or kNever.
+  Result<std::chrono::milliseconds> tick(const Cancellation& cancellation = Cancellation());
 
   // Stores older saves as deltas of newer ones now, rather than by and by. Returns the bytes saved.
   Result<uint64_t> finish_deltas(Progress& progress);
@@ -40,14 +61,13 @@ class History {
   Result<size_t> unpaired_files();
 
   // Frees what dropped versions held, and what deleted files' directories still remember.
-  Status free_garbage();
+  Status free_garbage(const Cancellation& cancellation);
 
   Parts& parts() { return *parts_; }
 
  private:
   struct Background;
 
-  Result<std::optional<std::chrono::milliseconds>> tick_among_peers();
   const std::unique_ptr<Parts> parts_;
   const std::unique_ptr<Background> background_;
 };

@@ -2,7 +2,7 @@
 
 #include <thread>
 
-#include "ckptfs/base/alarm.h"
+#include "ckptfs/base/background_task.h"
 #include "ckptfs/history/saves.h"
 #include "ckptfs/store/store.h"
 
@@ -11,23 +11,27 @@ namespace ckptfs::history {
 // Finds each new save's predecessor, and has the store turn that into deltas. Thread-safe.
 class Pairing {
  public:
-  Pairing(kv::Engine& engine, store::Store& store, kv::Peers* peers)
-      : engine_(engine), store_(store), peers_(peers) {}
-  ~Pairing();  // What is left undone is taken up by the next.
+  Pairing(kv::Engine& engine, store::Store& store, kv::Coordinator& coordinator)
+      : engine_(engine), store_(store), coordinator_(coordinator) {}
 
-  void run_in_background();
+  void start() {
+    wake();
+    task_.start();
+  }
+  void stop() { task_.stop(); }  // What is left undone is taken up by the next start.
 
   // A save has been noted, or a directory marked as moved.
   void wake() {
     woken_ = true;
-    alarm_.arm();
+    task_.wake();
   }
 
   // Looks at the whole tree, and pairs all that it can, now. Returns the bytes saved.
   Result<uint64_t> finish(Progress& progress);
 
  private:
-  Status pair_all() REQUIRES(mutex_);
+  Status pair_in_background(const Cancellation& stop);
+  Status pair_all(Progress& progress) REQUIRES(mutex_);
   Result<uint64_t> serve(const Unpaired& unpaired, store::Pace pace, Progress& progress)
       REQUIRES(mutex_);
   Result<uint64_t> pair(const Unpaired& unpaired, store::Pace pace, Progress& progress);
@@ -39,15 +43,14 @@ class Pairing {
 
   kv::Engine& engine_;
   store::Store& store_;
-  kv::Peers* const peers_;
-  Mutex finishing_;
-  Mutex mutex_;  // One pass at a time.
+  kv::Coordinator& coordinator_;
+  std::atomic<int> finishers_ = 0;  // The task gives way to them.
+  Mutex mutex_;                     // One pass at a time.
   // A scan from the start would step over the removed record of each save that the pass has served.
   ContentId served_below_;
   std::atomic<bool> woken_ = false;
-  Alarm alarm_{std::chrono::seconds(1)};
-  Progress background_;
-  std::thread thread_;
+  BackgroundTask task_{"deltas", std::chrono::seconds(1),
+                       [this](Progress& stop) { return pair_in_background(stop); }};
 };
 
 }  // namespace ckptfs::history

@@ -8,33 +8,31 @@ namespace ckptfs::history {
 
 // What the pieces of history share.
 struct Parts {
-  Parts(fs::Volume& volume, Settings given)
+  Parts(const Backing& backing, Settings given, std::function<void()> wake_history)
       : settings(std::move(given)),
-        engine(volume.records()),
-        peers(volume.peers()),
-        store(volume.store()),
-        live(volume.filesystem()),
+        engine(backing.engine),
+        coordinator(backing.coordinator),
+        store(backing.store),
+        live(backing.live),
         views(engine),
-        pairing(engine, store, peers) {
-    if (peers == nullptr) return;
-    registration = peers->enrol([this](kv::PinSet& holds) {
-      if (readers > 0) holds.add(kv::Table::tree, TreeId());
-    });
-  }
+        pairing(engine, store, coordinator),
+        wake(std::move(wake_history)),
+        registration(coordinator.register_pins([this](kv::PinSet& pins) {
+          if (readers > 0) pins.add(kv::Table::tree, TreeId());
+        })) {}
 
   const Settings settings;
   kv::Engine& engine;
-  kv::Peers* const peers;  // Null unless other mounts share the tree.
+  kv::Coordinator& coordinator;
   store::Store& store;
   fs::LiveFilesystem& live;
   Views views;
   Pairing pairing;
-  std::function<void()> wake = [] {};
+  const std::function<void()> wake;
 
   std::atomic<int> readers = 0;
-  Progress background;  // Cancelled on closing.
 
-  kv::Peers::Registration registration;
+  kv::Coordinator::Registration registration;
 };
 
 // While one exists no tree is freed, so a version that it has found stays whole even if dropped.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 
 #include "ckptfs/blob/bucket.h"
 
@@ -28,6 +29,8 @@ struct Options {
 
   std::chrono::milliseconds linger{1000};  // Between segments of the log, unless someone waits.
   uint64_t segments_per_snapshot = 256;
+  std::optional<std::chrono::seconds>
+      patience;  // For an outage; by default six timeouts of a request.
   std::function<std::unique_ptr<blob::Bucket>()> open_bucket;  // Takes the place of S3.
 };
 

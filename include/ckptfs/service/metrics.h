@@ -1,6 +1,10 @@
 #pragma once
 
-#include "ckptfs/fs/volume.h"
+#include "ckptfs/base/result.h"
+
+namespace ckptfs::volume {
+class Volume;
+}
 
 namespace ckptfs::service {
 
@@ -11,7 +15,7 @@ Result<std::string> parse_listen_address(const std::string& text);
 // waits for the store's bucket or database.
 class MetricsServer {
  public:
-  static Result<std::unique_ptr<MetricsServer>> start(fs::Volume& volume,
+  static Result<std::unique_ptr<MetricsServer>> start(volume::Volume& volume,
                                                       const std::string& mountpoint,
                                                       const std::string& address);
   virtual ~MetricsServer() = default;

@@ -1,17 +1,21 @@
 #pragma once
 
-#include <thread>
+#include <optional>
 
-#include "ckptfs/base/mutex.h"
-#include "ckptfs/fs/volume.h"
+#include "ckptfs/base/background_task.h"
+#include "ckptfs/base/result.h"
+
+namespace ckptfs::volume {
+class Volume;
+}
 
 namespace ckptfs::service {
 
 // Keeps systemd told how a mount is doing. Outside a service of Type=notify it does nothing.
 class Supervisor {
  public:
-  Supervisor(fs::Volume& volume, std::string mountpoint);
-  ~Supervisor();
+  Supervisor(volume::Volume& volume, std::string mountpoint);
+  ~Supervisor() { stopping_.cancel(); }
 
   // From now on it feeds the watchdog, each time that a request to the mount has been answered.
   void mounted();
@@ -20,18 +24,23 @@ class Supervisor {
   void stopping();
 
  private:
-  void feed_watchdog(std::chrono::microseconds interval);
-  void follow_drain();
-  bool pause(Deadline until, const bool& ends_it) EXCLUDES(mutex_);
+  struct Left {
+    uint64_t bytes = 0;
+    uint64_t changes = 0;
+    uint64_t bytes_done = 0;  // What is left may stand still while chunks pass through.
 
-  fs::Volume& volume_;
+    bool operator==(const Left&) const = default;
+  };
+
+  Status feed_watchdog();
+  Status follow_drain();
+
+  volume::Volume& volume_;
   const std::string mountpoint_;
-  Mutex mutex_;
-  Condition changed_;
-  bool stopping_ = false;  // These two are guarded by the mutex.
-  bool ended_ = false;
-  std::thread watchdog_;
-  std::thread drain_follower_ GUARDED_BY(mutex_);
+  Cancellation stopping_;
+  std::optional<Left> left_;  // At the last look.
+  BackgroundTask watchdog_;
+  BackgroundTask drain_;
 };
 
 }  // namespace ckptfs::service

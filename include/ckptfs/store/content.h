@@ -7,6 +7,8 @@
 
 namespace ckptfs::store {
 
+class ExtentMap;  // Only the store looks inside.
+
 // One immutable state of a file. It is not collected while this object lives. As a token, it is
 // ready once all its bytes are durable. Thread-safe.
 class Content : public kv::Token {
@@ -14,10 +16,14 @@ class Content : public kv::Token {
   virtual ContentId id() const = 0;
   virtual uint64_t size() const = 0;
   virtual uint64_t data_bytes() const = 0;  // The size, less holes.
+  // Extents that somebody still holds are not loaded again.
+  virtual Result<std::shared_ptr<const ExtentMap>> extents() = 0;
 };
 
 // Null stands for the empty file, as does ContentId{}.
 using ContentPtr = std::shared_ptr<Content>;
+
+inline uint64_t size_of(const ContentPtr& content) { return content ? content->size() : 0; }
 
 // Counts a reference from outside the store, and makes the transaction wait for the content.
 Status retain(kv::Transaction& transaction, const ContentPtr& content);

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
+#include "ckptfs/formats/scanner.h"
 #include "ckptfs/store/content.h"
 
 namespace ckptfs::store {
@@ -9,9 +11,8 @@ namespace ckptfs::store {
 // One save of a file.
 struct SavedFile {
   ContentPtr content;  // Not null.
-  // For the data of a TensorFlow bundle: the index that describes it, and which shard it is.
-  ContentPtr index;
-  uint64_t shard = 0;
+  // For a file that is described by another, and not by headers of its own.
+  std::optional<std::vector<formats::Tensor>> tensors;
 };
 
 struct DeltaJob {

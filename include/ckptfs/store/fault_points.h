@@ -10,7 +10,7 @@ enum class FaultPoint {
   duplicate_found,  // It has pinned the chunk and seen its record; nothing refers to it yet.
   garbage_listed,   // The collector has listed unused chunks, and has not claimed them.
   garbage_claimed,  // It has claimed them, and has not removed their records.
-  packs_forgotten,  // It has removed the records of empty packs, and not yet their blobs.
+  packs_forgotten,  // It has removed the records of empty packs, and not yet their packs.
 };
 
 // For the whole process; null for none. Thread-safe.

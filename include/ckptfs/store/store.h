@@ -4,12 +4,13 @@
 
 #include "ckptfs/base/disk_space.h"
 #include "ckptfs/base/health.h"
+#include "ckptfs/base/load_gauge.h"
 #include "ckptfs/base/progress.h"
-#include "ckptfs/blob/storage.h"
-#include "ckptfs/kv/peers.h"
+#include "ckptfs/kv/coordinator.h"
 #include "ckptfs/store/deltas.h"
-#include "ckptfs/store/draft.h"
+#include "ckptfs/store/file_writer.h"
 #include "ckptfs/store/inspector.h"
+#include "ckptfs/store/pack_store.h"
 
 namespace ckptfs::store {
 
@@ -18,10 +19,11 @@ constexpr uint64_t kMinBufferSize = 8 * kMiB;
 // All must outlive the store.
 struct Backing {
   kv::Engine& engine;  // Durable as each transaction returns.
-  blob::Storage& blobs;
+  PackStore& packs;
+  kv::Coordinator& coordinator;
   DiskSpace& space;
   Health& health;
-  kv::Peers* peers = nullptr;  // If other mounts share the engine and the blobs.
+  LoadGauge& load;
 };
 
 struct Options {
@@ -30,7 +32,10 @@ struct Options {
   unsigned packs_in_memory = 3;    // And so on their way at once.
   unsigned packs_per_record = 1;   // Unless someone waits, one transaction records this many.
   uint64_t cache_size = 96 * kMiB;
+  // How long a content that nobody waits for leaves its pack open for others.
+  std::chrono::milliseconds content_linger{250};
   bool collect_in_background = true;
+  std::chrono::milliseconds collection_delay{1000};  // After anything is released.
   std::chrono::seconds scrub_interval{0};  // From the start of one pass to the next; 0 for never.
   // Deltas stop to collect after this much waiting, since a backlog must not put that off for ever.
   std::chrono::milliseconds delta_batch_wait = std::chrono::minutes(1);
@@ -66,15 +71,22 @@ struct Collected {
   }
 };
 
-// Deduplicated, compressed contents. Thread-safe; must outlive its contents and drafts.
+// When space is short, each collection follows a call of this, which makes releases durable. From
+// the second call on it should also release something, and say whether it did.
+using OnLowSpace = std::function<bool(bool release_more)>;
+
+// Deduplicated, compressed contents. Thread-safe; must outlive its contents, readers and writers.
 class Store {
  public:
-  static Result<std::unique_ptr<Store>> open(const Backing& backing, const Options& options);
+  static Result<std::unique_ptr<Store>> open(const Backing& backing, const Options& options,
+                                             OnLowSpace on_low_space);
   ~Store();
 
   // Errc::not_found if it has been collected.
   Result<ContentPtr> content(ContentId id);
-  Result<std::shared_ptr<Draft>> draft(const ContentPtr& base);
+  Result<std::unique_ptr<FileReader>> reader(const ContentPtr& content);
+  // The observer must outlive every change to the file.
+  Result<std::shared_ptr<FileWriter>> writer(const ContentPtr& base, WriteObserver& observer);
 
   // Whether a chunk of the content, or a base that one needs, is marked as damaged. Reads no pack,
   // and does not wait for the content to be durable. False if it is empty or has been collected.
@@ -86,8 +98,8 @@ class Store {
   Status summarize_damage();
 
   // Tries a sample of each candidate against the newer file, and stores the one that gains most as
-  // deltas, wherever those pay. Returns the bytes saved; the space follows at a collection. What is
-  // left undone by Errc::cancelled or Errc::no_space is done by calling it again. It gives up on a
+  // deltas, wherever those pay. Returns the bytes saved; the space follows at a collection. What a
+  // failure leaves undone is done by calling it again. It gives up on a
   // content that has no durable reference.
   Result<uint64_t> encode_deltas(DeltaJob saves, Pace pace, Progress& progress);
 
@@ -96,12 +108,6 @@ class Store {
 
   // Errc::no_space unless `bytes` more could be written, after collecting if need be.
   Status ensure_space(uint64_t bytes);
-
-  // When space is short, each collection follows a call of this, which makes releases durable.
-  // From the second call on it should also release something, and say whether it did. Set it while
-  // nothing is being written.
-  using LowSpace = std::function<bool(bool release_more)>;
-  void on_low_space(LowSpace callback);
 
   // To be called when releases have become durable.
   void wake_collector();

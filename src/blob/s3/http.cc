@@ -18,7 +18,7 @@ struct Transfer {
   CURL* handle;
   const HttpRequest& request;
   std::string& body;
-  Stop& stop;
+  Cancellation& stop;
   size_t sent = 0;
   bool too_long = false;
   std::array<char, CURL_ERROR_SIZE> complaint{};
@@ -52,7 +52,7 @@ int on_rewind(Transfer* transfer, curl_off_t offset, int /*origin*/) {
 }
 
 int on_progress(Transfer* transfer, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
-  return transfer->stop.requested() ? 1 : 0;
+  return transfer->stop.is_cancelled() ? 1 : 0;
 }
 
 void describe(CURL* handle, Transfer& transfer) {
@@ -111,7 +111,7 @@ Result<HttpReply> outcome_of(CURLcode code, const Transfer& transfer) {
 
 }  // namespace
 
-Http::Http(std::string ca_bundle, std::chrono::seconds timeout, Stop& stop)
+Http::Http(std::string ca_bundle, std::chrono::seconds timeout, Cancellation& stop)
     : ca_bundle_(std::move(ca_bundle)), timeout_(timeout), stop_(stop) {
   static const CURLcode initialised = curl_global_init(CURL_GLOBAL_DEFAULT);
   CHECK(initialised == CURLE_OK);
@@ -131,7 +131,7 @@ void* Http::take_handle() {
 }
 
 Result<HttpReply> Http::send(const HttpRequest& request, std::string& body) {
-  if (stop_.requested()) return fail(Errc::unavailable, "the store is closing");
+  if (stop_.is_cancelled()) return fail(Errc::unavailable, "the store is closing");
   body.clear();
   CURL* handle = take_handle();
   Transfer transfer{handle, request, body, stop_};

@@ -30,7 +30,7 @@ struct HttpReply {
 // Keeps connections open between requests, and follows no redirect. Thread-safe.
 class Http {
  public:
-  Http(std::string ca_bundle, std::chrono::seconds timeout, Stop& stop);
+  Http(std::string ca_bundle, std::chrono::seconds timeout, Cancellation& stop);
   ~Http();
 
   // Errc::unavailable if no whole reply came.
@@ -41,7 +41,7 @@ class Http {
 
   const std::string ca_bundle_;
   const std::chrono::seconds timeout_;
-  Stop& stop_;
+  Cancellation& stop_;
   Mutex mutex_;
   std::vector<void*> idle_ GUARDED_BY(mutex_);  // As many as were ever in use at once.
 };

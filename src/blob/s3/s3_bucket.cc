@@ -39,7 +39,7 @@ std::string base_url(const S3Settings& settings) {
 
 class S3Bucket final : public Bucket {
  public:
-  S3Bucket(const S3Settings& settings, Traffic& traffic, Stop& stop)
+  S3Bucket(const S3Settings& settings, Traffic& traffic, Cancellation& stop)
       : settings_(settings),
         base_url_(base_url(settings)),
         traffic_(traffic),
@@ -156,14 +156,15 @@ class S3Bucket final : public Bucket {
   const S3Settings settings_;
   const std::string base_url_;
   Traffic& traffic_;
-  Stop& stop_;
+  Cancellation& stop_;
   Http http_;
   CredentialSource credentials_;
 };
 
 }  // namespace
 
-std::unique_ptr<Bucket> s3_bucket(const S3Settings& settings, Traffic& traffic, Stop& stop) {
+std::unique_ptr<Bucket> s3_bucket(const S3Settings& settings, Traffic& traffic,
+                                  Cancellation& stop) {
   return std::make_unique<S3Bucket>(settings, traffic, stop);
 }
 

@@ -38,14 +38,12 @@ class LiveHandle final : public Handle {
     return truncate_to_empty(caller);
   }
 
-  store::Draft& bytes() override { return file_->draft(); }
+  store::FileWriter& bytes() override { return file_->bytes(); }
 
   Status write(const Caller& caller, uint64_t offset, Bytes data) override {
-    // Another mount may have moved the end since the kernel last heard of it.
-    const bool appends = caller.appends && services_.peers != nullptr;
-    const bool at_end = appends || offset == bytes().size();
-    return change(caller, {data.size(), at_end},
-                  [&] { return appends ? bytes().append(data) : bytes().write(offset, data); });
+    const bool at_end = caller.appends || offset == bytes().size();
+    const auto place = caller.appends ? store::FileWriter::kAtEnd : std::optional(offset);
+    return change(caller, {data.size(), at_end}, [&] { return bytes().write(place, data); });
   }
 
   Status resize(const Caller& caller, uint64_t size) override {
@@ -70,7 +68,7 @@ class LiveHandle final : public Handle {
                              uint64_t offset, uint64_t length) override {
     if (source_offset >= source.bytes().size()) return 0;
     TRY(change(caller, {}, [&]() -> Status {
-      length = TRY(bytes().copy_from(source.bytes(), source_offset, offset, length));
+      length = TRY(bytes().splice(source.bytes(), source_offset, offset, length));
       return {};
     }));
     return length;
@@ -88,7 +86,7 @@ class LiveHandle final : public Handle {
       return {};
     }
     const Processes::Closer closer = services_.options.processes->examine_closer(caller.thread);
-    if (closer.killed) services_.saves().killed(closer.process);
+    if (closer.killed) services_.saves.killed(closer.process);
     switch (judge_close(closer)) {
       case Close::by_bystander: return {};
       case Close::by_death: return abandon();
@@ -126,7 +124,7 @@ class LiveHandle final : public Handle {
     }
     what.writer = writer_;
     what.overwrites = !what.at_end && overwrite_is_news_.exchange(false);
-    if (what.overwrites) services_.saves().before_overwrite(writer_, file_->id());
+    if (what.overwrites) services_.saves.before_overwrite(writer_, file_->id());
     TRY(apply());
     TRY(file_->note_change(this, caller, what));
     if (from_mapping_after_close) files_.mark_due(file_);
@@ -136,7 +134,7 @@ class LiveHandle final : public Handle {
 
   Status truncate_to_empty(const Caller& caller) {
     const bool shard = overwrite_is_news_.exchange(false) &&
-                       services_.saves().before_overwrite(writer_, file_->id());
+                       services_.saves.before_overwrite(writer_, file_->id());
     return file_->truncate_to_empty(this, caller, writer_, shard);
   }
 

@@ -20,7 +20,7 @@ struct Growth {
 };
 
 // These may read the start of the file.
-bool starts_as_text(store::Draft& draft);
-bool is_log(const Growth& growth, store::Draft& draft);
+bool starts_as_text(store::FileReader& bytes);
+bool is_log(const Growth& growth, store::FileWriter& bytes);
 
 }  // namespace ckptfs::fs

@@ -15,13 +15,13 @@ mode_t without_privileges(mode_t mode) {
 Status OpenFile::load() {
   {
     Lock lock(mutex_);
-    if (draft_) return {};
+    if (bytes_) return {};
   }
   Lock loading(commit_mutex_);
-  if (draft_) return {};
+  if (bytes_) return {};
   Inode inode = TRY(load_inode(services_.engine, id_));
-  if (inode.names == 0 && services_.peers != nullptr) {
-    TRY(unmark(services_.engine, key_of(kv::Table::orphan, id_)));
+  if (inode.names == 0) {
+    TRY(services_.coordinator.protect(key_of(kv::Table::orphan, id_)));
     inode = TRY(load_inode(services_.engine, id_));
   }
   if (inode.is_directory()) return fail(Errc::is_directory, "is a directory");
@@ -29,11 +29,12 @@ Status OpenFile::load() {
   Result<store::ContentPtr> content = services_.store.content(inode.content);
   if (!content) return fail(Errc::corrupt, "{}", content.error().message);
   set_committed(std::move(*content));
-  std::shared_ptr<store::Draft> draft = TRY(services_.store.draft(committed_));
+  std::shared_ptr<store::FileWriter> bytes = TRY(services_.store.writer(committed_, *hook_));
+  hook_->start_over(bytes->size());
   Lock lock(mutex_);
-  draft_ = std::move(draft);
+  bytes_ = std::move(bytes);
   may_be_privileged_ = may_have_privileges(inode);
-  is_pointer_ = !inode.has_tensors && services_.saves().is_pointer(inode.place.name);
+  is_pointer_ = !inode.has_tensors && services_.saves.is_pointer(inode.place.name);
   from_empty_ = inode.size == 0;
   growth_.had_known_layout = inode.has_tensors || is_pointer_;
   return {};
@@ -47,6 +48,57 @@ void OpenFile::set_committed(store::ContentPtr content) {
   committed_ = std::move(content);
   Lock lock(mutex_);
   base_ = committed_ ? committed_->id() : ContentId();
+}
+
+bool OpenFile::is_stale(const Inode& inode) const {
+  Lock lock(mutex_);
+  return bytes_ && hook_->is_stale(inode, base_);
+}
+
+Status OpenFile::refresh() {
+  if (!is_stale(TRY(load_inode(services_.engine, id_)))) return {};
+  Lock no_commit(commit_mutex_);
+  return refresh_locked();
+}
+
+Status OpenFile::refresh_locked() {
+  const Inode inode = TRY(load_inode(services_.engine, id_));
+  if (!is_stale(inode)) return {};
+  Result<store::ContentPtr> content = services_.store.content(inode.content);
+  if (content.is(Errc::not_found)) return fail(Errc::corrupt, "{}", content.error().message);
+  TRY(hook_->rebase(*bytes_, TRY(content)));
+  set_committed(std::move(*content));
+  Lock lock(mutex_);
+  overwrite_.reset();  // Putting it back would undo what another mount has written.
+  if (changes_ == changes_committed_) modified_.reset();
+  return {};
+}
+
+Status OpenFile::announce_changes() {
+  if (!hook_->needs_announcing()) return {};
+  Lock no_commit(commit_mutex_);
+  return announce_if_needed();
+}
+
+Status OpenFile::announce_if_needed() {
+  if (!hook_->needs_announcing() || !is_uncommitted()) return {};
+  return announce_locked(/*truncating=*/false);
+}
+
+Status OpenFile::announce_locked(bool truncating) {
+  const Growth seen = growth();
+  // The first bytes of a checkpoint pass for a log too.
+  const bool may_be_log =
+      !truncating && (committed_ || seen.committed_as_log) && is_log(seen, *bytes_);
+  const std::optional<Inode> inode = TRY(hook_->announce(may_be_log, truncating));
+  Lock lock(mutex_);
+  may_be_privileged_ = may_be_privileged_ || (inode && may_have_privileges(*inode));
+  return {};
+}
+
+Status OpenFile::last_close() {
+  Lock no_commit(commit_mutex_);
+  return hook_->last_close();
 }
 
 Status OpenFile::note_change(Author author, const Caller& caller, Change change) {
@@ -90,21 +142,19 @@ Status OpenFile::drop_privileges(const Caller& caller) {
 Status OpenFile::truncate_to_empty(Author author, const Caller& caller, WriterId writer,
                                    bool shard) {
   Lock no_commit(commit_mutex_);
-  if (services_.peers != nullptr) {
-    TRY(announce_locked(/*truncating=*/true));
-    TRY(catch_up_locked());
-  }
+  TRY(announce_locked(/*truncating=*/true));
+  TRY(refresh_locked());
   Growth fresh{.had_known_layout = is_pointer_};
   std::optional<Overwrite> overwrite;
   if (committed_) {
     const Inode before = TRY(load_inode(services_.engine, id_));
-    const auto old_bytes = TRY(services_.store.draft(committed_));
+    const auto old_bytes = TRY(services_.store.reader(committed_));
     fresh.had_known_layout =
-        is_pointer_ || before.has_tensors || before.place.name.ends_with(".json");
+        is_pointer_ || before.has_tensors || services_.saves.is_document(before.place.name);
     fresh.replaced_binary = !fresh.had_known_layout && !starts_as_text(*old_bytes);
     if (!shard) overwrite = {author, before, committed_};
   }
-  TRY(draft_->resize(0));
+  TRY(bytes_->resize(0));
   {
     Lock lock(mutex_);
     truncated_ = from_empty_ = true;
@@ -135,13 +185,15 @@ AttributeChange OpenFile::note_attributes(AttributeChange change) {
 void OpenFile::overlay(Attributes& attributes) const {
   {
     Lock lock(mutex_);
-    if (!draft_) return;
-    attributes.content = base_;  // Another mount may have committed since.
-    attributes.modified = modified_.value_or(attributes.modified);
+    if (!bytes_) return;
+    // With nothing pending, the record has this file's time or a later one, from another mount.
+    if (changes_ != changes_committed_ || attributes.content != base_)
+      attributes.modified = modified_.value_or(attributes.modified);
+    attributes.content = base_;
     attributes.changed = std::max(attributes.changed, changed_);
   }
-  attributes.size = draft_->size();
-  attributes.data_bytes = draft_->data_bytes();
+  attributes.size = bytes_->size();
+  attributes.data_bytes = bytes_->data_bytes();
 }
 
 bool OpenFile::is_uncommitted() const {
@@ -161,7 +213,7 @@ bool OpenFile::is_overwriting() const {
 
 Writing OpenFile::writing() {
   if (!is_uncommitted()) return growth().committed_as_log ? Writing::log : Writing::no;
-  return is_log(growth(), *draft_) ? Writing::log : Writing::unfinished;
+  return is_log(growth(), *bytes_) ? Writing::log : Writing::unfinished;
 }
 
 Timestamp OpenFile::last_write() const {

@@ -32,19 +32,20 @@ class OpenFile {
     bool overwrites = false;  // It is its handle's first to replace earlier bytes.
   };
 
-  OpenFile(const Services& services, InodeId id) : services_(services), id_(id) {}
+  OpenFile(const Services& services, InodeId id)
+      : services_(services), id_(id), hook_(services.sharing.hook_for(id)) {}
 
   // Call it before anything but overlay(). Only the first call does any work.
   Status load();
 
   InodeId id() const { return id_; }
-  store::Draft& draft() { return *draft_; }
+  store::FileWriter& bytes() { return *bytes_; }
 
-  // Takes up what other mounts have committed, under its own changes. Nothing if there are none.
-  Status catch_up();
-  bool is_behind(const Inode& inode) const;
+  // Takes up what other mounts have committed, under its own changes.
+  Status refresh();
+  bool is_stale(const Inode& inode) const;
 
-  // Call it once the draft has been changed.
+  // Call it once the bytes has been changed.
   Status note_change(Author author, const Caller& caller, Change change);
   // A shard's truncation commits at once, and is never undone: see SaveWatcher::before_overwrite().
   Status truncate_to_empty(Author author, const Caller& caller, WriterId writer, bool shard);
@@ -72,7 +73,9 @@ class OpenFile {
   void forget(Author author);
 
   // Its last handle is gone.
-  Status withdraw_announcement();
+  Status last_close();
+  // Tells other mounts of uncommitted changes, if they have yet to hear.
+  Status announce_changes();
 
   // Commits if it is a log. Returns whether to look again even if it is not written to meanwhile.
   Result<bool> commit_if_log();
@@ -93,28 +96,22 @@ class OpenFile {
   bool count_change(Author author, Change change);
   static bool may_have_privileges(const Inode& inode);
 
-  Status catch_up_locked() REQUIRES(commit_mutex_);
-  Status announce_changes();
+  Status refresh_locked() REQUIRES(commit_mutex_);
   Status announce_if_needed() REQUIRES(commit_mutex_);
   Status announce_locked(bool truncating) REQUIRES(commit_mutex_);
-  Result<bool> update_announcement(kv::Transaction& transaction, Commit kind);
-  static bool leaves_announcement(Commit kind) {
-    return kind == Commit::unfinished || kind == Commit::log;
-  }
 
-  Inode with_changes(Inode inode, const store::ContentPtr& content, store::Verdict verdict) const;
+  Inode with_changes(Inode inode, const store::ContentPtr& content, store::Layout layout) const;
   Status drop_privileges(const Caller& caller);
   Growth growth() const;
 
   const Services services_;
   const InodeId id_;
-  std::shared_ptr<store::Draft> draft_;  // Set once, under both locks, as is the next.
+  const std::unique_ptr<FileHook> hook_;
+  std::shared_ptr<store::FileWriter> bytes_;  // Set once, under both locks, as is the next.
   bool is_pointer_ = false;
 
   Mutex commit_mutex_;  // Keeps commits in the order of their seals.
   store::ContentPtr committed_ GUARDED_BY(commit_mutex_);
-  std::atomic<bool> announced_ = false;              // Changed under that lock.
-  bool in_doubt_ GUARDED_BY(commit_mutex_) = false;  // Whether the last commit landed.
 
   mutable Mutex mutex_;
   ContentId base_ GUARDED_BY(mutex_);  // That of `committed_`.

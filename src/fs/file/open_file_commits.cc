@@ -1,6 +1,5 @@
 // The ways in which an open file's changes end: in a commit, or by being undone.
 
-#include "fs/shared/announcements.h"
 #include "open_file.h"
 
 namespace ckptfs::fs {
@@ -13,6 +12,11 @@ Status replace_inode(kv::Transaction& transaction, const Inode& old, const Inode
   return save_changed_inode(transaction, inode, inode.has_tensors ? ChangeKind::tensors : kind);
 }
 
+Writing writing_after(OpenFile::Commit kind) {
+  if (kind == OpenFile::Commit::log) return Writing::log;
+  return kind == OpenFile::Commit::unfinished ? Writing::unfinished : Writing::no;
+}
+
 }  // namespace
 
 Status OpenFile::commit(Commit kind) {
@@ -23,7 +27,7 @@ Status OpenFile::commit(Commit kind) {
 Status OpenFile::commit_locked(Commit kind) {
   TRY(announce_if_needed());  // That carries out another mount's truncation first.
   // Each round that this mount loses, another wins.
-  while (!TRY(try_commit(kind))) TRY(catch_up_locked());
+  while (!TRY(try_commit(kind))) TRY(refresh_locked());
   return announce_if_needed();  // It was written meanwhile.
 }
 
@@ -41,38 +45,40 @@ Result<bool> OpenFile::try_commit(Commit kind) {
   }
   // A log may be reopened for each line, so a close does not make it anything else.
   const bool appended_to_log =
-      kind == Commit::log || (committed_ && !truncated && new_bytes && is_log(growth(), *draft_));
-  const store::Verdict verdict = draft_->verdict();
-  const store::ContentPtr content = new_bytes ? TRY(draft_->seal()) : committed_;
-  // A write that slips in before the seal spoils the verdict.
-  const bool verdict_holds = verdict == draft_->verdict();
+      kind == Commit::log || (committed_ && !truncated && new_bytes && is_log(growth(), *bytes_));
+  const store::Layout layout = bytes_->layout();
+  const store::ContentPtr content = new_bytes ? TRY(bytes_->seal()) : committed_;
+  // A write that slips in before the seal spoils the layout.
+  const bool layout_holds = layout == bytes_->layout();
   bool behind = false;
   Status queued = services_.engine.transact([&](kv::Transaction& transaction) -> Status {
-    const bool has_gap = TRY(update_announcement(transaction, kind));
+    const bool has_gap = TRY(hook_->in_commit(transaction, writing_after(kind)));
     const Inode old = TRY(load_inode(transaction, id_));
-    behind = is_behind(old);
+    behind = is_stale(old);
     if (behind) return fail(Errc::busy, "the file has changed");
-    Inode inode = with_changes(old, content, verdict_holds ? verdict : store::Verdict::tensors);
+    Inode inode = with_changes(old, content, layout_holds ? layout : store::Layout::tensors);
     inode.unfinished = has_gap || kind == Commit::unfinished || kind == Commit::interrupted;
-    if (!new_bytes) inode.origin = old.origin;
+    if (!new_bytes) {
+      inode.origin = old.origin;
+      inode.modified = old.modified;
+    }
     inode.overwrote = old.overwrote || (old.size > 0 && new_bytes && !appended_to_log);
-    TRY(services_.saves().written(transaction, inode));
+    TRY(services_.saves.written(transaction, inode));
     return replace_inode(transaction, old, inode, content,
                          appended_to_log ? ChangeKind::log : ChangeKind::ordinary);
   });
   if (behind && queued.is(Errc::busy)) return false;
-  in_doubt_ = queued.is(Errc::unavailable) || (in_doubt_ && !queued);
   // An open can race with the end of a nameless inode, and nobody can open that again.
-  if (!queued.is(Errc::not_found)) TRY(queued);
-  if (new_bytes) draft_->settle();
+  if (queued.is(Errc::not_found)) queued = {};
+  hook_->after_commit(queued, writing_after(kind));
+  TRY(queued);
   set_committed(content);
-  announced_ = services_.peers != nullptr && leaves_announcement(kind);
-
   Lock lock(mutex_);
+  CHECK(changes_committed_ <= changes && changes <= changes_);
   changes_committed_ = changes;
   truncated_ = false;
   rewrite_begun_.reset();
-  if (services_.peers != nullptr && changes_ == changes) modified_.reset();
+
   if (kind == Commit::unfinished) return true;
   std::erase_if(authors_, [&](const auto& author) { return author.second <= changes; });
   if (kind != Commit::truncation || content) overwrite_.reset();
@@ -82,13 +88,13 @@ Result<bool> OpenFile::try_commit(Commit kind) {
 }
 
 Inode OpenFile::with_changes(Inode inode, const store::ContentPtr& content,
-                             store::Verdict verdict) const {
+                             store::Layout layout) const {
   inode.content = content ? content->id() : ContentId();
   inode.size = content ? content->size() : 0;
   inode.data_bytes = content ? content->data_bytes() : 0;
-  inode.known_whole = verdict == store::Verdict::whole;
+  inode.known_whole = layout == store::Layout::whole;
   Lock lock(mutex_);
-  inode.has_tensors = verdict != store::Verdict::unknown || (inode.has_tensors && !truncated_);
+  inode.has_tensors = layout != store::Layout::unknown || (inode.has_tensors && !truncated_);
   inode.modified = modified_.value_or(inode.modified);
   inode.changed = std::max(inode.changed, changed_);
   Origin& origin = inode.origin;
@@ -110,20 +116,20 @@ Result<bool> OpenFile::abandon(Author author, bool may_put_back) {
   }
   if (!overwrite && !has_changes_by(author)) return false;
   const Growth seen = growth();
-  const bool log = is_log(seen, *draft_);
+  const bool log = is_log(seen, *bytes_);
   const std::string name = load_inode(services_.engine, id_).value_or(Inode()).place.name;
-  const Remains remains = judge_remains(*draft_, name, services_.saves().share_count(name));
+  const Remains remains = judge_remains(*bytes_, name, services_.saves.share_count(name));
   if (overwrite && may_put_back && !log && calls_for_putting_back(*overwrite, remains) &&
       TRY(put_back(*overwrite))) {
     ++services_.interrupted_saves;
-    services_.saves().was_put_back(id_);
+    services_.saves.was_put_back(id_);
     return true;
   }
   if (!has_changes_by(author)) return false;
   // The first bytes of a checkpoint pass for a log too, so this asks for more.
   const bool surely_log =
       log && remains != Remains::torn &&
-      (seen.committed_as_log || (draft_->size() > 0 && starts_as_text(*draft_)));
+      (seen.committed_as_log || (bytes_->size() > 0 && starts_as_text(*bytes_)));
   // Headers cannot tell how far a change in place had come.
   const bool sound = surely_log || (remains == Remains::whole && from_empty);
   TRY(commit_locked(sound ? Commit::finished : Commit::interrupted));
@@ -133,26 +139,25 @@ Result<bool> OpenFile::abandon(Author author, bool may_put_back) {
 
 bool OpenFile::calls_for_putting_back(const Overwrite& overwrite, Remains remains) const {
   if (is_pointer_ || remains == Remains::torn) return true;
-  return remains == Remains::unknown && was_cut_off(overwrite.before, draft_->size(), last_write());
+  return remains == Remains::unknown && was_cut_off(overwrite.before, bytes_->size(), last_write());
 }
 
 // False if another mount has come to write the file too.
 Result<bool> OpenFile::put_back(const Overwrite& overwrite) {
-  const store::Verdict verdict = draft_->verdict();
-  const store::ContentPtr torn_content = TRY(draft_->seal());
+  const store::Layout layout = bytes_->layout();
+  const store::ContentPtr torn_content = TRY(bytes_->seal());
   bool alone = true;
   TRY(services_.engine.transact([&](kv::Transaction& transaction) -> Status {
     const Inode old = TRY(load_inode(transaction, id_));
-    alone = services_.peers == nullptr ||
-            (!is_behind(old) &&
-             TRY(writing_elsewhere(transaction, *services_.peers, id_)) == Writing::no);
+    alone =
+        !is_stale(old) && TRY(services_.sharing.writing_elsewhere(transaction, id_)) == Writing::no;
     if (!alone) return {};
-    TRY(update_announcement(transaction, Commit::interrupted));
-    if (Observer* observer = services_.observer; observer != nullptr && torn_content) {
-      Inode torn = with_changes(old, torn_content, verdict);
+    TRY(hook_->in_commit(transaction, Writing::no));
+    if (torn_content) {
+      Inode torn = with_changes(old, torn_content, layout);
       torn.unfinished = true;
       TRY(store::retain(transaction, torn_content));
-      TRY(observer->put_back(transaction, torn));
+      TRY(services_.observer.put_back(transaction, torn));
       TRY(store::release(transaction, torn.content));
     }
     if (old.content == overwrite.before.content) return {};
@@ -161,8 +166,12 @@ Result<bool> OpenFile::put_back(const Overwrite& overwrite) {
     return replace_inode(transaction, old, inode, overwrite.content, ChangeKind::ordinary);
   }));
   if (!alone) return false;
-  announced_ = false;
-  TRY(draft_->reset(overwrite.content));
+  hook_->after_commit({}, Writing::no);
+  const uint64_t size = size_of(overwrite.content);
+  TRY(bytes_->reset(overwrite.content, [&](uint64_t, const store::FileWriter::Apply& apply) {
+    hook_->start_over(size);
+    return apply({.size = size});
+  }));
   set_committed(overwrite.content);
   Lock lock(mutex_);
   changes_committed_ = changes_;
@@ -187,7 +196,7 @@ Result<bool> OpenFile::commit_if_log() {
   }
   // The first bytes of a checkpoint look like a log too.
   if (!seen.seen_before || seen.recent_bytes > Growth::kMaxLogBytes) return true;
-  if (draft_->size() > 0 && is_log(seen, *draft_)) TRY(commit(Commit::log));
+  if (bytes_->size() > 0 && is_log(seen, *bytes_)) TRY(commit(Commit::log));
   return false;
 }
 

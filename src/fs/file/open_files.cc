@@ -8,20 +8,12 @@ namespace ckptfs::fs {
 OpenFiles::OpenFiles(const Services& services, InodeReferences& references)
     : services_(services),
       references_(references),
-      log_alarm_(services.options.log_interval),
-      log_thread_(start_thread("ckptfs-logs", [this] {
-        while (log_alarm_.wait()) commit_logs();
-      })) {
-  if (services.peers == nullptr) return;
-  registration_ = services.peers->enrol([this](kv::PinSet& holds) {
+      logs_("logs", services.options.log_interval, [this](Progress&) { return commit_logs(); }) {
+  logs_.start();
+  registration_ = services.coordinator.register_pins([this](kv::PinSet& pins) {
     Lock lock(mutex_);
-    for (const auto& [id, entry] : files_) holds.add(kv::Table::inode, id);
+    for (const auto& [id, slot] : files_) pins.add(kv::Table::inode, id);
   });
-}
-
-OpenFiles::~OpenFiles() {
-  log_alarm_.stop();
-  log_thread_.join();
 }
 
 Result<OpenFilePtr> OpenFiles::acquire(InodeId id) {
@@ -29,11 +21,12 @@ Result<OpenFilePtr> OpenFiles::acquire(InodeId id) {
   OpenFilePtr file;
   {
     Lock lock(mutex_);
-    Slot& entry = files_[id];
-    if (entry.users++ == 0) entry.file = std::make_shared<OpenFile>(services_, id);
-    file = entry.file;
+    Slot& slot = files_[id];
+    ++slot.users;
+    if (!slot.file) slot.file = std::make_shared<OpenFile>(services_, id);
+    file = slot.file;
   }
-  Status loaded = services_.peers != nullptr ? services_.peers->check() : Status();
+  Status loaded = services_.coordinator.check();
   if (loaded) loaded = file->load();
   if (!loaded) {
     release(file);
@@ -43,39 +36,48 @@ Result<OpenFilePtr> OpenFiles::acquire(InodeId id) {
 }
 
 void OpenFiles::release(const OpenFilePtr& file) {
-  if (services_.peers != nullptr && is_last_user(file)) {
-    if (const Status withdrawn = file->withdraw_announcement(); !withdrawn) {
+  if (drop_user(file->id())) {
+    Status closed = file->last_close();
+    // Whoever has opened it again may have written while it still counted as announced.
+    if (drop_closer(file) && closed) closed = file->announce_changes();
+    if (!closed)
       log::warning("inode {} still counts as being written: {}", file->id().value,
-                   withdrawn.error().message);
-    }
+                   closed.error().message);
   }
-  {
-    Lock lock(mutex_);
-    const auto entry = files_.find(file->id());
-    if (--entry->second.users == 0) {
-      files_.erase(entry);
-      std::erase_if(due_, [&](const auto& due) { return due.first == file; });
-    }
-  }
-  references_.let_go(file->id());
+  references_.release(file->id());
 }
 
-bool OpenFiles::is_last_user(const OpenFilePtr& file) const {
+// Returns whether it was the last, which then counts as a closer.
+bool OpenFiles::drop_user(InodeId id) {
   Lock lock(mutex_);
-  return files_.at(file->id()).users == 1;
+  Slot& slot = files_.at(id);
+  CHECK(slot.users > 0);
+  if (--slot.users > 0) return false;
+  ++slot.closers;
+  return true;
+}
+
+// Returns whether the file has been opened again.
+bool OpenFiles::drop_closer(const OpenFilePtr& file) {
+  Lock lock(mutex_);
+  Slot& slot = files_.at(file->id());
+  if (--slot.closers > 0 || slot.users > 0) return slot.users > 0;
+  files_.erase(file->id());
+  std::erase_if(due_, [&](const auto& due) { return due.first == file; });
+  return false;
 }
 
 OpenFilePtr OpenFiles::find(InodeId id) const {
   Lock lock(mutex_);
-  const auto entry = files_.find(id);
-  return entry == files_.end() ? nullptr : entry->second.file;
+  const auto slot = files_.find(id);
+  return slot == files_.end() ? nullptr : slot->second.file;
 }
 
 std::vector<OpenFilePtr> OpenFiles::uncommitted() const {
   std::vector<OpenFilePtr> found;
   Lock lock(mutex_);
-  for (const auto& [id, entry] : files_) {
-    if (entry.file->is_uncommitted()) found.push_back(entry.file);
+  for (const auto& [id, slot] : files_) {
+    if (slot.file->is_uncommitted()) found.push_back(slot.file);
   }
   return found;
 }
@@ -115,17 +117,17 @@ Status OpenFiles::commit(const OpenFilePtr& file, OpenFile::Commit kind) {
   return file->commit(kind);
 }
 
-void OpenFiles::commit_logs() {
+Status OpenFiles::commit_logs() {
   const auto look = [&](OpenFile& file) -> Status {
     TRY(commit_due());
-    if (TRY(file.commit_if_log())) log_alarm_.arm();
+    if (TRY(file.commit_if_log())) logs_.wake();
     return {};
   };
+  Status outcome;
   for (const OpenFilePtr& file : uncommitted()) {
-    if (const Status status = look(*file); !status) {
-      log::warning("cannot commit inode {}: {}", file->id().value, status.error().message);
-    }
+    if (Status committed = look(*file); !committed) outcome = std::move(committed);
   }
+  return outcome;
 }
 
 }  // namespace ckptfs::fs

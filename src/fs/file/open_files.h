@@ -3,7 +3,7 @@
 #include <thread>
 #include <unordered_map>
 
-#include "ckptfs/base/alarm.h"
+#include "ckptfs/base/background_task.h"
 #include "fs/tree/inode_references.h"
 #include "open_file.h"
 
@@ -16,7 +16,7 @@ using OpenFilePtr = std::shared_ptr<OpenFile>;
 class OpenFiles {
  public:
   OpenFiles(const Services& services, InodeReferences& references);
-  ~OpenFiles();
+  void stop() { logs_.stop(); }
 
   // Each acquire() that succeeds needs its release().
   Result<OpenFilePtr> acquire(InodeId id);
@@ -36,16 +36,19 @@ class OpenFiles {
   // Keeps the order of commit_due().
   Status commit(const OpenFilePtr& file, OpenFile::Commit kind = OpenFile::Commit::finished);
 
-  void watch_for_logs() { log_alarm_.arm(); }
+  void watch_for_logs() { logs_.wake(); }
 
  private:
   struct Slot {
     OpenFilePtr file;
     size_t users = 0;
+    size_t closers =
+        0;  // Last users that are still closing it. Whoever opens it meanwhile joins them.
   };
 
-  bool is_last_user(const OpenFilePtr& file) const;
-  void commit_logs();
+  bool drop_user(InodeId id);
+  bool drop_closer(const OpenFilePtr& file);
+  Status commit_logs();
 
   const Services services_;
   InodeReferences& references_;
@@ -54,9 +57,8 @@ class OpenFiles {
   // In order. The number tells one marking of a file from the next.
   std::vector<std::pair<OpenFilePtr, uint64_t>> due_ GUARDED_BY(mutex_);
   uint64_t markings_ GUARDED_BY(mutex_) = 0;
-  Alarm log_alarm_;
-  std::thread log_thread_;
-  kv::Peers::Registration registration_;
+  BackgroundTask logs_;
+  kv::Coordinator::Registration registration_;
 };
 
 }  // namespace ckptfs::fs

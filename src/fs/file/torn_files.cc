@@ -1,6 +1,6 @@
 #include "torn_files.h"
 
-#include "ckptfs/base/impatience.h"
+#include "ckptfs/base/cancellation.h"
 #include "ckptfs/store/scan.h"
 
 namespace ckptfs::fs {
@@ -11,8 +11,9 @@ constexpr uint64_t kShorterThanAnyHeader = 16;
 
 }  // namespace
 
-Remains judge_remains(store::Draft& bytes, const std::string& name, uint64_t shares) {
-  const Impatience no_downloads;  // A process is waiting to die.
+Remains judge_remains(store::FileReader& bytes, const std::string& name, uint64_t shares) {
+  const Cancellation::Scope no_downloads(
+      Cancellation::immediate());  // A process is waiting to die.
   const Result<formats::Judgement> judged = store::judge(bytes, name, shares);
   if (!judged || judged->format.empty()) return Remains::unknown;
   return judged->whole ? Remains::whole : Remains::torn;

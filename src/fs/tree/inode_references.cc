@@ -11,7 +11,7 @@ void InodeReferences::hold(InodeId id) {
   ++holds_[id.value / kGroupSize][id.value % kGroupSize];
 }
 
-void InodeReferences::let_go(InodeId id, uint64_t times) {
+void InodeReferences::release(InodeId id, uint64_t times) {
   {
     Lock lock(mutex_);
     const auto group = holds_.find(id.value / kGroupSize);
@@ -26,17 +26,17 @@ void InodeReferences::let_go(InodeId id, uint64_t times) {
 }
 
 void InodeReferences::orphaned(InodeId id) {
-  if (!id || shared_) return;
+  if (!id || !reaps_) return;
   hold(id);
   {
     Lock lock(mutex_);
     held_orphans_.insert(id);
   }
-  let_go(id);
+  release(id);
 }
 
 Status InodeReferences::reap_all() {
-  if (shared_) return {};
+  if (!reaps_) return {};
   return for_each(engine_, all_of(kv::Table::orphan), [&](const kv::Row& entry) -> Status {
     reap_now({kv::fields_of(entry.key).fixed64()});
     return {};

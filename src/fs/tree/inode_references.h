@@ -13,11 +13,10 @@ namespace ckptfs::fs {
 // kernel's inode cache bounds it. Thread-safe.
 class InodeReferences {
  public:
-  // In a shared tree it does nothing, since other mounts may hold an orphan too.
-  InodeReferences(kv::Engine& engine, bool shared) : engine_(engine), shared_(shared) {}
+  InodeReferences(kv::Engine& engine, bool reaps) : engine_(engine), reaps_(reaps) {}
 
   void hold(InodeId id);
-  void let_go(InodeId id, uint64_t times = 1);
+  void release(InodeId id, uint64_t times = 1);
 
   // The inode has lost its last name. Does nothing for a null id.
   void orphaned(InodeId id);
@@ -33,7 +32,7 @@ class InodeReferences {
   void reap_now(InodeId id);
 
   kv::Engine& engine_;
-  const bool shared_;
+  const bool reaps_;
   Mutex mutex_;
   std::unordered_map<uint64_t, Group> holds_ GUARDED_BY(mutex_);
   std::unordered_set<InodeId> held_orphans_ GUARDED_BY(mutex_);

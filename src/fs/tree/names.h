@@ -13,6 +13,4 @@ Result<InodeId> remove_name(kv::Transaction& transaction, const Place& place, bo
 Result<InodeId> rename_node(kv::Transaction& transaction, const Place& from, const Place& to,
                             RenameMode mode);
 
-Status reap(kv::Transaction& transaction, InodeId orphan);
-
 }  // namespace ckptfs::fs

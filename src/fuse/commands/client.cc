@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
+#include "ckptfs/base/descriptor.h"
 #include "ckptfs/base/hash.h"
 #include "ckptfs/fuse/control_port.h"
 #include "ckptfs/fuse/mounts.h"

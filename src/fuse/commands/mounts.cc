@@ -12,7 +12,7 @@
 
 #include "ckptfs/fuse/fusermount.h"
 #include "ckptfs/fuse/session.h"
-#include "ckptfs/store/folder.h"
+#include "ckptfs/volume/folder.h"
 
 namespace ckptfs::fuse {
 namespace {
@@ -93,7 +93,7 @@ std::optional<Mount> mount_of(const std::string& store) {
 Failure not_in_a_mount(const std::string& path) {
   if (const std::optional<Mount> mount = mount_of(resolve_path(path)))
     return fail(Errc::invalid, "{} is a store; name its mount, {}", path, mount->mountpoint);
-  if (store::Folder::features_of(system_disk(), path))
+  if (volume::Folder::features_of(system_disk(), path))
     return fail(Errc::invalid, "{} is a store that is not mounted; see ckptfs mount --help", path);
   return fail(Errc::invalid, "{} is not in a ckptfs mount; findmnt -t {} lists those", path,
               kFilesystemType);

@@ -30,7 +30,7 @@ std::string answer(const admin::Context& context, const std::string& text) {
   const auto run = [&]() -> Result<Json> {
     return admin::run_command(context, TRY(parse_request(text)));
   };
-  Result<Json> result = run();
+  Result<Json> result = catching(run);
   const Json reply = result ? Json{{"result", std::move(*result)}}
                             : Json{{"error", as_utf8(result.error().message)}};
   return reply.dump(-1, ' ', false, Json::error_handler_t::replace);
@@ -49,7 +49,7 @@ class Job final : public Conversation {
         })) {}
 
   ~Job() override {
-    progress_.cancelled = true;
+    progress_.cancel();
     thread_.join();
     --running_;
   }
@@ -88,7 +88,7 @@ Result<std::unique_ptr<Conversation>> Server::start(const fs::Caller& caller, In
     return fail(Errc::busy, "too many commands are running");
   }
   const auto work = [this, caller, directory, request = std::move(request)](Progress& progress) {
-    return answer({volume_, checkpoints_, caller, directory, progress, true, read_only_}, request);
+    return answer({volume_, caller, directory, progress, true, read_only_}, request);
   };
   return std::make_unique<Job>(work, conversations_);
 }

@@ -124,16 +124,16 @@ class Postgres final : public Database {
   explicit Postgres(PostgresAddress address) : address_(std::move(address)) {}
 
   Result<std::unique_ptr<Session>> connect() override {
-    Wire wire = TRY(Wire::open(address_, impatient_));
+    Wire wire = TRY(Wire::open(address_, closing_));
     TRY(wire.run_script(kSettings));
     return std::make_unique<PostgresSession>(std::move(wire));
   }
 
-  void stop_waiting() override { impatient_ = true; }
+  void stop_waiting() override { closing_.cancel(); }
 
  private:
   const PostgresAddress address_;
-  std::atomic<bool> impatient_ = false;
+  Cancellation closing_;
 };
 
 }  // namespace

@@ -21,7 +21,7 @@ constexpr Oid kInt8Array = 1016;
 
 // For a server that is there and says nothing. TCP's own timeouts find a partition sooner.
 constexpr auto kLongestSilence = 120s;
-constexpr auto kLongestImpatientSilence = 5s;
+constexpr auto kLongestSilenceOnClosing = 5s;
 
 std::string int32(uint32_t value) { return WireWriter().fixed64(value).take().substr(4); }
 
@@ -30,15 +30,6 @@ std::string one_line(std::string text) {
   std::erase(text, '\t');
   text.resize(text.find_last_not_of(' ') + 1);
   return text;
-}
-
-// libpq gives no code for a failed connection. These do not pass by themselves.
-bool is_refusal(PGconn* connection, std::string_view message) {
-  constexpr std::array kWords = {"authentication failed", "does not exist", "pg_hba.conf",
-                                 "certificate",           "invalid ",       "does not support SSL",
-                                 "permission denied",     "not permitted",  "not found"};
-  return PQconnectionNeedsPassword(connection) != 0 ||
-         std::ranges::any_of(kWords, [&](auto word) { return message.find(word) != message.npos; });
 }
 
 }  // namespace
@@ -71,7 +62,7 @@ uint64_t Rows::number(int row, int column) const {
   return value;
 }
 
-Result<Wire> Wire::open(const PostgresAddress& address, const std::atomic<bool>& impatient) {
+Result<Wire> Wire::open(const PostgresAddress& address, const Cancellation& closing) {
   const std::string given = address.settings_on_this_machine();
   // The address comes last, so that it overrides the others. A standby would give old answers.
   const std::array<std::pair<const char*, const char*>, 7> settings = {{
@@ -87,14 +78,13 @@ Result<Wire> Wire::open(const PostgresAddress& address, const std::atomic<bool>&
   std::array<const char*, settings.size() + 1> values{};
   for (size_t i = 0; i < settings.size(); ++i) std::tie(keywords[i], values[i]) = settings[i];
 
-  Wire wire(PQconnectdbParams(keywords.data(), values.data(), 1), address.name, impatient);
+  Wire wire(PQconnectdbParams(keywords.data(), values.data(), 1), address.name, closing);
   PGconn* const connection = wire.connection_.get();
   if (PQstatus(connection) != CONNECTION_OK) {
-    const std::string cause = one_line(PQerrorMessage(connection));
-    if (!is_refusal(connection, cause)) return wire.broken();
-    const bool for_password = cause.find("password") != std::string::npos;
-    return fail(Errc::io, "{} refuses: {}{}", address.name, cause,
-                for_password ? "; put the password in ~/.pgpass or PGPASSWORD" : "");
+    // libpq gives no code for a failed connection, so any other failure is taken to be passing.
+    if (PQconnectionNeedsPassword(connection) == 0) return wire.broken();
+    return fail(Errc::io, "{} refuses: {}; put the password in ~/.pgpass or PGPASSWORD",
+                address.name, one_line(PQerrorMessage(connection)));
   }
   PQsetNoticeProcessor(connection, [](void*, const char*) {}, nullptr);
   if (PQsetnonblocking(connection, 1) != 0) return wire.broken();
@@ -144,7 +134,7 @@ Status Wire::wait_for_result() {
     const int unsent = PQflush(connection);
     if (unsent < 0) return broken();
     if (unsent == 0 && PQisBusy(connection) == 0) return {};
-    if (now() > start + (*impatient_ ? kLongestImpatientSilence : kLongestSilence)) {
+    if (now() > start + (closing_->is_cancelled() ? kLongestSilenceOnClosing : kLongestSilence)) {
       return fail(Errc::unavailable, "{} does not answer", name_);
     }
     pollfd socket{PQsocket(connection), static_cast<short>(unsent ? POLLIN | POLLOUT : POLLIN)};

@@ -4,6 +4,7 @@
 
 #include <atomic>
 
+#include "ckptfs/base/cancellation.h"
 #include "ckptfs/kv/postgres.h"
 
 namespace ckptfs::kv::postgres {
@@ -48,15 +49,15 @@ class Rows {
 // Used by one thread at a time.
 class Wire {
  public:
-  // Once `impatient` is set, an answer has to come within seconds.
-  static Result<Wire> open(const PostgresAddress& address, const std::atomic<bool>& impatient);
+  // Once `closing` is cancelled, an answer has to come within seconds.
+  static Result<Wire> open(const PostgresAddress& address, const Cancellation& closing);
 
   Result<Rows> run(const char* statement, const std::vector<Parameter>& parameters = {});
   Status run_script(const char* statements);
 
  private:
-  Wire(PGconn* connection, std::string name, const std::atomic<bool>& impatient)
-      : connection_(connection, &PQfinish), name_(std::move(name)), impatient_(&impatient) {}
+  Wire(PGconn* connection, std::string name, const Cancellation& closing)
+      : connection_(connection, &PQfinish), name_(std::move(name)), closing_(&closing) {}
 
   Result<Rows> finish(bool sent);
   Status wait_for_result();
@@ -65,7 +66,7 @@ class Wire {
 
   std::unique_ptr<PGconn, decltype(&PQfinish)> connection_;
   std::string name_;
-  const std::atomic<bool>* impatient_;
+  const Cancellation* closing_;
 };
 
 }  // namespace ckptfs::kv::postgres

@@ -24,27 +24,25 @@ RocksBackups::RocksBackups(rocksdb::DB& database, const BackupPlan& plan, DiskSp
       directory_(plan.directory),
       space_(space),
       health_(health),
-      alarm_(plan.delay),
-      thread_(start_thread("ckptfs-backup", [this] {
-        while (alarm_.wait()) back_up_changes();
-      })) {}
+      task_("backup", plan.delay, [this](Progress&) { return back_up_changes(); }) {
+  task_.start();
+}
 
 RocksBackups::~RocksBackups() {
-  alarm_.stop();
-  thread_.join();
-  back_up_changes();
+  task_.stop();
+  if (const Status made = back_up_changes(); !made) log::warning("{}", made.error().message);
 }
 
 void RocksBackups::note_change() {
-  if (!changed_.exchange(true)) alarm_.arm();
+  if (!changed_.exchange(true)) task_.wake();
 }
 
-void RocksBackups::back_up_changes() {
-  if (!changed_.exchange(false) || !health_.check()) return;
-  if (const Status made = back_up(); !made) {
-    log::warning("no backup of the metadata was made: {}", made.error().message);
-    note_change();
-  }
+Status RocksBackups::back_up_changes() {
+  if (!changed_.exchange(false) || !health_.check()) return {};
+  const Status made = back_up();
+  if (made) return {};
+  changed_ = true;
+  return fail(made.error().code, "no backup of the metadata was made: {}", made.error().message);
 }
 
 Status RocksBackups::back_up() {

@@ -2,7 +2,7 @@
 
 #include <thread>
 
-#include "ckptfs/base/alarm.h"
+#include "ckptfs/base/background_task.h"
 #include "ckptfs/kv/rocks_engine.h"
 
 namespace rocksdb {
@@ -20,7 +20,7 @@ class RocksBackups {
   void note_change();
 
  private:
-  void back_up_changes();
+  Status back_up_changes();
   Status back_up();
 
   rocksdb::DB& database_;
@@ -28,8 +28,7 @@ class RocksBackups {
   DiskSpace& space_;
   Health& health_;
   std::atomic<bool> changed_ = false;
-  Alarm alarm_;
-  std::thread thread_;
+  BackgroundTask task_;
 };
 
 }  // namespace ckptfs::kv

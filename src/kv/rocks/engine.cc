@@ -10,8 +10,8 @@
 
 #include "backups.h"
 #include "ckptfs/base/log.h"
+#include "ckptfs/kv/buffered_transaction.h"
 #include "ckptfs/kv/rocks_engine.h"
-#include "kv/buffered_transaction.h"
 #include "status.h"
 #include "torn_log.h"
 

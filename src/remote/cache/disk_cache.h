@@ -26,6 +26,10 @@ class DiskCache {
 
   // Counts as a use.
   State find(const std::string& name);
+  bool contains(const std::string& name) {
+    Lock lock(mutex_);
+    return items_.contains(name);
+  }
 
   // Removes the file and its pieces, unless they are held.
   void drop(const std::string& name);

@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
-#include "ckptfs/base/impatience.h"
+#include "ckptfs/base/cancellation.h"
 #include "remote/replica/log_format.h"
 
 namespace ckptfs::remote {
 namespace {
 
 constexpr unsigned kFetchers = 16;
-constexpr size_t kMaxExpected = 256;
+constexpr size_t kMaxPrefetches = 256;
 
 }  // namespace
 
@@ -27,7 +27,8 @@ Status Downloader::read(const std::string& pack, uint64_t offset, MutableBytes i
   const std::string piece = piece_name(pack, offset);
   Status present;
   if (disk_cache_.find(piece) == DiskCache::State::absent) {
-    if (Impatience::has_given_up()) return fail(Errc::unavailable, "{} is not cached", pack);
+    if (Cancellation::of_this_thread().is_cancelled())
+      return fail(Errc::unavailable, "{} is not cached", pack);
     present = download(pack, offset, /*wait=*/true);
   }
   if (present.is(Errc::unavailable) || present.is(Errc::not_found)) return present;
@@ -43,19 +44,19 @@ Status Downloader::read(const std::string& pack, uint64_t offset, MutableBytes i
   return {};
 }
 
-void Downloader::expect(const std::string& pack, uint64_t offset) {
+void Downloader::prefetch(const std::string& pack, uint64_t offset) {
   const std::string piece = piece_name(pack, offset);
   if (disk_cache_.find(piece) != DiskCache::State::absent) return;
   Lock lock(mutex_);
   // What is fetched ahead must not push out what was fetched just before it.
   const uint64_t room =
       disk_cache_.capacity() - std::min(disk_cache_.capacity(), disk_cache_.held_bytes());
-  if (downloads_.size() >= std::min(kMaxExpected, room / kPieceSize / 2)) return;
+  if (downloads_.size() >= std::min(kMaxPrefetches, room / kPieceSize / 2)) return;
   if (!downloads_.emplace(piece, std::make_shared<Download>()).second) return;
   fetchers_.submit([this, pack, offset] { (void)download(pack, offset, /*wait=*/false); });
 }
 
-// Whoever comes first does the work, so that a reader does not wait behind what is only expected.
+// Whoever comes first does the work, so that a reader does not wait behind what is only prefetched.
 Status Downloader::download(const std::string& pack, uint64_t offset, bool wait) {
   const std::string piece = piece_name(pack, offset);
   std::shared_ptr<Download> download;

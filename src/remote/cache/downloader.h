@@ -1,8 +1,8 @@
 #pragma once
 
 #include "ckptfs/base/thread_pool.h"
+#include "ckptfs/remote/connection.h"
 #include "disk_cache.h"
-#include "remote/connection.h"
 
 namespace ckptfs::remote {
 
@@ -20,7 +20,7 @@ class Downloader {
   Status read(const std::string& pack, uint64_t offset, MutableBytes into);
 
   // Gets the piece ahead of need, if there is room for it.
-  void expect(const std::string& pack, uint64_t offset);
+  void prefetch(const std::string& pack, uint64_t offset);
 
   // Straight from the bucket: up to `limit` bytes, and Errc::corrupt for fewer than `least`. Any
   // failure that says nothing about the pack itself is Errc::unavailable.

@@ -4,10 +4,10 @@
 
 #include "ckptfs/base/log.h"
 #include "ckptfs/base/random.h"
+#include "ckptfs/remote/connection.h"
 #include "ckptfs/remote/replica.h"
 #include "ckptfs/store/packs.h"
 #include "outbox.h"
-#include "remote/connection.h"
 
 namespace ckptfs::remote {
 namespace {
@@ -51,13 +51,13 @@ class Loader {
     std::ranges::reverse(starts);
     const uint64_t newest = starts.empty() ? 0 : starts.front();
     starts.push_back(0);
-    Status first_problem;
+    std::optional<Error> first_error;
     for (const uint64_t start : starts) {
       Status loaded = load_from(start, newest);
       if (!loaded.is(Errc::corrupt)) return loaded;
-      if (first_problem) first_problem = loaded;
+      if (!first_error) first_error = loaded.error();
     }
-    return first_problem;
+    return Failure(*first_error);
   }
 
   // The old writer's next segment is ours, so it can ship no more.
@@ -180,12 +180,13 @@ class Loader {
 
 }  // namespace
 
-Result<std::optional<Timestamp>> attach(const Local& local, const Options& options) {
-  const std::string config_path = local.folder.config_path();
+Result<std::optional<Timestamp>> attach(const Local& local, kv::Engine& engine,
+                                        const Options& options) {
+  const std::string config_path = local.config_path;
   const BucketConfig wanted{{TRY(blob::S3Url::parse(options.url))}};
   // First of all, so that a folder whose attaching fails is never mounted as a local store.
   TRY(save_config(local.disk, config_path, wanted));
-  TRY(local.disk.sync_directory(local.folder.path()));
+  TRY(local.disk.sync_directory(local.folder));
 
   const std::unique_ptr<Connection> connection =
       TRY(Connection::prepare(local.disk, wanted, options));
@@ -198,7 +199,7 @@ Result<std::optional<Timestamp>> attach(const Local& local, const Options& optio
   TRY(connection->unlock());
   if (options.start == Start::take_over) TRY(connection->check_conditional_writes());
 
-  Loader loader(connection->patient_bucket(), local.engine);
+  Loader loader(connection->patient_bucket(), engine);
   Status loaded = loader.load();
   // A writer that is still running may have cut the log meanwhile.
   if (loaded.is(Errc::corrupt)) loaded = loader.load();
@@ -206,7 +207,7 @@ Result<std::optional<Timestamp>> attach(const Local& local, const Options& optio
   if (loaded.is(Errc::corrupt))
     return fail(Errc::io, "{}: {}", options.url, loaded.error().message);
   TRY(loaded);
-  TRY(local.engine.transact([&](kv::Transaction& transaction) -> Status {
+  TRY(engine.transact([&](kv::Transaction& transaction) -> Status {
     save_shipped(transaction, loader.position());
     return {};
   }));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ckptfs/remote/replica.h"
 #include "log_format.h"
 
 namespace ckptfs::remote {
@@ -12,9 +13,6 @@ struct Shipped {
 };
 
 void save_shipped(kv::Transaction& transaction, Shipped shipped);
-
-// Whether a key belongs to this machine alone, and never goes to the bucket.
-bool is_local(std::string_view key);
 
 // Runs the body, and returns what it wrote.
 Result<Commit> record(kv::Transaction& transaction, const kv::Engine::Body& body);

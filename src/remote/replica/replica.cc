@@ -4,8 +4,11 @@
 
 #include "ckptfs/base/log.h"
 #include "ckptfs/base/units.h"
+#include "ckptfs/kv/tables.h"
 #include "ckptfs/store/packs.h"
+#include "ckptfs/store/rebuild.h"
 #include "shipper.h"
+#include "staged_packs.h"
 #include "strays.h"
 
 namespace ckptfs::remote {
@@ -19,23 +22,23 @@ constexpr std::chrono::seconds kTidyingTime{10};
 
 // Each part uses only those above it, but for the outbox's callbacks.
 struct Replica::Parts {
-  Parts(const Local& local, const Options& options, std::unique_ptr<Connection> connection_in)
+  Parts(const Local& local, kv::Engine& engine, const Options& options,
+        std::unique_ptr<Connection> connection_in)
       : health(local.health),
         uploads(options.uploads),
         connection(std::move(connection_in)),
         retries(*connection, health),
         outbox(
-            local.engine,
-            [this](PackId id) { return cache.disk_cache().hash_of(store::pack_name(id)); },
+            engine, [this](PackId id) { return cache.disk_cache().hash_of(store::pack_name(id)); },
             [this](const Commit& commit) { note(commit); }),
         cache(local, *connection, [this] { return outbox.bytes(); }),
-        uploader(cache, *connection, retries),
+        uploader(cache, local.load, *connection, retries),
         snapshotter(outbox, *connection, retries, options.segments_per_snapshot),
         shipper(outbox, uploader, snapshotter, *connection, retries, options.linger) {}
 
   ~Parts() {
-    connection->lose_patience();
-    connection->stop().request();
+    connection->stop_retrying();
+    connection->stop().cancel();
   }
 
   void note(const Commit& commit) {
@@ -44,6 +47,15 @@ struct Replica::Parts {
       if (!opening && uploads) uploader.upload(pack, /*may_be_there=*/false);
     }
     shipper.wake();
+  }
+
+  Status open_cache(uint64_t capacity) {
+    TRY(store::check_not_rolled_back(outbox, TRY(cache.local_files().list())));
+    return cache.open(capacity, [this](PackId id, bool is_piece) -> Result<DiskCache::State> {
+      if (!is_piece && left_over.contains(id)) return DiskCache::State::held;
+      const bool recorded = TRY(outbox.get(key_of(kv::Table::pack, id))).has_value();
+      return recorded ? DiskCache::State::cached : DiskCache::State::absent;
+    });
   }
 
   // Copies of one folder would otherwise give different packs the same name, and fence each other.
@@ -105,25 +117,26 @@ struct Replica::Parts {
   Health& health;
   const bool uploads;
   bool opening = true;
-  PackCache::Unshipped left_over;
+  std::map<PackId, uint64_t> left_over;  // Not yet shipped at opening, with their hashes.
   std::atomic<bool> leave_uploads = false;
   const std::unique_ptr<Connection> connection;
   RetryLoop retries;
   Outbox outbox;
-  PackCache cache;
+  StagedPacks cache;
   Uploader uploader;
   MetadataSnapshotter snapshotter;
   Shipper shipper;
   ThreadPool sweeper{"ckptfs-strays", 1};
 };
 
-Result<std::unique_ptr<Replica>> Replica::open(const Local& local, const Options& options) {
-  const BucketConfig config = TRY(load_config(local.disk, local.folder.config_path()));
+Result<std::unique_ptr<Replica>> Replica::open(const Local& local, kv::Engine& engine,
+                                               const Options& options) {
+  const BucketConfig config = TRY(load_config(local.disk, local.config_path));
   std::unique_ptr<Connection> connection = TRY(Connection::prepare(local.disk, config, options));
   TRY(connection->unlock());
-  auto parts = std::make_unique<Parts>(local, options, std::move(connection));
+  auto parts = std::make_unique<Parts>(local, engine, options, std::move(connection));
   TRY(parts->outbox.open());
-  TRY(parts->cache.open(parts->left_over, options.cache_size));
+  TRY(parts->open_cache(options.cache_size));
   parts->opening = false;
   if (options.uploads) TRY(parts->start_uploading());
   parts->left_over.clear();
@@ -136,10 +149,10 @@ Replica::~Replica() = default;
 
 kv::Engine& Replica::engine() { return parts_->outbox; }
 
-blob::Storage& Replica::packs() { return parts_->cache; }
+store::PackStore& Replica::packs() { return parts_->cache; }
 
 State Replica::state() const {
-  State state = state_of(*parts_->connection, parts_->cache.disk_cache());
+  State state = parts_->cache.state();
   state.backlog_bytes = parts_->backlog_bytes();
   Outbox& outbox = parts_->outbox;
   if (const auto oldest = outbox.commit(outbox.shipped().commit + 1).value_or(std::nullopt)) {
@@ -176,7 +189,7 @@ void Replica::leave_uploads(bool leave) { parts_->leave_uploads = leave; }
 
 void Replica::stop_waiting() {
   parts_->cache.lift_bound();
-  parts_->connection->lose_patience();
+  parts_->connection->stop_retrying();
 }
 
 }  // namespace ckptfs::remote

@@ -16,21 +16,16 @@ Shipper::Shipper(Outbox& outbox, Uploader& uploader, MetadataSnapshotter& snapsh
       retries_(retries),
       linger_(linger) {}
 
-Shipper::~Shipper() {
-  alarm_.stop();
-  if (thread_.joinable()) thread_.join();
-}
-
 void Shipper::start() {
   finished_ = outbox_.shipped().commit;
-  alarm_.arm();
-  thread_ = start_thread("ckptfs-ship", [this] {
-    while (alarm_.wait()) {
-      while (has_backlog()) {
-        if (!linger() || !retries_.retry([&] { return ship_segment(); })) return;
-      }
-    }
-  });
+  task_.wake();
+  task_.start();
+}
+
+Status Shipper::ship_backlog() {
+  while (has_backlog() && linger() && retries_.retry([this] { return ship_segment(); })) {
+  }
+  return {};
 }
 
 void Shipper::hurry_up_to(uint64_t commit) {

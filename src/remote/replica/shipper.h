@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ckptfs/base/alarm.h"
+#include "ckptfs/base/background_task.h"
 #include "metadata_snapshotter.h"
 #include "uploader.h"
 
@@ -12,19 +12,20 @@ class Shipper {
  public:
   Shipper(Outbox& outbox, Uploader& uploader, MetadataSnapshotter& snapshotter,
           Connection& connection, RetryLoop& retries, std::chrono::milliseconds linger);
-  ~Shipper();  // The connection must have been stopped.
+  // The connection must have been stopped before it is destroyed.
 
   // Fails if another writer has the bucket.
   Status check_not_fenced();
 
   void start();
-  void wake() { alarm_.arm(); }
+  void wake() { task_.wake(); }
   void hurry_up_to(uint64_t commit);
 
   // Up to this one, commits are in the bucket, and their packs have been settled or are leaving.
   uint64_t finished_commit() const { return finished_; }
 
  private:
+  Status ship_backlog();
   bool has_backlog();
   bool linger();
   Status ship_segment();
@@ -40,8 +41,7 @@ class Shipper {
   const std::chrono::milliseconds linger_;
   std::atomic<uint64_t> finished_ = 0;
   std::atomic<uint64_t> awaited_ = 0;
-  Alarm alarm_{{}};
-  std::thread thread_;
+  BackgroundTask task_{"shipping", {}, [this](Progress&) { return ship_backlog(); }};
 };
 
 }  // namespace ckptfs::remote

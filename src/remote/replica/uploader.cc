@@ -9,13 +9,15 @@ namespace {
 constexpr unsigned kSenders = 8;
 constexpr unsigned kRemovers = 4;
 constexpr size_t kMaxQueuedRemovals = 1 << 20;
-constexpr std::chrono::milliseconds kQuiet{300};
+
 constexpr std::chrono::seconds kLongestYield{10};
 
 }  // namespace
 
-Uploader::Uploader(PackCache& cache, Connection& connection, RetryLoop& retries)
+Uploader::Uploader(PackCache& cache, const LoadGauge& load, Connection& connection,
+                   RetryLoop& retries)
     : cache_(cache),
+      load_(load),
       connection_(connection),
       retries_(retries),
       senders_("ckptfs-upload", kSenders, ThreadPool::Priority::lowest),
@@ -50,17 +52,17 @@ void Uploader::upload(NewPack pack, bool may_be_there) {
 void Uploader::yield_to_saves(Deadline given) {
   const DiskCache& disk_cache = cache_.disk_cache();
   while (hurried_.load() < given && disk_cache.held_bytes() < disk_cache.capacity() / 2 &&
-         now() < std::min(cache_.last_written() + kQuiet, given + kLongestYield) &&
-         connection_.stop().sleep(kQuiet / 20)) {
+         now() < given + kLongestYield && load_.is_saving() &&
+         connection_.stop().sleep(LoadGauge::kQuiet / 20)) {
   }
 }
 
 Result<uint64_t> Uploader::send(NewPack wanted, bool may_be_there, Buffer& memory) {
   const std::string name = store::pack_name(wanted.id);
-  blob::Storage& files = cache_.local_files();
-  const Result<uint64_t> size = files.size(name);
+  store::PackStore& files = cache_.local_files();
+  const Result<uint64_t> size = files.size(wanted.id);
   if (size.is(Errc::not_found)) return do_without(wanted);
-  const Bytes pack = TRY(files.get(name, 0, TRY(size), memory));
+  const Bytes pack = TRY(files.get(wanted.id, 0, TRY(size), memory));
   if (extend_pack_hash(0, pack) != wanted.hash) return do_without(wanted);
   Status outcome = may_be_there ? compare(name, pack) : Status();
   if (!may_be_there || outcome.is(Errc::not_found)) {

@@ -10,7 +10,7 @@ namespace ckptfs::remote {
 // bounds its queue. Thread-safe.
 class Uploader {
  public:
-  Uploader(PackCache& cache, Connection& connection, RetryLoop& retries);
+  Uploader(PackCache& cache, const LoadGauge& load, Connection& connection, RetryLoop& retries);
 
   // One that has been lost or damaged here holds the bucket at the moment before it, for good.
   void upload(NewPack pack, bool may_be_there);
@@ -34,6 +34,7 @@ class Uploader {
   Status compare(const std::string& name, Bytes pack);
 
   PackCache& cache_;
+  const LoadGauge& load_;
   Connection& connection_;
   RetryLoop& retries_;
   std::atomic<Deadline> hurried_;

@@ -9,7 +9,6 @@
 #include "ckptfs/kv/write_filter.h"
 #include "damage.h"
 #include "placement.h"
-#include "store/gc/strays.h"
 #include "store/model/references.h"
 #include "store/pack/pack_format.h"
 
@@ -34,11 +33,11 @@ Status read_records(kv::Reader& reader, const std::set<PackId>& present, Chunks&
   });
 }
 
-Status read_indexes(blob::Storage& blobs, const std::set<PackId>& present, Chunks& chunks,
+Status read_indexes(PackStore& files, const std::set<PackId>& present, Chunks& chunks,
                     Packs& packs) {
   for (const PackId id : present) {
-    PackRecord found{.size = TRY(blobs.size(pack_name(id)))};
-    const Result<std::vector<IndexEntry>> index = read_index(blobs, id, found.size);
+    PackRecord found{.size = TRY(files.size(id))};
+    const Result<std::vector<IndexEntry>> index = read_index(files, id, found.size);
     if (index.is(Errc::corrupt)) continue;  // Torn by a crash, or known from its record.
     for (const IndexEntry& entry : TRY(index)) {
       found.chunk_bytes += entry.form.stored_size;
@@ -96,17 +95,22 @@ class Reconciler final : public kv::WriteFilter {
 
 }  // namespace
 
-Status check_not_rolled_back(kv::Engine& engine, blob::Storage& blobs) {
-  return check_not_rolled_back(engine, TRY(list_packs(blobs)));
+Status check_not_rolled_back(kv::Engine& engine, const std::vector<PackId>& sorted_packs) {
+  if (sorted_packs.empty() || sorted_packs.back().value <= TRY(pack_ids(engine).highest_reserved()))
+    return {};
+  return fail(Errc::corrupt,
+              "the metadata database is older than the pack {}: it has been replaced or has lost "
+              "records. Nothing was removed",
+              pack_name(sorted_packs.back()));
 }
 
-Result<uint64_t> rebuild_records(kv::Engine& engine, blob::Storage& blobs) {
-  const std::vector<PackId> listed = TRY(list_packs(blobs));
+Result<uint64_t> rebuild_records(kv::Engine& engine, PackStore& files) {
+  const std::vector<PackId> listed = TRY(files.list());
   const std::set<PackId> present(listed.begin(), listed.end());
   Chunks chunks;
   Packs packs;
   TRY(read_records(engine, present, chunks, packs));
-  TRY(read_indexes(blobs, present, chunks, packs));
+  TRY(read_indexes(files, present, chunks, packs));
   std::unordered_map<Digest, ChunkRecord> placed = choose_places(chunks);
   TRY(count_references(engine, placed));
   for (auto& [id, pack] : packs) pack.live_bytes = 0;

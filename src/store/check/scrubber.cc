@@ -16,37 +16,32 @@ constexpr milliseconds kLongestWait = std::chrono::hours(1);  // The clock may j
 
 }  // namespace
 
-void Scrubber::run_in_background(std::chrono::seconds interval) {
-  alarm_.arm();
-  thread_ = start_thread("ckptfs-scrub", [this, interval] {
-    while (alarm_.wait() && backing_.health.check()) {
-      const Result<milliseconds> wait = step(interval);
-      if (!wait) log::warning("scrubbing is held up: {}", wait.error().message);
-      alarm_.arm_in(wait.value_or(kLongestWait));
-    }
-  });
+Scrubber::Scrubber(const Backing& backing, ChunkLoader& loader, std::chrono::seconds interval)
+    : backing_(backing),
+      loader_(loader),
+      interval_(interval),
+      task_("scrubbing", std::chrono::seconds(1), [this](Progress&) -> Status {
+        if (backing_.health.check()) task_.wake_in(TRY(step()));
+        return {};
+      }) {
+  if (interval.count() == 0) return;
+  task_.wake();
+  task_.start();
 }
 
-Scrubber::~Scrubber() {
-  alarm_.stop();
-  if (thread_.joinable()) thread_.join();
-}
-
-Result<milliseconds> Scrubber::step(std::chrono::seconds interval) {
-  if (kv::Peers* peers = backing_.peers; peers != nullptr && !peers->leads()) {
+Result<milliseconds> Scrubber::step() {
+  if (!backing_.coordinator.leads()) {
     state_.reset();
-    return peers->chore_interval();
+    return backing_.coordinator.chore_interval();
   }
   if (!state_) TRY(load_state());
   if (state_->last_key.empty()) {
-    const double left = static_cast<double>(interval.count()) -
+    const double left = static_cast<double>(interval_.count()) -
                         std::abs(seconds_between(state_->last_start, wall_time()));
     if (left > 0)
       return std::min(kLongestWait, milliseconds(std::llround(std::min(left, 1e9) * 1000) + 1));
     state_ = {wall_time(), all_of(kv::Table::chunk).begin};
   }
-  const uint64_t traffic = traffic_.total();
-  const bool busy = traffic - std::exchange(traffic_seen_, traffic) >= kMaxChunkSize;
 
   kv::Range range = all_of(kv::Table::chunk);
   range.start_after(state_->last_key);
@@ -60,7 +55,7 @@ Result<milliseconds> Scrubber::step(std::chrono::seconds interval) {
   }
   bytes_since_saving_ += cost;
   if (next.empty() || bytes_since_saving_ >= kBytesBetweenSaves) TRY(save_state());
-  return busy ? milliseconds(1000) : milliseconds(1000 * cost / kBytesPerSecond);
+  return backing_.load.is_busy() ? milliseconds(1000) : milliseconds(1000 * cost / kBytesPerSecond);
 }
 
 Status Scrubber::check(const ChainLink& chunk) {

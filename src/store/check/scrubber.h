@@ -2,9 +2,9 @@
 
 #include <thread>
 
-#include "ckptfs/base/alarm.h"
+#include "ckptfs/base/background_task.h"
+#include "ckptfs/base/load_gauge.h"
 #include "store/read/chunk_loader.h"
-#include "store/traffic.h"
 
 namespace ckptfs::store {
 
@@ -14,31 +14,27 @@ class Scrubber {
  public:
   static constexpr uint64_t kBytesPerSecond = 16 * kMiB;
 
-  // It waits for a second whenever `traffic` has grown by much.
-  Scrubber(const Backing& backing, ChunkLoader& loader, const Traffic& traffic)
-      : backing_(backing), loader_(loader), traffic_(traffic) {}
-  ~Scrubber();
-
-  void run_in_background(std::chrono::seconds interval);
+  // `interval` is from the start of one pass to the next, and zero for never.
+  Scrubber(const Backing& backing, ChunkLoader& loader, std::chrono::seconds interval);
 
  private:
-  // Returns how long to wait before the next.
-  Result<std::chrono::milliseconds> step(std::chrono::seconds interval);
+  // Checks one chunk, and returns how long to wait before the next.
+  Result<std::chrono::milliseconds> step();
   Status load_state();
   Status save_state();
   Status check(const ChainLink& chunk);
 
   const Backing backing_;
   ChunkLoader& loader_;
-  const Traffic& traffic_;
-  Alarm alarm_{std::chrono::seconds(1)};
-  std::thread thread_;
+  const std::chrono::seconds interval_;
 
-  // The thread's own.
+  // Only the task uses these.
   std::optional<ScrubRecord> state_;
-  uint64_t traffic_seen_ = 0;
+
   uint64_t bytes_since_saving_ = 0;
   Buffer scratch_;
+
+  BackgroundTask task_;
 };
 
 }  // namespace ckptfs::store

@@ -12,11 +12,7 @@ namespace {
 class StoreInspector final : public Inspector {
  public:
   StoreInspector(const Backing& backing, ChunkLoader& loader)
-      : backing_(backing),
-        // A sound cache must not hide damage to the copy that lasts.
-        origin_(loader.is_remote() ? backing.blobs.cache()->origin() : nullptr),
-        origin_loader_(origin_ ? std::make_unique<ChunkLoader>(loader, *origin_) : nullptr),
-        loader_(origin_ ? *origin_loader_ : loader) {}
+      : backing_(backing), origin_(backing.packs.origin()), loader_(loader) {}
 
   Result<Usage> measure(const ContentPtr& content) override {
     if (!content) return Usage();
@@ -80,7 +76,7 @@ class StoreInspector final : public Inspector {
   // Goes on past damage, so that every bad chunk gets marked and saving the file again mends it.
   Status verify(const ContentPtr& content, bool read_data, Progress& progress) override {
     if (!content) return {};
-    Status first_problem;
+    Status outcome;
     TRY(for_each_slice(content, [&](const Digest& digest, const Extent& slice) -> Status {
       TRY(progress.keep_going());
       progress.done_bytes += slice.length;
@@ -88,10 +84,10 @@ class StoreInspector final : public Inspector {
       const Status status = verify_chunk(digest, read_data);
       if (status.is(Errc::unavailable)) TRY(status);
       if (status) sound_.insert(digest);
-      if (first_problem) first_problem = status;
+      if (outcome) outcome = status;  // The first failure stays.
       return {};
     }));
-    return first_problem;
+    return outcome;
   }
 
   Result<std::vector<std::string>> audit(
@@ -128,7 +124,7 @@ class StoreInspector final : public Inspector {
     if (pack && !record.damaged && !read_data && (!record.form.delta || bases_look_sound(digest))) {
       return {};
     }
-    TRY(loader_.load(digest, ChunkLoader::Verify::sha256));
+    TRY(loader_.verify(digest, *origin_));
     // A pack that was repacked and removed meanwhile is no problem.
     if (pack || !TRY(load_chunk(backing_.engine, digest)).lies_with(record)) return {};
     // The chunk is still readable, but nothing new should come to rely on that pack.
@@ -139,7 +135,7 @@ class StoreInspector final : public Inspector {
   Status verify_pack(PackId id) {
     const auto read = [&]() -> Status {
       const uint64_t size = TRY(load_pack(backing_.engine, id)).size;
-      TRY(read_index(origin_ ? *origin_ : backing_.blobs, id, size));
+      TRY(read_index(*origin_, id, size));
       return {};
     };
     if (!packs_.contains(id)) packs_.emplace(id, read());
@@ -147,8 +143,8 @@ class StoreInspector final : public Inspector {
   }
 
   const Backing backing_;
-  const std::unique_ptr<blob::Storage> origin_;
-  const std::unique_ptr<ChunkLoader> origin_loader_;
+  // A sound cache must not hide damage to the copy that lasts.
+  const std::shared_ptr<PackReader> origin_;
   ChunkLoader& loader_;
   std::unordered_set<Digest> measured_;
   std::unordered_map<ContentId, Marks> marked_contents_;  // With their inline bytes.

@@ -15,10 +15,8 @@ namespace {
 constexpr uint64_t kBatchBytes = 512 * kMiB;
 constexpr uint64_t kMinRoom = 64 * kMiB;
 
-// While files are in use or no CPU is spare, a chunk is done after each such pause. Logs trickle in
-// more slowly.
+// While the mount is busy or no CPU is spare, one chunk is done after each such pause.
 constexpr std::chrono::milliseconds kPause{500};
-constexpr uint64_t kBusyBytes = 256 * kKiB;
 
 unsigned worker_count() { return std::clamp(usable_cores() / 4, 2U, 8U); }
 
@@ -33,40 +31,39 @@ Status spare_chunks_of(const ContentPtr& content, std::vector<Match>& matches) {
   return {};
 }
 
-// Whether reading it would download nothing. Without a cache, all is at hand. Where mounts share a
-// store nothing would be, so there the trial alone decides.
+// Whether the content may be read for a delta.
 Result<bool> is_at_hand(const Backing& backing, const ContentPtr& content) {
-  blob::Cache* const cache = backing.blobs.cache();
   bool at_hand = true;
-  if (cache == nullptr || backing.peers != nullptr) return at_hand;
+  if (!backing.packs.costs().deltas_need_cached_packs) return at_hand;
   TRY(for_each_slice(content, [&](const Digest& digest, const Extent&) -> Status {
     if (!at_hand) return {};
     const ChunkRecord record = TRY(load_chunk(backing.engine, digest));
-    at_hand = cache->holds(pack_name(record.pack), record.form.offset);
+    at_hand = backing.packs.is_cached(record.pack, record.form.offset);
     return {};
   }));
   return at_hand;
 }
 
-// The old packs leave a bucket only once they are half dead, so small savings would never show.
-Result<bool> earns_its_traffic(kv::Reader& records, const std::vector<Match>& matches,
-                               const Trial& trial) {
-  uint64_t stored_bytes = 0;
+Result<bool> gains_enough(const Backing& backing, const std::vector<Match>& matches,
+                          const Trial& trial) {
+  const double least_share = backing.packs.costs().least_file_gain;
+  if (least_share == 0) return true;
+  double stored_bytes = 0;
   for (const Match& match : matches) {
-    stored_bytes += TRY(load_chunk(records, match.slice.digest)).form.stored_size;
+    stored_bytes += TRY(load_chunk(backing.engine, match.slice.digest)).form.stored_size;
   }
-  return trial.saved_bytes >= stored_bytes / 2;
+  return static_cast<double>(trial.saved_bytes) >= least_share * stored_bytes;
 }
 
 }  // namespace
 
-DeltaEncoder::DeltaEncoder(const Backing& backing, const DraftServices& services, Pins& pins,
+DeltaEncoder::DeltaEncoder(const Backing& backing, const FileServices& services, Pins& pins,
                            Packer& packer, ChunkLoader& loader, Collector& collector,
                            std::chrono::milliseconds batch_wait)
     : backing_(backing),
-      others_traffic_(services.traffic),
+
       services_{services.buffer, services.ingest, services.contents,
-                services.cache,  services.health, own_traffic_},
+                services.cache,  services.health, own_load_},
       collector_(collector),
       batch_wait_(batch_wait),
       rewriter_(backing, pins, packer, loader),
@@ -74,18 +71,18 @@ DeltaEncoder::DeltaEncoder(const Backing& backing, const DraftServices& services
 
 Result<uint64_t> DeltaEncoder::encode_deltas(DeltaJob saves, Pace pace, Progress& progress) {
   Lock lock(mutex_);
-  const bool remote = backing_.blobs.cache() != nullptr;
+
   if (!TRY(is_at_hand(backing_, saves.newer.content))) return 0;
-  FileMap new_map = TRY(FileMap::of(services_, saves.newer));
+  FileMap new_map = TRY(map_of(saves.newer));
   SavedFile older;
   FileMap old_map;
   Trial best;
   for (const SavedFile& candidate : std::exchange(saves.candidates, {})) {
     TRY(wait_for_turn(pace, progress));
     if (!TRY(is_at_hand(backing_, candidate.content))) continue;
-    Result<FileMap> map = FileMap::of(services_, candidate);
+    Result<FileMap> map = map_of(candidate);
     if (map.is(Errc::corrupt)) continue;
-    TRY(map);
+    if (!map) return Failure(map.error());
     const Trial trial = TRY(try_deltas(backing_.engine, *map, new_map));
     if (trial.saved_bytes <= best.saved_bytes) continue;
     older = candidate;
@@ -95,13 +92,13 @@ Result<uint64_t> DeltaEncoder::encode_deltas(DeltaJob saves, Pace pace, Progress
   if (!older.content) return 0;
 
   // Old chunks stay until all the new ones are there.
-  if (best.wants_new_cuts && !remote &&
+  if (best.wants_new_cuts && backing_.packs.costs().recutting_pays &&
       has_room(older.content->size() + saves.newer.content->size())) {
     TRY(line_up(saves.newer, new_map, pace, progress));
     TRY(line_up(older, old_map, pace, progress));
   }
   std::vector<Match> matches = match_chunks(old_map, new_map);
-  if (traffic_costs(backing_) && !TRY(earns_its_traffic(backing_.engine, matches, best))) return 0;
+  if (!TRY(gains_enough(backing_, matches, best))) return 0;
   TRY(spare_chunks_of(std::exchange(saves.newest, nullptr), matches));
   return make_deltas(matches, {older.content->id(), saves.newer.content->id()}, pace, progress);
 }
@@ -110,8 +107,7 @@ Status DeltaEncoder::line_up(const SavedFile& file, FileMap& map, Pace pace, Pro
   TRY(recut(services_, map, [&]() REQUIRES(mutex_) { return wait_for_turn(pace, progress); }));
   map = FileMap();
   // Opened anew, since whoever has it open keeps the old extents.
-  map = TRY(FileMap::of(
-      services_, {TRY(services_.contents.open(file.content->id())), file.index, file.shard}));
+  map = TRY(map_of({TRY(services_.contents.open(file.content->id())), file.tensors}));
   return {};
 }
 
@@ -120,9 +116,12 @@ Result<uint64_t> DeltaEncoder::make_deltas(const std::vector<Match>& matches,
                                            Progress& progress) {
   for (const Match& match : matches) progress.total_bytes += match.slice.length;
   std::atomic<uint64_t> saved_bytes = 0;
+  std::atomic<bool> failed = false;
   const auto convert = [&](const Match& match) {
     const auto saved = rewriter_.make_delta(match.slice.digest, match.base, match.alignment);
     if (!saved) log::warning("cannot make a delta: {}", saved.error().message);
+    // Damage stays, but anything else may pass, so the whole job fails and can be run again.
+    if (!saved && !saved.is(Errc::corrupt)) failed = true;
     saved_bytes += saved.value_or(0);
     progress.done_bytes += match.slice.length;
   };
@@ -141,11 +140,12 @@ Result<uint64_t> DeltaEncoder::make_deltas(const std::vector<Match>& matches,
       do {
         workers_.wait_until_at_most(worker_count());
         workers_.submit([&convert, match = next++] { convert(*match); });
-      } while (next != matches.end() && rewriter_.written_bytes() < kBatchBytes &&
+      } while (next != matches.end() && !failed && rewriter_.written_bytes() < kBatchBytes &&
                waited_ < batch_wait_ && still_wanted() && (turn = wait_for_turn(pace, progress)));
       workers_.wait_until_at_most(0);
       TRY(rewriter_.finish());
     }
+    if (failed) return fail(Errc::unavailable, "some chunks could not be read or written");
     if (!turn.is(Errc::no_space)) TRY(turn);
     if (next == matches.end() && waited_ < batch_wait_) break;
     waited_ = {};
@@ -155,18 +155,13 @@ Result<uint64_t> DeltaEncoder::make_deltas(const std::vector<Match>& matches,
 }
 
 Status DeltaEncoder::wait_for_turn(Pace pace, Progress& progress) {
-  // Long enough for a chunk of our own to leave the workers.
-  if (pace == Pace::yielding) services_.ingest.wait_until_idle(after(kPause / 25));
-  const uint64_t traffic = others_traffic_.total();
-  const bool busy =
-      traffic - std::exchange(traffic_seen_, traffic) >= kBusyBytes || !services_.ingest.is_idle();
   constexpr int kSteps = 10;
   for (int left = pace == Pace::yielding ? kSteps : 0;; --left) {
     TRY(backing_.health.check());
     TRY(progress.keep_going());
     if (!has_room()) return fail(Errc::no_space, "the store's disk has no room for making deltas");
-    if (left == 0 || (!busy && spare_cpu_.is_left(process_cpu_seconds()))) return {};
-    std::this_thread::sleep_for(kPause / kSteps);
+    if (left == 0 || (!backing_.load.is_busy() && backing_.load.has_spare_cpu())) return {};
+    progress.sleep(kPause / kSteps);
     waited_ += kPause / kSteps;
   }
 }

@@ -10,14 +10,16 @@ namespace ckptfs::store {
 // Turns the chunks of an older save into deltas of a newer one's. Thread-safe.
 class DeltaEncoder {
  public:
-  // `services` are those of programs' files, whose traffic it yields to.
-  DeltaEncoder(const Backing& backing, const DraftServices& services, Pins& pins, Packer& packer,
+  DeltaEncoder(const Backing& backing, const FileServices& services, Pins& pins, Packer& packer,
                ChunkLoader& loader, Collector& collector, std::chrono::milliseconds batch_wait);
 
   // See Store::encode_deltas().
   Result<uint64_t> encode_deltas(DeltaJob saves, Pace pace, Progress& progress);
 
  private:
+  Result<FileMap> map_of(const SavedFile& file) {
+    return FileMap::of(services_.cache, own_load_, file);
+  }
   Status line_up(const SavedFile& file, FileMap& map, Pace pace, Progress& progress)
       REQUIRES(mutex_);
   Result<uint64_t> make_deltas(const std::vector<Match>& matches,
@@ -27,17 +29,15 @@ class DeltaEncoder {
   bool has_room(uint64_t extra = 0) const;
 
   const Backing backing_;
-  const Traffic& others_traffic_;
-  Traffic own_traffic_;
-  const DraftServices services_;
+  LoadGauge own_load_;  // Takes the encoder's own reads, which it must not yield to.
+  const FileServices services_;
   Collector& collector_;
   const std::chrono::milliseconds batch_wait_;
   Rewriter rewriter_;
   ThreadPool workers_;
 
   Mutex mutex_;  // One pair at a time.
-  uint64_t traffic_seen_ GUARDED_BY(mutex_) = 0;
-  SpareCpu spare_cpu_ GUARDED_BY(mutex_);
+
   std::chrono::milliseconds waited_ GUARDED_BY(mutex_){0};  // Since it last collected.
 };
 

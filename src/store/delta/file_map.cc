@@ -2,23 +2,11 @@
 
 #include <algorithm>
 
-#include "ckptfs/formats/bundle.h"
 #include "ckptfs/store/scan.h"
+#include "store/read/extent_reader.h"
 
 namespace ckptfs::store {
-namespace {
-
-Result<std::vector<formats::Tensor>> tensors_of(const DraftServices& services,
-                                                const SavedFile& file, Draft& bytes) {
-  if (!file.index) return TRY(scan(bytes)).tensors();
-  if (file.index->size() > formats::kMaxBundleIndexSize) return std::vector<formats::Tensor>();
-  const std::shared_ptr<Draft> index = TRY(make_draft(services, file.index));
-  return formats::bundle_tensors(bytes_of(joined(TRY(index->read(0, index->size())))), file.shard);
-}
-
-}  // namespace
-
-Result<FileMap> FileMap::of(const DraftServices& services, const SavedFile& file) {
+Result<FileMap> FileMap::of(ChunkCache& cache, LoadGauge& load, const SavedFile& file) {
   FileMap map{.content = file.content};
   TRY(for_each_slice(file.content, [&](const Digest& digest, const Extent& slice) -> Status {
     if (map.slices.size() == kMaxSlices) return {};
@@ -26,8 +14,8 @@ Result<FileMap> FileMap::of(const DraftServices& services, const SavedFile& file
                           static_cast<uint32_t>(slice.skip), digest});
     return {};
   }));
-  map.bytes = TRY(make_draft(services, file.content));
-  map.tensors = TRY(tensors_of(services, file, *map.bytes));
+  map.bytes = TRY(read_content(file.content, cache, load));
+  map.tensors = file.tensors ? *file.tensors : TRY(scan(*map.bytes)).tensors();
   const uint64_t size = file.content->size();
   std::erase_if(map.tensors, [&](const formats::Tensor& tensor) { return tensor.offset >= size; });
   for (formats::Tensor& tensor : map.tensors) {

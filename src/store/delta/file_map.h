@@ -20,13 +20,13 @@ struct FileMap {
     uint64_t end() const { return offset + length; }
   };
 
-  static Result<FileMap> of(const DraftServices& services, const SavedFile& file);
+  static Result<FileMap> of(ChunkCache& cache, LoadGauge& load, const SavedFile& file);
 
   // The slices that end after `offset`.
   std::span<const Slice> from(uint64_t offset) const;
 
   ContentPtr content;
-  std::shared_ptr<Draft> bytes;
+  std::unique_ptr<FileReader> bytes;
   std::vector<formats::Tensor> tensors;  // None reaches past the end.
   std::vector<Slice> slices;
 };

@@ -1,13 +1,14 @@
 #include "recut.h"
 
 #include "store/model/paging.h"
+#include "store/read/extent_reader.h"
 #include "store/write/tensor_cuts.h"
 
 namespace ckptfs::store {
 
 constexpr uint64_t kBytesPerCheck = 4 * kMiB;
 
-Status recut(const DraftServices& services, const FileMap& file,
+Status recut(const FileServices& services, const FileMap& file,
              const std::function<Status()>& before_each_step) {
   const uint64_t size = file.content->size();
   if (file.content->data_bytes() < size || file.slices.size() == FileMap::kMaxSlices) return {};
@@ -22,9 +23,8 @@ Status recut(const DraftServices& services, const FileMap& file,
       continue;
     }
     TRY(before_each_step());
-    const ChunkPtr chunk = services.ingest.submit(TRY(file.bytes->read(from, length)), cut.element);
-    TRY(chunk->wait_for_location());
-    extents.insert({from, length, 0, chunk});
+    const Chunk::Parts parts = TRY(file.bytes->read(from, length));
+    extents.insert({from, length, 0, TRY(services.ingest.store_now(parts, cut.element))});
     differs = true;
   }
   if (!differs) return {};
@@ -33,10 +33,11 @@ Status recut(const DraftServices& services, const FileMap& file,
   const PagePtr twin = TRY(services.contents.make(size, std::move(extents)));
   twin->hurry();
   TRY(twin->wait());
-  const std::shared_ptr<Draft> reread = TRY(make_draft(services, twin));
+  const auto reread = TRY(read_content(twin, services.cache, services.load));
   for (uint64_t from = 0; from < size; from += kBytesPerCheck) {
     TRY(before_each_step());
-    if (TRY(reread->equals(from, *file.bytes, from, std::min(kBytesPerCheck, size - from))))
+    if (TRY(have_same_bytes(*reread, from, *file.bytes, from,
+                            std::min(kBytesPerCheck, size - from))))
       continue;
     return fail(Errc::corrupt,
                 "content {} does not read the same when cut anew; it is left as it is",

@@ -27,9 +27,8 @@ Result<uint64_t> Rewriter::make_delta(const Digest& digest, const Digest& base,
   const ChainLink chunk{digest, TRY(load_chunk(backing_.engine, digest))};
   const ChunkForm& form = chunk.record.form;
   if (chunk.record.damaged || form.base() == base) return 0;
-  // Where traffic costs, a delta must save as much as it uploads.
   const size_t max_size =
-      traffic_costs(backing_) ? form.stored_size / 2 : worthwhile(form.stored_size);
+      form.stored_size - form.stored_size / backing_.packs.costs().least_chunk_gain;
   const auto size = TRY(write_delta(chunk, pin, base, alignment, max_size));
   return size ? form.stored_size - *size : 0;
 }

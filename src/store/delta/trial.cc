@@ -41,7 +41,7 @@ Result<bool> has_copy(kv::Reader& records, const FileMap& file, const FileMap& p
     own_bytes += slice.length;
     if (TRY(load_chunk(records, slice.digest)).references > 1) copied_bytes += slice.length;
   }
-  const StoredContent::Extents extents = TRY(stored(file.content).extents());
+  const StoredContent::Extents extents = TRY(file.content->extents());
   for (const auto& [offset, extent] : extents->all()) {
     if (extent.page() == nullptr) continue;
     if (TRY(content_references(records, (*extent.page())->id())) > 1) copied_bytes += extent.length;

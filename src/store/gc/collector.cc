@@ -13,40 +13,15 @@ constexpr uint64_t kRebaseBatchBytes = 512 * kMiB;
 }  // namespace
 
 Collector::Collector(const Backing& backing, Pins& pins, Packer& packer, ChunkLoader& loader,
-                     Ingest& ingest, const BlockPool& buffer, std::vector<PackId> found_at_open)
+                     const BlockPool& buffer, std::function<void()> wake)
     : backing_(backing),
       pins_(pins),
       packer_(packer),
-      ingest_(ingest),
       buffer_(buffer),
+      wake_(std::move(wake)),
       rebaser_(backing, pins, packer, loader),
       repacker_(backing, pins, packer, loader),
-      strays_(backing, std::move(found_at_open)) {}
-
-void Collector::run_in_background(Alarm& alarm) {
-  alarm_ = &alarm;
-  alarm.arm();
-  thread_ = start_thread("ckptfs-collect", [this] {
-    while (alarm_->wait()) {
-      if (backing_.peers != nullptr) {
-        alarm_->arm();  // Nothing tells of what other mounts let go.
-        if (!backing_.peers->leads()) continue;
-      }
-      const Result<Collected> outcome = collect_routinely(background_);
-      if (!outcome && !outcome.is(Errc::cancelled) && backing_.health.check()) {
-        log::warning("collection stopped: {}", outcome.error().message);
-      }
-      if (outcome.is(Errc::unavailable)) alarm_->arm_in(std::chrono::minutes(1));
-    }
-  });
-}
-
-Collector::~Collector() {
-  if (alarm_ == nullptr) return;
-  background_.cancelled = true;
-  alarm_->stop();
-  thread_.join();
-}
+      strays_(backing, packer) {}
 
 Result<Collected> Collector::collect(Progress& progress) {
   return run(Repacker::Effort::thorough, progress);
@@ -60,15 +35,10 @@ Result<Collected> Collector::run(Repacker::Effort effort, Progress& progress) {
   Lock lock(mutex_);
   TRY(backing_.health.check());
   TRY(strays_.remove(/*look_again=*/effort == Repacker::Effort::thorough, progress));
-  const auto may_write = [&, ingested = ingest_.ingested_bytes()] {
-    if (blob::Cache* cache = backing_.blobs.cache();
-        cache != nullptr && !cache->make_room(buffer_.bytes_in_use() + WriteBuffer::kHeadroom)) {
-      return false;
-    }
-    // Logs and small files trickle in all the time; they must not put repacking off for ever.
-    return effort == Repacker::Effort::thorough ||
-           (pauses_ == 0 && ingest_.is_idle() &&
-            ingest_.ingested_bytes() - ingested < kMaxChunkSize);
+  const auto may_write = [&] {
+    const uint64_t bytes = buffer_.bytes_in_use() + WriteBuffer::kHeadroom;
+    return backing_.packs.admit(bytes) == PackStore::Admission::granted &&
+           (effort == Repacker::Effort::thorough || (pauses_ == 0 && !backing_.load.is_saving()));
   };
 
   Collected collected;
@@ -88,16 +58,16 @@ Result<Collected> Collector::run(Repacker::Effort effort, Progress& progress) {
     finished = finished && may_write();
     if (written == 0 && !rebaser_.is_through()) break;
   }
-  if (!finished && alarm_ != nullptr) alarm_->arm();
+  if (!finished) wake_();
   backing_.space.refill_reserve();
   return collected;
 }
 
-// It may take half of the headroom, since it is what frees a deleted base on a full disk. Writing
-// more than fits would hold up every commit.
+// Rebasing may take half of the headroom, since it is what frees a deleted base on a full disk.
+// Writing more than fits would hold up every commit.
 bool Collector::has_room_to_rebase() const {
   const uint64_t promised = buffer_.bytes_in_use() + packer_.unrecorded_bytes();
-  return room_for_packs(backing_).value_or(Capacity()).available_bytes >
+  return backing_.packs.capacity().value_or(Capacity()).available_bytes >
          promised + WriteBuffer::kHeadroom / 2;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ckptfs/base/alarm.h"
+#include "ckptfs/base/background_task.h"
 #include "rebaser.h"
 #include "repacker.h"
 #include "store/write/ingest.h"
@@ -8,8 +8,7 @@
 
 namespace ckptfs::store {
 
-// Decides when to sweep, rebase and repack: by itself a moment after something was let go, and on
-// request. Thread-safe.
+// Sweeps, rebases and repacks. A routine collection gives way to saves. Thread-safe.
 class Collector {
  public:
   // While one lives, routine collections rewrite nothing: packs are about to lose more chunks.
@@ -24,13 +23,9 @@ class Collector {
     Collector& collector_;
   };
 
-  // `found_at_open` are the packs that were there before this process wrote any.
-  Collector(const Backing& backing, Pins& pins, Packer& packer, ChunkLoader& loader, Ingest& ingest,
-            const BlockPool& buffer, std::vector<PackId> found_at_open);
-
-  // Collects whenever the alarm rings, until this is destroyed.
-  void run_in_background(Alarm& alarm);
-  ~Collector();
+  // `wake` asks for another routine collection, after one has had to stop early.
+  Collector(const Backing& backing, Pins& pins, Packer& packer, ChunkLoader& loader,
+            const BlockPool& buffer, std::function<void()> wake);
 
   Result<Collected> collect(Progress& progress);
   Result<Collected> collect_routinely(Progress& progress);
@@ -45,17 +40,15 @@ class Collector {
   const Backing backing_;
   Pins& pins_;
   Packer& packer_;
-  Ingest& ingest_;
+
   const BlockPool& buffer_;
+  const std::function<void()> wake_;
   Mutex mutex_;  // One collection at a time.
   Rebaser rebaser_ GUARDED_BY(mutex_);
   Repacker repacker_ GUARDED_BY(mutex_);
   Strays strays_ GUARDED_BY(mutex_);
 
   std::atomic<int> pauses_ = 0;
-  Alarm* alarm_ = nullptr;
-  Progress background_;
-  std::thread thread_;
 };
 
 }  // namespace ckptfs::store

@@ -7,12 +7,12 @@
 namespace ckptfs::store {
 
 Result<uint64_t> Rebaser::run(uint64_t budget, const std::function<bool()>& may_continue,
-                              const Progress& progress) {
+                              const Cancellation& cancellation) {
   kv::Range range = all_of(kv::Table::base_only_chunk);
   if (is_through()) resume_after_ = range.begin;
   range.start_after(resume_after_);
   const Status passed = for_each(backing_.engine, range, [&](const kv::Row& entry) -> Status {
-    if (progress.cancelled || rewriter_.written_bytes() >= budget || !may_continue()) {
+    if (cancellation.is_cancelled() || rewriter_.written_bytes() >= budget || !may_continue()) {
       return fail(Errc::cancelled, "rebasing is put off");
     }
     // What is damaged stays as it is, for `check` to report and a new save to mend.

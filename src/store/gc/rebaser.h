@@ -14,7 +14,7 @@ class Rebaser {
   // Goes on with a pass over those bases until it has written `budget` bytes or `may_continue` says
   // no. Returns the bytes written.
   Result<uint64_t> run(uint64_t budget, const std::function<bool()>& may_continue,
-                       const Progress& progress);
+                       const Cancellation& cancellation);
 
   // Whether the last run ended its pass.
   bool is_through() const { return resume_after_.empty(); }

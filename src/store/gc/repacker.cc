@@ -18,7 +18,7 @@ constexpr uint64_t kBatchBytes = 24 * kMiB;
 
 // From the pack's index or, slowly, from all the records if that is damaged.
 Result<std::vector<IndexEntry>> chunks_in(const Backing& backing, PackId id, uint64_t pack_size) {
-  Result<std::vector<IndexEntry>> index = read_index(backing.blobs, id, pack_size);
+  Result<std::vector<IndexEntry>> index = read_index(backing.packs, id, pack_size);
   if (!index.is(Errc::corrupt)) return index;
   std::vector<IndexEntry> found;
   TRY(for_each(backing.engine, all_of(kv::Table::chunk), [&](const kv::Row& entry) -> Status {
@@ -33,11 +33,10 @@ Result<std::vector<IndexEntry>> chunks_in(const Backing& backing, PackId id, uin
 
 Result<Repacker::Plan> Repacker::plan(kv::Reader& reader, Effort effort) const {
   const bool thorough = effort == Effort::thorough;
-  // Where traffic costs, a rewrite must free as much as it uploads.
+  const PackCosts costs = backing_.packs.costs();
   const auto dead_share = [&](const PackRecord& pack) {
-    if (!traffic_costs(backing_)) return thorough ? 200 : pack.partly_reencoded ? 50 : 2;
-    // But gc has to fold the copies of mounts that raced to store the same chunks.
-    return backing_.peers != nullptr && thorough ? 20 : 2;
+    if (thorough) return costs.repack_on_request;
+    return pack.partly_reencoded ? costs.repack_after_deltas : costs.repack_routinely;
   };
   Plan plan;
   Packs tiny;
@@ -83,7 +82,7 @@ Status Repacker::remove(const Packs& packs, Collected& collected) {
   TRY(backing_.engine.sync());
   if (!removed.empty()) pass_fault_point(FaultPoint::packs_forgotten);
   for (const auto& [id, record] : removed) {
-    TRY(backing_.blobs.remove(pack_name(id)));
+    TRY(backing_.packs.remove(id));
     damaged_.erase(id);
     collected.freed_bytes += record.size;
     ++collected.removed_packs;
@@ -97,7 +96,7 @@ Result<bool> Repacker::rewrite(const Packs& packs, const std::function<bool()>& 
     TRY(progress.keep_going());
     if (!may_continue()) return false;
     // Writing more than fits would hold up every commit behind it.
-    const uint64_t room = TRY(room_for_packs(backing_)).available_bytes +
+    const uint64_t room = TRY(backing_.packs.capacity()).available_bytes +
                           (backing_.space.has_reserve() ? DiskSpace::kReserveSize / 2 : 0);
     if (next->second.live_bytes > room) return true;
 

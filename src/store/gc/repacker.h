@@ -10,11 +10,7 @@ namespace ckptfs::store {
 // mostly dead and the tiny ones to new packs. Not thread-safe.
 class Repacker {
  public:
-  enum class Effort {
-    routine,  // Rewrites a pack only if that frees as much as it writes, or deltas partly_reencoded
-              // it.
-    thorough,  // Rewrites a pack that is half a per cent dead.
-  };
+  enum class Effort { routine, thorough };  // PackCosts says how dead a pack must be for each.
   using Packs = std::vector<std::pair<PackId, PackRecord>>;
   struct Plan {
     Packs empty;

@@ -1,27 +1,26 @@
 #pragma once
 
+#include <set>
+
 #include "ckptfs/store/store.h"
+#include "store/pack/packer.h"
 
 namespace ckptfs::store {
-
-// `listed` are in order. See the function of this name in rebuild.h.
-Status check_not_rolled_back(kv::Engine& engine, const std::vector<PackId>& listed);
 
 // The packs that a crash has left without a record, while they were being written or removed.
 // Not thread-safe.
 class Strays {
  public:
-  // `found_at_open` are the packs that were there before this process wrote any.
-  Strays(const Backing& backing, std::vector<PackId> found_at_open);
+  Strays(const Backing& backing, const Packer& packer) : backing_(backing), packer_(packer) {}
 
-  // Other mounts can leave some at any time. It looks for those if one has gone, or if it is told.
-  Status remove(bool look_again, const Progress& progress);
+  // Looks for them at the first call, after another mount has gone, and if told to.
+  Status remove(bool look_again, const Cancellation& cancellation);
 
  private:
-  Status find_those_of_peers(const Progress& progress);
+  Result<std::set<PackId>> find_unrecorded(const Cancellation& cancellation);
 
   const Backing backing_;
-  std::vector<PackId> suspects_;
+  const Packer& packer_;
   std::optional<uint64_t> departures_seen_;
 };
 

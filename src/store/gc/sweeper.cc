@@ -11,7 +11,7 @@ namespace {
 // A transaction frees this many records at most, and no further content after this many extents.
 constexpr size_t kBatchKeys = 1024;
 constexpr size_t kBatchExtents = 8192;
-constexpr size_t kKeysPerGathering = 1 << 18;
+constexpr size_t kKeysPerGathering = 1 << 16;
 
 struct Freed {
   size_t extents = 0;
@@ -46,18 +46,18 @@ struct ChunkTable {
   }
 };
 
-// Returns how many of the marks it has seen to.
+// Returns how many of the unused keys it has dealt with.
 template <class Table>
 Result<size_t> free_batch(const Backing& backing, PinTable<typename Table::Key>& pins,
-                          std::span<const kv::Row> marks, Freed& total) {
+                          std::span<const kv::Row> unused, Freed& total) {
   constexpr bool kChunks = Table::kUnused == kv::Table::unused_chunk;
   if (kChunks) pass_fault_point(FaultPoint::garbage_listed);
   std::vector<Pin> claims;
   std::vector<std::string> keys;
-  for (const kv::Row& mark : marks) {
-    claims.push_back(pins.try_claim(Table::key_of(mark)));
-    keys.push_back(mark.key);
-    keys.push_back(static_cast<char>(Table::kRecords) + mark.key.substr(1));
+  for (const kv::Row& row : unused) {
+    claims.push_back(pins.try_claim(Table::key_of(row)));
+    keys.push_back(row.key);
+    keys.push_back(static_cast<char>(Table::kRecords) + row.key.substr(1));
   }
   if (kChunks) pass_fault_point(FaultPoint::garbage_claimed);
 
@@ -66,9 +66,9 @@ Result<size_t> free_batch(const Backing& backing, PinTable<typename Table::Key>&
   TRY(backing.engine.transact([&](kv::Transaction& transaction) -> Status {
     batch = {};
     if (kChunks) transaction.expect(keys);
-    for (done = 0; done < marks.size() && batch.extents < kBatchExtents; ++done) {
-      if (!claims[done] || !TRY(is_still_marked(transaction, marks[done]))) continue;
-      batch.add(TRY(Table::free(transaction, Table::key_of(marks[done]))));
+    for (done = 0; done < unused.size() && batch.extents < kBatchExtents; ++done) {
+      if (!claims[done] || !TRY(is_still_marked(transaction, unused[done]))) continue;
+      batch.add(TRY(Table::free(transaction, Table::key_of(unused[done]))));
     }
     return {};
   }));
@@ -78,22 +78,17 @@ Result<size_t> free_batch(const Backing& backing, PinTable<typename Table::Key>&
 
 template <class Table>
 Result<Freed> sweep_table(const Backing& backing, PinTable<typename Table::Key>& pins,
-                          const Progress& progress) {
-  const size_t limit = backing.peers != nullptr ? kKeysPerGathering : kBatchKeys;
+                          const Cancellation& cancellation) {
   Freed total;
   for (kv::Range range = all_of(Table::kUnused);;) {
-    TRY(progress.keep_going());
-    std::vector<kv::Row> marks = TRY(backing.engine.scan(range, limit));
-    if (marks.empty()) return total;
-    range.start_after(marks.back().key);
-    if (backing.peers != nullptr) {
-      marks = TRY(mark_for_removal(backing.engine, std::move(marks)));
-      const kv::PinSet holds = TRY(backing.peers->gather_pins(progress));
-      std::erase_if(marks,
-                    [&](auto& mark) { return holds.has(Table::kRecords, Table::key_of(mark)); });
-    }
-    for (std::span<const kv::Row> left = marks; !left.empty();) {
-      TRY(progress.keep_going());
+    TRY(cancellation.keep_going());
+    std::vector<kv::Row> unused = TRY(backing.engine.scan(range, kKeysPerGathering));
+    if (unused.empty()) return total;
+    range.start_after(unused.back().key);
+    unused =
+        TRY(backing.coordinator.filter_unpinned(std::move(unused), Table::kRecords, cancellation));
+    for (std::span<const kv::Row> left = unused; !left.empty();) {
+      TRY(cancellation.keep_going());
       const auto batch = left.first(std::min(left.size(), kBatchKeys));
       left = left.subspan(TRY(free_batch<Table>(backing, pins, batch, total)));
     }
@@ -119,11 +114,11 @@ Status in_rounds(size_t rounds, const std::function<Result<Freed>()>& round) {
 
 }  // namespace
 
-Status sweep(const Backing& backing, Pins& pins, const Progress& progress) {
+Status sweep(const Backing& backing, Pins& pins, const Cancellation& cancellation) {
   TRY(in_rounds(ContentTable::kRounds,
-                [&] { return sweep_table<ContentTable>(backing, pins.contents, progress); }));
+                [&] { return sweep_table<ContentTable>(backing, pins.contents, cancellation); }));
   return in_rounds(ChunkTable::kRounds,
-                   [&] { return sweep_table<ChunkTable>(backing, pins.chunks, progress); });
+                   [&] { return sweep_table<ChunkTable>(backing, pins.chunks, cancellation); });
 }
 
 Status simulate_sweep(kv::Transaction& transaction, Pins& pins) {

@@ -7,7 +7,7 @@
 // repacker's business. One sweep at a time.
 namespace ckptfs::store {
 
-Status sweep(const Backing& backing, Pins& pins, const Progress& progress);
+Status sweep(const Backing& backing, Pins& pins, const Cancellation& cancellation);
 
 // The same within one transaction and without claiming anything, for the caller to look at and
 // then abandon.

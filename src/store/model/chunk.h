@@ -31,6 +31,7 @@ class Chunk {
   // After a failure the chunk keeps its bytes, so that they can still be read.
   void set_location(Result<Location> outcome) {
     Lock lock(mutex_);
+    CHECK(std::holds_alternative<Parts>(state_));
     if (outcome) {
       state_ = std::move(*outcome);
     } else {

@@ -11,8 +11,6 @@ namespace {
 // A batch takes no further content once it has this many extents.
 constexpr size_t kBatchExtents = 8192;
 constexpr size_t kMaxWaitingExtents = 65536;
-// There every commit hurries its content, so only the pages of a file that is still open linger.
-constexpr std::chrono::milliseconds kSharedLinger = std::chrono::minutes(1);
 
 bool all_placed(const ExtentMap& extents) {
   return std::all_of(extents.all().begin(), extents.all().end(), [](const auto& entry) {
@@ -40,11 +38,13 @@ Result<ContentRecord> record_of(uint64_t size, const ExtentMap& extents, std::se
 
 }  // namespace
 
-Contents::Contents(const Backing& backing, Pins& pins, Packer& packer, Ingest& ingest)
+Contents::Contents(const Backing& backing, Pins& pins, Packer& packer, Ingest& ingest,
+                   std::chrono::milliseconds linger)
     : backing_(backing),
       pins_(pins),
       packer_(packer),
       ingest_(ingest),
+      linger_(linger),
       ids_(backing.engine, "content", 1 << 16),
       thread_(start_thread("ckptfs-content", [this] { record_forever(); })) {}
 
@@ -64,7 +64,7 @@ Result<PagePtr> Contents::make(uint64_t size, ExtentMap extents) {
   const StoredContent::Summary summary{id, size, extents.data_bytes(), extents.all().size()};
   auto shared = std::make_shared<const ExtentMap>(std::move(extents));
   auto content = std::make_shared<StoredContent>(*this, summary, pins_.contents.pin(id), shared);
-  const auto linger = backing_.peers != nullptr ? kSharedLinger : kLinger;
+
   Lock lock(mutex_);
   while (waiting_extents_ > kMaxWaitingExtents && !stopped_) {
     hurried_ = made_;
@@ -72,7 +72,7 @@ Result<PagePtr> Contents::make(uint64_t size, ExtentMap extents) {
     progress_.wait(mutex_);
   }
   waiting_extents_ += summary.extent_count;
-  waiting_.push_back({content, std::move(shared), ++made_, after(linger)});
+  waiting_.push_back({content, std::move(shared), ++made_, after(linger_)});
   sequences_.emplace(id, made_);
   if (waiting_.size() == 1) work_.notify_one();
   return content;
@@ -86,8 +86,7 @@ Result<PagePtr> Contents::open(ContentId id) {
     }
   }
   Pin pin = pins_.contents.pin(id);
-  if (backing_.peers != nullptr)
-    TRY(unmark(backing_.engine, key_of(kv::Table::unused_content, id)));
+  TRY(backing_.coordinator.protect(key_of(kv::Table::unused_content, id)));
   const ContentRecord record = TRY(load_content(backing_.engine, id));
   StoredContent::Summary summary{id, record.size, 0, record.extents.size()};
   for (const ContentRecord::Extent& extent : record.extents) {
@@ -185,6 +184,7 @@ void Contents::record_forever() {
     for (const Waiting& done : batch) done.content->mark_recorded();
     Lock lock(mutex_);
     for (const Waiting& done : batch) {
+      CHECK(done.sequence == waiting_.front().sequence);
       sequences_.erase(done.content->id());
       waiting_extents_ -= done.content->extent_count();
       waiting_.pop_front();

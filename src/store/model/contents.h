@@ -13,10 +13,8 @@ namespace ckptfs::store {
 // its chunks are durable. Making one waits while many extents do. Thread-safe.
 class Contents {
  public:
-  // How long a content that nobody waits for leaves its pack open for others.
-  static constexpr std::chrono::milliseconds kLinger{250};
-
-  Contents(const Backing& backing, Pins& pins, Packer& packer, Ingest& ingest);
+  Contents(const Backing& backing, Pins& pins, Packer& packer, Ingest& ingest,
+           std::chrono::milliseconds linger);
   ~Contents();  // Drains first.
 
   Result<PagePtr> make(uint64_t size, ExtentMap extents);
@@ -54,6 +52,7 @@ class Contents {
   Pins& pins_;
   Packer& packer_;
   Ingest& ingest_;
+  const std::chrono::milliseconds linger_;
   kv::IdAllocator ids_;
 
   Mutex mutex_;

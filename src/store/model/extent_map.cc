@@ -65,13 +65,21 @@ const Extent* ExtentMap::at_or_after(uint64_t offset) const {
   return at == extents_.end() ? nullptr : &at->second;
 }
 
-std::vector<Extent> ExtentMap::clipped(uint64_t from, uint64_t to) const {
+std::vector<Extent> ExtentMap::clipped(uint64_t from, uint64_t to, size_t limit) const {
   std::vector<Extent> found;
   if (from >= to) return found;
-  for (auto at = first_after(from); at != extents_.end() && at->first < to; ++at) {
+  for (auto at = first_after(from); at != extents_.end() && at->first < to && found.size() < limit;
+       ++at) {
     found.push_back(at->second.clipped(from, to));
   }
   return found;
+}
+
+ExtentView ExtentMap::view(uint64_t file_size, uint64_t offset, uint64_t length,
+                           size_t limit) const {
+  if (offset >= file_size) return {{}, offset};
+  const uint64_t end = offset + std::min(length, file_size - offset);
+  return {clipped(offset, end, limit), end};
 }
 
 std::pair<uint64_t, uint64_t> ExtentMap::memory_run(uint64_t offset) const {

@@ -29,6 +29,12 @@ struct Extent {
   Extent clipped(uint64_t from, uint64_t to) const;
 };
 
+// Some extents of a file, clipped to a range, and where that ends within the file.
+struct ExtentView {
+  std::vector<Extent> extents;
+  uint64_t end = 0;
+};
+
 // Disjoint extents by offset. A page in the map is always whole. Not thread-safe.
 class ExtentMap {
  public:
@@ -43,7 +49,9 @@ class ExtentMap {
   // The first extent that ends after `offset`, or null.
   const Extent* at_or_after(uint64_t offset) const;
 
-  std::vector<Extent> clipped(uint64_t from, uint64_t to) const;
+  std::vector<Extent> clipped(uint64_t from, uint64_t to, size_t limit = SIZE_MAX) const;
+  // See FileReader::extents().
+  ExtentView view(uint64_t file_size, uint64_t offset, uint64_t length, size_t limit) const;
 
   // The unbroken bytes in memory around `offset`, which must be one of them.
   std::pair<uint64_t, uint64_t> memory_run(uint64_t offset) const;

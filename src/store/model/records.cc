@@ -1,7 +1,7 @@
 #include "records.h"
 
 #include "ckptfs/kv/tables.h"
-#include "ckptfs/store/draft.h"
+#include "ckptfs/store/file_writer.h"
 #include "ckptfs/store/packs.h"
 
 namespace ckptfs::store {

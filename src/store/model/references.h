@@ -3,7 +3,7 @@
 #include "records.h"
 
 // Reference counts. A chunk or content that nothing refers to has an "unused" key, from the
-// transaction that records it on, and a chunk that only deltas need has a "mere base" key. Those
+// transaction that records it on, and a chunk that only deltas need has a "base-only" key. Those
 // keys are all that the collector looks at.
 namespace ckptfs::store {
 

@@ -51,7 +51,7 @@ Result<uint64_t> for_each_slice(const ContentPtr& content, const VisitSlice& vis
   content->hurry();
   TRY(content->wait());
   uint64_t inline_bytes = 0;
-  const StoredContent::Extents extents = TRY(stored(content).extents());
+  const StoredContent::Extents extents = TRY(content->extents());
   for (const auto& [offset, extent] : extents->all()) {
     if (extent.in_memory()) {
       inline_bytes += extent.length;

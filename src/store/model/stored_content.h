@@ -33,8 +33,7 @@ class StoredContent final : public Content {
   Status wait() override;
   void hurry() override;
 
-  // Those that somebody still holds are not loaded again.
-  Result<Extents> extents();
+  Result<Extents> extents() override;
 
   // The chunk slices of a page, clipped and placed as `extent` has the page.
   static Result<std::vector<Extent>> expand(const Extent& extent);
@@ -50,10 +49,6 @@ class StoredContent final : public Content {
   Extents unrecorded_ GUARDED_BY(mutex_);
   std::weak_ptr<const ExtentMap> loaded_ GUARDED_BY(mutex_);
 };
-
-inline StoredContent& stored(const ContentPtr& content) {
-  return static_cast<StoredContent&>(*content);
-}
 
 // Waits until the content is durable, visits its chunk slices in order, and returns how many bytes
 // it holds inline.

@@ -23,9 +23,9 @@ std::optional<PackId> pack_named(std::string_view name) {
   return name == pack_name(id) ? std::optional(id) : std::nullopt;
 }
 
-Result<std::vector<PackId>> list_packs(blob::Storage& blobs) {
+std::vector<PackId> packs_named(const std::vector<std::string>& names) {
   std::vector<PackId> packs;
-  for (const std::string& name : TRY(blobs.list())) {
+  for (const std::string& name : names) {
     if (const std::optional<PackId> id = pack_named(name)) packs.push_back(*id);
   }
   std::ranges::sort(packs);
@@ -54,27 +54,27 @@ size_t max_footer_size(size_t chunk_count) {
   return kIoAlignment + chunk_count * kMaxIndexEntrySize + kTrailerSize;
 }
 
-Result<Bytes> read_from_pack(blob::Storage& blobs, PackId id, uint64_t offset, size_t length,
+Result<Bytes> read_from_pack(PackReader& packs, PackId id, uint64_t offset, size_t length,
                              Buffer& scratch) {
-  Result<Bytes> bytes = blobs.get(pack_name(id), offset, length, scratch);
+  Result<Bytes> bytes = packs.get(id, offset, length, scratch);
   if (bytes.is(Errc::not_found)) return fail(Errc::corrupt, "{} is missing", pack_name(id));
   return bytes;
 }
 
-Result<std::vector<IndexEntry>> read_index(blob::Storage& blobs, PackId id, uint64_t pack_size) {
+Result<std::vector<IndexEntry>> read_index(PackReader& packs, PackId id, uint64_t pack_size) {
   const auto damaged = [&] {
     return fail(Errc::corrupt, "the index of {} is damaged", pack_name(id));
   };
   if (pack_size < kPackHeaderSize + kTrailerSize || pack_size > UINT32_MAX) return damaged();
   const uint64_t index_end = pack_size - kTrailerSize;
   Buffer scratch;
-  WireReader trailer(text_of(TRY(read_from_pack(blobs, id, index_end, kTrailerSize, scratch))));
+  WireReader trailer(text_of(TRY(read_from_pack(packs, id, index_end, kTrailerSize, scratch))));
   const uint64_t length = trailer.fixed64();
   const uint64_t hash = trailer.fixed64();
   if (trailer.fixed64() != id.value || trailer.rest() != kTrailerMagic) return damaged();
   if (length > index_end - kPackHeaderSize) return damaged();
 
-  const Bytes encoded = TRY(read_from_pack(blobs, id, index_end - length, length, scratch));
+  const Bytes encoded = TRY(read_from_pack(packs, id, index_end - length, length, scratch));
   if (fast_hash(encoded) != hash) return damaged();
   std::vector<IndexEntry> index;
   for (WireReader in(text_of(encoded)); !in.finished();) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ckptfs/blob/storage.h"
+#include "ckptfs/store/pack_store.h"
 #include "ckptfs/store/packs.h"
 #include "store/model/records.h"
 
@@ -15,8 +15,6 @@ struct IndexEntry {
 
 constexpr size_t kPackHeaderSize = 64;
 
-Result<std::vector<PackId>> list_packs(blob::Storage& blobs);  // In order.
-
 std::string pack_header(PackId id);
 
 // All that follows the last chunk, which ends at `chunks_end`. It aligns the pack for direct I/O.
@@ -24,8 +22,8 @@ std::string pack_footer(PackId id, uint64_t chunks_end, const std::vector<IndexE
 size_t max_footer_size(size_t chunk_count);
 
 // Errc::corrupt if the pack is missing, short or damaged.
-Result<Bytes> read_from_pack(blob::Storage& blobs, PackId id, uint64_t offset, size_t length,
+Result<Bytes> read_from_pack(PackReader& packs, PackId id, uint64_t offset, size_t length,
                              Buffer& scratch);
-Result<std::vector<IndexEntry>> read_index(blob::Storage& blobs, PackId id, uint64_t pack_size);
+Result<std::vector<IndexEntry>> read_index(PackReader& packs, PackId id, uint64_t pack_size);
 
 }  // namespace ckptfs::store

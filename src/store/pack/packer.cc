@@ -102,13 +102,14 @@ Status Packer::open_pack() {
   Lock lock(mutex_);
   open_ = pack;
   unrecorded_.insert(pack->id);
-  uploading_.insert(pack->id);
+  writing_.insert(pack->id);
   writers_.submit([this, pack] { write_out(pack); });
   return {};
 }
 
 void Packer::close_pack() {
   if (!open_) return;
+  CHECK(!open_->closed && open_->claims.size() == open_->index.size());
   open_->append(bytes_of(pack_footer(open_->id, open_->size, open_->index)));
   open_->closed = true;
   open_.reset();
@@ -151,8 +152,8 @@ std::set<PackId> Packer::unrecorded() const {
   return unrecorded_;
 }
 
-Status Packer::upload(Pack& pack) {
-  const auto upload = TRY(backing_.blobs.put(pack_name(pack.id)));
+Status Packer::write_pack(Pack& pack) {
+  const auto writer = TRY(backing_.packs.put(pack.id));
   for (size_t written = 0, flushed = 0;;) {
     size_t end = 0;
     bool closed = false;
@@ -160,20 +161,20 @@ Status Packer::upload(Pack& pack) {
       Lock lock(mutex_);
       // With other packs on their way, their syncs keep the disk busy.
       while (!pack.closed && pack.size < written + kWriteSize &&
-             (flushed == written || uploading_.size() > 1)) {
+             (flushed == written || writing_.size() > 1)) {
         grown_.wait(mutex_);
       }
       closed = pack.closed;
       end = closed ? pack.size : round_down(pack.size, kWriteSize);
     }
     if (end > written) {
-      TRY(upload->append({pack.memory.get() + written, end - written}));
+      TRY(writer->append({pack.memory.get() + written, end - written}));
       written = end;
     } else if (closed) {
-      return upload->finish();
+      return writer->finish();
     } else {
       // While there is nothing to write, so that an fsync finds little in the disk's own cache.
-      TRY(upload->get_ahead());
+      TRY(writer->sync_ahead());
       flushed = written;
     }
   }
@@ -181,19 +182,19 @@ Status Packer::upload(Pack& pack) {
 
 void Packer::write_out(const std::shared_ptr<Pack>& pack) {
   const Status status = backing_.space.until_room([&] {
-    Status uploaded = upload(*pack);
+    Status written = write_pack(*pack);
     // Start again from memory: after a failed write or sync, what the file holds is unknown.
-    if (uploaded.is(Errc::no_space)) (void)backing_.blobs.remove(pack_name(pack->id));
-    return uploaded;
+    if (written.is(Errc::no_space)) (void)backing_.packs.remove(pack->id);
+    return written;
   });
   if (!status) backing_.health.report(status.error());
   {
     Lock lock(mutex_);
     if (status) {  // Otherwise its chunks stay readable from memory.
-      // So that the memory is not held up by the packs that it waits for.
+      // Free the buffer now: recording waits for the rest of the batch.
       if (packs_per_record_ > 1) pack->memory.reset();
-      uploading_.erase(pack->id);
-      uploaded_.push_back(pack);
+      CHECK(pack->closed && writing_.erase(pack->id) == 1);
+      written_.push_back(pack);
     }
     recorded_.notify_all();
   }
@@ -203,12 +204,12 @@ void Packer::write_out(const std::shared_ptr<Pack>& pack) {
 std::vector<std::shared_ptr<Packer::Pack>> Packer::take_due() {
   Lock lock(mutex_);
   size_t chunks = 0;
-  for (const auto& pack : uploaded_) chunks += pack->index.size();
+  for (const auto& pack : written_) chunks += pack->index.size();
   const auto is_awaited = [&](PackId id) REQUIRES(mutex_) { return awaited_.contains(id); };
-  const bool wanted = std::ranges::any_of(uploaded_, is_awaited, &Pack::id) &&
-                      std::ranges::none_of(uploading_, is_awaited);
-  if (!wanted && uploaded_.size() < packs_per_record_ && chunks < kMaxChunksPerPack) return {};
-  return std::exchange(uploaded_, {});
+  const bool wanted = std::ranges::any_of(written_, is_awaited, &Pack::id) &&
+                      std::ranges::none_of(writing_, is_awaited);
+  if (!wanted && written_.size() < packs_per_record_ && chunks < kMaxChunksPerPack) return {};
+  return std::exchange(written_, {});
 }
 
 void Packer::record_due() {
@@ -228,7 +229,7 @@ void Packer::record_due() {
       }
       pack.claims.clear();
       unrecorded_bytes_ -= pack.chunk_bytes;
-      unrecorded_.erase(pack.id);
+      CHECK(unrecorded_.erase(pack.id) == 1);
       awaited_.erase(pack.id);
     }
     recorded_.notify_all();
@@ -247,8 +248,9 @@ Status Packer::record(kv::Transaction& transaction, const Pack& pack) {
     const auto& [digest, form] = pack.index[i];
     const std::optional<ChunkRecord>& replaces = pack.claims[i].replaces;
     const std::optional<ChunkRecord> old = TRY(find_chunk(transaction, digest));
-    if (old && !replaces && backing_.peers != nullptr) {
-      if (const auto mark = garbage_key(digest, *old)) transaction.put(*mark, "");  // A unmark.
+    if (old && !replaces) {
+      // A file is about to use the chunk, so any mark for removal is cleared.
+      if (const auto unused = garbage_key(digest, *old)) transaction.put(*unused, "");
     }
     // Only another mount's collector can have freed what was to be replaced.
     if (old ? TRY(takes_over(transaction, pack.index[i], *old, replaces)) : !replaces) {

@@ -12,16 +12,6 @@
 
 namespace ckptfs::store {
 
-// The space where new packs go.
-inline Result<Capacity> room_for_packs(const Backing& backing) {
-  if (const std::optional<Capacity> there = backing.blobs.capacity_elsewhere()) return *there;
-  return backing.space.capacity();
-}
-
-inline bool traffic_costs(const Backing& backing) {
-  return backing.blobs.cache() != nullptr && backing.blobs.cache()->traffic_costs();
-}
-
 // Gathers encoded chunks into packs, writes each while it fills, and records its chunks once it is
 // durable. Thread-safe.
 class Packer {
@@ -70,7 +60,7 @@ class Packer {
   std::optional<PackId> try_add(Addition& addition) REQUIRES(mutex_);
   Status open_pack() REQUIRES(add_mutex_);
   void close_pack() REQUIRES(mutex_);
-  Status upload(Pack& pack);
+  Status write_pack(Pack& pack);
   std::vector<std::shared_ptr<Pack>> take_due();
   void record_due();
   Status record(kv::Transaction& transaction, const Pack& pack);
@@ -91,8 +81,8 @@ class Packer {
   std::set<PackId> unrecorded_ GUARDED_BY(mutex_);
   // Of those: the ones that someone waits for, that are on their way, and that are durable.
   std::set<PackId> awaited_ GUARDED_BY(mutex_);
-  std::set<PackId> uploading_ GUARDED_BY(mutex_);
-  std::vector<std::shared_ptr<Pack>> uploaded_ GUARDED_BY(mutex_);
+  std::set<PackId> writing_ GUARDED_BY(mutex_);
+  std::vector<std::shared_ptr<Pack>> written_ GUARDED_BY(mutex_);
   std::atomic<uint64_t> unrecorded_bytes_ = 0;
   ThreadPool writers_;
 };

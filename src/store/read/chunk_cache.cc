@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ckptfs/base/impatience.h"
+#include "ckptfs/base/cancellation.h"
 
 namespace ckptfs::store {
 namespace {
@@ -20,8 +20,9 @@ ChunkCache::ChunkCache(ChunkLoader& loader, uint64_t capacity)
                    ThreadPool::Priority::batch) {}
 
 Result<SharedBytes> ChunkCache::get(const Digest& digest) {
-  // Others must not share a failure that is only this caller's haste.
-  if (loader_.is_remote() && Impatience::has_given_up()) return loader_.load(digest);
+  // A caller that will not wait for a download must not make other readers of the chunk fail.
+  if (loader_.prefetch_bytes() > 0 && Cancellation::of_this_thread().is_cancelled())
+    return loader_.load(digest);
   std::shared_ptr<Slot> slot;
   {
     Lock lock(mutex_);

@@ -14,6 +14,10 @@ Failure damaged(const ChainLink& link) {
               link.record.form.offset, pack_name(link.record.pack));
 }
 
+Result<Bytes> fetch(PackReader& packs, const ChunkRecord& record, Buffer& scratch) {
+  return read_from_pack(packs, record.pack, record.form.offset, record.form.stored_size, scratch);
+}
+
 }  // namespace
 
 // Rot in a cache is no damage while the server's copy is sound.
@@ -21,34 +25,38 @@ template <class Read>
 std::invoke_result_t<Read> ChunkLoader::past_bad_copies(const ChunkRecord& record,
                                                         const Read& read) {
   auto outcome = read();
-  if (!outcome.is(Errc::corrupt) || record.damaged || !is_remote()) return outcome;
-  backing_.blobs.cache()->distrust(pack_name(record.pack));
-  return read();
+  if (!outcome.is(Errc::corrupt) || record.damaged) return outcome;
+  return backing_.packs.drop_cached(record.pack) ? read() : outcome;
 }
 
-void ChunkLoader::expect(const Digest& digest) {
+void ChunkLoader::prefetch(const Digest& digest) {
   for (const ChainLink& link : load_chain(backing_.engine, digest).value_or(Chain())) {
     const ChunkForm& form = link.record.form;
-    backing_.blobs.cache()->expect(pack_name(link.record.pack), form.offset, form.stored_size);
+    backing_.packs.prefetch(link.record.pack, form.offset, form.stored_size);
   }
 }
 
-Result<SharedBytes> ChunkLoader::load(const Digest& digest, Verify verify) {
-  return load_at(digest, verify, 0);
+Result<SharedBytes> ChunkLoader::load(const Digest& digest) {
+  return load_at(digest, {backing_.packs}, 0);
+}
+
+Status ChunkLoader::verify(const Digest& digest, PackReader& packs) {
+  TRY(load_at(digest, {packs, true}, 0));
+  return {};
 }
 
 // The bases are not pinned. Whenever one has moved or gone, the record that named it has changed.
-Result<SharedBytes> ChunkLoader::load_at(const Digest& digest, Verify verify, size_t depth) {
+Result<SharedBytes> ChunkLoader::load_at(const Digest& digest, Source source, size_t depth) {
   if (const std::optional<Packer::Staged> staged = packer_.find(digest)) {
     const ChainLink link{digest, staged->record};
-    if (staged->stored.owner) return decode(link, staged->stored.bytes, {}, verify);
+    if (staged->stored.owner) return decode(link, staged->stored.bytes, {}, source);
     // If this fails, it may have been recorded and moved since, or stored by another mount.
-    Result<SharedBytes> plain = fetch_and_decode(link, {}, verify);
+    Result<SharedBytes> plain = fetch_and_decode(link, {}, source);
     if (plain || (packer_.find(digest) && !TRY(find_chunk(backing_.engine, digest)))) return plain;
   }
   for (ChainLink link{digest, TRY(load_chunk(backing_.engine, digest))};;) {
-    const Result<SharedBytes> base = load_base(link, depth);
-    Result<SharedBytes> plain = base ? fetch_and_decode(link, base->bytes, verify) : base;
+    const Result<SharedBytes> base = load_base(link, source.packs, depth);
+    Result<SharedBytes> plain = base ? fetch_and_decode(link, base->bytes, source) : base;
     if (plain || plain.is(Errc::unavailable)) return plain;
     const ChunkRecord now = TRY(load_chunk(backing_.engine, digest));
     if (now.lies_with(link.record)) {
@@ -59,25 +67,25 @@ Result<SharedBytes> ChunkLoader::load_at(const Digest& digest, Verify verify, si
   }
 }
 
-Result<SharedBytes> ChunkLoader::load_base(const ChainLink& link, size_t depth) {
+Result<SharedBytes> ChunkLoader::load_base(const ChainLink& link, PackReader& packs, size_t depth) {
   if (!link.record.form.delta) return SharedBytes();
   // Records that are read at different moments can add up to more than any one chain.
   if (depth == 2 * kMaxDeltaDepth) {
     return fail(Errc::corrupt, "the deltas of chunk {} have no end", short_name(link.digest));
   }
-  return load_at(link.record.form.delta->base, Verify::fast_hash, depth + 1);
+  return load_at(link.record.form.delta->base, {packs}, depth + 1);
 }
 
 Result<SharedBytes> ChunkLoader::fetch_and_decode(const ChainLink& link, Bytes base,
-                                                  Verify verify) {
+                                                  Source source) {
   ChunkMemory::Scratch scratch = memory_.for_stored();
   return past_bad_copies(link.record, [&]() -> Result<SharedBytes> {
-    return decode(link, TRY(fetch(link.record, scratch.buffer)), base, verify);
+    return decode(link, TRY(fetch(source.packs, link.record, scratch.buffer)), base, source);
   });
 }
 
 Result<SharedBytes> ChunkLoader::decode(const ChainLink& link, Bytes stored, Bytes base,
-                                        Verify verify) {
+                                        Source source) {
   const ChunkForm& form = link.record.form;
   const auto [owner, plain] = memory_.for_plain(form.plain_size);
   // A delta can be damaged where decoding does not look, and moving it would then fail.
@@ -85,7 +93,7 @@ Result<SharedBytes> ChunkLoader::decode(const ChainLink& link, Bytes stored, Byt
                                         codec::decode_delta(stored, base, plain)
                                   : codec::decode(stored, plain).has_value();
   if (!decoded || fast_hash(plain) != form.plain_hash ||
-      (verify == Verify::sha256 && chunk_digest(plain) != link.digest)) {
+      (source.compares_digest && chunk_digest(plain) != link.digest)) {
     return damaged(link);
   }
   return SharedBytes{owner, plain};
@@ -93,19 +101,14 @@ Result<SharedBytes> ChunkLoader::decode(const ChainLink& link, Bytes stored, Byt
 
 Result<Bytes> ChunkLoader::load_stored(const ChainLink& link, Buffer& scratch) {
   return past_bad_copies(link.record, [&]() -> Result<Bytes> {
-    const Bytes stored = TRY(fetch(link.record, scratch));
+    const Bytes stored = TRY(fetch(backing_.packs, link.record, scratch));
     if (!link.record.form.delta) {
-      TRY(decode(link, stored, {}, Verify::fast_hash));
+      TRY(decode(link, stored, {}, {backing_.packs}));
     } else if (fast_hash(stored) != link.record.form.delta->stored_hash) {
       return damaged(link);
     }
     return stored;
   });
-}
-
-Result<Bytes> ChunkLoader::fetch(const ChunkRecord& record, Buffer& scratch) {
-  return read_from_pack(backing_.blobs, record.pack, record.form.offset, record.form.stored_size,
-                        scratch);
 }
 
 void ChunkLoader::mark_damaged(const Digest& digest, const ChunkRecord& record,

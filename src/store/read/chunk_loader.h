@@ -10,21 +10,14 @@ namespace ckptfs::store {
 // duplicates. The caller keeps the chunk from being collected. Thread-safe.
 class ChunkLoader {
  public:
-  enum class Verify { fast_hash, sha256 };
-
   ChunkLoader(const Backing& backing, Packer& packer) : backing_(backing), packer_(packer) {}
 
-  // One that reads from `blobs` instead.
-  ChunkLoader(const ChunkLoader& other, blob::Storage& blobs)
-      : ChunkLoader({other.backing_.engine, blobs, other.backing_.space, other.backing_.health,
-                     other.backing_.peers},
-                    other.packer_) {}
+  uint64_t prefetch_bytes() const { return backing_.packs.costs().prefetch_bytes; }
+  void prefetch(const Digest& digest);
 
-  // Whether chunks may have to be downloaded, and so are worth expecting.
-  bool is_remote() const { return backing_.blobs.cache() != nullptr; }
-  void expect(const Digest& digest);
-
-  Result<SharedBytes> load(const Digest& digest, Verify verify = Verify::fast_hash);
+  Result<SharedBytes> load(const Digest& digest);
+  // Reads it from `packs`, and also compares its SHA-256.
+  Status verify(const Digest& digest, PackReader& packs);
 
   // The stored bytes at this very place, in `scratch`, once they are seen to be sound.
   Result<Bytes> load_stored(const ChainLink& link, Buffer& scratch);
@@ -36,13 +29,18 @@ class ChunkLoader {
   uint64_t damaged_chunks() const { return damaged_chunks_; }
 
  private:
+  struct Source {
+    PackReader& packs;
+    bool compares_digest = false;
+  };
+
   template <class Read>
   std::invoke_result_t<Read> past_bad_copies(const ChunkRecord& record, const Read& read);
-  Result<Bytes> fetch(const ChunkRecord& record, Buffer& scratch);
-  Result<SharedBytes> load_at(const Digest& digest, Verify verify, size_t depth);
-  Result<SharedBytes> load_base(const ChainLink& link, size_t depth);
-  Result<SharedBytes> fetch_and_decode(const ChainLink& link, Bytes base, Verify verify);
-  Result<SharedBytes> decode(const ChainLink& link, Bytes stored, Bytes base, Verify verify);
+
+  Result<SharedBytes> load_at(const Digest& digest, Source source, size_t depth);
+  Result<SharedBytes> load_base(const ChainLink& link, PackReader& packs, size_t depth);
+  Result<SharedBytes> fetch_and_decode(const ChainLink& link, Bytes base, Source source);
+  Result<SharedBytes> decode(const ChainLink& link, Bytes stored, Bytes base, Source source);
 
   ChunkMemory memory_;
   const Backing backing_;

@@ -28,20 +28,46 @@ Status append_slice(const Chunk::Parts& parts, uint64_t skip, uint64_t length,
   return {};
 }
 
+class ContentReader final : public FileReader {
+ public:
+  ContentReader(ContentPtr content, StoredContent::Extents extents, ChunkCache& cache,
+                LoadGauge& load)
+      : content_(std::move(content)), extents_(std::move(extents)), reader_(*this, cache, load) {}
+
+  uint64_t size() const override { return size_of(content_); }
+  uint64_t data_bytes() const override { return extents_->data_bytes(); }
+  Result<std::vector<SharedBytes>> read(uint64_t offset, size_t length) override {
+    return reader_.read(offset, length);
+  }
+  ExtentView extents(uint64_t offset, uint64_t length, size_t limit) const override {
+    return extents_->view(size(), offset, length, limit);
+  }
+
+ private:
+  const ContentPtr content_;
+  const StoredContent::Extents extents_;
+  ExtentReader reader_;
+};
+
 }  // namespace
 
-Result<std::vector<SharedBytes>> ExtentReader::read(const std::vector<Extent>& extents,
-                                                    uint64_t from, uint64_t to,
-                                                    const Source& source) {
-  if (cache_.loader().is_remote()) {
-    look_ahead(&ExtentReader::downloads_, from, to, source,
-               [&](const Chunk::Location& place, uint64_t /*size*/) {
-                 cache_.loader().expect(place.digest);
-                 return true;
-               });
-  }
-  look_ahead(&ExtentReader::streams_, from, to, source,
-             std::bind_front(&ChunkCache::prefetch, &cache_));
+Result<std::unique_ptr<FileReader>> read_content(const ContentPtr& content, ChunkCache& cache,
+                                                 LoadGauge& load) {
+  auto extents = content ? TRY(content->extents()) : std::make_shared<const ExtentMap>();
+  return std::make_unique<ContentReader>(content, std::move(extents), cache, load);
+}
+
+Result<std::vector<SharedBytes>> ExtentReader::read(uint64_t offset, size_t length) {
+  const auto [extents, to] = file_.extents(offset, length, SIZE_MAX);
+  uint64_t from = offset;
+  if (from >= to) return std::vector<SharedBytes>();
+  load_.note_read(to - from);
+  look_ahead(&ExtentReader::prefetches_, from, to,
+             [&](const Chunk::Location& location, uint64_t /*size*/) {
+               cache_.loader().prefetch(location.digest);
+               return true;
+             });
+  look_ahead(&ExtentReader::streams_, from, to, std::bind_front(&ChunkCache::prefetch, &cache_));
   std::vector<SharedBytes> out;
   for (const Extent& extent : TRY(without_pages(extents))) {
     append_zeros(extent.offset - from, out);
@@ -84,7 +110,7 @@ Status ExtentReader::append_chunk(const Extent& extent, std::vector<SharedBytes>
 }
 
 void ExtentReader::look_ahead(ReadAhead ExtentReader::* streams, uint64_t from, uint64_t to,
-                              const Source& source, const Fetch& fetch) {
+                              const Fetch& fetch) {
   ReadAhead::Plan plan;
   {
     Lock lock(mutex_);
@@ -92,7 +118,8 @@ void ExtentReader::look_ahead(ReadAhead ExtentReader::* streams, uint64_t from, 
   }
   if (plan.from >= plan.to) return;
   // A failure here is reported by the read that gets there.
-  const auto ahead = without_pages(source(plan.from, plan.to)).value_or(std::vector<Extent>());
+  const auto ahead = without_pages(file_.extents(plan.from, plan.to - plan.from, SIZE_MAX).extents)
+                         .value_or(std::vector<Extent>());
   for (const Extent& extent : ahead) {
     if (extent.in_memory()) continue;
     const auto state = (*extent.chunk())->state();

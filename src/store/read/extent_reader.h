@@ -1,6 +1,7 @@
 #pragma once
 
 #include "chunk_cache.h"
+#include "ckptfs/store/file_reader.h"
 #include "read_ahead.h"
 #include "store/model/stored_content.h"
 
@@ -9,30 +10,33 @@ namespace ckptfs::store {
 // Turns the extents of one open file into bytes, reading ahead. Thread-safe.
 class ExtentReader {
  public:
-  // The file's extents in [from, to), clipped.
-  using Source = std::function<std::vector<Extent>(uint64_t from, uint64_t to)>;
+  ExtentReader(const FileReader& file, ChunkCache& cache, LoadGauge& load)
+      : file_(file), cache_(cache), load_(load), prefetches_(cache.loader().prefetch_bytes(), 64) {}
 
-  explicit ExtentReader(ChunkCache& cache) : cache_(cache) {}
-
-  // The bytes of [from, to), given its extents. `source` is asked only for what lies ahead.
-  Result<std::vector<SharedBytes>> read(const std::vector<Extent>& extents, uint64_t from,
-                                        uint64_t to, const Source& source);
+  // See FileReader::read().
+  Result<std::vector<SharedBytes>> read(uint64_t offset, size_t length);
 
  private:
   Result<std::vector<Extent>> without_pages(const std::vector<Extent>& extents);
   Status append_chunk(const Extent& extent, std::vector<SharedBytes>& out);
   using Fetch = std::function<bool(const Chunk::Location&, uint64_t size)>;  // False if it is full.
   void look_ahead(ReadAhead ExtentReader::* streams, uint64_t from, uint64_t to,
-                  const Source& source, const Fetch& fetch);
+                  const Fetch& fetch);
 
+  const FileReader& file_;
   ChunkCache& cache_;
+  LoadGauge& load_;
   Mutex mutex_;
   ReadAhead streams_ GUARDED_BY(mutex_);
-  // A server is far enough away that decoding ahead would not keep its requests busy.
-  ReadAhead downloads_ GUARDED_BY(mutex_){96 * kMiB, 64};
+  // Decoding ahead does not reach far enough to keep requests to a server busy.
+  ReadAhead prefetches_ GUARDED_BY(mutex_);
   // Keeps loaded the pages that streams are passing through.
   std::array<StoredContent::Extents, 2 * ReadAhead::kStreams> recent_pages_ GUARDED_BY(mutex_);
   size_t next_page_ GUARDED_BY(mutex_) = 0;
 };
+
+// The reads count towards `load`.
+Result<std::unique_ptr<FileReader>> read_content(const ContentPtr& content, ChunkCache& cache,
+                                                 LoadGauge& load);
 
 }  // namespace ckptfs::store

@@ -1,23 +1,23 @@
 #pragma once
 
-#include "ckptfs/store/draft.h"
+#include "ckptfs/base/load_gauge.h"
+#include "ckptfs/store/file_writer.h"
 #include "store/model/contents.h"
 #include "store/read/chunk_cache.h"
-#include "store/traffic.h"
 #include "write_buffer.h"
 
 namespace ckptfs::store {
 
-struct DraftServices {
+struct FileServices {
   WriteBuffer& buffer;
   Ingest& ingest;
   Contents& contents;
   ChunkCache& cache;
   Health& health;
-  Traffic& traffic;
-  bool shared = false;
+  LoadGauge& load;
 };
 
-Result<std::shared_ptr<Draft>> make_draft(const DraftServices& services, const ContentPtr& base);
+Result<std::shared_ptr<FileWriter>> make_writer(const FileServices& services,
+                                                const ContentPtr& base, WriteObserver& observer);
 
 }  // namespace ckptfs::store

@@ -32,10 +32,10 @@ ExtentEditor::ExtentEditor(Ingest& ingest, Contents& contents, uint64_t size, Ex
   }
 }
 
-Verdict ExtentEditor::verdict() const {
-  if (cutter_.scanner().format().empty()) return Verdict::unknown;
-  return written_in_order_ == size_ && cutter_.scanner().whole(size_) ? Verdict::whole
-                                                                      : Verdict::tensors;
+Layout ExtentEditor::layout() const {
+  if (cutter_.scanner().format().empty()) return Layout::unknown;
+  return written_in_order_ == size_ && cutter_.scanner().whole(size_) ? Layout::whole
+                                                                      : Layout::tensors;
 }
 
 size_t ExtentEditor::blocks_for(size_t length) const {
@@ -95,7 +95,8 @@ Status ExtentEditor::clear(uint64_t from, uint64_t to) {
 }
 
 // np.savez goes back to mend its first entry's header. A new scanner could not catch up, since
-// the headers after it may have left memory. A verdict, though, must never rest on replaced bytes.
+// the headers after it may have left memory. What layout() says, though, must never rest on
+// replaced bytes.
 void ExtentEditor::note_write_at_start(Bytes bytes) {
   const std::string_view signature = text_of(bytes).substr(0, kSignatureSize);
   const formats::Scanner& scanner = cutter_.scanner();
@@ -145,9 +146,9 @@ void ExtentEditor::cut_all() {
 }
 
 Status ExtentEditor::keep_bounded() {
-  const size_t settled = extents_.all().size() - extents_.memory_extents();
-  extents_after_paging_ = std::min(extents_after_paging_, settled);
-  if (settled < extents_after_paging_ + kMaxLooseExtents) return {};
+  const size_t chunked = extents_.all().size() - extents_.memory_extents();
+  extents_after_paging_ = std::min(extents_after_paging_, chunked);
+  if (chunked < extents_after_paging_ + kMaxLooseExtents) return {};
   TRY(gather_pages(extents_, contents_));
   extents_after_paging_ = extents_.all().size() - extents_.memory_extents();
   return {};

@@ -18,7 +18,7 @@ class ExtentEditor {
 
   uint64_t size() const { return size_; }
   const ExtentMap& extents() const { return extents_; }
-  Verdict verdict() const;
+  Layout layout() const;
 
   // The new blocks that write() needs.
   size_t blocks_for(size_t length) const;

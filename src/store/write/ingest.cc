@@ -14,7 +14,9 @@ constexpr unsigned kMaxWorkers = 16;
 // Outlasts a framework's work on one large tensor.
 constexpr std::chrono::milliseconds kWriterPause{100};
 
-Bytes gather(const Chunk::Parts& parts, Buffer& scratch) {
+// Valid until this thread's next call.
+Bytes gather(const Chunk::Parts& parts) {
+  thread_local Buffer scratch;
   const auto apart = [](const SharedBytes& a, const SharedBytes& b) {
     return std::to_address(a.bytes.end()) != b.bytes.data();
   };
@@ -47,18 +49,25 @@ ChunkPtr Ingest::submit(Chunk::Parts parts, Element element) {
 
 void Ingest::spare_a_core() { workers_.limit(std::max(cores_ - 1, 1U), after(kWriterPause)); }
 
+Result<ChunkPtr> Ingest::store_now(const Chunk::Parts& parts, Element element) {
+  return std::make_shared<Chunk>(TRY(place(gather(parts), element)));
+}
+
 void Ingest::process(Chunk& chunk, Element element) {
-  thread_local Buffer scratch;
   const auto state = chunk.state();
-  Result<Chunk::Location> outcome = place(gather(std::get<Chunk::Parts>(state), scratch), element);
+  const Bytes plain = gather(std::get<Chunk::Parts>(state));
+  backing_.load.note_packing(plain.size());
+  Result<Chunk::Location> outcome = place(plain, element);
   if (!outcome) backing_.health.report(outcome.error());
   chunk.set_location(std::move(outcome));
 }
 
-// A unmark would take a transaction for each chunk, so a condemned one is stored again.
-Result<bool> Ingest::is_safe_from_peers(const Digest& digest, const ChunkRecord& record) {
-  const std::optional<std::string> mark = garbage_key(digest, record);
-  return backing_.peers == nullptr || !mark || TRY(backing_.engine.get(*mark)) == "";
+Result<bool> Ingest::is_reusable(const Digest& digest, const ChunkRecord& record) {
+  // The newest save must not depend on any other, so a delta is stored whole again.
+  if (record.damaged || record.form.delta) return false;
+  // Unmarking would take a transaction for each chunk, so a marked chunk is stored again too.
+  const std::optional<std::string> unused = garbage_key(digest, record);
+  return unused ? backing_.coordinator.is_protected(*unused) : true;
 }
 
 Result<Chunk::Location> Ingest::place(Bytes plain, Element element) {
@@ -73,10 +82,7 @@ Result<Chunk::Location> Ingest::place(Bytes plain, Element element) {
   };
   if (const auto staged = packer_.find(digest)) return duplicate(staged->record.pack);
   const std::optional<ChunkRecord> known = TRY(find_chunk(backing_.engine, digest));
-  // The newest save must not depend on any other, so a delta is stored whole again.
-  if (known && !known->damaged && !known->form.delta && TRY(is_safe_from_peers(digest, *known))) {
-    return duplicate({});
-  }
+  if (known && TRY(is_reusable(digest, *known))) return duplicate({});
 
   thread_local Buffer scratch;
   const MutableBytes room = scratch.resize(codec::encode_bound(kMaxChunkSize));

@@ -16,6 +16,8 @@ class Ingest {
   Ingest(const Backing& backing, Pins& pins, Packer& packer);
 
   ChunkPtr submit(Chunk::Parts parts, Element element);
+  // The same on the calling thread, for work that is no save.
+  Result<ChunkPtr> store_now(const Chunk::Parts& parts, Element element);
 
   // For a writer that is going on, and would otherwise queue for a core behind the workers.
   // Priorities cannot do this, since they count only within the daemon's scheduling group.
@@ -30,7 +32,7 @@ class Ingest {
 
  private:
   void process(Chunk& chunk, Element element);
-  Result<bool> is_safe_from_peers(const Digest& digest, const ChunkRecord& record);
+  Result<bool> is_reusable(const Digest& digest, const ChunkRecord& record);
   Result<Chunk::Location> place(Bytes plain, Element element);
 
   const Backing backing_;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ckptfs/base/alarm.h"
+#include "ckptfs/base/background_task.h"
 #include "ckptfs/base/disk_space.h"
 #include "ckptfs/base/thread_pool.h"
 
@@ -11,23 +11,24 @@ namespace ckptfs::store {
 class SpaceKeeper {
  public:
   SpaceKeeper(DiskSpace& space, std::function<uint64_t()> promised_bytes)
-      : thread_(start_thread("ckptfs-reserve", [this, &space, bytes = std::move(promised_bytes)] {
-          while (alarm_.wait()) {
-            if (space.set_aside(bytes()) > 0) alarm_.arm();
-          }
-          space.set_aside(0);
-        })) {}
-
+      : space_(space),
+        task_("reserve", std::chrono::milliseconds(25),
+              [this, bytes = std::move(promised_bytes)](Progress&) {
+                if (space_.set_aside(bytes()) > 0) task_.wake();
+                return Status();
+              }) {
+    task_.start();
+  }
   ~SpaceKeeper() {
-    alarm_.stop();
-    thread_.join();
+    task_.stop();
+    space_.set_aside(0);
   }
 
-  void note_promise() { alarm_.arm(); }
+  void note_promise() { task_.wake(); }
 
  private:
-  Alarm alarm_{std::chrono::milliseconds(25)};
-  std::thread thread_;
+  DiskSpace& space_;
+  BackgroundTask task_;
 };
 
 }  // namespace ckptfs::store

@@ -1,9 +1,11 @@
 #include "write_buffer.h"
 
-#include "ckptfs/base/impatience.h"
+#include "ckptfs/base/cancellation.h"
 
 namespace ckptfs::store {
 namespace {
+
+using Admission = PackStore::Admission;
 
 // Other writers may take what one round of reclaiming frees.
 constexpr int kReclaimRounds = 2;
@@ -25,11 +27,11 @@ Result<std::vector<BlockPool::Block>> WriteBuffer::take(size_t blocks) {
   const Stopwatch::Lap lap(waiting_);
   const bool is_filling_up = pool_.bytes_in_use() > pool_.capacity() / 2;
   is_filling_up ? ingest_.use_all_cores() : ingest_.spare_a_core();
-  TRY(wait_for_uploads(blocks * kBlockSize));
+  TRY(wait_for_admission(blocks * kBlockSize));
   for (int round = 0;; ++round) {
     // Blocks first, space second: of two writers that race, at least one then counts both.
     std::vector<BlockPool::Block> taken = TRY(wait_for_memory(blocks));
-    if (backing_.peers == nullptr) space_keeper_.note_promise();
+    if (backing_.packs.costs().writes_to_disk) space_keeper_.note_promise();
     if (TRY(has_space(0))) return taken;
     if (round == kReclaimRounds) return disk_full();
     taken.clear();
@@ -37,21 +39,21 @@ Result<std::vector<BlockPool::Block>> WriteBuffer::take(size_t blocks) {
   }
 }
 
-// Here rather than in the packer, so that all that write() has accepted can commit in an outage.
-Status WriteBuffer::wait_for_uploads(uint64_t bytes) {
-  blob::Cache* const cache = backing_.blobs.cache();
-  while (cache != nullptr && !cache->make_room(promised_bytes() + bytes) &&
-         (cache->is_draining() || !ingest_.is_idle())) {
+// Writers wait here rather than in the packer, so that all that write() has accepted can commit in
+// an outage.
+Status WriteBuffer::wait_for_admission(uint64_t bytes) {
+  while (true) {
+    const Admission admission = backing_.packs.admit(promised_bytes() + bytes);
+    if (admission == Admission::granted || (admission == Admission::refused && ingest_.is_idle()))
+      return {};
     TRY(backing_.health.check());
-    if (Impatience::has_given_up()) return fail(Errc::cancelled, "the writer has been killed");
-    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    if (!Cancellation::of_this_thread().sleep(std::chrono::milliseconds(10)))
+      return fail(Errc::cancelled, "the writer has been killed");
   }
-  return {};
 }
 
 bool WriteBuffer::make_room(uint64_t bytes) {
-  blob::Cache* const cache = backing_.blobs.cache();
-  return (cache == nullptr || cache->make_room(promised_bytes() + bytes)) &&
+  return backing_.packs.admit(promised_bytes() + bytes) == Admission::granted &&
          has_space(bytes).value_or(false);
 }
 
@@ -79,7 +81,7 @@ uint64_t WriteBuffer::promised_bytes() const {
 
 Result<Capacity> WriteBuffer::capacity() const {
   const uint64_t promised = kHeadroom + promised_bytes();
-  Capacity capacity = TRY(room_for_packs(backing_));
+  Capacity capacity = TRY(backing_.packs.capacity());
   capacity.available_bytes -= std::min(capacity.available_bytes, promised);
   return capacity;
 }
@@ -111,12 +113,12 @@ void WriteBuffer::force_out_partial_chunks() {
   }
 }
 
-WriteBuffer::Registration WriteBuffer::enrol(std::weak_ptr<Holder> holder) {
+WriteBuffer::Registration WriteBuffer::register_holder(std::weak_ptr<Holder> holder) {
   Lock lock(holders_mutex_);
   return holders_.insert(holders_.end(), std::move(holder));
 }
 
-void WriteBuffer::withdraw(Registration registration) {
+void WriteBuffer::unregister_holder(Registration registration) {
   Lock lock(holders_mutex_);
   holders_.erase(registration);
 }

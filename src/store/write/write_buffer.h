@@ -31,7 +31,7 @@ class WriteBuffer {
   WriteBuffer(const Backing& backing, BlockPool& pool, Ingest& ingest, Packer& packer,
               Reclaim reclaim);
 
-  // Waits for memory, and for uploads if the cache is full. The caller must hold no lock.
+  // Waits for memory, and for the pack store to admit the bytes. The caller must hold no lock.
   Result<std::vector<BlockPool::Block>> take(size_t blocks);
 
   // In take(), by all callers together, those that are still there too.
@@ -43,12 +43,12 @@ class WriteBuffer {
   // Whether that much more fits at once. A cache gives up what it can for it.
   bool make_room(uint64_t bytes);
 
-  Registration enrol(std::weak_ptr<Holder> holder);
-  void withdraw(Registration registration);
+  Registration register_holder(std::weak_ptr<Holder> holder);
+  void unregister_holder(Registration registration);
 
  private:
   Result<std::vector<BlockPool::Block>> wait_for_memory(size_t blocks);
-  Status wait_for_uploads(uint64_t bytes);
+  Status wait_for_admission(uint64_t bytes);
   void force_out_partial_chunks();
   uint64_t promised_bytes() const;
   Result<bool> has_space(uint64_t bytes) const;

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "ckptfs/base/health.h"
+#include "ckptfs/kv/coordinator.h"
+#include "ckptfs/kv/database.h"
+
+namespace ckptfs::cluster {
+
+struct Membership {
+  std::string host;
+  uint64_t process = 0;
+  std::string purpose;  // Finishes "process 12 has it ...".
+  bool may_lead = false;
+  // How long the others wait for a mount that has fallen silent. All else is timed from it.
+  std::chrono::milliseconds lease = std::chrono::seconds(30);
+  const Health* health = nullptr;  // If it fails, another mount takes the lead.
+  uint64_t format_version = 1;     // The newest that the mount reads. See members_older_than().
+};
+
+struct Member {
+  uint64_t id = 0;
+  Membership membership;
+  Timestamp joined;  // By the database's clock, as is the next.
+  double seconds_left = 0;
+  bool leads = false;
+  bool is_this_one = false;
+};
+
+// Since the engine was opened.
+struct DatabaseTraffic {
+  uint64_t commits = 0;
+  uint64_t conflicts = 0;
+  uint64_t reads = 0;
+};
+
+// An engine on a database that many mounts share. Transactions are serializable, and durable when
+// they return. They commit only while this mount has its lease, which a thread renews. Calls wait
+// for a database that is out of reach, and after a time fail with Errc::unavailable.
+class SharedEngine : public kv::Engine, public kv::Coordinator {
+ public:
+  // It leaves when it is destroyed. The database must outlive it.
+  static Result<std::unique_ptr<SharedEngine>> join(kv::Database& database, Membership membership);
+
+  virtual Result<std::vector<Member>> members() = 0;  // The oldest first.
+  virtual DatabaseTraffic traffic() const = 0;
+
+  // From now on, no call waits for the database to come back.
+  virtual void stop_waiting() = 0;
+};
+
+// The members that cannot read this format version, whether or not their leases have run out. In a
+// transaction, no other joins before that commits.
+Result<std::vector<uint64_t>> members_older_than(kv::Reader& reader, uint64_t format_version);
+
+// Whether the record is one of those by which mounts know of each other.
+bool is_of_membership(std::string_view key);
+
+}  // namespace ckptfs::cluster

@@ -1,0 +1,56 @@
+#pragma once
+
+#include "ckptfs/cluster/shared_engine.h"
+#include "ckptfs/remote/replica.h"
+
+namespace ckptfs::cluster {
+
+// A store that nothing changes while it is copied.
+struct Source {
+  kv::Reader& records;
+  store::PackReader& packs;
+  Progress& progress;
+};
+
+struct Options {
+  std::string database;  // For a fresh folder; without it, the store is not shared.
+  Membership membership;
+  const Source* source = nullptr;                                // What a new store starts as.
+  std::function<std::unique_ptr<kv::Database>()> open_database;  // Takes the place of PostgreSQL.
+};
+
+// A store whose records are in a database and whose packs are in a bucket or a folder, for many
+// mounts at once. docs/sharing.md is the manual. Thread-safe.
+class SharedStore {
+ public:
+  // A fresh folder joins the store that the database holds, and makes that first if there is none.
+  static Result<std::unique_ptr<SharedStore>> open(const remote::Local& local, bool is_fresh,
+                                                   const remote::Options& bucket,
+                                                   const Options& sharing);
+  ~SharedStore();
+
+  SharedEngine& engine();
+  remote::RemotePacks& packs();
+
+  // Raises the database's version to kFormatVersion. Errc::busy while a mount that cannot
+  // read that has a lease; one whose lease has run out is evicted first.
+  Status upgrade();
+  uint64_t format_version() const;  // As of opening, or of upgrade().
+
+  bool was_made_here() const;
+  const std::string& database_name() const;
+
+  // From now on, nothing waits for a server to come back.
+  void stop_waiting();
+
+ private:
+  struct Parts;
+  explicit SharedStore(std::unique_ptr<Parts> parts);
+
+  const std::unique_ptr<Parts> parts_;
+};
+
+// Whether the database answers, and holds the store of this config. Returns its name.
+Result<std::string> probe_database(const remote::BucketConfig& config);
+
+}  // namespace ckptfs::cluster

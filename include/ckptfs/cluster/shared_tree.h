@@ -1,0 +1,28 @@
+#pragma once
+
+#include <memory>
+
+#include "ckptfs/cluster/shared_engine.h"
+#include "ckptfs/fs/live_filesystem.h"
+#include "ckptfs/fs/locks.h"
+
+namespace ckptfs::cluster {
+
+// Keeps a filesystem's open files in step with other mounts. The engine must outlive it.
+std::unique_ptr<fs::Sharing> shared_files(SharedEngine& engine);
+
+// Serves locks that hold across mounts, and frees what no one mount can free when it is done with
+// it. Thread-safe.
+class SharedTree {
+ public:
+  // `chores` is for doing that in the background.
+  static std::unique_ptr<SharedTree> over(SharedEngine& engine, fs::LiveFilesystem& files,
+                                          bool chores);
+  virtual ~SharedTree() = default;
+
+  virtual fs::Locks& locks() = 0;
+  // Frees dead mounts' leftovers, and every removed file that no mount has open, now.
+  virtual Status free_garbage(const Cancellation& cancellation) = 0;
+};
+
+}  // namespace ckptfs::cluster

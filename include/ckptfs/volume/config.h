@@ -1,0 +1,48 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "ckptfs/cluster/shared_store.h"
+#include "ckptfs/fs/live_filesystem.h"
+#include "ckptfs/history/history.h"
+#include "ckptfs/volume/folder.h"
+
+namespace ckptfs::volume {
+
+struct Config {
+  std::string path;
+  Folder::Want want = Folder::Want::either;  // A fresh folder is made a store.
+  std::string purpose;                       // Finishes "process 12 has it ...".
+  bool mounted = false;
+  // Runs once the folder is locked, before anything is logged.
+  std::function<Status(const Folder&)> on_locked;
+
+  store::Options store;
+  fs::Options filesystem;
+  // Without `history.background`, nothing is versioned, healed or cleaned up unless it is asked
+  // for.
+  history::Settings history;
+  bool auto_heal = false;
+  remote::Options bucket;
+  cluster::Options sharing;
+
+  // These two take the place of those in `store` and `sharing`. They are what a user has set.
+  std::optional<std::chrono::seconds> scrub_interval;
+  std::optional<std::chrono::seconds> lease;
+  // Of the metadata, after a change; none for no backups.
+  std::optional<std::chrono::milliseconds> backup_delay = std::chrono::minutes(5);
+  // Whether opening calls upgrade(). It does anyway for a store that is made or that uploads.
+  bool upgrade = false;
+
+  // For tests.
+  Disk* disk = &system_disk();
+  std::function<std::unique_ptr<kv::Engine>(Health&)> open_engine;  // In place of RocksDB.
+  bool tells_history = true;  // Whether these modules hear what programs do.
+  bool tells_checkpoints = true;
+};
+
+}  // namespace ckptfs::volume

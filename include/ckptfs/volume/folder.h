@@ -1,0 +1,77 @@
+#pragma once
+
+#include <string>
+
+#include "ckptfs/base/descriptor.h"
+#include "ckptfs/base/disk.h"
+#include "ckptfs/base/format_version.h"
+
+namespace ckptfs::volume {
+
+struct Features {
+  bool bucket = false;
+  bool shared = false;  // Then it has a bucket too, and the folder holds only a config and a cache.
+  uint64_t version = kFormatVersion;
+};
+
+// The folder that a store lives in, locked against other processes for as long as this exists.
+// A refusal names its cause and leaves the folder as it was.
+class Folder {
+ public:
+  enum class Want { existing, fresh, either };
+
+  // A fresh folder is new or empty. It is a store only after finish_creating().
+  static Result<Folder> open(Disk& disk, const std::string& path, Want want);
+
+  // Waits until no process has the store open, calling `still_waiting` every few seconds. Fails
+  // if the last one did not call mark_closed().
+  static Status wait_until_closed(const std::string& path, void (*still_waiting)());
+
+  // The same, but only for a process that has called mark_closing(), or was mounted and does so
+  // within seconds. Returns whether the store is free.
+  static bool wait_while_closing(const std::string& path, void (*still_waiting)());
+
+  // Of a store that may be in use.
+  static Result<Features> features_of(Disk& disk, const std::string& path);
+
+  bool is_fresh() const { return fresh_; }
+  bool has_bucket() const { return features_.bucket; }
+  bool is_shared() const { return features_.shared; }
+  uint64_t version() const { return features_.version; }
+  Status finish_creating(Features features = {});
+
+  // Raises the version to kFormatVersion, atomically and durably.
+  Status upgrade();
+
+  // Tells whoever finds the store in use who is using it.
+  void mark_open(std::string_view purpose);
+  void mark_mounted();
+  void mark_closing();
+  void mark_closed(const Status& outcome);
+
+  const std::string& path() const { return path_; }
+  std::string database_path() const { return path_ + "/metadata"; }
+  std::string backups_path() const { return path_ + "/backups"; }
+  std::string packs_path() const { return path_ + "/packs"; }
+  std::string config_path() const { return config_path_of(path_); }
+  static std::string config_path_of(const std::string& path) { return path + "/bucket.json"; }
+  std::string log_path() const { return path_ + "/log"; }
+
+ private:
+  Folder(Disk& disk, std::string path, Descriptor lock);
+  Status clear_attempt_with_bucket(Want want);
+  Status start_creating();
+  Result<std::string> write_format_draft(std::string_view record);
+  void write_state(std::string_view state);
+
+  Disk* disk_;
+  std::string path_;
+  // These two outlive the lock.
+  Descriptor mounted_;
+  Descriptor closing_;
+  Descriptor lock_;
+  bool fresh_ = false;
+  Features features_;
+};
+
+}  // namespace ckptfs::volume

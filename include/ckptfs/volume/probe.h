@@ -1,0 +1,14 @@
+#pragma once
+
+#include "ckptfs/base/disk.h"
+#include "ckptfs/remote/options.h"
+
+// Whether a store's servers answer, and hold that store. These change nothing, and work while it is
+// in use. Each returns the name of what it reached.
+namespace ckptfs::volume {
+
+Result<std::string> probe_bucket(Disk& disk, const std::string& store,
+                                 const remote::Options& options);
+Result<std::string> probe_database(Disk& disk, const std::string& store);
+
+}  // namespace ckptfs::volume

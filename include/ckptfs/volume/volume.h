@@ -1,0 +1,109 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ckptfs/checkpoints/checkpoints.h"
+#include "ckptfs/fs/locks.h"
+#include "ckptfs/kv/commit_queue.h"
+#include "ckptfs/volume/config.h"
+
+namespace ckptfs::volume {
+
+class Backend;
+
+// What can be said of a volume without asking a server.
+struct Report {
+  struct Database {
+    std::string name;
+    cluster::DatabaseTraffic traffic;
+  };
+
+  size_t queued_changes = 0;
+  double lag_seconds = 0;  // The age of the oldest change that is not durable.
+  store::Activity activity;
+  std::optional<remote::State> bucket;
+  std::optional<Database> database;
+  std::vector<std::string> errors;
+
+  uint64_t backlog_bytes() const { return bucket ? bucket->backlog_bytes : 0; }
+};
+
+// An open store, with everything that runs on it put together. Only this module knows whether the
+// store is local, has a bucket or is shared. Thread-safe.
+class Volume {
+ public:
+  static Result<std::unique_ptr<Volume>> open(const Config& config);
+
+  // Closing has three steps, each of which includes those before it. After the first, nothing waits
+  // for a server to come back, and whoever finds the store in use knows that it will be free.
+  void begin_closing();
+  // The long part, during which status() still answers. Handles must be gone by now.
+  void drain();
+  // Says whether everything is durable, in the bucket too if there is one.
+  static Status close(std::unique_ptr<Volume> volume);
+  ~Volume();  // Without close(), it does not wait for uploads.
+
+  // What a mount serves: the live tree, with `.ckptfs` in each directory.
+  fs::Filesystem& filesystem() { return history().filesystem(); }
+  // Whether the tree changes only through this volume, which then sends notices.
+  bool is_sole_writer() const;
+  // Null where the kernel's own locks are enough.
+  fs::Locks* locks();
+
+  Report status() const;
+  // The mounts of a shared store, the oldest first.
+  Result<std::optional<std::vector<cluster::Member>>> members();
+  // What opening found: the moment that `recover` came back to, and whether `init` only joined.
+  std::optional<Timestamp> recovered_moment() const;
+  bool has_joined() const;
+
+  // Until all that is durable is in the bucket. Errc::invalid if the store has none.
+  Status wait_for_uploads(Progress& progress);
+  // Tells closing not to wait for that.
+  void leave_uploads(bool leave);
+
+  // Frees removed files and dropped versions now, so that a collection finds their bytes.
+  Status free_garbage(const Cancellation& cancellation);
+
+  // Brings a store of an older format to kFormatVersion, which older programs refuse. Until then,
+  // nothing may be written that they cannot read. Does nothing once it has succeeded, and is not
+  // thread-safe before.
+  Status upgrade();
+  uint64_t format_version() const;
+
+  const Folder& folder() const { return folder_; }
+  kv::Engine& records();
+  kv::Coordinator& coordinator();
+  store::PackStore& packs();
+  store::Store& store() { return *store_; }
+  fs::LiveFilesystem& live();
+  history::History& history() { return checkpoints().history(); }
+  checkpoints::Checkpoints& checkpoints();
+
+ private:
+  struct Layers;
+
+  Volume(Disk& disk, Folder folder);
+  Status start(Config config);
+  void after_batch();
+  bool on_low_space(bool release_more);
+  void stop_background_work();
+  void stop();
+
+  Mutex closing_mutex_;
+  Folder folder_;
+  Health health_;
+  DiskSpace space_;
+  LoadGauge load_;
+  std::unique_ptr<Backend> backend_;
+  std::unique_ptr<store::Store> store_;
+  std::unique_ptr<kv::CommitQueue> queue_;  // Null if each change is to be durable at once.
+  std::unique_ptr<Layers> layers_;
+  Status uploaded_;
+  bool upgraded_ = false;
+};
+
+}  // namespace ckptfs::volume

@@ -1,0 +1,163 @@
+#include "transactor.h"
+
+#include <algorithm>
+
+#include "ckptfs/kv/buffered_transaction.h"
+#include "ckptfs/kv/tables.h"
+
+namespace ckptfs::cluster {
+
+std::string Transactor::member_key(uint64_t member) {
+  return key_in(kv::Table::member).fixed64(member).take();
+}
+
+Failure Transactor::evicted() {
+  return fail(Errc::io,
+              "this mount was out of reach for longer than its lease, and the others have gone on "
+              "without it; close its files, and if that does not help, mount it again");
+}
+
+Result<kv::Values> Transactor::get(const std::vector<std::string>& keys) {
+  ++reads;
+  return sessions_.run([&](kv::Session& session) { return session.get(keys); });
+}
+
+Result<std::vector<kv::Row>> Transactor::scan(const kv::Range& range, size_t limit) {
+  ++reads;
+  return sessions_.run([&](kv::Session& session) { return session.scan(range, limit); });
+}
+
+Status Transactor::transact(uint64_t member, Fence fence, const kv::Engine::Body& body) {
+  Job job{member, fence, body};
+  for (int number = 0; number < kMaxAttempts; ++number) {
+    // Now and then without, for a body that the database will not let hold its locks so long.
+    SessionPool::Loan none;
+    TRY(number % 4 == 0 ? attempt(job, none) : attempt_with_locks(job));
+    if (job.outcome) return *job.outcome;
+    ++conflicts;
+    if (fence == Fence::on && !TRY(get({member_key(member)})).begin()->second) return evicted();
+  }
+  return fail(Errc::io, "other mounts kept changing what a transaction needs");
+}
+
+Status Transactor::attempt_with_locks(Job& job) {
+  // The holders may be waiting for this very transaction, if it is inside one of theirs.
+  const bool may_lock = locking_.try_acquire_for(std::chrono::seconds(1));
+  SessionPool::Loan locked;
+  if (may_lock) locked = sessions_.borrow().value_or(SessionPool::Loan());
+  const auto let_go = [&](bool broken) {
+    locked.get_deleter().broken = broken;
+    locked.reset();
+  };
+  if (locked && !locked->lock(job.keys, job.scanned)) let_go(true);
+  Status status = attempt(job, locked);
+  if (locked) let_go(!locked->unlock());
+  if (may_lock) locking_.release();
+  return status;
+}
+
+// If the session breaks, the body goes on without its locks.
+ReadSet::Source Transactor::source_of(SessionPool::Loan& locked) {
+  const auto read = [this, &locked](const auto& call) {
+    ++reads;
+    if (locked) {
+      if (auto outcome = call(*locked)) return outcome;
+      locked.get_deleter().broken = true;
+      locked.reset();
+    }
+    return sessions_.run(call);
+  };
+  return {[read](const std::vector<std::string>& keys) {
+            return read([&](kv::Session& session) { return session.get(keys); });
+          },
+          [read](const kv::Range& range, size_t limit) {
+            return read([&](kv::Session& session) { return session.scan(range, limit); });
+          }};
+}
+
+// Leaves the job without an outcome after a conflict.
+Status Transactor::attempt(Job& job, SessionPool::Loan& locked) {
+  ReadSet seen(source_of(locked));
+  seen.expect(job.keys);
+  kv::BufferedTransaction transaction(seen);
+  const Status outcome = job.body(transaction);
+  TRY(seen.failure());
+  kv::Changes changes = transaction.take();
+  job.keys = seen.keys();
+  job.scanned = seen.has_scanned();
+  if (!seen.is_consistent()) return {};
+  if (!outcome || changes.writes.empty()) {
+    if (TRY(seen.still_hold())) job.outcome = outcome;
+    return {};
+  }
+  for (const auto& [key, value] : changes.writes) job.keys.push_back(key);
+  std::ranges::sort(job.keys);
+  job.keys.erase(std::unique(job.keys.begin(), job.keys.end()), job.keys.end());
+  // These are locked last, and by every commit of their mount.
+  std::erase_if(job.keys,
+                [](const std::string& key) { return key >= all_of(kv::Table::member).begin; });
+
+  if (!changes.ready()) {
+    if (locked) locked.get_deleter().broken = !locked->unlock();
+    locked.reset();
+    changes.hurry();
+    TRY(changes.wait());
+  }
+  if (TRY(commit(job, seen.propose(std::move(changes.writes)), locked))) job.outcome = Status();
+  return {};
+}
+
+Result<bool> Transactor::commit(const Job& job, kv::Proposal proposal, SessionPool::Loan& locked) {
+  if (job.fence == Fence::on) proposal.expected[member_key(job.member)] = "";
+  Receipt receipt = take_receipt(job.member);
+  const std::string serial = next_serial();
+  proposal.expected[receipt.key] = receipt.value;
+  proposal.writes[receipt.key] = serial;
+
+  // Sent once at most: what is tried again is the connecting.
+  bool sent = false;
+  const auto send = [&](kv::Session& session) -> Result<bool> {
+    return std::exchange(sent, true) ? fail(Errc::cancelled, "sent") : session.commit(proposal);
+  };
+  Result<bool> committed = locked ? send(*locked) : sessions_.run(send);
+  if (locked) locked.get_deleter().broken = !committed;
+  locked.reset();
+  if (!sent) return committed;
+  if (committed.is(Errc::unavailable) || committed.is(Errc::cancelled)) {
+    committed = find_outcome(receipt, serial);
+  }
+  // A receipt whose value is unknown is never used again.
+  if (TRY(committed)) {
+    receipt.value = serial;
+    ++commits;
+  }
+  Lock lock(mutex_);
+  spare_receipts_.push_back(std::move(receipt));
+  return committed;
+}
+
+// The commit may still be on its way. Changing its receipt first makes sure that it never lands.
+Result<bool> Transactor::find_outcome(Receipt& receipt, const std::string& committed) {
+  const kv::Proposal annulment{{{receipt.key, receipt.value}}, {}, {{receipt.key, next_serial()}}};
+  const std::optional<std::string> before = receipt.value;
+  while (receipt.value == before) {
+    TRY(sessions_.run([&](kv::Session& session) { return session.commit(annulment); }));
+    receipt.value = TRY(get({receipt.key})).begin()->second;
+  }
+  // Eviction has removed it, and the answer with it.
+  if (!receipt.value) return evicted();
+  return receipt.value == committed;
+}
+
+Transactor::Receipt Transactor::take_receipt(uint64_t member) {
+  Lock lock(mutex_);
+  std::erase_if(spare_receipts_, [&](const Receipt& spare) { return spare.member != member; });
+  if (spare_receipts_.empty()) return {member, member_key(member) + next_serial()};
+  Receipt receipt = std::move(spare_receipts_.back());
+  spare_receipts_.pop_back();
+  return receipt;
+}
+
+std::string Transactor::next_serial() { return WireWriter().fixed64(++serial_).take(); }
+
+}  // namespace ckptfs::cluster

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <set>
+
+#include "ckptfs/cluster/shared_tree.h"
+#include "lock_records.h"
+
+namespace ckptfs::cluster {
+
+class SharedLocks final : public fs::Locks {
+ public:
+  static constexpr int kMaxWaiters = 64;  // Each takes one of the threads that serve requests.
+
+  SharedLocks(SharedEngine& engine, fs::LiveFilesystem& files) : engine_(engine), files_(files) {}
+
+  Result<std::optional<fs::FileLock>> test(InodeId id, const fs::FileLock& wanted) override;
+  Status set(InodeId id, const fs::FileLock& wanted, const std::function<bool()>& waits) override;
+  Status release_owner(InodeId id, uint64_t owner, uint64_t handle) override;
+  void release_handle(InodeId id, uint64_t handle) override;
+
+  // Tries again what the database was out of reach for.
+  Status release_leftovers();
+
+ private:
+  struct Use {
+    InodeId id;
+    uint64_t handle = 0;
+    uint64_t owner = 0;
+    bool is_flock = false;
+    auto operator<=>(const Use&) const = default;
+  };
+
+  enum class Outcome { set, blocked, blocked_by_closing };
+
+  Status commit_if_exclusive(InodeId id, const fs::FileLock& owner);
+  Result<Outcome> try_set(InodeId id, const fs::FileLock& wanted);
+  Status wait_and_set(InodeId id, const fs::FileLock& wanted, const std::function<bool()>& waits);
+  Status change(InodeId id, const std::function<Status(HeldLocks&)>& edit);
+  Status drop_those_of(InodeId id, uint64_t handle);
+  bool forget_uses(InodeId id, const std::function<bool(const Use&)>& which);
+
+  SharedEngine& engine_;
+  fs::LiveFilesystem& files_;
+  std::atomic<int> waiters_ = 0;
+  Mutex mutex_;
+  std::set<Use> uses_ GUARDED_BY(mutex_);  // Whoever may hold one; other closes cost nothing.
+  std::set<Use> leftovers_ GUARDED_BY(mutex_);
+};
+
+}  // namespace ckptfs::cluster

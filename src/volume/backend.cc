@@ -1,0 +1,172 @@
+#include "backend.h"
+
+#include <unistd.h>
+
+#include <array>
+#include <climits>
+
+#include "ckptfs/cluster/shared_tree.h"
+#include "ckptfs/kv/rocks_engine.h"
+#include "ckptfs/remote/replica.h"
+
+namespace ckptfs::volume {
+namespace {
+
+// Each upload holds one in memory, and only many uploads at once fill a link.
+constexpr uint64_t kUploadedPackSize = 16 * kMiB;
+// Only for a local store: elsewhere it would download the whole bucket.
+constexpr std::chrono::days kDefaultScrubInterval{7};
+
+Result<std::unique_ptr<kv::Engine>> open_database(const remote::Local& local, const Folder& folder,
+                                                  const Config& config,
+                                                  const kv::BackupPlan& backups) {
+  if (config.open_engine) return config.open_engine(local.health);
+  const auto if_missing = folder.is_fresh() ? kv::IfMissing::create : kv::IfMissing::fail;
+  return kv::open_rocks_engine(folder.database_path(), if_missing, local.space, local.health,
+                               backups);
+}
+
+class LocalBackend final : public Backend {
+ public:
+  Status open(const remote::Local& local, const Folder& folder, Config& config) {
+    const remote::Options& bucket = config.bucket;
+    if (!bucket.key_file.empty() || bucket.cache_size > 0 || bucket.instance_credentials) {
+      return fail(Errc::invalid,
+                  "--key-file, --cache-size and --instance-credentials are for a store with a "
+                  "bucket, which ckptfs init --blobs makes");
+    }
+    if (config.mounted) config.store.scrub_interval = kDefaultScrubInterval;
+    kv::BackupPlan backups;
+    if (config.backup_delay) backups = {folder.backups_path(), *config.backup_delay};
+    engine_ = TRY(open_database(local, folder, config, backups));
+    packs_ = store::local_packs(local.disk, local.packs_path, local.space);
+    return {};
+  }
+
+  kv::Engine& engine() override { return *engine_; }
+  store::PackStore& packs() override { return *packs_; }
+
+ private:
+  std::unique_ptr<kv::Engine> engine_;
+  std::unique_ptr<store::PackStore> packs_;
+};
+
+class BucketBackend final : public Backend {
+ public:
+  Status open(const remote::Local& local, const Folder& folder, Config& config) {
+    config.store.pack_size = std::min(config.store.pack_size, kUploadedPackSize);
+    // All that is shipped to a bucket is marked as needing the current version.
+    config.upgrade = config.upgrade || config.bucket.uploads;
+    // The bucket is the backup: going back to another would fork its log.
+    engine_ = TRY(open_database(local, folder, config, {}));
+    if (folder.is_fresh()) recovered_moment_ = TRY(remote::attach(local, *engine_, config.bucket));
+    replica_ = TRY(remote::Replica::open(local, *engine_, config.bucket));
+    return {};
+  }
+
+  kv::Engine& engine() override { return replica_->engine(); }
+  store::PackStore& packs() override { return replica_->packs(); }
+  Features features(const Folder& folder) const override {
+    return {.bucket = true, .version = folder.version()};
+  }
+  void add_to(Report& report) const override { report.bucket = replica_->state(); }
+  std::optional<Timestamp> recovered_moment() const override { return recovered_moment_; }
+  Status wait_for_uploads(Progress& progress) override {
+    return replica_->wait_for_uploads(progress);
+  }
+  void leave_uploads(bool leave) override { replica_->leave_uploads(leave); }
+  Status finish_uploads() override { return replica_->finish_uploads(); }
+  void stop_waiting() override { replica_->stop_waiting(); }
+
+ private:
+  std::unique_ptr<kv::Engine> engine_;
+  std::unique_ptr<remote::Replica> replica_;
+  std::optional<Timestamp> recovered_moment_;
+};
+
+class SharedBackend final : public Backend {
+ public:
+  Status open(const remote::Local& local, const Folder& folder, Config& config) {
+    std::array<char, HOST_NAME_MAX + 1> host{};
+    (void)::gethostname(host.data(), HOST_NAME_MAX);
+    cluster::Membership& membership = config.sharing.membership;
+    membership.host = host.data();
+    membership.process = ::getpid();
+    membership.purpose = config.purpose;
+    membership.health = &local.health;
+    if (config.lease) membership.lease = *config.lease;
+    store_ =
+        TRY(cluster::SharedStore::open(local, folder.is_fresh(), config.bucket, config.sharing));
+    files_ = cluster::shared_files(store_->engine());
+
+    config.store.pack_size = std::min(config.store.pack_size, kUploadedPackSize);
+    config.store.packs_in_memory = 8;
+    config.store.packs_per_record = 32;
+    // Every commit hurries its content, so only the pages of a file that is still open linger.
+    config.store.content_linger = std::chrono::minutes(1);
+    // Freeing anything takes an answer from every mount.
+    config.store.collection_delay = config.history.freeing_interval =
+        store_->engine().chore_interval();
+    config.filesystem.durability = fs::Durability::close;
+    config.filesystem.reaps_orphans = false;
+    return {};
+  }
+
+  kv::Engine& engine() override { return store_->engine(); }
+  store::PackStore& packs() override { return store_->packs(); }
+  kv::Coordinator& coordinator() override { return store_->engine(); }
+  fs::Sharing& sharing() override { return *files_; }
+  Features features(const Folder& /*folder*/) const override {
+    return {.bucket = true, .shared = true, .version = store_->format_version()};
+  }
+  Status upgrade() override { return store_->upgrade(); }
+
+  void attach(fs::LiveFilesystem& files, bool background) override {
+    tree_ = cluster::SharedTree::over(store_->engine(), files, background);
+  }
+  void detach() override { tree_.reset(); }
+
+  fs::Locks* locks() override { return &tree_->locks(); }
+  Status free_garbage(const Cancellation& cancellation) override {
+    return tree_->free_garbage(cancellation);
+  }
+  void add_to(Report& report) const override {
+    report.bucket = store_->packs().state();
+    report.database = {store_->database_name(), store_->engine().traffic()};
+  }
+  Result<std::optional<std::vector<cluster::Member>>> members() override {
+    return TRY(store_->engine().members());
+  }
+  bool has_joined() const override { return !store_->was_made_here(); }
+  // A pack is durable only once it is in the bucket.
+  Status wait_for_uploads(Progress& /*progress*/) override { return {}; }
+  void stop_waiting() override { store_->stop_waiting(); }
+
+ private:
+  std::unique_ptr<cluster::SharedStore> store_;
+  std::unique_ptr<fs::Sharing> files_;
+  std::unique_ptr<cluster::SharedTree> tree_;
+};
+
+template <class Kind>
+Result<std::unique_ptr<Backend>> open_as(const remote::Local& local, const Folder& folder,
+                                         Config& config) {
+  auto backend = std::make_unique<Kind>();
+  TRY(backend->open(local, folder, config));
+  return backend;
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Backend>> Backend::open(const remote::Local& local, const Folder& folder,
+                                               Config& config) {
+  if (folder.is_fresh() ? !config.sharing.database.empty() : folder.is_shared())
+    return open_as<SharedBackend>(local, folder, config);
+  if (config.lease)
+    return fail(Errc::invalid, "--lease is for a shared store, which ckptfs init --meta makes");
+  if (folder.is_fresh() ? !config.bucket.url.empty() : folder.has_bucket())
+    return open_as<BucketBackend>(local, folder, config);
+  return open_as<LocalBackend>(local, folder, config);
+}
+
+}  // namespace ckptfs::volume

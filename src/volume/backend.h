@@ -1,0 +1,47 @@
+#pragma once
+
+#include "ckptfs/volume/volume.h"
+
+namespace ckptfs::volume {
+
+// Where a volume's records and packs are. The defaults are those of a store that is all on this
+// machine. Thread-safe.
+class Backend {
+ public:
+  // Opens the kind that the folder is, or that a fresh one is to be, and tunes `config` to it.
+  static Result<std::unique_ptr<Backend>> open(const remote::Local& local, const Folder& folder,
+                                               Config& config);
+  virtual ~Backend() = default;
+
+  virtual kv::Engine& engine() = 0;  // Durable as each transaction returns.
+  virtual store::PackStore& packs() = 0;
+  virtual kv::Coordinator& coordinator() { return solo_; }
+  virtual fs::Sharing& sharing() { return no_sharing_; }
+  // With the version of what lies outside the folder, or else the folder's own.
+  virtual Features features(const Folder& folder) const { return {.version = folder.version()}; }
+  virtual Status upgrade() { return {}; }
+
+  // From here on the filesystem may be used, and from there on no longer.
+  virtual void attach(fs::LiveFilesystem& /*files*/, bool /*background*/) {}
+  virtual void detach() {}
+
+  // See Volume for the rest.
+  virtual fs::Locks* locks() { return nullptr; }
+  virtual Status free_garbage(const Cancellation& /*cancellation*/) { return {}; }
+  virtual void add_to(Report& /*report*/) const {}
+  virtual Result<std::optional<std::vector<cluster::Member>>> members() { return std::nullopt; }
+  virtual std::optional<Timestamp> recovered_moment() const { return std::nullopt; }
+  virtual bool has_joined() const { return false; }
+  virtual Status wait_for_uploads(Progress& /*progress*/) {
+    return fail(Errc::invalid, "this store has no bucket; ckptfs init --blobs makes one that has");
+  }
+  virtual void leave_uploads(bool /*leave*/) {}
+  virtual Status finish_uploads() { return {}; }
+  virtual void stop_waiting() {}
+
+ private:
+  kv::Coordinator solo_;
+  fs::Sharing no_sharing_;
+};
+
+}  // namespace ckptfs::volume

@@ -1,0 +1,219 @@
+#include "ckptfs/volume/folder.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <filesystem>
+#include <thread>
+
+#include "ckptfs/base/format_version.h"
+#include "ckptfs/base/mutex.h"
+#include "ckptfs/base/units.h"
+#include "format_record.h"
+
+namespace ckptfs::volume {
+namespace {
+
+constexpr const char* kFormatFile = "format.json";
+// Written first and renamed last, so that a creation that was cut short can be run again.
+constexpr const char* kUnfinishedFormatFile = "format.json.new";
+constexpr const char* kStateFile = "state";
+constexpr std::string_view kClosed = "closed";
+// The state is overwritten in place, so that writing it needs no free space.
+constexpr size_t kStateSize = 1024;
+
+Result<Descriptor> open_directory(const std::string& path) {
+  Descriptor directory(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (directory) return directory;
+  const int error_number = errno;
+  return fail_errno(error_number, "cannot open the store " + path);
+}
+
+std::string read_state(const std::string& path) {
+  const auto text = read_small_file(system_disk(), path + "/" + kStateFile, kStateSize);
+  std::string state = text.value_or("");
+  state.resize(state.find_last_not_of(" \n") + 1);
+  return state;
+}
+
+Result<Descriptor> lock_directory(const std::string& path) {
+  Descriptor directory = TRY(open_directory(path));
+  if (::flock(directory.get(), LOCK_EX | LOCK_NB) == 0) return directory;
+  if (const int error_number = errno; error_number != EWOULDBLOCK) {
+    return fail_errno(error_number, "cannot lock " + path);
+  }
+  const std::string state = read_state(path);
+  const bool telling = !state.empty() && state != kClosed;
+  return fail(Errc::busy, "the store {} is in use{}", path, telling ? ": " + state : "");
+}
+
+// A process tells of its state by locking one of the store's files.
+bool is_locked(const std::string& path) {
+  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  return file && ::flock(file.get(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+}
+
+// Returns whether it came free.
+Result<bool> wait_for_lock(const std::string& path, void (*still_waiting)(),
+                           const std::function<bool()>& is_worth_it) {
+  const Descriptor directory = TRY(open_directory(path));
+  for (int tries = 1; ::flock(directory.get(), LOCK_SH | LOCK_NB) != 0; ++tries) {
+    if (errno != EWOULDBLOCK) return fail_errno(errno, "cannot lock the store");
+    if (!is_worth_it()) return false;
+    if (tries % 1000 == 350) still_waiting();
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+  return true;
+}
+
+}  // namespace
+
+Folder::Folder(Disk& disk, std::string path, Descriptor lock)
+    : disk_(&disk), path_(std::move(path)), lock_(std::move(lock)) {}
+
+Result<Folder> Folder::open(Disk& disk, const std::string& path, Want want) {
+  std::error_code problem;
+  if (want != Want::existing && !std::filesystem::exists(path, problem)) {
+    std::filesystem::create_directories(path, problem);
+    if (problem) return fail_errno(problem.value(), "cannot create the store " + path);
+  }
+  Folder folder(disk, path, TRY(lock_directory(path)));
+  std::vector<std::string> names = TRY(disk.list(path));
+  std::erase(names, "lost+found");
+  std::sort(names.begin(), names.end());
+  const auto holds = [&](const char* name) { return std::count(names.begin(), names.end(), name); };
+
+  if (holds(kFormatFile)) {
+    folder.features_ = TRY(features_of(disk, path));
+    if (want == Want::fresh) return fail(Errc::exists, "{} is a ckptfs store already", path);
+    return folder;
+  }
+  if (want == Want::existing) {
+    return fail(Errc::invalid, "{} is not a ckptfs store (it has no {}), nor in a mount of one",
+                path, kFormatFile);
+  }
+  if (!names.empty() && !holds(kUnfinishedFormatFile)) {
+    return fail(Errc::not_empty,
+                "{} is not a ckptfs store and is not empty (it holds '{}'); choose a new or "
+                "empty folder",
+                path, printable(names.front()));
+  }
+  if (holds("bucket.json")) TRY(folder.clear_attempt_with_bucket(want));
+  TRY(folder.start_creating());
+  return folder;
+}
+
+Result<Features> Folder::features_of(Disk& disk, const std::string& path) {
+  const auto record = TRY(read_small_file(disk, path + "/" + kFormatFile, kMaxFormatRecordSize));
+  return check_format_record(record, path);
+}
+
+Status Folder::clear_attempt_with_bucket(Want want) {
+  if (want != Want::fresh) {
+    return fail(Errc::invalid, "init or recover did not finish in {}; run it again", path_);
+  }
+  std::error_code problem;
+  std::filesystem::remove_all(database_path(), problem);
+  if (problem) return fail_errno(problem.value(), "cannot remove " + database_path());
+  TRY(disk_->sync_directory(path_));
+  return disk_->remove(config_path());
+}
+
+Status Folder::start_creating() {
+  fresh_ = true;
+  if (::fchmod(lock_.get(), 0700) != 0) {
+    const int error_number = errno;
+    return fail_errno(error_number, "cannot make the store " + path_ + " private to its owner");
+  }
+  const auto unless_there = [](const Status& made) {
+    return made.is(Errc::exists) ? Status() : made;
+  };
+  const auto marker = disk_->open(path_ + "/" + kUnfinishedFormatFile, {.create = true});
+  if (!marker && !marker.is(Errc::exists)) return Failure(marker.error());
+  TRY(disk_->sync_directory(path_));
+  TRY(unless_there(disk_->make_directory(packs_path())));
+  return unless_there(disk_->make_directory(database_path()));
+}
+
+// Returns the path of the draft, which is synced.
+Result<std::string> Folder::write_format_draft(std::string_view record) {
+  std::string draft = path_ + "/format.json.tmp";
+  (void)disk_->remove(draft);
+  const auto file = TRY(disk_->open(draft, {.create = true}));
+  TRY(file->write_at(0, bytes_of(record)));
+  TRY(file->sync());
+  return draft;
+}
+
+Status Folder::finish_creating(Features features) {
+  const std::string marker = path_ + "/" + kUnfinishedFormatFile;
+  const std::string draft = TRY(write_format_draft(new_format_record(features)));
+  if (features.bucket) TRY(disk_->sync_directory(path_));
+  TRY(disk_->rename(draft, marker));
+  TRY(disk_->rename(marker, path_ + "/" + kFormatFile));
+  TRY(disk_->sync_directory(path_));
+  fresh_ = false;
+  features_ = features;
+  return disk_->sync_directory(path_ + "/..");
+}
+
+Status Folder::upgrade() {
+  if (features_.version < kFormatVersion) {
+    const std::string file = path_ + "/" + kFormatFile;
+    const std::string record = TRY(read_small_file(*disk_, file, kMaxFormatRecordSize));
+    TRY(check_format_record(record, path_));
+    TRY(disk_->rename(TRY(write_format_draft(upgraded_format_record(record))), file));
+  }
+  // Also if the version was current: the last process may have died just after the rename.
+  TRY(disk_->sync_directory(path_));
+  features_.version = kFormatVersion;
+  return {};
+}
+
+void Folder::mark_open(std::string_view purpose) {
+  write_state(fmt::format("process {} has it {}", ::getpid(), purpose));
+}
+
+void Folder::mark_mounted() {
+  mounted_ = Descriptor(::open(packs_path().c_str(), O_RDONLY | O_CLOEXEC));
+  (void)::flock(mounted_.get(), LOCK_EX);
+}
+
+// A lock rather than a write, which would wait behind the very backlog that it tells of.
+void Folder::mark_closing() {
+  if (closing_) return;
+  closing_ = Descriptor(::openat(lock_.get(), kStateFile, O_RDWR | O_CLOEXEC));
+  (void)::flock(closing_.get(), LOCK_EX);
+}
+
+void Folder::mark_closed(const Status& outcome) {
+  write_state(outcome ? kClosed : outcome.error().message);
+}
+
+// Only a message to other processes, so it is neither synced nor allowed to fail the caller.
+void Folder::write_state(std::string_view state) {
+  const Descriptor file(::openat(lock_.get(), kStateFile, O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
+  const std::string line = fmt::format("{:{}}\n", state.substr(0, kStateSize - 1), kStateSize - 1);
+  [[maybe_unused]] const ssize_t written = ::pwrite(file.get(), line.data(), line.size(), 0);
+}
+
+bool Folder::wait_while_closing(const std::string& path, void (*still_waiting)()) {
+  const Deadline grace = after(std::chrono::seconds(3));
+  const auto will_close = [&] {
+    if (is_locked(path + "/" + kStateFile)) return true;
+    return now() < grace && (is_locked(path + "/packs") || read_state(path) == kClosed);
+  };
+  return wait_for_lock(path, still_waiting, will_close).value_or(true);
+}
+
+Status Folder::wait_until_closed(const std::string& path, void (*still_waiting)()) {
+  TRY(wait_for_lock(path, still_waiting, [] { return true; }));
+  const std::string state = read_state(path);
+  if (state == kClosed) return {};
+  return fail(Errc::io, "the store {} was not closed cleanly; its last state: {}", path, state);
+}
+
+}  // namespace ckptfs::volume

@@ -1,0 +1,186 @@
+#include "ckptfs/volume/volume.h"
+
+#include "backend.h"
+#include "ckptfs/base/format_version.h"
+#include "ckptfs/base/log.h"
+
+namespace ckptfs::volume {
+
+// The filesystem is given its listeners first. They reach the layers above it only once it is in
+// use.
+struct Volume::Layers {
+  Layers(Volume& volume, const Config& config)
+      : observer(config.tells_history ? history::make_observer(config.history)
+                                      : std::make_unique<fs::Observer>()),
+        watcher(config.tells_checkpoints ? checkpoints::make_watcher(checkpoints)
+                                         : std::make_unique<fs::SaveWatcher>()),
+        live(fs::LiveFilesystem::over(
+            {volume.records(), volume.backend_->engine(), volume.store(), volume.coordinator(),
+             volume.backend_->sharing(), *observer, *watcher},
+            config.filesystem)),
+        checkpoints({volume.records(), volume.coordinator(), volume.store(), *live}, config.history,
+                    config.auto_heal) {}
+
+  const std::unique_ptr<fs::Observer> observer;
+  const std::unique_ptr<fs::SaveWatcher> watcher;
+  const std::unique_ptr<fs::LiveFilesystem> live;
+  checkpoints::Checkpoints checkpoints;
+};
+
+Volume::Volume(Disk& disk, Folder folder)
+    : folder_(std::move(folder)), space_(disk, folder_.path()) {}
+
+Result<std::unique_ptr<Volume>> Volume::open(const Config& config) {
+  Folder folder = TRY(Folder::open(*config.disk, config.path, config.want));
+  if (config.on_locked) TRY(config.on_locked(folder));
+  folder.mark_open(config.purpose);
+  if (config.mounted) folder.mark_mounted();
+  std::unique_ptr<Volume> volume(new Volume(*config.disk, std::move(folder)));
+  const Status started = volume->start(config);
+  if (started) return volume;
+  if (config.bucket.start == remote::Start::look) return Failure(started.error());
+  const char* const advice = !started.is(Errc::corrupt) || volume->folder_.is_shared() ? ""
+                             : volume->folder_.has_bucket()
+                                 ? "; see ckptfs recover --help"
+                                 : "; see ckptfs check --repair --dry-run";
+  return fail(started.error().code, "cannot open the store {}: {}{}", config.path,
+              started.error().message, advice);
+}
+
+Status Volume::start(Config config) {
+  space_.set_aside(0);
+  const remote::Local local{
+      *config.disk, folder_.path(), folder_.packs_path(), folder_.config_path(), space_,
+      health_,      load_};
+  backend_ = TRY(Backend::open(local, folder_, config));
+  if (config.scrub_interval) config.store.scrub_interval = *config.scrub_interval;
+  store_ =
+      TRY(store::Store::open({backend_->engine(), packs(), coordinator(), space_, health_, load_},
+                             config.store, std::bind_front(&Volume::on_low_space, this)));
+  // Joining a shared store leaves it as it is, since the other machines may not be ready.
+  if (config.upgrade || (folder_.is_fresh() && !has_joined())) TRY(upgrade());
+  // Other mounts cannot see into a queue.
+  if (is_sole_writer())
+    queue_ =
+        std::make_unique<kv::CommitQueue>(backend_->engine(), health_, [this] { after_batch(); });
+  layers_ = std::make_unique<Layers>(*this, config);
+  TRY(live().start());
+  space_.refill_reserve();
+  if (folder_.is_fresh()) {
+    TRY(records().sync());
+    TRY(folder_.finish_creating(backend_->features(folder_)));
+  }
+  backend_->attach(live(), config.history.background);
+  checkpoints().start();
+  return {};
+}
+
+void Volume::after_batch() {
+  store_->wake_collector();
+  history().wake();
+}
+
+bool Volume::on_low_space(bool release_more) {
+  const bool released = release_more && history().release_something();
+  return records().sync() && released;
+}
+
+// Each step is atomic and can be repeated, so the next upgrade finishes what a crash cut off.
+Status Volume::upgrade() {
+  if (upgraded_) return {};
+  const uint64_t before = format_version();
+  // The database first: if it refuses, the folder must still open with the older program.
+  TRY(backend_->upgrade());
+  if (!folder_.is_fresh()) TRY(space_.with_reserve([this] { return folder_.upgrade(); }));
+  TRY(store_->summarize_damage());
+  if (before < kFormatVersion)
+    log::info("upgraded the store from format version {} to {}", before, kFormatVersion);
+  upgraded_ = true;
+  return {};
+}
+
+Report Volume::status() const {
+  Report report{.activity = store_->activity()};
+  if (queue_) {
+    report.queued_changes = queue_->length();
+    report.lag_seconds = queue_->lag_seconds();
+  }
+  backend_->add_to(report);
+
+  std::vector<std::string>& errors = report.errors;
+  if (const Status healthy = health_.check(); !healthy) errors.push_back(healthy.error().message);
+  if (space_.waiting_for_room())
+    errors.emplace_back("the store's disk is full: commits are waiting for free space on it");
+  if (const uint64_t reads = report.activity.damaged_reads; reads > 0)
+    errors.push_back(
+        fmt::format("{} reads met damaged chunks; ckptfs check names the files", reads));
+  if (const Status member = backend_->coordinator().check(); !member)
+    errors.push_back(member.error().message);
+  if (report.bucket)
+    errors.insert(errors.end(), report.bucket->errors.begin(), report.bucket->errors.end());
+  return report;
+}
+
+Status Volume::free_garbage(const Cancellation& cancellation) {
+  TRY(backend_->free_garbage(cancellation));
+  TRY(history().free_garbage(cancellation));
+  return live().sync();
+}
+
+bool Volume::is_sole_writer() const { return !backend_->features(folder_).shared; }
+uint64_t Volume::format_version() const { return backend_->features(folder_).version; }
+fs::Locks* Volume::locks() { return backend_->locks(); }
+Result<std::optional<std::vector<cluster::Member>>> Volume::members() {
+  return backend_->members();
+}
+std::optional<Timestamp> Volume::recovered_moment() const { return backend_->recovered_moment(); }
+bool Volume::has_joined() const { return backend_->has_joined(); }
+Status Volume::wait_for_uploads(Progress& progress) { return backend_->wait_for_uploads(progress); }
+void Volume::leave_uploads(bool leave) { backend_->leave_uploads(leave); }
+kv::Engine& Volume::records() { return queue_ ? *queue_ : backend_->engine(); }
+kv::Coordinator& Volume::coordinator() { return backend_->coordinator(); }
+store::PackStore& Volume::packs() { return backend_->packs(); }
+fs::LiveFilesystem& Volume::live() { return *layers_->live; }
+checkpoints::Checkpoints& Volume::checkpoints() { return layers_->checkpoints; }
+
+void Volume::begin_closing() {
+  Lock lock(closing_mutex_);
+  folder_.mark_closing();
+  if (backend_) backend_->stop_waiting();
+}
+
+void Volume::stop_background_work() {
+  begin_closing();
+  if (!layers_) return;
+  backend_->detach();
+  checkpoints().stop();
+  live().stop();
+  (void)records().sync();  // A failure is in health_. The queue calls no listener after this.
+}
+
+void Volume::drain() {
+  stop_background_work();
+  uploaded_ = backend_->finish_uploads();
+}
+
+void Volume::stop() {
+  stop_background_work();
+  layers_.reset();
+  queue_.reset();
+  store_.reset();
+}
+
+Status Volume::close(std::unique_ptr<Volume> volume) {
+  volume->stop();
+  if (volume->uploaded_) volume->uploaded_ = volume->backend_->finish_uploads();
+  TRY(volume->health_.check());
+  return volume->uploaded_;
+}
+
+Volume::~Volume() {
+  stop();
+  backend_.reset();
+  folder_.mark_closed(health_.check() ? uploaded_ : health_.check());
+}
+
+}  // namespace ckptfs::volume
