@@ -9,7 +9,7 @@ namespace {
 
 constexpr size_t kMaxListed = 1000;
 
-// Counts are only still while nothing is mounted.
+// Reference counts are stable only while nothing is mounted.
 Status audit_counts(const Context& context, store::Inspector& inspector, Listing& problems) {
   TRY(context.volume.records().sync());
   fs::Audit audit = TRY(fs::audit(context.volume.records()));

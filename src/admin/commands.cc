@@ -10,8 +10,8 @@ namespace ckptfs::admin {
 namespace {
 
 enum class Access {
-  anyone,       // It checks the caller's permissions itself, if it needs any.
-  store_owner,  // It reads or costs more than a directory's permissions could allow.
+  anyone,       // The handler checks the caller's permissions, if it needs any.
+  store_owner,  // Reveals or costs more than a directory's permissions should allow.
   not_in_a_mount,
 };
 

@@ -74,7 +74,7 @@ struct Exporter {
     }
   }
 
-  // What lies too deep must not cost the user all the rest.
+  // Fails for an entry that is too deep, so that the export can skip it and go on.
   Result<fs::Attributes> find_if_in_reach(InodeId directory, const fs::DirectoryEntry& entry,
                                           const std::string& target) {
     constexpr size_t kRoomForOwnNames = 40;
@@ -85,7 +85,7 @@ struct Exporter {
     return filesystem.lookup({directory, entry.name});
   }
 
-  // Returns the name that it got. It has its own only once it is known to be whole.
+  // Returns the name written: `target` if the file is whole, or else NAME.damaged.
   Result<std::string> copy_bytes(const fs::Attributes& source, const std::string& path,
                                  const std::string& target) {
     const std::string partial =
@@ -143,7 +143,7 @@ Result<fs::Attributes> find(fs::Filesystem& filesystem, const std::string& path)
     if (part.empty() || part == ".") continue;
     const InodeId directory = found.id;
     Result<fs::Attributes> child = filesystem.lookup({directory, part});
-    // Links to a neighbour are followed, such as that to the latest version.
+    // Follow symbolic links within a directory, such as the one to the latest version.
     if (child && S_ISLNK(child->mode))
       child = filesystem.lookup({directory, TRY(filesystem.read_link(child->id))});
     if (child.is(Errc::not_found))

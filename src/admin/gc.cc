@@ -4,7 +4,7 @@ namespace ckptfs::admin {
 
 Result<Json> run_gc(const Context& context, const Json& request) {
   const bool dry_run = flag(request, "dry_run");
-  if (!dry_run) TRY(context.volume.upgrade());  // A closed store is opened as it is.
+  if (!dry_run) TRY(context.volume.upgrade());  // Opening a closed store does not upgrade it.
   TRY(context.volume.free_garbage(context.progress));
   store::Store& store = context.volume.store();
   store::Collected collected;

@@ -16,14 +16,14 @@ Handler run_diff, run_restore, run_clone, run_ls, run_latest, run_heal;
 
 Status check_writable(const Context& context);
 
-// A request's fields. One that is missing or of the wrong type counts as not given.
+// Accessors for a request's fields. A field of the wrong type counts as missing.
 bool flag(const Json& request, const char* name);
 std::optional<uint64_t> number(const Json& request, const char* name);
 std::string bytes_field(const Json& request, const char* name);  // Sent as hexadecimal.
 
 std::string utc_text(Timestamp time);
 
-// A list in a result, cut at a bound, and how long it would have been.
+// A list in a result, truncated to `bound` items, with its full count.
 struct Listing {
   size_t bound;
   uint64_t count = 0;

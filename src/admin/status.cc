@@ -45,7 +45,7 @@ Json json_of(const volume::Report::Database& database) {
           {"reads", traffic.reads}};
 }
 
-// A path says what is in a directory, so each is for that directory's owner.
+// Paths reveal a directory's contents, so only its owner and the store's owner see each action.
 Json acts_of(const Context& context) {
   const checkpoints::Acts acts = context.volume.checkpoints().acts();
   Json newest = Json::array();

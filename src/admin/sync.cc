@@ -8,7 +8,7 @@ Result<Json> run_sync(const Context& context, const Json& request) {
   return Json{{"durable", overwrites == 0}, {"unfinished_overwrites", overwrites}};
 }
 
-// Most of the waiting, while there is still a mount to show progress through.
+// Does most of an unmount's waiting while the mount still exists to report progress.
 Result<Json> run_prepare_unmount(const Context& context, const Json& request) {
   volume::Volume& volume = context.volume;
   const bool wait = !flag(request, "no_wait");

@@ -14,7 +14,7 @@ MutableBytes Buffer::resize(size_t size) {
   if (!lent_.empty() && size <= lent_.size()) return lent_.first(size);
   if (size > capacity_) {
     capacity_ = round_up(size, kIoAlignment);
-    // Not aligned_alloc(): glibc cannot serve one from the gap that another has left.
+    // Not aligned_alloc(): glibc cannot reuse a freed aligned block for the next such request.
     data_.reset(static_cast<uint8_t*>(std::malloc(capacity_ + kIoAlignment)));
     CHECK(data_ != nullptr);
   }

@@ -75,7 +75,7 @@ class SystemDisk final : public Disk {
     const int flags = mode.create ? O_WRONLY | O_CREAT | O_EXCL : O_RDONLY;
     Descriptor fd(::open(path.c_str(), flags | O_CLOEXEC, 0600));
     if (!fd) return cannot(mode.create ? "create" : "open", path);
-    // Set apart from open(), which would create the file and then fail where O_DIRECT is missing.
+    // Not a flag of open(), which would create the file and then fail if O_DIRECT is unsupported.
     const bool direct = mode.direct && ::fcntl(fd.get(), F_SETFL, O_DIRECT) == 0;
     return std::make_unique<SystemFile>(std::move(fd), path, direct);
   }

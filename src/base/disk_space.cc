@@ -37,7 +37,7 @@ std::string DiskSpace::piece_path(uint64_t number) const {
 }
 
 uint64_t DiskSpace::set_aside(uint64_t bytes) {
-  // The packs on their way take real space before their share of this is let go.
+  // Left free because packs in flight take disk space before their set-aside share is released.
   constexpr uint64_t kLeftFree = 6 * kReserveSize;
   Lock lock(reserve_mutex_);
   if (!std::exchange(found_old_pieces_, true)) {

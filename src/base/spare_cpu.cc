@@ -12,7 +12,7 @@ namespace ckptfs {
 namespace {
 
 constexpr double kAssuredShare = 1.0 / 70;
-// So that neither an idle night nor a large save counts for long.
+// Caps on the balance, so that neither a long idle spell nor a large save has a lasting effect.
 constexpr double kMaxCreditSeconds = 0.1;
 constexpr double kMaxDebtSeconds = 0.02;
 
@@ -21,7 +21,7 @@ constexpr double kMaxDebtSeconds = 0.02;
 CoreSeconds core_seconds(const std::string& root) {
   constexpr int kIdle = 3;
   constexpr int kWaitingForDisk = 4;
-  constexpr int kColumns = 8;  // Later ones count guests' time a second time.
+  constexpr int kColumns = 8;  // Later columns count guest time twice.
   cpu_set_t usable;
   if (::sched_getaffinity(0, sizeof usable, &usable) != 0) return {};
 

@@ -56,7 +56,7 @@ void ThreadPool::submit(std::function<void()> task) {
     Lock lock(mutex_);
     tasks_.push_back(std::move(task));
     ++unfinished_;
-    // Those that the limit holds back wake by themselves when it ends.
+    // No need to notify: threads held back by the limit wake by themselves when it ends.
     if (is_held_back() && running() + held_back_ == threads_.size()) return;
   }
   changed_.notify_one();

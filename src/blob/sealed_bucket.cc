@@ -15,7 +15,7 @@ namespace {
 constexpr size_t kNonceSize = 12;
 constexpr size_t kTagSize = 16;
 constexpr size_t kOverhead = kNonceSize + kTagSize;
-// Only an object's last frame is shorter than this, and it always is.
+// Every frame holds this many plain bytes but the last, which always holds fewer.
 constexpr size_t kPlainFrame = 64 * kKiB;
 constexpr size_t kSealedFrame = kPlainFrame + kOverhead;
 
@@ -48,7 +48,7 @@ class Cipher {
     CHECK(EVP_CIPHER_CTX_ctrl(context_.get(), EVP_CTRL_GCM_GET_TAG, kTagSize, tag) == 1);
   }
 
-  // In place.
+  // Decrypts in place. None if the frame fails authentication.
   std::optional<Bytes> open(uint64_t number, MutableBytes frame) {
     if (frame.size() < kOverhead) return std::nullopt;
     const MutableBytes body = frame.subspan(kNonceSize, frame.size() - kOverhead);

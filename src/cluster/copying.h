@@ -5,7 +5,7 @@
 
 namespace ckptfs::cluster {
 
-// Makes a shared store that nobody uses yet hold what the source does. It can be run again.
+// Copies the source into a shared store that is not in use yet. Safe to run again.
 Status copy_store(const Source& source, kv::Engine& records, uint64_t maker,
                   remote::Connection& packs);
 

@@ -29,7 +29,7 @@ struct SharedStore::Parts {
                 address.name);
   }
 
-  // The identity of a finished store, or of one that is now for this mount to make.
+  // Returns the identity of a finished store, or claims the job of creating the store.
   Result<DatabaseIdentity> find_or_claim(bool may_make, bool as_copy) {
     for (const Deadline limit = after(3 * engine->chore_interval());;) {
       std::optional<DatabaseIdentity> identity;
@@ -88,7 +88,7 @@ struct SharedStore::Parts {
   }
 
   Status attach(const remote::Local& local, const remote::Options& bucket, const Options& sharing) {
-    // First of all, so that a folder whose attaching fails is never mounted as a local store.
+    // Save a config first, so that a half-attached folder is never mounted as a local store.
     TRY(remote::save_config(local.disk, local.config_path, {}));
     TRY(local.disk.sync_directory(local.folder));
     TRY(join_database(sharing.database, sharing, !bucket.url.empty()));
@@ -142,7 +142,7 @@ struct SharedStore::Parts {
     return older;
   }
 
-  // The engine evicts those whose leases have run out, once they have had time to come back.
+  // Waits for the engine to evict older mounts whose leases have run out.
   Status upgrade() {
     const Deadline limit = after(3 * engine->chore_interval());
     for (bool first = true;; first = false) {

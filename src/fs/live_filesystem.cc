@@ -35,7 +35,7 @@ Status change_inode(kv::Transaction& transaction, InodeId id, const AttributeCha
   return save_changed_inode(transaction, inode);
 }
 
-// Joins the operations on records to the files that are open.
+// Combines the operations on records with the state of open files.
 class Live final : public LiveFilesystem {
  public:
   Live(const Backing& backing, const Options& options)
@@ -63,7 +63,7 @@ class Live final : public LiveFilesystem {
   }
 
   Result<Attributes> attributes(InodeId id) override {
-    // The open file first: if it commits and goes meanwhile, the record is not older than it.
+    // Find the open file first: if it commits and closes meanwhile, the record is no older.
     const OpenFilePtr file = files_.find(id);
     Inode inode = TRY(load_inode(engine_, id));
     if (file && file->is_stale(inode)) {
@@ -240,7 +240,7 @@ class Live final : public LiveFilesystem {
     const OpenFilePtr file = files_.find(id);
     const Writing here = file ? file->writing() : Writing::no;
 
-    // In doubt, it is neither complete nor to be healed.
+    // On an error, assume it is being written, so that it is neither complete nor healed.
     return std::max(here,
                     services_.sharing.writing_elsewhere(engine_, id).value_or(Writing::unfinished));
   }

@@ -4,7 +4,7 @@
 
 namespace ckptfs::fs {
 
-// What the parts of a live filesystem share. All of it outlives them.
+// What the parts of a live filesystem share. Every member outlives them.
 struct Services : Backing {
   CacheNotices& notices;
   const Options& options;

@@ -59,7 +59,7 @@ void on_statfs(fuse_req_t request, fuse_ino_t /*inode*/) {
   });
 }
 
-// With no room at all, the caller is asking how much it needs.
+// A buffer size of zero asks how large the buffer must be.
 void reply_sized(fuse_req_t request, size_t room, std::string_view value) {
   if (room == 0) {
     fuse_reply_xattr(request, value.size());
@@ -71,7 +71,7 @@ void reply_sized(fuse_req_t request, size_t room, std::string_view value) {
 }
 
 void on_getxattr(fuse_req_t request, fuse_ino_t inode, const char* name, size_t room) {
-  // The kernel asks for ACLs on such a mount, and takes any other error for a refusal of access.
+  // With a given connection the kernel asks for ACLs, and denies access on any other error.
   if (connection_of(request).is_given && std::string_view(name).starts_with("system.posix_acl_"))
     return void(fuse_reply_err(request, ENODATA));
   reply(request, filesystem(request).get_xattr({inode}, name),

@@ -33,7 +33,7 @@ OpenHandle& hand_over(fuse_req_t request, fs::Opened opened, fuse_file_info* fil
   return handle;
 }
 
-// The kernel ignores the outcome.
+// The kernel ignores a release's outcome, so a failure is only logged.
 void release(Served& state, OpenHandle& handle) {
   const std::unique_ptr<OpenHandle> open = state.handles.take(handle);
   const Status released = open->handle->release();
@@ -50,7 +50,7 @@ fs::OpenFlags flags_of(const fuse_file_info* file) {
 void on_open(fuse_req_t request, fuse_ino_t inode, fuse_file_info* file) {
   Served& state = served(request);
   Result<fs::Opened> found = state.filesystem.open(caller_of(request), {inode}, flags_of(file));
-  // The kernel then looks the name up again.
+  // ESTALE makes the kernel look the name up again.
   if (found.is(Errc::not_found)) return reply_stale(request);
   reply(request, std::move(found), [&](fs::Opened& opened) {
     OpenHandle& handle = hand_over(request, std::move(opened), file);
@@ -58,8 +58,8 @@ void on_open(fuse_req_t request, fuse_ino_t inode, fuse_file_info* file) {
   });
 }
 
-// Another mount may take the name after the kernel has found it free. The kernel checks no
-// permissions on what it takes to be new, so Errc::exists is left for all but the plainest case.
+// Another mount may create the name after the kernel found it free. The kernel skips permission
+// checks on a file it thinks is new, so open it only if the caller owns it with read-write access.
 Result<fs::Opened> create_or_open(fuse_req_t request, const fs::Place& place, mode_t mode,
                                   const fuse_file_info* file) {
   fs::Filesystem& tree = filesystem(request);
@@ -117,16 +117,16 @@ void on_write(fuse_req_t request, fuse_ino_t inode, const char* data, size_t siz
     OpenHandle& open = handle_of(file);
     fs::Caller caller = caller_of(request);
     caller.writes_back_mapping = file->writepage;
-    // The kernel's offset is the end only if nobody else can have moved that.
+    // On a shared store the kernel's offset may be stale, so append at the real end.
     caller.appends =
         !served(request).is_sole_writer && !file->writepage && (file->flags & O_APPEND) != 0;
-    // The kernel lets no process die inside a request. Other signals must not fail a save.
+    // A process cannot die while its request is pending, so cancel, but only for fatal signals.
     const Cancellation killed(
         [&] { return fuse_req_interrupted(request) != 0 && fs::is_being_killed(caller.thread); });
     const Cancellation::Scope unless_killed(killed);
     TRY(open.handle->write(caller, offset, bytes_of({data, size})));
     if (!open.direct || file->writepage) return size;
-    // The kernel does neither of these for a direct handle.
+    // For a direct handle, the kernel neither invalidates cached pages nor honours O_DSYNC.
     if (served(request).handles.may_have_pages(open.id)) {
       filesystem(request).cache_notices().bytes_changed({inode}, offset, size);
     }

@@ -72,12 +72,12 @@ Result<std::string> find_fusermount() {
 Result<HelperMount> mount_by_helper(const std::string& mountpoint,
                                     const std::vector<std::string>& options) {
   const std::string program = TRY(find_fusermount());
-  // FUSE 3 has this as its only way, and refuses the option.
+  // FUSE 3 always allows a non-empty mountpoint, and rejects the option.
   std::string list = program.ends_with('3') ? "" : "nonempty,";
   bool stays = false;
   for (const std::string& option : options) {
     stays = stays || option == "auto_unmount";
-    // libfuse acts on these itself. For allow_root, it turns away all others.
+    // libfuse handles these itself, and enforces allow_root on top of allow_other.
     if (option == "debug" || option.starts_with("io_uring")) continue;
     list += (option == "allow_root" ? "allow_other" : option) + ",";
   }

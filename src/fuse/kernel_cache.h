@@ -6,7 +6,7 @@
 
 namespace ckptfs::fuse {
 
-// Connected for as long as it exists. A notice about what the kernel does not hold just fails.
+// Sends invalidations to the kernel while it exists. Those for uncached items fail harmlessly.
 class KernelCache final : public fs::Cache {
  public:
   KernelCache(fs::CacheNotices& notices, fuse_session* session)
@@ -24,7 +24,7 @@ class KernelCache final : public fs::Cache {
                                      static_cast<off_t>(length));
   }
 
-  // A fault does not ask for the size again, and storing a byte is the only way to raise it.
+  // A page fault does not refetch the size, and storing a byte is the only way to raise it.
   void file_grew(InodeId id, uint64_t size, uint8_t last_byte) override {
     fuse_bufvec byte{.count = 1, .buf = {{.size = 1, .mem = &last_byte}}};
     fuse_lowlevel_notify_store(session_, id.value, static_cast<off_t>(size - 1), &byte, {});

@@ -52,8 +52,8 @@ class OpenHandles {
     return uses_.at(id).may_have_pages;
   }
 
-  // For files that other mounts may change. Until a handle is released, the kernel may not yet have
-  // dropped the pages that its opening told it to.
+  // For files that other mounts may change: records which state the cached pages are from. Done at
+  // release, since before that the kernel may not have dropped the pages it was told to at open.
   void note_pages_of(const OpenHandle& released) {
     Lock lock(mutex_);
     if (stamps_.size() >= kMaxStamps) stamps_.clear();

@@ -2,15 +2,15 @@
 
 #include "requests.h"
 
-// Results to the kernel's replies. A request is void once it is answered. Only here does an error
-// become an errno.
+// Turns results into replies to the kernel. A request is invalid once it is answered. This is the
+// only place where an Error becomes an errno.
 namespace ckptfs::fuse {
 
 void reply_error(fuse_req_t request, const Error& error);
 void reply_status(fuse_req_t request, const Status& status);
 void reply_lock_status(fuse_req_t request, const Status& status, bool waited);
 
-// The kernel then walks the path again, once.
+// Replies ESTALE, which makes the kernel walk the path again, once.
 void reply_stale(fuse_req_t request);
 
 // `answer` replies with the value, if there is one.

@@ -17,8 +17,7 @@ namespace ckptfs::fuse {
 struct Served {
   fs::Filesystem& filesystem;
   fs::Locks* locks;     // Null where the kernel keeps locks itself.
-  bool is_sole_writer;  // Or else anything may change without notice, and the kernel must not cache
-                        // it.
+  bool is_sole_writer;  // If false, the kernel must not cache: anything may change unnoticed.
   ControlPort& control;
   std::string store;
   OpenHandles handles;
@@ -74,7 +73,7 @@ void add_directory_requests(fuse_lowlevel_ops& operations);
 void add_file_requests(fuse_lowlevel_ops& operations);
 void add_lock_requests(fuse_lowlevel_ops& operations);
 
-// For a read-only mount. The kernel does this only where the mount itself was made read-only.
+// For a read-only mount. The kernel refuses changes only if the mount itself has the ro flag.
 void refuse_changes(fuse_lowlevel_ops& operations);
 
 }  // namespace ckptfs::fuse

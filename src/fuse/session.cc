@@ -26,7 +26,7 @@ constexpr unsigned kMaxThreads = 128;
 constexpr unsigned kMaxBackgroundRequests = 64;
 constexpr uint32_t kStatxOpcode = 52;  // Newer than the kernel's headers that we build with.
 
-// While it is set, libfuse's complaints go here, to become the cause of an error.
+// While set, libfuse's messages are collected here, to become an error's cause.
 thread_local std::string* captured_messages = nullptr;
 
 void log_for_libfuse(fuse_log_level /*level*/, const char* format, va_list arguments) {
@@ -53,11 +53,11 @@ void on_init(void* user_data, fuse_conn_info* kernel) {
   kernel->max_write = kMiB;
   kernel->max_background = kMaxBackgroundRequests;
   kernel->max_readahead = kReadAheadKiB * kKiB;  // This can only lower it.
-  // It would drop a file's cached pages at each change of its mtime.
+  // This feature would drop a file's cached pages at each change of its mtime.
   fuse_unset_feature_flag(kernel, FUSE_CAP_AUTO_INVAL_DATA);
   fuse_set_feature_flag(kernel, FUSE_CAP_CACHE_SYMLINKS);
   connection.can_map_direct_handles = fuse_set_feature_flag(kernel, FUSE_CAP_DIRECT_IO_ALLOW_MMAP);
-  // Permissions are the kernel's to check. This turns that on where default_permissions is missing.
+  // The kernel must check permissions. ACL support forces that even without default_permissions.
   if (connection.is_given) fuse_set_feature_flag(kernel, FUSE_CAP_POSIX_ACL);
   // On one machine, the kernel keeps locks itself.
   if (connection.served->locks == nullptr)
@@ -83,7 +83,7 @@ std::vector<std::string> all_options(const MountOptions& mount) {
   }
   char* source = nullptr;
   CHECK(fuse_opt_add_opt_escaped(&source, ("fsname=" + mount.source).c_str()) == 0);
-  // Last, so that they stand: other commands find the mount by its type and source.
+  // Last, so that they override the user's: commands find the mount by its type and source.
   options.insert(options.end(), {"default_permissions", "subtype=ckptfs", source});
   std::free(source);
   return options;
@@ -101,7 +101,7 @@ Status check_means_to_mount(const std::string& mountpoint) {
   return {};
 }
 
-// Only a connection that has ended has something to report.
+// With no events requested, poll() reports only a connection that has ended.
 bool is_still_mounted(fuse_session* session) {
   pollfd connection{.fd = fuse_session_fd(session)};
   return ::poll(&connection, 1, 0) == 0;
@@ -134,7 +134,7 @@ Status serve(fuse_session* session, fs::Filesystem& filesystem,
   const KernelCache cache(filesystem.cache_notices(), session);
   const StopSignals signals([&] {
     on_signal();
-    // A notice may wait for a request, so the last must end while requests are still served.
+    // A notice may wait for a request, so finish all notices while requests are still served.
     filesystem.cache_notices().connect(nullptr);
     fuse_session_exit(session);
   });
@@ -206,7 +206,7 @@ Status Session::run(volume::Volume& volume, ControlPort& control,
   });
   const bool is_mounted = is_still_mounted(session);
   fuse_session_unmount(session);
-  // Requests would wait for as long as the connection is open, and so would the helper.
+  // Close the connection first: requests, and so the helper, would block while it is open.
   fuse_session_destroy(std::exchange(state_->session, nullptr));
   if (by_helper && is_mounted) {
     if (const Status gone = unmount_by_helper(mountpoint, /*lazy=*/true); !gone)

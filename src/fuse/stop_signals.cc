@@ -23,7 +23,7 @@ void hold_stop_signals() {
   ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   struct sigaction action{};
   action.sa_handler = [](int) {};
-  ::sigaction(SIGUSR1, &action, nullptr);  // Batch systems send it to all of a job.
+  ::sigaction(SIGUSR1, &action, nullptr);  // Batch systems send it to a whole job.
   ::sigaction(SIGPIPE, &action, nullptr);
 }
 

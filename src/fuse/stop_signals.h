@@ -8,11 +8,11 @@
 
 namespace ckptfs::fuse {
 
-// PinSet back SIGTERM, SIGINT and SIGHUP for good, so that none can cut the last drain short. Call
+// Blocks SIGTERM, SIGINT and SIGHUP permanently, so that none can interrupt the final drain. Call
 // it before any thread is started.
 void hold_stop_signals();
 
-// Waits for one of those on a thread of its own, which calls `stop`.
+// Waits for a stop signal on its own thread, and then calls `stop`.
 class StopSignals {
  public:
   explicit StopSignals(std::function<void()> stop);

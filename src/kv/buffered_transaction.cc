@@ -27,7 +27,7 @@ Result<std::vector<Row>> scan_through(const Writes& writes, Reader& below, Range
     }
   };
   while (merged.size() < limit) {
-    // Never a few at a time: a long run of removals would take a scan for each.
+    // Scan at least 64 rows: with tiny batches, a long run of removals would cost a scan each.
     const size_t batch =
         write == writes.end() ? limit - merged.size() : std::max<size_t>(limit, 64);
     std::vector<Row> entries = TRY(below.scan(range, batch));

@@ -23,7 +23,7 @@ CommitQueue::CommitQueue(Engine& durable, Health& health, std::function<void()> 
       thread_(start_thread("ckptfs-commit", [this] { drain(); })) {}
 
 CommitQueue::~CommitQueue() {
-  (void)sync();  // A failure is in health_.
+  (void)sync();  // A failure is reported to health_.
   {
     Lock lock(mutex_);
     stopped_ = true;
@@ -41,7 +41,7 @@ Result<std::optional<std::string>> CommitQueue::get(std::string_view key) {
 }
 
 Result<std::vector<Row>> CommitQueue::scan(const Range& range, size_t limit) {
-  // The queue first: a write that leaves it meanwhile is then seen twice, not missed.
+  // Read the queue first: a write that leaves it meanwhile is then seen twice, not missed.
   Writes writes;
   {
     Lock lock(mutex_);
@@ -134,7 +134,7 @@ void CommitQueue::drain() {
       Lock lock(mutex_);
       retire(batch);
     }
-    // Before anyone is told: a collection that follows a sync must find the tokens gone.
+    // Release the tokens before waking waiters: a collection after a sync must find them gone.
     batch.clear();
     after_batch_();
     Lock lock(mutex_);

@@ -41,7 +41,7 @@ Status Connection::create_identity(StoreIdentity identity) {
   if (const Result<StoreIdentity> old = read_identity(*bucket); !old.is(Errc::not_found)) {
     return old ? taken() : Failure(old.error());
   }
-  // What is in these would be taken for garbage, or for this store's.
+  // Existing objects in these folders would be taken for this store's, or for garbage.
   for (const char* folder : {kLogFolder, kSnapshotFolder, kPartFolder, kPackFolder}) {
     if (TRY(bucket->list(folder)).empty()) continue;
     return fail(Errc::not_empty, "{} has objects in {} already; choose another prefix",

@@ -7,7 +7,7 @@
 
 namespace ckptfs::remote {
 
-// Carries the work that changes the bucket through any outage, and knows what holds it up.
+// Retries changes to the bucket through any outage, and remembers what is holding them up.
 // Thread-safe.
 class RetryLoop {
  public:
@@ -19,17 +19,16 @@ class RetryLoop {
 
   RetryLoop(Connection& connection, Health& health) : connection_(connection), health_(health) {}
 
-  // Tries until it works. False if the store is closing or has failed.
+  // Retries until the attempt succeeds. False if the store is closing or has failed.
   bool retry(const std::function<Status()>& attempt) { return repeat(attempt, true); }
 
-  // The same, for work that no commit waits for.
+  // Like retry(), for work that no commit waits for.
   bool retry_housekeeping(const std::function<Status()>& attempt) { return repeat(attempt, false); }
 
-  // Another writer has the bucket. Nothing more is committed here, or changed there.
+  // Call when another writer has taken the bucket. Stops all further commits and uploads.
   Failure fence();
 
-  // The last failure of some work that has not succeeded since. What holds up commits comes first,
-  // and a refusal before an outage.
+  // The worst current error: one that blocks commits ranks first, then a refusal before an outage.
   std::optional<LastError> last_error() const;
 
  private:

@@ -84,7 +84,7 @@ Finding read_ahead(const std::optional<fuse::Mount>& mount) {
 
 Finding kernel() {
   const char* const name = "kernel";
-  // gVisor is no Linux, and claims always the same build of one.
+  // gVisor is not Linux, but always reports this same Linux build.
   std::string build;
   std::getline(std::ifstream("/proc/version"), build);
   if (build.find("#1 SMP Sun Jan 10 15:06:54 PST 2016") != build.npos) {

@@ -17,8 +17,8 @@ using prometheus::MetricFamily;
 using prometheus::MetricType;
 
 struct Metric {
-  std::string_view name;  // A counter's ends in "_total". Those of one name follow each other.
-  const char* field;      // Of the status.
+  std::string_view name;  // Counters end in "_total". Entries of one name must be adjacent.
+  const char* field;      // A JSON pointer into the status.
   const char* help;
   const char* label = nullptr;
   const char* value = nullptr;
@@ -129,7 +129,7 @@ Result<std::unique_ptr<MetricsServer>> MetricsServer::start(volume::Volume& volu
   const std::string where = TRY(parse_listen_address(address));
   try {
     return std::make_unique<Exposed>(std::make_shared<Figures>(volume, mountpoint), where);
-  } catch (const std::exception&) {  // It does not say why.
+  } catch (const std::exception&) {  // The exception gives no cause.
     return fail(Errc::busy,
                 "cannot serve metrics on {}: the port is in use or reserved, or the address is not "
                 "this machine's; choose another with --metrics",

@@ -13,7 +13,7 @@
 #include "store/write/buffered_writer.h"
 
 namespace ckptfs::store {
-// Each part uses only those above it.
+// Each member depends only on those declared above it.
 struct Store::Parts {
   Parts(const Backing& backing_in, const Options& options, OnLowSpace on_low_space_in,
         std::unique_ptr<BlockPool> buffer_in, std::unique_ptr<BlockPool> pack_memory)
@@ -38,7 +38,7 @@ struct Store::Parts {
         scrubber(backing, loader, options.scrub_interval),
         registration(backing.coordinator.register_pins(std::bind_front(&Parts::add_pins, this))) {}
 
-  // What is on its way must be recorded while other mounts still hear of its pins.
+  // Record what is in flight while this mount's pins are still reported to other mounts.
   ~Parts() {
     collection.stop();
     if (contents.drain()) (void)packer.finish_all();
@@ -62,7 +62,7 @@ struct Store::Parts {
   }
 
   Result<Collected> collect(Progress& progress) {
-    // Until these are done, they pin what may be garbage already.
+    // Drain pending writes first: they pin chunks that may already be garbage.
     TRY(contents.drain());
     TRY(packer.finish_all());
     ingest.wait_until_idle(after(std::chrono::seconds(1)));
@@ -155,7 +155,7 @@ Result<Capacity> Store::capacity() {
 
 Status Store::ensure_space(uint64_t bytes) {
   if (parts_->backing.packs.costs().evicts) return parts_->buffer.ensure_space(0);
-  // Nothing is given up for a request that even an empty store could not meet.
+  // Fail early, expiring nothing, if even an empty store could not meet the request.
   const uint64_t available = bytes > 0 ? TRY(capacity()).available_bytes : 0;
   if (bytes > available && bytes - available > TRY(inspector()->pack_totals()).bytes) {
     return fail(Errc::no_space, "the store's disk is too small");

@@ -12,7 +12,7 @@
 namespace ckptfs::volume {
 namespace {
 
-// Each upload holds one in memory, and only many uploads at once fill a link.
+// Smaller packs for buckets: each upload holds one in memory, and filling a link takes many.
 constexpr uint64_t kUploadedPackSize = 16 * kMiB;
 // Only for a local store: elsewhere it would download the whole bucket.
 constexpr std::chrono::days kDefaultScrubInterval{7};
@@ -55,9 +55,9 @@ class BucketBackend final : public Backend {
  public:
   Status open(const remote::Local& local, const Folder& folder, Config& config) {
     config.store.pack_size = std::min(config.store.pack_size, kUploadedPackSize);
-    // All that is shipped to a bucket is marked as needing the current version.
+    // Uploads are flagged as needing the current format version, so upgrade first.
     config.upgrade = config.upgrade || config.bucket.uploads;
-    // The bucket is the backup: going back to another would fork its log.
+    // No local backups: the bucket is the backup, and restoring another would fork its log.
     engine_ = TRY(open_database(local, folder, config, {}));
     if (folder.is_fresh()) recovered_moment_ = TRY(remote::attach(local, *engine_, config.bucket));
     replica_ = TRY(remote::Replica::open(local, *engine_, config.bucket));

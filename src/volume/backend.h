@@ -17,11 +17,11 @@ class Backend {
   virtual store::PackStore& packs() = 0;
   virtual kv::Coordinator& coordinator() { return solo_; }
   virtual fs::Sharing& sharing() { return no_sharing_; }
-  // With the version of what lies outside the folder, or else the folder's own.
+  // The version is the shared database's if there is one, or else the folder's.
   virtual Features features(const Folder& folder) const { return {.version = folder.version()}; }
   virtual Status upgrade() { return {}; }
 
-  // From here on the filesystem may be used, and from there on no longer.
+  // The backend may use the filesystem between attach() and detach().
   virtual void attach(fs::LiveFilesystem& /*files*/, bool /*background*/) {}
   virtual void detach() {}
 

@@ -50,13 +50,13 @@ Result<Descriptor> lock_directory(const std::string& path) {
   return fail(Errc::busy, "the store {} is in use{}", path, telling ? ": " + state : "");
 }
 
-// A process tells of its state by locking one of the store's files.
+// A process signals its state by locking one of the store's files.
 bool is_locked(const std::string& path) {
   const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   return file && ::flock(file.get(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
 }
 
-// Returns whether it came free.
+// Returns whether the lock became free.
 Result<bool> wait_for_lock(const std::string& path, void (*still_waiting)(),
                            const std::function<bool()>& is_worth_it) {
   const Descriptor directory = TRY(open_directory(path));
@@ -138,7 +138,7 @@ Status Folder::start_creating() {
   return unless_there(disk_->make_directory(database_path()));
 }
 
-// Returns the path of the draft, which is synced.
+// Writes the record to a temporary file, syncs it, and returns its path.
 Result<std::string> Folder::write_format_draft(std::string_view record) {
   std::string draft = path_ + "/format.json.tmp";
   (void)disk_->remove(draft);
@@ -167,7 +167,7 @@ Status Folder::upgrade() {
     TRY(check_format_record(record, path_));
     TRY(disk_->rename(TRY(write_format_draft(upgraded_format_record(record))), file));
   }
-  // Also if the version was current: the last process may have died just after the rename.
+  // Sync even if the version was current: the last process may have died just after the rename.
   TRY(disk_->sync_directory(path_));
   features_.version = kFormatVersion;
   return {};
@@ -182,7 +182,7 @@ void Folder::mark_mounted() {
   (void)::flock(mounted_.get(), LOCK_EX);
 }
 
-// A lock rather than a write, which would wait behind the very backlog that it tells of.
+// Takes a lock instead of writing the state: a write would wait behind the disk's backlog.
 void Folder::mark_closing() {
   if (closing_) return;
   closing_ = Descriptor(::openat(lock_.get(), kStateFile, O_RDWR | O_CLOEXEC));

@@ -12,7 +12,7 @@ constexpr size_t kMaxFormatRecordSize = 64 << 10;
 
 std::string new_format_record(Features features = {});
 
-// The same record, which must have passed the check, at kFormatVersion.
+// The record with its version set to kFormatVersion. `text` must have passed the check.
 std::string upgraded_format_record(std::string_view text);
 
 // Errors begin with `path`, the store's.

@@ -72,7 +72,7 @@ Result<Repaired> repair(Disk& disk, const Folder& folder, bool dry_run) {
   const Result<uint64_t> mended = mend(disk, folder, database, dry_run);
   if (!mended.is(Errc::corrupt)) return Repaired{.mended_records = TRY(mended)};
 
-  // Under another name until it is mended: as it is, it would take the newer packs for garbage.
+  // Restore under another name: until repaired, the backup would take newer packs for garbage.
   const std::string restored = database + ".new";
   TRY(remove_tree(restored));
   const Result<Timestamp> moment = kv::restore_rocks_backup(folder.backups_path(), restored);

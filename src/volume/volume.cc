@@ -6,8 +6,8 @@
 
 namespace ckptfs::volume {
 
-// The filesystem is given its listeners first. They reach the layers above it only once it is in
-// use.
+// The filesystem's listeners are constructed first. They use the layers above the filesystem only
+// once it is running.
 struct Volume::Layers {
   Layers(Volume& volume, const Config& config)
       : observer(config.tells_history ? history::make_observer(config.history)
@@ -57,9 +57,9 @@ Status Volume::start(Config config) {
   store_ =
       TRY(store::Store::open({backend_->engine(), packs(), coordinator(), space_, health_, load_},
                              config.store, std::bind_front(&Volume::on_low_space, this)));
-  // Joining a shared store leaves it as it is, since the other machines may not be ready.
+  // Joining a shared store does not upgrade it, since the other machines may not be ready.
   if (config.upgrade || (folder_.is_fresh() && !has_joined())) TRY(upgrade());
-  // Other mounts cannot see into a queue.
+  // A shared store has no commit queue: other mounts could not see the queued changes.
   if (is_sole_writer())
     queue_ =
         std::make_unique<kv::CommitQueue>(backend_->engine(), health_, [this] { after_batch(); });

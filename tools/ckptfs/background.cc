@@ -23,7 +23,7 @@ void send(const Descriptor& pipe, std::string_view message) {
 
 [[noreturn]] void be_the_daemon(const Daemon& daemon, Descriptor pipe, int kept) {
   ::setsid();
-  // Whatever else was inherited, a pipe or a lock, would be held for as long as the mount.
+  // Close other inherited descriptors: a pipe or a lock would stay held as long as the mount.
   for (const int fd : open_descriptors()) {
     if (fd > STDERR_FILENO && fd != pipe.get() && fd != kept) ::close(fd);
   }
@@ -40,7 +40,7 @@ void send(const Descriptor& pipe, std::string_view message) {
 }  // namespace
 
 Status start_in_background(const Daemon& daemon, int kept) {
-  // A standard stream that was closed must not be taken by a file of the store.
+  // Fill closed standard descriptors, so that none is reused for a file of the store.
   for (int fd = 0; fd <= STDERR_FILENO; ++fd) {
     if (::fcntl(fd, F_GETFD) < 0) ::open("/dev/null", O_RDWR);
   }

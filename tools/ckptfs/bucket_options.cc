@@ -42,7 +42,7 @@ Parameter instance_credentials_flag() {
 Result<remote::Options> bucket_options_of(const Arguments& arguments) {
   remote::Options options;
   if (arguments.has("--blobs")) options.url = arguments["--blobs"];
-  // Links stay unresolved, since secret stores replace what they lead to.
+  // Symbolic links stay unresolved, since secret stores replace their targets.
   if (arguments.has("--key-file"))
     options.key_file = std::filesystem::absolute(arguments["--key-file"]);
   options.instance_credentials = arguments.is_on("--instance-credentials");

@@ -15,7 +15,7 @@ Parameter blobs_option();
 Parameter key_file_option();
 Parameter instance_credentials_flag();
 
-// Of those above and --cache-size, as far as the command has them.
+// Reads the options above and --cache-size, where the command has them.
 Result<remote::Options> bucket_options_of(const Arguments& arguments);
 
 }  // namespace ckptfs::cli

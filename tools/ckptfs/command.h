@@ -56,7 +56,7 @@ struct Command {
   std::string summary;
   std::vector<Parameter> parameters;
   Status (*run)(const Arguments&) = nullptr;
-  std::vector<Command> subcommands;  // Instead of the two above.
+  std::vector<Command> subcommands;  // Instead of `parameters` and `run`.
   // Adds what a config file says. A failure is misuse.
   Result<Arguments> (*complete)(const Arguments&) = nullptr;
   Result<int> (*run_for_exit_code)(const Arguments&) = nullptr;  // Instead of `run`.
@@ -76,7 +76,7 @@ inline Parameter flag(std::string name, std::string help) {
 
 inline Parameter json_flag() { return flag("--json", "Print the result as JSON"); }
 
-// "7" for 7 days would otherwise expire a history in seconds.
+// Requires a unit: a bare "7", meant as 7 days, would expire a history in seconds.
 inline Status validate_duration(const std::string& text) {
   if (TRY(parse_duration(text)) == 0 || text.find_first_not_of("0123456789. ") != text.npos)
     return {};
@@ -118,7 +118,7 @@ Command recover_command();
 Command doctor_command();
 Command install_command();
 
-// The program itself, with those as its subcommands.
+// The top-level command, with all of the above as its subcommands.
 Command program();
 
 }  // namespace ckptfs::cli

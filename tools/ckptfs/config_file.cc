@@ -79,7 +79,7 @@ Result<std::vector<std::string>> values_of(const toml::node& node, const Paramet
   }
   for (std::string& value : values) {
     TRY(check_value(parameter, value));
-    // As in "FILE|journal".
+    // A keyword such as "journal" in "FILE|journal" is not a path.
     const bool is_word = parameter.value_name.ends_with("|" + value);
     if (parameter.is_positional() || (parameter.value_name.starts_with("FILE") && !is_word))
       value = from_folder_of(config, value);

@@ -13,8 +13,8 @@ const Parameter* find_setting(const std::vector<Parameter>& parameters, std::str
 // A flag takes "true" or "false".
 Status check_value(const Parameter& parameter, const std::string& value);
 
-// A TOML file of at most 16 KiB, as if its settings had been given on the command line. Its paths
-// count from its own folder. An error names the line.
+// Reads a TOML file of at most 16 KiB, as if its settings had been given on the command line.
+// Relative paths are relative to the file's folder. An error names the line.
 Result<Arguments::Values> read_config(const std::string& path,
                                       const std::vector<Parameter>& parameters);
 

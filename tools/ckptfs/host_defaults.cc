@@ -20,7 +20,7 @@ void default_to_first_of(const char* variable, std::initializer_list<const char*
 }  // namespace
 
 void point_libraries_at_the_host() {
-  // Python environments set this, and it outlives them in a shell's profile.
+  // Python environments set this variable, and a shell profile may keep it after they are gone.
   if (const char* file = std::getenv("SSL_CERT_FILE"); file != nullptr && ::access(file, R_OK) != 0)
     ::unsetenv("SSL_CERT_FILE");
   default_to_first_of("SSL_CERT_FILE",

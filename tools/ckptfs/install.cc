@@ -38,7 +38,7 @@ Status record_as_installed(const Listing& listing, const files::path& prefix) {
   return {};
 }
 
-// A link there is that of pipx or uv, which has taken the place of our copy.
+// Skips symbolic links: those belong to pipx or uv, which has replaced our copy.
 Listing installed_in(const files::path& prefix) {
   Listing listing = read_listing(prefix / kInstalled);
   std::erase_if(listing, [&](const files::path& file) { return files::is_symlink(prefix / file); });
@@ -49,7 +49,7 @@ Status refuse_to_replace(const files::path& path) {
   return fail(Errc::exists, "{} belongs to another installation; remove that first", path.string());
 }
 
-// All but those that pip, pipx or uv has put in place already.
+// The shipped files, except those that pip, pipx or uv has already put in place.
 Result<Listing> files_to_keep(const files::path& own, const files::path& prefix,
                               const Listing& old) {
   const auto is_in_place = [&](const files::path& file) {
@@ -123,7 +123,7 @@ Status install(const files::path& prefix) {
   const Listing wanted = TRY(files_to_keep(own, prefix, old));
   Listing both = old;
   both.insert(wanted.begin(), wanted.end());
-  TRY(record_as_installed(both, prefix));  // First, so that it can be run again if it is cut off.
+  TRY(record_as_installed(both, prefix));  // First, so that an interrupted run can be repeated.
   if (own != files::weakly_canonical(prefix)) copy_files(wanted, own, prefix);
   remove_files(old, wanted, prefix);
   TRY(record_as_installed(wanted, prefix));

@@ -7,7 +7,7 @@
 namespace ckptfs::cli {
 namespace {
 
-// So that a job's script can tell a new run from one that it must not start afresh.
+// Distinct codes, so that a job's script can tell a new run from one it must not start afresh.
 constexpr int kNoCheckpoint = 3;
 constexpr int kNoneComplete = 4;
 

@@ -16,7 +16,7 @@ namespace {
 
 constexpr int kFailure = 1;
 constexpr int kMisuse = 2;
-constexpr int kMountFailure = 32;  // As mount(8) and umount(8) have it, whose misuse is 1.
+constexpr int kMountFailure = 32;  // The code of mount(8) and umount(8), which use 1 for misuse.
 
 // CLI11 leaves its label out of the line of usage.
 struct Help : CLI::Formatter {
@@ -42,7 +42,7 @@ void declare(CLI::App& app, const Parameter& parameter, bool may_be_false) {
   });
 }
 
-// Shells leave the tilde in --flag=~/path and in quotes. A folder of that name is meant if it
+// Expands the tilde that shells leave in --flag=~/path and in quotes, unless a folder named "~"
 // exists.
 std::string with_home(std::string value) {
   const char* const home = std::getenv("HOME");
@@ -64,7 +64,7 @@ void declare(CLI::App& app, const Command& command) {
   // So that a flag can overrule a config file.
   const bool may_be_false = command.name == "mount";
   for (const Parameter& parameter : command.parameters) declare(app, parameter, may_be_false);
-  app.allow_extras();  // They are refused later, with a suggestion.
+  app.allow_extras();  // Extras are rejected later, with a suggestion.
   if (!command.subcommands.empty()) app.require_subcommand(0, 1);
   for (const Command& inner : command.subcommands)
     declare(*app.add_subcommand(inner.name, inner.summary), inner);

@@ -54,7 +54,7 @@ Status start_log(const Arguments& arguments, const fuse::MountOptions& mount,
     return arguments.is_on("--foreground") ? Status() : log::to_file(folder.log_path());
   if (arguments["--log"] == "journal") return log::to_journal();
   const std::string path = fuse::resolve_path(arguments["--log"]);
-  // It is renamed when it is full.
+  // Rotation renames the log, so it must be a plain file.
   std::error_code absent;
   if (fuse::is_within(path, mount.mountpoint) || std::filesystem::is_other(path, absent))
     return fail(Errc::invalid, "the log must be a plain file outside the mount, unlike {}", path);

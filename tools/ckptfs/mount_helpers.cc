@@ -52,7 +52,7 @@ Status help_umount(const std::vector<std::string>& arguments) {
   if (call.has_any_of("fl")) return fuse::unmount(mount, /*lazy=*/true);
   if (fuse::daemon_has_died(mount)) return clear_dead_mount(mount);
 
-  // For when a bind mount or a container keeps the daemon going, and nothing else is waited for.
+  // Sync first: if a bind mount or a container keeps the daemon alive, nothing else waits.
   Status synced;
   if (const Result<Json> reply = ask_mount(path, {{"command", "sync"}}, "syncing"); !reply)
     synced = Failure(reply.error());

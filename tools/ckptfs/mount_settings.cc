@@ -16,7 +16,7 @@ namespace {
 
 using Kind = Parameter::Kind;
 
-// An eighth of the memory that this process may use, within these bounds.
+// The default buffer is an eighth of the usable memory, within these bounds.
 constexpr uint64_t kSmallestDefaultBuffer = 32 * kMiB;
 constexpr uint64_t kLargestDefaultBuffer = 16 * kGiB;
 
@@ -46,7 +46,7 @@ Status validate_metrics(const std::string& text) {
   return {};
 }
 
-// These speak to mount(8) or systemd, or ask for access times, which reads never change.
+// These options are for mount(8) or systemd, or concern access times, which reads never change.
 bool means_nothing_here(const std::string& name) {
   static const std::set<std::string> kNames = {
       "",         "_netdev", "atime",       "auto",     "comment",    "defaults", "diratime",
@@ -55,7 +55,7 @@ bool means_nothing_here(const std::string& name) {
   return kNames.contains(name) || name.starts_with("x-") || name.starts_with("X-");
 }
 
-// What is near to no name at all is left for libfuse to judge.
+// Rejects a near miss of a known option. Other unknown names are left for libfuse to judge.
 Status check_spelling(const std::string& name, const std::vector<Parameter>& parameters) {
   std::vector<std::string> names = {"allow_other",
                                     "allow_root",

@@ -3,13 +3,13 @@
 #include "ckptfs/volume/config.h"
 #include "command.h"
 
-// What a mount can be told: by flags, by -o and by its config file, which yield in that order.
+// A mount's settings. Flags override -o, which overrides the config file.
 namespace ckptfs::cli {
 
 std::vector<Parameter> mount_parameters();  // Without --config.
 Parameter config_option(std::string help);
 
-// Gathers all three into plain arguments. Only the kernel's options stay in --options.
+// Merges flags, -o and the config file. Only the kernel's options stay in --options.
 Result<Arguments> complete_mount(const Arguments& given);
 
 // For a command about a mount: with --config, PATH is its mountpoint if it is mounted and its store

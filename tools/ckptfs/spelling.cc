@@ -8,7 +8,7 @@ namespace {
 
 constexpr size_t kLongestName = 64;
 
-// The fewest insertions, removals, changes and swaps that make one of the other.
+// The edit distance, counting insertions, removals, substitutions and swaps.
 size_t distance(const std::string& a, const std::string& b) {
   std::vector cost(a.size() + 1, std::vector<size_t>(b.size() + 1));
   for (size_t i = 0; i <= a.size(); ++i) {

@@ -14,7 +14,7 @@ Status run(const Arguments& arguments) {
     return fail(Errc::invalid, "{} is not a mountpoint; it lies in {}", path, mount->mountpoint);
   }
   if (fuse::daemon_has_died(*mount)) return clear_dead_mount(*mount);
-  // A failure shows in how the store is closed.
+  // If "prepare unmount" fails, go on: the failure shows when the store closes.
   const bool no_wait = arguments.has("--no-wait");
   const Result<Json> prepared =
       ask_mount(path, {{"command", "prepare unmount"}, {"no_wait", no_wait}}, "syncing");

@@ -6,8 +6,8 @@
 // The commands that open a store themselves.
 namespace ckptfs::admin {
 
-// Opens a store that is not mounted, runs a command about all of it, and closes it. With a URL in
-// `bucket`, it is the store as that has it, in a temporary folder, and nobody is fenced.
+// Opens a store that is not mounted, runs a command on its root, and closes it. With a URL in
+// `bucket`, opens the bucket's copy in a temporary folder instead, without fencing its writer.
 Result<Json> ask_store(const std::string& path, const remote::Options& bucket, const Json& request,
                        const OnProgress& on_progress);
 

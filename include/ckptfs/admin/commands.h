@@ -24,7 +24,7 @@ struct Context {
   volume::Volume& volume;
 
   fs::Caller caller;
-  InodeId directory;  // The one that the request came through.
+  InodeId directory;  // The directory that the request came through.
   Progress& progress;
   bool mounted = false;
   bool read_only = false;

@@ -12,7 +12,7 @@
 
 namespace ckptfs {
 
-// As a delay: the task stays asleep.
+// A delay that never ends: the task is not woken.
 constexpr std::chrono::milliseconds kNever = std::chrono::milliseconds::max();
 
 // Runs a step on its own thread a fixed time after it is woken, and sleeps otherwise. A step that
@@ -23,7 +23,7 @@ class BackgroundTask {
   static constexpr std::chrono::milliseconds kFirstRetry = std::chrono::seconds(1);
   static constexpr std::chrono::milliseconds kLongestRetry = std::chrono::minutes(10);
 
-  // The progress is cancelled by stop().
+  // stop() cancels the step's Progress.
   using Step = std::function<Status(Progress&)>;
 
   // `name` is a noun for the work. It names the thread, and the work in the log.
@@ -36,7 +36,7 @@ class BackgroundTask {
   // Waits for a running step to end. Returns whether the task had been running.
   bool stop();
 
-  // Neither puts off a step that is due sooner.
+  // Neither call postpones a step that is already due sooner.
   void wake() { wake_in(delay_); }
   void wake_in(std::chrono::milliseconds delay);
 

@@ -18,8 +18,8 @@ class BlockPool {
   static Result<std::unique_ptr<BlockPool>> create(size_t block_size, size_t block_count);
   ~BlockPool();
 
-  // All `count` blocks, or none if they are not free by the deadline. Blocks go out in the order of
-  // their addresses, round and round, so those of one writer mostly adjoin.
+  // Returns `count` blocks, or none if that many are not free by the deadline. Blocks are handed
+  // out round-robin in address order, so one writer's blocks are mostly contiguous.
   std::vector<Block> take(size_t count, Deadline deadline);
 
   size_t block_size() const { return block_size_; }

@@ -19,7 +19,7 @@ class Buffer {
   // Uses `lent`, which is aligned, for every size that fits it.
   explicit Buffer(MutableBytes lent) : lent_(lent) {}
 
-  // At least `size` bytes, unspecified. Earlier spans are void if the buffer has to grow.
+  // At least `size` uninitialised bytes. Growing the buffer invalidates earlier spans.
   MutableBytes resize(size_t size);
 
  private:
@@ -31,7 +31,7 @@ class Buffer {
 // memcpy() to memory that is not in the CPU's cache and will not be read soon.
 void copy_past_cache(uint8_t* target, Bytes source);
 
-// Immutable bytes, and a share in whatever holds them.
+// Immutable bytes, with shared ownership of the memory that holds them.
 struct SharedBytes {
   std::shared_ptr<const void> owner;
   Bytes bytes;

@@ -21,13 +21,13 @@ class Cancellation {
 
   void cancel();  // Cannot be undone.
   bool is_cancelled() const { return cancelled_ || (poll_ && poll_()); }
-  Status keep_going() const;  // Errc::cancelled once it is.
+  Status keep_going() const;  // Errc::cancelled once cancelled.
   // Returns false, early, if it is cancelled.
   bool sleep(std::chrono::milliseconds time) const;
 
-  // That of the innermost Scope. Without one, it is never cancelled.
+  // The cancellation of this thread's innermost Scope; without a Scope, one that never fires.
   static const Cancellation& of_this_thread();
-  // For a Scope in which nothing may wait for a server at all.
+  // Always cancelled: for a Scope in which nothing may wait for a server.
   static const Cancellation& immediate();
 
  private:
@@ -37,7 +37,7 @@ class Cancellation {
   mutable Condition changed_;
 };
 
-// Hands a cancellation to the waits for a server that lie under this thread's reads and writes.
+// While a Scope lives, its cancellation ends this thread's waits for a server.
 class Cancellation::Scope {
  public:
   explicit Scope(const Cancellation& cancellation);

@@ -14,8 +14,8 @@ struct ChildSetup {
   static constexpr int kNothing = -1;  // /dev/null.
 
   std::vector<int> descriptors;        // These become the child's 0, 1, 2 and so on.
-  std::vector<std::string> variables;  // NAME=VALUE, over this process's own.
-  bool own_group = false;              // So that all that it starts can be killed.
+  std::vector<std::string> variables;  // NAME=VALUE; overrides this process's environment.
+  bool own_group = false;              // So its descendants can be killed with it.
 };
 
 // Starts a program from PATH, with no signal blocked. It inherits no other descriptor.

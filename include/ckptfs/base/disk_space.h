@@ -24,13 +24,13 @@ class DiskSpace {
   void refill_reserve();
   bool has_reserve() const;
 
-  // PinSet about this much besides the reserve, if the disk has plenty more. Returns what it holds.
+  // Preallocates about `bytes` besides the reserve, if there is ample room. Returns the total.
   uint64_t set_aside(uint64_t bytes);
 
-  // Runs `operation`. While that finds the disk full, gives up what is set aside, then the reserve.
+  // Runs `operation`. While the disk is full, frees set-aside space, then the reserve, and retries.
   Status with_reserve(const std::function<Status()>& operation);
 
-  // The same, but goes on trying for as long as the disk stays full.
+  // Like with_reserve(), but keeps retrying for as long as the disk stays full.
   Status until_room(const std::function<Status()>& operation);
 
   bool waiting_for_room() const { return waiters_ > 0; }
@@ -45,7 +45,7 @@ class DiskSpace {
   const std::string reserve_path_;
   Mutex reserve_mutex_;
   bool found_old_pieces_ GUARDED_BY(reserve_mutex_) = false;
-  std::atomic<uint64_t> pieces_ = 0;  // Set aside, each as large as the reserve.
+  std::atomic<uint64_t> pieces_ = 0;  // Set-aside files, each of kReserveSize.
   std::atomic<int> waiters_ = 0;
 };
 

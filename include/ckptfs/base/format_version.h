@@ -4,7 +4,7 @@
 
 namespace ckptfs {
 
-// Of all that is stored: a store's folder, its records and its bucket. See
+// The version of everything stored: a store's folder, its records and its bucket. See
 // docs/internals/format.md.
 constexpr uint64_t kFormatVersion = 2;
 

@@ -17,7 +17,7 @@ struct Digest {
 
 Digest sha256(Bytes bytes);
 
-// XXH3, 64 bits: finds damage, but is no name for data.
+// XXH3, 64 bits. Detects corruption, but is too weak to identify data.
 uint64_t fast_hash(Bytes bytes);
 
 std::string to_hex(Bytes bytes);

@@ -6,7 +6,7 @@
 
 namespace ckptfs {
 
-// A number that names one thing for ever. Zero names nothing.
+// An id that is never reused. Zero means none.
 template <class Tag>
 struct Id {
   uint64_t value = 0;

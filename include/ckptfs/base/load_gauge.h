@@ -21,12 +21,12 @@ class LoadGauge {
 
   void note_read(uint64_t bytes) { note(reads_, bytes); }
   void note_write(uint64_t bytes) { note(writes_, bytes); }
-  // Written bytes on their way from the buffer to a pack. A save lasts until those are through.
+  // Counts bytes moving from the write buffer to a pack. A save lasts until they are packed.
   void note_packing(uint64_t bytes) { note(packing_, bytes); }
 
-  // Uploads and repacking wait for this, since reads alone must not hold them up for ever.
+  // Uploads and repacking yield only to saves, so that constant reads cannot starve them.
   bool is_saving() const { return is_active(writes_) || is_active(packing_); }
-  // Deltas and scrubbing wait for this.
+  // Deltas and scrubbing yield to both saves and reads.
   bool is_busy() const { return is_saving() || is_active(reads_); }
   // See SpareCpu.
   bool has_spare_cpu() {

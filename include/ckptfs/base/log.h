@@ -4,7 +4,7 @@
 
 #include "ckptfs/base/result.h"
 
-// Messages go to stderr unless redirected. Thread-safe, but for the redirecting.
+// Messages go to stderr unless redirected. Logging is thread-safe; redirecting is not.
 namespace ckptfs::log {
 
 enum class Level { info, warning, error };

@@ -7,7 +7,7 @@ namespace ckptfs {
 
 double process_cpu_seconds();
 
-// Since boot, summed over the cores that this process may use. Zero if the kernel does not tell.
+// CPU time since boot, summed over this process's usable cores. Zero if the kernel hides it.
 struct CoreSeconds {
   double all = 0;
   double idle = 0;
@@ -15,14 +15,14 @@ struct CoreSeconds {
 // `root` is put before the path of /proc.
 CoreSeconds core_seconds(const std::string& root);
 
-// An allowance of CPU time for work that can wait: as much as stays idle on this process's cores,
-// and a seventieth of their time besides. A low priority would not do, since it ranks a thread
-// only within its scheduling group, and a daemon usually has one to itself.
+// A CPU budget for background work: the idle time of this process's cores, plus 1/70 of their total
+// time. A low priority is not enough: it ranks a thread only within its scheduling group, and a
+// daemon usually has a group to itself.
 class SpareCpu {
  public:
   explicit SpareCpu(std::string root = "") : root_(std::move(root)) {}
 
-  // `used_seconds` is all that the process has used so far. True if the kernel does not tell.
+  // `used_seconds` is the process's total CPU time. True if the kernel reports no core times.
   bool is_left(double used_seconds);
 
  private:

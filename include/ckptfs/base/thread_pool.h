@@ -16,14 +16,14 @@ std::thread start_thread(const std::string& name, std::function<void()> body);
 // The cores that this process may run on.
 unsigned usable_cores();
 
-// Runs tasks in the order given. Thread-safe. Each user bounds what it submits.
+// Runs tasks in submission order. The queue is unbounded, so callers must limit it. Thread-safe.
 class ThreadPool {
  public:
   enum class Priority {
     normal,
     batch,   // Keeps its fair share of the CPU, but does not preempt others when it wakes.
-    low,     // The same, with a third of a share.
-    lowest,  // The same, with a seventieth.
+    low,     // Like batch, with a third of a share.
+    lowest,  // Like batch, with 1/70 of a share.
   };
 
   ThreadPool(const std::string& name, unsigned threads, Priority priority = Priority::normal);
@@ -31,10 +31,10 @@ class ThreadPool {
 
   void submit(std::function<void()> task);
 
-  // Until then, a task starts only while fewer than this many run. Replaces any earlier limit.
+  // Until the deadline, starts a task only while fewer than `at_once` run. Replaces any old limit.
   void limit(size_t at_once, Deadline until);
 
-  // Tasks waiting or running. One is counted until all that it captured is destroyed.
+  // Tasks waiting or running. A task counts until its captures have been destroyed.
   size_t unfinished() const;
   void wait_until_at_most(size_t tasks, Deadline deadline = Deadline::max());
 

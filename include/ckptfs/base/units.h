@@ -6,7 +6,7 @@
 
 #include "ckptfs/base/result.h"
 
-// Text for and from people.
+// Parsing and formatting of human-readable values.
 namespace ckptfs {
 
 // "4096", "512m", "1.5G", "4 GiB". K, M, G and T are powers of 1024, with or without "B" or "iB".

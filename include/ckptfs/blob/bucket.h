@@ -13,8 +13,8 @@
 
 namespace ckptfs::blob {
 
-// Objects on a server, each written whole and once. A call is one attempt: Errc::unavailable means
-// that another may work, and leaves it unknown whether a change took effect. Thread-safe.
+// Objects on a server, each written whole and once. A call is one attempt: after Errc::unavailable
+// a retry may work, and whether a change took effect is unknown. Thread-safe.
 class Bucket {
  public:
   virtual ~Bucket() = default;
@@ -26,7 +26,7 @@ class Bucket {
   virtual Status read(const std::string& name, uint64_t offset, size_t limit,
                       std::string& into) = 0;
 
-  // The names in a folder such as "packs/", without it, in order.
+  // The sorted names in a folder such as "packs/", without that prefix.
   virtual Result<std::vector<std::string>> list(const std::string& folder) = 0;
 
   // Succeeds if the object is gone already.
@@ -42,7 +42,7 @@ class Backoff {
   std::chrono::milliseconds longest_{50};
 };
 
-// Tries again after Errc::unavailable, for `patience`. So Errc::exists may be for an earlier try.
+// Retries Errc::unavailable for up to `patience`. Errc::exists may stem from an earlier attempt.
 std::unique_ptr<Bucket> retrying(Bucket& below, std::chrono::milliseconds patience,
                                  Cancellation& stop);
 

@@ -5,8 +5,8 @@
 
 namespace ckptfs::blob {
 
-// Objects as the files of a folder, which other machines may have mounted too. One that was being
-// written in a crash may exist in part.
+// Stores objects as files in a folder, which other machines may mount too. A crash can leave an
+// object partly written.
 std::unique_ptr<Bucket> folder_bucket(Disk& disk, std::string directory);
 
 }  // namespace ckptfs::blob

@@ -18,14 +18,14 @@ struct S3Settings {
   std::string region;
   bool instance_credentials = false;
   std::string ca_bundle;
-  // An attempt is given up when it has all but stood still for this long.
+  // An attempt is abandoned once its transfer has stalled for this long.
   std::chrono::seconds timeout{20};
 };
 
-// Takes what the environment and ~/.aws say in place of what `settings` has.
+// Overrides `settings` with the AWS environment variables and ~/.aws.
 Result<S3Settings> with_aws_configuration(S3Settings settings);
 
-// Attempts, and the bytes of their bodies.
+// Counts requests, including retries, and the bytes of their bodies.
 struct Traffic {
   std::atomic<uint64_t> puts = 0;
   std::atomic<uint64_t> gets = 0;

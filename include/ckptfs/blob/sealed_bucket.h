@@ -16,15 +16,15 @@ class Keys {
 
   Digest of_object(std::string_view name) const;
 
-  // Tells a wrong secret from the right one, and gives away no key.
+  // Detects a wrong secret without revealing any key.
   Digest fingerprint() const;
 
  private:
   Digest master_;
 };
 
-// Seals each object with AES-256-GCM, in frames that can be read on their own;
-// docs/internals/format.md has the bytes. Errc::corrupt for one that was changed, cut or renamed.
+// Encrypts each object with AES-256-GCM, in independently readable frames; see
+// docs/internals/format.md. Errc::corrupt for an object that was altered, truncated or renamed.
 std::unique_ptr<Bucket> sealed(Bucket& below, const Keys& keys);
 
 }  // namespace ckptfs::blob

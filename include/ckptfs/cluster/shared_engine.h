@@ -11,16 +11,16 @@ struct Membership {
   uint64_t process = 0;
   std::string purpose;  // Finishes "process 12 has it ...".
   bool may_lead = false;
-  // How long the others wait for a mount that has fallen silent. All else is timed from it.
+  // How long other mounts wait for a silent mount. The other intervals derive from this.
   std::chrono::milliseconds lease = std::chrono::seconds(30);
   const Health* health = nullptr;  // If it fails, another mount takes the lead.
-  uint64_t format_version = 1;     // The newest that the mount reads. See members_older_than().
+  uint64_t format_version = 1;     // The newest the mount can read. See members_older_than().
 };
 
 struct Member {
   uint64_t id = 0;
   Membership membership;
-  Timestamp joined;  // By the database's clock, as is the next.
+  Timestamp joined;  // This and the next: by the database's clock.
   double seconds_left = 0;
   bool leads = false;
   bool is_this_one = false;
@@ -38,7 +38,7 @@ struct DatabaseTraffic {
 // for a database that is out of reach, and after a time fail with Errc::unavailable.
 class SharedEngine : public kv::Engine, public kv::Coordinator {
  public:
-  // It leaves when it is destroyed. The database must outlive it.
+  // The mount leaves when the engine is destroyed. The database must outlive the engine.
   static Result<std::unique_ptr<SharedEngine>> join(kv::Database& database, Membership membership);
 
   virtual Result<std::vector<Member>> members() = 0;  // The oldest first.
@@ -48,11 +48,11 @@ class SharedEngine : public kv::Engine, public kv::Coordinator {
   virtual void stop_waiting() = 0;
 };
 
-// The members that cannot read this format version, whether or not their leases have run out. In a
-// transaction, no other joins before that commits.
+// The members that cannot read this format version, whether or not their leases have run out. If
+// called in a transaction, it conflicts with any mount that joins before the commit.
 Result<std::vector<uint64_t>> members_older_than(kv::Reader& reader, uint64_t format_version);
 
-// Whether the record is one of those by which mounts know of each other.
+// Whether the key is a membership record, such as a lease or a mount's pins.
 bool is_of_membership(std::string_view key);
 
 }  // namespace ckptfs::cluster

@@ -5,7 +5,7 @@
 
 namespace ckptfs::cluster {
 
-// A store that nothing changes while it is copied.
+// A store to copy. Nothing may change it meanwhile.
 struct Source {
   kv::Reader& records;
   store::PackReader& packs;
@@ -15,7 +15,7 @@ struct Source {
 struct Options {
   std::string database;  // For a fresh folder; without it, the store is not shared.
   Membership membership;
-  const Source* source = nullptr;                                // What a new store starts as.
+  const Source* source = nullptr;  // If set, a new store is a copy of this.
   std::function<std::unique_ptr<kv::Database>()> open_database;  // Takes the place of PostgreSQL.
 };
 
@@ -23,7 +23,7 @@ struct Options {
 // mounts at once. docs/sharing.md is the manual. Thread-safe.
 class SharedStore {
  public:
-  // A fresh folder joins the store that the database holds, and makes that first if there is none.
+  // A fresh folder joins the database's store, creating that store first if there is none.
   static Result<std::unique_ptr<SharedStore>> open(const remote::Local& local, bool is_fresh,
                                                    const remote::Options& bucket,
                                                    const Options& sharing);
@@ -32,8 +32,8 @@ class SharedStore {
   SharedEngine& engine();
   remote::RemotePacks& packs();
 
-  // Raises the database's version to kFormatVersion. Errc::busy while a mount that cannot
-  // read that has a lease; one whose lease has run out is evicted first.
+  // Raises the database's version to kFormatVersion. Errc::busy while an older mount has a lease;
+  // an older mount whose lease has run out is evicted first.
   Status upgrade();
   uint64_t format_version() const;  // As of opening, or of upgrade().
 

@@ -11,11 +11,11 @@ namespace ckptfs::cluster {
 // Keeps a filesystem's open files in step with other mounts. The engine must outlive it.
 std::unique_ptr<fs::Sharing> shared_files(SharedEngine& engine);
 
-// Serves locks that hold across mounts, and frees what no one mount can free when it is done with
-// it. Thread-safe.
+// Provides cross-mount locks, and frees what no single mount can free alone, such as removed files
+// and dead mounts' records. Thread-safe.
 class SharedTree {
  public:
-  // `chores` is for doing that in the background.
+  // With `chores`, garbage is also freed in the background.
   static std::unique_ptr<SharedTree> over(SharedEngine& engine, fs::LiveFilesystem& files,
                                           bool chores);
   virtual ~SharedTree() = default;

@@ -8,7 +8,7 @@ namespace ckptfs::fs {
 
 struct Audit {
   std::vector<std::string> problems;
-  std::vector<kv::Engine::Body> mends;  // For those problems that are only wrong counts.
+  std::vector<kv::Engine::Body> mends;  // Repairs for the problems that are only wrong counts.
   std::unordered_map<ContentId, uint64_t> content_references;
 };
 

@@ -5,7 +5,7 @@
 
 namespace ckptfs::fs {
 
-// Whoever caches what a filesystem answers. It is told of changes that it did not ask for.
+// A cache of a filesystem's answers, such as the kernel's. Is told of changes it did not make.
 class Cache {
  public:
   virtual ~Cache() = default;
@@ -17,11 +17,11 @@ class Cache {
   virtual void entry_removed(const Place& place) = 0;
 };
 
-// Passes notices on while there is a cache. Thread-safe. But for that of attributes, a notice may
-// wait for other requests, so its sender must hold no lock.
+// Forwards invalidations to the connected cache, if any. Thread-safe. All but attributes_changed()
+// may wait for other requests, so their callers must hold no lock.
 class CacheNotices {
  public:
-  // With null, it returns once no notice is under way.
+  // Null disconnects. Waits until no notice is being delivered.
   void connect(Cache* cache) {
     Lock lock(mutex_);
     cache_ = cache;
@@ -42,7 +42,7 @@ class CacheNotices {
   }
 
  private:
-  // Unlocked, since the cache may wait for a request that sends a notice of its own.
+  // Delivers without the lock: the cache may wait for a request that sends a notice of its own.
   template <class Notice>
   void deliver(const Notice& notice) {
     Cache* cache = nullptr;

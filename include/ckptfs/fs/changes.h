@@ -2,12 +2,12 @@
 
 #include "ckptfs/fs/records.h"
 
-// A journal of which entries have changed, written with each change and cleared by whoever keeps
-// history. It is what lets a version cost what changed, also after a crash.
+// A journal of changed entries, written with each change and cleared by the history module. It
+// keeps a version's cost proportional to what changed, even after a crash.
 namespace ckptfs::fs {
 
 enum class ChangeKind {
-  log,  // It leaves the directory as quiet as it was.
+  log,  // Does not update the directory's last_change.
   ordinary,
   tensors,
 };
@@ -16,8 +16,8 @@ struct ChangedDirectory {
   InodeId id;
   Timestamp last_change;  // Zero if only logs have changed.
   bool has_new_tensors = false;
-  // New each time the directory enters the journal, so that a scan of its names never has to pass
-  // over those that were removed before.
+  // Changes each time the directory enters the journal, so that a scan of its names never has to
+  // skip the tombstones of earlier ones.
   uint64_t generation = 0;
 };
 
@@ -31,8 +31,8 @@ Result<std::optional<ChangedDirectory>> find_changed_directory(kv::Reader& reade
 Result<std::vector<ChangedDirectory>> changed_directories(kv::Reader& reader, size_t limit);
 void save_changed_directory(kv::Transaction& transaction, const ChangedDirectory& directory);
 
-// Removes up to `limit` names from the journal, from `start` on. If that is empty and fewer were
-// left, it removes the directory too.
+// Removes and returns up to `limit` changed names, from `start` on. If `start` is empty and fewer
+// than `limit` were left, also removes the directory from the journal.
 Result<std::vector<std::string>> take_changed_names(kv::Transaction& transaction, InodeId directory,
                                                     std::string_view start, size_t limit);
 

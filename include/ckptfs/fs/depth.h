@@ -2,21 +2,21 @@
 
 #include "ckptfs/fs/records.h"
 
-// How deep the tree goes.
+// The limit on directory depth.
 namespace ckptfs::fs {
 
-// No directory is made at, or moved to, a level past this one. The root's level is zero. A rename
-// does not look inside what it moves, so it can still carry directories to any depth: whatever
-// walks the tree must either not recurse or stop here.
+// No directory is created at, or moved to, a greater depth than this; the root's is zero. A rename
+// does not look inside what it moves, so subdirectories can still end up deeper: code that walks
+// the tree must either not recurse or stop here.
 constexpr size_t kMaxDepth = 512;
 
 // Counting stops once it has passed kMaxDepth.
 Result<size_t> depth_of(kv::Reader& reader, InodeId directory);
 
-// Refuses to put a directory in one of this depth, if that is the last.
+// Fails if a directory at `depth` may have no subdirectories.
 Status check_room_below(size_t depth);
 
-// For reports. A path that is too long for any system call loses its middle.
+// For reports: shortens a path of PATH_MAX bytes or more by dropping its middle.
 std::string abridged(std::string_view path);
 
 }  // namespace ckptfs::fs

@@ -49,10 +49,10 @@ class Filesystem {
   virtual Result<Attributes> attributes(InodeId id) = 0;
   virtual Result<std::string> read_link(InodeId id) = 0;
 
-  // Call it when a directory is opened. It waits for changes that no listing should miss.
+  // Call when a directory is opened. Waits for pending changes that a listing must not miss.
   virtual void before_listing() = 0;
 
-  // "." and ".." come first. Start with cookie 0. An entry that is there throughout is listed once.
+  // "." and ".." come first. Start with cookie 0. An entry present throughout is listed once.
   virtual Result<std::vector<DirectoryEntry>> list(InodeId id, uint64_t cookie, size_t limit) = 0;
 
   // An inode that loses its last name lives on while it is remembered or open.

@@ -17,31 +17,31 @@ enum class Durability {
 struct Options {
   Durability durability = Durability::ordered;
   bool strict_posix = false;  // Never put back what a killed writer was overwriting.
-  // A log commits after one to two of these.
+  // A log file is committed one to two intervals after a write.
   std::chrono::milliseconds log_interval{2000};
-  // Without it, nameless inodes stay for whoever knows that no other mount has them open.
+  // If false, orphans are left for a collector that knows that no other mount has them open.
   bool reaps_orphans = true;
   Processes* processes = &system_processes();
 };
 
-// Takes part in the transactions that it is told of. This base class adds nothing to them.
+// Hooks that run inside the filesystem's transactions. This base class does nothing.
 class Observer {
  public:
   virtual ~Observer() = default;
 
-  // The inode still has the place that it had.
+  // `directory` still has its former place.
   virtual Status directory_removed(kv::Transaction& /*transaction*/, const Inode& /*directory*/) {
     return {};
   }
 
-  // The file has been put back, and `torn` is what its writer had made of it.
+  // A killed writer's file got its old bytes back. `torn` is what the writer had left.
   virtual Status put_back(kv::Transaction& /*transaction*/, const Inode& /*torn*/) { return {}; }
 };
 
-// All must outlive the filesystem.
+// What a filesystem is built on. Every member must outlive the filesystem.
 struct Backing {
   kv::Engine& engine;          // Orders the changes.
-  kv::Engine& durable_engine;  // The one below it.
+  kv::Engine& durable_engine;  // The engine below `engine`.
   store::Store& store;
   kv::Coordinator& coordinator;
   Sharing& sharing;
@@ -54,10 +54,10 @@ class LiveFilesystem : public Filesystem {
  public:
   static std::unique_ptr<LiveFilesystem> over(const Backing& backing, const Options& options);
 
-  // Makes the root if there is none, and removes inodes that were open and nameless in a crash. It
-  // calls no listener before that.
+  // Creates the root if there is none, and frees inodes that a crash left open and nameless. No
+  // observer or watcher is called before this.
   virtual Status start() = 0;
-  // Once all handles are gone. It changes nothing afterwards.
+  // Call once all handles are gone. The filesystem changes nothing afterwards.
   virtual void stop() = 0;
 
   // The body may run more than once.
@@ -66,11 +66,11 @@ class LiveFilesystem : public Filesystem {
   // Commits the files that their writers have closed, and whose release is still on its way.
   virtual Status commit_closed_files() = 0;
 
-  // As sync(), but first commits what open files hold so far. It passes over those that would
-  // thereby lose what they are overwriting, and returns how many those are.
+  // Like sync(), but first commits what open files hold so far. Skips files that are being
+  // overwritten, whose old bytes a commit would lose, and returns how many it skipped.
   virtual Result<size_t> sync_open_files() = 0;
 
-  // For locks. The last two do nothing to a file that is not open.
+  // For file locks. commit() and refresh() do nothing to a file that is not open.
   virtual bool is_open(InodeId id) = 0;
   virtual bool has_uncommitted_changes(InodeId id) = 0;
   virtual Status commit(InodeId id) = 0;
@@ -80,9 +80,9 @@ class LiveFilesystem : public Filesystem {
   virtual Writing writing(InodeId id) = 0;
   virtual std::vector<FileInProgress> unfinished_files() = 0;
   virtual Status forget_dead_writers(const Cancellation& cancellation) = 0;  // See Sharing.
-  virtual size_t uncommitted_files() = 0;                                    // Logs too.
+  virtual size_t uncommitted_files() = 0;                                    // Including logs.
 
-  // Files whose writers were killed since it was opened, whether or not they were put back.
+  // Files whose writers were killed since mounting, whether or not they were put back.
   virtual uint64_t interrupted_saves() const = 0;
 };
 

@@ -16,41 +16,41 @@ class Processes {
  public:
   struct Closer {
     pid_t process = 0;
-    bool killed = false;  // It is closing the file because a signal is ending it.
+    bool killed = false;  // The close is due to a fatal signal.
   };
 
   virtual ~Processes() = default;
 
-  // Zero if that cannot be told.
+  // Zero if unknown.
   virtual pid_t process_of(pid_t thread) = 0;
 
   virtual std::vector<gid_t> groups_of(pid_t thread) = 0;
 
-  // Of a thread that is waiting for its close to be answered.
+  // `thread` must be blocked in its close request.
   virtual Closer examine_closer(pid_t thread) = 0;
 };
 
 // Reads /proc.
 Processes& system_processes();
 
-// A hold on one process, which cannot come to mean another. Thread-safe.
+// A handle on one process that stays valid even if its pid is reused. Thread-safe.
 class Process {
  public:
-  // None if it is gone, or the kernel is older than 5.3.
+  // None if the process is gone, or the kernel is older than 5.3.
   static std::optional<Process> open(pid_t id);
 
   pid_t id() const { return id_; }
-  const std::string& command() const { return command_; }  // At most 15 bytes of it.
+  const std::string& command() const { return command_; }  // Truncated to 15 bytes.
   Timestamp started() const { return started_; }
 
-  // The same for as long as the process lives, and different for any other, on any machine.
+  // Constant for the process's lifetime, and unique across processes and machines.
   uint64_t fingerprint() const { return fingerprint_; }
 
   // Becomes readable when the process ends.
   int descriptor() const { return pidfd_.get(); }
   bool has_ended() const;
 
-  // As wait() gave it. Before Linux 6.15 it is lost once the parent has collected it.
+  // The wait() status. Before Linux 6.15, it is lost once the parent has reaped the process.
   std::optional<int> wait_status() const;
 
  private:

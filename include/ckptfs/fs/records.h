@@ -11,17 +11,17 @@
 // is that of its last commit.
 namespace ckptfs::fs {
 
-// One process, from its first change on. Unlike its pid, it is never used again.
+// Identifies a process from its first change on. Unlike a pid, it is never reused.
 using WriterId = Id<struct WriterTag>;
 
 // Who made an inode or wrote its present bytes, and when. Unlike mtime, no program can set it. All
-// is zero for an inode of format 1.
+// fields are zero for an inode of format version 1.
 struct Origin {
   WriterId writer;  // None if the process could not be seen.
   Timestamp begun;
   Timestamp written;
   uint64_t save = 0;      // The complete save that these bytes are known to be a member of.
-  uint64_t replaces = 0;  // The last such save of the bytes that they took the place of.
+  uint64_t replaces = 0;  // The last complete save of the bytes that these replaced.
 
   bool operator==(const Origin&) const = default;
 
@@ -44,16 +44,16 @@ struct Inode {
   uint64_t names = 0;
   Place place;  // One of its names; the others are extra links. The root's is in itself.
 
-  // A regular file's.
+  // For regular files.
   ContentId content;
   uint64_t size = 0;
   uint64_t data_bytes = 0;
-  bool unfinished = false;   // Its writer has not closed it: unless it is open, it was interrupted.
-  bool has_tensors = false;  // As far as was seen while it was written; so is the next.
+  bool unfinished = false;   // Not closed by its writer: still open, or interrupted.
+  bool has_tensors = false;  // This and the next: as seen while the file was written.
   bool known_whole = false;
-  bool overwrote = false;  // It took the place of earlier bytes, in this inode or under this name.
+  bool overwrote = false;  // Replaced earlier bytes, in this inode or under this name.
 
-  // A directory's.
+  // For directories.
   uint64_t entries = 0;
   uint64_t subdirectories = 0;
 
@@ -66,7 +66,7 @@ struct Inode {
   bool is_directory() const { return S_ISDIR(mode); }
   Attributes attributes() const;
 
-  // The content, and all that describes it.
+  // Copies the content, and the fields that describe it.
   void take_bytes_of(const Inode& other);
 };
 

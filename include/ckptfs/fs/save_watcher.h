@@ -4,21 +4,21 @@
 
 namespace ckptfs::fs {
 
-// Whoever knows which files make a checkpoint. The filesystem tells it what processes do, and asks
-// it what their files mean. This base class knows of none. Thread-safe.
+// The interface to the module that knows which files form a checkpoint. The filesystem reports what
+// processes do, and asks what files mean. This base class knows no checkpoints. Thread-safe.
 class SaveWatcher {
  public:
   virtual ~SaveWatcher() = default;
 
-  // Of a thread that is waiting for its request. None if it cannot be seen.
+  // `thread` must be blocked in its request. Zero if its process cannot be seen.
   virtual WriterId writer_of(pid_t /*thread*/) { return {}; }
 
   // Whether a file of this name says which checkpoint is the latest.
   virtual bool is_pointer(std::string_view /*name*/) { return false; }
 
-  // Whether a file of this name is written whole, however slowly, and so is no log.
+  // Whether a file of this name is written whole, however slowly, and so is never a log.
   virtual bool is_document(std::string_view /*name*/) { return false; }
-  // N for a file that is one of N writers' shares of a larger one, or else 0.
+  // N if the file is one of N writers' shards of a larger file, or else 0.
   virtual uint64_t share_count(std::string_view /*name*/) { return 0; }
 
   // In the transaction that makes the inode or commits its bytes.
@@ -29,14 +29,14 @@ class SaveWatcher {
     return {};
   }
 
-  // The next four are called with no lock held, and before anything changes. This one returns
-  // whether the file's old bytes would make a mix of two saves if they alone were put back.
+  // The next four are called with no lock held, before anything changes. before_overwrite() returns
+  // whether putting back this file's old bytes alone would mix two saves.
   virtual bool before_overwrite(WriterId /*writer*/, InodeId /*id*/) { return false; }
   virtual void before_removal(const Caller& /*caller*/, const Place& /*place*/) {}
   virtual void before_rename(const Caller& /*caller*/, const Place& /*from*/, const Place& /*to*/) {
   }
-  // Returns once the failed saves of writers that have ended are undone, and whether that may just
-  // have replaced a file.
+  // Waits until the failed saves of ended writers are undone. Returns whether that may just have
+  // replaced a file.
   virtual bool before_opening() { return false; }
 
   // A signal is ending the process, which has a changed file open.

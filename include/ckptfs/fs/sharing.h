@@ -8,13 +8,13 @@
 #include "ckptfs/fs/records.h"
 #include "ckptfs/store/file_writer.h"
 
-// Where a filesystem makes way for other mounts of its tree. The base classes know of none.
+// Hooks by which a filesystem cooperates with other mounts. The base classes assume none exist.
 namespace ckptfs::fs {
 
 enum class Writing {
   no,
   log,
-  unfinished,  // It has uncommitted changes, and is no log.
+  unfinished,  // Has uncommitted changes, and is not a log.
 };
 
 struct FileInProgress {
@@ -22,19 +22,19 @@ struct FileInProgress {
   Timestamp last_write;
 };
 
-// One for each open file. But for needs_announcing() and is_stale(), and what it hears as the
-// writer's observer, its calls come one at a time, in the order of the file's commits.
+// One per open file. Calls come one at a time, in the order of the file's commits, except for
+// needs_announcing(), is_stale() and the WriteObserver methods.
 class FileHook : public store::WriteObserver {
  public:
-  // Before a change: other mounts learn that the file is being written. `truncating` is to nothing.
-  // Returns the inode if it had to read that.
+  // announce() tells other mounts that the file is being written; `truncating` means to size zero.
+  // It returns the inode if it had to read it.
   virtual bool needs_announcing() const { return false; }
   virtual Result<std::optional<Inode>> announce(bool /*may_be_log*/, bool /*truncating*/) {
     return std::nullopt;
   }
 
-  // Refreshing: whether another mount has replaced `base`, and laying own changes over what it
-  // wrote.
+  // is_stale(): whether another mount has replaced `base`. rebase(): reapplies this mount's changes
+  // on top of the other's content.
   virtual bool is_stale(const Inode& /*stored*/, ContentId /*base*/) const { return false; }
   virtual Status rebase(store::FileWriter& /*bytes*/, const store::ContentPtr& /*newer*/) {
     return {};
@@ -42,9 +42,9 @@ class FileHook : public store::WriteObserver {
   // The writer now holds a content of this size, and no changes.
   virtual void start_over(uint64_t /*size*/) {}
 
-  // In the transaction that commits or undoes the changes. `afterwards` is what this mount then
-  // still does to the file. Returns whether a writer on another mount has died and left a gap in
-  // it.
+  // Runs in the transaction that commits or undoes the changes. `afterwards` says whether this
+  // mount keeps writing the file. Returns whether a writer on another mount has died and left a gap
+  // in the file.
   virtual Result<bool> in_commit(kv::Transaction& /*transaction*/, Writing /*afterwards*/) {
     return false;
   }
@@ -70,8 +70,8 @@ class Sharing {
   virtual Result<std::vector<FileInProgress>> unfinished_elsewhere() {
     return std::vector<FileInProgress>();
   }
-  // Waits until mounts that have just died are evicted, so that their files stop counting as
-  // written.
+  // Waits until mounts that have just died are evicted, so that their files no longer count as
+  // being written.
   virtual Status forget_dead_writers(const Cancellation& /*cancellation*/) { return {}; }
 };
 

@@ -18,7 +18,7 @@ constexpr size_t kMaxSymlinkLength = 4095;
 constexpr uint64_t kMaxLinks = 65000;
 constexpr size_t kMaxXattrBytes = 128 << 10;  // Of one inode's names and values together.
 
-// No entry may have this name: it is kept for each directory's history.
+// No entry may have this name: it is reserved for each directory's history.
 constexpr std::string_view kReservedName = ".ckptfs";
 
 struct Caller {
@@ -26,7 +26,7 @@ struct Caller {
   gid_t gid = 0;
   pid_t thread = 0;  // Zero if unknown: the kernel itself, or another pid namespace.
   bool writes_back_mapping = false;
-  bool appends = false;  // Its write is for the end, wherever that is by now.
+  bool appends = false;  // Write at the file's current end, whatever the offset.
 };
 
 struct Attributes {
@@ -42,7 +42,7 @@ struct Attributes {
   Timestamp modified;
   Timestamp changed;
   ContentId content;      // As last committed.
-  bool cacheable = true;  // Else they, and the name that led to them, may change without notice.
+  bool cacheable = true;  // If false, the attributes and the name may change without notice.
 };
 
 struct AttributeChange {
@@ -71,7 +71,7 @@ struct DirectoryEntry {
   std::string name;
   InodeId id;
   mode_t type = 0;
-  uint64_t cookie = 0;  // Depends on the name alone. Listing from it goes on after this entry.
+  uint64_t cookie = 0;  // Depends only on the name. A listing from it resumes after this entry.
 };
 
 enum class RenameMode { replace, no_replace, exchange };
@@ -81,7 +81,7 @@ struct OpenFlags {
   bool write = false;
   bool truncate = false;
   bool append = false;
-  bool created = false;  // Just now, by this very open.
+  bool created = false;  // The file was created by this open.
 };
 
 }  // namespace ckptfs::fs

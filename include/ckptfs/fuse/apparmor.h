@@ -8,7 +8,7 @@ namespace ckptfs::fuse {
 // `root` stands in for / in tests.
 bool apparmor_confines_fusermount(const std::string& root = "");
 
-// How to let fusermount3 mount there, or nothing if it is not confined.
+// Advice on letting fusermount3 mount at `mountpoint`; empty if it is not confined.
 std::string advice_for_apparmor(const std::string& mountpoint, const std::string& root = "");
 
 }  // namespace ckptfs::fuse

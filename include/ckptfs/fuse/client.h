@@ -11,7 +11,7 @@ using admin::OnProgress;
 // "may_be_removed", the path need not exist.
 Result<Json> ask_mount(const std::string& path, Json request, const OnProgress& on_progress);
 
-// Names in the request a place to be made, which must be in the same mount as `subject`.
+// Adds to the request a path to be created, which must be in the same mount as `subject`.
 Status add_target(Json& request, const std::string& subject, const std::string& target);
 
 }  // namespace ckptfs::fuse

@@ -14,7 +14,7 @@ inline std::string read_ahead_setting(unsigned major_number, unsigned minor_numb
   return fmt::format("/sys/class/bdi/{}:{}/read_ahead_kb", major_number, minor_number);
 }
 
-// Only root may. Call it after mounting and before serving.
+// Needs root. Call after mounting and before serving.
 void raise_read_ahead(const std::string& mountpoint);
 
 // Whether this process can do without fusermount.
@@ -22,10 +22,10 @@ bool may_mount_directly();
 
 // N, if the mountpoint is /dev/fd/N: a connection that another program has mounted already.
 std::optional<int> given_connection(std::string_view mountpoint);
-// Checks that it is one, and makes it fit to be served.
+// Checks that `fd` is a mounted FUSE connection, and makes it blocking.
 Status adopt_connection(int fd);
 
-// Only to see that /dev/fuse can be opened.
+// Checks that /dev/fuse can be opened.
 Status try_device();
 std::string advice_for_device(const Error& error);
 

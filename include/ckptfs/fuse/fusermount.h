@@ -6,8 +6,8 @@
 #include "ckptfs/base/descriptor.h"
 #include "ckptfs/base/result.h"
 
-// Mounting without privileges, through the host's set-user-id helper. libfuse would do this itself,
-// but knows only FUSE 3's helper, and hides what that says.
+// Unprivileged mounting, through the host's set-user-id helper. libfuse could do this itself, but
+// knows only FUSE 3's helper, and hides its error messages.
 namespace ckptfs::fuse {
 
 struct HelperMount {
@@ -18,7 +18,7 @@ struct HelperMount {
 // fusermount3 or, on a host with only FUSE 2, fusermount.
 Result<std::string> find_fusermount();
 
-// There is at least one option, and they are as libfuse takes them.
+// `options` are in libfuse's syntax, and must not be empty.
 Result<HelperMount> mount_by_helper(const std::string& mountpoint,
                                     const std::vector<std::string>& options);
 

@@ -25,10 +25,10 @@ bool is_within(std::string_view path, std::string_view directory);
 std::optional<Mount> mount_holding(const std::string& path,
                                    const std::string& table_path = kMountTable);
 
-// The first mount of the store in this resolved folder. It misses one on /dev/fd/N.
+// The first mount of the store at this resolved path. Does not find mounts on /dev/fd/N.
 std::optional<Mount> mount_of(const std::string& store);
 
-// Why `path` is of no use where something in a mount is wanted, and what to name instead.
+// The error for a path that should be in a mount and is not, with what to name instead.
 Failure not_in_a_mount(const std::string& path);
 
 bool daemon_has_died(const Mount& mount);

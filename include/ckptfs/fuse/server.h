@@ -14,7 +14,7 @@ class Server final : public ControlPort {
  public:
   // More than this at once are refused as busy; a client tries again.
   static constexpr int kMaxConversations = 64;
-  static constexpr int kKeptForTheOwner = 8;  // Of those, for root and the user who mounted it.
+  static constexpr int kKeptForTheOwner = 8;  // Slots reserved for root and the mounting user.
 
   Server(volume::Volume& volume, bool read_only = false) : volume_(volume), read_only_(read_only) {}
 

@@ -24,7 +24,7 @@ struct MountOptions {
   bool read_only = false;
 };
 
-// The connection to the kernel. One to a process, since it handles the signals that end it.
+// The connection to the kernel. Only one per process, since it handles the stop signals.
 class Session {
  public:
   // Checks that FUSE and these options can be used. Changes nothing.

@@ -21,12 +21,12 @@ struct Changes {
   void hurry() const;
 };
 
-// Scans `below` as it would be after `writes`. These must include all that are in the range, or
-// else the first of them up to and including `limit` puts.
+// Scans `below` with `writes` applied. `writes` must hold every write in the range, or at least the
+// first ones, up to and including `limit` puts.
 Result<std::vector<Row>> scan_through(const Writes& writes, Reader& below, Range range,
                                       size_t limit);
 
-// Gathers writes, and leaves it to its engine to keep others from changing what it reads.
+// Buffers writes. The engine must keep others from changing what the transaction reads.
 class BufferedTransaction final : public Transaction {
  public:
   explicit BufferedTransaction(Reader& below) : below_(below) {}

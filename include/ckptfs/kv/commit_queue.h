@@ -25,7 +25,7 @@ class CommitQueue final : public Engine {
   // How long a batch gathers when nobody is waiting for it.
   static constexpr std::chrono::milliseconds kLinger{50};
 
-  // `after_batch` runs on the queue's thread, once a batch is durable and its tokens are let go.
+  // `after_batch` runs on the queue's thread once a batch is durable and its tokens are released.
   CommitQueue(Engine& durable, Health& health, std::function<void()> after_batch = [] {});
   ~CommitQueue() override;  // Drains first.
 
@@ -61,7 +61,7 @@ class CommitQueue final : public Engine {
   std::deque<std::shared_ptr<const Changes>> queue_ GUARDED_BY(mutex_);
   std::map<std::string, Queued, std::less<>> latest_ GUARDED_BY(mutex_);
   size_t bytes_ GUARDED_BY(mutex_) = 0;
-  uint64_t retired_sequence_ GUARDED_BY(mutex_) = 0;  // That of the one before queue_.front().
+  uint64_t retired_sequence_ GUARDED_BY(mutex_) = 0;  // The last to have left queue_.
   uint64_t durable_sequence_ GUARDED_BY(mutex_) = 0;
   uint64_t awaited_sequence_ GUARDED_BY(mutex_) = 0;
   bool stopped_ GUARDED_BY(mutex_) = false;

@@ -29,7 +29,7 @@ class PinSet {
   bool has(Table table, Id<Tag> id) const {
     return tokens.contains(token_of(table, id.value));
   }
-  // For a key, of any table, that begins with the record's id or digest.
+  // `key` may be of any table whose keys begin with the record's id or digest.
   bool has_record_of(Table table, std::string_view key) const {
     return tokens.contains(token_of(table, fields_of(key).fixed64()));
   }
@@ -60,22 +60,22 @@ class Coordinator {
   // Fails while this mount is evicted. Its pins protect nothing then.
   virtual Status check() const { return {}; }
   virtual uint64_t own_id() const { return 0; }
-  // Whether that mount still has its lease. Once false, it stays so.
+  // Whether the mount with this id still has its lease. Once false, always false.
   virtual Result<bool> is_member(uint64_t /*id*/) { return false; }
   virtual Result<bool> is_alone() { return true; }
   // Whether this is the one mount that does the background work.
   virtual bool leads() const { return true; }
-  // Grows whenever this mount sees that another has gone.
+  // A counter that grows whenever this mount sees that another has left.
   virtual uint64_t departures() const { return 0; }
-  // Nothing tells of other mounts' work. These say how often to look for their changes, and for
-  // their garbage.
+  // Other mounts send no notifications, so these say how often to poll for their changes, and how
+  // often to look for their garbage.
   virtual std::chrono::milliseconds poll_interval() const { return kNever; }
   virtual std::chrono::milliseconds chore_interval() const { return kNever; }
 
-  // Other mounts hear of the source's pins until the registration is gone. It must not wait.
+  // Reports the source's pins to other mounts while the registration lives. It must not block.
   virtual Registration register_pins(const PinSource& /*source*/) { return nullptr; }
-  // What the other mounts had pinned at some moment after the call, and maybe this one. Waits until
-  // each has answered or is evicted.
+  // The other mounts' pins, and possibly this mount's, as of some moment after the call began.
+  // Waits until each mount has answered or is evicted.
   virtual Result<PinSet> gather_pins(const Cancellation& /*cancellation*/) { return PinSet(); }
 
   // Marks the unused keys for removal, and returns those whose records no other mount has pinned.
@@ -89,7 +89,7 @@ class Coordinator {
   virtual Result<bool> is_protected(const std::string& /*unused_key*/) { return true; }
 };
 
-// For a row from filter_unpinned(). A key's value is its mark, and empty without one.
+// For a row from filter_unpinned(). An unused key's value is its mark, or empty if unmarked.
 inline Result<bool> is_still_marked(Transaction& transaction, const Row& unused) {
   return TRY(transaction.get(unused.key)) == unused.value;
 }

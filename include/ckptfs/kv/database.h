@@ -10,7 +10,7 @@ namespace ckptfs::kv {
 // Keys with their values, or with none if they are absent.
 using Values = std::map<std::string, std::optional<std::string>, std::less<>>;
 
-// Writes that take effect only if all that they were worked out from still holds.
+// An optimistic transaction: the writes apply only if everything that was read is unchanged.
 struct Proposal {
   struct Count {
     Range range;
@@ -18,7 +18,7 @@ struct Proposal {
   };
 
   Values expected;
-  std::vector<Count> counts;  // While a proposal that has any commits, no other does.
+  std::vector<Count> counts;  // A proposal with counts commits exclusively.
   Values writes;
 };
 
@@ -28,7 +28,7 @@ class Session {
  public:
   virtual ~Session() = default;
 
-  // All as of one moment.
+  // Reads all the keys as of one moment.
   virtual Result<Values> get(const std::vector<std::string>& keys) = 0;
   virtual Result<std::vector<Row>> scan(const Range& range, size_t limit) = 0;
   virtual Result<Timestamp> now() = 0;
@@ -36,8 +36,8 @@ class Session {
   // Durable if it returns true, and without effect if false.
   virtual Result<bool> commit(const Proposal& proposal) = 0;
 
-  // Keeps others from changing these keys, or any, until commit() or unlock(). The database breaks
-  // a session that holds them up for long.
+  // Locks these keys, or all keys, against other writers until commit() or unlock(). The database
+  // disconnects a session that holds locks for too long.
   virtual Status lock(const std::vector<std::string>& keys, bool everything) = 0;
   virtual Status unlock() = 0;
 };

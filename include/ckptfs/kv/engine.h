@@ -35,7 +35,7 @@ class Reader {
   // In key order. Fewer than `limit` entries means that the range holds no more.
   virtual Result<std::vector<Row>> scan(const Range& range, size_t limit) = 0;
 
-  // These are about to be got, which may be cheaper all at once.
+  // A hint that these keys are about to be read, so that they can be fetched in one batch.
   virtual void expect(const std::vector<std::string>& /*keys*/) {}
 };
 
@@ -49,8 +49,8 @@ class Token {
   virtual void hurry() = 0;  // Someone is waiting: do not delay for the sake of batching.
 };
 
-// Sees its own writes. If it commits, all that it has read was still so. A run of its body that is
-// to be repeated may see a state that never was.
+// Sees its own writes. It commits only if everything it read is still current. An attempt that is
+// going to be retried may see an inconsistent state.
 class Transaction : public Reader {
  public:
   virtual void put(std::string key, std::string value) = 0;
@@ -73,7 +73,7 @@ class Engine : public Reader {
   virtual Status sync() = 0;
 };
 
-// Runs the body over what `reader` holds, and throws its writes away. Nothing waits for it.
+// A dry run: runs the body against `reader` and discards its writes. Blocks no transaction.
 Status simulate(Reader& reader, const Engine::Body& body);
 
 // A record that is one varint. Zero if it is absent.

@@ -16,7 +16,7 @@ class IdAllocator {
   // No number above this one has ever been handed out.
   Result<uint64_t> highest_reserved();
 
-  // Reserves all up to this one, for numbers that a restored database has forgotten.
+  // Reserves every number up to `number`, for ids that a restored database has forgotten.
   Status skip_past(uint64_t number);
 
   // Reserves this many more, and returns the last.

@@ -4,14 +4,14 @@
 
 namespace ckptfs::kv {
 
-// Where a PostgreSQL database is. What it leaves open comes from libpq's environment and files.
+// A PostgreSQL database's address. Missing settings come from libpq's environment and files.
 struct PostgresAddress {
   std::string settings;  // As libpq's keywords and values.
   std::string without_secrets;
-  std::string name;  // For people.
+  std::string name;  // For messages.
   bool has_host = false;
 
-  // A postgres:// URL, or keywords and values. An error does not quote it.
+  // Accepts a postgres:// URL, or keywords and values. Errors never quote `text`.
   static Result<PostgresAddress> parse(const std::string& text);
 
   // The settings, with the local server's socket if nothing names another server.
@@ -21,7 +21,7 @@ struct PostgresAddress {
 // The records are one table in the first schema of the search path. Makes no connection yet.
 std::unique_ptr<Database> postgres_database(const PostgresAddress& address);
 
-// Makes that table and its functions, unless they are there. Many may call it at once.
+// Creates the records table and its functions if missing. Safe to call concurrently.
 Status prepare_postgres(const PostgresAddress& address);
 
 }  // namespace ckptfs::kv

@@ -10,8 +10,8 @@ namespace ckptfs::kv {
 enum class IfMissing { fail, create };
 
 struct BackupPlan {
-  std::string directory;  // None is made if this is empty.
-  // One is made this long after a change, and on closing.
+  std::string directory;  // Empty for no backups.
+  // A backup is made this long after a change, and on closing.
   std::chrono::milliseconds delay{};
 };
 
@@ -22,7 +22,7 @@ Result<std::unique_ptr<Engine>> open_rocks_engine(const std::string& directory,
                                                   IfMissing if_missing, DiskSpace& space,
                                                   Health& health, const BackupPlan& backups = {});
 
-// Makes a database in `directory` from the newest backup that is sound, and returns its moment.
+// Restores the newest intact backup into `directory`, and returns when that backup was made.
 Result<Timestamp> restore_rocks_backup(const std::string& backups, const std::string& directory);
 
 }  // namespace ckptfs::kv

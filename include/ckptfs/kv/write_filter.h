@@ -4,7 +4,7 @@
 
 namespace ckptfs::kv {
 
-// A transaction over another, which passes on all but its writes.
+// Wraps a transaction: forwards reads, and leaves put() and remove() to the subclass.
 class WriteFilter : public Transaction {
  public:
   explicit WriteFilter(Transaction& below) : below_(below) {}

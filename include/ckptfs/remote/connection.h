@@ -5,21 +5,21 @@
 
 namespace ckptfs::remote {
 
-// The way to one store's bucket, through the cipher if it has one. Thread-safe once it is unlocked.
+// The connection to a store's bucket, with encryption if it has a key. Thread-safe after unlock().
 class Connection {
  public:
   // Makes no request.
   static Result<std::unique_ptr<Connection>> prepare(Disk& disk, BucketConfig config,
                                                      const Options& options);
 
-  // For a config without a identity: each gives it one.
+  // For a config without an identity: either call gives it one.
   Status create_identity(StoreIdentity identity);
   Status fetch_identity();
 
-  // Errc::denied unless the key file is the identity's.
+  // Loads the key, if any. Errc::denied if it does not match the identity's fingerprint.
   Status unlock();
 
-  // That the prefix holds this very store. A server is asked only until it has once said so.
+  // Checks that the prefix holds this store. A server's first confirmation is remembered.
   Status verify(bool patiently = false);
 
   Status check_conditional_writes();
@@ -27,7 +27,7 @@ class Connection {
   const BucketConfig& config() const { return config_; }
   const blob::Traffic& traffic() const { return traffic_; }
 
-  // A call is one attempt on the first, and as many as fit in patience() on the second.
+  // bucket() makes one attempt per call; patient_bucket() retries for up to patience().
   blob::Bucket& bucket() { return sealed_ ? *sealed_ : *plain_; }
   blob::Bucket& patient_bucket() { return *patient_; }
   std::chrono::seconds patience() const { return patience_; }

@@ -9,11 +9,11 @@ namespace ckptfs::remote {
 constexpr const char* kIdentityName = "ckptfs.json";
 constexpr size_t kMaxIdentitySize = 64 * kKiB;
 
-// In the bucket: which store the prefix holds.
+// Stored in the bucket: which store the prefix holds.
 struct StoreIdentity {
-  std::string id;               // Random, and the salt of its keys.
-  std::string key_fingerprint;  // Empty if it is not encrypted.
-  bool shared = false;          // Its records are in a database, and the bucket has only packs.
+  std::string id;               // Random. Also the salt of the store's keys.
+  std::string key_fingerprint;  // Empty if the store is not encrypted.
+  bool shared = false;          // The records are in a database; the bucket has only packs.
 
   bool operator==(const StoreIdentity&) const = default;
 };
@@ -21,7 +21,7 @@ struct StoreIdentity {
 std::string encode_identity(const StoreIdentity& identity);
 Result<StoreIdentity> decode_identity(std::string_view text);
 
-// In the store's folder: where its bucket is.
+// Stored in the store's folder: where its bucket is.
 struct BucketConfig {
   blob::S3Settings s3;
   std::string key_file;

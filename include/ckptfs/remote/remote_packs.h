@@ -11,7 +11,7 @@
 
 namespace ckptfs::remote {
 
-// The store's side on this machine. What it refers to must outlive whoever is given it.
+// The store's resources on this machine. The references must outlive whoever is given them.
 struct Local {
   Disk& disk;
   std::string folder;
@@ -22,14 +22,14 @@ struct Local {
   LoadGauge& load;
 };
 
-// The counts of traffic are since the store was opened.
+// The state of the bucket and its cache. Traffic counts are since the store was opened.
 struct State {
   std::string url;
   bool encrypted = false;
   uint64_t backlog_bytes = 0;
   double backlog_seconds = 0;  // The age of the oldest change that is not in the bucket.
   uint64_t cache_size = 0;
-  uint64_t cached_bytes = 0;  // With the backlog's packs.
+  uint64_t cached_bytes = 0;  // Including the backlog's packs.
   uint64_t uploaded_bytes = 0;
   uint64_t downloaded_bytes = 0;
   uint64_t puts = 0;
@@ -42,14 +42,14 @@ struct State {
 // Packs in a bucket, read through a cache on the local disk. Thread-safe.
 class RemotePacks : public store::PackStore {
  public:
-  virtual State state() const = 0;  // With no backlog and no errors.
+  virtual State state() const = 0;  // Leaves backlog and errors empty.
 };
 
 // New packs go straight from memory to the bucket, and wait out an outage.
 Result<std::unique_ptr<RemotePacks>> direct_packs(const Local& local, Connection& connection,
                                                   uint64_t cache_size);
 
-// Writes a whole pack, in place of any part of it that an earlier attempt has left.
+// Uploads a whole pack, replacing anything that an earlier attempt has left.
 Status replace_pack(Connection& connection, PackId id, Bytes pack);
 
 }  // namespace ckptfs::remote

@@ -11,8 +11,8 @@
 
 namespace ckptfs::remote {
 
-// Ties a fresh folder to the bucket of `options.url`, and fills its engine with what that holds.
-// Returns the moment of the last change there, if there was one.
+// Connects a fresh folder to the bucket at `options.url`, and loads the bucket's metadata into
+// `engine`. Returns the time of the last change there, if there was one.
 Result<std::optional<Timestamp>> attach(const Local& local, kv::Engine& engine,
                                         const Options& options);
 
@@ -23,23 +23,23 @@ bool is_local(std::string_view key);
 // Thread-safe.
 class Replica {
  public:
-  // `engine` is durable as each transaction returns. With `options.uploads`, it fails if the bucket
-  // refuses, but not if it is out of reach.
+  // `engine` must be durable as each transaction returns. With `options.uploads`, fails if the
+  // bucket refuses access, but not if it is unreachable.
   static Result<std::unique_ptr<Replica>> open(const Local& local, kv::Engine& engine,
                                                const Options& options);
   ~Replica();  // Does not wait for the backlog.
 
-  // The store must go through these.
+  // The store must use this engine and these packs, so that its changes are replicated.
   kv::Engine& engine();
   store::PackStore& packs();
 
   State state() const;
 
-  // Until all that the engine has committed is in the bucket. It outlasts an outage, but not a
-  // refusal.
+  // Waits until everything committed is in the bucket. Waits out an outage, but fails if the bucket
+  // refuses.
   Status wait_for_uploads(Progress& progress);
 
-  // The same for closing, which also gives up on a long outage, and can be told not to wait.
+  // The same wait, for closing. Gives up on a long outage; leave_uploads(true) skips it.
   Status finish_uploads();
   void leave_uploads(bool leave);
 

@@ -12,11 +12,11 @@ struct Finding {
   std::string check;
   Verdict verdict = Verdict::ok;
   std::string detail;
-  std::string fix;  // Unless it is ok.
+  std::string fix;  // Empty if the verdict is ok.
 };
 
-// Looks at what ckptfs needs of this machine. With a resolved path, which is in a mount, a store or
-// a folder that is to be one, it also looks at that store's disk and servers. It changes nothing.
+// Checks what ckptfs needs of this machine. Given a resolved path in a mount, or of a store or a
+// future store, also checks that store's disk and servers. Changes nothing.
 std::vector<Finding> examine(const std::string& path, const remote::Options& bucket);
 
 }  // namespace ckptfs::service

@@ -11,23 +11,23 @@ class Volume;
 
 namespace ckptfs::service {
 
-// Keeps systemd told how a mount is doing. Outside a service of Type=notify it does nothing.
+// Reports a mount's state to systemd. Does nothing outside a service of Type=notify.
 class Supervisor {
  public:
   Supervisor(volume::Volume& volume, std::string mountpoint);
   ~Supervisor() { stopping_.cancel(); }
 
-  // From now on it feeds the watchdog, each time that a request to the mount has been answered.
+  // Reports readiness, and starts feeding the watchdog whenever the mount answers a probe.
   void mounted();
 
-  // From now on it asks for more time, as long as the volume is seen to drain. Thread-safe.
+  // Reports stopping, and extends systemd's timeout while the drain makes progress. Thread-safe.
   void stopping();
 
  private:
   struct Left {
     uint64_t bytes = 0;
     uint64_t changes = 0;
-    uint64_t bytes_done = 0;  // What is left may stand still while chunks pass through.
+    uint64_t bytes_done = 0;  // Shows progress even when `bytes` stays level.
 
     bool operator==(const Left&) const = default;
   };
@@ -38,7 +38,7 @@ class Supervisor {
   volume::Volume& volume_;
   const std::string mountpoint_;
   Cancellation stopping_;
-  std::optional<Left> left_;  // At the last look.
+  std::optional<Left> left_;  // At the last check.
   BackgroundTask watchdog_;
   BackgroundTask drain_;
 };

@@ -16,7 +16,7 @@ class Content : public kv::Token {
   virtual ContentId id() const = 0;
   virtual uint64_t size() const = 0;
   virtual uint64_t data_bytes() const = 0;  // The size, less holes.
-  // Extents that somebody still holds are not loaded again.
+  // Loads the extents, or shares the copy that another caller still holds.
   virtual Result<std::shared_ptr<const ExtentMap>> extents() = 0;
 };
 
@@ -28,10 +28,10 @@ inline uint64_t size_of(const ContentPtr& content) { return content ? content->s
 // Counts a reference from outside the store, and makes the transaction wait for the content.
 Status retain(kv::Transaction& transaction, const ContentPtr& content);
 
-// The same for a content that the transaction can see another reference to.
+// Like retain(), for a content that already has a reference visible to the transaction.
 Status retain_again(kv::Transaction& transaction, ContentId id);
 
-// Undoes one retain(). What nothing refers to any more is collected.
+// Undoes one retain(). A content with no references left is collected.
 Status release(kv::Transaction& transaction, ContentId id);
 
 }  // namespace ckptfs::store

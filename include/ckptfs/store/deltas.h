@@ -11,18 +11,18 @@ namespace ckptfs::store {
 // One save of a file.
 struct SavedFile {
   ContentPtr content;  // Not null.
-  // For a file that is described by another, and not by headers of its own.
+  // Set if another file describes this file's tensors, instead of its own headers.
   std::optional<std::vector<formats::Tensor>> tensors;
 };
 
 struct DeltaJob {
-  std::vector<SavedFile> candidates;  // For the save before `newer`.
+  std::vector<SavedFile> candidates;  // Possible previous saves of `newer`.
   SavedFile newer;
-  ContentPtr newest;  // If there is a still later one. Its chunks stay whole.
+  ContentPtr newest;  // A still later save, if any. Its chunks stay whole.
 };
 
 enum class Pace {
-  yielding,  // It all but stops while files are being written or read, or no CPU is spare.
+  yielding,  // Nearly stops while files are being written or read, or no CPU is spare.
   at_once,
 };
 

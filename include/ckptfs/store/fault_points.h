@@ -7,10 +7,10 @@ namespace ckptfs::store {
 
 enum class FaultPoint {
   chunk_hashed,     // Ingest has a digest, and has not pinned it.
-  duplicate_found,  // It has pinned the chunk and seen its record; nothing refers to it yet.
+  duplicate_found,  // Ingest has pinned the chunk and seen its record; no reference yet.
   garbage_listed,   // The collector has listed unused chunks, and has not claimed them.
-  garbage_claimed,  // It has claimed them, and has not removed their records.
-  packs_forgotten,  // It has removed the records of empty packs, and not yet their packs.
+  garbage_claimed,  // The collector has claimed the chunks, and has not removed their records.
+  packs_forgotten,  // The records of empty packs are removed, but not yet the packs themselves.
 };
 
 // For the whole process; null for none. Thread-safe.

@@ -12,14 +12,14 @@ namespace ckptfs::store {
 constexpr size_t kMaxWriteSize = 4 * kMiB;
 constexpr uint64_t kMaxFileSize = INT64_MAX;
 
-// What a file's headers showed as it was being written.
+// What a file's headers revealed while it was being written.
 enum class Layout {
   unknown,
-  tensors,  // It holds some, and may or may not be whole.
+  tensors,  // The file holds tensors, and may be incomplete.
   whole,
 };
 
-// Hears of a writer's changes in their order, under the writer's lock. This base class ignores
+// Is notified of a writer's changes in order, under the writer's lock. This base class ignores
 // them.
 class WriteObserver {
  public:
@@ -27,7 +27,7 @@ class WriteObserver {
 
   // A failure refuses the change.
   virtual Status before_write(uint64_t /*from*/, uint64_t /*to*/, bool /*appends*/) { return {}; }
-  // `old_size` is zero if the file can only grow by it.
+  // `old_size` is zero for grow_to(), which never truncates.
   virtual void before_resize(uint64_t /*old_size*/, uint64_t /*size*/) {}
   virtual void before_seal(uint64_t /*size*/) {}
 };
@@ -44,7 +44,7 @@ struct Overlay {
     uint64_t target = 0;
   };
 
-  Range hole;  // Is taken out of the content first.
+  Range hole;  // Cleared before the moves are applied.
   std::vector<Move> moves;
   uint64_t size = 0;
 };

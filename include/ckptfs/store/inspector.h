@@ -10,7 +10,7 @@
 
 namespace ckptfs::store {
 
-// Each figure is what is left of the one before it.
+// Sizes after each stage of space saving, in order.
 struct Usage {
   uint64_t written_bytes = 0;     // The files' sizes.
   uint64_t data_bytes = 0;        // Without holes.
@@ -31,19 +31,19 @@ class Inspector {
  public:
   virtual ~Inspector() = default;
 
-  // What the content adds to those measured before it. Waits until it is durable.
+  // The space the content adds to those already measured. Waits until the content is durable.
   virtual Result<Usage> measure(const ContentPtr& content) = 0;
 
-  // Adds these bits to the marks of all that the content holds.
+  // Tags every chunk of the content with `bits`. Unrelated to the collector's marks.
   virtual Status mark(const ContentPtr& content, uint8_t bits) = 0;
 
-  // The stored bytes that have each combination of marks.
+  // The stored bytes for each combination of tag bits.
   virtual std::map<uint8_t, uint64_t> marked_bytes() = 0;
 
   virtual Result<PackTotals> pack_totals() = 0;
 
-  // Fails with what is wrong. Looks at records and at the packs' indexes; with `read_data` it also
-  // decodes each chunk and compares its SHA-256.
+  // Checks the content's records and its packs' indexes, and fails with the first problem. With
+  // `read_data`, also decodes each chunk and compares its SHA-256.
   virtual Status verify(const ContentPtr& content, bool read_data, Progress& progress) = 0;
 
   // Recounts every reference in the store, given those from outside, and lists what disagrees.

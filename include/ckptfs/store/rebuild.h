@@ -12,13 +12,13 @@ namespace ckptfs::store {
 // would remove good packs.
 Status check_not_rolled_back(kv::Engine& engine, const std::vector<PackId>& sorted_packs);
 
-// Derives the records of chunks and packs from the contents and the packs' own indexes, in one
-// transaction, and returns how many keys that changed. A chunk keeps its place if that still
-// serves; one that is nowhere is marked as damaged. No store may be open on the engine.
+// Rebuilds the chunk and pack records from the contents and the packs' indexes, in one transaction,
+// and returns how many keys changed. A chunk keeps its location if that is still valid; a chunk
+// found nowhere is flagged as damaged. No store may be open on the engine.
 Result<uint64_t> rebuild_records(kv::Engine& engine, PackStore& files);
 
-// Sets the counts of all contents, given the references from outside the store, and returns how
-// many keys that changed.
+// Recomputes every content's reference count, given the references from outside the store. Returns
+// how many keys changed.
 Result<uint64_t> recount_contents(kv::Transaction& transaction,
                                   std::unordered_map<ContentId, uint64_t> references);
 

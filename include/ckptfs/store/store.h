@@ -16,7 +16,7 @@ namespace ckptfs::store {
 
 constexpr uint64_t kMinBufferSize = 8 * kMiB;
 
-// All must outlive the store.
+// What a store is built on. Every member must outlive the store.
 struct Backing {
   kv::Engine& engine;  // Durable as each transaction returns.
   PackStore& packs;
@@ -29,19 +29,19 @@ struct Backing {
 struct Options {
   uint64_t buffer_size = kMinBufferSize;
   uint64_t pack_size = 32 * kMiB;  // At least 2 MiB.
-  unsigned packs_in_memory = 3;    // And so on their way at once.
-  unsigned packs_per_record = 1;   // Unless someone waits, one transaction records this many.
+  unsigned packs_in_memory = 3;    // Also bounds the packs in flight.
+  unsigned packs_per_record = 1;   // Packs per transaction, unless someone is waiting.
   uint64_t cache_size = 96 * kMiB;
-  // How long a content that nobody waits for leaves its pack open for others.
+  // How long a content that nobody waits for leaves its pack open, so that others can share it.
   std::chrono::milliseconds content_linger{250};
   bool collect_in_background = true;
   std::chrono::milliseconds collection_delay{1000};  // After anything is released.
   std::chrono::seconds scrub_interval{0};  // From the start of one pass to the next; 0 for never.
-  // Deltas stop to collect after this much waiting, since a backlog must not put that off for ever.
+  // Delta encoding stops to collect after waiting this long, so a backlog cannot starve collection.
   std::chrono::milliseconds delta_batch_wait = std::chrono::minutes(1);
 };
 
-// Running counts, since the store was opened where they only grow.
+// Statistics. The cumulative ones count from when the store was opened.
 struct Activity {
   uint64_t buffer_size = 0;
   uint64_t buffered_bytes = 0;  // Held in the write buffer, in whole blocks.
@@ -56,7 +56,7 @@ struct Activity {
   uint64_t cache_hits = 0;  // Reads that found their chunk decoded, or on its way.
   uint64_t cache_misses = 0;
   uint64_t damaged_reads = 0;
-  uint64_t damaged_chunks = 0;  // Newly marked so.
+  uint64_t damaged_chunks = 0;  // Newly flagged as damaged.
 };
 
 struct Collected {
@@ -71,8 +71,8 @@ struct Collected {
   }
 };
 
-// When space is short, each collection follows a call of this, which makes releases durable. From
-// the second call on it should also release something, and say whether it did.
+// Called before each collection when space is short. It must make earlier releases durable. With
+// `release_more`, it should also release something, and return whether it did.
 using OnLowSpace = std::function<bool(bool release_more)>;
 
 // Deduplicated, compressed contents. Thread-safe; must outlive its contents, readers and writers.
@@ -88,22 +88,21 @@ class Store {
   // The observer must outlive every change to the file.
   Result<std::shared_ptr<FileWriter>> writer(const ContentPtr& base, WriteObserver& observer);
 
-  // Whether a chunk of the content, or a base that one needs, is marked as damaged. Reads no pack,
-  // and does not wait for the content to be durable. False if it is empty or has been collected.
-  // After summarize_damage(), it reads one key for as long as no chunk has been marked.
+  // Whether a chunk of the content, or a delta base of one, is flagged as damaged. Reads no pack,
+  // and does not wait for durability. False if the content is empty or has been collected. After
+  // summarize_damage(), this costs one key read as long as no chunk has been flagged.
   Result<bool> is_known_damaged(ContentId id);
 
-  // Records whether any chunk is marked as damaged, by a scan, unless that is recorded already.
+  // Scans for damaged chunks and records whether there are any, unless that is already recorded.
   // Writers of format version 1 do not keep the record up to date, so they must be locked out.
   Status summarize_damage();
 
-  // Tries a sample of each candidate against the newer file, and stores the one that gains most as
-  // deltas, wherever those pay. Returns the bytes saved; the space follows at a collection. What a
-  // failure leaves undone is done by calling it again. It gives up on a
-  // content that has no durable reference.
+  // Samples each candidate against the newer file, and re-encodes the best candidate as deltas
+  // wherever that saves space. Returns the bytes saved, which a later collection frees. After a
+  // failure, calling again finishes the work. Gives up on a content that has no durable reference.
   Result<uint64_t> encode_deltas(DeltaJob saves, Pace pace, Progress& progress);
 
-  // What is available is what write() would still accept.
+  // The available bytes are those that write() would still accept.
   Result<Capacity> capacity();
 
   // Errc::no_space unless `bytes` more could be written, after collecting if need be.
@@ -112,7 +111,7 @@ class Store {
   // To be called when releases have become durable.
   void wake_collector();
 
-  // Frees and repacks all that it can, now. A dry run only works out what that would be.
+  // Frees and repacks all that it can, now. A dry run only reports what would be freed.
   Result<Collected> collect(bool dry_run, Progress& progress);
 
   Activity activity() const;

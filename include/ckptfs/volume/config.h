@@ -30,12 +30,12 @@ struct Config {
   remote::Options bucket;
   cluster::Options sharing;
 
-  // These two take the place of those in `store` and `sharing`. They are what a user has set.
+  // The user's settings. They override the values in `store` and `sharing`.
   std::optional<std::chrono::seconds> scrub_interval;
   std::optional<std::chrono::seconds> lease;
-  // Of the metadata, after a change; none for no backups.
+  // How long after a change the metadata is backed up; none for no backups.
   std::optional<std::chrono::milliseconds> backup_delay = std::chrono::minutes(5);
-  // Whether opening calls upgrade(). It does anyway for a store that is made or that uploads.
+  // Whether opening calls upgrade(). It always does for a new store, or one that uploads.
   bool upgrade = false;
 
   // For tests.

@@ -10,12 +10,12 @@ namespace ckptfs::volume {
 
 struct Features {
   bool bucket = false;
-  bool shared = false;  // Then it has a bucket too, and the folder holds only a config and a cache.
+  bool shared = false;  // Implies `bucket`. The folder holds only a config and a cache.
   uint64_t version = kFormatVersion;
 };
 
-// The folder that a store lives in, locked against other processes for as long as this exists.
-// A refusal names its cause and leaves the folder as it was.
+// A store's folder, locked against other processes while this object exists. If open() refuses, it
+// says why and leaves the folder as it was.
 class Folder {
  public:
   enum class Want { existing, fresh, either };
@@ -27,11 +27,11 @@ class Folder {
   // if the last one did not call mark_closed().
   static Status wait_until_closed(const std::string& path, void (*still_waiting)());
 
-  // The same, but only for a process that has called mark_closing(), or was mounted and does so
-  // within seconds. Returns whether the store is free.
+  // Like wait_until_closed(), but only for a process that has called mark_closing(), or is mounted
+  // and calls it within seconds. Returns whether the store is free.
   static bool wait_while_closing(const std::string& path, void (*still_waiting)());
 
-  // Of a store that may be in use.
+  // Takes no lock, so it works on a store that is in use.
   static Result<Features> features_of(Disk& disk, const std::string& path);
 
   bool is_fresh() const { return fresh_; }
@@ -43,7 +43,7 @@ class Folder {
   // Raises the version to kFormatVersion, atomically and durably.
   Status upgrade();
 
-  // Tells whoever finds the store in use who is using it.
+  // These record the store's state, for other processes that find it in use.
   void mark_open(std::string_view purpose);
   void mark_mounted();
   void mark_closing();
@@ -66,7 +66,7 @@ class Folder {
 
   Disk* disk_;
   std::string path_;
-  // These two outlive the lock.
+  // Declared before lock_, so that these two are released after it.
   Descriptor mounted_;
   Descriptor closing_;
   Descriptor lock_;

@@ -18,9 +18,9 @@ struct Repaired {
   uint64_t mended_records = 0;
 };
 
-// Mends a store that is not open: its database from a backup, if it cannot be read whole, the
-// records that the packs' own indexes can give, and every count. It can be cut off and run again. A
-// dry run works on the database that it would end up with, but keeps nothing.
+// Repairs a store that is not open. Restores the database from a backup if it is unreadable,
+// rebuilds records from the packs' indexes, and recomputes every count. Safe to interrupt and run
+// again. A dry run works on the database that a repair would use, but keeps nothing.
 Result<Repaired> repair(Disk& disk, const Folder& folder, bool dry_run);
 
 }  // namespace ckptfs::volume

@@ -14,7 +14,7 @@ namespace ckptfs::volume {
 
 class Backend;
 
-// What can be said of a volume without asking a server.
+// A volume's status, as far as it is known without asking a server.
 struct Report {
   struct Database {
     std::string name;
@@ -37,18 +37,18 @@ class Volume {
  public:
   static Result<std::unique_ptr<Volume>> open(const Config& config);
 
-  // Closing has three steps, each of which includes those before it. After the first, nothing waits
-  // for a server to come back, and whoever finds the store in use knows that it will be free.
+  // Closing has three steps, each of which includes the earlier ones. After begin_closing(),
+  // nothing waits for an unreachable server, and other processes can see that the store is closing.
   void begin_closing();
-  // The long part, during which status() still answers. Handles must be gone by now.
+  // The slow step, during which status() still answers. All handles must be gone.
   void drain();
-  // Says whether everything is durable, in the bucket too if there is one.
+  // Fails unless everything is durable, and in the bucket if there is one.
   static Status close(std::unique_ptr<Volume> volume);
   ~Volume();  // Without close(), it does not wait for uploads.
 
   // What a mount serves: the live tree, with `.ckptfs` in each directory.
   fs::Filesystem& filesystem() { return history().filesystem(); }
-  // Whether the tree changes only through this volume, which then sends notices.
+  // Whether the tree changes only through this volume, so that caches can rely on its notices.
   bool is_sole_writer() const;
   // Null where the kernel's own locks are enough.
   fs::Locks* locks();
@@ -56,13 +56,13 @@ class Volume {
   Report status() const;
   // The mounts of a shared store, the oldest first.
   Result<std::optional<std::vector<cluster::Member>>> members();
-  // What opening found: the moment that `recover` came back to, and whether `init` only joined.
+  // From opening: the time that `recover` restored, and whether `init` joined an existing store.
   std::optional<Timestamp> recovered_moment() const;
   bool has_joined() const;
 
-  // Until all that is durable is in the bucket. Errc::invalid if the store has none.
+  // Waits until everything durable is in the bucket. Errc::invalid if the store has none.
   Status wait_for_uploads(Progress& progress);
-  // Tells closing not to wait for that.
+  // With true, closing does not wait for uploads.
   void leave_uploads(bool leave);
 
   // Frees removed files and dropped versions now, so that a collection finds their bytes.

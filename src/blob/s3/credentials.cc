@@ -10,12 +10,12 @@
 namespace ckptfs::blob {
 namespace {
 
-constexpr double kRenewalSeconds = 300;  // Before the expiry.
+constexpr double kRenewalSeconds = 300;  // Renew this long before expiry.
 constexpr std::chrono::seconds kBetweenLooks{1};
 constexpr std::chrono::seconds kProcessTimeout{60};
 constexpr size_t kMaxTextSize = 64 * kKiB;
 
-// Anything else could end a header and begin another.
+// Printable ASCII only: other bytes could inject an HTTP header.
 bool fits_a_header(std::string_view text) {
   return std::ranges::all_of(text, [](char letter) { return letter >= ' ' && letter <= '~'; });
 }
@@ -31,7 +31,7 @@ std::optional<Timestamp> parse_time(const std::string& text) {
   return Timestamp{::timegm(&fields) - offset};
 }
 
-// As the AWS tools have it: over plain HTTP, a container's token goes only to the container's host.
+// As in the AWS tools: over plain HTTP, a container's token may go only to the container's host.
 bool may_hold_credentials(std::string_view url) {
   if (url.starts_with("https://")) return true;
   if (!url.starts_with("http://") || url.find('@') != std::string_view::npos) return false;
@@ -79,7 +79,7 @@ Result<Credentials> CredentialSource::get() {
     }
   }
   if (const Status found = refresh(); !found && seconds_left.value_or(0) <= 0) {
-    // A source that worked before may only be out of reach of the network itself.
+    // If the source worked before, treat the failure as transient: the network may be down.
     return fail(seconds_left ? Errc::unavailable : found.error().code, "{}", found.error().message);
   }
   Lock lock(mutex_);

@@ -8,7 +8,7 @@
 
 namespace ckptfs::blob {
 
-// No error message may quote these, or the text that they come in.
+// No error message may quote credentials, or the text that they were parsed from.
 struct Credentials {
   std::string key_id;
   std::string secret;
@@ -21,15 +21,15 @@ struct Credentials {
 // The JSON that credential processes and the metadata services give.
 Result<Credentials> parse_credentials(std::string_view json);
 
-// From the environment, the profile, its credential_process, or else the container or instance if
-// that is allowed. Keeps them until shortly before they expire. Thread-safe.
+// Finds credentials in the environment, the profile, its credential_process or, if allowed, the
+// container or instance. Caches them until shortly before they expire. Thread-safe.
 class CredentialSource {
  public:
   CredentialSource(Http& http, bool from_instance) : http_(http), from_instance_(from_instance) {}
 
   Result<Credentials> get();
 
-  // The server has refused these. Returns whether there are others by now.
+  // Call when the server rejects credentials. Returns whether different ones are now available.
   bool replace(const Credentials& refused);
 
  private:
@@ -42,7 +42,7 @@ class CredentialSource {
   Http& http_;
   const bool from_instance_;
   const ProfileFiles files_;
-  Mutex looking_;  // Held through a look-up, which others need not wait for while their keys last.
+  Mutex looking_;  // Held during a look-up. Callers whose keys are fresh do not wait for it.
   Mutex mutex_;
   std::optional<Credentials> current_ GUARDED_BY(mutex_);
   Deadline next_renewal_ GUARDED_BY(mutex_);

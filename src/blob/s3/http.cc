@@ -45,7 +45,7 @@ size_t on_wanted(char* into, size_t /*one*/, size_t room, Transfer* transfer) {
   return count;
 }
 
-// A connection that the server had closed is tried again by libcurl itself.
+// libcurl rewinds the body when it retries on a connection that the server had closed.
 int on_rewind(Transfer* transfer, curl_off_t offset, int /*origin*/) {
   transfer->sent = offset;
   return CURL_SEEKFUNC_OK;
@@ -145,14 +145,14 @@ Result<HttpReply> Http::send(const HttpRequest& request, std::string& body) {
   curl_easy_setopt(handle, CURLOPT_CAPATH,
                    ca_bundle_.empty() ? std::getenv("SSL_CERT_DIR") : nullptr);
   curl_slist* headers = nullptr;
-  // Waiting for the server's leave costs a round trip, which only a long body is worth.
+  // Skip "Expect: 100-continue" for short bodies, where it is not worth the round trip.
   if (request.body.size() < kMiB) headers = curl_slist_append(headers, "Expect:");
   for (const std::string& line : request.headers)
     headers = curl_slist_append(headers, line.c_str());
   curl_easy_setopt(handle, CURLOPT_HTTPHEADER, headers);
 
   Result<HttpReply> reply = outcome_of(curl_easy_perform(handle), transfer);
-  curl_easy_reset(handle);  // It keeps its connection.
+  curl_easy_reset(handle);  // Keeps the connection open.
   curl_slist_free_all(headers);
   Lock lock(mutex_);
   idle_.push_back(handle);

@@ -19,12 +19,12 @@ struct HttpRequest {
   Bytes body;                        // Of a PUT.
   const Signing* signing = nullptr;
   bool past_proxies = false;
-  size_t max_reply = 64 * kKiB;  // An error's may always have this default.
+  size_t max_reply = 64 * kKiB;  // At least this default, for error replies.
 };
 
 struct HttpReply {
   long status = 0;
-  std::map<std::string, std::string> headers;  // Those few that are used, by lower-case name.
+  std::map<std::string, std::string> headers;  // Only kUsedHeaders, by lower-case name.
 };
 
 // Keeps connections open between requests, and follows no redirect. Thread-safe.

@@ -13,7 +13,7 @@ namespace {
 
 constexpr size_t kMaxFileSize = kMiB;
 
-// Of "[ profile  "name" ]  # comment".
+// Normalises a section header such as "[ profile  "name" ]  # comment".
 std::string section_name(std::string_view line) {
   std::string name(trimmed(line.substr(1, line.find(']') - 1)));
   std::erase(name, '"');

@@ -16,7 +16,7 @@ std::string environment(const char* name);
 // Returns whether the file has it.
 bool read_section(std::string_view text, std::string_view section, Profile& into);
 
-// Where the profile is, as of when this was made: a daemon leaves its working directory.
+// The AWS profile's files. Paths are resolved at construction, as a daemon changes directory.
 class ProfileFiles {
  public:
   ProfileFiles();

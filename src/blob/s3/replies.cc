@@ -18,7 +18,7 @@ struct Known {
   std::string_view meaning;
 };
 
-// The server's own words are not used for these: some quote the request, with its token.
+// These errors get our own messages: the server's may quote the request, with its token.
 constexpr std::array<Known, 17> kKnownErrors = {{
     {"NoSuchKey", Errc::not_found, "there is no such object"},
     {"NoSuchBucket", Errc::invalid, "the bucket does not exist; create it first"},

@@ -2,19 +2,19 @@
 
 #include "http.h"
 
-// What S3's replies say.
+// Parsing of S3's replies.
 namespace ckptfs::blob {
 
-// For a reply that is no success. The message gives the cause, and what to do about it.
+// The error for a failed request. Its message gives the cause and the remedy.
 Error error_of(const HttpReply& reply, std::string_view body);
 
 struct ListingPage {
   std::vector<std::string> keys;
-  std::string next_token;  // Empty on the last.
+  std::string next_token;  // Empty on the last page.
 };
 Result<ListingPage> parse_listing(std::string_view body);
 
-// The length that a reply for the bytes from `offset` on must have.
+// Checks a Content-Range header against the request, and returns the body's expected length.
 Result<uint64_t> length_of_range(std::string_view content_range, uint64_t offset, uint64_t limit);
 
 }  // namespace ckptfs::blob

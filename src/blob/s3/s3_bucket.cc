@@ -14,7 +14,7 @@ constexpr size_t kLongBody = 64 * kKiB;
 constexpr int kTriesForAPage = 8;
 constexpr size_t kMaxListedNames = 16 << 20;
 
-// As Signature Version 4 wants it.
+// Percent-encodes as Signature Version 4 requires.
 std::string escaped(std::string_view text, bool keep_slashes) {
   std::string out;
   for (const uint8_t byte : bytes_of(text)) {
@@ -30,7 +30,7 @@ std::string base_url(const S3Settings& settings) {
   if (!settings.endpoint.empty()) return fmt::format("{}/{}/", settings.endpoint, bucket);
   const std::string host = fmt::format("s3.{}.amazonaws.com{}", settings.region,
                                        settings.region.starts_with("cn-") ? ".cn" : "");
-  // The certificate covers one more label, and old buckets' names are not all fit for one.
+  // The certificate covers one extra DNS label; other bucket names need a path-style URL.
   const bool is_label = std::ranges::none_of(
       bucket, [](char letter) { return letter == '.' || letter == '_' || std::isupper(letter); });
   return is_label ? fmt::format("https://{}.{}/", bucket, host)
@@ -51,7 +51,7 @@ class S3Bucket final : public Bucket {
     ++traffic_.puts;
     std::string body;
     const Result<HttpReply> reply = send({"PUT", url_of(name), {"If-None-Match: *"}, bytes}, body);
-    // A server that refuses a long body may hang up before its reason can be read, at every try.
+    // A server may reject a long body by hanging up, every time, so check if the object exists.
     if (reply.is(Errc::unavailable) && bytes.size() >= kLongBody && read(name, 0, 1, body)) {
       return located({Errc::exists, "the object exists"});
     }
@@ -82,7 +82,7 @@ class S3Bucket final : public Bucket {
     std::string token;
     do {
       Result<ListingPage> page = list_page(prefix, token);
-      // A long listing would never end if each failure began it again.
+      // Retry the page here: a long listing might never finish if each failure restarted it.
       Backoff backoff;
       for (int tries = 1; page.is(Errc::unavailable) && !token.empty() && tries < kTriesForAPage &&
                           stop_.sleep(backoff.next());
@@ -98,7 +98,7 @@ class S3Bucket final : public Bucket {
       }
       token = page->next_token;
     } while (!token.empty());
-    std::ranges::sort(names);  // Directory buckets do not.
+    std::ranges::sort(names);  // Directory buckets list in no order.
     return names;
   }
 
@@ -133,7 +133,7 @@ class S3Bucket final : public Bucket {
   }
 
   Result<HttpReply> send(HttpRequest request, std::string& body) {
-    // libcurl does not hash a body that it reads in parts. The server checks the body against this.
+    // libcurl does not hash a streamed body. The server verifies the body against this header.
     request.headers.push_back("x-amz-content-sha256: " + to_hex(sha256(request.body).bytes));
     for (bool first = true;; first = false) {
       const Result<Credentials> keys = credentials_.get();

@@ -69,7 +69,7 @@ Result<S3Settings> with_aws_configuration(S3Settings settings) {
     settings.ca_bundle = std::filesystem::absolute(settings.ca_bundle, ignored);
   }
 
-  // Not quoted, since it may hold a password.
+  // The error does not quote the endpoint, which may hold a password.
   if (!endpoint.empty() &&
       (!(endpoint.starts_with("http://") || endpoint.starts_with("https://")) ||
        endpoint.find_first_of("@?# ") != std::string::npos || printable(endpoint) != endpoint)) {

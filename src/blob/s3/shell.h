@@ -6,7 +6,7 @@
 
 namespace ckptfs::blob {
 
-// What a shell command prints. An error's message finishes "the command ...", and quotes nothing.
+// Runs a shell command for its output. Errors read on from "the command ...", and quote nothing.
 Result<std::string> output_of(const std::string& command, std::chrono::seconds timeout,
                               size_t max_size);
 

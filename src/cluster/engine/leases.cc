@@ -13,7 +13,7 @@ std::string key_for(kv::Table table, uint64_t member) {
   return key_in(table).fixed64(member).take();
 }
 
-// Under the member's key, so that an eviction by any release removes it.
+// Prefixed by the member's key, so that eviction by any ckptfs version removes it.
 std::string version_key(uint64_t member) { return Transactor::member_key(member) + 'v'; }
 
 }  // namespace

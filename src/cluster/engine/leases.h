@@ -11,7 +11,7 @@ struct Lease {
   Membership membership;
   Timestamp joined;
   Timestamp renewed;      // Zero once its mount has left.
-  uint64_t answered = 0;  // The last request for its pins.
+  uint64_t answered = 0;  // The number of the last pin request it answered.
 
   bool has_left() const { return renewed == Timestamp(); }
   double seconds_left(Timestamp now) const {
@@ -23,7 +23,7 @@ Result<Lease> decode_lease(const kv::Row& record);
 Result<std::vector<Lease>> load_leases(kv::Reader& reader);  // The oldest first.
 void save_lease(kv::Transaction& transaction, const Lease& lease);
 
-// Not a field of the lease, which mounts of version 1 read before they learn the store's version.
+// Stored outside the lease, which version 1 mounts decode before checking the store's version.
 void save_format_version(kv::Transaction& transaction, const Lease& lease);
 
 // Zero if none may lead.
@@ -35,6 +35,6 @@ Status evict(kv::Transaction& transaction, const Lease& seen);
 void save_pins(kv::Transaction& transaction, uint64_t member, const kv::PinSet& pins);
 Status add_saved_pins(kv::Reader& reader, uint64_t member, kv::PinSet& pins);
 
-constexpr std::string_view kPinRequests = "roll";  // A counter.
+constexpr std::string_view kPinRequests = "roll";  // The counter of pin requests.
 
 }  // namespace ckptfs::cluster

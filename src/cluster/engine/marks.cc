@@ -6,7 +6,7 @@ namespace ckptfs::cluster {
 
 Result<std::vector<kv::Row>> mark_for_removal(kv::Engine& engine, std::vector<kv::Row> unused) {
   constexpr size_t kBatch = 4096;
-  const std::string mark = random_id().substr(0, 16);  // Tells this time from any later one.
+  const std::string mark = random_id().substr(0, 16);  // Distinct from any later marking.
   std::vector<kv::Row> marked;
   std::vector<std::string> keys;
   for (size_t i = 0; i < unused.size(); ++i) {

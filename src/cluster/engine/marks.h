@@ -2,7 +2,7 @@
 
 #include "ckptfs/kv/engine.h"
 
-// The marks that Coordinator's contract speaks of. A mark is the value of an unused key.
+// Marks for removal; see kv::Coordinator. A mark is the value of an unused key.
 namespace ckptfs::cluster {
 
 // Returns the keys with their marks. Those that have gone meanwhile are left out.

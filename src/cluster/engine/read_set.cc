@@ -11,7 +11,7 @@ Result<std::optional<std::string>> ReadSet::get(std::string_view key) {
 void ReadSet::expect(const std::vector<std::string>& keys) {
   std::vector<std::string> unknown = keys;
   std::erase_if(unknown, [&](auto& key) { return seen_.contains(key) || fetched_.contains(key); });
-  if (!unknown.empty()) (void)fetch(unknown);  // The failure is kept.
+  if (!unknown.empty()) (void)fetch(unknown);  // A failure is kept in failure_.
 }
 
 Status ReadSet::fetch(const std::vector<std::string>& keys) {

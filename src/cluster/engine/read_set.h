@@ -4,7 +4,7 @@
 
 namespace ckptfs::cluster {
 
-// What one run of a transaction's body has read. It gets each key once.
+// What one attempt of a transaction has read. Fetches each key only once.
 class ReadSet final : public kv::Reader {
  public:
   struct Source {
@@ -18,10 +18,10 @@ class ReadSet final : public kv::Reader {
   Result<std::vector<kv::Row>> scan(const kv::Range& range, size_t limit) override;
   void expect(const std::vector<std::string>& keys) override;
 
-  // False if it has seen one key with two values.
+  // False if one key was read with two different values.
   bool is_consistent() const { return consistent_; }
 
-  // Reads it all again. For a body that wrote nothing, or failed: it may have been misled.
+  // Re-reads everything, to validate a body that failed or wrote nothing and so has no commit.
   Result<bool> still_hold();
 
   // A body that goes on after a failed read must not commit.
@@ -36,7 +36,7 @@ class ReadSet final : public kv::Reader {
 
   const Source source_;
   kv::Values seen_;
-  kv::Values fetched_;  // Ahead of need, and not relied on yet.
+  kv::Values fetched_;  // Prefetched, and not yet read by the body.
   std::vector<kv::Proposal::Count> counts_;
   size_t requests_ = 0;
   bool consistent_ = true;

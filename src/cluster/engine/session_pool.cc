@@ -27,7 +27,7 @@ Result<SessionPool::Loan> SessionPool::borrow() {
 
 void SessionPool::give_back(kv::Session* session, bool broken) {
   std::unique_ptr<kv::Session> owned(session);
-  std::vector<std::unique_ptr<kv::Session>> suspects;  // Each would take its time to fail too.
+  std::vector<std::unique_ptr<kv::Session>> suspects;  // Idle sessions are likely broken too.
   Lock lock(mutex_);
   if (broken) suspects.swap(idle_);
   if (owned && !broken) idle_.push_back(std::move(owned));
@@ -43,7 +43,7 @@ void SessionPool::note_answer() {
 bool SessionPool::pause(Waiting& waiting, const Error& cause) {
   const auto time = waiting.next_pause;
   waiting.next_pause = std::min(2 * time + std::chrono::milliseconds(10), longest_pause_);
-  // A session that has been idle may have ended for any reason.
+  // Retry at once the first time: an idle session may simply have been closed.
   if (time.count() == 0) return true;
   {
     Lock lock(mutex_);

@@ -8,7 +8,7 @@
 
 namespace ckptfs::cluster {
 
-// A mount's few connections to the database, and its patience with an outage. Thread-safe.
+// A mount's pool of database connections, with retries during an outage. Thread-safe.
 class SessionPool {
  public:
   static constexpr size_t kMaxSessions = 6;
@@ -26,7 +26,7 @@ class SessionPool {
 
   Result<Loan> borrow();
 
-  // Runs the call on one session after another, for as long as they break and patience lasts.
+  // Runs the call, retrying on a new session after Errc::unavailable until patience runs out.
   template <class Call>
   std::invoke_result_t<Call, kv::Session&> run(const Call& call) {
     using Outcome = std::invoke_result_t<Call, kv::Session&>;
@@ -63,7 +63,7 @@ class SessionPool {
   size_t lent_ GUARDED_BY(mutex_) = 0;
 
   std::optional<std::string> last_error_
-      GUARDED_BY(mutex_);  // Why it is out of reach, while it is.
+      GUARDED_BY(mutex_);  // Set while the database is unreachable.
 };
 
 }  // namespace ckptfs::cluster

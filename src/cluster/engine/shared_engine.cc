@@ -19,7 +19,7 @@ using namespace std::chrono_literals;
 using std::chrono::milliseconds;
 using Fence = Transactor::Fence;
 
-// These pins only put work off, and nothing is lost if they are ignored.
+// These pins only postpone work; ignoring them loses nothing.
 bool is_advisory(uint64_t token) {
   return kv::PinSet::table_of(token) == kv::Table::writers ||
          kv::PinSet::table_of(token) == kv::Table::tree;
@@ -36,11 +36,11 @@ class JoinedEngine final : public SharedEngine {
     sessions_.stop_waiting();
     if (!renewal_.stop()) return;
     lease_.renewed = {};
-    (void)save(nullptr);  // Or else it runs out.
+    (void)save(nullptr);  // On failure, the lease just expires.
   }
 
   Status start() {
-    // A mistyped address is likelier now than an outage.
+    // Fail without retrying: at the start, a mistyped address is likelier than an outage.
     TRY(sessions_.borrow());
     TRY(enter(membership_.may_lead));
     TRY(update_members(lease_.renewed));
@@ -57,7 +57,7 @@ class JoinedEngine final : public SharedEngine {
     return transactor_.scan(range, limit);
   }
   Status transact(const Body& body) override {
-    const uint64_t id = id_;  // Before the check: it is new while the mount is not yet let in.
+    const uint64_t id = id_;  // Read before check(): the id changes while the mount is evicted.
     TRY(check());
     return transactor_.transact(id, Fence::on, body);
   }
@@ -116,7 +116,7 @@ class JoinedEngine final : public SharedEngine {
 
   Status protect(const std::string& unused_key) override { return unmark(*this, unused_key); }
 
-  // A key that has gone may have gone with its record.
+  // A missing key is not safe: the record may have been freed with it.
   Result<bool> is_protected(const std::string& unused_key) override {
     return TRY(get(unused_key)) == "";
   }
@@ -151,7 +151,7 @@ class JoinedEngine final : public SharedEngine {
     return pins;
   }
 
-  // Under a new id, so that nothing from under an old one can commit.
+  // Joins under a new id, so that no transaction begun under an old id can commit.
   Status enter(bool may_lead) {
     const Timestamp time = TRY(database_time());
     Lease lease{WireReader(from_hex(random_id())).fixed64() | 1, membership_, time, time};
@@ -188,7 +188,7 @@ class JoinedEngine final : public SharedEngine {
       const bool due = now() - last_renewal_ >= membership_.lease / 3;
       if (due || request > lease_.answered) TRY(renew(request));
     }
-    // All that it takes from now on, the others will hear of.
+    // Resume once no pin from before the eviction is left; other mounts will see all new ones.
     if (evicted_ && std::ranges::all_of(own_pins().tokens, is_advisory)) {
       log::info("this mount holds nothing from before, and takes part again");
       lease_.membership = membership_;
@@ -215,7 +215,7 @@ class JoinedEngine final : public SharedEngine {
   }
 
   Status update_members(Timestamp time) {
-    // After an outage of the database, the others get time to come back too.
+    // After a database outage, give the other mounts time to renew before evicting them.
     const bool steady = now() - steady_since_ >= membership_.lease / 2;
     std::vector<Lease> leases = TRY(load_leases(*this));
     std::vector<uint64_t> present;

@@ -30,7 +30,7 @@ Result<std::vector<kv::Row>> Transactor::scan(const kv::Range& range, size_t lim
 Status Transactor::transact(uint64_t member, Fence fence, const kv::Engine::Body& body) {
   Job job{member, fence, body};
   for (int number = 0; number < kMaxAttempts; ++number) {
-    // Now and then without, for a body that the database will not let hold its locks so long.
+    // Every fourth attempt takes no locks, in case the body outlasts the database's lock timeout.
     SessionPool::Loan none;
     TRY(number % 4 == 0 ? attempt(job, none) : attempt_with_locks(job));
     if (job.outcome) return *job.outcome;
@@ -41,7 +41,7 @@ Status Transactor::transact(uint64_t member, Fence fence, const kv::Engine::Body
 }
 
 Status Transactor::attempt_with_locks(Job& job) {
-  // The holders may be waiting for this very transaction, if it is inside one of theirs.
+  // Time out: if this transaction is nested in another, the lock holders may be waiting for it.
   const bool may_lock = locking_.try_acquire_for(std::chrono::seconds(1));
   SessionPool::Loan locked;
   if (may_lock) locked = sessions_.borrow().value_or(SessionPool::Loan());
@@ -93,7 +93,7 @@ Status Transactor::attempt(Job& job, SessionPool::Loan& locked) {
   for (const auto& [key, value] : changes.writes) job.keys.push_back(key);
   std::ranges::sort(job.keys);
   job.keys.erase(std::unique(job.keys.begin(), job.keys.end()), job.keys.end());
-  // These are locked last, and by every commit of their mount.
+  // Do not lock member keys early: every commit of their mount locks them, last.
   std::erase_if(job.keys,
                 [](const std::string& key) { return key >= all_of(kv::Table::member).begin; });
 
@@ -114,7 +114,7 @@ Result<bool> Transactor::commit(const Job& job, kv::Proposal proposal, SessionPo
   proposal.expected[receipt.key] = receipt.value;
   proposal.writes[receipt.key] = serial;
 
-  // Sent once at most: what is tried again is the connecting.
+  // Send the commit at most once; only connecting is retried.
   bool sent = false;
   const auto send = [&](kv::Session& session) -> Result<bool> {
     return std::exchange(sent, true) ? fail(Errc::cancelled, "sent") : session.commit(proposal);
@@ -126,7 +126,7 @@ Result<bool> Transactor::commit(const Job& job, kv::Proposal proposal, SessionPo
   if (committed.is(Errc::unavailable) || committed.is(Errc::cancelled)) {
     committed = find_outcome(receipt, serial);
   }
-  // A receipt whose value is unknown is never used again.
+  // On an error the receipt's value is unknown, so the receipt is dropped, not reused.
   if (TRY(committed)) {
     receipt.value = serial;
     ++commits;
@@ -136,7 +136,7 @@ Result<bool> Transactor::commit(const Job& job, kv::Proposal proposal, SessionPo
   return committed;
 }
 
-// The commit may still be on its way. Changing its receipt first makes sure that it never lands.
+// The commit may still be in flight. Changing its receipt first ensures it cannot land later.
 Result<bool> Transactor::find_outcome(Receipt& receipt, const std::string& committed) {
   const kv::Proposal annulment{{{receipt.key, receipt.value}}, {}, {{receipt.key, next_serial()}}};
   const std::optional<std::string> before = receipt.value;
@@ -144,7 +144,7 @@ Result<bool> Transactor::find_outcome(Receipt& receipt, const std::string& commi
     TRY(sessions_.run([&](kv::Session& session) { return session.commit(annulment); }));
     receipt.value = TRY(get({receipt.key})).begin()->second;
   }
-  // Eviction has removed it, and the answer with it.
+  // Eviction has removed the receipt, so the outcome is unknown.
   if (!receipt.value) return evicted();
   return receipt.value == committed;
 }

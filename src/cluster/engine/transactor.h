@@ -18,12 +18,12 @@ class Transactor {
 
   explicit Transactor(SessionPool& sessions) : sessions_(sessions) {}
 
-  static std::string member_key(uint64_t member);  // Its receipts have keys that begin so.
+  static std::string member_key(uint64_t member);  // Also the prefix of its receipts' keys.
 
   Result<kv::Values> get(const std::vector<std::string>& keys);
   Result<std::vector<kv::Row>> scan(const kv::Range& range, size_t limit);
 
-  // With the fence on, it writes only while the member's key exists, and else fails with evicted().
+  // With Fence::on, commits only while the member's key exists, and else fails with evicted().
   Status transact(uint64_t member, Fence fence, const kv::Engine::Body& body);
   static Failure evicted();
 
@@ -56,7 +56,7 @@ class Transactor {
   std::string next_serial();
 
   SessionPool& sessions_;
-  // Fewer than the sessions, since a body that holds one may read past its transaction.
+  // Fewer than the sessions, since a body that holds one may need another for outside reads.
   std::counting_semaphore<> locking_{SessionPool::kMaxSessions / 3};
   std::atomic<uint64_t> serial_ = 0;
   Mutex mutex_;

@@ -12,7 +12,7 @@ constexpr uint64_t kHasGap = 2;
 constexpr uint64_t kIsLog = 1;
 constexpr uint64_t kTruncating = 2;
 
-// Others cannot see when the last write was, so they take it to be now for this long.
+// Other mounts cannot see a writer's last write, so they assume it is active for this long.
 constexpr double kLongestBusySeconds = 600;
 
 std::string encode(const Announcements& record) {

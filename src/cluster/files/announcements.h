@@ -6,20 +6,20 @@
 
 namespace ckptfs::cluster {
 
-// A mount that has changes to a file which it has not committed says so in a record. Others learn
-// from it that the file is being written, and if that mount dies, that it was interrupted.
+// A mount with uncommitted changes to a file announces that in a record. Other mounts learn from it
+// that the file is being written and, if that mount dies, that the write was interrupted.
 
 struct Announcement {
   uint64_t member = 0;
   bool is_log = false;
-  // It has truncated the file to nothing. That stays its own affair while it is the only writer.
+  // The mount has truncated the file to zero. Not applied to the inode while it writes alone.
   bool truncating = false;
   Timestamp since;
 };
 
 struct Announcements {
-  bool crowded = false;  // There has been more than one at a time.
-  bool has_gap = false;  // One of those has died.
+  bool crowded = false;  // Several mounts have written at once.
+  bool has_gap = false;  // One of those mounts has died.
   std::vector<Announcement> all;
 };
 
@@ -34,7 +34,7 @@ struct Announced {
 Result<Announced> announce(kv::Transaction& transaction, kv::Coordinator& coordinator, InodeId id,
                            std::optional<Announcement> own);
 
-// Clears those of mounts that have gone.
+// Removes the announcements of mounts that are no longer members.
 Status clear_dead_announcements(kv::Engine& engine, kv::Coordinator& coordinator);
 
 Result<fs::Writing> writing_elsewhere(kv::Reader& reader, kv::Coordinator& coordinator, InodeId id);

@@ -61,7 +61,7 @@ store::Overlay ChangedRanges::rebase(uint64_t their_size, uint64_t own_size) {
   sealed_size_ = their_size;
   store::Overlay overlay{.size = std::max(their_size, all.reach)};
 
-  // Whoever else changes a file first carries out a truncation to nothing that is under way.
+  // A pending truncation to zero was already applied by the other mount when it announced.
   const bool truncated = all.shrunk_to == 0;
   if (!all.placed) {
     const uint64_t from = truncated ? 0 : old_base_size;
@@ -75,7 +75,7 @@ store::Overlay ChangedRanges::rebase(uint64_t their_size, uint64_t own_size) {
     overlay.hole = {*all.shrunk_to, old_base_size};
     if (their_size <= old_base_size) overlay.size = all.reach;
     if (their_size > old_base_size) {
-      // They have made it longer, so the truncation is left as a hole.
+      // The other mount has extended the file, so our truncation becomes a hole.
       if (overlay.hole.from < overlay.hole.to) all.write(overlay.hole.from, overlay.hole.to);
       all.shrunk_to.reset();
     }

@@ -9,8 +9,8 @@
 
 namespace ckptfs::cluster {
 
-// How an open file differs from its base, so that the same can be done to what another mount has
-// made of that base. Not thread-safe.
+// How an open file differs from its base content, so that the same changes can be reapplied on top
+// of another mount's commit. Not thread-safe.
 class ChangedRanges {
  public:
   static constexpr size_t kMaxRanges = 1 << 19;
@@ -21,20 +21,20 @@ class ChangedRanges {
   void note_resize(uint64_t old_size, uint64_t size);
   void note_seal(uint64_t size);
 
-  // What was sealed last is the base.
+  // The last sealed content becomes the base.
   void note_commit();
 
   bool only_appended() const { return !sealed_.placed && !recent_.placed; }
 
-  // The other's content is the base from now on.
+  // Makes the other mount's content the base, and returns how to reapply the changes on it.
   store::Overlay rebase(uint64_t their_size, uint64_t own_size);
 
  private:
   struct Changes {
-    std::map<uint64_t, uint64_t> written;  // From where to where.
-    std::optional<uint64_t> shrunk_to;     // The least size that it has had, if it has shrunk.
+    std::map<uint64_t, uint64_t> written;  // Start offset to end offset.
+    std::optional<uint64_t> shrunk_to;     // The smallest size it was truncated to, if any.
     uint64_t reach = 0;                    // The size that these changes alone would give it.
-    bool placed = false;                   // Some change was no append, so all keep their offsets.
+    bool placed = false;  // Some change was not an append, so all keep their offsets.
 
     void write(uint64_t from, uint64_t to);
     void shrink(uint64_t size);

@@ -5,12 +5,12 @@
 
 namespace ckptfs::cluster {
 
-// What no one mount can free when it is done with it.
+// Clean-up that no single mount can do alone.
 
-// Those that no mount has open, and that lost their last name at least this long ago.
+// Frees the inodes that no mount has open, and that lost their last name at least `seconds` ago.
 Status reap_orphans(SharedEngine& engine, double seconds, const Cancellation& cancellation);
 
-// The locks and announcements of mounts that have gone.
+// Removes the locks and announcements of mounts that are no longer members.
 Status clear_up_after_the_dead(SharedEngine& engine);
 
 }  // namespace ckptfs::cluster

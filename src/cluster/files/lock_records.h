@@ -5,7 +5,7 @@
 
 namespace ckptfs::cluster {
 
-// The locks on a file are one record. Those of a mount that has gone count for nothing.
+// All locks on a file are in one record. Locks of mounts that have left are ignored.
 
 struct HeldLock {
   uint64_t member = 0;
@@ -22,11 +22,11 @@ using HeldLocks = std::vector<HeldLock>;
 
 Result<HeldLocks> decode_locks(std::string_view value);
 
-// Lets `change` work on those of living mounts, and saves the outcome if that is new.
+// Runs `change` on the live mounts' locks on the file, and saves the result if it differs.
 Status change_locks(kv::Transaction& transaction, kv::Coordinator& coordinator, InodeId id,
                     const std::function<Status(HeldLocks&)>& change);
 
-// Gives the range of `wanted` that mode, for its owner.
+// Sets the owner's lock on the range of `wanted` to its mode, splitting and merging ranges.
 void apply_lock(HeldLocks& locks, const HeldLock& wanted);
 
 }  // namespace ckptfs::cluster

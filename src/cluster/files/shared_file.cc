@@ -52,7 +52,7 @@ class SharedFile final : public fs::FileHook {
   }
 
   Status rebase(store::FileWriter& bytes, const store::ContentPtr& newer) override {
-    // The changes may be in there already, and an append must not be made twice.
+    // The last commit may have landed, and an append must not be applied twice.
     if (in_doubt_) return fail(Errc::io, "the database was lost during a commit; close the file");
     return bytes.reset(newer, [&](uint64_t size, const store::FileWriter::Apply& apply) -> Status {
       Lock lock(mutex_);

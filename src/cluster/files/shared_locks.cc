@@ -23,8 +23,7 @@ Result<std::optional<fs::FileLock>> SharedLocks::test(InodeId id, const fs::File
 
 Status SharedLocks::set(InodeId id, const fs::FileLock& wanted,
                         const std::function<bool()>& waits) {
-  if (!files_.is_open(id))
-    return {};  // A file of history, which nobody can change, and has no id in common.
+  if (!files_.is_open(id)) return {};  // A history file: immutable, and its id differs by mount.
   if (wanted.mode != fs::FileLock::Mode::exclusive) TRY(commit_if_exclusive(id, wanted));
   const auto note_use = [&] {
     Lock lock(mutex_);
@@ -40,7 +39,7 @@ Status SharedLocks::set(InodeId id, const fs::FileLock& wanted,
   return {};
 }
 
-// The next holder must see what was written under the lock. Anybody else's writes may be half done.
+// The next holder must see what was written under the lock. Others' writes may be half done.
 Status SharedLocks::commit_if_exclusive(InodeId id, const fs::FileLock& owner) {
   if (!files_.has_uncommitted_changes(id)) return {};
   const HeldLock own{engine_.own_id(), owner};
@@ -54,7 +53,7 @@ Status SharedLocks::commit_if_exclusive(InodeId id, const fs::FileLock& owner) {
 
 Status SharedLocks::wait_and_set(InodeId id, const fs::FileLock& wanted,
                                  const std::function<bool()>& waits) {
-  // The kernel tells of a handle's end only after its last close() has returned.
+  // The kernel releases a handle only after its last close() has returned, so wait a little.
   const Deadline released_by = after(500ms);
   Result<Outcome> outcome = try_set(id, wanted);
   const auto goes_on = [&] {
@@ -81,7 +80,7 @@ Result<SharedLocks::Outcome> SharedLocks::try_set(InodeId id, const fs::FileLock
       if (outcome == Outcome::blocked || !held.blocks(own)) continue;
       outcome = held.closing ? Outcome::blocked_by_closing : Outcome::blocked;
     }
-    // As Linux does it, so that two who convert their flocks do not wait for each other.
+    // As on Linux, drop the old flock first, so that two conversions cannot deadlock.
     if (wanted.is_flock) std::erase_if(locks, [&](auto& it) { return it.has_owner_of(own); });
     if (outcome == Outcome::set) apply_lock(locks, own);
     if (locks.size() <= kMaxPerFile) return {};

@@ -18,7 +18,7 @@ class SharedLocks final : public fs::Locks {
   Status release_owner(InodeId id, uint64_t owner, uint64_t handle) override;
   void release_handle(InodeId id, uint64_t handle) override;
 
-  // Tries again what the database was out of reach for.
+  // Retries the releases that failed while the database was unreachable.
   Status release_leftovers();
 
  private:
@@ -43,7 +43,7 @@ class SharedLocks final : public fs::Locks {
   fs::LiveFilesystem& files_;
   std::atomic<int> waiters_ = 0;
   Mutex mutex_;
-  std::set<Use> uses_ GUARDED_BY(mutex_);  // Whoever may hold one; other closes cost nothing.
+  std::set<Use> uses_ GUARDED_BY(mutex_);  // Possible lock holders; other closes skip the database.
   std::set<Use> leftovers_ GUARDED_BY(mutex_);
 };
 

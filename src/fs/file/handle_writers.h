@@ -7,8 +7,8 @@
 
 namespace ckptfs::fs {
 
-// The processes that opened or wrote one handle. Closes by any other, such as a forked child, mean
-// nothing. Not thread-safe.
+// The processes that opened or wrote through one handle. A close by any other process, such as a
+// forked child, is ignored. Not thread-safe.
 class HandleWriters {
  public:
   // Past this many processes, any close counts as a writer's.

@@ -15,7 +15,7 @@ class LiveHandle final : public Handle {
         writable_(writable),
         writers_(*services.options.processes) {}
 
-  // Only when the mount ends under it is a handle destroyed without release().
+  // A handle is destroyed without release() only when the mount ends while it is open.
   ~LiveHandle() override {
     if (!released_ && has_changed_it() && files_.commit_due()) (void)file_->abandon(this, true);
     file_->forget(this);
@@ -33,7 +33,7 @@ class LiveHandle final : public Handle {
     }
     if (flags.created) return file_->note_change(this, caller, {.at_end = true, .writer = writer_});
     if (!flags.truncate) return {};
-    // An earlier writer's close must not come to commit this truncation.
+    // Commit an earlier writer's close first, so that it does not include this truncation.
     TRY(files_.commit_due());
     return truncate_to_empty(caller);
   }
@@ -116,7 +116,7 @@ class LiveHandle final : public Handle {
     bool from_mapping_after_close = false;
     {
       Lock lock(mutex_);
-      // What a survivor writes would land in the middle of the old file.
+      // A surviving process's write would land in the middle of the restored file.
       if (put_back_) return fail(Errc::io, "a writer was killed, and the file has been put back");
       if (flushed_ && !writers_.any_wrote()) files_.clear_due(file_);
       writers_.written_by(caller.thread);
@@ -164,7 +164,7 @@ class LiveHandle final : public Handle {
     return {};
   }
 
-  // A late release must not vouch for what another handle has begun to write since.
+  // A late release must not commit, as finished, what another handle has begun to write since.
   Status commit_own_changes() {
     return file_->has_changes_by(this) ? files_.commit(file_) : Status();
   }
@@ -184,8 +184,8 @@ class LiveHandle final : public Handle {
   const OpenFilePtr file_;
   const bool writable_;
   bool released_ = false;
-  WriterId writer_;                              // Who opened it, even if a child does the writing.
-  std::atomic<bool> overwrite_is_news_ = false;  // To the SaveWatcher.
+  WriterId writer_;                              // The opener, even if a child does the writing.
+  std::atomic<bool> overwrite_is_news_ = false;  // The SaveWatcher has yet to be told.
 
   mutable Mutex mutex_;
   HandleWriters writers_ GUARDED_BY(mutex_);

@@ -5,7 +5,7 @@
 
 namespace ckptfs::fs {
 
-// `writer` is the caller's, and none for a handle that only reads.
+// `writer` identifies the calling process, and is zero for a read-only handle.
 Result<std::unique_ptr<Handle>> open_handle(const Services& services, OpenFiles& files,
                                             const Caller& caller, WriterId writer, InodeId id,
                                             OpenFlags flags);

@@ -4,17 +4,17 @@
 
 namespace ckptfs::fs {
 
-// How an open file has been changed, as far as that tells a log from a checkpoint. A log has no
-// known layout, replaced nothing but text, and grows slowly, at its end only.
+// How an open file has changed, for telling a log from a checkpoint. A log has no known layout,
+// replaced nothing but text, and grows slowly, at its end only.
 struct Growth {
-  // More than this between two looks is not slow.
+  // A file that grows by more than this between two checks is not a log.
   static constexpr uint64_t kMaxLogBytes = kMiB;
 
-  bool had_known_layout = false;  // Or it replaced something of one.
+  bool had_known_layout = false;  // Or it replaced a file that had one.
   bool replaced_binary = false;
   bool at_end_only = true;
   bool was_fast = false;
-  bool seen_before = false;  // It had uncommitted bytes at the last look too.
+  bool seen_before = false;  // It had uncommitted bytes at the last check too.
   bool committed_as_log = false;
   uint64_t recent_bytes = 0;
 };

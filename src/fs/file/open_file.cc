@@ -69,7 +69,7 @@ Status OpenFile::refresh_locked() {
   TRY(hook_->rebase(*bytes_, TRY(content)));
   set_committed(std::move(*content));
   Lock lock(mutex_);
-  overwrite_.reset();  // Putting it back would undo what another mount has written.
+  overwrite_.reset();  // Putting the old bytes back would undo another mount's writes.
   if (changes_ == changes_committed_) modified_.reset();
   return {};
 }
@@ -120,7 +120,7 @@ bool OpenFile::count_change(Author author, Change change) {
   return std::exchange(may_be_privileged_, false);
 }
 
-// The kernel leaves this to the filesystem for direct writes and for O_TRUNC.
+// The kernel leaves clearing set-id bits to the filesystem for direct writes and O_TRUNC.
 Status OpenFile::drop_privileges(const Caller& caller) {
   bool still_privileged = false;
   TRY(services_.engine.transact([&](kv::Transaction& transaction) -> Status {
@@ -159,7 +159,7 @@ Status OpenFile::truncate_to_empty(Author author, const Caller& caller, WriterId
     Lock lock(mutex_);
     truncated_ = from_empty_ = true;
     if (!overwrite_) {
-      // Another handle that is in the middle of writing will go on doing so.
+      // If another handle is in the middle of writing, the old bytes must never be put back.
       if (overwrite && authors_.size() > authors_.count(author)) overwrite->author = nullptr;
       overwrite_ = std::move(overwrite);
       growth_ = fresh;
@@ -186,7 +186,7 @@ void OpenFile::overlay(Attributes& attributes) const {
   {
     Lock lock(mutex_);
     if (!bytes_) return;
-    // With nothing pending, the record has this file's time or a later one, from another mount.
+    // With nothing pending, the record's mtime is this file's or another mount's later one.
     if (changes_ != changes_committed_ || attributes.content != base_)
       attributes.modified = modified_.value_or(attributes.modified);
     attributes.content = base_;

@@ -17,11 +17,11 @@ class OpenFile {
   using Author = const void*;  // Tells one handle from another.
 
   enum class Commit {
-    finished,     // Its writer vouches for it, by a close, an fsync or a rename.
-    truncation,   // The same, but if it is empty its writer may only be about to begin.
-    log,          // By the timer.
-    unfinished,   // It is still being written, and is marked until its writer's commit.
-    interrupted,  // Its writer is gone, and it is marked for as long as it has these bytes.
+    finished,     // The writer is done: a close, an fsync or a rename.
+    truncation,   // Like finished, but if the file is empty its writer may be about to begin.
+    log,          // By the log timer.
+    unfinished,   // Still being written; flagged as unfinished until its writer commits.
+    interrupted,  // The writer is gone; flagged as unfinished while it has these bytes.
   };
 
   // What a change did, for note_change().
@@ -29,7 +29,7 @@ class OpenFile {
     uint64_t bytes = 0;
     bool at_end = false;
     WriterId writer;
-    bool overwrites = false;  // It is its handle's first to replace earlier bytes.
+    bool overwrites = false;  // The handle's first change that replaces earlier bytes.
   };
 
   OpenFile(const Services& services, InodeId id)
@@ -41,17 +41,17 @@ class OpenFile {
   InodeId id() const { return id_; }
   store::FileWriter& bytes() { return *bytes_; }
 
-  // Takes up what other mounts have committed, under its own changes.
+  // Loads what other mounts have committed, and reapplies this mount's changes on top.
   Status refresh();
   bool is_stale(const Inode& inode) const;
 
-  // Call it once the bytes has been changed.
+  // Call after each change to bytes().
   Status note_change(Author author, const Caller& caller, Change change);
   // A shard's truncation commits at once, and is never undone: see SaveWatcher::before_overwrite().
   Status truncate_to_empty(Author author, const Caller& caller, WriterId writer, bool shard);
 
-  // Returns what is to be changed in the inode now. A time that belongs to uncommitted bytes waits
-  // for their commit.
+  // Returns the part of `change` to apply to the inode now. An mtime set on uncommitted bytes is
+  // held back until their commit.
   AttributeChange note_attributes(AttributeChange change);
 
   // Puts the uncommitted size and times into the inode's attributes.
@@ -66,24 +66,24 @@ class OpenFile {
   // Does nothing if there is nothing new.
   Status commit(Commit kind);
 
-  // The author's writer is gone without having closed the file. Returns whether it was put back.
+  // The author's process died with the file open. Returns whether the old bytes were put back.
   Result<bool> abandon(Author author, bool may_put_back);
 
   // The author's handle is gone.
   void forget(Author author);
 
-  // Its last handle is gone.
+  // Call when the file's last handle is gone.
   Status last_close();
   // Tells other mounts of uncommitted changes, if they have yet to hear.
   Status announce_changes();
 
-  // Commits if it is a log. Returns whether to look again even if it is not written to meanwhile.
+  // Commits the file if it is a log. Returns whether to check again even without further writes.
   Result<bool> commit_if_log();
 
  private:
-  // A truncation to nothing, until the new bytes are finished.
+  // The file as it was before a truncation to zero, kept until the new bytes are finished.
   struct Overwrite {
-    Author author = nullptr;  // Null once another has written too.
+    Author author = nullptr;  // Null once another handle has written too.
     Inode before;
     store::ContentPtr content;
   };
@@ -107,21 +107,21 @@ class OpenFile {
   const Services services_;
   const InodeId id_;
   const std::unique_ptr<FileHook> hook_;
-  std::shared_ptr<store::FileWriter> bytes_;  // Set once, under both locks, as is the next.
+  std::shared_ptr<store::FileWriter> bytes_;  // This and the next: set once, under both locks.
   bool is_pointer_ = false;
 
   Mutex commit_mutex_;  // Keeps commits in the order of their seals.
   store::ContentPtr committed_ GUARDED_BY(commit_mutex_);
 
   mutable Mutex mutex_;
-  ContentId base_ GUARDED_BY(mutex_);  // That of `committed_`.
+  ContentId base_ GUARDED_BY(mutex_);  // The id of `committed_`.
   uint64_t changes_ GUARDED_BY(mutex_) = 0;
   uint64_t changes_committed_ GUARDED_BY(mutex_) = 0;
-  // The last change of each, until a commit that is not unfinished has taken it.
+  // Each author's last change, until a commit other than Commit::unfinished includes it.
   std::map<Author, uint64_t> authors_ GUARDED_BY(mutex_);
   std::optional<Overwrite> overwrite_ GUARDED_BY(mutex_);
   bool truncated_ GUARDED_BY(mutex_) = false;  // Since the last commit.
-  // Since it was last finished, it has been written only from empty: no old byte is left in it.
+  // No old byte is left: the file has been written from empty since it was last finished.
   bool from_empty_ GUARDED_BY(mutex_) = false;
   WriterId writer_ GUARDED_BY(mutex_);                         // Of the last change.
   std::optional<Timestamp> rewrite_begun_ GUARDED_BY(mutex_);  // Until it commits.

@@ -25,10 +25,10 @@ Status OpenFile::commit(Commit kind) {
 }
 
 Status OpenFile::commit_locked(Commit kind) {
-  TRY(announce_if_needed());  // That carries out another mount's truncation first.
-  // Each round that this mount loses, another wins.
+  TRY(announce_if_needed());  // Applies another mount's pending truncation first.
+  // Retry on conflict. Each lost round means that another mount has made progress.
   while (!TRY(try_commit(kind))) TRY(refresh_locked());
-  return announce_if_needed();  // It was written meanwhile.
+  return announce_if_needed();  // In case the file was written meanwhile.
 }
 
 // False if another mount has committed since this one last caught up.
@@ -43,12 +43,12 @@ Result<bool> OpenFile::try_commit(Commit kind) {
     truncated = truncated_;
     if (authors_.empty() || (!new_bytes && kind == Commit::unfinished)) return true;
   }
-  // A log may be reopened for each line, so a close does not make it anything else.
+  // A log may be reopened for each line, so it stays a log across closes.
   const bool appended_to_log =
       kind == Commit::log || (committed_ && !truncated && new_bytes && is_log(growth(), *bytes_));
   const store::Layout layout = bytes_->layout();
   const store::ContentPtr content = new_bytes ? TRY(bytes_->seal()) : committed_;
-  // A write that slips in before the seal spoils the layout.
+  // A write between layout() and seal() makes `layout` out of date.
   const bool layout_holds = layout == bytes_->layout();
   bool behind = false;
   Status queued = services_.engine.transact([&](kv::Transaction& transaction) -> Status {
@@ -68,7 +68,7 @@ Result<bool> OpenFile::try_commit(Commit kind) {
                          appended_to_log ? ChangeKind::log : ChangeKind::ordinary);
   });
   if (behind && queued.is(Errc::busy)) return false;
-  // An open can race with the end of a nameless inode, and nobody can open that again.
+  // An open can race with the freeing of a nameless inode. Nobody can reopen it, so succeed.
   if (queued.is(Errc::not_found)) queued = {};
   hook_->after_commit(queued, writing_after(kind));
   TRY(queued);
@@ -126,11 +126,11 @@ Result<bool> OpenFile::abandon(Author author, bool may_put_back) {
     return true;
   }
   if (!has_changes_by(author)) return false;
-  // The first bytes of a checkpoint pass for a log too, so this asks for more.
+  // The first bytes of a checkpoint look like a log too, so require more evidence.
   const bool surely_log =
       log && remains != Remains::torn &&
       (seen.committed_as_log || (bytes_->size() > 0 && starts_as_text(*bytes_)));
-  // Headers cannot tell how far a change in place had come.
+  // Headers cannot show how far an in-place change got, so trust them only if from_empty.
   const bool sound = surely_log || (remains == Remains::whole && from_empty);
   TRY(commit_locked(sound ? Commit::finished : Commit::interrupted));
   if (!sound) ++services_.interrupted_saves;
@@ -142,7 +142,7 @@ bool OpenFile::calls_for_putting_back(const Overwrite& overwrite, Remains remain
   return remains == Remains::unknown && was_cut_off(overwrite.before, bytes_->size(), last_write());
 }
 
-// False if another mount has come to write the file too.
+// Restores the overwritten bytes. False if another mount has written the file too.
 Result<bool> OpenFile::put_back(const Overwrite& overwrite) {
   const store::Layout layout = bytes_->layout();
   const store::ContentPtr torn_content = TRY(bytes_->seal());

@@ -38,7 +38,7 @@ Result<OpenFilePtr> OpenFiles::acquire(InodeId id) {
 void OpenFiles::release(const OpenFilePtr& file) {
   if (drop_user(file->id())) {
     Status closed = file->last_close();
-    // Whoever has opened it again may have written while it still counted as announced.
+    // A new opener may have written while the old announcement stood, so announce again.
     if (drop_closer(file) && closed) closed = file->announce_changes();
     if (!closed)
       log::warning("inode {} still counts as being written: {}", file->id().value,
@@ -47,7 +47,7 @@ void OpenFiles::release(const OpenFilePtr& file) {
   references_.release(file->id());
 }
 
-// Returns whether it was the last, which then counts as a closer.
+// Returns whether this was the last user, who then counts as a closer.
 bool OpenFiles::drop_user(InodeId id) {
   Lock lock(mutex_);
   Slot& slot = files_.at(id);
@@ -105,7 +105,7 @@ Status OpenFiles::commit_due() {
   }
   for (const auto& marked : due) {
     TRY(marked.first->commit(OpenFile::Commit::truncation));
-    // Only now, so that another thread's change cannot slip in before the commit.
+    // Dequeue only after the commit, so that another thread's change cannot overtake it.
     Lock lock(mutex_);
     std::erase(due_, marked);
   }

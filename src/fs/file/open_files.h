@@ -11,8 +11,8 @@ namespace ckptfs::fs {
 
 using OpenFilePtr = std::shared_ptr<OpenFile>;
 
-// The files that are open, and the commits that no handle asks for itself. The descriptor limits
-// of those who open them bound it. Thread-safe.
+// The table of open files, and the commits that no handle triggers itself. Its size is bounded by
+// the descriptor limits of the processes that open files. Thread-safe.
 class OpenFiles {
  public:
   OpenFiles(const Services& services, InodeReferences& references);
@@ -25,15 +25,15 @@ class OpenFiles {
   OpenFilePtr find(InodeId id) const;
   std::vector<OpenFilePtr> uncommitted() const;
 
-  // For a file that is closed as far as its writer knows, but whose release may be overtaken by
-  // that writer's next change. It is due until it commits or is written again.
+  // Queues the commit of a file that its writer has closed, but whose release request may arrive
+  // after that writer's next change. The file is due until it commits or is written again.
   void mark_due(const OpenFilePtr& file);
   void clear_due(const OpenFilePtr& file);
 
-  // Call it before each change that joins the queue, with no lock held.
+  // Commits the due files. Call before every other change, with no lock held.
   Status commit_due();
 
-  // Keeps the order of commit_due().
+  // Commits the due files first, to keep the order.
   Status commit(const OpenFilePtr& file, OpenFile::Commit kind = OpenFile::Commit::finished);
 
   void watch_for_logs() { logs_.wake(); }
@@ -42,8 +42,7 @@ class OpenFiles {
   struct Slot {
     OpenFilePtr file;
     size_t users = 0;
-    size_t closers =
-        0;  // Last users that are still closing it. Whoever opens it meanwhile joins them.
+    size_t closers = 0;  // Last users still closing the file. A new opener shares it with them.
   };
 
   bool drop_user(InodeId id);
@@ -54,7 +53,7 @@ class OpenFiles {
   InodeReferences& references_;
   mutable Mutex mutex_;
   std::unordered_map<InodeId, Slot> files_ GUARDED_BY(mutex_);
-  // In order. The number tells one marking of a file from the next.
+  // In order. The number tells one mark_due() of a file from the next.
   std::vector<std::pair<OpenFilePtr, uint64_t>> due_ GUARDED_BY(mutex_);
   uint64_t markings_ GUARDED_BY(mutex_) = 0;
   BackgroundTask logs_;

@@ -18,10 +18,10 @@
 namespace ckptfs::fs {
 namespace {
 
-// The same on every architecture. The headers of glibc 2.28's time lack it.
+// The same number on every architecture. Headers as old as glibc 2.28 lack it.
 constexpr long kPidfdOpen = 434;
 
-// Of /proc/PID/stat, counted from 1 as proc(5) does.
+// Fields of /proc/PID/stat, counted from 1 as in proc(5).
 constexpr int kFlagsField = 9;
 constexpr int kStartField = 22;
 constexpr int kExitCodeField = 52;
@@ -30,7 +30,7 @@ constexpr uint64_t kSignaled = 0x400;
 constexpr uint64_t kSignalMask = 0x7f;
 
 std::string read_proc(const std::string& path) {
-  // A long list of groups comes before the lines that matter.
+  // Read more if needed: a long list of groups can precede the lines that matter.
   Result<std::string> text = read_small_file(system_disk(), path, 4 * kKiB);
   if (text && text->size() == 4 * kKiB) text = read_small_file(system_disk(), path, kMiB);
   return text.value_or("");
@@ -110,7 +110,7 @@ class SystemProcesses final : public Processes {
     if (thread <= 0) return {};
     const std::string status = read_proc(fmt::format("/proc/{}/status", thread));
     const pid_t process = process_in(status);
-    // With memory it is alive, and reading its stat could deadlock against an execve.
+    // A thread that still has memory is alive; reading its stat could deadlock with an execve.
     if (status.find("\nVmSize:") != std::string::npos) return {process, false};
 
     const std::string stat = read_proc(fmt::format("/proc/{0}/task/{0}/stat", thread));
@@ -154,7 +154,7 @@ bool Process::has_ended() const {
 }
 
 std::optional<int> Process::wait_status() const {
-  // A zombie shows its status in /proc, but as 0 to those who may not trace it.
+  // A zombie's status is in /proc, but reads as 0 without permission to trace it.
   std::array<char, 1> target{};
   const std::string root = fmt::format("/proc/{}/root", id_);
   const bool hidden = ::readlink(root.c_str(), target.data(), target.size()) < 0 && errno == EACCES;
@@ -162,7 +162,7 @@ std::optional<int> Process::wait_status() const {
   if (const std::optional<int> status = status_after_reaping(pidfd_.get())) return status;
   if (hidden || stat.empty() || fingerprint_of(id_, stat) != fingerprint_) return std::nullopt;
   const auto status = static_cast<int>(stat_field(stat, kExitCodeField));
-  // The kernel also shows 0 while the parent is collecting it.
+  // The kernel also shows 0 while the parent is reaping the process.
   return status != 0 || stat.compare(stat.rfind(')'), 3, ") Z") == 0 ? std::optional(status)
                                                                      : std::nullopt;
 }

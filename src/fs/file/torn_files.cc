@@ -13,7 +13,7 @@ constexpr uint64_t kShorterThanAnyHeader = 16;
 
 Remains judge_remains(store::FileReader& bytes, const std::string& name, uint64_t shares) {
   const Cancellation::Scope no_downloads(
-      Cancellation::immediate());  // A process is waiting to die.
+      Cancellation::immediate());  // A dying process waits for this.
   const Result<formats::Judgement> judged = store::judge(bytes, name, shares);
   if (!judged || judged->format.empty()) return Remains::unknown;
   return judged->whole ? Remains::whole : Remains::torn;

@@ -43,7 +43,7 @@ Status InodeReferences::reap_all() {
   });
 }
 
-// Nobody waits for the outcome, and the next mount tries again.
+// A failure is only logged: nobody waits for the outcome, and the next mount tries again.
 void InodeReferences::reap_now(InodeId id) {
   const Status reaped = engine_.transact([&](kv::Transaction& t) { return reap(t, id); });
   if (!reaped) log::warning("cannot free inode {}: {}", id.value, reaped.error().message);

@@ -9,8 +9,8 @@
 
 namespace ckptfs::fs {
 
-// Counts who holds each inode, the kernel or a handle, and reaps an orphan when nobody does. The
-// kernel's inode cache bounds it. Thread-safe.
+// Counts the kernel's and the handles' references to each inode, and frees an orphan when none is
+// left. Its size is bounded by the kernel's inode cache. Thread-safe.
 class InodeReferences {
  public:
   InodeReferences(kv::Engine& engine, bool reaps) : engine_(engine), reaps_(reaps) {}
@@ -21,11 +21,11 @@ class InodeReferences {
   // The inode has lost its last name. Does nothing for a null id.
   void orphaned(InodeId id);
 
-  // For when nothing can be held: before the first request and after the last.
+  // Frees every orphan. Call only before the first request or after the last.
   Status reap_all();
 
  private:
-  // Ids are handed out in order, so counting them in groups takes about 8 bytes for each.
+  // Ids are allocated in order, so grouped counts take only about 8 bytes per inode.
   static constexpr uint64_t kGroupSize = 32;
   using Group = std::array<uint64_t, kGroupSize>;
 

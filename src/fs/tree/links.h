@@ -14,7 +14,7 @@ Result<Inode> load_parent_of_free(kv::Reader& reader, const Place& place);
 Status attach(kv::Transaction& transaction, const Place& place, Inode& inode, Timestamp now);
 Status detach(kv::Transaction& transaction, const Place& place, Inode& inode, Timestamp now);
 
-// As detach(), for good. A directory must be empty. Returns the inode's id if it is now an orphan.
+// Like detach(), but final. A directory must be empty. Returns the id if it is now an orphan.
 Result<InodeId> drop(kv::Transaction& transaction, const Place& place, Inode& inode, Timestamp now);
 
 }  // namespace ckptfs::fs

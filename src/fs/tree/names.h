@@ -2,8 +2,8 @@
 
 #include "ckptfs/fs/records.h"
 
-// The operations on names, each within the caller's transaction. Those that take a name away return
-// the inode if that was its last; it is then an orphan until reap().
+// The operations on names, each within the caller's transaction. Those that remove a name return
+// the inode's id if that was its last name; the inode is then an orphan until reap().
 namespace ckptfs::fs {
 
 Result<Inode> make_node(kv::Transaction& transaction, InodeId id, const Caller& caller,

@@ -15,7 +15,7 @@ constexpr uint64_t kHasOrigin = 16;
 constexpr uint64_t kAllFlags = 31;
 constexpr int kTypeShift = 12;
 
-// Entries lie in the order of their cookies, so a listing needs no state and survives any change.
+// Entries sort by cookie, so a listing needs no state and survives any change.
 std::string entry_key(const Place& place) {
   WireWriter key = key_in(Table::directory_entry);
   return key.fixed64(place.directory.value).fixed64(cookie_of(place.name)).raw(place.name).take();

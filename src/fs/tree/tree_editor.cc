@@ -96,7 +96,7 @@ class TreeEditor final : public Editor {
   const std::function<Result<InodeId>()> new_id_;
   const std::function<Status(InodeId)> on_orphan_;
   EditEffects& effects_;
-  std::unordered_map<InodeId, size_t> depths_;  // An edit moves no directory.
+  std::unordered_map<InodeId, size_t> depths_;  // A cache; safe as edits move no directory.
 };
 
 }  // namespace

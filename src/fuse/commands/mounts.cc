@@ -17,7 +17,7 @@
 namespace ckptfs::fuse {
 namespace {
 
-// Asks a FUSE mount of another type, which is what one on /dev/fd/N looks like.
+// Asks a FUSE mount for its store. A ckptfs mount on /dev/fd/N may have any FUSE type.
 std::optional<Mount> ask_for_store(const std::string& mountpoint) {
   const Descriptor root(::open(mountpoint.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   ControlPacket reply;

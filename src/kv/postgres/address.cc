@@ -32,7 +32,7 @@ Result<PostgresAddress> PostgresAddress::parse(const std::string& text) {
   char* complaint = nullptr;
   const Options options(PQconninfoParse(text.c_str(), &complaint), &PQconninfoFree);
   if (!options || text.empty()) {
-    // What libpq quotes may be a password, or the whole URL.
+    // Drop the part that libpq quotes: it may be a password, or the whole URL.
     std::string cause = complaint != nullptr ? complaint : "it is empty";
     PQfreemem(complaint);
     const bool quotes_a_keyword = cause.starts_with("invalid URI query parameter");

@@ -51,7 +51,7 @@ END $$;
 Status prepare_postgres(const PostgresAddress& address) {
   const Cancellation closing;
   postgres::Wire wire = TRY(postgres::Wire::open(address, closing));
-  // Before the transaction, which then sees what the last holder made. The number spells "ckptfs".
+  // Lock before the transaction, so it sees the last holder's work. The number spells "ckptfs".
   TRY(wire.run("SELECT pg_advisory_lock(x'636b70746673'::bigint)"));
   if (TRY(wire.run("SELECT to_regclass('ckptfs_records') IS NOT NULL")).number(0, 0) != 0)
     return {};

@@ -7,8 +7,8 @@ namespace {
 
 using namespace postgres;
 
-// Whatever the server's defaults are. A mount that is cut off must soon lose its locks. The table
-// is only ever read by its keys, and a plan that was made while it was small must not outlive that.
+// Overrides the server's defaults. A disconnected mount must soon lose its locks. The table is only
+// read by key, so a sequential scan planned while it was small must not stay in use.
 constexpr const char* kSettings = R"(
 SET default_transaction_isolation = 'read committed';
 SET idle_in_transaction_session_timeout = '5s';

@@ -19,7 +19,7 @@ constexpr Oid kInt8 = 20;
 constexpr Oid kByteaArray = 1001;
 constexpr Oid kInt8Array = 1016;
 
-// For a server that is there and says nothing. TCP's own timeouts find a partition sooner.
+// For a server that is reachable but silent. TCP's own timeouts detect a partition sooner.
 constexpr auto kLongestSilence = 120s;
 constexpr auto kLongestSilenceOnClosing = 5s;
 
@@ -47,7 +47,7 @@ void Array::add(const std::optional<std::string_view>& value) {
 Parameter Array::of_bytes() const { return finish(kByteaArray, kBytea); }
 Parameter Array::of_numbers() const { return finish(kInt8Array, kInt8); }
 
-// One dimension, which may hold nulls, counted from 1.
+// PostgreSQL's binary array header: one dimension, nulls allowed, lower bound 1.
 Parameter Array::finish(Oid type, Oid element_type) const {
   return {type, int32(1) + int32(1) + int32(element_type) + int32(count_) + int32(1) + elements_};
 }
@@ -64,7 +64,7 @@ uint64_t Rows::number(int row, int column) const {
 
 Result<Wire> Wire::open(const PostgresAddress& address, const Cancellation& closing) {
   const std::string given = address.settings_on_this_machine();
-  // The address comes last, so that it overrides the others. A standby would give old answers.
+  // The address is last so that it overrides these defaults. A standby would give stale reads.
   const std::array<std::pair<const char*, const char*>, 7> settings = {{
       {"fallback_application_name", "ckptfs"},
       {"target_session_attrs", "read-write"},
@@ -81,7 +81,7 @@ Result<Wire> Wire::open(const PostgresAddress& address, const Cancellation& clos
   Wire wire(PQconnectdbParams(keywords.data(), values.data(), 1), address.name, closing);
   PGconn* const connection = wire.connection_.get();
   if (PQstatus(connection) != CONNECTION_OK) {
-    // libpq gives no code for a failed connection, so any other failure is taken to be passing.
+    // libpq gives no error code here, so all but a missing password counts as transient.
     if (PQconnectionNeedsPassword(connection) == 0) return wire.broken();
     return fail(Errc::io, "{} refuses: {}; put the password in ~/.pgpass or PGPASSWORD",
                 address.name, one_line(PQerrorMessage(connection)));
@@ -149,7 +149,7 @@ Failure Wire::failure_of(const PGresult* result) const {
   const char* const message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
   const std::string cause = fmt::format("{}: {}", name_, message != nullptr ? message : field);
   if (state.starts_with("40")) return fail(Errc::busy, "{}", cause);
-  // The connection, the session's state, resources, a lock's timeout, and an operator's doing.
+  // Transient classes: connection, transaction state, resources, lock timeout, operator action.
   for (const std::string_view passing : {"08", "25", "53", "55", "57"}) {
     if (state.starts_with(passing)) return fail(Errc::unavailable, "{}", cause);
   }

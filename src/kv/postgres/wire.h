@@ -38,14 +38,14 @@ class Rows {
 
   int size() const { return PQntuples(result_.get()); }
   std::string bytes(int row, int column) const;
-  uint64_t number(int row, int column) const;  // Of a boolean too.
+  uint64_t number(int row, int column) const;  // Also reads a boolean.
   PGresult* get() const { return result_.get(); }
 
  private:
   std::unique_ptr<PGresult, decltype(&PQclear)> result_;
 };
 
-// Runs statements, and never waits without bound. Errc::busy is the loss of a race for locks.
+// Runs statements, always with a timeout. Errc::busy means a deadlock or a serialization failure.
 // Used by one thread at a time.
 class Wire {
  public:

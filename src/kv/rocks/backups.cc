@@ -13,7 +13,7 @@ namespace ckptfs::kv {
 namespace {
 
 constexpr uint32_t kBackupsKept = 2;
-// Besides the tables' size: for the log, and so that a backup never takes what commits need.
+// Free space needed beyond the tables' size: for the log, and to leave room for commits.
 constexpr uint64_t kMinRoom = 96 * kMiB;
 
 }  // namespace

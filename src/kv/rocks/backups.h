@@ -11,11 +11,11 @@ class DB;
 
 namespace ckptfs::kv {
 
-// Keeps copies of a database that share no file with it. A failure is only logged. Thread-safe.
+// Keeps backups of a database, sharing no file with it. Failures are only logged. Thread-safe.
 class RocksBackups {
  public:
   RocksBackups(rocksdb::DB& database, const BackupPlan& plan, DiskSpace& space, Health& health);
-  ~RocksBackups();  // Makes one, if anything has changed since the last.
+  ~RocksBackups();  // Makes a last backup if anything has changed.
 
   void note_change();
 

@@ -54,7 +54,7 @@ rocksdb::Options database_options(IfMissing if_missing) {
   options.stats_persist_period_sec = 0;
 
   rocksdb::BlockBasedTableOptions table;
-  // The default changes between releases. A newer one is a new version of the store's format.
+  // Fixed, as the default varies by release. Raising it needs a new store format version.
   table.format_version = 5;
   table.checksum = rocksdb::kXXH3;
   table.block_cache = rocksdb::NewLRUCache(32 * kMiB, /*num_shard_bits=*/2);
@@ -117,7 +117,7 @@ class RocksEngine final : public Engine {
         changes = transaction.take();
         if (changes.ready()) return write(changes.writes);
       }
-      // Unlocked, since a token may need a transaction of its own to get ready.
+      // Wait outside the lock: a token may need a transaction of its own to become ready.
       changes.hurry();
       TRY(changes.wait());
     }

@@ -8,7 +8,7 @@ namespace ckptfs::kv {
 
 inline Status status_of(const rocksdb::Status& status) {
   if (status.ok()) return {};
-  // A database that is not there counts as an invalid argument.
+  // RocksDB reports a missing database as an invalid argument.
   const bool lost = status.IsCorruption() || status.IsPathNotFound() || status.IsNotFound() ||
                     status.IsInvalidArgument();
   const Errc code = status.IsNoSpace() ? Errc::no_space : lost ? Errc::corrupt : Errc::io;

@@ -33,7 +33,7 @@ struct Fragment {
   [[nodiscard]] bool ends_a_write() const { return part == Part::whole || part == Part::last; }
 };
 
-// What a header claims. The header itself must lie within the log.
+// Parses a fragment's header, without verifying it. The header must lie within the log.
 Fragment fragment_at(Bytes log, size_t at) {
   return {.begin = at,
           .end = at + kHeader + little_endian(log, at + 4, 2),
@@ -123,7 +123,7 @@ Result<bool> cut_torn_write(const std::string& directory) {
   const std::string bytes = TRY(read_small_file(system_disk(), path, size));
   const std::optional<size_t> begin = begin_of_torn_write(bytes_of(bytes));
   if (!begin) return false;
-  // Needs no sync: if it is lost, it is done again.
+  // No sync needed: if the truncation is lost, the next open repeats it.
   std::error_code error;
   std::filesystem::resize_file(path, *begin, error);
   if (error) return fail(Errc::io, "cannot shorten the database's log: {}", error.message());

@@ -9,7 +9,7 @@ namespace {
 // Finding the same pack there already is no failure.
 Status upload_pack(Connection& connection, const std::string& name, Bytes pack) {
   blob::Bucket& bucket = connection.patient_bucket();
-  // While a folder is not mounted, the pack would land on this machine's own disk.
+  // Verify around the write: if the folder is unmounted, the pack lands on the local disk.
   const bool in_folder = !connection.config().folder.empty();
   if (in_folder) TRY(connection.verify());
   Status made = bucket.create(kPackFolder + name, pack);
@@ -64,7 +64,7 @@ class DirectPacks final : public PackCache {
     return connection().patient_bucket().remove(kPackFolder + store::pack_name(id));
   }
 
-  // Cached for a moment: each write asks, and a network filesystem would pass each question on.
+  // Cached briefly: every write asks, and a network filesystem would make a request each time.
   Result<Capacity> capacity() override {
     const std::string& folder = connection().config().folder;
     Lock lock(mutex_);
@@ -80,8 +80,7 @@ class DirectPacks final : public PackCache {
     costs.writes_to_disk = false;
     if (!connection().config().folder.empty()) return costs;
     costs.charge_for_traffic();
-    costs.repack_on_request =
-        20;  // To fold the copies of mounts that raced to store the same chunks.
+    costs.repack_on_request = 20;  // To merge duplicates from mounts that raced to store a chunk.
     return costs;
   }
 

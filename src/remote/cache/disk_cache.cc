@@ -80,7 +80,7 @@ DiskCache::Items::iterator DiskCache::take(Items::iterator item, std::vector<std
   return items_.erase(item);
 }
 
-// One that stays is found again at the next opening.
+// A file that cannot be removed is found again at the next opening.
 void DiskCache::remove_files(const std::vector<std::string>& names) {
   for (const std::string& name : names) (void)disk_.remove(path_of(name));
 }

@@ -8,8 +8,8 @@
 
 namespace ckptfs::remote {
 
-// The files of the cache: whole packs, and pieces whose names begin with their pack's. The least
-// recently used go first, and those that are held never do. Thread-safe.
+// An LRU index of the cache's files: whole packs, and pieces whose names begin with their pack's.
+// Held files, whose commits are not shipped yet, are never evicted. Thread-safe.
 class DiskCache {
  public:
   enum class State { absent, cached, held };
@@ -45,7 +45,7 @@ class DiskCache {
   struct Item {
     uint64_t size = 0;
     uint64_t hash = 0;
-    std::optional<std::list<std::string>::iterator> age;  // None while it is held.
+    std::optional<std::list<std::string>::iterator> age;  // None while the file is held.
   };
   using Items = std::map<std::string, Item>;
 

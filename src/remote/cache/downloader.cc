@@ -37,7 +37,7 @@ Status Downloader::read(const std::string& pack, uint64_t offset, MutableBytes i
     if (file && (*file)->read_at(offset % kPieceSize, into).value_or(0) == into.size()) return {};
     disk_cache_.drop(piece);
   }
-  // There is no room for the piece, or it is damaged somewhere, or its file is.
+  // Bypass the cache: it has no room, or the piece is damaged in the bucket or on disk.
   std::string bytes;
   TRY(fetch(pack, offset, into.size(), into.size(), bytes));
   std::ranges::copy(bytes_of(bytes), into.begin());
@@ -48,7 +48,7 @@ void Downloader::prefetch(const std::string& pack, uint64_t offset) {
   const std::string piece = piece_name(pack, offset);
   if (disk_cache_.find(piece) != DiskCache::State::absent) return;
   Lock lock(mutex_);
-  // What is fetched ahead must not push out what was fetched just before it.
+  // Limit prefetches to half the cache, so that they do not evict each other.
   const uint64_t room =
       disk_cache_.capacity() - std::min(disk_cache_.capacity(), disk_cache_.held_bytes());
   if (downloads_.size() >= std::min(kMaxPrefetches, room / kPieceSize / 2)) return;
@@ -56,7 +56,7 @@ void Downloader::prefetch(const std::string& pack, uint64_t offset) {
   fetchers_.submit([this, pack, offset] { (void)download(pack, offset, /*wait=*/false); });
 }
 
-// Whoever comes first does the work, so that a reader does not wait behind what is only prefetched.
+// The first caller does the download, so that a reader does not queue behind prefetches.
 Status Downloader::download(const std::string& pack, uint64_t offset, bool wait) {
   const std::string piece = piece_name(pack, offset);
   std::shared_ptr<Download> download;
@@ -94,7 +94,7 @@ Status Downloader::fetch_into_cache(const std::string& pack, uint64_t offset) {
   }
   TRY(fetch(pack, round_down(offset, kPieceSize), 1, kPieceSize, bytes));
 
-  // Never synced: what a power cut makes of it fails a chunk's hash, and is fetched again.
+  // Not synced: a piece torn by a power cut fails a chunk's hash, and is fetched again.
   const std::string piece = piece_name(pack, offset);
   const auto file = disk_.open(disk_cache_.path_of(piece), {.create = true});
   if (!file || !(*file)->write_at(0, bytes_of(bytes))) {

@@ -6,8 +6,8 @@
 
 namespace ckptfs::remote {
 
-// Fetches packs from the bucket in aligned pieces, each a request and then a file on the
-// disk_cache. Two readers of one piece share one request. Thread-safe.
+// Fetches packs from the bucket in aligned pieces, each with one request and into one file of the
+// disk cache. Concurrent readers of a piece share one request. Thread-safe.
 class Downloader {
  public:
   static constexpr uint64_t kPieceSize = 4 * kMiB;
@@ -16,10 +16,10 @@ class Downloader {
 
   static std::string piece_name(const std::string& pack, uint64_t offset);
 
-  // Within one piece. Errors are as those of fetch().
+  // The range must lie within one piece. Errors are as for fetch().
   Status read(const std::string& pack, uint64_t offset, MutableBytes into);
 
-  // Gets the piece ahead of need, if there is room for it.
+  // Starts downloading the piece, if the cache has room for it.
   void prefetch(const std::string& pack, uint64_t offset);
 
   // Straight from the bucket: up to `limit` bytes, and Errc::corrupt for fewer than `least`. Any

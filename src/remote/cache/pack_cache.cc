@@ -14,7 +14,7 @@ namespace {
 
 constexpr uint64_t kPieceSize = Downloader::kPieceSize;
 
-// Reads the bucket's copy of all that has one. It keeps the last few stretches in memory.
+// Reads the bucket's copy of every uploaded pack. Keeps the last few ranges in memory.
 class Origin final : public store::PackReader {
  public:
   Origin(PackCache& cache, Downloader& downloader) : cache_(cache), downloader_(downloader) {}
@@ -44,7 +44,7 @@ class Origin final : public store::PackReader {
   }
 
  private:
-  static constexpr size_t kStretches = 12;  // More than a chain of deltas has links.
+  static constexpr size_t kStretches = 12;  // More than the length of a delta chain.
 
   struct Stretch {
     std::string name;

@@ -9,14 +9,14 @@
 
 namespace ckptfs::remote {
 
-// The reading half of packs in a bucket: from a whole local file if there is one, or else from
-// pieces that are downloaded. Thread-safe.
+// Reads a bucket's packs: from a whole local file if there is one, or else from downloaded pieces.
+// Subclasses add writing. Thread-safe.
 class PackCache : public RemotePacks {
  public:
   PackCache(const Local& local, Connection& connection);
 
-  // Takes up the files that are there. `state_of` says what each is; those that it calls absent
-  // were left by a crash, and are removed. A capacity of zero is half of what the disk has.
+  // Indexes the existing files, classified by `state_of`; those it calls absent were left by a
+  // crash, and are removed. A capacity of zero means half of the available disk space.
   using StateOf = std::function<Result<DiskCache::State>(PackId, bool is_piece)>;
   Status open(uint64_t capacity, const StateOf& state_of);
 

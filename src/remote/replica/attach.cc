@@ -17,7 +17,7 @@ constexpr int kTakeoverTries = 100;
 // Far past any pack id that the old writer, which may still be running, can reach.
 constexpr uint64_t kEpoch = uint64_t{1} << 40;
 
-// The random part also tells this takeover from another of the same moment.
+// The random part also distinguishes two takeovers made at the same moment.
 Status start_epoch(kv::Transaction& transaction) {
   TRY(store::skip_pack_ids(transaction, kEpoch + std::random_device()()));
   return {};
@@ -45,7 +45,7 @@ class Loader {
  public:
   Loader(blob::Bucket& bucket, kv::Engine& engine) : bucket_(bucket), engine_(engine) {}
 
-  // From the newest snapshot that serves, or from the log's start.
+  // Loads the newest usable metadata snapshot and the log after it, or else the whole log.
   Status load() {
     std::vector<uint64_t> starts = TRY(list_numbers(bucket_, kSnapshotFolder));
     std::ranges::reverse(starts);
@@ -60,7 +60,7 @@ class Loader {
     return Failure(*first_error);
   }
 
-  // The old writer's next segment is ours, so it can ship no more.
+  // Fences the old writer by creating the segment that it would write next.
   Status take_over() {
     for (int tries = 0; tries < kTakeoverTries; ++tries) {
       Commit commit;
@@ -68,7 +68,7 @@ class Loader {
         commit = TRY(record(transaction, start_epoch));
         return {};
       }));
-      // It changes nothing in the tree, which stays as of that moment.
+      // A takeover does not change the tree, so it keeps the time of the last change.
       commit.time = moment_.value_or(commit.time);
       const Segment segment{link_.value_or(0), {encode_commit(commit)}};
       // The old writer must be able to read this segment, to learn that it is fenced.
@@ -130,7 +130,7 @@ class Loader {
     return {};
   }
 
-  // A gap is damage: stopping at it would pass an old tree off for the last.
+  // A missing segment is an error: stopping there would present an old tree as the latest.
   Status replay_log(uint64_t at_least_through) {
     const std::vector<uint64_t> listed = TRY(list_numbers(bucket_, kLogFolder));
     const uint64_t last =
@@ -174,7 +174,7 @@ class Loader {
   kv::Engine& engine_;
   MetadataSnapshot snapshot_;
   uint64_t segment_ = 0;
-  std::optional<uint64_t> link_;  // Unknown just after a snapshot, which vouches for a later one.
+  std::optional<uint64_t> link_;  // Unknown after a metadata snapshot with a later `through`.
   std::optional<Timestamp> moment_;
 };
 
@@ -184,7 +184,7 @@ Result<std::optional<Timestamp>> attach(const Local& local, kv::Engine& engine,
                                         const Options& options) {
   const std::string config_path = local.config_path;
   const BucketConfig wanted{{TRY(blob::S3Url::parse(options.url))}};
-  // First of all, so that a folder whose attaching fails is never mounted as a local store.
+  // Save the config first, so that a half-attached folder is never mounted as a local store.
   TRY(save_config(local.disk, config_path, wanted));
   TRY(local.disk.sync_directory(local.folder));
 
@@ -201,7 +201,7 @@ Result<std::optional<Timestamp>> attach(const Local& local, kv::Engine& engine,
 
   Loader loader(connection->patient_bucket(), engine);
   Status loaded = loader.load();
-  // A writer that is still running may have cut the log meanwhile.
+  // Retry once: a writer that is still running may have trimmed the log meanwhile.
   if (loaded.is(Errc::corrupt)) loaded = loader.load();
   if (loaded && options.start != Start::look) loaded = loader.take_over();
   if (loaded.is(Errc::corrupt))

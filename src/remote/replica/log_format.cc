@@ -13,7 +13,7 @@ constexpr size_t kHashSize = 8;
 constexpr size_t kNumberDigits = 16;
 constexpr uint64_t kNeedsVersion2 = 1;  // An object's flag.
 
-// Called behind a sound hash, so unknown flags are no damage.
+// Called after the hash has been verified, so unknown flags mean a newer format, not damage.
 Status check_flags(WireReader& in, uint64_t known = 0) {
   if ((in.varint() & ~known) == 0) return {};
   return fail(Errc::unsupported, "a newer ckptfs has written to the bucket; upgrade ckptfs");
@@ -179,7 +179,7 @@ Result<Segment> read_segment(blob::Bucket& bucket, uint64_t number) {
   return Segment{previous_link, std::move(items)};
 }
 
-// A pack ends in the hash of its index, which has the hashes of its chunks.
+// Comparing the tail is enough: it has the hash of the index, which has the chunks' hashes.
 Result<bool> holds_pack(blob::Bucket& bucket, const std::string& name, Bytes pack) {
   const Bytes end = pack.last(std::min(pack.size(), kIoAlignment));
   std::string theirs;

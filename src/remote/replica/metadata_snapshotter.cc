@@ -8,8 +8,8 @@
 namespace ckptfs::remote {
 namespace {
 
-// So that snapshots cost no more traffic than the log does, and a long log no more time than a
-// snapshot.
+// Thresholds chosen so that metadata snapshots cost no more traffic than the log, and replaying the
+// log takes no longer than loading one.
 constexpr uint64_t kLeastLogBytes = 64 * kMiB;
 constexpr uint64_t kBytesPerRequest = 64 * kKiB;
 
@@ -53,7 +53,7 @@ Status MetadataSnapshotter::make(uint64_t newest_snapshot) {
   last_made_ = segment;
   log_bytes_ = 0;
   MetadataSnapshot snapshot = TRY(write_parts(segment));
-  // It may show commits up to this one, and must not be seen before they are.
+  // The parts may include any commit so far, so publish only once all of those are shipped.
   for (const uint64_t last = TRY(outbox_.last_commit()); outbox_.shipped().commit < last;) {
     if (!connection_.stop().sleep(std::chrono::milliseconds(20))) return stopped();
   }
@@ -85,7 +85,7 @@ Result<MetadataSnapshot> MetadataSnapshotter::write_parts(uint64_t segment) {
   return snapshot;
 }
 
-// One that exists is from an earlier try, or is a snapshot that serves as well.
+// An existing object is fine: it is from an earlier try, or an equally good metadata snapshot.
 Status MetadataSnapshotter::write(const std::string& name, const Items& items) {
   const bool written = retries_.retry_housekeeping([&] {
     const Status outcome = write_items(connection_.bucket(), name, items);
@@ -94,7 +94,7 @@ Status MetadataSnapshotter::write(const std::string& name, const Items& items) {
   return written ? Status() : stopped();
 }
 
-// The snapshot before this one stays, with its log, in case this one is damaged.
+// Keeps the previous metadata snapshot and its log, in case the new one is damaged.
 Status MetadataSnapshotter::remove_those_before(uint64_t segment) {
   blob::Bucket& bucket = connection_.bucket();
   std::vector<uint64_t> snapshots = TRY(list_numbers(bucket, kSnapshotFolder));

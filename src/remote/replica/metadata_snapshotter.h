@@ -6,14 +6,14 @@
 
 namespace ckptfs::remote {
 
-// Now and then puts a snapshot of the database into the bucket, and cuts the log back to the
-// snapshot before it. Thread-safe.
+// Periodically writes a metadata snapshot to the bucket, and trims the log back to the previous
+// one. Thread-safe.
 class MetadataSnapshotter {
  public:
   MetadataSnapshotter(Outbox& outbox, Connection& connection, RetryLoop& retries,
                       uint64_t segments_per_snapshot);
 
-  // After each segment, with the segment that the bucket's newest snapshot is named for, or 0.
+  // Call after each segment. `newest_snapshot` is the newest metadata snapshot's segment, or 0.
   void consider(uint64_t newest_snapshot, uint64_t segment_bytes);
 
   void wait_until_idle(Deadline deadline) { worker_.wait_until_at_most(0, deadline); }
@@ -29,8 +29,8 @@ class MetadataSnapshotter {
   Connection& connection_;
   RetryLoop& retries_;
   const uint64_t segments_per_snapshot_;
-  std::atomic<uint64_t> snapshot_bytes_ = 0;  // Of the newest, once that is known.
-  std::atomic<uint64_t> log_bytes_ = 0;       // Since it, or since opening.
+  std::atomic<uint64_t> snapshot_bytes_ = 0;  // The newest one's size, once known.
+  std::atomic<uint64_t> log_bytes_ = 0;       // Since the newest one, or since opening.
   std::atomic<uint64_t> last_made_ = 0;
   ThreadPool worker_;
 };

@@ -5,11 +5,11 @@
 
 namespace ckptfs::remote {
 
-// How far the bucket has come.
+// The last segment and commit that are in the bucket.
 struct Shipped {
   uint64_t segment = 0;
   uint64_t commit = 0;
-  uint64_t link = 0;  // The segment's.
+  uint64_t link = 0;  // That segment's link().
 };
 
 void save_shipped(kv::Transaction& transaction, Shipped shipped);
@@ -17,8 +17,8 @@ void save_shipped(kv::Transaction& transaction, Shipped shipped);
 // Runs the body, and returns what it wrote.
 Result<Commit> record(kv::Transaction& transaction, const kv::Engine::Body& body);
 
-// An engine over another, whose transactions also leave a copy of their writes there, numbered in
-// commit order, until that has been shipped. Thread-safe.
+// Wraps an engine, so that each transaction also stores a copy of its writes, numbered in commit
+// order, until that copy has been shipped. Thread-safe.
 class Outbox final : public kv::Engine {
  public:
   // Called for each commit that is found at opening, and after each new one.
@@ -40,7 +40,7 @@ class Outbox final : public kv::Engine {
   // The encoded commit, if it exists and has not been shipped.
   Result<std::optional<std::string>> commit(uint64_t number);
 
-  // The oldest commits, which are now the next segment. From one thread only.
+  // Removes the oldest commits, which `segment` has just shipped. Call from one thread only.
   Status mark_shipped(const Segment& segment);
 
   Result<uint64_t> last_commit();

@@ -15,12 +15,12 @@ namespace ckptfs::remote {
 namespace {
 
 constexpr std::chrono::milliseconds kStep{5};
-// Removals and snapshots can be left to the next opening, so closing waits little for them.
+// Removals and metadata snapshots can be left to the next opening, so closing waits little.
 constexpr std::chrono::seconds kTidyingTime{10};
 
 }  // namespace
 
-// Each part uses only those above it, but for the outbox's callbacks.
+// Each member depends only on those above it, except through the outbox's callbacks.
 struct Replica::Parts {
   Parts(const Local& local, kv::Engine& engine, const Options& options,
         std::unique_ptr<Connection> connection_in)
@@ -89,7 +89,7 @@ struct Replica::Parts {
     return held - std::min(held, uploader.held_uploaded_bytes()) + outbox.bytes();
   }
 
-  // An outage ends the wait only once nothing has gone up for `patience`.
+  // An outage ends the wait only once nothing has been uploaded for `patience`.
   Status wait(Progress& progress, std::optional<std::chrono::seconds> patience) {
     const Deadline start = now();
     const uint64_t last = TRY(outbox.last_commit());

@@ -83,8 +83,8 @@ Result<Items> Shipper::ready_commits() {
   return commits;
 }
 
-// The segment is there already. It is ours, from a try whose reply was lost, only if it holds our
-// next commits to the byte; they have the time in them.
+// The segment already exists. It is ours, from a try whose reply was lost, only if it matches our
+// next commits byte for byte; their timestamps make them unique.
 Result<Segment> Shipper::own_segment(uint64_t number) {
   Segment segment = TRY(read_segment(connection_.bucket(), number));
   Shipped at = outbox_.shipped();
@@ -95,7 +95,7 @@ Result<Segment> Shipper::own_segment(uint64_t number) {
   return segment;
 }
 
-// A segment's name is free again once a newer writer's snapshot has let the log be cut.
+// Also detects fencing: a newer writer's metadata snapshot may have freed this segment's name.
 Result<uint64_t> Shipper::newest_snapshot_before(uint64_t segment) {
   const std::vector<uint64_t> snapshots = TRY(list_numbers(connection_.bucket(), kSnapshotFolder));
   if (snapshots.empty()) return 0;

@@ -12,7 +12,7 @@ class Shipper {
  public:
   Shipper(Outbox& outbox, Uploader& uploader, MetadataSnapshotter& snapshotter,
           Connection& connection, RetryLoop& retries, std::chrono::milliseconds linger);
-  // The connection must have been stopped before it is destroyed.
+  // Stop the connection before destroying the shipper.
 
   // Fails if another writer has the bucket.
   Status check_not_fenced();
@@ -21,7 +21,7 @@ class Shipper {
   void wake() { task_.wake(); }
   void hurry_up_to(uint64_t commit);
 
-  // Up to this one, commits are in the bucket, and their packs have been settled or are leaving.
+  // Commits up to this one are shipped, and their packs are released or queued for removal.
   uint64_t finished_commit() const { return finished_; }
 
  private:

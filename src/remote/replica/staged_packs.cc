@@ -39,14 +39,14 @@ Result<std::unique_ptr<store::PackWriter>> StagedPacks::put(PackId id) {
   return std::make_unique<HeldPack>(TRY(local_files().put(id)), disk_cache(), id);
 }
 
-// Only files that the cache does not know. The log sees to the rest, and to those in the bucket.
+// Lists only local files unknown to the cache. The log accounts for all other packs.
 Result<std::vector<PackId>> StagedPacks::list() {
   std::vector<PackId> packs = TRY(local_files().list());
   std::erase_if(packs, [this](PackId id) { return disk_cache().contains(store::pack_name(id)); });
   return packs;
 }
 
-// A held pack stays: the bucket may yet stop at a moment that has it.
+// A held pack stays until shipped: an earlier commit that is not shipped yet still needs it.
 Status StagedPacks::remove(PackId id) {
   const bool unfinished = !disk_cache().contains(store::pack_name(id));
   drop_cached(id);

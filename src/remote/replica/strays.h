@@ -5,8 +5,8 @@
 
 namespace ckptfs::remote {
 
-// A crash leaves packs in the bucket that nothing names. This frees them by a commit like any
-// other, so a writer that turns out to be fenced removes none. Ids from `first_usable` on are left
+// Frees the unrecorded packs that a crash has left in the bucket. It does so through an ordinary
+// commit, so a writer that turns out to be fenced removes none. Ids from `first_usable` on are left
 // alone.
 Status free_strays(blob::Bucket& bucket, Outbox& outbox, PackId first_usable);
 

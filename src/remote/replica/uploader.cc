@@ -72,7 +72,7 @@ Result<uint64_t> Uploader::send(NewPack wanted, bool may_be_there, Buffer& memor
   return pack.size();
 }
 
-// Going on would ship markers without their data, and free the packs that this one replaces.
+// The local pack is lost or damaged. Unless the bucket has it, stop: its commit would lack data.
 Result<uint64_t> Uploader::do_without(NewPack wanted) {
   const std::string name = store::pack_name(wanted.id);
   std::string theirs;
@@ -101,7 +101,7 @@ void Uploader::release(PackId id) {
   if (const auto pack = uploaded_.extract(id)) held_uploaded_bytes_ -= pack.mapped();
 }
 
-// One that is left is removed as a stray after the next opening.
+// A removal that is dropped here is done by free_strays() after the next opening.
 void Uploader::remove(PackId id) {
   const std::string name = store::pack_name(id);
   cache_.disk_cache().drop(name);

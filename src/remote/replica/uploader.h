@@ -6,19 +6,19 @@
 
 namespace ckptfs::remote {
 
-// Puts packs into the bucket and takes them out, several at once, in the order given. The cache
-// bounds its queue. Thread-safe.
+// Uploads packs and removes them from the bucket, several at once, in the order given. The cache's
+// size bounds the upload queue. Thread-safe.
 class Uploader {
  public:
   Uploader(PackCache& cache, const LoadGauge& load, Connection& connection, RetryLoop& retries);
 
-  // One that has been lost or damaged here holds the bucket at the moment before it, for good.
+  // If the local pack is lost or damaged, no commit from its own on is ever shipped.
   void upload(NewPack pack, bool may_be_there);
   bool has_uploaded(PackId id) const;
-  void hurry() { hurried_ = now(); }  // All that has been given so far.
+  void hurry() { hurried_ = now(); }  // Queued uploads stop yielding to saves.
   bool is_idle() const { return uploading_ == 0; }
 
-  // The commit that made or freed the pack is in the bucket.
+  // Call these once the commit that made or freed the pack is in the bucket.
   void release(PackId id);
   void remove(PackId id);
   void wait_for_removals(Deadline deadline) { removers_.wait_until_at_most(0, deadline); }
@@ -41,7 +41,7 @@ class Uploader {
   std::atomic<uint64_t> uploading_ = 0;
   std::atomic<uint64_t> held_uploaded_bytes_ = 0;
   mutable Mutex mutex_;
-  std::map<PackId, uint64_t> uploaded_ GUARDED_BY(mutex_);  // With their sizes, until settled.
+  std::map<PackId, uint64_t> uploaded_ GUARDED_BY(mutex_);  // With their sizes, until release().
   std::vector<Buffer> spare_buffers_ GUARDED_BY(mutex_);    // Until all uploads have ended.
   ThreadPool senders_;
   ThreadPool removers_;

@@ -14,7 +14,7 @@ struct Sources {
   std::vector<ContentId> pages;
 };
 
-// Leaves out the chunks that are still on their way to a pack: those are being stored anew.
+// Skips chunks that are still on their way to a pack: new copies cannot be damaged yet.
 Sources sources_of(const ExtentMap& unrecorded) {
   Sources sources;
   for (const auto& [offset, extent] : unrecorded.all()) {
@@ -75,7 +75,7 @@ Status summarize_damage(kv::Engine& engine) {
     return {};
   }));
   return engine.transact([&](kv::Transaction& transaction) -> Status {
-    // A chunk may have been marked behind the scan.
+    // Keep an existing summary: a chunk may have been flagged after the scan passed it.
     if (!TRY(transaction.get(summary_key()))) transaction.put(summary_key(), summary_of(found));
     return {};
   });

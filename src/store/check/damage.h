@@ -2,14 +2,14 @@
 
 #include "store/model/contents.h"
 
-// Which contents are known to be damaged, from the records alone. One counter spares a sound store
-// the search: it is 0 if no chunk was ever marked, 1 if any was, and absent if that is unknown.
+// Finds damaged contents from the records alone. A summary key spares a healthy store the search:
+// it is 0 if no chunk was ever flagged as damaged, 1 if any was, and absent if unknown.
 namespace ckptfs::store {
 
-// Belongs in each transaction that marks a chunk as damaged.
+// Call in every transaction that flags a chunk as damaged.
 void note_damage(kv::Transaction& transaction);
 
-// See Store for these two.
+// See the Store methods of the same names.
 Status summarize_damage(kv::Engine& engine);
 Result<bool> is_known_damaged(kv::Reader& reader, Contents& contents, ContentId id);
 

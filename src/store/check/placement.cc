@@ -9,7 +9,7 @@ class Placer {
  public:
   explicit Placer(const std::unordered_map<Digest, KnownLocations>& chunks) : chunks_(chunks) {}
 
-  // The shallowest forms first, so that old forms which name each other cannot make a loop.
+  // Places the shallowest forms first, so stale deltas that name each other cannot form a cycle.
   template <class Options>
   void place_all(const Options& options_of) {
     for (size_t depth = 0; depth <= kMaxDeltaDepth; ++depth) {
@@ -69,7 +69,7 @@ std::unordered_map<Digest, ChunkRecord> choose_places(
     options.insert(options.end(), known.others.begin(), known.others.end());
     return options;
   });
-  // What is lost keeps a record, so that it can be counted, and mended by saving it again.
+  // A lost chunk keeps its record, so that it can be counted, and repaired by saving it again.
   placer.place_all([](const KnownLocations& known) {
     return known.recorded ? Options{*known.recorded} : Options();
   });

@@ -6,14 +6,14 @@
 
 namespace ckptfs::store {
 
-// What is known of where a chunk is.
+// The known locations of one chunk.
 struct KnownLocations {
-  std::optional<ChunkRecord> recorded;  // Marked as damaged if its pack has gone.
+  std::optional<ChunkRecord> recorded;  // Flagged as damaged if its pack is gone.
   std::vector<ChunkRecord> others;      // From the packs' indexes.
 };
 
-// Gives each recorded chunk a place, and each base that those need, such that every chain ends in
-// a whole chunk within the limits. The records have their dependents, and no references.
+// Chooses a location for each recorded chunk and each base it needs, so that every delta chain ends
+// in a whole chunk within the limits. The results list dependents, but count no references.
 std::unordered_map<Digest, ChunkRecord> choose_places(
     const std::unordered_map<Digest, KnownLocations>& chunks);
 

@@ -38,7 +38,7 @@ Status read_indexes(PackStore& files, const std::set<PackId>& present, Chunks& c
   for (const PackId id : present) {
     PackRecord found{.size = TRY(files.size(id))};
     const Result<std::vector<IndexEntry>> index = read_index(files, id, found.size);
-    if (index.is(Errc::corrupt)) continue;  // Torn by a crash, or known from its record.
+    if (index.is(Errc::corrupt)) continue;  // Torn, or known only from its record.
     for (const IndexEntry& entry : TRY(index)) {
       found.chunk_bytes += entry.form.stored_size;
       const ChunkRecord place{id, entry.form};
@@ -61,7 +61,7 @@ Status count_references(kv::Reader& reader, std::unordered_map<Digest, ChunkReco
   });
 }
 
-// Passes on only the writes that change something, and removes what was not written.
+// Makes tables hold exactly the keys that were put(), writing only the differences.
 class Reconciler final : public kv::WriteFilter {
  public:
   using WriteFilter::WriteFilter;

@@ -11,7 +11,7 @@ namespace {
 using std::chrono::milliseconds;
 
 constexpr uint64_t kBytesBetweenSaves = kGiB;
-constexpr uint64_t kLeastCost = 64 * kKiB;                    // Of a read, however small.
+constexpr uint64_t kLeastCost = 64 * kKiB;                    // The least bytes charged for a read.
 constexpr milliseconds kLongestWait = std::chrono::hours(1);  // The clock may jump.
 
 }  // namespace
@@ -62,7 +62,7 @@ Status Scrubber::check(const ChainLink& chunk) {
   const Result<Bytes> stored = loader_.load_stored(chunk, scratch_);
   if (stored) return {};
   if (stored.is(Errc::unavailable)) return Failure(stored.error());
-  // It is not pinned, so it may just have been moved or freed.
+  // The chunk is not pinned, so it may just have been moved or freed.
   const std::optional<ChunkRecord> now = TRY(find_chunk(backing_.engine, chunk.digest));
   if (now && now->lies_with(chunk.record)) loader_.mark_damaged(chunk.digest, *now, stored.error());
   return {};

@@ -8,8 +8,8 @@
 
 namespace ckptfs::store {
 
-// Reads every chunk now and then, so that rot is marked and reported before a resume meets it. A
-// pass goes on where it was after a restart. Thread-safe.
+// Reads every chunk periodically, so that bit rot is flagged and reported before a training job
+// needs the data. A pass resumes after a restart. Thread-safe.
 class Scrubber {
  public:
   static constexpr uint64_t kBytesPerSecond = 16 * kMiB;

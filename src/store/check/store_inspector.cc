@@ -52,7 +52,7 @@ class StoreInspector final : public Inspector {
     std::map<uint8_t, uint64_t> bytes;
     for (const auto& [id, marks] : marked_contents_) bytes[marks.bits] += marks.bytes;
     for (const auto& [digest, marks] : marked_chunks_) {
-      // If the head of a chain goes, the next link grows to about its size.
+      // If a chain's base is freed, the next delta grows to about the base's size.
       const auto chain = marked_chains_.find(digest);
       const Marks deltas = chain == marked_chains_.end() ? marks : chain->second;
       const uint64_t own = std::min(marks.bytes, deltas.bytes);
@@ -73,7 +73,7 @@ class StoreInspector final : public Inspector {
     return totals;
   }
 
-  // Goes on past damage, so that every bad chunk gets marked and saving the file again mends it.
+  // Continues past damage, so that every bad chunk is flagged and a new save repairs them all.
   Status verify(const ContentPtr& content, bool read_data, Progress& progress) override {
     if (!content) return {};
     Status outcome;
@@ -103,7 +103,7 @@ class StoreInspector final : public Inspector {
 
   Status mark_chain(const Digest& digest, uint8_t bits) {
     const Result<Chain> chain = load_chain(backing_.engine, digest);
-    if (!chain || chain->size() == 1) return {};  // It is being rewritten.
+    if (!chain || chain->size() == 1) return {};  // Being rewritten.
     Marks& deltas = marked_chains_[chain->back().digest];
     deltas.bits |= bits;
     deltas.bytes = chain->rbegin()[1].record.form.stored_size;
@@ -143,13 +143,13 @@ class StoreInspector final : public Inspector {
   }
 
   const Backing backing_;
-  // A sound cache must not hide damage to the copy that lasts.
+  // Bypasses the cache, whose good copy could hide damage to the authoritative one.
   const std::shared_ptr<PackReader> origin_;
   ChunkLoader& loader_;
   std::unordered_set<Digest> measured_;
   std::unordered_map<ContentId, Marks> marked_contents_;  // With their inline bytes.
   std::unordered_map<Digest, Marks> marked_chunks_;
-  // By the whole chunk that heads each: its deltas' marks, and the size of the first.
+  // Keyed by each chain's whole chunk: its deltas' tag bits, and the size of the nearest delta.
   std::unordered_map<Digest, Marks> marked_chains_;
   std::unordered_set<Digest> sound_;
   std::unordered_map<PackId, Status> packs_;

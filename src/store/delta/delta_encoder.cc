@@ -11,11 +11,11 @@
 namespace ckptfs::store {
 namespace {
 
-// Old forms give their space back after this many bytes of new ones, so little has to be free.
+// Collect after writing this many bytes of deltas, so that little free space is needed.
 constexpr uint64_t kBatchBytes = 512 * kMiB;
 constexpr uint64_t kMinRoom = 64 * kMiB;
 
-// While the mount is busy or no CPU is spare, one chunk is done after each such pause.
+// While the mount is busy or no CPU is spare, pause this long before each chunk.
 constexpr std::chrono::milliseconds kPause{500};
 
 unsigned worker_count() { return std::clamp(usable_cores() / 4, 2U, 8U); }
@@ -31,7 +31,7 @@ Status spare_chunks_of(const ContentPtr& content, std::vector<Match>& matches) {
   return {};
 }
 
-// Whether the content may be read for a delta.
+// False if deltas need cached packs and part of the content is not cached.
 Result<bool> is_at_hand(const Backing& backing, const ContentPtr& content) {
   bool at_hand = true;
   if (!backing.packs.costs().deltas_need_cached_packs) return at_hand;
@@ -91,7 +91,7 @@ Result<uint64_t> DeltaEncoder::encode_deltas(DeltaJob saves, Pace pace, Progress
   }
   if (!older.content) return 0;
 
-  // Old chunks stay until all the new ones are there.
+  // Re-chunking needs room for both files: old chunks stay until all the new ones are stored.
   if (best.wants_new_cuts && backing_.packs.costs().recutting_pays &&
       has_room(older.content->size() + saves.newer.content->size())) {
     TRY(line_up(saves.newer, new_map, pace, progress));
@@ -106,7 +106,7 @@ Result<uint64_t> DeltaEncoder::encode_deltas(DeltaJob saves, Pace pace, Progress
 Status DeltaEncoder::line_up(const SavedFile& file, FileMap& map, Pace pace, Progress& progress) {
   TRY(recut(services_, map, [&]() REQUIRES(mutex_) { return wait_for_turn(pace, progress); }));
   map = FileMap();
-  // Opened anew, since whoever has it open keeps the old extents.
+  // Reopen the content: an object that is already open keeps the old extents.
   map = TRY(map_of({TRY(services_.contents.open(file.content->id())), file.tensors}));
   return {};
 }
@@ -120,7 +120,7 @@ Result<uint64_t> DeltaEncoder::make_deltas(const std::vector<Match>& matches,
   const auto convert = [&](const Match& match) {
     const auto saved = rewriter_.make_delta(match.slice.digest, match.base, match.alignment);
     if (!saved) log::warning("cannot make a delta: {}", saved.error().message);
-    // Damage stays, but anything else may pass, so the whole job fails and can be run again.
+    // Skip a damaged chunk. Any other error may be transient, so fail the job for a retry.
     if (!saved && !saved.is(Errc::corrupt)) failed = true;
     saved_bytes += saved.value_or(0);
     progress.done_bytes += match.slice.length;

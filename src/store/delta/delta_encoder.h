@@ -29,16 +29,16 @@ class DeltaEncoder {
   bool has_room(uint64_t extra = 0) const;
 
   const Backing backing_;
-  LoadGauge own_load_;  // Takes the encoder's own reads, which it must not yield to.
+  LoadGauge own_load_;  // Counts the encoder's own reads, so it does not yield to itself.
   const FileServices services_;
   Collector& collector_;
   const std::chrono::milliseconds batch_wait_;
   Rewriter rewriter_;
   ThreadPool workers_;
 
-  Mutex mutex_;  // One pair at a time.
+  Mutex mutex_;  // One job at a time.
 
-  std::chrono::milliseconds waited_ GUARDED_BY(mutex_){0};  // Since it last collected.
+  std::chrono::milliseconds waited_ GUARDED_BY(mutex_){0};  // Since the last collection.
 };
 
 }  // namespace ckptfs::store

@@ -8,7 +8,7 @@ namespace ckptfs::store {
 
 // Where a saved file's tensors and chunks are.
 struct FileMap {
-  // The rest of a file that has more is left out.
+  // Slices beyond this many are left out of the map.
   static constexpr size_t kMaxSlices = 1 << 20;
 
   struct Slice {

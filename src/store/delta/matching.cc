@@ -9,7 +9,7 @@ namespace {
 
 using formats::Tensor;
 
-// A delta's tables and records would take much of what a smaller one saves.
+// For a smaller slice, a delta's tables and records would eat much of the saving.
 constexpr uint64_t kMinSliceSize = 4 * kKiB;
 
 struct Anchor {
@@ -52,7 +52,7 @@ uint64_t overlap(const Run& run, uint64_t from, uint64_t to) {
   return std::clamp(run.end(), from, to) - std::clamp(run.offset, from, to);
 }
 
-// The run that holds most of [from, to), or else the first. None of them ends before it.
+// The run that overlaps [from, to) most, or else the first. No run may end before `from`.
 template <class Run>
 const Run& fullest(std::span<const Run> runs, uint64_t from, uint64_t to) {
   const Run* best = &runs.front();

@@ -3,22 +3,22 @@
 #include "ckptfs/codec/delta.h"
 #include "file_map.h"
 
-// Which bytes of a newer save stand for which of an older one.
+// Pairs a slice of an older save with the corresponding bytes of a newer save.
 namespace ckptfs::store {
 
 struct Match {
   FileMap::Slice slice;     // Of the older file.
-  uint64_t new_offset = 0;  // Where the newer one has its bytes.
-  Element element;          // Unknown unless the slice begins with one.
+  uint64_t new_offset = 0;  // The same bytes' offset in the newer file.
+  Element element;          // Unknown unless the slice starts on an element.
 
-  Digest base;  // The chunk that holds most of those.
+  Digest base;  // The newer chunk that overlaps them most.
   codec::Alignment alignment;
-  bool lines_up = false;  // It holds nearly all.
+  bool lines_up = false;  // `base` covers nearly all of them.
 };
 
-// One for each chunk of the older file that the newer one lacks, but has a counterpart of. A
-// tensor's is the one of the same name and type, or else of the same position, type and size. Files
-// of no known layout match by offset, if they have about the same size.
+// A match for each chunk of the older file that the newer file lacks but has a counterpart of.
+// Tensors match by name and type, or else by position, type and size. Files of no known layout
+// match by offset, if they have about the same size.
 std::vector<Match> match_chunks(const FileMap& older, const FileMap& newer);
 
 }  // namespace ckptfs::store

@@ -5,20 +5,20 @@
 
 namespace ckptfs::store {
 
-// Gives stored chunks new forms. Each is decoded and compared before it goes into a pack, and
-// replaces the old one when that pack is recorded, if it still may. Thread-safe.
+// Re-encodes stored chunks. Each new form is decoded and compared before it goes into a pack, and
+// replaces the old form when that pack is recorded, if that is still valid then. Thread-safe.
 class Rewriter {
  public:
-  // What a new form must not exceed, to be worth writing in place of one of this size.
+  // The largest new form that is worth writing in place of one of `stored_size`.
   static size_t worthwhile(size_t stored_size) { return stored_size - stored_size / 32; }
 
   Rewriter(const Backing& backing, Pins& pins, Packer& packer, ChunkLoader& loader)
       : backing_(backing), pins_(pins), packer_(packer), loader_(loader) {}
 
-  // Returns the bytes that it saves, which are none if the delta is not allowed or not worthwhile.
+  // Returns the bytes saved: zero if the delta is not allowed or not worthwhile.
   Result<uint64_t> make_delta(const Digest& digest, const Digest& base, codec::Alignment alignment);
 
-  // Frees a delta from its base: for `base` if there is one and it serves, or else altogether.
+  // Re-encodes a delta without its current base: against `base` if that pays, or else whole.
   Status detach(const Digest& digest, const std::optional<Digest>& base);
 
   // Since the last finish().

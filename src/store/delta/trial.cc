@@ -30,7 +30,7 @@ Result<double> try_sample(kv::Reader& records, const FileMap& older, const FileM
   return delta ? static_cast<double>(now - *delta) / static_cast<double>(size) : 0;
 }
 
-// Whether some other file has nearly all that this one does not share with its partner.
+// Whether another file holds nearly all the chunks that `file` does not share with `partner`.
 Result<bool> has_copy(kv::Reader& records, const FileMap& file, const FileMap& partner) {
   std::unordered_set<Digest> common;
   for (const FileMap::Slice& slice : partner.slices) common.insert(slice.digest);
@@ -60,7 +60,7 @@ Result<Trial> try_deltas(kv::Reader& records, const FileMap& older, const FileMa
     if (!match.lines_up) misaligned_bytes += match.slice.length;
   }
 
-  // Each sample stands for the bytes since the one before.
+  // Each sample represents the bytes since the previous sample.
   Trial trial;
   uint64_t passed = 0;
   for (const Match& match : matches) {
@@ -72,7 +72,7 @@ Result<Trial> try_deltas(kv::Reader& records, const FileMap& older, const FileMa
     }
     passed = 0;
   }
-  // New cuts rewrite both files, so they have to gain much. A copy would keep the old chunks.
+  // Re-chunking rewrites both files, so it must gain much. A copy would keep the old chunks.
   trial.wants_new_cuts =
       misaligned_bytes > matched_bytes / 8 && trial.saved_bytes > older.content->size() / 64 &&
       !TRY(has_copy(records, older, newer)) && !TRY(has_copy(records, newer, older));

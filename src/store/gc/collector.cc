@@ -7,7 +7,7 @@
 namespace ckptfs::store {
 namespace {
 
-// Bases give their space back after this many bytes of new forms, so little has to be free.
+// Sweep after rebasing has written this many bytes, so that little free space is needed.
 constexpr uint64_t kRebaseBatchBytes = 512 * kMiB;
 
 }  // namespace
@@ -43,7 +43,7 @@ Result<Collected> Collector::run(Repacker::Effort effort, Progress& progress) {
 
   Collected collected;
   bool finished = TRY(sweep_and_repack(effort, may_write, progress, collected));
-  // A pass that was begun earlier may have gone by what has been let go since.
+  // Finish one whole rebase pass: a resumed pass may have missed bases released since it began.
   for (bool whole_pass = false; finished;) {
     whole_pass = whole_pass || rebaser_.is_through();
     const auto may_rebase = [&] { return may_write() && has_room_to_rebase(); };

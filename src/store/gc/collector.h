@@ -11,7 +11,7 @@ namespace ckptfs::store {
 // Sweeps, rebases and repacks. A routine collection gives way to saves. Thread-safe.
 class Collector {
  public:
-  // While one lives, routine collections rewrite nothing: packs are about to lose more chunks.
+  // While a Pause lives, routine collections rewrite nothing: packs are about to lose chunks.
   class Pause {
    public:
     explicit Pause(Collector& collector) : collector_(collector) { ++collector_.pauses_; }
@@ -29,7 +29,7 @@ class Collector {
 
   Result<Collected> collect(Progress& progress);
   Result<Collected> collect_routinely(Progress& progress);
-  Result<Collected> simulate();  // It does not foresee rebasing.
+  Result<Collected> simulate();  // Leaves out rebasing.
 
  private:
   Result<Collected> run(Repacker::Effort effort, Progress& progress);

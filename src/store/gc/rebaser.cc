@@ -15,7 +15,7 @@ Result<uint64_t> Rebaser::run(uint64_t budget, const std::function<bool()>& may_
     if (cancellation.is_cancelled() || rewriter_.written_bytes() >= budget || !may_continue()) {
       return fail(Errc::cancelled, "rebasing is put off");
     }
-    // What is damaged stays as it is, for `check` to report and a new save to mend.
+    // Leave damaged chunks alone, for `check` to report and a new save to repair.
     const Status released = release(kv::fields_of(entry.key).digest());
     if (!released.is(Errc::corrupt)) TRY(released);
     resume_after_ = entry.key;
@@ -29,7 +29,7 @@ Result<uint64_t> Rebaser::run(uint64_t budget, const std::function<bool()>& may_
 }
 
 Status Rebaser::release(const Digest& base) {
-  // Whoever has pinned it may be about to refer to it again.
+  // Skip a pinned base: its user may be about to refer to it again.
   if (!pins_.chunks.try_claim(base)) return {};
   const Chain chain = TRY(load_chain(backing_.engine, base));
   if (std::ranges::any_of(chain, [](const ChainLink& link) { return link.record.damaged; }))

@@ -4,15 +4,15 @@
 
 namespace ckptfs::store {
 
-// Takes out of their chains the bases that no content refers to any more, so that a sweep can free
-// them. Not thread-safe.
+// Re-encodes the deltas of bases that no content refers to any more, so that a sweep can free those
+// bases. Not thread-safe.
 class Rebaser {
  public:
   Rebaser(const Backing& backing, Pins& pins, Packer& packer, ChunkLoader& loader)
       : backing_(backing), pins_(pins), rewriter_(backing, pins, packer, loader) {}
 
-  // Goes on with a pass over those bases until it has written `budget` bytes or `may_continue` says
-  // no. Returns the bytes written.
+  // Continues the pass over base-only chunks until it has written `budget` bytes or `may_continue`
+  // returns false. Returns the bytes written.
   Result<uint64_t> run(uint64_t budget, const std::function<bool()>& may_continue,
                        const Cancellation& cancellation);
 

@@ -9,14 +9,14 @@
 namespace ckptfs::store {
 namespace {
 
-// Packs this small come from slow writers and frequent fsyncs. They are merged when enough gather.
+// Packs this small come from slow writers and frequent fsyncs. They are merged in bulk.
 constexpr uint64_t kTinyPack = 256 * kKiB;
 constexpr size_t kTinyPacksToMerge = 64;
 
-// Old packs go after this many live bytes have moved, so repacking needs little free space.
+// Old packs are removed after this many live bytes have moved, so little free space is needed.
 constexpr uint64_t kBatchBytes = 24 * kMiB;
 
-// From the pack's index or, slowly, from all the records if that is damaged.
+// Lists a pack's chunks from its index or, if that is damaged, by scanning all chunk records.
 Result<std::vector<IndexEntry>> chunks_in(const Backing& backing, PackId id, uint64_t pack_size) {
   Result<std::vector<IndexEntry>> index = read_index(backing.packs, id, pack_size);
   if (!index.is(Errc::corrupt)) return index;
@@ -56,7 +56,7 @@ Result<Repacker::Plan> Repacker::plan(kv::Reader& reader, Effort effort) const {
   if (tiny.size() >= (thorough ? 2 : kTinyPacksToMerge)) {
     plan.sparse.insert(plan.sparse.end(), tiny.begin(), tiny.end());
   }
-  // Coarsely, so that packs written one after another mostly stay together.
+  // Rank by live share only coarsely, so that consecutive packs mostly stay together.
   const auto rank = [](const auto& pack) {
     return std::pair(pack.second.live_bytes * 8 / pack.second.size, pack.first);
   };
@@ -78,7 +78,7 @@ Status Repacker::remove(const Packs& packs, Collected& collected) {
     }
     return {};
   }));
-  // Records first: a crash in between leaves a stray blob, never a record without its pack.
+  // Records first: a crash in between leaves a stray pack, never a record without its pack.
   TRY(backing_.engine.sync());
   if (!removed.empty()) pass_fault_point(FaultPoint::packs_forgotten);
   for (const auto& [id, record] : removed) {
@@ -125,7 +125,7 @@ Result<bool> Repacker::rewrite(const Packs& packs, const std::function<bool()>& 
   return true;
 }
 
-// Moves all that it can, and fails with the last chunk that it could not.
+// Moves every live chunk that it can. Returns the last failure, if any.
 Status Repacker::move_chunks(PackId id, const PackRecord& record, std::set<PackId>& targets) {
   Status outcome;
   Buffer scratch;

@@ -22,7 +22,7 @@ class Repacker {
 
   Result<Plan> plan(kv::Reader& reader, Effort effort) const;
 
-  // Passes over any that still has live bytes.
+  // Removes the packs, skipping any that still has live bytes.
   Status remove(const Packs& packs, Collected& collected);
 
   // Stops early, and returns false, once `may_continue` says no.

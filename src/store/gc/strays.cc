@@ -13,7 +13,7 @@ Status Strays::remove(bool look_again, const Cancellation& cancellation) {
   const uint64_t departures = backing_.coordinator.departures();
   if (!look_again && departures == departures_seen_) return {};
   for (const PackId id : TRY(find_unrecorded(cancellation))) {
-    // It may have been recorded just before its pin was looked for.
+    // The pack may have been recorded, and so unpinned, just before the pins were gathered.
     if (TRY(backing_.engine.get(key_of(kv::Table::pack, id)))) continue;
     log::info("removing {}, left over from a crash", pack_name(id));
     TRY(backing_.packs.remove(id));

@@ -7,13 +7,13 @@
 
 namespace ckptfs::store {
 
-// The packs that a crash has left without a record, while they were being written or removed.
-// Not thread-safe.
+// Removes packs that a crash left without a record, while they were being written or removed. Not
+// thread-safe.
 class Strays {
  public:
   Strays(const Backing& backing, const Packer& packer) : backing_(backing), packer_(packer) {}
 
-  // Looks for them at the first call, after another mount has gone, and if told to.
+  // Searches only on the first call, after another mount has left, or if `look_again`.
   Status remove(bool look_again, const Cancellation& cancellation);
 
  private:

@@ -8,14 +8,14 @@
 namespace ckptfs::store {
 namespace {
 
-// A transaction frees this many records at most, and no further content after this many extents.
+// A transaction frees at most kBatchKeys records, and stops once it has freed kBatchExtents.
 constexpr size_t kBatchKeys = 1024;
 constexpr size_t kBatchExtents = 8192;
 constexpr size_t kKeysPerGathering = 1 << 16;
 
 struct Freed {
   size_t extents = 0;
-  // It let go of a page or a base, which may now be unused and lie behind the scan.
+  // A page or a base was released, and may now be an unused key that the scan has passed.
   bool may_have_left_more = false;
 
   void add(const Freed& other) {

@@ -9,8 +9,8 @@
 
 namespace ckptfs::store {
 
-// A chunk that an open file or a content in memory refers to. A new one holds its bytes in the
-// write buffer until a worker has found or made a place for them. Thread-safe.
+// A chunk that an open file or an in-memory content refers to. A new chunk keeps its bytes in the
+// write buffer until a worker has deduplicated or packed it. Thread-safe.
 class Chunk {
  public:
   using Parts = std::vector<SharedBytes>;

@@ -5,8 +5,8 @@
 
 namespace ckptfs::store {
 
-// A chunk's name: the SHA-256 of the SHA-256s of its leaves. One SHA-256 of it all would be a
-// single chain of steps, which a CPU runs at half the speed. Thread-safe.
+// A chunk's identity: the SHA-256 of the SHA-256s of its 16 KiB leaves. Leaves can be hashed in
+// parallel lanes, about twice as fast as one SHA-256 of the whole chunk. Thread-safe.
 Digest chunk_digest(Bytes plain, std::span<const Sha256Lanes> kernels = fastest_sha256_lanes());
 
 }  // namespace ckptfs::store

@@ -49,7 +49,7 @@ Contents::Contents(const Backing& backing, Pins& pins, Packer& packer, Ingest& i
       thread_(start_thread("ckptfs-content", [this] { record_forever(); })) {}
 
 Contents::~Contents() {
-  (void)drain();  // A failure is in the health.
+  (void)drain();  // A failure is reported to Health.
   {
     Lock lock(mutex_);
     stopped_ = true;
@@ -97,7 +97,7 @@ Result<PagePtr> Contents::open(ContentId id) {
 }
 
 Result<StoredContent::Extents> Contents::load_extents(ContentId id) {
-  // What an exchange took from it before the pins were set may have been collected.
+  // Re-read after pinning: if exchange() changed the record, its old chunks may be collected.
   const std::string key = key_of(kv::Table::content, id);
   for (std::optional<std::string> record = TRY(backing_.engine.get(key)); record;) {
     StoredContent::Extents extents = TRY(pin_extents(*record));

@@ -9,8 +9,8 @@
 
 namespace ckptfs::store {
 
-// Makes and opens contents. New ones are usable at once, and recorded in the order made, each when
-// its chunks are durable. Making one waits while many extents do. Thread-safe.
+// Creates and opens contents. A new content is usable at once, and is recorded in creation order
+// when its chunks are durable. make() blocks while too many extents are unrecorded. Thread-safe.
 class Contents {
  public:
   Contents(const Backing& backing, Pins& pins, Packer& packer, Ingest& ingest,
@@ -22,10 +22,10 @@ class Contents {
   Result<StoredContent::Extents> load_extents(ContentId id);
   StoredContent::Extents unrecorded_extents(ContentId id);  // Null once it is recorded.
 
-  // Pins a chunk that has a record, and that something keeps meanwhile.
+  // Pins a recorded chunk. The caller must keep it from being collected during the call.
   ChunkPtr chunk(const Digest& digest);
 
-  // Gives each of two recorded contents, which hold the same bytes, the other's extents.
+  // Swaps the extents of two recorded contents that hold the same bytes.
   Status exchange(ContentId first, ContentId second);
 
   // These do nothing for a content that is recorded.
@@ -59,7 +59,7 @@ class Contents {
   Condition work_;
   Condition progress_;
   std::deque<Waiting> waiting_ GUARDED_BY(mutex_);
-  std::unordered_map<ContentId, uint64_t> sequences_ GUARDED_BY(mutex_);  // Of those waiting.
+  std::unordered_map<ContentId, uint64_t> sequences_ GUARDED_BY(mutex_);  // By id.
   size_t waiting_extents_ GUARDED_BY(mutex_) = 0;
   uint64_t made_ GUARDED_BY(mutex_) = 0;
   uint64_t hurried_ GUARDED_BY(mutex_) = 0;

@@ -8,7 +8,7 @@ namespace {
 Result<bool> has_deltas_deeper_than(kv::Reader& reader, const ChunkRecord& record, size_t depth) {
   if (depth == 0) return !record.dependents.empty();
   for (const Digest& digest : record.dependents) {
-    // Outside a transaction, it may have been freed just now.
+    // Outside a transaction, the dependent may just have been freed.
     const std::optional<ChunkRecord> dependent = TRY(find_chunk(reader, digest));
     if (dependent && TRY(has_deltas_deeper_than(reader, *dependent, depth - 1))) return true;
   }

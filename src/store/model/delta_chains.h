@@ -2,8 +2,8 @@
 
 #include "records.h"
 
-// Deltas and their bases. Each knows the other, so that a chain can be measured from any link, and
-// a base that nothing else needs can be taken out of it.
+// Delta chains are linked both ways, so that a chain's depth can be measured from any link, and a
+// base that no content needs can be taken out of its chain.
 namespace ckptfs::store {
 
 constexpr size_t kMaxDeltaDepth = 8;
@@ -13,7 +13,7 @@ struct ChainLink {
   ChunkRecord record;
 };
 
-// The chunk, its base, that one's base, and so on to one that is stored whole.
+// The chunk, its base, the base's base, and so on up to a chunk that is stored whole.
 using Chain = std::vector<ChainLink>;
 Result<Chain> load_chain(kv::Reader& reader, const Digest& digest);
 

@@ -25,11 +25,11 @@ struct Extent {
   const PagePtr* page() const { return std::get_if<PagePtr>(&source); }
   SharedBytes memory() const { return std::get<SharedBytes>(source).slice(skip, length); }
 
-  // The part that lies in [from, to), which must overlap it.
+  // The part of this extent within [from, to). The two must overlap.
   Extent clipped(uint64_t from, uint64_t to) const;
 };
 
-// Some extents of a file, clipped to a range, and where that ends within the file.
+// A file's extents clipped to a range, and the range's end clipped to the file's size.
 struct ExtentView {
   std::vector<Extent> extents;
   uint64_t end = 0;
@@ -40,7 +40,7 @@ class ExtentMap {
  public:
   using Extents = std::map<uint64_t, Extent>;
 
-  // Its range must be empty. Joins the extent before it, if it continues that in memory too.
+  // The range must be free. Merges with the previous extent if both are contiguous in memory.
   void insert(Extent extent);
 
   // The range must not end inside a page.
@@ -53,7 +53,7 @@ class ExtentMap {
   // See FileReader::extents().
   ExtentView view(uint64_t file_size, uint64_t offset, uint64_t length, size_t limit) const;
 
-  // The unbroken bytes in memory around `offset`, which must be one of them.
+  // The bounds of the contiguous in-memory run around `offset`, which must be in memory.
   std::pair<uint64_t, uint64_t> memory_run(uint64_t offset) const;
 
   const Extents& all() const { return extents_; }

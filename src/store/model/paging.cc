@@ -51,7 +51,7 @@ std::vector<Run> long_runs(const ExtentMap& extents) {
 
 Status gather_pages(ExtentMap& extents, Contents& contents) {
   for (Run& run : long_runs(extents)) {
-    // Without this, a file that grows slowly would end up as a great many small pages.
+    // Absorb a small preceding page, or a slowly growing file would end up as many small pages.
     if (const std::optional<Extent>& page = run.small_page_before) {
       const std::vector<Extent> earlier = TRY(StoredContent::expand(*page));
       TRY(open_page_at(extents, page->offset + 1));

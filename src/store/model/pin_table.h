@@ -10,7 +10,7 @@
 
 namespace ckptfs::store {
 
-// Lasts until its last copy is gone.
+// The pin is held until the last copy is destroyed.
 using Pin = std::shared_ptr<const void>;
 
 // Keeps users and the collector apart. A user pins a key and then reads its record; the collector

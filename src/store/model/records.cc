@@ -15,11 +15,11 @@ enum ExtentKind : uint8_t { kChunkSlice, kPage, kInline };
 
 constexpr uint64_t kDamaged = 1;  // A chunk's flags.
 constexpr uint64_t kHasDependents = 2;
-constexpr uint64_t kIsDelta = 1;          // A form's.
-constexpr uint64_t kPartlyReencoded = 1;  // A pack's.
+constexpr uint64_t kIsDelta = 1;          // A form's flags.
+constexpr uint64_t kPartlyReencoded = 1;  // A pack's flags.
 
-// Each record starts with flags. One that this version does not know may add fields or change
-// their meaning, so the record is refused.
+// Each record starts with flags. An unknown flag may add fields or change their meaning, so it
+// makes the record invalid.
 uint64_t read_flags(WireReader& in, uint64_t known) {
   const uint64_t flags = in.varint();
   if ((flags & ~known) != 0) in.reject();
@@ -92,7 +92,7 @@ void save_chunk(kv::Transaction& transaction, const Digest& digest, const ChunkR
   transaction.put(chunk_key(digest), out.take());
 }
 
-// The range is small, so that a database that has lost its latest records soon gives itself away.
+// Ids are reserved in small ranges, so that a rolled-back database is soon detected.
 kv::IdAllocator pack_ids(kv::Engine& engine) { return {engine, kPackCounter, 64}; }
 
 Result<PackId> skip_pack_ids(kv::Transaction& transaction, uint64_t count) {
@@ -186,7 +186,7 @@ Result<ScrubRecord> load_scrub(kv::Reader& reader) {
   WireReader in(*value);
   read_flags(in, 0);
   ScrubRecord record{in.time(), std::string(in.text())};
-  // From a key of an earlier table, a pass would take other records for chunks and never end.
+  // From a key in an earlier table, the scrub would take other records for chunks and never end.
   if (!record.last_key.empty() && !record.last_key.starts_with(all_of(Table::chunk).begin)) {
     in.reject();
   }

@@ -14,11 +14,11 @@ namespace ckptfs::store {
 constexpr size_t kMaxChunkSize = kMiB;
 constexpr size_t kMaxDependents = 3;
 
-// How a chunk lies in its pack. Both its record and the pack's index hold this.
+// How a chunk is stored in its pack. Both its record and the pack's index hold this.
 struct ChunkForm {
   struct Delta {
     Digest base;
-    uint32_t whole_size = 0;   // What the chunk took before it was a delta.
+    uint32_t whole_size = 0;   // The stored size before it became a delta.
     uint64_t stored_hash = 0;  // So that it can be checked and moved without its base.
 
     bool operator==(const Delta&) const = default;
@@ -40,7 +40,7 @@ struct ChunkRecord {
   ChunkForm form;
   uint64_t references = 0;  // From contents.
   bool damaged = false;
-  std::vector<Digest> dependents;  // The deltas that have it for their base.
+  std::vector<Digest> dependents;  // The deltas whose base is this chunk.
 
   bool lies_with(const ChunkRecord& other) const {
     return pack == other.pack && form == other.form;
@@ -72,7 +72,7 @@ struct ContentRecord {
   };
 
   uint64_t size = 0;
-  std::vector<Extent> extents;  // In order. What lies between them is holes.
+  std::vector<Extent> extents;  // In order. The gaps between them are holes.
 };
 
 struct ScrubRecord {

@@ -62,7 +62,7 @@ Status relink(kv::Transaction& transaction, const Digest& digest, const std::opt
   return to ? change_chunk(transaction, *to, link) : Status();
 }
 
-// A chunk's record no longer points where `record` does.
+// Subtracts a chunk that has moved or been freed from the live bytes of its old pack.
 Status vacate(kv::Transaction& transaction, const ChunkRecord& record, bool for_a_delta) {
   PackRecord pack = TRY(load_pack(transaction, record.pack));
   if (pack.live_bytes < record.form.stored_size) {

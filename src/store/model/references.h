@@ -12,16 +12,16 @@ Result<uint64_t> content_references(kv::Reader& reader, ContentId id);
 // Records a content, as yet unused, and counts its references.
 Status add_content(kv::Transaction& transaction, ContentId id, const ContentRecord& record);
 
-// Whichever of those two keys the chunk has.
+// The chunk's "unused" or "base-only" key; none if a content refers to the chunk.
 std::optional<std::string> garbage_key(const Digest& digest, const ChunkRecord& record);
 
-// Gives a chunk its first place, or takes it from the one in `old` to another. The caller has
-// seen that it may link to its base.
+// Records a chunk's location, moving it from `old` if it had one. For a delta, the caller must have
+// checked may_link().
 Status place_chunk(kv::Transaction& transaction, const Digest& digest,
                    const std::optional<ChunkRecord>& old, PackId pack, const ChunkForm& form);
 
-// These do nothing to what has been referred to again. The first returns the extents let go, and
-// the second whether it let go of a base.
+// Both do nothing if the record is in use again. free_content() returns the number of extents
+// released, and free_chunk() whether it released a delta base.
 Result<size_t> free_content(kv::Transaction& transaction, ContentId id);
 Result<bool> free_chunk(kv::Transaction& transaction, const Digest& digest);
 

@@ -46,9 +46,9 @@ std::array<uint8_t, kBlock> padding_for(size_t size) {
   return block;
 }
 
-// A vector has one word of each message. These templates take their instructions from the function
-// that they are inlined into, and pass vectors by reference since that function's ABI is not
-// theirs.
+// Each vector holds one word of every message. These templates use the instruction set of the
+// function that they are inlined into, and pass vectors by reference because that function's ABI
+// differs from theirs.
 using Words8 [[gnu::vector_size(32)]] = uint32_t;
 using Words16 [[gnu::vector_size(64)]] = uint32_t;
 using Octets32 [[gnu::vector_size(32)]] = uint8_t;
@@ -101,7 +101,7 @@ template <class V, size_t... lane>
 
 template <class V>
 [[gnu::always_inline]] inline void compress(std::array<V, 8>& state, std::array<V, 16>& w) {
-  // Hidden from the compiler, which would build each constant in a register at more cost.
+  // Hide the table from the compiler, which would otherwise build each constant in a register.
   const uint32_t* rounds = kRounds.data();
   asm volatile("" : "+r"(rounds));
   auto [a, b, c, d, e, f, g, h] = state;

@@ -10,15 +10,15 @@ namespace ckptfs::store {
 struct Sha256Lanes {
   const char* name;
   size_t lanes;
-  size_t fewest;  // With fewer messages, so many lanes run empty that a narrower way is faster.
+  size_t fewest;  // With fewer messages, a narrower kernel is faster.
   // Hashes up to `lanes` messages that lie end to end, each `size` bytes long, a multiple of 64.
   void (*hash)(const uint8_t* messages, size_t size, std::span<Digest> digests);
 };
 
-// All that this CPU can run. Other than x86-64, none.
+// The kernels that this CPU can run. Empty except on x86-64.
 std::span<const Sha256Lanes> usable_sha256_lanes();
 
-// Those of them that beat the narrower ones and OpenSSL here, widest first.
+// The usable kernels that beat the narrower ones and OpenSSL on this CPU, widest first.
 std::span<const Sha256Lanes> fastest_sha256_lanes();
 
 }  // namespace ckptfs::store

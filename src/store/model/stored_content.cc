@@ -41,7 +41,7 @@ Result<std::vector<Extent>> StoredContent::expand(const Extent& extent) {
 }
 
 void StoredContent::mark_recorded() {
-  Extents dropped;  // After the lock is released: it lets go of pins.
+  Extents dropped;  // Destroyed after unlocking, since that releases pins.
   Lock lock(mutex_);
   dropped = std::move(unrecorded_);
   recorded_ = true;

@@ -35,7 +35,7 @@ class StoredContent final : public Content {
 
   Result<Extents> extents() override;
 
-  // The chunk slices of a page, clipped and placed as `extent` has the page.
+  // The chunk slices of the page in `extent`, clipped to the extent and at file offsets.
   static Result<std::vector<Extent>> expand(const Extent& extent);
 
   void mark_recorded();

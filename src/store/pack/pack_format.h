@@ -17,7 +17,7 @@ constexpr size_t kPackHeaderSize = 64;
 
 std::string pack_header(PackId id);
 
-// All that follows the last chunk, which ends at `chunks_end`. It aligns the pack for direct I/O.
+// The padding, index and trailer after `chunks_end`. Aligns the pack's size for direct I/O.
 std::string pack_footer(PackId id, uint64_t chunks_end, const std::vector<IndexEntry>& index);
 size_t max_footer_size(size_t chunk_count);
 

@@ -54,7 +54,7 @@ Packer::Packer(const Backing& backing, kv::IdAllocator& ids, std::unique_ptr<Blo
       writers_("ckptfs-pack", static_cast<unsigned>(memory_->capacity() / memory_->block_size())) {}
 
 Packer::~Packer() {
-  (void)finish_all();  // A failure is in the health.
+  (void)finish_all();  // A failure is reported to Health.
 }
 
 Result<PackId> Packer::add(Addition addition) {
@@ -159,7 +159,7 @@ Status Packer::write_pack(Pack& pack) {
     bool closed = false;
     {
       Lock lock(mutex_);
-      // With other packs on their way, their syncs keep the disk busy.
+      // Sync ahead only if no other pack is in flight: their syncs already keep the disk busy.
       while (!pack.closed && pack.size < written + kWriteSize &&
              (flushed == written || writing_.size() > 1)) {
         grown_.wait(mutex_);
@@ -173,7 +173,7 @@ Status Packer::write_pack(Pack& pack) {
     } else if (closed) {
       return writer->finish();
     } else {
-      // While there is nothing to write, so that an fsync finds little in the disk's own cache.
+      // Sync while idle, so that a later fsync finds little in the disk's own cache.
       TRY(writer->sync_ahead());
       flushed = written;
     }
@@ -190,7 +190,7 @@ void Packer::write_out(const std::shared_ptr<Pack>& pack) {
   if (!status) backing_.health.report(status.error());
   {
     Lock lock(mutex_);
-    if (status) {  // Otherwise its chunks stay readable from memory.
+    if (status) {  // After a failure, its chunks stay readable from memory.
       // Free the buffer now: recording waits for the rest of the batch.
       if (packs_per_record_ > 1) pack->memory.reset();
       CHECK(pack->closed && writing_.erase(pack->id) == 1);

@@ -19,14 +19,14 @@ class Packer {
   struct Addition {
     Digest digest;
     Pin pin;
-    ChunkForm form;  // But for the offset.
+    ChunkForm form;  // add() sets the offset.
     Bytes stored;
-    // What this form is to replace, if it is still there by then. Without it, the chunk keeps a
-    // place that it has, unless it is damaged or a delta there.
+    // The record to replace, if it is unchanged when the pack is recorded. Without this, a chunk
+    // that is already stored keeps its location, unless that copy is damaged or a delta.
     std::optional<ChunkRecord> replaces;
   };
 
-  // A chunk that has been added without anything to replace, and is not yet recorded.
+  // A chunk that was added without `replaces`, and is not yet recorded.
   struct Staged {
     ChunkRecord record;
     SharedBytes stored;  // Empty once its pack is durable.
@@ -40,7 +40,7 @@ class Packer {
   // Waits while all packs in memory are full. Returns the pack that holds the chunk.
   Result<PackId> add(Addition addition);
 
-  // Ask here first and kv second: a chunk moves from one to the other.
+  // Call this before reading the chunk's record: a chunk moves from here to the database.
   std::optional<Staged> find(const Digest& digest) const;
 
   // Closes these packs, full or not, and waits until they are durable and recorded.
@@ -79,7 +79,7 @@ class Packer {
   std::shared_ptr<Pack> open_ GUARDED_BY(mutex_);
   std::unordered_map<Digest, Member> staged_ GUARDED_BY(mutex_);
   std::set<PackId> unrecorded_ GUARDED_BY(mutex_);
-  // Of those: the ones that someone waits for, that are on their way, and that are durable.
+  // Subsets of unrecorded_: packs that someone waits for, packs being written, and durable packs.
   std::set<PackId> awaited_ GUARDED_BY(mutex_);
   std::set<PackId> writing_ GUARDED_BY(mutex_);
   std::vector<std::shared_ptr<Pack>> written_ GUARDED_BY(mutex_);

@@ -7,7 +7,7 @@
 namespace ckptfs::store {
 namespace {
 
-// The least charge bounds the number of slots.
+// The minimum charge bounds the number of slots.
 uint64_t charge_for(uint64_t size) { return std::max(ChunkMemory::cost(size), 2 * kIoAlignment); }
 
 }  // namespace
@@ -20,7 +20,7 @@ ChunkCache::ChunkCache(ChunkLoader& loader, uint64_t capacity)
                    ThreadPool::Priority::batch) {}
 
 Result<SharedBytes> ChunkCache::get(const Digest& digest) {
-  // A caller that will not wait for a download must not make other readers of the chunk fail.
+  // A cancelled caller bypasses the cache, so that its failure is not shared with other readers.
   if (loader_.prefetch_bytes() > 0 && Cancellation::of_this_thread().is_cancelled())
     return loader_.load(digest);
   std::shared_ptr<Slot> slot;
@@ -37,7 +37,7 @@ Result<SharedBytes> ChunkCache::get(const Digest& digest) {
       slot = add(digest);
     }
   }
-  load_unless_started(*slot);  // Rather than wait behind other prefetches.
+  load_unless_started(*slot);  // Do not queue behind other prefetches.
   Lock lock(mutex_);
   while (!slot->outcome) loaded_.wait(mutex_);
   return *slot->outcome;
@@ -86,7 +86,7 @@ void ChunkCache::load_unless_started(Slot& slot) {
     if (outcome) {
       set_charge(slot, charge_for(outcome->bytes.size()), slot.unread);
     } else {
-      evict(slot.digest);  // It may be mended before the next read.
+      evict(slot.digest);  // It may be repaired before the next read.
     }
   }
   slot.outcome = std::move(outcome);

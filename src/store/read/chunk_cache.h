@@ -7,8 +7,8 @@
 
 namespace ckptfs::store {
 
-// Decoded chunks, the least recently used going first, and the threads that load them ahead of
-// need. Two readers of one chunk share one load. Thread-safe.
+// An LRU cache of decoded chunks, and the threads that prefetch into it. Concurrent readers of a
+// chunk share one load. Thread-safe.
 class ChunkCache {
  public:
   ChunkCache(ChunkLoader& loader, uint64_t capacity);

@@ -20,7 +20,7 @@ Result<Bytes> fetch(PackReader& packs, const ChunkRecord& record, Buffer& scratc
 
 }  // namespace
 
-// Rot in a cache is no damage while the server's copy is sound.
+// Retries without the cache: a corrupt cached copy is not damage if the server's copy is good.
 template <class Read>
 std::invoke_result_t<Read> ChunkLoader::past_bad_copies(const ChunkRecord& record,
                                                         const Read& read) {
@@ -45,12 +45,12 @@ Status ChunkLoader::verify(const Digest& digest, PackReader& packs) {
   return {};
 }
 
-// The bases are not pinned. Whenever one has moved or gone, the record that named it has changed.
+// Bases are not pinned. If a base moves or is freed, the record that named it changes: retry.
 Result<SharedBytes> ChunkLoader::load_at(const Digest& digest, Source source, size_t depth) {
   if (const std::optional<Packer::Staged> staged = packer_.find(digest)) {
     const ChainLink link{digest, staged->record};
     if (staged->stored.owner) return decode(link, staged->stored.bytes, {}, source);
-    // If this fails, it may have been recorded and moved since, or stored by another mount.
+    // If this fails, the chunk may since have been recorded and moved, or stored by another mount.
     Result<SharedBytes> plain = fetch_and_decode(link, {}, source);
     if (plain || (packer_.find(digest) && !TRY(find_chunk(backing_.engine, digest)))) return plain;
   }
@@ -69,7 +69,7 @@ Result<SharedBytes> ChunkLoader::load_at(const Digest& digest, Source source, si
 
 Result<SharedBytes> ChunkLoader::load_base(const ChainLink& link, PackReader& packs, size_t depth) {
   if (!link.record.form.delta) return SharedBytes();
-  // Records that are read at different moments can add up to more than any one chain.
+  // Records read at different moments can form a chain longer than kMaxDeltaDepth.
   if (depth == 2 * kMaxDeltaDepth) {
     return fail(Errc::corrupt, "the deltas of chunk {} have no end", short_name(link.digest));
   }
@@ -88,7 +88,7 @@ Result<SharedBytes> ChunkLoader::decode(const ChainLink& link, Bytes stored, Byt
                                         Source source) {
   const ChunkForm& form = link.record.form;
   const auto [owner, plain] = memory_.for_plain(form.plain_size);
-  // A delta can be damaged where decoding does not look, and moving it would then fail.
+  // Check a delta's stored hash too: damage that decoding ignores would fail a later repack.
   const bool decoded = form.delta ? fast_hash(stored) == form.delta->stored_hash &&
                                         codec::decode_delta(stored, base, plain)
                                   : codec::decode(stored, plain).has_value();

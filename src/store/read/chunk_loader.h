@@ -6,8 +6,8 @@
 
 namespace ckptfs::store {
 
-// Fetches, decodes and verifies chunks, and marks the damaged ones so that they stop counting as
-// duplicates. The caller keeps the chunk from being collected. Thread-safe.
+// Fetches, decodes and verifies chunks, and flags damaged ones so that deduplication stops using
+// them. The caller keeps the chunk from being collected. Thread-safe.
 class ChunkLoader {
  public:
   ChunkLoader(const Backing& backing, Packer& packer) : backing_(backing), packer_(packer) {}
@@ -16,13 +16,13 @@ class ChunkLoader {
   void prefetch(const Digest& digest);
 
   Result<SharedBytes> load(const Digest& digest);
-  // Reads it from `packs`, and also compares its SHA-256.
+  // Reads the chunk from `packs`, and also compares its SHA-256.
   Status verify(const Digest& digest, PackReader& packs);
 
-  // The stored bytes at this very place, in `scratch`, once they are seen to be sound.
+  // The verified, still encoded bytes at exactly this location, in `scratch`.
   Result<Bytes> load_stored(const ChainLink& link, Buffer& scratch);
 
-  // Does nothing if the chunk has left the place that `record` gives, or was only out of reach.
+  // Flags the chunk, unless it has moved since `record` was read or `cause` is Errc::unavailable.
   void mark_damaged(const Digest& digest, const ChunkRecord& record, const Error& cause);
 
   uint64_t damaged_reads() const { return damaged_reads_; }

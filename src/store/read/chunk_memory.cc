@@ -23,7 +23,7 @@ ChunkMemory::Room ChunkMemory::for_plain(size_t size) {
     if (const BlockPool::Block block = plain_.take()) return {block, {block.get(), size}};
   }
   const auto buffer = std::make_shared<Buffer>();
-  buffer->resize(cost(size));  // Large pieces keep their one size on the heap too.
+  buffer->resize(cost(size));  // Large pieces have one size on the heap too.
   return {buffer, buffer->resize(size)};
 }
 

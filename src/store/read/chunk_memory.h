@@ -5,10 +5,10 @@
 
 namespace ckptfs::store {
 
-// Memory for a chunk that is being read. Large pieces are all of one size and are used again,
-// since on the heap they fragment to twice their total. They lie in huge pages: the kernel copies
-// from those faster, and a direct read into small ones takes a slot of a virtual disk's queue for
-// each page, which leaves room for one read at a time. Thread-safe; must outlive what it gives.
+// Memory for chunks being read. Large pieces have one size and are reused, since on the heap they
+// fragment to twice their total. They use huge pages: the kernel copies from those faster, and a
+// direct read into small pages takes one slot of a virtual disk's queue per page, leaving room for
+// only one read at a time. Thread-safe; must outlive the memory that it hands out.
 class ChunkMemory {
  public:
   struct Room {
@@ -23,14 +23,14 @@ class ChunkMemory {
 
   ChunkMemory();
 
-  // What room for this many plain bytes takes.
+  // The memory that for_plain() uses for `size` bytes.
   static size_t cost(size_t size);
 
   Room for_plain(size_t size);
   Scratch for_stored();
 
  private:
-  // Pools that are made as they are needed. Once all are in use, it gives nothing.
+  // Block pools created on demand. take() returns null once all are in use.
   class Pools {
    public:
     Pools(size_t block_size, size_t max_pools) : block_size_(block_size), max_pools_(max_pools) {}

@@ -14,7 +14,7 @@ void append_zeros(uint64_t length, std::vector<SharedBytes>& out) {
   }
 }
 
-// Appends `length` bytes from `skip` on of the parts laid end to end.
+// Appends `length` bytes of the concatenated parts, starting at `skip`.
 Status append_slice(const Chunk::Parts& parts, uint64_t skip, uint64_t length,
                     std::vector<SharedBytes>& out) {
   for (const SharedBytes& part : parts) {
@@ -117,7 +117,7 @@ void ExtentReader::look_ahead(ReadAhead ExtentReader::* streams, uint64_t from, 
     plan = (this->*streams).on_read(from, to - from);
   }
   if (plan.from >= plan.to) return;
-  // A failure here is reported by the read that gets there.
+  // Ignore failures: the read that reaches these bytes reports them.
   const auto ahead = without_pages(file_.extents(plan.from, plan.to - plan.from, SIZE_MAX).extents)
                          .value_or(std::vector<Extent>());
   for (const Extent& extent : ahead) {

@@ -19,7 +19,7 @@ class ExtentReader {
  private:
   Result<std::vector<Extent>> without_pages(const std::vector<Extent>& extents);
   Status append_chunk(const Extent& extent, std::vector<SharedBytes>& out);
-  using Fetch = std::function<bool(const Chunk::Location&, uint64_t size)>;  // False if it is full.
+  using Fetch = std::function<bool(const Chunk::Location&, uint64_t size)>;  // False: stop.
   void look_ahead(ReadAhead ExtentReader::* streams, uint64_t from, uint64_t to,
                   const Fetch& fetch);
 
@@ -28,7 +28,7 @@ class ExtentReader {
   LoadGauge& load_;
   Mutex mutex_;
   ReadAhead streams_ GUARDED_BY(mutex_);
-  // Decoding ahead does not reach far enough to keep requests to a server busy.
+  // A longer window for downloads: the one for decoding is too short to keep a server busy.
   ReadAhead prefetches_ GUARDED_BY(mutex_);
   // Keeps loaded the pages that streams are passing through.
   std::array<StoredContent::Extents, 2 * ReadAhead::kStreams> recent_pages_ GUARDED_BY(mutex_);

@@ -16,7 +16,7 @@ Result<ExtentMap> extents_of(const ContentPtr& content) {
   return content ? *TRY(content->extents()) : ExtentMap();
 }
 
-// Clipped extents, fit to be put in a file with `from` at `to`.
+// Copies clipped extents, shifted so that `from` lands at `to`. Partial pages are expanded.
 Result<std::vector<Extent>> moved(const std::vector<Extent>& extents, uint64_t from, uint64_t to) {
   std::vector<Extent> copies;
   for (const Extent& extent : extents) {
@@ -46,8 +46,7 @@ Status lay_over(ExtentMap& base, const ExtentMap& own, const Overlay& overlay) {
   return clear(overlay.size, kMaxFileSize);
 }
 
-// An editor under a lock, which is held neither while waiting for memory nor while reading
-// chunks.
+// An ExtentEditor behind a lock. The lock is not held while waiting for memory or reading chunks.
 class BufferedWriter final : public FileWriter, public WriteBuffer::Holder {
  public:
   BufferedWriter(const FileServices& services, WriteObserver& observer, uint64_t size,
@@ -109,7 +108,7 @@ class BufferedWriter final : public FileWriter, public WriteBuffer::Holder {
           return editor_.write(offset, bytes, blocks);
         }
       }
-      blocks.clear();  // Holding some while waiting for more could deadlock.
+      blocks.clear();  // Holding blocks while waiting for more could deadlock.
       blocks = TRY(buffer_.take(needed));
     }
   }

@@ -8,8 +8,8 @@
 
 namespace ckptfs::store {
 
-// Chooses where a file's chunks end: by its tensors, and by content where those decide nothing.
-// Not thread-safe.
+// Chooses where a file's chunks end: at tensor boundaries, or else by content-defined chunking. Not
+// thread-safe.
 class Cutter {
  public:
   // Reads any headers that have arrived. Call it after each write, before cutting.

@@ -7,11 +7,11 @@ namespace {
 
 constexpr size_t kBlockSize = WriteBuffer::kBlockSize;
 
-// A run that does not follow a cut may be waiting for a write that was overtaken. Past this length
-// it is taken for a stream of its own.
+// A run that does not start at a cut may be waiting for an earlier write that it overtook. Past
+// this length, it is treated as a separate stream and chunked.
 constexpr uint64_t kMaxWaitingRun = 16 * kMiB;
 
-// A write at offset 0 that is this short and repeats the signature only mends a header.
+// A write at offset 0 that is this short and repeats the signature only patches a header.
 constexpr size_t kMaxHeaderPatch = 4 * kKiB;
 constexpr size_t kSignatureSize = 8;
 
@@ -94,9 +94,9 @@ Status ExtentEditor::clear(uint64_t from, uint64_t to) {
   return {};
 }
 
-// np.savez goes back to mend its first entry's header. A new scanner could not catch up, since
-// the headers after it may have left memory. What layout() says, though, must never rest on
-// replaced bytes.
+// np.savez seeks back to patch its first entry's header. Keep the scanner then: a new one could not
+// catch up, since the later headers may have left memory. Otherwise restart it, so that layout()
+// never relies on overwritten bytes.
 void ExtentEditor::note_write_at_start(Bytes bytes) {
   const std::string_view signature = text_of(bytes).substr(0, kSignatureSize);
   const formats::Scanner& scanner = cutter_.scanner();

@@ -6,12 +6,12 @@
 
 namespace ckptfs::store {
 
-// The changing extents of an open file. Written bytes lie in blocks of the write buffer, in the
-// order written, and are never changed there; they go to the workers as soon as their cuts are
-// known. Not thread-safe.
+// The mutable extents of an open file. Written bytes are appended to blocks of the write buffer and
+// never changed there; they go to the ingest workers as soon as their chunk boundaries are known.
+// Not thread-safe.
 class ExtentEditor {
  public:
-  // This much at the end of a file stays in its content's record, not in a chunk.
+  // A file's tail of up to this size is stored in its content's record, not in a chunk.
   static constexpr size_t kMaxInlineSize = 4 * kKiB;
 
   ExtentEditor(Ingest& ingest, Contents& contents, uint64_t size, ExtentMap extents);
@@ -20,7 +20,7 @@ class ExtentEditor {
   const ExtentMap& extents() const { return extents_; }
   Layout layout() const;
 
-  // The new blocks that write() needs.
+  // How many new blocks a write() of `length` bytes needs.
   size_t blocks_for(size_t length) const;
   Status write(uint64_t offset, Bytes bytes, std::vector<BlockPool::Block>& blocks);
 
@@ -28,7 +28,7 @@ class ExtentEditor {
   Status replace(uint64_t from, uint64_t to, std::vector<Extent> extents);
   Status resize(uint64_t size);
 
-  // Cuts whatever is in the write buffer, complete or not.
+  // Turns all of this file's buffered bytes into chunks, without waiting for natural boundaries.
   void cut_all();
 
   Result<ContentPtr> seal();
@@ -47,7 +47,7 @@ class ExtentEditor {
   Cutter cutter_;
   std::string signature_;  // The first bytes of the last write at offset 0.
 
-  std::optional<uint64_t> written_in_order_;  // From offset 0 to here, and nothing else.
+  std::optional<uint64_t> written_in_order_;  // The end, if only written in order from offset 0.
   BlockPool::Block block_;
   size_t block_room_ = 0;
   uint64_t last_cut_end_ = 0;

@@ -11,10 +11,10 @@ namespace ckptfs::store {
 namespace {
 
 constexpr unsigned kMaxWorkers = 16;
-// Outlasts a framework's work on one large tensor.
+// Longer than a framework pauses between writes to serialise one large tensor.
 constexpr std::chrono::milliseconds kWriterPause{100};
 
-// Valid until this thread's next call.
+// The parts as one span, copied if they are not contiguous. Valid until this thread's next call.
 Bytes gather(const Chunk::Parts& parts) {
   thread_local Buffer scratch;
   const auto apart = [](const SharedBytes& a, const SharedBytes& b) {
@@ -41,7 +41,7 @@ ChunkPtr Ingest::submit(Chunk::Parts parts, Element element) {
   workers_.wait_until_at_most(kMaxQueuedChunks);
   auto chunk = std::make_shared<Chunk>(std::move(parts));
   workers_.submit([this, wanted = std::weak_ptr(chunk), element] {
-    // It is gone if its bytes were overwritten before any commit took them.
+    // The chunk is gone if its bytes were overwritten before any commit used them.
     if (const ChunkPtr alive = wanted.lock()) process(*alive, element);
   });
   return chunk;

@@ -16,10 +16,10 @@ class Ingest {
   Ingest(const Backing& backing, Pins& pins, Packer& packer);
 
   ChunkPtr submit(Chunk::Parts parts, Element element);
-  // The same on the calling thread, for work that is no save.
+  // Like submit(), but synchronous, for background work such as re-chunking.
   Result<ChunkPtr> store_now(const Chunk::Parts& parts, Element element);
 
-  // For a writer that is going on, and would otherwise queue for a core behind the workers.
+  // Briefly leaves one core free, so that an active writer does not queue behind the workers.
   // Priorities cannot do this, since they count only within the daemon's scheduling group.
   void spare_a_core();
   void use_all_cores() { workers_.limit(0, {}); }

@@ -6,8 +6,8 @@
 
 namespace ckptfs::store {
 
-// Keeps disk space preallocated for the bytes that write() has accepted, where another program
-// cannot take it. On a thread of its own, since a writer must not wait for the disk. Thread-safe.
+// Keeps disk space preallocated for the bytes that write() has accepted, so that no other program
+// can take it. Runs on its own thread, since a writer must not wait for the disk. Thread-safe.
 class SpaceKeeper {
  public:
   SpaceKeeper(DiskSpace& space, std::function<uint64_t()> promised_bytes)

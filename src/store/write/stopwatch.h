@@ -4,8 +4,8 @@
 
 namespace ckptfs::store {
 
-// Adds up the time for which laps exist, on any number of threads. It grows while they do, so that
-// a long stall shows before it ends. Thread-safe.
+// Sums the lifetimes of Lap objects across threads. Running laps count too, so that a long stall
+// shows before it ends. Thread-safe.
 class Stopwatch {
  public:
   class Lap {

@@ -9,7 +9,7 @@ namespace ckptfs::store {
 struct Cut {
   uint64_t end = 0;
   Element element;
-  bool is_loose = false;  // No tensor decides it, and it may come sooner.
+  bool is_loose = false;  // No tensor fixes `end`; the chunk may end sooner.
 };
 
 // Where the chunk that starts at `from` ends. Cuts fall at the edges of each large tensor and at

@@ -29,7 +29,7 @@ Result<std::vector<BlockPool::Block>> WriteBuffer::take(size_t blocks) {
   is_filling_up ? ingest_.use_all_cores() : ingest_.spare_a_core();
   TRY(wait_for_admission(blocks * kBlockSize));
   for (int round = 0;; ++round) {
-    // Blocks first, space second: of two writers that race, at least one then counts both.
+    // Take blocks, then check space: of two racing writers, at least one then counts both.
     std::vector<BlockPool::Block> taken = TRY(wait_for_memory(blocks));
     if (backing_.packs.costs().writes_to_disk) space_keeper_.note_promise();
     if (TRY(has_space(0))) return taken;
@@ -64,7 +64,7 @@ Status WriteBuffer::ensure_space(uint64_t bytes) {
 }
 
 void WriteBuffer::reclaim(uint64_t bytes) {
-  // Releases could not become durable, since commits are waiting for room themselves.
+  // Pointless while commits are waiting for room: no release could become durable.
   if (backing_.space.waiting_for_room()) return;
   reclaim_([&] { return has_space(bytes).value_or(true); });
 }
@@ -74,7 +74,7 @@ Result<bool> WriteBuffer::has_space(uint64_t bytes) const {
 }
 
 uint64_t WriteBuffer::promised_bytes() const {
-  // Read in the order that bytes move, so that none is missed on its way.
+  // Read the buffer before the packer, so that bytes moving between them are not missed.
   const uint64_t buffered = pool_.bytes_in_use();
   return buffered + packer_.unrecorded_bytes();
 }
@@ -90,7 +90,7 @@ Result<std::vector<BlockPool::Block>> WriteBuffer::wait_for_memory(size_t blocks
   Lock in_line(turn_);
   for (Deadline deadline{};; deadline = after(std::chrono::milliseconds(5))) {
     TRY(backing_.health.check());
-    // Only when no worker is going to free anything, since a forced cut spoils deduplication.
+    // Force partial chunks out only if no worker will free memory: forced cuts hurt dedup.
     const bool nothing_coming = ingest_.is_idle();
     std::vector<BlockPool::Block> taken =
         pool_.take(blocks, nothing_coming ? Deadline{} : deadline);

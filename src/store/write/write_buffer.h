@@ -17,7 +17,7 @@ class WriteBuffer {
   // Disk space that data may not take, so that there is room for metadata and for repacking.
   static constexpr uint64_t kHeadroom = 64 * kMiB;
 
-  // Something that keeps blocks while it waits for more bytes.
+  // An open file that holds blocks while it waits for the rest of a chunk.
   class Holder {
    public:
     virtual ~Holder() = default;
@@ -34,13 +34,13 @@ class WriteBuffer {
   // Waits for memory, and for the pack store to admit the bytes. The caller must hold no lock.
   Result<std::vector<BlockPool::Block>> take(size_t blocks);
 
-  // In take(), by all callers together, those that are still there too.
+  // Total time spent in take(), including calls that are still waiting.
   double waited_seconds() const { return waiting_.seconds(); }
 
   Result<Capacity> capacity() const;
   Status ensure_space(uint64_t bytes);
 
-  // Whether that much more fits at once. A cache gives up what it can for it.
+  // Whether `bytes` more fit right now, after evicting cached packs if that helps.
   bool make_room(uint64_t bytes);
 
   Registration register_holder(std::weak_ptr<Holder> holder);
