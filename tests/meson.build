@@ -34,8 +34,16 @@ of_one_machine = [
   # It would take minutes.
   '*.AFileHasAtMost65000Names',
 ]
-foreach suite : [['kv', kv_test], ['fs', fs_test], ['history', history_test], ['checkpoints', checkpoints_test]]
-  foreach engine : suite[0] == 'kv' ? ['postgres'] : ['fake', 'postgres']
+both = ['fake', 'postgres']
+foreach suite : [
+  ['kv', kv_test, ['postgres']],
+  ['fs', fs_test, both],
+  ['history', history_test, both],
+  ['checkpoints', checkpoints_test, both],
+  ['cluster', cluster_test, ['postgres']],
+  ['volume', volume_test, ['postgres']],
+]
+  foreach engine : suite[2]
     test(
       suite[0] + '-' + engine,
       suite[1],
