@@ -43,7 +43,7 @@ void BackgroundTask::run() {
       continue;
     }
     if (std::exchange(last_error, outcome.error().message) != outcome.error().message)
-      log::warning("{} is held up: {}", name_, last_error);
+      log::warning("the {} task is held up: {}", name_, last_error);
     wake_in(std::exchange(retry, std::min(2 * retry, kLongestRetry)));
   }
 }

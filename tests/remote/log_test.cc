@@ -77,7 +77,20 @@ class LogTest : public VolumeTest {
   int step_ = 0;
 };
 
-TEST_F(LogTest, ImagesBoundTheLog) {
+TEST_F(LogTest, ACheckThatMissesAPackInTheBucketKeepsTheCachedCopy) {
+  const std::string bytes = random_bytes(kMiB, 1);
+  save("file", bytes);
+  must(upload(*volume_));
+  const MemoryBucket::Objects sound = bucket_.objects();
+  for (const std::string& pack : names("packs/")) must(bucket_.remove("packs/" + pack));
+  Progress progress;
+  const store::ContentPtr content = must(store().content(stat("file").content));
+  EXPECT_TRUE(fails_with(store().inspector()->verify(content, true, progress), Errc::corrupt));
+  EXPECT_TRUE(load("file") == bytes);
+  bucket_.set_objects(sound);
+}
+
+TEST_F(LogTest, MetadataSnapshotsBoundTheLog) {
   step_until_the_log_is_cut_past(fmt::format("{:016x}", 40));
   EXPECT_EQ(names("images/").size(), 2U);
   EXPECT_EQ(names("parts/").size(), 2U);

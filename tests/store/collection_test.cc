@@ -38,6 +38,21 @@ TEST_F(CollectionTest, SpaceComesBackByItself) {
   EXPECT_TRUE(eventually([&] { return pack_bytes() == 0; }));
 }
 
+TEST_F(CollectionTest, ASteadyWriterPutsRepackingOffOnlyForATime) {
+  config_.store.collect_in_background = true;
+  config_.store.longest_repack_wait = std::chrono::milliseconds(1);
+  reopen();
+  const auto download = start_writing("download");
+  const std::jthread writer([&](const std::stop_token& stop) {
+    for (const std::string zeros(256 * kKiB, 0); !stop.stop_requested();) {
+      write(*download, 0, zeros);
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    }
+  });
+  make_sparse_packs();
+  EXPECT_TRUE(eventually([&] { return pack_bytes() < 15 * 200 * kKiB; }));
+}
+
 TEST_F(CollectionTest, ADryRunChangesNothingAndPredictsTheOutcome) {
   make_sparse_packs();
   const uint64_t before = pack_bytes();

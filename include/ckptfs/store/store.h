@@ -36,6 +36,8 @@ struct Options {
   std::chrono::milliseconds content_linger{250};
   bool collect_in_background = true;
   std::chrono::milliseconds collection_delay{1000};  // After anything is released.
+  // Repacking gives way to saves for this long, since a steady writer must not put it off for ever.
+  std::chrono::milliseconds longest_repack_wait = std::chrono::minutes(5);
   std::chrono::seconds scrub_interval{0};  // From the start of one pass to the next; 0 for never.
   // Delta encoding stops to collect after waiting this long, so a backlog cannot starve collection.
   std::chrono::milliseconds delta_batch_wait = std::chrono::minutes(1);

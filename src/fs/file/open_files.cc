@@ -125,7 +125,9 @@ Status OpenFiles::commit_logs() {
   };
   Status outcome;
   for (const OpenFilePtr& file : uncommitted()) {
-    if (Status committed = look(*file); !committed) outcome = std::move(committed);
+    if (const Status done = look(*file); !done)
+      outcome = fail(done.error().code, "cannot commit inode {}: {}", file->id().value,
+                     done.error().message);
   }
   return outcome;
 }

@@ -81,10 +81,12 @@ Result<Wire> Wire::open(const PostgresAddress& address, const Cancellation& clos
   Wire wire(PQconnectdbParams(keywords.data(), values.data(), 1), address.name, closing);
   PGconn* const connection = wire.connection_.get();
   if (PQstatus(connection) != CONNECTION_OK) {
-    // libpq gives no error code here, so all but a missing password counts as transient.
-    if (PQconnectionNeedsPassword(connection) == 0) return wire.broken();
-    return fail(Errc::io, "{} refuses: {}; put the password in ~/.pgpass or PGPASSWORD",
-                address.name, one_line(PQerrorMessage(connection)));
+    const bool lacks_password = PQconnectionNeedsPassword(connection) != 0;
+    if (!lacks_password && PQconnectionUsedPassword(connection) == 0) return wire.broken();
+    // libpq gives no code that tells a wrong password from too many clients, so either may pass.
+    return fail(lacks_password ? Errc::io : Errc::unavailable,
+                "{} refuses: {}; the password comes from ~/.pgpass or PGPASSWORD", address.name,
+                one_line(PQerrorMessage(connection)));
   }
   PQsetNoticeProcessor(connection, [](void*, const char*) {}, nullptr);
   if (PQsetnonblocking(connection, 1) != 0) return wire.broken();

@@ -13,11 +13,13 @@ constexpr uint64_t kRebaseBatchBytes = 512 * kMiB;
 }  // namespace
 
 Collector::Collector(const Backing& backing, Pins& pins, Packer& packer, ChunkLoader& loader,
-                     const BlockPool& buffer, std::function<void()> wake)
+                     const BlockPool& buffer, std::chrono::milliseconds longest_wait,
+                     std::function<void()> wake)
     : backing_(backing),
       pins_(pins),
       packer_(packer),
       buffer_(buffer),
+      longest_wait_(longest_wait),
       wake_(std::move(wake)),
       rebaser_(backing, pins, packer, loader),
       repacker_(backing, pins, packer, loader),
@@ -35,10 +37,12 @@ Result<Collected> Collector::run(Repacker::Effort effort, Progress& progress) {
   Lock lock(mutex_);
   TRY(backing_.health.check());
   TRY(strays_.remove(/*look_again=*/effort == Repacker::Effort::thorough, progress));
+  const bool gives_way = now() < gives_way_until_;
   const auto may_write = [&] {
     const uint64_t bytes = buffer_.bytes_in_use() + WriteBuffer::kHeadroom;
     return backing_.packs.admit(bytes) == PackStore::Admission::granted &&
-           (effort == Repacker::Effort::thorough || (pauses_ == 0 && !backing_.load.is_saving()));
+           (effort == Repacker::Effort::thorough ||
+            (pauses_ == 0 && !(gives_way && backing_.load.is_saving())));
   };
 
   Collected collected;
@@ -58,6 +62,7 @@ Result<Collected> Collector::run(Repacker::Effort effort, Progress& progress) {
     finished = finished && may_write();
     if (written == 0 && !rebaser_.is_through()) break;
   }
+  gives_way_until_ = finished ? Deadline::max() : std::min(gives_way_until_, after(longest_wait_));
   if (!finished) wake_();
   backing_.space.refill_reserve();
   return collected;

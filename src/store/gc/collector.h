@@ -25,7 +25,8 @@ class Collector {
 
   // `wake` asks for another routine collection, after one has had to stop early.
   Collector(const Backing& backing, Pins& pins, Packer& packer, ChunkLoader& loader,
-            const BlockPool& buffer, std::function<void()> wake);
+            const BlockPool& buffer, std::chrono::milliseconds longest_wait,
+            std::function<void()> wake);
 
   Result<Collected> collect(Progress& progress);
   Result<Collected> collect_routinely(Progress& progress);
@@ -42,11 +43,13 @@ class Collector {
   Packer& packer_;
 
   const BlockPool& buffer_;
+  const std::chrono::milliseconds longest_wait_;
   const std::function<void()> wake_;
   Mutex mutex_;  // One collection at a time.
   Rebaser rebaser_ GUARDED_BY(mutex_);
   Repacker repacker_ GUARDED_BY(mutex_);
   Strays strays_ GUARDED_BY(mutex_);
+  Deadline gives_way_until_ GUARDED_BY(mutex_) = Deadline::max();  // Set when a run stops early.
 
   std::atomic<int> pauses_ = 0;
 };

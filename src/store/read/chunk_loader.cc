@@ -79,9 +79,11 @@ Result<SharedBytes> ChunkLoader::load_base(const ChainLink& link, PackReader& pa
 Result<SharedBytes> ChunkLoader::fetch_and_decode(const ChainLink& link, Bytes base,
                                                   Source source) {
   ChunkMemory::Scratch scratch = memory_.for_stored();
-  return past_bad_copies(link.record, [&]() -> Result<SharedBytes> {
+  const auto read = [&]() -> Result<SharedBytes> {
     return decode(link, TRY(fetch(source.packs, link.record, scratch.buffer)), base, source);
-  });
+  };
+  // If the origin's copy is damaged, the cache may have the last good one.
+  return &source.packs == &backing_.packs ? past_bad_copies(link.record, read) : read();
 }
 
 Result<SharedBytes> ChunkLoader::decode(const ChainLink& link, Bytes stored, Bytes base,

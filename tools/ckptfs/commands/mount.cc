@@ -127,7 +127,7 @@ Status run(const Arguments& arguments) {
 
 Command mount_command() {
   std::vector<Parameter> parameters = mount_parameters();
-  parameters.push_back(config_option("A TOML file with any of these config; flags win"));
+  parameters.push_back(config_option("A TOML file with any of these settings; flags win"));
   return {.name = "mount",
           .summary = "Mount a store, making it first if the folder is new or empty",
           .parameters = parameters,
