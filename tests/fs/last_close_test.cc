@@ -1,59 +1,55 @@
-#include <barrier>
-#include <thread>
+#include <future>
 
 #include "support/test_volume.h"
 
 namespace ckptfs::test {
 namespace {
 
-struct CountingHook final : fs::FileHook {
-  explicit CountingHook(std::atomic<int>& count) : last_closes(count) {}
+struct CallingHook final : fs::FileHook {
+  explicit CallingHook(std::function<void()> call) : on_last_close(std::move(call)) {}
 
   Status last_close() override {
-    ++last_closes;
+    on_last_close();
     return {};
   }
 
-  std::atomic<int>& last_closes;
+  std::function<void()> on_last_close;
 };
 
-struct CountingSharing final : fs::Sharing {
+struct CallingSharing final : fs::Sharing {
   std::unique_ptr<fs::FileHook> hook_for(InodeId /*id*/) override {
-    return std::make_unique<CountingHook>(last_closes);
+    return std::make_unique<CallingHook>(on_last_close);
   }
 
-  std::atomic<int> last_closes = 0;
+  std::function<void()> on_last_close;
 };
 
 struct LastCloseTest : VolumeTest {
   LastCloseTest() : VolumeTest(/*shared=*/false) {}
 };
 
-// It is what withdraws a shared file's announcement.
-TEST_F(LastCloseTest, OneOfTwoReleasesAtOnceIsTheLast) {
-  constexpr int kRounds = 20000;
+// The last close is what withdraws a shared file's announcement.
+TEST_F(LastCloseTest, AReleaseThatOverlapsAnotherIsALastCloseToo) {
   save("file", "");
   const InodeId id = id_of("file");
-  CountingSharing sharing;
+  CallingSharing sharing;
   fs::Observer observer;
   fs::SaveWatcher watcher;
   kv::Engine& records = volume_->records();
   const auto files = fs::LiveFilesystem::over(
       {records, records, store(), volume_->coordinator(), sharing, observer, watcher}, {});
+  const auto open_and_release = [&] { must(files->open(kWriter, id, {})); };
 
-  std::barrier together(2);
-  const auto open_and_release = [&] {
-    for (int round = 0; round < kRounds; ++round) {
-      auto handle = must(files->open(kWriter, id, {})).handle;
-      together.arrive_and_wait();
-      handle.reset();
-      together.arrive_and_wait();
-    }
+  std::atomic<int> last_closes = 0;
+  std::future<void> second;
+  sharing.on_last_close = [&] {
+    if (++last_closes > 1) return;
+    second = std::async(std::launch::async, open_and_release);
+    second.wait_for(std::chrono::milliseconds(200));  // Time to slip past, if it can.
   };
-  std::thread other(open_and_release);
   open_and_release();
-  other.join();
-  EXPECT_EQ(sharing.last_closes, kRounds);
+  second.get();
+  EXPECT_EQ(last_closes, 2);
 }
 
 }  // namespace

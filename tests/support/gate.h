@@ -4,7 +4,7 @@
 
 namespace ckptfs::test {
 
-// PinSet threads at a chosen point, to force a race without sleeping.
+// Holds threads at a chosen point, to force a race without sleeping.
 class Gate {
  public:
   void pass() {
