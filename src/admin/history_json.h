@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ckptfs/history/admin.h"
+#include "ckptfs/history/commands.h"
 #include "handlers.h"
 
 // What the commands of history and of checkpoints share.

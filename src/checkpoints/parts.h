@@ -1,6 +1,6 @@
 #pragma once
 
-#include "auto_healer.h"
+#include "checkpoints/heal/auto_healer.h"
 
 namespace ckptfs::checkpoints {
 

@@ -2,9 +2,9 @@
 #include "ckptfs/base/log.h"
 #include "ckptfs/base/thread_pool.h"
 #include "ckptfs/history/nodes.h"
-#include "retention.h"
-#include "settling.h"
-#include "versioned_filesystem.h"
+#include "history/versions/retention.h"
+#include "history/versions/settling.h"
+#include "history/view/versioned_filesystem.h"
 
 namespace ckptfs::history {
 namespace {

@@ -1,5 +1,6 @@
 checkpoints_test = executable(
   'checkpoints_test',
+  'pairing_test.cc',
   'retention_test.cc',
   dependencies: [support_dep, checkpoints_dep],
   override_options: off_the_data_path,

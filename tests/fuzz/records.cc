@@ -2,12 +2,12 @@
 
 #include "store/model/records.h"
 
-#include "checkpoints/last_save.h"
+#include "checkpoints/deltas/series_files.h"
+#include "checkpoints/saves/last_save.h"
 #include "ckptfs/base/units.h"
 #include "ckptfs/fs/changes.h"
 #include "ckptfs/history/nodes.h"
 #include "ckptfs/history/records.h"
-#include "ckptfs/history/saves.h"
 #include "memory_engine.h"
 #include "store/model/references.h"
 #include "target.h"

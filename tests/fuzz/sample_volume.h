@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "ckptfs/checkpoints/checkpoints.h"
-#include "ckptfs/history/admin.h"
+#include "ckptfs/history/commands.h"
 #include "ckptfs/volume/volume.h"
 #include "memory_engine.h"
 #include "support/data.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ckptfs/history/admin.h"
+#include "ckptfs/history/commands.h"
 #include "ckptfs/history/inspect.h"
 #include "support/data.h"
 #include "support/test_volume.h"

@@ -1,7 +1,6 @@
 history_test = executable(
   'history_test',
   'access_test.cc',
-  'pairing_test.cc',
   'repair_test.cc',
   'retention_test.cc',
   'versions_test.cc',

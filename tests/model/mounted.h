@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ckptfs/history/admin.h"
+#include "ckptfs/history/commands.h"
 #include "machine.h"
 #include "model.h"
 #include "support/test_volume.h"

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "ckptfs/checkpoints/checkpoints.h"
-#include "ckptfs/history/admin.h"
+#include "ckptfs/history/commands.h"
 
 // What people ask about checkpoints. Each acts with the caller's permissions. Paths are relative to
 // the request's directory, and empty for that itself.

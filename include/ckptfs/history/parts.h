@@ -1,8 +1,8 @@
 #pragma once
 
+#include "checkpoints/deltas/pairing.h"
 #include "ckptfs/history/history.h"
-#include "ckptfs/history/pairing.h"
-#include "ckptfs/history/views.h"
+#include "history/view/views.h"
 
 namespace ckptfs::history {
 

@@ -1,0 +1,62 @@
+#pragma once
+
+#include "ckptfs/history/access.h"
+#include "ckptfs/history/ancestry.h"
+#include "ckptfs/history/commands.h"
+#include "ckptfs/history/parts.h"
+
+namespace ckptfs::history {
+
+// Makes places in the live tree equal to entries, within one edit and with a caller's permissions.
+// A file that differs is replaced, so whoever has it open or mapped keeps the old bytes. It leaves
+// open logs alone, and refuses to touch any other file that is being written.
+class Mirror {
+ public:
+  Mirror(Parts& parts, fs::Editor& editor, const Access& access)
+      : parts_(parts),
+        editor_(editor),
+        records_(editor.records()),
+        access_(access),
+        ancestry_(records_) {}
+
+  // Versions lack the directories that keep nothing, so a change to those could not be undone.
+  void spare_unversioned_directories() { spare_unversioned_ = true; }
+
+  // With no entry, it removes what is there. Missing directories on the way are made.
+  Status put(InodeId base, const Path& path, const Entry* wanted);
+
+  // The same for the last of `along`. A missing directory is made like its counterpart there, so
+  // that what it hid stays hidden.
+  Status put(InodeId base, const Path& path, std::span<const Entry> along);
+
+  const std::vector<Difference>& changes() const { return changes_; }
+
+ private:
+  Status put(InodeId base, const Path& path, const Entry* wanted, std::span<const Entry> above);
+  Status add_with_directories(fs::Inode directory, const Path& path, size_t depth,
+                              const Entry& wanted, std::span<const Entry> above);
+  Status mirror(const fs::Inode& directory, const std::string& name, const Entry* present,
+                const Entry* wanted, const std::string& path);
+  Status mirror_directory(const Entry& present, const Entry* wanted, const std::string& path);
+  Status add(const fs::Place& place, const Entry& wanted, const std::string& path);
+  Result<Entry> model_of(const Entry& wanted, const fs::Inode& directory) const;
+  Status note(Difference difference);
+
+  Parts& parts_;
+  fs::Editor& editor_;
+  kv::Transaction& records_;
+  const Access& access_;
+  Ancestry ancestry_;
+  bool spare_unversioned_ = false;
+  std::map<std::pair<InodeId, ContentId>, InodeId> linked_;  // Sources with several names.
+  std::vector<Difference> changes_;
+};
+
+// `root`, and each entry on the path below it. The caller must be able to read those directories.
+Result<std::vector<Entry>> entries_along(kv::Reader& reader, const Access& access,
+                                         const Entry& root, const Path& path);
+
+// Runs `body` as one edit, which a dry run then abandons, and waits until it is durable.
+Status run_edit(Parts& parts, bool dry_run, const std::function<Status(fs::Editor&)>& body);
+
+}  // namespace ckptfs::history

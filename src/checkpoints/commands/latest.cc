@@ -1,0 +1,259 @@
+#include <fnmatch.h>
+
+#include <ranges>
+
+#include "checkpoints/parts.h"
+#include "runs.h"
+
+namespace ckptfs::checkpoints {
+namespace {
+
+using conventions::Role;
+
+// How well a job can resume from it.
+enum class Use { scratch, companion, backup, copy, plain, resumable };
+
+struct Choice {
+  std::string path;
+  Use use = Use::plain;
+  bool final = false;
+  conventions::Numbering numbering;
+  Timestamp time;
+  bool own_time = true;  // Not that of a copy.
+};
+
+Use use_of(Role role, Use otherwise) {
+  return role == Role::scratch  ? Use::scratch
+         : role == Role::backup ? Use::backup
+         : role == Role::copy   ? Use::copy
+                                : otherwise;
+}
+
+Choice choice_of(const Checkpoint& checkpoint, const std::string& directory) {
+  const bool resumable = checkpoint.role > Role::plain || !checkpoint.numbering.order.empty() ||
+                         checkpoint.any_file([](const File& file) {
+                           return file.is_member() && conventions::is_companion_name(file.name());
+                         });
+  Choice choice{history::join_path(directory, checkpoint.load_path),
+                use_of(checkpoint.role, resumable ? Use::resumable : Use::plain),
+                checkpoint.role == Role::final, checkpoint.numbering, checkpoint.modified()};
+  if (!checkpoint.directory && conventions::is_companion_name(checkpoint.name))
+    choice.use = std::min(choice.use, Use::companion);
+  choice.own_time = checkpoint.any_file(&File::has_own_times);
+  return choice;
+}
+
+// `later` was written after `best`. Numbers decide where they count the same thing.
+bool supersedes(const Choice& later, const Choice& best) {
+  if (later.use != best.use) return later.use > best.use;
+  if (best.final && !later.final) return later.own_time;  // Training may have gone on.
+  const conventions::Numbering &a = later.numbering, &b = best.numbering;
+  if (later.final != best.final) return true;
+  if (a.epoch && b.epoch && a.epoch != b.epoch) return a.epoch > b.epoch;
+  return !a.step || !b.step || a.step >= b.step;
+}
+
+std::optional<Choice> best_of(std::vector<Choice> choices) {
+  std::ranges::sort(choices, {}, [](const Choice& one) { return std::tie(one.time, one.path); });
+  std::optional<Choice> best;
+  for (Choice& choice : choices) {
+    if (!best || supersedes(choice, *best)) best = std::move(choice);
+  }
+  return best;
+}
+
+// A job that keeps its last few saves as "ckpt_0" to "ckpt_2" overwrites them in turn.
+constexpr uint64_t kLargestRing = 16;
+
+bool has_few_numbers(const Series& series) {
+  const conventions::Numbering& highest = series.checkpoints.back().numbering;
+  return highest.order.size() == 1 && highest.order[0] < kLargestRing && !highest.epoch;
+}
+
+bool is_a_ring(const Series& series) {
+  const auto overwrote_in_turn = [&](const Checkpoint& one) {
+    return one.any_file([&](const File& file) {
+      const auto by_the_same = [&](const Checkpoint& other) {
+        return &other != &one &&
+               other.any_file([&](const File& theirs) { return theirs.writer() == file.writer(); });
+      };
+      return file.tensors && file.inode().overwrote && is_process(file.writer()) &&
+             std::ranges::any_of(series.checkpoints, by_the_same);
+    });
+  };
+  return has_few_numbers(series) && std::ranges::any_of(series.checkpoints, overwrote_in_turn);
+}
+
+class Search {
+ public:
+  Search(const Context& context, const history::Subject& subject, std::string pattern)
+      : context_(context), subject_(subject), pattern_(std::move(pattern)) {}
+
+  Result<std::optional<Choice>> below(const Entry& directory, const std::string& path, int depth) {
+    const auto lacks_a_choice = [&](const Survey& survey) { return !choose(survey, path); };
+    Survey here = TRY(settled_survey(context_, subject_, directory, {kNewestFew}, lacks_a_choice));
+    const auto is_unresolved = [&](const Series& series) {
+      return newest_of(series, path) == nullptr || has_few_numbers(series);
+    };
+    if (here.partial && std::ranges::any_of(here.series, is_unresolved))
+      here = TRY(survey(context_, directory, subject_.access, {}));
+    std::optional<Choice> best = choose(here, path);
+    note_passed_over(here, path);
+    if (best && best->use == Use::resumable) return best;
+
+    here.series.clear();
+    for (const Entry& inner : here.other_directories) {
+      too_deep = too_deep || depth == kMaxRunDepth;
+      if (depth == kMaxRunDepth || !is_worth_entering(subject_, inner)) continue;
+      Result<std::optional<Choice>> searched =
+          remembered_below(inner, history::join_path(path, inner.name()), depth + 1);
+      if (searched.is(Errc::not_found)) continue;  // It was removed meanwhile.
+      std::optional<Choice> found = TRY(std::move(searched));
+      if (!found) continue;
+      // Runs count their steps apart. A directory "best" makes a copy of what it holds.
+      found->use = std::min(found->use, use_of(conventions::role_of(inner.name()), Use::resumable));
+      const auto rank = [](const Choice& one) {
+        return std::tuple(std::min(one.use, Use::plain), one.time, one.path);
+      };
+      const bool own =
+          best && best->path.find('/', path.empty() ? 0 : path.size() + 1) == std::string::npos;
+      if (!best || (own ? found->use > best->use : rank(*found) > rank(*best)))
+        best = std::move(found);
+    }
+    return best;
+  }
+
+  void note_passed_over(const Survey& survey, const std::string& path) {
+    for (const Series& series : survey.series) {
+      for (const Checkpoint& one : series.checkpoints | std::views::reverse) {
+        if (!matches(one, path) || (one.removed && one.state != State::unfinished)) continue;
+        if (one.state == State::complete || passed_over.size() == Latest::kMaxPassedOver) break;
+        passed_over.push_back(listed_of(one, path));
+      }
+    }
+  }
+
+  bool matches(const Checkpoint& checkpoint, const std::string& directory) const {
+    const auto fits = [&](const std::string& text) {
+      return ::fnmatch(pattern_.c_str(), text.c_str(), 0) == 0;
+    };
+    const std::string& name =
+        checkpoint.directory ? checkpoint.directory->name() : checkpoint.load_path;
+    return pattern_.empty() || fits(name) ||
+           fits(history::join_path(directory, checkpoint.load_path));
+  }
+
+  std::vector<Listed> passed_over;
+  bool too_deep = false;
+
+ private:
+  // Versions share most of their trees.
+  Result<std::optional<Choice>> remembered_below(const Entry& directory, const std::string& path,
+                                                 int depth) {
+    if (directory.live) return below(directory, path, depth);
+    const std::pair key(directory.tree.id, path);
+    if (!by_tree_.contains(key)) by_tree_.emplace(key, TRY(below(directory, path, depth)));
+    return by_tree_.at(key);
+  }
+
+  const Checkpoint* newest_of(const Series& series, const std::string& path) const {
+    const bool by_time = is_a_ring(series);
+    const Checkpoint* newest = nullptr;
+    for (const Checkpoint& one : series.checkpoints) {
+      if (one.state != State::complete || !matches(one, path)) continue;
+      if (newest == nullptr || !by_time || one.modified() > newest->modified()) newest = &one;
+    }
+    return newest;
+  }
+
+  // Unless two later saves have not moved it, which shows that nothing keeps it up.
+  const Checkpoint* named_by(const Pointer& pointer, const Survey& survey,
+                             const std::string& path) const {
+    const std::vector<const Checkpoint*> all = survey.checkpoints();
+    const auto named = std::ranges::find_if(all, [&](const Checkpoint* one) {
+      return one->state == State::complete && pointer.names(*one) && matches(*one, path);
+    });
+    if (!pointer.resumes || pointer.is_torn() || named == all.end()) return nullptr;
+    const auto is_later = [&](const Checkpoint* one) {
+      return one->state == State::complete && one->is_in_series_with(**named) &&
+             one->numbering.order > (*named)->numbering.order &&
+             one->modified() > pointer.entry.inode.modified;
+    };
+    return std::ranges::count_if(all, is_later) < 2 ? *named : nullptr;
+  }
+
+  std::optional<Choice> choose(const Survey& survey, const std::string& path) const {
+    std::vector<Choice> choices;
+    for (const Pointer& pointer : survey.pointers) {
+      if (const Checkpoint* named = pointer.resumes ? named_by(pointer, survey, path) : nullptr) {
+        choices.push_back(choice_of(*named, path));
+        choices.back().use = Use::resumable;
+      }
+    }
+    if (!choices.empty()) return best_of(std::move(choices));
+    for (const Series& series : survey.series) {
+      if (const Checkpoint* newest = newest_of(series, path))
+        choices.push_back(choice_of(*newest, path));
+    }
+    // An optimizer's state is no way out of weights that are not complete.
+    if (choices.size() < survey.series.size() && pattern_.empty())
+      std::erase_if(choices, [](const Choice& one) { return one.use == Use::companion; });
+    return best_of(std::move(choices));
+  }
+
+  const Context& context_;
+  const history::Subject& subject_;
+  const std::string pattern_;
+  std::map<std::pair<TreeId, std::string>, std::optional<Choice>> by_tree_;
+};
+
+}  // namespace
+
+Result<Latest> latest(Checkpoints& checkpoints, const history::Request& request,
+                      const std::string& pattern) {
+  const Context& context = checkpoints.parts().context;
+  const history::Subject subject(request);
+  const Start start = TRY(start_of(context, subject));
+  if (start.alone || !start.only.empty()) {
+    Latest itself;
+    const std::string name = TRY(subject.entry()).name();
+    TRY(list(checkpoints, request, [&](const Listed& one) {
+      if (!pattern.empty() && ::fnmatch(pattern.c_str(), name.c_str(), 0) != 0) return;
+      one.state == State::complete ? void(itself.path = "") : itself.passed_over.push_back(one);
+    }));
+    return itself;
+  }
+  Search search(context, subject, pattern);
+  const std::optional<Choice> best = TRY(search.below(start.directory, "", 0));
+  if (!best && search.too_deep)
+    return fail(Errc::invalid,
+                "no complete checkpoint lies within {} levels; name a deeper directory",
+                kMaxRunDepth);
+  if (best)
+    std::erase_if(search.passed_over, [&](const Listed& one) {
+      return one.time < best->time && one.state != State::damaged;
+    });
+  return Latest{best ? std::optional(best->path) : std::nullopt, std::move(search.passed_over)};
+}
+
+Result<std::map<uint64_t, std::string>> latest_of_versions(Checkpoints& checkpoints,
+                                                           const history::Request& request) {
+  const Context& context = checkpoints.parts().context;
+  const history::Subject subject(request);
+  const InodeId directory = TRY(subject.live_directory()).inode.id;
+  Search search(context, subject, "");
+  std::map<uint64_t, std::string> found;
+  for (const history::Kept& version :
+       TRY(history::list_kept(subject.parts.engine, kv::Table::version, directory))) {
+    if (!is_worth_entering(subject, version.root)) continue;
+    if (const std::optional<Survey> itself =
+            TRY(survey_itself(context, version.root, subject.access))) {
+      if (itself->series[0].newest_complete() != nullptr) found[version.number] = "";
+    } else if (const std::optional<Choice> best = TRY(search.below(version.root, "", 0))) {
+      found[version.number] = best->path;
+    }
+  }
+  return found;
+}
+
+}  // namespace ckptfs::checkpoints

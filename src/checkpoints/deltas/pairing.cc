@@ -1,0 +1,199 @@
+#include "pairing.h"
+
+#include <algorithm>
+#include <bit>
+#include <set>
+
+#include "ckptfs/base/log.h"
+#include "ckptfs/base/thread_pool.h"
+#include "ckptfs/formats/bundle.h"
+
+namespace ckptfs::history {
+namespace {
+
+// A series forgets its oldest saves beyond this.
+constexpr size_t kMaxSeriesLength = 4096;
+constexpr size_t kMaxCandidates = 4;
+// Each pairing looks at this many saves of its own series, and of some other, for any that have
+// gone.
+constexpr size_t kSavesToTidy = 4;
+// Files that are copied in come in any order, each within this time of its successor.
+constexpr double kLongestCopySeconds = 3600;
+
+bool is_earlier(const Save& a, const Save& b) {
+  return std::tie(a.numbers, a.content) < std::tie(b.numbers, b.content);
+}
+
+uint64_t differing_positions(const Save& a, const Save& b) {
+  uint64_t positions = 0;
+  for (size_t i = 0; i < std::min(a.numbers.size(), b.numbers.size()); ++i) {
+    if (a.numbers[i] != b.numbers[i]) positions |= uint64_t{1} << i % 64;
+  }
+  return positions;
+}
+
+}  // namespace
+
+Status Pairing::pair_in_background(const Cancellation& stop) {
+  task_.wake_in(coordinator_.chore_interval());
+  if (!coordinator_.leads()) return {};
+  Progress progress([&] { return stop.is_cancelled() || finishers_ > 0; });
+  Lock lock(mutex_);
+  return pair_all(progress);
+}
+
+Result<uint64_t> Pairing::finish(Progress& progress) {
+  ++finishers_;
+  Lock lock(mutex_);
+  --finishers_;
+  wake();  // In case this is cancelled in its turn.
+
+  TRY(note_all_saves(engine_, progress));  // History may not have heard of the latest files yet.
+  for (Save last;;) {
+    const auto saves = TRY(saves_from(engine_, last.series, {last.content.value + 1}, 1024));
+    if (saves.empty()) break;
+    TRY(progress.keep_going());
+    TRY(drop_if_gone(saves));
+    last = saves.back();
+  }
+  // Only what waits now, and the successors that each may ask for. A busy mount always has more.
+  const std::vector<Unpaired> waiting = TRY(oldest_unpaired(engine_, SIZE_MAX));
+  uint64_t saved_bytes = 0;
+  served_below_ = {};
+  for (size_t left = waiting.size() * (1 + kMaxCandidates); left > 0; --left) {
+    TRY(progress.keep_going());
+    const std::vector<Unpaired> next = TRY(oldest_unpaired(engine_, 1, served_below_));
+    if (next.empty() || next[0].content > waiting.back().content) break;
+    saved_bytes += TRY(serve(next[0], store::Pace::at_once, progress));
+  }
+  return saved_bytes;
+}
+
+Status Pairing::pair_all(Progress& progress) {
+  for (woken_ = true;;) {
+    TRY(progress.keep_going());
+    if (woken_.exchange(false)) {
+      TRY(note_moved_directories(engine_, progress));
+      served_below_ = {};
+    }
+    const std::vector<Unpaired> next = TRY(oldest_unpaired(engine_, 1, served_below_));
+    if (next.empty()) return {};
+    TRY(serve(next[0], store::Pace::yielding, progress));
+  }
+}
+
+Result<uint64_t> Pairing::serve(const Unpaired& unpaired, store::Pace pace, Progress& progress) {
+  served_below_ = unpaired.content;
+  const Result<uint64_t> saved = pair(unpaired, pace, progress);
+  if (saved.is(Errc::corrupt)) {
+    log::warning("no deltas against content {}: {}", unpaired.content.value, saved.error().message);
+  } else {
+    TRY(saved);
+  }
+  TRY(engine_.transact([&](kv::Transaction& transaction) -> Status {
+    mark_paired(transaction, unpaired);
+    return {};
+  }));
+  return saved.value_or(0);
+}
+
+Result<uint64_t> Pairing::pair(const Unpaired& unpaired, store::Pace pace, Progress& progress) {
+  const uint64_t elsewhere = fast_hash(bytes_of(std::to_string(unpaired.content.value)));
+  TRY(drop_if_gone(TRY(saves_from(engine_, elsewhere, {}, kSavesToTidy))));
+  TRY(drop_if_gone(TRY(saves_of(engine_, unpaired.series, kSavesToTidy))));
+
+  std::vector<Save> series = TRY(saves_of(engine_, unpaired.series, kMaxSeriesLength + 1));
+  if (series.size() > kMaxSeriesLength) {
+    TRY(engine_.transact([&](kv::Transaction& transaction) -> Status {
+      drop_save(transaction, series.front());
+      return {};
+    }));
+  }
+  const ContentId newest = series.empty() ? ContentId() : series.back().content;
+  std::ranges::sort(series, is_earlier);
+  const auto own = std::ranges::find(series, unpaired.content, &Save::content);
+  const auto newer = own == series.end() ? std::nullopt : TRY(open(*own));
+  if (!newer) return 0;
+  const std::vector<Save> earlier(std::make_reverse_iterator(own), series.rend());
+  const bool overwrote = !earlier.empty() && earlier.front().numbers == own->numbers;
+  if (unpaired.is_new && !overwrote) TRY(pair_again_those_after(*own, {own + 1, series.end()}));
+
+  store::DeltaJob saves{.newer = *newer};
+  for (const Save& save : TRY(nearest(*own, earlier))) {
+    if (const auto file = TRY(open(save))) saves.candidates.push_back(*file);
+  }
+  if (saves.candidates.empty()) return 0;
+  if (newest != own->content && newest == series.back().content) {
+    saves.newest = store_.content(newest).value_or(nullptr);
+  }
+  TRY(engine_.sync());
+  return store_.encode_deltas(std::move(saves), pace, progress);
+}
+
+// Those that are deleted or much older belong to an abandoned run, and this save is the newest.
+Status Pairing::pair_again_those_after(const Save& save, std::span<const Save> later) {
+  const std::optional<Timestamp> modified = modified_if_live(save);
+  std::vector<Save> successors(later.begin(), later.end());
+  std::erase_if(successors, [&](const Save& other) {
+    const auto theirs = other.content < save.content ? modified_if_live(other) : std::nullopt;
+    return !modified || !theirs || seconds_between(*theirs, *modified) > kLongestCopySeconds;
+  });
+  successors = TRY(nearest(save, successors));
+  for (const Save& other : successors) served_below_ = std::min(served_below_, other.content);
+  return engine_.transact([&](kv::Transaction& transaction) -> Status {
+    for (const Save& other : successors) {
+      mark_unpaired(transaction, {other.series, other.content, false});
+    }
+    return {};
+  });
+}
+
+std::optional<Timestamp> Pairing::modified_if_live(const Save& save) {
+  const Result<fs::Inode> inode = fs::load_inode(engine_, save.inode);
+  if (!inode || inode->names == 0 || inode->content != save.content) return std::nullopt;
+  return inode->modified;
+}
+
+// `others` begin with the nearest. Some of the numbers may be ranks, so this takes the first that
+// still exists for each set of numbers that differ, and prefers the small sets.
+Result<std::vector<Save>> Pairing::nearest(const Save& save, std::span<const Save> others) {
+  std::vector<Save> found;
+  std::set<uint64_t> sets;
+  for (const Save& other : others) {
+    const uint64_t positions = differing_positions(save, other);
+    if (sets.contains(positions) || !TRY(open(other))) continue;
+    sets.insert(positions);
+    found.push_back(other);
+  }
+  std::ranges::sort(found, {}, [&](const Save& other) {
+    const uint64_t positions = differing_positions(save, other);
+    return std::pair(std::popcount(positions), positions);
+  });
+  found.resize(std::min(found.size(), kMaxCandidates));
+  return found;
+}
+
+Result<std::optional<store::SavedFile>> Pairing::open(const Save& save) {
+  const Result<store::ContentPtr> content = store_.content(save.content);
+  if (content.is(Errc::not_found)) return std::nullopt;
+  store::SavedFile file{TRY(content)};
+  if (const store::ContentPtr index = store_.content(save.index).value_or(nullptr)) {
+    const size_t size = index->size() <= formats::kMaxBundleIndexSize ? index->size() : 0;
+    const std::string bytes = joined(TRY(TRY(store_.reader(index))->read(0, size)));
+    file.tensors = formats::bundle_tensors(bytes_of(bytes), save.shard);
+  }
+  return file;
+}
+
+Status Pairing::drop_if_gone(std::span<const Save> saves) {
+  std::vector<const Save*> gone;
+  for (const Save& save : saves) {
+    if (store_.content(save.content).is(Errc::not_found)) gone.push_back(&save);
+  }
+  return engine_.transact([&](kv::Transaction& transaction) -> Status {
+    for (const Save* save : gone) drop_save(transaction, *save);
+    return {};
+  });
+}
+
+}  // namespace ckptfs::history

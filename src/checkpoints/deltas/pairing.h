@@ -1,0 +1,56 @@
+#pragma once
+
+#include <thread>
+
+#include "ckptfs/base/background_task.h"
+#include "ckptfs/store/store.h"
+#include "series_files.h"
+
+namespace ckptfs::history {
+
+// Finds each new save's predecessor, and has the store turn that into deltas. Thread-safe.
+class Pairing {
+ public:
+  Pairing(kv::Engine& engine, store::Store& store, kv::Coordinator& coordinator)
+      : engine_(engine), store_(store), coordinator_(coordinator) {}
+
+  void start() {
+    wake();
+    task_.start();
+  }
+  void stop() { task_.stop(); }  // What is left undone is taken up by the next start.
+
+  // A save has been noted, or a directory marked as moved.
+  void wake() {
+    woken_ = true;
+    task_.wake();
+  }
+
+  // Looks at the whole tree, and pairs all that it can, now. Returns the bytes saved.
+  Result<uint64_t> finish(Progress& progress);
+
+ private:
+  Status pair_in_background(const Cancellation& stop);
+  Status pair_all(Progress& progress) REQUIRES(mutex_);
+  Result<uint64_t> serve(const Unpaired& unpaired, store::Pace pace, Progress& progress)
+      REQUIRES(mutex_);
+  Result<uint64_t> pair(const Unpaired& unpaired, store::Pace pace, Progress& progress);
+  Status pair_again_those_after(const Save& save, std::span<const Save> later);
+  std::optional<Timestamp> modified_if_live(const Save& save);
+  Result<std::vector<Save>> nearest(const Save& save, std::span<const Save> others);
+  Result<std::optional<store::SavedFile>> open(const Save& save);
+  Status drop_if_gone(std::span<const Save> saves);
+
+  kv::Engine& engine_;
+  store::Store& store_;
+  kv::Coordinator& coordinator_;
+  std::atomic<int> finishers_ = 0;  // The task gives way to them.
+  Mutex mutex_;                     // One pass at a time.
+  // A scan from the start would step over the removed record of each save that the pass has served.
+  ContentId served_below_;
+  std::atomic<bool> woken_ = false;
+  BackgroundTask task_{"deltas", std::chrono::seconds(1),
+                       [this](Progress& stop) { return pair_in_background(stop); }};
+};
+
+}  // namespace ckptfs::history

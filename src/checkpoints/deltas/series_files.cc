@@ -1,0 +1,162 @@
+#include "series_files.h"
+
+#include "ckptfs/conventions/convention.h"
+#include "ckptfs/conventions/lineage.h"
+#include "ckptfs/fs/depth.h"
+#include "ckptfs/fs/walk.h"
+#include "ckptfs/kv/tables.h"
+
+namespace ckptfs::history {
+namespace {
+
+using kv::Table;
+
+constexpr size_t kEntriesPerTransaction = 512;
+
+bool is_worth_pairing(const fs::Inode& file) {
+  return file.is_file() && file.size >= 64 * kKiB && !file.unfinished &&
+         (may_hold_tensors(file) ||
+          (file.size >= kMiB && conventions::kind_of(file.place.name) != conventions::Kind::log));
+}
+
+std::string save_key(uint64_t series, ContentId content) {
+  return key_in(Table::save).fixed64(series).fixed64(content.value).take();
+}
+
+std::string unpaired_key(const Unpaired& save) {
+  return key_in(Table::unpaired_save).fixed64(save.content.value).fixed64(save.series).take();
+}
+
+Result<std::vector<Save>> saves_in(kv::Reader& reader, const kv::Range& range, size_t limit) {
+  std::vector<Save> saves;
+  for (const kv::Row& entry : TRY(reader.scan(range, limit))) {
+    WireReader key = kv::fields_of(entry.key);
+    WireReader in(entry.value);
+    if (in.varint() != 0) in.reject();
+    Save save{key.fixed64(), {key.fixed64()}, {}, {in.varint()}, in.varint(), {in.varint()}};
+    for (uint64_t left = in.varint(); left > 0 && in.ok(); --left) {
+      save.numbers.push_back(in.varint());
+    }
+    if (!in.finished()) return fail(Errc::corrupt, "the record of a save is damaged");
+    saves.push_back(std::move(save));
+  }
+  return saves;
+}
+
+Status find_bundle_index(kv::Reader& reader, const fs::Place& place, Save& save) {
+  const std::string prefix = conventions::load_name(place.name);
+  const std::optional<conventions::Part> shard = conventions::part_of(place.name);
+  if (prefix == place.name || !shard) return {};
+  const auto index = TRY(live_entry(reader, {place.directory, prefix + ".index"}));
+  if (!index) return {};
+  save.index = index->inode.content;
+  save.shard = shard->number;
+  return {};
+}
+
+// Marks the directories in it in their turn.
+Status note_moved_directory(kv::Engine& engine, InodeId directory) {
+  for (uint64_t cookie = 0;;) {
+    const auto entries = TRY(fs::list_entries(engine, directory, cookie, kEntriesPerTransaction));
+    TRY(engine.transact([&](kv::Transaction& transaction) -> Status {
+      Ancestry ancestry(transaction);
+      for (const fs::DirectoryEntry& listed : entries) {
+        const std::optional<Entry> entry = TRY(live_entry(transaction, {directory, listed.name}));
+        if (entry && entry->is_directory()) mark_moved(transaction, entry->inode.id);
+        if (entry) TRY(note_save(transaction, ancestry, entry->inode));
+      }
+      if (entries.size() < kEntriesPerTransaction)
+        transaction.remove(key_of(Table::moved_directory, directory));
+      return {};
+    }));
+    if (entries.size() < kEntriesPerTransaction) return {};
+    cookie = entries.back().cookie;
+  }
+}
+
+}  // namespace
+
+Result<bool> note_save(kv::Transaction& transaction, Ancestry& ancestry, const fs::Inode& file) {
+  if (!is_worth_pairing(file)) return false;
+  const Result<size_t> depth = fs::depth_of(transaction, file.place.directory);
+  if (depth.is(Errc::not_found) || TRY(depth) > fs::kMaxDepth) return false;
+  std::optional<Path> path = TRY(ancestry.path(fs::kRoot, file.place.directory));
+  if (!path) return false;
+  path->push_back(file.place.name);
+  const std::optional<conventions::Lineage> lineage = conventions::lineage_of(*path);
+  if (!lineage) return false;
+  Save save{fast_hash(bytes_of(lineage->series)), file.content, lineage->numbers};
+  const std::string key = save_key(save.series, save.content);
+  if (TRY(transaction.get(key))) return false;
+
+  TRY(find_bundle_index(transaction, file.place, save));
+  WireWriter out;
+  out.varint(0).varint(save.index.value).varint(save.shard).varint(file.id.value);
+  out.varint(save.numbers.size());
+  for (const uint64_t number : save.numbers) out.varint(number);
+  transaction.put(key, out.take());
+  mark_unpaired(transaction, {save.series, save.content});
+  return true;
+}
+
+Status note_all_saves(kv::Engine& engine, Progress& progress) {
+  return fs::walk(engine, fs::kRoot, [&](const std::string&, const fs::Inode& seen) -> Status {
+    TRY(progress.keep_going());
+    if (!is_worth_pairing(seen)) return {};
+    return engine.transact([&](kv::Transaction& transaction) -> Status {
+      Ancestry ancestry(transaction);
+      const std::optional<Entry> entry = TRY(live_entry(transaction, seen.place));
+      if (entry) TRY(note_save(transaction, ancestry, entry->inode));
+      return {};
+    });
+  });
+}
+
+void drop_save(kv::Transaction& transaction, const Save& save) {
+  transaction.remove(save_key(save.series, save.content));
+}
+
+Result<std::vector<Save>> saves_of(kv::Reader& reader, uint64_t series, size_t limit) {
+  return saves_in(reader, {save_key(series, {}), save_key(series, {UINT64_MAX})}, limit);
+}
+
+Result<std::vector<Save>> saves_from(kv::Reader& reader, uint64_t series, ContentId content,
+                                     size_t limit) {
+  return saves_in(reader, {save_key(series, content), all_of(Table::save).end}, limit);
+}
+
+void mark_unpaired(kv::Transaction& transaction, const Unpaired& save) {
+  transaction.put(unpaired_key(save), WireWriter().varint(save.is_new ? 1 : 0).take());
+}
+
+void mark_paired(kv::Transaction& transaction, const Unpaired& save) {
+  transaction.remove(unpaired_key(save));
+}
+
+Result<std::vector<Unpaired>> oldest_unpaired(kv::Reader& reader, size_t limit, ContentId from) {
+  std::vector<Unpaired> saves;
+  const kv::Range range{unpaired_key({0, from}), all_of(Table::unpaired_save).end};
+  for (const kv::Row& entry : TRY(reader.scan(range, limit))) {
+    WireReader key = kv::fields_of(entry.key);
+    const ContentId content{key.fixed64()};
+    saves.push_back({key.fixed64(), content, WireReader(entry.value).varint() == 1});
+  }
+  return saves;
+}
+
+void mark_moved(kv::Transaction& transaction, InodeId directory) {
+  transaction.put(key_of(Table::moved_directory, directory), "");
+}
+
+Status note_moved_directories(kv::Engine& engine, Progress& progress) {
+  for (;;) {
+    const auto moved = TRY(engine.scan(all_of(Table::moved_directory), kEntriesPerTransaction));
+    if (moved.empty()) return {};
+    for (const kv::Row& mark : moved) {
+      TRY(progress.keep_going());
+      TRY(note_moved_directory(engine, {kv::fields_of(mark.key).fixed64()}));
+    }
+  }
+}
+
+}  // namespace ckptfs::history

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "checkpoints/saves/save_recorder.h"
+#include "heal_plan.h"
+
+namespace ckptfs::checkpoints {
+
+// Carries out one healing, in one transaction for each directory.
+struct Healer {
+  const Context& context;
+  Recorder& recorder;
+  const history::Access& access;
+  Manner manner;
+  Scope scope;
+  bool dry_run = false;
+  std::function<Status()> before_changing = [] { return Status(); };
+  uint64_t number = 0;  // Under which it sets things aside, once it has.
+
+  // `now` is a survey of the directory with `scope`. Errc::busy if that no longer holds.
+  Result<std::vector<Healing>> heal(const Entry& directory, const Survey& now);
+};
+
+}  // namespace ckptfs::checkpoints

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "ckptfs/history/records.h"
+#include "ckptfs/history/tree_restore.h"
+
+// What a healing takes out of a directory is kept, with a note of each path that it changed.
+namespace ckptfs::checkpoints {
+
+Result<uint64_t> new_healing_number(kv::Transaction& transaction);
+
+// The first keeps what is at the paths now, and the second notes what has come in its place.
+Status set_aside(kv::Transaction& transaction, InodeId directory, uint64_t number,
+                 const std::set<std::string>& paths);
+Status note_outcome(kv::Transaction& transaction, InodeId directory, uint64_t number,
+                    const std::set<std::string>& paths);
+
+// Undoes that, or fails if any of the paths has changed since. `shown` is the directory's, for
+// errors.
+Status bring_back(kv::Transaction& transaction, history::Mirror& mirror,
+                  const history::Access& access, const history::Kept& kept,
+                  const std::string& shown);
+
+}  // namespace ckptfs::checkpoints

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "checkpoints/survey/checkpoint.h"
+#include "ckptfs/history/notes.h"
+
+// A series' last complete save is recorded just before a process overwrites or removes a part of
+// it.
+namespace ckptfs::checkpoints {
+
+// A note on the version that holds the save, under the series' name. docs/internals/format.md gives
+// the bytes.
+struct SaveRecord {
+  std::string series;
+  uint64_t version = 0;
+  std::string name;  // The checkpoint's.
+  bool proven = true;
+  uint64_t save = 0;  // The mark on its members. Zero if it is one file, or not proven.
+  Timestamp until;    // Files that were begun later belong to the next save.
+  WriterId changer;   // Who first changed it, and when.
+  Timestamp changed;
+
+  // Or it is of a pointer that was removed, as a job does to a link before it makes it anew.
+  static std::string series_of_pointer(const std::string& name) { return "/" + name; }
+  bool is_of_pointer() const { return series.starts_with('/'); }
+};
+
+history::Note note_of(InodeId directory, const SaveRecord& record);
+Result<SaveRecord> decode_record(const history::Note& note);
+Result<std::vector<SaveRecord>> records_in(kv::Reader& reader, InodeId directory);
+
+// In place of the series' earlier one.
+Status save_record(kv::Transaction& transaction, InodeId directory, const SaveRecord& record);
+
+struct LastSave {
+  SaveRecord record;
+  Entry root;             // Of the version.
+  Checkpoint checkpoint;  // As it is there.
+  bool needed = false;    // No complete save has taken its place.
+
+  // Whether that is what has become of it, in place.
+  bool is_past_of(const Checkpoint& now) const;
+};
+
+// Marks the members in the live directory as those of a complete save. Errc::busy if one of them
+// has other bytes now.
+Status mark_members(kv::Transaction& transaction, InodeId directory, const Checkpoint& checkpoint,
+                    uint64_t save);
+
+// Greater than any that the checkpoint's files have had.
+uint64_t new_save_mark(const Checkpoint& checkpoint);
+
+}  // namespace ckptfs::checkpoints

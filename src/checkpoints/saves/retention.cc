@@ -1,0 +1,47 @@
+#include <ranges>
+
+#include "checkpoints/parts.h"
+#include "ckptfs/history/records.h"
+
+namespace ckptfs::checkpoints {
+namespace {
+
+Result<Survey> survey_either(const Context& context, const Entry& directory) {
+  std::optional<Survey> itself = TRY(survey_itself(context, directory, {}));
+  return itself ? std::move(*itself) : TRY(survey(context, directory, {}, {kNewestFew}));
+}
+
+bool has_complete(const Survey& survey) {
+  return std::ranges::any_of(survey.series, &Series::newest_complete);
+}
+
+}  // namespace
+
+Result<std::set<uint64_t>> needed_versions(const Context& context, InodeId directory,
+                                           bool space_is_short) {
+  const history::Reading reading(context.history);
+  std::set<uint64_t> needed;
+  Result<Entry> live = history::live_entry(context.history.engine, directory);
+  if (live.is(Errc::not_found)) return needed;
+  const Survey now = TRY(survey_either(context, TRY(std::move(live))));
+  bool any_present = false;
+  for (const Series& series : now.series) {
+    // Whoever has only deleted a checkpoint may have done so to make room.
+    const bool present = !std::ranges::all_of(series.checkpoints, &Checkpoint::removed);
+    any_present = any_present || present;
+    if (series.last_save && series.last_save->needed && (present || !space_is_short))
+      needed.insert(series.last_save->record.version);
+  }
+  if (!needed.empty() || !any_present || has_complete(now)) return needed;
+  // Nothing recorded the last complete one.
+  const auto versions =
+      TRY(history::list_kept(context.history.engine, kv::Table::version, directory));
+  for (const history::Kept& version : versions | std::views::reverse) {
+    if (version.root.tree.tensor_files > 0 &&
+        has_complete(TRY(survey_either(context, version.root))))
+      return std::set{version.number};
+  }
+  return needed;
+}
+
+}  // namespace ckptfs::checkpoints

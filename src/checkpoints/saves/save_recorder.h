@@ -1,0 +1,64 @@
+#pragma once
+
+#include "checkpoints/survey/survey.h"
+
+namespace ckptfs::checkpoints {
+
+// Records a series' last complete save just before a process changes it. That takes a survey of its
+// directory, once for each save. Thread-safe.
+class Recorder {
+ public:
+  enum class Change {
+    overwrite,
+    removal,
+    move,  // To a name under which it is still a checkpoint.
+  };
+
+  explicit Recorder(const Context& context) : context_(context) {}
+
+  // Returns what fs::SaveWatcher::before_overwrite() does. A failure is logged, and does not stop
+  // the change: a damaged file must stay removable.
+  bool before(Change change, WriterId writer, const fs::Inode& inode);
+
+  void before_removing_pointer(WriterId writer, const fs::Place& place);
+
+  // Healing has changed what it knows.
+  void forget();
+
+ private:
+  // A file that a survey has seen to, or a directory that is no checkpoint.
+  struct Seen {
+    ContentId content;
+    Timestamp written;
+    Deadline until;
+    bool for_removal_only = false;
+    bool shard = false;
+  };
+  // A directory gets a few surveys now and then, and more only as its changes pay for them.
+  struct Allowance {
+    int surveys = 0;
+    int64_t entries = 0;
+    Deadline renewed_at;
+  };
+  // What is older than this in its series can be removed without a look.
+  struct Newest {
+    std::vector<uint64_t> order;
+    Deadline until;
+  };
+
+  Result<bool> try_before(Change change, WriterId writer, const fs::Inode& inode) REQUIRES(mutex_);
+  Result<bool> record(Change change, WriterId writer, const fs::Inode& inode,
+                      const fs::Place& place) REQUIRES(mutex_);
+  bool may_list(InodeId directory) REQUIRES(mutex_);
+  void charge(InodeId directory, uint64_t listed) REQUIRES(mutex_);
+  Result<bool> is_superseded(const fs::Inode& inode) REQUIRES(mutex_);
+  void remember(const Checkpoint& checkpoint, bool for_removal_only) REQUIRES(mutex_);
+
+  const Context context_;
+  Mutex mutex_;
+  std::unordered_map<InodeId, Seen> seen_ GUARDED_BY(mutex_);
+  std::unordered_map<InodeId, Allowance> allowances_ GUARDED_BY(mutex_);
+  std::map<std::pair<InodeId, std::string>, Newest> newest_ GUARDED_BY(mutex_);
+};
+
+}  // namespace ckptfs::checkpoints

@@ -1,0 +1,123 @@
+#pragma once
+
+#include <algorithm>
+
+#include "checkpoints/saves/writers.h"
+#include "ckptfs/checkpoints/commands.h"
+#include "ckptfs/conventions/convention.h"
+#include "ckptfs/history/entry.h"
+#include "ckptfs/history/parts.h"
+#include "file_states.h"
+
+// docs/internals/saves.md defines the terms.
+namespace ckptfs::checkpoints {
+
+using conventions::Kind;
+using history::Entry;
+
+// A living writer that has been quiet for less than this may be about to go on with its save.
+constexpr double kRestSeconds = 2;
+// The longest pause between two files that only their writer links.
+constexpr double kTogetherSeconds = 10;
+
+// What all of this module works with.
+struct Context {
+  history::Parts& history;
+  Writers& writers;
+  FileStates& files;
+};
+
+// The mark of the save that a file belongs to, or else of the one that it replaces.
+inline uint64_t mark_of(const fs::Origin& origin) {
+  return origin.save != 0 ? origin.save : origin.replaces;
+}
+
+struct File {
+  enum class Part {
+    none,
+    member,  // Of the checkpoint's newest save.
+    stale,   // Of the save before, which the newest has begun to overwrite.
+  };
+
+  File(std::string its_path, Entry its_entry);
+
+  std::string path;  // From the directory that was surveyed.
+  Entry entry;
+  Kind kind;
+  bool temporary;
+
+  FileState state;
+  bool open = false;     // For writing.
+  bool tensors = false;  // It holds some, or is named for some and was not finished.
+  Part part = Part::none;
+
+  const std::string& name() const { return entry.name(); }
+  const fs::Inode& inode() const { return entry.inode; }
+  const fs::Origin& origin() const { return entry.inode.origin; }
+  WriterId writer() const { return origin().writer; }
+  bool is_member() const { return part == Part::member; }
+  bool is_broken() const { return state.torn || inode().unfinished; }
+
+  // A copy is written in any order, but may have the original's mtime.
+  bool has_own_times() const { return writer() != kFileTool && origin().written != Timestamp(); }
+  Timestamp begun() const { return has_own_times() ? origin().begun : inode().modified; }
+  Timestamp written() const { return has_own_times() ? origin().written : inode().modified; }
+};
+
+struct Checkpoint {
+  // A file's or directory's; what a set of files has in common; or empty for the surveyed
+  // directory.
+  std::string name;
+  std::string load_path;  // What a framework is given to load it.
+  std::optional<Entry> directory;
+  bool owns_directory = false;  // All that is in it belongs to the checkpoint.
+  bool has_shards = false;
+  bool temporary = false;
+  std::vector<File> files;  // Logs aside.
+
+  conventions::Numbering numbering;  // Of its final name.
+  std::set<std::string> patterns;    // The series of each of its names, if it has several.
+  conventions::Role role = conventions::Role::plain;
+
+  // Its members are all marked as those of a complete save.
+  bool confirmed = false;
+
+  State state = State::complete;
+  std::string reason;  // Why it is not complete.
+  // Nothing is wrong with it, but nothing shows that it ended either.
+  bool unproven = false;
+  // If its writer stays quiet for this long, it has another state.
+  double settles_in = 0;
+  // It lacks files that are still expected, and would be complete if its job went on.
+  bool only_smaller = false;
+  bool recognised = false;  // It follows a complete save, or matches a convention.
+  bool removed = false;     // Its name is free, and only its series' record knows of it.
+
+  // Of this save and of the last, who count as one job.
+  std::set<WriterId> writers;
+  std::set<WriterId> living_writers;
+  bool a_writer_failed = false;
+  bool own_writer_lives = false;   // One that has begun this save.
+  bool a_rank_is_missing = false;  // One that has not, and lives or has just failed.
+
+  template <class Test>
+  bool any_file(const Test& test) const {
+    return std::ranges::any_of(files, test);
+  }
+  bool holds_tensors() const;
+  bool is_one_file() const { return !directory && files.size() == 1; }
+  bool is_in_series_with(const Checkpoint& other) const;
+
+  // The path within its directory, or else the name.
+  std::string inner_path(const File& file) const;
+
+  // Of its members.
+  Timestamp begun() const;
+  Timestamp written() const;
+  Timestamp modified() const;
+};
+
+// Changes when any file is added, removed or written.
+uint64_t fingerprint_of(const Checkpoint& checkpoint);
+
+}  // namespace ckptfs::checkpoints

@@ -1,0 +1,119 @@
+#include "ckptfs/history/request_context.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "ckptfs/base/units.h"
+#include "ckptfs/history/ancestry.h"
+
+namespace ckptfs::history {
+
+Result<Entry> Subject::entry() const {
+  Entry entry =
+      TRY(Views::is_view(request.directory) ? parts.views.entry(request.directory)
+                                            : live_entry(parts.engine, request.directory));
+  for (const std::string& name : TRY(split_path(request.below))) {
+    TRY(access.require_readable(parts.engine, entry, ""));
+    std::optional<Entry> child = TRY(child_of(parts.engine, entry, name));
+    if (!child)
+      return fail(Errc::not_found, "{}: no such file or directory", printable(request.below));
+    entry = std::move(*child);
+  }
+  TRY(access.require_readable(parts.engine, entry, request.below));
+  return entry;
+}
+
+Result<Entry> Subject::live_directory() const {
+  Entry found = TRY(entry());
+  if (!found.live)
+    return fail(Errc::read_only, "that is a version or a snapshot, which has no history");
+  if (!found.is_directory()) {
+    return fail(Errc::not_directory, "{} is a file; name its directory", printable(found.name()));
+  }
+  return found;
+}
+
+Result<Entry> Subject::own_directory() const {
+  Entry directory = TRY(live_directory());
+  TRY(access.require_owner(directory.inode));
+  return directory;
+}
+
+Result<std::vector<std::pair<std::string, Kept>>> Subject::snapshots() const {
+  Ancestry ancestry(parts.engine);
+  std::optional<Path> wanted = TRY(ancestry.path(fs::kRoot, request.directory));
+  if (!wanted) return fail(Errc::read_only, "only a live directory has snapshots");
+  for (const std::string& name : TRY(split_path(request.below))) wanted->push_back(name);
+
+  // A snapshot's path names what is in each directory on the way, from the request's own down.
+  Subtrees below(ancestry, request.directory);
+  Subtrees unreadable(ancestry, [&](InodeId id) -> Result<bool> {
+    if (!TRY(below.contain(id))) return false;
+    const Result<fs::Inode> inode = fs::load_inode(parts.engine, id);
+    return !inode || !access.require(*inode, R_OK | X_OK, "");
+  });
+  std::vector<std::pair<std::string, Kept>> found;
+  TRY(for_each_kept(parts.engine, kv::Table::snapshot, [&](Kept kept) -> Status {
+    Path path = TRY(ancestry.path(fs::kRoot, kept.directory)).value_or(Path());
+    for (const std::string& name : TRY(split_path(kept.path))) path.push_back(name);
+    if (path.size() < wanted->size() || !std::equal(wanted->begin(), wanted->end(), path.begin()))
+      return {};
+    if (kept.path.empty() && path.size() > wanted->size()) return {};  // A live directory's own.
+    const bool hidden =
+        (TRY(below.contain(kept.directory))
+             ? TRY(unreadable.contain(kept.directory))
+             : !access.require_reachable(parts.engine, kept.directory)) ||
+        (!kept.path.empty() && !access.require_readable(parts.engine, kept.root, ""));
+    const auto rest = path.begin() + static_cast<ptrdiff_t>(wanted->size());
+    if (!hidden) found.emplace_back(path_text(Path(rest, path.end())), std::move(kept));
+    return {};
+  }));
+  std::sort(found.begin(), found.end(),
+            [](auto& a, auto& b) { return a.second.time < b.second.time; });
+  return found;
+}
+
+Result<Kept> Subject::snapshot(const std::string& name) const {
+  const auto all = TRY(snapshots());
+  const auto newest = std::find_if(all.rbegin(), all.rend(), [&](const auto& one) {
+    return one.first.empty() && one.second.name == name;
+  });
+  if (newest != all.rend()) return newest->second;
+  if (entry().is(Errc::not_found)) {
+    return fail(Errc::not_found,
+                "{} does not exist, and left no snapshot '{}'; the order is DIR REF",
+                printable(request.below), printable(name));
+  }
+  return fail(Errc::not_found,
+              "there is no snapshot '{}' of that directory; see ckptfs snapshot list",
+              printable(name));
+}
+
+Result<Kept> Subject::resolve(const std::string& reference) const {
+  const bool numeric = reference.find_first_not_of("0123456789") == std::string::npos;
+  if (!numeric && reference != "latest") return snapshot(reference);
+  if (entry().is(Errc::not_found)) {
+    return fail(Errc::not_found,
+                "{0} does not exist, and its versions went with it. Its parent's hold it: see "
+                "ckptfs versions PARENT, then ckptfs restore PARENT NUMBER --only {0}",
+                printable(request.below));
+  }
+  const InodeId directory = TRY(live_directory()).inode.id;
+  uint64_t number = 0;
+  std::from_chars(reference.data(), reference.data() + reference.size(), number);
+  std::optional<Kept> version =
+      TRY(numeric ? find_kept(parts.engine, kv::Table::version, directory, number)
+                  : newest_version(parts.engine, directory));
+  if (version) return std::move(*version);
+  if (!numeric) return fail(Errc::not_found, "that directory has no versions yet");
+  return fail(Errc::not_found, "there is no version {} of that directory; see ckptfs versions",
+              reference);
+}
+
+Listed listed(const Kept& kept, std::string path) {
+  const Tree totals = kept.root.totals();
+  return {kept.listed_name(), std::move(path), kept.time, std::string(describe(kept.reason)),
+          totals.files,       totals.bytes};
+}
+
+}  // namespace ckptfs::history

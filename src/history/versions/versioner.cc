@@ -1,0 +1,208 @@
+#include "ckptfs/history/versioner.h"
+
+#include "ckptfs/fs/depth.h"
+#include "ckptfs/history/ancestry.h"
+#include "ckptfs/history/nodes.h"
+#include "retention.h"
+
+namespace ckptfs::history {
+namespace {
+
+constexpr size_t kNamesPerTransaction = 512;
+
+// As its directory's tree should have it.
+Result<std::optional<Entry>> entry_to_record(kv::Reader& reader, const fs::Place& place) {
+  std::optional<Entry> entry = TRY(live_entry(reader, place));
+  if (!entry) return entry;
+  entry->live = false;
+  if (!entry->is_directory()) return entry;
+  const Head head = TRY(load_head(reader, entry->inode.id));
+  if (!head.built && TRY(fs::find_changed_directory(reader, entry->inode.id))) return std::nullopt;
+  entry->tree = head.tree;
+  return entry;
+}
+
+// Moves some of a directory's journal into its head. Returns where to go on, or none when done.
+Result<std::optional<std::string>> absorb(Parts& parts, kv::Transaction& transaction,
+                                          InodeId directory, const std::string& start, size_t limit,
+                                          fs::ChangeKind kind_for_parent) {
+  if (!TRY(fs::find_changed_directory(transaction, directory))) return std::nullopt;
+  const auto names = TRY(fs::take_changed_names(transaction, directory, start, limit));
+  const bool done = start.empty() && names.size() < limit;
+  const std::string next = names.size() == limit ? names.back() : "";
+  const Result<fs::Inode> inode = fs::load_inode(transaction, directory);
+  if (inode.is(Errc::not_found) || TRY(inode).names == 0) {
+    if (done) TRY(drop_all_but_snapshots(transaction, directory));
+    return done ? std::nullopt : std::optional(next);
+  }
+
+  std::vector<TreeChange> changes;
+  changes.reserve(names.size());
+  Ancestry ancestry(transaction);
+  for (const std::string& name : names) {
+    changes.push_back({name, TRY(entry_to_record(transaction, {directory, name}))});
+    const std::optional<Entry>& entry = changes.back().entry;
+    if (entry && parts.settings.deltas && TRY(note_save(transaction, ancestry, entry->inode))) {
+      parts.pairing.wake();
+    }
+  }
+  Head head = TRY(load_head(transaction, directory));
+  const Tree old = head.tree;
+  head.tree = TRY(changed_tree(transaction, old, std::move(changes)));
+  TRY(retain(transaction, head.tree));
+  TRY(release(transaction, old));
+  if (directory != fs::kRoot && (head.tree.id != old.id || !head.built)) {
+    TRY(fs::note_change(transaction, inode->place, kind_for_parent));
+  }
+  head.built = head.built || done;
+  save_head(transaction, directory, head);
+  return done ? std::nullopt : std::optional(next);
+}
+
+// The directories whose own policy makes them keep nothing. Leaving one out costs each ancestor as
+// much as the path to it, so those past the limit stay in.
+Result<std::vector<InodeId>> excluded_directories(kv::Reader& reader, Ancestry& ancestry) {
+  std::vector<InodeId> excluded;
+  for (const auto& [id, fields] : TRY(all_policies(reader))) {
+    const bool may_be = fields.keep_last == 0 || fields.keep_within == 0 || fields.max_age == 0;
+    if (!may_be || TRY(ancestry.depth(id)) > fs::kMaxDepth) continue;
+    if (TRY(ancestry.policy(id)).keeps_nothing()) excluded.push_back(id);
+  }
+  return excluded;
+}
+
+struct Versioner {
+  Ancestry ancestry;
+  Reason reason;
+  Timestamp now;
+  std::optional<std::vector<InodeId>> excluded;
+
+  // The number of the version that holds the head. Zero if the directory keeps none.
+  Result<uint64_t> add_version(kv::Transaction& transaction, InodeId directory) {
+    if (!TRY(ancestry.is_live(directory)) || TRY(ancestry.depth(directory)) > fs::kMaxDepth ||
+        TRY(ancestry.policy(directory)).keeps_nothing()) {
+      return 0;
+    }
+    Head head = TRY(load_head(transaction, directory));
+    const std::optional<Kept> newest = TRY(newest_version(transaction, directory));
+
+    Kept version{.directory = directory,
+                 .number = ++head.last_version,
+                 .time = now,
+                 .reason = reason,
+                 .source = head.tree.id};
+    version.root = TRY(live_entry(transaction, directory));
+    Tree& tree = version.root.tree = head.tree;
+    if (!excluded) excluded = TRY(excluded_directories(transaction, ancestry));
+    for (InodeId id : *excluded) {
+      const std::optional<Path> path = TRY(ancestry.path(directory, id));
+      if (!path || path->empty()) continue;
+      TRY(discard(transaction, tree));
+      tree = TRY(tree_without(transaction, tree, *path));
+    }
+    // The totals differ if a policy has come to leave out more, or less.
+    const auto totals = [](const Tree& of) { return std::tuple(of.entries, of.files, of.bytes); };
+    const bool routine = reason == Reason::settled || reason == Reason::unmount;
+    if (newest && newest->source == head.tree.id && totals(newest->root.tree) == totals(tree) &&
+        (routine || will_last(*newest, TRY(ancestry.policy(directory)), now))) {
+      TRY(discard(transaction, tree));
+      return newest->number;
+    }
+    TRY(add_kept(transaction, version));
+    set_review(transaction, directory, head, kReviewAtOnce);
+    save_head(transaction, directory, head);
+    return version.number;
+  }
+};
+
+// Deepest first, each with whether it is to get a version. Ancestors above `top` are left out.
+Result<std::vector<std::pair<InodeId, bool>>> order_of(const Cut& wanted, InodeId top,
+                                                       Ancestry& ancestry) {
+  std::map<std::pair<size_t, InodeId>, bool, std::greater<>> by_depth;
+  Subtrees taken(ancestry, [&](InodeId id) {
+    return wanted.versioned.contains(id) || wanted.heads_only.contains(id);
+  });
+  for (const bool versioned : {false, true}) {
+    for (InodeId start : versioned ? wanted.versioned : wanted.heads_only) {
+      if (!TRY(ancestry.is_live(start))) {
+        by_depth[{0, start}] = false;
+        continue;
+      }
+      // What keeps nothing gives its ancestors no reason for a version.
+      const bool keeps = versioned && !TRY(ancestry.policy(start)).keeps_nothing();
+      // A head alone goes up only as far as some directory that is taken anyway.
+      for (InodeId id = start; id && (keeps || TRY(taken.contain(id)));
+           id = TRY(ancestry.parent(id))) {
+        const auto [step, added] = by_depth.try_emplace({TRY(ancestry.depth(id)) + 1, id}, keeps);
+        if (!added && (step->second || !keeps)) break;  // All above it has been seen to.
+        step->second = keeps;
+        if (id == top) break;
+      }
+    }
+  }
+  std::vector<std::pair<InodeId, bool>> order;
+  order.reserve(by_depth.size());
+  for (const auto& [key, versioned] : by_depth) order.emplace_back(key.second, versioned);
+  return order;
+}
+
+fs::ChangeKind kind_for_parent(bool versioned) {
+  return versioned ? fs::ChangeKind::ordinary : fs::ChangeKind::log;
+}
+
+}  // namespace
+
+Status cut(Parts& parts, const Cut& wanted) {
+  Versioner versioner{Ancestry(parts.engine), wanted.reason, parts.settings.clock()};
+  for (const auto& step : TRY(order_of(wanted, fs::kRoot, versioner.ancestry))) {
+    const InodeId directory = step.first;
+    for (std::optional<std::string> next = ""; next;) {
+      const std::string start = *next;
+      TRY(parts.engine.transact([&](kv::Transaction& transaction) -> Status {
+        next = TRY(absorb(parts, transaction, directory, start, kNamesPerTransaction,
+                          kind_for_parent(step.second)));
+        const Result<fs::Inode> inode = fs::load_inode(transaction, directory);
+        if (next || !step.second || !inode || inode->names == 0) return {};
+        TRY(versioner.add_version(transaction, directory));
+        return {};
+      }));
+    }
+  }
+  return {};
+}
+
+Result<std::set<InodeId>> changed_below(kv::Reader& reader, InodeId directory) {
+  Ancestry ancestry(reader);
+  Subtrees subtree(ancestry, directory);
+  std::set<InodeId> below;
+  for (const fs::ChangedDirectory& changed : TRY(fs::changed_directories(reader, SIZE_MAX))) {
+    if (!TRY(ancestry.is_live(changed.id)) || TRY(subtree.contain(changed.id)))
+      below.insert(changed.id);
+  }
+  return below;
+}
+
+Status cut_all_below(Parts& parts, InodeId directory, Reason reason) {
+  TRY(parts.live.commit_closed_files());
+  Cut wanted{.versioned = TRY(changed_below(parts.engine, directory)), .reason = reason};
+  wanted.versioned.insert(directory);
+  return cut(parts, wanted);
+}
+
+Result<Captured> capture(Parts& parts, kv::Transaction& transaction, InodeId directory,
+                         Reason reason) {
+  Versioner versioner{Ancestry(transaction), reason, parts.settings.clock()};
+  Cut wanted{.versioned = TRY(changed_below(transaction, directory))};
+  wanted.versioned.insert(directory);
+  Captured captured{TRY(live_entry(transaction, directory))};
+  for (const auto& [id, versioned] : TRY(order_of(wanted, directory, versioner.ancestry))) {
+    TRY(absorb(parts, transaction, id, "", SIZE_MAX, kind_for_parent(versioned)));
+    const uint64_t version = versioned ? TRY(versioner.add_version(transaction, id)) : 0;
+    if (id == directory) captured.version = version;
+  }
+  captured.root.live = false;
+  captured.root.tree = TRY(load_head(transaction, directory)).tree;
+  return captured;
+}
+
+}  // namespace ckptfs::history
