@@ -56,11 +56,13 @@ Result<Json> run_check(const Context& context, const Json& request) {
   };
   TRY(for_each_file(context, subject, verify));
   const uint64_t bytes = context.progress.done_bytes;
-  const auto verify_kept = [&](const std::string& path, ContentId id) -> Result<bool> {
+  const auto verify_recorded = [&](const std::string& path,
+                                   const Result<store::ContentPtr>& content) -> Result<bool> {
     TRY(context.progress.keep_going());
-    return is_sound(as_utf8(path), volume.store().content(id), damaged_history);
+    return is_sound(as_utf8(path), content, damaged_history);
   };
-  TRY(history::check_kept_files(context.volume.history(), subject, verify_kept));
+  TRY(history::check_recorded_files(context.volume.records(), context.volume.store(), subject,
+                                    verify_recorded));
 
   Listing problems{kMaxListed};
   const auto is_still = [&]() -> Result<bool> {

@@ -10,7 +10,7 @@ namespace {
 
 std::string shown(const std::string& path) { return path.empty() ? "." : as_utf8(path); }
 
-Json json_of(const checkpoints::Listed& listed) {
+Json json_of(const checkpoints::CheckpointInfo& listed) {
   return {{"path", shown(listed.path)},
           {"step", listed.step ? Json(*listed.step) : Json()},
           {"state", describe(listed.state)},
@@ -23,8 +23,8 @@ Json json_of(const checkpoints::Listed& listed) {
 
 Result<Json> undo_healing(const Context& context, const Json& request, uint64_t healing) {
   Listing changes{kMaxChangesListed};
-  TRY(checkpoints::undo_healing(context.volume.checkpoints(), request_of(context, request), healing,
-                                into(changes)));
+  TRY(context.volume.checkpoints().undo_healing(request_of(context, request), healing,
+                                                into(changes)));
   return Json{{"dry_run", flag(request, "dry_run")},
               {"change_count", changes.count},
               {"changes", std::move(changes.items)}};
@@ -34,16 +34,17 @@ Result<Json> undo_healing(const Context& context, const Json& request, uint64_t 
 
 Result<Json> run_ls(const Context& context, const Json& request) {
   Listing all{kMaxChangesListed};
-  TRY(checkpoints::list(context.volume.checkpoints(), request_of(context, request),
-                        [&](const checkpoints::Listed& listed) { all.add(json_of(listed)); }));
+  TRY(context.volume.checkpoints().list(
+      request_of(context, request),
+      [&](const checkpoints::CheckpointInfo& listed) { all.add(json_of(listed)); }));
   return Json{{"checkpoint_count", all.count}, {"checkpoints", std::move(all.items)}};
 }
 
 Result<Json> run_latest(const Context& context, const Json& request) {
-  const checkpoints::Latest found = TRY(checkpoints::latest(
-      context.volume.checkpoints(), request_of(context, request), bytes_field(request, "pattern")));
+  const checkpoints::Latest found = TRY(context.volume.checkpoints().latest(
+      request_of(context, request), bytes_field(request, "pattern")));
   Json passed_over = Json::array();
-  for (const checkpoints::Listed& listed : found.passed_over)
+  for (const checkpoints::CheckpointInfo& listed : found.passed_over)
     passed_over.push_back(json_of(listed));
   return Json{{"path", found.path ? Json(to_hex(bytes_of(*found.path))) : Json()},
               {"passed_over", std::move(passed_over)}};
@@ -61,7 +62,7 @@ Result<Json> run_heal(const Context& context, const Json& request) {
                  {"changed", json_of_names(one.changed)}});
   };
   const checkpoints::Healed healed =
-      TRY(checkpoints::heal(context.volume.checkpoints(), request_of(context, request), add));
+      TRY(context.volume.checkpoints().heal(request_of(context, request), add));
   return Json{{"dry_run", flag(request, "dry_run")},
               {"healing", or_null(healed.number)},
               {"undo_version", or_null(healed.undo_version)},

@@ -46,8 +46,8 @@ Result<Json> run_du(const Context& context, const Json& request) {
   };
   const InodeId subject = TRY(subject_of(context, request));
   TRY(for_each_file(context, subject, measure));
-  const history::Holdings held = TRY(
-      history::measure_holdings(context.volume.history(), subject, *inspector, context.progress));
+  const history::Holdings held = TRY(history::measure_holdings(
+      context.volume.records(), context.volume.store(), subject, *inspector, context.progress));
 
   const store::PackTotals packs = TRY(inspector->pack_totals());
   return Json{{"files", files},

@@ -13,7 +13,7 @@ Result<Json> run_gc(const Context& context, const Json& request) {
   if (!dry_run) {
     // Garbage goes first: it makes room, and is not worth a delta.
     collected = TRY(store.collect(false, context.progress));
-    const Result<uint64_t> saved = context.volume.history().finish_deltas(context.progress);
+    const Result<uint64_t> saved = context.volume.checkpoints().finish_deltas(context.progress);
     lacked_space = saved.is(Errc::no_space);
     if (!lacked_space) delta_bytes = TRY(saved);
   }

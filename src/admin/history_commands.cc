@@ -10,7 +10,7 @@ namespace ckptfs::admin {
 namespace {
 
 using history::Difference;
-using history::Listed;
+using history::VersionInfo;
 
 std::optional<fs::Place> target_of(const Json& request) {
   const std::optional<uint64_t> directory = number(request, "target_directory");
@@ -18,7 +18,7 @@ std::optional<fs::Place> target_of(const Json& request) {
   return fs::Place{{*directory}, bytes_field(request, "target_name")};
 }
 
-Json json_of(const Listed& listed) {
+Json json_of(const VersionInfo& listed) {
   return {{"name", as_utf8(listed.name)},  {"path", as_utf8(listed.path)},
           {"time", utc_text(listed.time)}, {"age_seconds", age_seconds(listed.time)},
           {"reason", listed.reason},       {"files", listed.files},
@@ -71,9 +71,9 @@ history::OnDifference into(Listing& changes) {
 
 Result<Json> run_versions(const Context& context, const Json& request) {
   Json versions = Json::array();
-  const auto checkpoints = TRY(
-      checkpoints::latest_of_versions(context.volume.checkpoints(), request_of(context, request)));
-  for (const Listed& listed : TRY(history::list_versions(request_of(context, request)))) {
+  const auto checkpoints =
+      TRY(context.volume.checkpoints().latest_of_versions(request_of(context, request)));
+  for (const VersionInfo& listed : TRY(history::list_versions(request_of(context, request)))) {
     Json version = {{"number", std::stoull(listed.name)}};
     version.update(json_of(listed));
     version.erase("path");
@@ -93,7 +93,7 @@ Result<Json> run_snapshot_create(const Context& context, const Json& request) {
 
 Result<Json> run_snapshot_list(const Context& context, const Json& request) {
   Json snapshots = Json::array();
-  for (const Listed& listed : TRY(history::list_snapshots(request_of(context, request)))) {
+  for (const VersionInfo& listed : TRY(history::list_snapshots(request_of(context, request)))) {
     snapshots.push_back(json_of(listed));
   }
   return Json{{"snapshots", std::move(snapshots)}};
@@ -128,7 +128,7 @@ Result<Json> run_policy(const Context& context, const Json& request) {
 Result<Json> run_prune(const Context& context, const Json& request) {
   Listing dropped{kMaxChangesListed};
   TRY(history::prune(request_of(context, request), flag(request, "all"),
-                     [&](const Listed& listed) { dropped.add(json_of(listed)); }));
+                     [&](const VersionInfo& listed) { dropped.add(json_of(listed)); }));
   return Json{{"dry_run", flag(request, "dry_run")},
               {"dropped_count", dropped.count},
               {"dropped", std::move(dropped.items)}};

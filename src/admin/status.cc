@@ -46,19 +46,19 @@ Json json_of(const volume::Report::Database& database) {
 }
 
 // Paths reveal a directory's contents, so only its owner and the store's owner see each action.
-Json acts_of(const Context& context) {
-  const checkpoints::Acts acts = context.volume.checkpoints().acts();
+Json auto_heal_events_of(const Context& context) {
+  const checkpoints::AutoHealEvents events = context.volume.checkpoints().auto_heal_events();
   Json newest = Json::array();
-  for (const checkpoints::Act& act : acts.newest) {
-    if (act.owner != context.caller.uid && !fs::owns_the_store(context.caller.uid)) continue;
-    newest.push_back({{"action", act.action},
-                      {"path", as_utf8(act.path)},
-                      {"reason", as_utf8(act.reason)},
-                      {"time", utc_text(act.time)},
-                      {"age_seconds", age_seconds(act.time)}});
+  for (const checkpoints::AutoHealEvent& event : events.newest) {
+    if (event.owner != context.caller.uid && !fs::owns_the_store(context.caller.uid)) continue;
+    newest.push_back({{"action", event.action},
+                      {"path", as_utf8(event.path)},
+                      {"reason", as_utf8(event.reason)},
+                      {"time", utc_text(event.time)},
+                      {"age_seconds", age_seconds(event.time)}});
   }
   return {{"on", context.volume.checkpoints().heals_by_itself()},
-          {"action_count", acts.count},
+          {"action_count", events.count},
           {"actions", std::move(newest)}};
 }
 
@@ -102,8 +102,8 @@ Json local_status(volume::Volume& volume) {
 
 Result<Json> run_status(const Context& context, const Json& /*request*/) {
   Json status = local_status(context.volume);
-  status["files_awaiting_deltas"] = TRY(context.volume.history().unpaired_files());
-  status["auto_heal"] = acts_of(context);
+  status["files_awaiting_deltas"] = TRY(context.volume.checkpoints().unpaired_files());
+  status["auto_heal"] = auto_heal_events_of(context);
   const auto members = TRY(context.volume.members());
   status["mounts"] = members ? json_of(*members) : Json();
   return status;

@@ -1,49 +1,75 @@
-#include "parts.h"
+#include "ckptfs/checkpoints/checkpoints.h"
+
+#include <array>
+
+#include "checkpoints/deltas/pairing.h"
+#include "checkpoints/heal/auto_healer.h"
+#include "checkpoints/saves/retention.h"
 
 namespace ckptfs::checkpoints {
-namespace {
 
-history::Settings sparing_last_saves(history::Settings settings, Writers& writers,
-                                     FileStates& files) {
-  settings.needed_versions = [&](history::Parts& parts, InodeId directory, bool space_is_short) {
-    return needed_versions({parts, writers, files}, directory, space_is_short);
-  };
-  return settings;
+class Checkpoints::HistoryListener final : public history::Listener {
+ public:
+  explicit HistoryListener(Checkpoints& owner) : owner_(owner) {}
+
+  Status entry_recorded(kv::Transaction& transaction, history::Ancestry& ancestry,
+                        const fs::Inode& inode) override {
+    return owner_.options_.deltas ? owner_.pairing_->add(transaction, ancestry, inode) : Status();
+  }
+
+  void renamed_to(const fs::Place& place) override {
+    if (owner_.options_.deltas) owner_.pairing_->renamed_to(place);
+  }
+
+  Result<std::set<uint64_t>> needed_versions(InodeId directory, bool space_is_short) override {
+    return versions_with_last_saves(*owner_.context_, directory, space_is_short);
+  }
+
+ private:
+  Checkpoints& owner_;
+};
+
+std::unique_ptr<history::Listener> Checkpoints::make_history_listener(Checkpoints& checkpoints) {
+  return std::make_unique<HistoryListener>(checkpoints);
 }
 
-}  // namespace
-
-Checkpoints::Parts::Parts(const history::Backing& backing, const history::Settings& settings,
-                          bool auto_heal)
-    : heals_by_itself(auto_heal && settings.background),
-      writers(backing.engine, backing.coordinator, *settings.processes),
-      files(backing.store),
-      acts(backing.engine),
-      history(backing, sparing_last_saves(settings, writers, files)),
-      context{history.parts(), writers, files},
-      recorder(context) {}
-
-Checkpoints::Checkpoints(const history::Backing& backing, const history::Settings& settings,
-                         bool auto_heal)
-    : parts_(std::make_unique<Parts>(backing, settings, auto_heal)) {}
+Checkpoints::Checkpoints(const history::Backing& backing, history::History& history,
+                         const Options& options)
+    : options_(options),
+      coordinator_(backing.coordinator),
+      writers_(std::make_unique<Writers>(backing.engine, backing.coordinator, *options.processes)),
+      files_(std::make_unique<FileStates>(backing.store)),
+      context_(std::make_unique<Context>(Context{backing.engine, backing.store, backing.live,
+                                                 history.pins(), *writers_, *files_})),
+      recorder_(std::make_unique<SaveRecorder>(*context_, history.versioner())),
+      log_(std::make_unique<AutoHealLog>(backing.engine)),
+      pairing_(std::make_unique<Pairing>(backing.engine, backing.store, backing.coordinator)) {}
 
 Checkpoints::~Checkpoints() = default;
 
 void Checkpoints::start() {
-  history().start();
-  if (parts_->context.history.settings.background)
-    parts_->auto_healer.emplace(parts_->context, parts_->recorder, parts_->acts,
-                                parts_->heals_by_itself);
+  if (!options_.background) return;
+  CHECK(!auto_healer_);
+  if (options_.deltas) pairing_->start();
+  auto_healer_ =
+      std::make_unique<AutoHealer>(*context_, coordinator_, *recorder_, *log_, heals_by_itself());
 }
 
 void Checkpoints::stop() {
-  parts_->auto_healer.reset();
-  history().stop();
+  auto_healer_.reset();
+  pairing_->stop();
 }
 
-history::History& Checkpoints::history() { return parts_->history; }
-bool Checkpoints::heals_by_itself() const { return parts_->heals_by_itself; }
-Acts Checkpoints::acts() const { return parts_->acts.acts(); }
+AutoHealEvents Checkpoints::auto_heal_events() const { return log_->events(); }
+
+Result<uint64_t> Checkpoints::finish_deltas(Progress& progress) {
+  return options_.deltas ? pairing_->finish(progress) : 0;
+}
+
+Result<size_t> Checkpoints::unpaired_files() {
+  constexpr size_t kMostCounted = 1000;
+  return TRY(oldest_unpaired(context_->engine, kMostCounted)).size();
+}
 
 std::string_view describe(State state) {
   constexpr std::array kNames = {"complete", "saving", "unfinished", "damaged", "doubtful"};

@@ -9,6 +9,7 @@ checkpoints_dep = declare_dependency(
     'commands/runs.cc',
     'deltas/pairing.cc',
     'deltas/series_files.cc',
+    'file_policy.cc',
     'heal/auto_healer.cc',
     'heal/heal_plan.cc',
     'heal/heal_pointers.cc',

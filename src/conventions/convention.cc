@@ -102,6 +102,10 @@ std::string load_name(std::string_view file) {
   return ask_frameworks(&Framework::load_name, file).value_or(std::string(file));
 }
 
+std::optional<std::string> index_of(std::string_view file) {
+  return ask_frameworks(&Framework::index_of, file);
+}
+
 std::string marked_by(std::string_view marker) {
   return ask_frameworks(&Framework::marked_by, marker).value_or("");
 }

@@ -40,9 +40,11 @@ struct Framework {
   std::optional<Part> (*part_of)(std::string_view name) = nullptr;
   std::optional<uint64_t> (*share_count)(std::string_view name) = nullptr;
   bool (*may_be_empty)(std::string_view name) = nullptr;
+  bool (*claims_its_directory)(std::string_view name) = nullptr;
   // `groups` starts with each file mapped to itself. Remaps the files that the framework knows.
   void (*group_files)(Groups& groups) = nullptr;
   std::optional<std::string> (*load_name)(std::string_view file) = nullptr;
+  std::optional<std::string> (*index_of)(std::string_view file) = nullptr;
   std::optional<std::string> (*marked_by)(std::string_view marker) = nullptr;
   bool (*is_shared_by_saves)(std::string_view directory) = nullptr;
   std::optional<Pointer> (*pointer_of)(std::string_view name) = nullptr;

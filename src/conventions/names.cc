@@ -161,6 +161,34 @@ bool vouches_for_tensors(std::string_view name) {
 
 bool may_be_empty(std::string_view name) { return ask_frameworks(&Framework::may_be_empty, name); }
 
+bool is_document_name(std::string_view name) { return name.ends_with(".json"); }
+
+bool describes_a_save(std::string_view name) {
+  return kind_of(name) == Kind::closing || is_document_name(name) || name.ends_with(".pkl");
+}
+
+bool claims_its_directory(std::string_view name) {
+  return ask_frameworks(&Framework::claims_its_directory, name);
+}
+
+bool is_standalone_name(std::string_view name) {
+  const Role role = role_of(name);
+  return role != Role::plain && role != Role::scratch && name.find("ema") == name.npos;
+}
+
+bool is_final_directory_name(std::string_view name) {
+  return role_of(name) == Role::final && (name == "final" || kind_of(name) == Kind::container) &&
+         name.size() <= std::string_view("final_checkpoint").size();
+}
+
+bool is_whole_save_name(std::string_view name) {
+  return role_of(name) != Role::plain || name.starts_with("ckpt") || name.starts_with("checkpoint");
+}
+
+bool may_be_scratch_folder(std::string_view name) { return name.ends_with("_temp"); }
+
+bool is_main_file_name(std::string_view name) { return name.starts_with("model-"); }
+
 bool is_file_tool(std::string_view command) {
   return is_one_of(command, {"cp",
                              "mv",

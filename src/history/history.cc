@@ -1,7 +1,8 @@
-#include "ckptfs/base/background_task.h"
+#include "ckptfs/history/history.h"
+
 #include "ckptfs/base/log.h"
 #include "ckptfs/base/thread_pool.h"
-#include "ckptfs/history/nodes.h"
+#include "ckptfs/history/pins.h"
 #include "history/versions/retention.h"
 #include "history/versions/settling.h"
 #include "history/view/versioned_filesystem.h"
@@ -12,15 +13,17 @@ namespace {
 using std::chrono::milliseconds;
 
 constexpr milliseconds kTick{200};
+constexpr std::chrono::seconds kLongestWaitForPins{30};
 
-class Recorder final : public fs::Observer {
+class VersionObserver final : public fs::Observer {
  public:
-  explicit Recorder(std::function<Timestamp()> clock) : clock_(std::move(clock)) {}
+  explicit VersionObserver(WallClock clock) : clock_(std::move(clock)) {}
 
   // Its snapshots pass to its parent at once. The rest goes when the journal gets to it.
   Status directory_removed(kv::Transaction& transaction, const fs::Inode& directory) override {
-    for (const Kept& snapshot : TRY(list_kept(transaction, kv::Table::snapshot, directory.id))) {
-      Kept moved = snapshot;
+    for (const VersionRecord& snapshot :
+         TRY(list_records(transaction, kv::Table::snapshot, directory.id))) {
+      VersionRecord moved = snapshot;
       moved.directory = directory.place.directory;
       moved.path = join_path(directory.place.name, snapshot.path);
       // Whoever could not list and enter this directory must not find the snapshot now.
@@ -30,8 +33,8 @@ class Recorder final : public fs::Observer {
       const bool open_to_group = gives(S_IRGRP | S_IXGRP) && directory.gid == root.gid;
       if (!open_to_all)
         root.mode &= ~static_cast<mode_t>(open_to_group ? S_IRWXO : S_IRWXO | S_IRWXG);
-      TRY(add_kept(transaction, moved));
-      TRY(drop_kept(transaction, snapshot));
+      TRY(add_record(transaction, moved));
+      TRY(drop_record(transaction, snapshot));
     }
     return fs::note_change(transaction, {directory.id, ""}, fs::ChangeKind::ordinary);
   }
@@ -40,149 +43,117 @@ class Recorder final : public fs::Observer {
     if (torn.names == 0) return {};
     const InodeId directory = torn.place.directory;
     Head head = TRY(load_head(transaction, directory));
-    const Kept kept{.table = kv::Table::interrupted,
-                    .directory = directory,
-                    .number = ++head.last_interrupted,
-                    .time = clock_(),
-                    .reason = Reason::killed,
-                    .root = {torn}};
-    set_review(transaction, directory, head, kReviewAtOnce);
+    const VersionRecord record{.table = kv::Table::interrupted,
+                               .directory = directory,
+                               .number = ++head.last_interrupted,
+                               .time = clock_(),
+                               .reason = Reason::killed,
+                               .root = {torn}};
+    set_expiry(transaction, directory, head, kExpiryDueNow);
     save_head(transaction, directory, head);
-    return add_kept(transaction, kept);
+    return add_record(transaction, record);
   }
 
  private:
-  const std::function<Timestamp()> clock_;
+  const WallClock clock_;
 };
-
-// Returns the time until the next.
-Result<milliseconds> run_reviews(Parts& parts) {
-  Ancestry ancestry(parts.engine);
-  const auto now = static_cast<uint64_t>(parts.settings.clock().seconds);
-  const auto reviews = TRY(next_reviews(parts.engine, 4096));
-  for (const auto& [time, directory] : reviews) {
-    if (time > now) break;
-    // A removed directory has no policy, and nothing left to protect.
-    const bool removed = !TRY(ancestry.is_live(directory));
-    TRY(review(parts, directory, TRY(ancestry.policy(directory)), removed, false));
-  }
-  const auto next = TRY(next_reviews(parts.engine, 1));
-  if (next.empty()) return kNever;
-  // The wall clock may jump, or the machine sleep.
-  return milliseconds(1000 *
-                      std::min<uint64_t>(next[0].first - std::min(next[0].first, now), 3600));
-}
-
-// Heads hold on to deleted files until their directories settle. This lets go of those.
-Status refresh_heads(Parts& parts, bool without_versions) {
-  Cut wanted;
-  Ancestry ancestry(parts.engine);
-  for (InodeId id : TRY(changed_below(parts.engine, fs::kRoot))) {
-    const bool kept = TRY(ancestry.is_live(id)) && !TRY(ancestry.policy(id)).keeps_nothing();
-    if (without_versions || !kept) wanted.heads_only.insert(id);
-  }
-  if (without_versions) wanted.heads_only.insert(fs::kRoot);
-  return cut(parts, wanted);
-}
-
-// Garbage first, then the oldest versions, then what healing set aside, and last what only heads
-// hold.
-Result<bool> give_up_something(Parts& parts) {
-  TRY(refresh_heads(parts, false));
-  bool released = TRY(has_unused_nodes(parts.engine));
-  if (!released) released = TRY(evict_oldest(parts, {kv::Table::version, kv::Table::interrupted}));
-  if (!released) released = TRY(evict_oldest(parts, {kv::Table::set_aside}));
-  if (!released) {
-    TRY(refresh_heads(parts, true));
-    released = TRY(has_unused_nodes(parts.engine));
-  }
-  // A command that is reading trees holds up their freeing, but not a write for ever.
-  for (const Deadline limit = after(std::chrono::seconds(30));
-       !TRY(free_unused_trees(parts, Cancellation::of_this_thread()));) {
-    if (now() > limit) return false;
-    std::this_thread::sleep_for(milliseconds(20));
-  }
-  return released;
-}
 
 }  // namespace
 
 std::unique_ptr<fs::Observer> make_observer(const Settings& settings) {
-  return std::make_unique<Recorder>(settings.clock);
+  return std::make_unique<VersionObserver>(settings.clock);
 }
 
-struct History::Background {
-  std::unique_ptr<fs::Filesystem> filesystem;
-  BackgroundTask task;
-  Deadline freeing_due;
-};
-
-History::History(const Backing& backing, const Settings& settings)
-    : parts_(std::make_unique<Parts>(backing, settings, [this] { wake(); })),
-      background_(new Background{make_versioned_filesystem(*parts_),
-                                 {"history", kTick, [this](Progress& progress) -> Status {
-                                    background_->task.wake_in(std::max(TRY(tick(progress)), kTick));
-                                    return {};
-                                  }}}) {}
+History::History(const Backing& backing, Settings settings, const FilePolicy& files,
+                 Listener& listener)
+    : backing_(backing),
+      settings_(std::move(settings)),
+      files_(files),
+      pins_(std::make_unique<TreePins>(backing.engine, backing.coordinator)),
+      versioner_(std::make_unique<Versioner>(backing.engine, backing.live, files, listener,
+                                             settings_.clock)),
+      triggers_(std::make_unique<VersionTriggers>(backing.engine, backing.live, *versioner_, files,
+                                                  settings_.clock)),
+      expiry_(std::make_unique<Expiry>(backing.engine, listener, settings_.clock)),
+      views_(std::make_unique<Views>(backing.engine)),
+      filesystem_(make_versioned_filesystem(backing.live, backing.engine, backing.store, *views_,
+                                            *triggers_, listener)),
+      task_("history", kTick, [this](Progress& progress) -> Status {
+        task_.wake_in(std::max(TRY(tick(progress)), kTick));
+        return {};
+      }) {}
 
 History::~History() = default;
 
 void History::start() {
-  if (!parts_->settings.background) return;
-  if (parts_->settings.deltas) parts_->pairing.start();
+  if (!settings_.background) return;
   wake();
-  background_->task.start();
+  task_.start();
 }
 
 void History::stop() {
-  parts_->pairing.stop();
-  if (!background_->task.stop()) return;
-  const auto last_cut = [&]() -> Status {
-    if (!TRY(parts_->coordinator.is_alone())) return {};
-    TRY(cut(*parts_, {TRY(changed_below(parts_->engine, fs::kRoot)), {}, Reason::unmount}));
-    TRY(run_reviews(*parts_));
+  if (!task_.stop()) return;
+  const auto make_last_versions = [&]() -> Status {
+    if (!TRY(backing_.coordinator.is_alone())) return {};
+    TRY(versioner_->make({TRY(changed_below(backing_.engine, fs::kRoot)), {}, Reason::unmount}));
+    TRY(expiry_->expire_due());
     return {};
   };
-  if (const Status done = last_cut(); !done)
+  if (const Status done = make_last_versions(); !done)
     log::warning("no last version: {}", done.error().message);
 }
 
-void History::wake() { background_->task.wake(); }
+void History::wake() { task_.wake(); }
+
+// Garbage first, then the oldest versions, then what healing set aside, then what only heads hold,
+// and last what is pinned.
+Result<bool> History::try_to_release() {
+  const auto free_trees = [&] { return pins_->free_unused(Cancellation::of_this_thread()); };
+  TRY(versioner_->refresh_unversioned_heads());
+  TreePins::Freed freed = TRY(free_trees());
+  if (freed.any) return true;
+  if (!freed.all_pinned) {
+    bool evicted = TRY(expiry_->evict_oldest({kv::Table::version, kv::Table::interrupted}));
+    if (!evicted) evicted = TRY(expiry_->evict_oldest({kv::Table::set_aside}));
+    if (!evicted) TRY(versioner_->refresh_all_heads());
+    freed = TRY(free_trees());
+    if (evicted || freed.any) return true;
+  }
+  if (!freed.left_some) return false;
+
+  for (const Deadline limit = after(kLongestWaitForPins); freed.left_some && !freed.any;) {
+    if (now() > limit) return false;
+    std::this_thread::sleep_for(milliseconds(20));
+    freed = TRY(free_trees());
+  }
+  return true;
+}
 
 bool History::release_something() {
-  const Result<bool> released = give_up_something(*parts_);
+  const Result<bool> released = try_to_release();
   if (!released) log::warning("cannot drop versions: {}", released.error().message);
   return released.value_or(false);
 }
 
-fs::Filesystem& History::filesystem() { return *background_->filesystem; }
+fs::Filesystem& History::filesystem() { return *filesystem_; }
 
 Result<milliseconds> History::tick(const Cancellation& cancellation) {
-  const milliseconds next_poll = parts_->coordinator.poll_interval();
-  if (!parts_->coordinator.leads()) return next_poll;
-  const bool more_to_settle = TRY(cut_settled(*parts_));
-  const milliseconds next_review = TRY(run_reviews(*parts_));
-  bool all_freed = true;
-  if (now() >= background_->freeing_due) {
-    background_->freeing_due = after(parts_->settings.freeing_interval);
-    all_freed = TRY(free_unused_trees(*parts_, cancellation));
+  const milliseconds next_poll = backing_.coordinator.poll_interval();
+  if (!backing_.coordinator.leads()) return next_poll;
+  const bool more_to_settle = TRY(triggers_->version_settled());
+  const milliseconds next_expiry = TRY(expiry_->expire_due());
+  bool more_to_free = false;
+  if (now() >= freeing_due_) {
+    freeing_due_ = after(settings_.freeing_interval);
+    more_to_free = TRY(pins_->free_unused(cancellation)).left_some;
   }
-  return std::min(next_poll, more_to_settle || !all_freed ? kTick : next_review);
-}
-
-Result<uint64_t> History::finish_deltas(Progress& progress) {
-  return parts_->settings.deltas ? parts_->pairing.finish(progress) : 0;
-}
-
-Result<size_t> History::unpaired_files() {
-  constexpr size_t kMostCounted = 1000;
-  return TRY(oldest_unpaired(parts_->engine, kMostCounted)).size();
+  return std::min(next_poll, more_to_settle || more_to_free ? kTick : next_expiry);
 }
 
 Status History::free_garbage(const Cancellation& cancellation) {
-  TRY(refresh_heads(*parts_, false));
-  TRY(run_reviews(*parts_));
-  TRY(free_unused_trees(*parts_, cancellation));
+  TRY(versioner_->refresh_unversioned_heads());
+  TRY(expiry_->expire_due());
+  TRY(pins_->free_unused(cancellation));
   return {};
 }
 

@@ -14,6 +14,7 @@ history_dep = declare_dependency(
     'tree/ancestry.cc',
     'tree/entry.cc',
     'tree/nodes.cc',
+    'tree/pins.cc',
     'tree/tree.cc',
     'tree/tree_restore.cc',
     'versions/notes.cc',
@@ -23,7 +24,7 @@ history_dep = declare_dependency(
     'versions/versioner.cc',
     'view/versioned_filesystem.cc',
     'view/views.cc',
-    dependencies: [fs_dep, formats_dep, conventions_dep],
+    dependencies: [fs_dep, formats_dep],
     override_options: ['optimization=1'],
   ),
 )

@@ -3,27 +3,35 @@
 #include "backend.h"
 #include "ckptfs/base/format_version.h"
 #include "ckptfs/base/log.h"
+#include "ckptfs/checkpoints/file_policy.h"
 
 namespace ckptfs::volume {
 
-// The filesystem's listeners are constructed first. They use the layers above the filesystem only
-// once it is running.
+// The filesystem and history are given their listeners first. Those reach the layers above only
+// once the volume is in use.
 struct Volume::Layers {
   Layers(Volume& volume, const Config& config)
       : observer(config.tells_history ? history::make_observer(config.history)
                                       : std::make_unique<fs::Observer>()),
-        watcher(config.tells_checkpoints ? checkpoints::make_watcher(checkpoints)
+        watcher(config.tells_checkpoints ? checkpoints::Checkpoints::make_watcher(checkpoints)
                                          : std::make_unique<fs::SaveWatcher>()),
+        listener(checkpoints::Checkpoints::make_history_listener(checkpoints)),
         live(fs::LiveFilesystem::over(
             {volume.records(), volume.backend_->engine(), volume.store(), volume.coordinator(),
              volume.backend_->sharing(), *observer, *watcher},
             config.filesystem)),
-        checkpoints({volume.records(), volume.coordinator(), volume.store(), *live}, config.history,
-                    config.auto_heal) {}
+        backing{volume.records(), volume.coordinator(), volume.store(), *live},
+        history(backing, config.history, checkpoints::file_policy(), *listener),
+        checkpoints(backing, history,
+                    {config.history.background, config.auto_heal, config.history.deltas,
+                     config.history.processes}) {}
 
   const std::unique_ptr<fs::Observer> observer;
   const std::unique_ptr<fs::SaveWatcher> watcher;
+  const std::unique_ptr<history::Listener> listener;
   const std::unique_ptr<fs::LiveFilesystem> live;
+  const history::Backing backing;
+  history::History history;
   checkpoints::Checkpoints checkpoints;
 };
 
@@ -71,6 +79,7 @@ Status Volume::start(Config config) {
     TRY(folder_.finish_creating(backend_->features(folder_)));
   }
   backend_->attach(live(), config.history.background);
+  history().start();
   checkpoints().start();
   return {};
 }
@@ -141,6 +150,7 @@ kv::Engine& Volume::records() { return queue_ ? *queue_ : backend_->engine(); }
 kv::Coordinator& Volume::coordinator() { return backend_->coordinator(); }
 store::PackStore& Volume::packs() { return backend_->packs(); }
 fs::LiveFilesystem& Volume::live() { return *layers_->live; }
+history::History& Volume::history() { return layers_->history; }
 checkpoints::Checkpoints& Volume::checkpoints() { return layers_->checkpoints; }
 
 void Volume::begin_closing() {
@@ -154,6 +164,7 @@ void Volume::stop_background_work() {
   if (!layers_) return;
   backend_->detach();
   checkpoints().stop();
+  history().stop();
   live().stop();
   (void)records().sync();  // A failure is in health_. The queue calls no listener after this.
 }

@@ -1,5 +1,6 @@
 checkpoints_test = executable(
   'checkpoints_test',
+  'auto_healer_test.cc',
   'pairing_test.cc',
   'retention_test.cc',
   dependencies: [support_dep, checkpoints_dep],

@@ -34,7 +34,7 @@ class PairingTest : public HistoryTest {
 
   // Those of these paths that are stored as deltas of the very next step.
   Names deltas_among(Names paths) {
-    must(history().finish_deltas(progress_));
+    must(volume_->checkpoints().finish_deltas(progress_));
     std::erase_if(paths, [&](const std::string& path) { return share(content(path)) > kOneStep; });
     return paths;
   }
@@ -80,7 +80,7 @@ TEST_F(PairingTest, TheNewestOfEachRunStaysWhole) {
   put("run-2/model.pt", 1);
   put("lr1/checkpoint-5/model.pt", 2);
   put("lr2/checkpoint-6/model.pt", 3);
-  EXPECT_EQ(must(history().finish_deltas(progress_)), 0);
+  EXPECT_EQ(must(volume_->checkpoints().finish_deltas(progress_)), 0);
 }
 
 TEST_F(PairingTest, AFileThatWasOverwrittenOrReplacedPairsFromHistory) {
@@ -112,7 +112,7 @@ TEST_F(PairingTest, ARotatedDirectoryPairsWithOneThatWasRenamedIntoPlace) {
 TEST_F(PairingTest, ARunThatIsCopiedInOutOfOrderEndsUpInOrder) {
   for (uint64_t step : {5, 0, 3, 1, 4, 2}) {
     put(fmt::format("ckpt-{}.pt", step), step);
-    must(history().finish_deltas(progress_));
+    must(volume_->checkpoints().finish_deltas(progress_));
   }
   const Names older = {"ckpt-0.pt", "ckpt-1.pt", "ckpt-2.pt", "ckpt-3.pt", "ckpt-4.pt"};
   EXPECT_EQ(deltas_among(older), older);
@@ -121,10 +121,10 @@ TEST_F(PairingTest, ARunThatIsCopiedInOutOfOrderEndsUpInOrder) {
 
 TEST_F(PairingTest, TheNewestOfARerunDoesNotHangOnTheRunThatWasDeleted) {
   put("ckpt-900.pt", 1);
-  must(history().finish_deltas(progress_));
+  must(volume_->checkpoints().finish_deltas(progress_));
   must(files().unlink({}, place_of("ckpt-900.pt")));
   put("ckpt-100.pt", 0);
-  EXPECT_EQ(must(history().finish_deltas(progress_)), 0);
+  EXPECT_EQ(must(volume_->checkpoints().finish_deltas(progress_)), 0);
 }
 
 TEST_F(PairingTest, TheNewestStaysWholeThoughItRepeatsAnEarlierSave) {
@@ -137,9 +137,9 @@ TEST_F(PairingTest, WorkThatIsWaitingOutlivesARestart) {
   put("ckpt-2.pt", 1);
   pass();
   reopen();
-  EXPECT_EQ(must(history().unpaired_files()), 2);
+  EXPECT_EQ(must(volume_->checkpoints().unpaired_files()), 2);
   EXPECT_EQ(deltas_among({"ckpt-1.pt", "ckpt-2.pt"}), Names{"ckpt-1.pt"});
-  EXPECT_EQ(must(history().unpaired_files()), 0);
+  EXPECT_EQ(must(volume_->checkpoints().unpaired_files()), 0);
 }
 
 }  // namespace

@@ -14,7 +14,7 @@ class LastSaveTest : public HistoryTest {
   }
 
   uint64_t heal() {
-    return must(checkpoints::heal(volume_->checkpoints(), about(""), [](const auto&) {})).number;
+    return must(volume_->checkpoints().heal(about(""), [](const auto&) {})).number;
   }
   static std::string torn(uint64_t seed) { return model(seed).substr(0, 9000); }
 };

@@ -5,6 +5,7 @@
 #include "checkpoints/deltas/series_files.h"
 #include "checkpoints/saves/last_save.h"
 #include "ckptfs/base/units.h"
+#include "ckptfs/checkpoints/file_policy.h"
 #include "ckptfs/fs/changes.h"
 #include "ckptfs/history/nodes.h"
 #include "ckptfs/history/records.h"
@@ -104,22 +105,22 @@ Status copy_of_history(const kv::Row& record, kv::Reader& in, Transaction& out) 
       const Node node = TRY(decode_node(record.value));
       CHECK(node.children.empty() || (node.children.size() == kFanOut && node.entries.empty()));
       for (const Entry& entry : node.entries) count_content(out, entry);
-      must(add_node(out, node));
+      must(add_node(out, node, checkpoints::file_policy()));
       break;
     }
     case Table::version:
     case Table::snapshot:
     case Table::interrupted:
     case Table::set_aside:
-      return for_each_kept(in, table, [&](const Kept& kept) {
-        CHECK(!describe(kept.reason).empty());
-        CHECK(table == Table::snapshot || kept.listed_name().size() <= fs::kMaxNameLength);
-        count_content(out, kept.root);
-        must(add_kept(out, kept));
+      return for_each_record(in, table, [&](const VersionRecord& version) {
+        CHECK(!describe(version.reason).empty());
+        CHECK(table == Table::snapshot || version.listed_name().size() <= fs::kMaxNameLength);
+        count_content(out, version.root);
+        must(add_record(out, version));
         return Status();
       });
     case Table::unpaired_save:
-      for (const Unpaired& save : TRY(oldest_unpaired(in, kAll))) mark_unpaired(out, save);
+      for (const auto& save : TRY(checkpoints::oldest_unpaired(in, kAll))) mark_unpaired(out, save);
       break;
     case Table::writer:
       out.put(record.key, encode_writer(TRY(checkpoints::decode_writer(record.value))));
@@ -128,8 +129,8 @@ Status copy_of_history(const kv::Row& record, kv::Reader& in, Transaction& out) 
       for (const auto& save : TRY(checkpoints::records_in(in, fs::kRoot)))
         save_note(out, note_of(fs::kRoot, save));
       break;
-    case Table::save: TRY(saves_from(in, 0, {}, kAll)); break;
-    case Table::review: TRY(next_reviews(in, kAll)); break;
+    case Table::save: TRY(checkpoints::series_files_from(in, 0, {}, kAll)); break;
+    case Table::review: TRY(next_expiries(in, kAll)); break;
     case Table::tree_references: TRY(tree_references(in, {id})); break;
     case Table::counter: TRY(has_unused_nodes(in)); break;
     default: break;
@@ -207,15 +208,16 @@ Status write_tree_samples(Transaction& out) {
   fs::save_changed_directory(out, {fs::kRoot, time, true, 5});
   out.put(key_of(Table::attribute, fs::kRoot) + "user.a", "1");
 
-  const history::Tree tree = TRY(history::add_node(out, leaf));
-  TRY(history::add_node(out, {.children = std::vector(history::kFanOut, tree)}));
+  const history::Tree tree = TRY(history::add_node(out, leaf, checkpoints::file_policy()));
+  TRY(history::add_node(out, {.children = std::vector(history::kFanOut, tree)},
+                        checkpoints::file_policy()));
   history::Head head{tree, 3, 1, 0, true};
-  history::set_review(out, fs::kRoot, head, time.seconds);
+  history::set_expiry(out, fs::kRoot, head, time.seconds);
   history::save_head(out, fs::kRoot, head);
   history::save_policy(out, fs::kRoot, {2, 3600, std::nullopt, true});
   for (const Table table : {Table::version, Table::snapshot, Table::interrupted}) {
-    TRY(history::add_kept(out, {table, fs::kRoot, 3, "gone", "best", time, history::Reason::heal,
-                                tree.id, leaf.entries[table == Table::interrupted ? 0 : 1]}));
+    TRY(history::add_record(out, {table, fs::kRoot, 3, "gone", "best", time, history::Reason::heal,
+                                  tree.id, leaf.entries[table == Table::interrupted ? 0 : 1]}));
   }
   save_note(out,
             checkpoints::note_of(fs::kRoot, {"step-#", 3, "step-5", false, 5, time, {77}, time}));
@@ -223,7 +225,7 @@ Status write_tree_samples(Transaction& out) {
       checkpoints::Writer::End::failure, time, time, 1, 2, 3, {{4}, {5}}};
   out.put(key_of(Table::writer, fs::WriterId{77}), encode_writer(writer));
   history::Ancestry ancestry(out);
-  CHECK(TRY(history::note_save(out, ancestry, leaf.entries[0].inode)));
+  CHECK(TRY(checkpoints::add_to_series(out, ancestry, leaf.entries[0].inode)));
   return history::discard(out, {{8}});
 }
 

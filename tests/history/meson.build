@@ -1,9 +1,12 @@
 history_test = executable(
   'history_test',
   'access_test.cc',
+  'ancestry_test.cc',
+  'readers_test.cc',
   'repair_test.cc',
   'retention_test.cc',
   'versions_test.cc',
+  'views_test.cc',
   dependencies: [support_dep, history_dep],
   override_options: off_the_data_path,
 )

@@ -41,7 +41,7 @@ Model Mounted::read_everything() {
   Model model;
   std::map<InodeId, std::shared_ptr<std::string>> linked;
   read_into(model.live, fs::kRoot, "", linked);
-  for (const history::Listed& snapshot : must(history::list_snapshots(about_root()))) {
+  for (const history::VersionInfo& snapshot : must(history::list_snapshots(about_root()))) {
     read_into(model.snapshots[snapshot.name], id_of(Model::place_of_snapshot(snapshot.name)), "",
               linked);
   }
@@ -100,7 +100,7 @@ std::vector<std::string> Mounted::delete_everything() {
        std::vector<Model::Tree::value_type>(model.live.rbegin(), model.live.rend())) {
     must(bytes ? files().unlink({}, place_of(path)) : files().remove_directory(place_of(path)));
   }
-  must(history::prune(about_root(), true, [](const history::Listed&) {}));
+  must(history::prune(about_root(), true, [](const history::VersionInfo&) {}));
   must(collect());
   return must(machine_.list("/packs"));
 }

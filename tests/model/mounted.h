@@ -19,7 +19,7 @@ class Mounted {
   fs::Place place_of(const std::string& path);
 
   void let_time_pass(int64_t seconds);
-  void make_deltas() { must(history().finish_deltas(progress_)); }
+  void make_deltas() { must(volume_->checkpoints().finish_deltas(progress_)); }
   Status collect();
 
   Model read_everything();

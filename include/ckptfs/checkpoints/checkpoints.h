@@ -1,11 +1,13 @@
 #pragma once
 
-#include "ckptfs/history/history.h"
+#include <map>
+
+#include "ckptfs/checkpoints/commands.h"
 
 namespace ckptfs::checkpoints {
 
 // What the daemon did by itself.
-struct Act {
+struct AutoHealEvent {
   Timestamp time;
   uid_t owner = 0;  // Of the directory that it was done in.
   std::string action;
@@ -13,39 +15,82 @@ struct Act {
   std::string reason;
 };
 
-struct Acts {
+struct AutoHealEvents {
   static constexpr size_t kMaxKept = 32;
 
   uint64_t count = 0;  // Since mounting.
-  std::vector<Act> newest;
+  std::vector<AutoHealEvent> newest;
 };
 
-// Records the saves in a volume and undoes those that fail, on top of the volume's history.
-// docs/checkpoints.md is the manual. Thread-safe; it must outlive every handle, and the volume must
-// outlive it.
+struct Options {
+  // Without it, no writer is watched, and files are paired only when that is asked for.
+  bool background = true;
+  bool auto_heal = false;
+  bool deltas = true;  // Without it, none is made; those that there are stay readable.
+  fs::Processes* processes = &fs::system_processes();
+};
+
+class AutoHealer;
+class AutoHealLog;
+class FileStates;
+class Pairing;
+class SaveRecorder;
+class Writers;
+struct Context;
+
+// Records the saves in a volume, undoes those that fail, and pairs their files for deltas.
+// docs/checkpoints.md is the manual. Thread-safe; it must outlive every handle, and the history
+// must outlive it.
 class Checkpoints {
  public:
-  struct Parts;
+  // For the modules below, which are constructed first. `checkpoints` need not be constructed until
+  // one of them first calls.
+  static std::unique_ptr<fs::SaveWatcher> make_watcher(Checkpoints& checkpoints);
+  static std::unique_ptr<history::Listener> make_history_listener(Checkpoints& checkpoints);
 
-  // Without `settings.background`, no writer is watched.
-  Checkpoints(const history::Backing& backing, const history::Settings& settings, bool auto_heal);
+  Checkpoints(const history::Backing& backing, history::History& history, const Options& options);
   ~Checkpoints();
 
-  // Its own background work, and history's.
+  // These do nothing without `background`.
   void start();
   void stop();
 
-  history::History& history();
-  bool heals_by_itself() const;
-  Acts acts() const;
+  // The commands. Each acts with the caller's permissions.
 
-  Parts& parts() { return *parts_; }
+  // In and below the directory; each series oldest first.
+  Status list(const history::Request& request,
+              const std::function<void(const CheckpointInfo&)>& found);
+  // A pattern is a glob for the name or the path. An empty one matches all.
+  Result<Latest> latest(const history::Request& request, const std::string& pattern);
+  // By the number of each version of the directory that has one.
+  Result<std::map<uint64_t, std::string>> latest_of_versions(const history::Request& request);
+  Result<Healed> heal(const history::Request& request,
+                      const std::function<void(const Healing&)>& done);
+  // Puts back the paths that a healing changed, unless any has been changed again.
+  Status undo_healing(const history::Request& request, uint64_t number,
+                      const history::OnDifference& made);
+
+  bool heals_by_itself() const { return options_.auto_heal && options_.background; }
+  AutoHealEvents auto_heal_events() const;
+
+  // Stores older saves as deltas of newer ones now, not in the background. Returns the bytes saved.
+  Result<uint64_t> finish_deltas(Progress& progress);
+  // The files whose predecessors are waiting for that, up to 1,000.
+  Result<size_t> unpaired_files();
 
  private:
-  const std::unique_ptr<Parts> parts_;
-};
+  class Watcher;
+  class HistoryListener;
 
-// Passes on what the filesystem tells. `checkpoints` need not be constructed until it first does.
-std::unique_ptr<fs::SaveWatcher> make_watcher(Checkpoints& checkpoints);
+  const Options options_;
+  kv::Coordinator& coordinator_;
+  const std::unique_ptr<Writers> writers_;
+  const std::unique_ptr<FileStates> files_;
+  const std::unique_ptr<const Context> context_;
+  const std::unique_ptr<SaveRecorder> recorder_;
+  const std::unique_ptr<AutoHealLog> log_;
+  const std::unique_ptr<Pairing> pairing_;
+  std::unique_ptr<AutoHealer> auto_healer_;  // Between start() and stop().
+};
 
 }  // namespace ckptfs::checkpoints

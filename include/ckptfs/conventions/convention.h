@@ -48,6 +48,8 @@ std::map<std::string, std::string> group_files(std::span<const std::string> name
 // The name that a framework is given to load the checkpoint that this file is part of: "ckpt-5" for
 // "ckpt-5.index".
 std::string load_name(std::string_view file);
+// The file beside this one that says where its tensors are, if it does not say so itself.
+std::optional<std::string> index_of(std::string_view file);
 
 // The name, less any extension, of the checkpoint that a marker is about.
 std::string marked_by(std::string_view marker);

@@ -93,6 +93,23 @@ bool is_data_set_name(std::string_view name);
 bool vouches_for_tensors(std::string_view name);
 bool may_be_empty(std::string_view name);
 
+// Whether a file of this name is written whole, however slowly, and so is no log.
+bool is_document_name(std::string_view name);
+// Whether the name is of a small file that describes a save, and whose bytes show if it is whole.
+bool describes_a_save(std::string_view name);
+// Whether a directory that has a file of this name is one checkpoint, with all that is in it.
+bool claims_its_directory(std::string_view name);
+// Whether the name is like "best.pt" or "last.pt". An average is not, since it is a part of a save.
+bool is_standalone_name(std::string_view name);
+// Whether a directory's name is like "final" or "final_model".
+bool is_final_directory_name(std::string_view name);
+// Whether a directory's name is like "best" or "ckpt_a", and so not that of one part of a save.
+bool is_whole_save_name(std::string_view name);
+// Whether a temporary name is one that people also give to their own scratch folders.
+bool may_be_scratch_folder(std::string_view name);
+// Whether a file is the one of its group that a framework is given to load.
+bool is_main_file_name(std::string_view name);
+
 // Whether the program copies, downloads or deletes other programs' files, perhaps a few at a time.
 bool is_file_tool(std::string_view command);
 

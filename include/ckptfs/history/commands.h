@@ -18,7 +18,7 @@ struct Request {
 };
 
 // A version, a snapshot or an interrupted file.
-struct Listed {
+struct VersionInfo {
   std::string name;
   std::string path;  // Of a removed directory, or of the one that prune() found it in.
   Timestamp time;
@@ -27,13 +27,14 @@ struct Listed {
   uint64_t bytes = 0;
 };
 
-Result<std::vector<Listed>> list_versions(const Request& request);
-Result<std::vector<Listed>> list_snapshots(const Request& request);
-Result<Listed> create_snapshot(const Request& request, const std::string& name);
-Result<Listed> delete_snapshot(const Request& request, const std::string& name);
+Result<std::vector<VersionInfo>> list_versions(const Request& request);
+Result<std::vector<VersionInfo>> list_snapshots(const Request& request);
+Result<VersionInfo> create_snapshot(const Request& request, const std::string& name);
+Result<VersionInfo> delete_snapshot(const Request& request, const std::string& name);
 
 // Applies retention in and below the directory, or drops every version there.
-Status prune(const Request& request, bool all, const std::function<void(const Listed&)>& dropped);
+Status prune(const Request& request, bool all,
+             const std::function<void(const VersionInfo&)>& dropped);
 
 struct PolicyReport {
   Policy effective;
@@ -66,7 +67,7 @@ Status diff(const Request& request, const std::string& from, const std::string& 
 constexpr uint64_t kMaxEditedEntries = 500000;
 
 struct Restored {
-  uint64_t undo_version = 0;  // PinSet what was there before. Zero if there is none.
+  uint64_t undo_version = 0;  // Holds what was there before. Zero if there is none.
 };
 Result<Restored> restore(const Request& request, const std::string& reference,
                          const std::string& only, const std::optional<fs::Place>& to,

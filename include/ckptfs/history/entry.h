@@ -24,11 +24,7 @@ struct Entry {
 
   const std::string& name() const { return inode.place.name; }
   bool is_directory() const { return inode.is_directory(); }
-  Tree totals() const;
 };
-
-// Whether a file may hold tensors, going by its record alone.
-bool may_hold_tensors(const fs::Inode& inode);
 
 Result<std::unique_ptr<store::FileReader>> open_bytes(store::Store& store, const fs::Inode& file);
 

@@ -1,12 +1,19 @@
 #pragma once
 
-#include <set>
+#include <chrono>
+#include <memory>
 
+#include "ckptfs/base/background_task.h"
 #include "ckptfs/fs/live_filesystem.h"
+#include "ckptfs/history/hooks.h"
 
 namespace ckptfs::history {
 
-struct Parts;
+class Expiry;
+class TreePins;
+class Versioner;
+class VersionTriggers;
+class Views;
 
 // All must outlive the history.
 struct Backing {
@@ -17,15 +24,12 @@ struct Backing {
 };
 
 struct Settings {
-  // Without it, nothing is versioned, expired or paired unless it is asked for.
+  // Without it, nothing is versioned or expired unless it is asked for.
   bool background = true;
-  std::function<Timestamp()> clock = wall_time;
+  WallClock clock = wall_time;
   fs::Processes* processes = &fs::system_processes();
-  bool deltas = true;  // Without it, none is made; those that there are stay readable.
+  bool deltas = true;                             // For checkpoints::Options.
   std::chrono::milliseconds freeing_interval{0};  // The least time between two freeings of trees.
-  // The versions of a directory that have to stay, whatever their number and age.
-  using Needed = Result<std::set<uint64_t>>(Parts&, InodeId directory, bool space_is_short);
-  std::function<Needed> needed_versions;
 };
 
 // What history adds to the filesystem's own transactions.
@@ -35,10 +39,11 @@ std::unique_ptr<fs::Observer> make_observer(const Settings& settings);
 // it must outlive every handle, and the volume must outlive it.
 class History {
  public:
-  History(const Backing& backing, const Settings& settings);
+  // `listener` is first called once the history is started or used.
+  History(const Backing& backing, Settings settings, const FilePolicy& files, Listener& listener);
   ~History();
 
-  // These do nothing without `background`. The second also cuts a version of all that has changed.
+  // These do nothing without `background`. The second also makes a version of all that has changed.
   void start();
   void stop();
 
@@ -54,22 +59,28 @@ class History {
   // how long until more may be due without any further change, or kNever.
   Result<std::chrono::milliseconds> tick(const Cancellation& cancellation = Cancellation());
 
-  // Stores older saves as deltas of newer ones now, rather than by and by. Returns the bytes saved.
-  Result<uint64_t> finish_deltas(Progress& progress);
-
-  // The files whose predecessors are waiting for that, up to 1,000.
-  Result<size_t> unpaired_files();
-
   // Frees what dropped versions held, and what deleted files' directories still remember.
   Status free_garbage(const Cancellation& cancellation);
 
-  Parts& parts() { return *parts_; }
+  TreePins& pins() { return *pins_; }
+  Versioner& versioner() { return *versioner_; }
 
  private:
-  struct Background;
+  friend class RequestContext;
 
-  const std::unique_ptr<Parts> parts_;
-  const std::unique_ptr<Background> background_;
+  Result<bool> try_to_release();
+
+  const Backing backing_;
+  const Settings settings_;
+  const FilePolicy files_;
+  const std::unique_ptr<TreePins> pins_;
+  const std::unique_ptr<Versioner> versioner_;
+  const std::unique_ptr<VersionTriggers> triggers_;
+  const std::unique_ptr<Expiry> expiry_;
+  const std::unique_ptr<Views> views_;
+  const std::unique_ptr<fs::Filesystem> filesystem_;
+  Deadline freeing_due_;  // Only tick() uses it.
+  BackgroundTask task_;
 };
 
 }  // namespace ckptfs::history

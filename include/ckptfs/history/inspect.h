@@ -1,9 +1,10 @@
 #pragma once
 
 #include "ckptfs/fs/audit.h"
-#include "ckptfs/history/history.h"
+#include "ckptfs/store/store.h"
 
-// History's share of measuring and checking a store. No permissions are checked.
+// History's share of measuring and checking a store. No permissions are checked, and no tree is
+// pinned: a version that is freed meanwhile is passed over.
 namespace ckptfs::history {
 
 // Stored bytes.
@@ -22,13 +23,15 @@ struct Holdings {
 };
 
 // Has to visit the whole store to know what is shared.
-Result<Holdings> measure_holdings(History& history, InodeId subject, store::Inspector& inspector,
-                                  Progress& progress);
+Result<Holdings> measure_holdings(kv::Reader& reader, store::Store& store, InodeId top,
+                                  store::Inspector& inspector, Progress& progress);
 
 // Visits the files of all history in and below a directory. `check` says whether one is sound; a
 // sound subtree that several versions share is visited once.
-using CheckFile = std::function<Result<bool>(const std::string& path, ContentId content)>;
-Status check_kept_files(History& history, InodeId directory, const CheckFile& check);
+using CheckFile =
+    std::function<Result<bool>(const std::string& path, const Result<store::ContentPtr>& content)>;
+Status check_recorded_files(kv::Reader& reader, store::Store& store, InodeId directory,
+                            const CheckFile& check);
 
 // Recounts the references to trees, and adds those that trees make to contents.
 Status audit_trees(kv::Reader& reader, fs::Audit& audit);

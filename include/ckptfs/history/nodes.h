@@ -1,6 +1,9 @@
 #pragma once
 
+#include <unordered_set>
+
 #include "ckptfs/history/entry.h"
+#include "ckptfs/history/hooks.h"
 
 // The immutable records that trees are made of, and their reference counts.
 namespace ckptfs::history {
@@ -18,7 +21,7 @@ Result<Node> decode_node(std::string_view value);
 Result<Node> load_node(kv::Reader& reader, const Tree& tree);  // Errc::not_found once it is freed.
 
 // The caller must retain() or discard() the result, or put it in another node.
-Result<Tree> add_node(kv::Transaction& transaction, const Node& node);
+Result<Tree> add_node(kv::Transaction& transaction, const Node& node, const FilePolicy& files);
 
 Result<uint64_t> tree_references(kv::Reader& reader, TreeId id);
 Status set_tree_references(kv::Transaction& transaction, TreeId id, uint64_t count);
@@ -30,7 +33,18 @@ Status release(kv::Transaction& transaction, const Entry& entry);
 
 Result<bool> has_unused_nodes(kv::Reader& reader);
 
-// Frees a batch of nodes that nothing refers to. False if that leaves none.
-Result<bool> free_some_nodes(kv::Transaction& transaction);
+// The nodes that no head or record leads to. Nothing will lead to them again.
+Result<std::unordered_set<TreeId>> unreachable_nodes(kv::Reader& reader);
+
+// One pass over the queue of unused nodes, in which freeing a node adds its children.
+struct FreeingPass {
+  uint64_t end = 0;         // The last place in the queue to serve. Zero until the pass has begun.
+  bool progressed = false;  // Some place has gone for good.
+  bool left_some = false;
+  bool done = false;
+};
+// Takes the pass one batch further. A node that fails `may_free` goes to the back of the queue.
+Result<FreeingPass> free_some_nodes(kv::Transaction& transaction, FreeingPass pass,
+                                    const std::function<bool(TreeId)>& may_free);
 
 }  // namespace ckptfs::history

@@ -16,10 +16,10 @@ struct Note {
 
 void save_note(kv::Transaction& transaction, const Note& note);
 void drop_note(kv::Transaction& transaction, const Note& note);
-Status drop_notes(kv::Transaction& transaction, const Kept& kept);
+Status drop_notes(kv::Transaction& transaction, const VersionRecord& record);
 
 // In the order of their numbers.
 Result<std::vector<Note>> notes_in(kv::Reader& reader, kv::Table table, InodeId directory);
-Result<std::vector<Note>> notes_on(kv::Reader& reader, const Kept& kept);
+Result<std::vector<Note>> notes_on(kv::Reader& reader, const VersionRecord& record);
 
 }  // namespace ckptfs::history

@@ -12,8 +12,8 @@ struct Head {
   Tree tree;
   uint64_t last_version = 0;
   uint64_t last_interrupted = 0;
-  uint64_t review_at = 0;  // When something of it expires next, in seconds since 1970.
-  bool built = false;      // Until then, its parent's trees leave the directory out.
+  uint64_t expires_at = 0;  // When something of it expires next, in seconds since 1970.
+  bool built = false;       // Until then, its parent's trees leave the directory out.
 };
 
 Result<Head> load_head(kv::Reader& reader, InodeId directory);
@@ -21,20 +21,20 @@ Result<Head> decode_head(std::string_view value);
 void save_head(kv::Transaction& transaction, InodeId directory, const Head& head);
 Status remove_head(kv::Transaction& transaction, InodeId directory);
 
-constexpr uint64_t kReviewAtOnce = 1;
+constexpr uint64_t kExpiryDueNow = 1;
 
 // Zero for never. Changes `head`, for the caller to save.
-void set_review(kv::Transaction& transaction, InodeId directory, Head& head, uint64_t time);
-Result<std::vector<std::pair<uint64_t, InodeId>>> next_reviews(kv::Reader& reader, size_t limit);
+void set_expiry(kv::Transaction& transaction, InodeId directory, Head& head, uint64_t time);
+Result<std::vector<std::pair<uint64_t, InodeId>>> next_expiries(kv::Reader& reader, size_t limit);
 
 enum class Reason : uint8_t { settled, before_loss, unmount, snapshot, restore, heal, killed };
 std::string_view describe(Reason reason);
 
-inline constexpr std::array kKeptTables = {kv::Table::version, kv::Table::snapshot,
-                                           kv::Table::interrupted, kv::Table::set_aside};
+inline constexpr std::array kVersionTables = {kv::Table::version, kv::Table::snapshot,
+                                              kv::Table::interrupted, kv::Table::set_aside};
 
 // A version, a snapshot, an interrupted file or what a healing took out, by its table.
-struct Kept {
+struct VersionRecord {
   kv::Table table = kv::Table::version;
   InodeId directory;
   uint64_t number = 0;  // For a snapshot, it tells apart those that had one path and name.
@@ -51,15 +51,20 @@ struct Kept {
   std::string_view folder() const;
 };
 
-// These count and uncount its references.
-Status add_kept(kv::Transaction& transaction, const Kept& kept);
-Status drop_kept(kv::Transaction& transaction, const Kept& kept);  // Fine if it is gone already.
+// These retain and release the record's root.
+Status add_record(kv::Transaction& transaction, const VersionRecord& record);
+Status drop_record(kv::Transaction& transaction,
+                   const VersionRecord& record);  // Fine if it is gone already.
 
-Result<std::optional<Kept>> find_kept(kv::Reader& reader, kv::Table table, InodeId directory,
-                                      uint64_t number);
-Result<std::vector<Kept>> list_kept(kv::Reader& reader, kv::Table table, InodeId directory);
-Status for_each_kept(kv::Reader& reader, kv::Table table, const std::function<Status(Kept)>& visit);
-Result<std::optional<Kept>> newest_version(kv::Reader& reader, InodeId directory);
+// False once the record has been dropped, even if another has taken its name.
+Result<bool> still_exists(kv::Reader& reader, const VersionRecord& record);
+Result<std::optional<VersionRecord>> find_record(kv::Reader& reader, kv::Table table,
+                                                 InodeId directory, uint64_t number);
+Result<std::vector<VersionRecord>> list_records(kv::Reader& reader, kv::Table table,
+                                                InodeId directory);
+Status for_each_record(kv::Reader& reader, kv::Table table,
+                       const std::function<Status(VersionRecord)>& visit);
+Result<std::optional<VersionRecord>> newest_version(kv::Reader& reader, InodeId directory);
 
 Result<PolicyFields> load_policy(kv::Reader& reader, InodeId directory);
 void save_policy(kv::Transaction& transaction, InodeId directory, const PolicyFields& fields);

@@ -2,20 +2,19 @@
 
 #include "ckptfs/history/access.h"
 #include "ckptfs/history/commands.h"
-#include "ckptfs/history/parts.h"
+#include "ckptfs/history/pins.h"
 #include "ckptfs/history/records.h"
 #include "ckptfs/history/tree.h"
+#include "ckptfs/history/tree_restore.h"
+#include "ckptfs/history/versioner.h"
 
 namespace ckptfs::history {
 
-// What a request is about and who is asking. No tree is freed while it exists.
-class Subject {
+// What a request is about, who is asking, and the pieces of history that commands work with. It
+// pins the version that the request's directory lies in, and each that it resolves.
+class RequestContext {
  public:
-  explicit Subject(const Request& asked)
-      : request(asked),
-        parts(asked.history.parts()),
-        access(asked.caller, *parts.settings.processes),
-        reading_(parts) {}
+  explicit RequestContext(const Request& asked);
 
   // A file or directory, live or in history.
   Result<Entry> entry() const;
@@ -26,20 +25,34 @@ class Subject {
 
   // The snapshots of the directory and of removed ones at or below its path, oldest first. Each
   // comes with its path from the directory.
-  Result<std::vector<std::pair<std::string, Kept>>> snapshots() const;
-  Result<Kept> snapshot(const std::string& name) const;
+  Result<std::vector<std::pair<std::string, VersionRecord>>> snapshots() const;
+  Result<VersionRecord> snapshot(const std::string& name) const;
 
   // A version's number, "latest", or a snapshot's name.
-  Result<Kept> resolve(const std::string& reference) const;
+  Result<VersionRecord> resolve(const std::string& reference);
+
+  Timestamp now() const { return request.history.settings_.clock(); }
+  TreeRestore tree_restore(fs::Editor& editor) const {
+    return {live, request.history.files_, editor, access};
+  }
+  Status edit(const std::function<Status(fs::Editor&)>& body) const {
+    return run_edit(live, engine, request.dry_run, body);
+  }
 
   const Request& request;
-  Parts& parts;
   const Access access;
+  kv::Engine& engine;
+  store::Store& store;
+  fs::LiveFilesystem& live;
+  Versioner& versioner;
+  Expiry& expiry;
 
  private:
-  Reading reading_;
+  Result<VersionRecord> find(const std::string& reference) const;
+
+  std::vector<TreePin> pins_;
 };
 
-Listed listed(const Kept& kept, std::string path = "");
+VersionInfo info_of(const VersionRecord& record, std::string path = "");
 
 }  // namespace ckptfs::history

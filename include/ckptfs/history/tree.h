@@ -3,6 +3,7 @@
 #include <span>
 
 #include "ckptfs/history/entry.h"
+#include "ckptfs/history/hooks.h"
 
 // Trees are radix trees over the entries' cookies, so a change copies a few small nodes however
 // large the directory is.
@@ -19,11 +20,11 @@ struct TreeChange {
 
 // The same tree if nothing differs. Otherwise see add_node().
 Result<Tree> changed_tree(kv::Transaction& transaction, const Tree& tree,
-                          std::vector<TreeChange> changes);
+                          std::vector<TreeChange> changes, const FilePolicy& files);
 
 using Path = std::vector<std::string>;
 Result<Tree> tree_without(kv::Transaction& transaction, const Tree& tree,
-                          std::span<const std::string> path);
+                          std::span<const std::string> path, const FilePolicy& files);
 
 // These work on live directories too. The children come sorted by name.
 Result<std::optional<Entry>> child_of(kv::Reader& reader, const Entry& directory,

@@ -3,17 +3,18 @@
 #include "ckptfs/history/access.h"
 #include "ckptfs/history/ancestry.h"
 #include "ckptfs/history/commands.h"
-#include "ckptfs/history/parts.h"
 
 namespace ckptfs::history {
 
 // Makes places in the live tree equal to entries, within one edit and with a caller's permissions.
 // A file that differs is replaced, so whoever has it open or mapped keeps the old bytes. It leaves
 // open logs alone, and refuses to touch any other file that is being written.
-class Mirror {
+class TreeRestore {
  public:
-  Mirror(Parts& parts, fs::Editor& editor, const Access& access)
-      : parts_(parts),
+  TreeRestore(fs::LiveFilesystem& live, const FilePolicy& files, fs::Editor& editor,
+              const Access& access)
+      : live_(live),
+        files_(files),
         editor_(editor),
         records_(editor.records()),
         access_(access),
@@ -35,14 +36,15 @@ class Mirror {
   Status put(InodeId base, const Path& path, const Entry* wanted, std::span<const Entry> above);
   Status add_with_directories(fs::Inode directory, const Path& path, size_t depth,
                               const Entry& wanted, std::span<const Entry> above);
-  Status mirror(const fs::Inode& directory, const std::string& name, const Entry* present,
-                const Entry* wanted, const std::string& path);
-  Status mirror_directory(const Entry& present, const Entry* wanted, const std::string& path);
+  Status make_equal(const fs::Inode& directory, const std::string& name, const Entry* present,
+                    const Entry* wanted, const std::string& path);
+  Status make_directory_equal(const Entry& present, const Entry* wanted, const std::string& path);
   Status add(const fs::Place& place, const Entry& wanted, const std::string& path);
   Result<Entry> model_of(const Entry& wanted, const fs::Inode& directory) const;
   Status note(Difference difference);
 
-  Parts& parts_;
+  fs::LiveFilesystem& live_;
+  const FilePolicy files_;
   fs::Editor& editor_;
   kv::Transaction& records_;
   const Access& access_;
@@ -57,6 +59,7 @@ Result<std::vector<Entry>> entries_along(kv::Reader& reader, const Access& acces
                                          const Entry& root, const Path& path);
 
 // Runs `body` as one edit, which a dry run then abandons, and waits until it is durable.
-Status run_edit(Parts& parts, bool dry_run, const std::function<Status(fs::Editor&)>& body);
+Status run_edit(fs::LiveFilesystem& live, kv::Engine& engine, bool dry_run,
+                const std::function<Status(fs::Editor&)>& body);
 
 }  // namespace ckptfs::history

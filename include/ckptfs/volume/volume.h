@@ -80,7 +80,7 @@ class Volume {
   store::PackStore& packs();
   store::Store& store() { return *store_; }
   fs::LiveFilesystem& live();
-  history::History& history() { return checkpoints().history(); }
+  history::History& history();
   checkpoints::Checkpoints& checkpoints();
 
  private:

@@ -2,7 +2,7 @@
 
 #include <ranges>
 
-#include "checkpoints/parts.h"
+#include "ckptfs/checkpoints/checkpoints.h"
 #include "runs.h"
 
 namespace ckptfs::checkpoints {
@@ -86,17 +86,18 @@ bool is_a_ring(const Series& series) {
 
 class Search {
  public:
-  Search(const Context& context, const history::Subject& subject, std::string pattern)
-      : context_(context), subject_(subject), pattern_(std::move(pattern)) {}
+  Search(const Context& context, const history::RequestContext& command, std::string pattern)
+      : context_(context), command_(command), pattern_(std::move(pattern)) {}
 
   Result<std::optional<Choice>> below(const Entry& directory, const std::string& path, int depth) {
     const auto lacks_a_choice = [&](const Survey& survey) { return !choose(survey, path); };
-    Survey here = TRY(settled_survey(context_, subject_, directory, {kNewestFew}, lacks_a_choice));
+    Survey here =
+        TRY(survey_when_decided(context_, command_, directory, {kNewestFew}, lacks_a_choice));
     const auto is_unresolved = [&](const Series& series) {
       return newest_of(series, path) == nullptr || has_few_numbers(series);
     };
     if (here.partial && std::ranges::any_of(here.series, is_unresolved))
-      here = TRY(survey(context_, directory, subject_.access, {}));
+      here = TRY(survey(context_, directory, command_.access, {}));
     std::optional<Choice> best = choose(here, path);
     note_passed_over(here, path);
     if (best && best->use == Use::resumable) return best;
@@ -104,7 +105,7 @@ class Search {
     here.series.clear();
     for (const Entry& inner : here.other_directories) {
       too_deep = too_deep || depth == kMaxRunDepth;
-      if (depth == kMaxRunDepth || !is_worth_entering(subject_, inner)) continue;
+      if (depth == kMaxRunDepth || !is_worth_entering(command_, inner)) continue;
       Result<std::optional<Choice>> searched =
           remembered_below(inner, history::join_path(path, inner.name()), depth + 1);
       if (searched.is(Errc::not_found)) continue;  // It was removed meanwhile.
@@ -128,7 +129,7 @@ class Search {
       for (const Checkpoint& one : series.checkpoints | std::views::reverse) {
         if (!matches(one, path) || (one.removed && one.state != State::unfinished)) continue;
         if (one.state == State::complete || passed_over.size() == Latest::kMaxPassedOver) break;
-        passed_over.push_back(listed_of(one, path));
+        passed_over.push_back(info_of(one, path));
       }
     }
   }
@@ -143,7 +144,7 @@ class Search {
            fits(history::join_path(directory, checkpoint.load_path));
   }
 
-  std::vector<Listed> passed_over;
+  std::vector<CheckpointInfo> passed_over;
   bool too_deep = false;
 
  private:
@@ -202,52 +203,54 @@ class Search {
   }
 
   const Context& context_;
-  const history::Subject& subject_;
+  const history::RequestContext& command_;
   const std::string pattern_;
   std::map<std::pair<TreeId, std::string>, std::optional<Choice>> by_tree_;
 };
 
 }  // namespace
 
-Result<Latest> latest(Checkpoints& checkpoints, const history::Request& request,
-                      const std::string& pattern) {
-  const Context& context = checkpoints.parts().context;
-  const history::Subject subject(request);
-  const Start start = TRY(start_of(context, subject));
+Result<Latest> Checkpoints::latest(const history::Request& request, const std::string& pattern) {
+  const Context& context = *context_;
+  const history::RequestContext command(request);
+  const Start start = TRY(start_of(context, command));
   if (start.alone || !start.only.empty()) {
     Latest itself;
-    const std::string name = TRY(subject.entry()).name();
-    TRY(list(checkpoints, request, [&](const Listed& one) {
+    const std::string name = TRY(command.entry()).name();
+    TRY(list(request, [&](const CheckpointInfo& one) {
       if (!pattern.empty() && ::fnmatch(pattern.c_str(), name.c_str(), 0) != 0) return;
       one.state == State::complete ? void(itself.path = "") : itself.passed_over.push_back(one);
     }));
     return itself;
   }
-  Search search(context, subject, pattern);
+  Search search(context, command, pattern);
   const std::optional<Choice> best = TRY(search.below(start.directory, "", 0));
   if (!best && search.too_deep)
     return fail(Errc::invalid,
                 "no complete checkpoint lies within {} levels; name a deeper directory",
                 kMaxRunDepth);
   if (best)
-    std::erase_if(search.passed_over, [&](const Listed& one) {
+    std::erase_if(search.passed_over, [&](const CheckpointInfo& one) {
       return one.time < best->time && one.state != State::damaged;
     });
   return Latest{best ? std::optional(best->path) : std::nullopt, std::move(search.passed_over)};
 }
 
-Result<std::map<uint64_t, std::string>> latest_of_versions(Checkpoints& checkpoints,
-                                                           const history::Request& request) {
-  const Context& context = checkpoints.parts().context;
-  const history::Subject subject(request);
-  const InodeId directory = TRY(subject.live_directory()).inode.id;
-  Search search(context, subject, "");
+Result<std::map<uint64_t, std::string>> Checkpoints::latest_of_versions(
+    const history::Request& request) {
+  const Context& context = *context_;
+  const history::RequestContext command(request);
+  const InodeId directory = TRY(command.live_directory()).inode.id;
+  Search search(context, command, "");
   std::map<uint64_t, std::string> found;
-  for (const history::Kept& version :
-       TRY(history::list_kept(subject.parts.engine, kv::Table::version, directory))) {
-    if (!is_worth_entering(subject, version.root)) continue;
+  for (const history::VersionRecord& version :
+       TRY(history::list_records(command.engine, kv::Table::version, directory))) {
+    if (!is_worth_entering(command, version.root)) continue;
+    const history::TreePin pin = TRY(context.pins.pin(version));
+    if (!pin) continue;
+
     if (const std::optional<Survey> itself =
-            TRY(survey_itself(context, version.root, subject.access))) {
+            TRY(survey_itself(context, version.root, command.access))) {
       if (itself->series[0].newest_complete() != nullptr) found[version.number] = "";
     } else if (const std::optional<Choice> best = TRY(search.below(version.root, "", 0))) {
       found[version.number] = best->path;

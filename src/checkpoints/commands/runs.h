@@ -14,16 +14,16 @@ struct Start {
   std::string only;             // Its name there, if so.
   std::optional<Survey> alone;  // If it has no parent that the caller may see.
 };
-Result<Start> start_of(const Context& context, const history::Subject& subject);
+Result<Start> start_of(const Context& context, const history::RequestContext& command);
 
 // Waits a moment, and looks again, if a living writer's next step will decide a checkpoint's state.
-Result<Survey> settled_survey(const Context& context, const history::Subject& subject,
-                              const Entry& directory, const Scope& scope,
-                              const std::function<bool(const Survey&)>& is_worth_waiting);
+Result<Survey> survey_when_decided(const Context& context, const history::RequestContext& command,
+                                   const Entry& directory, const Scope& scope,
+                                   const std::function<bool(const Survey&)>& is_worth_waiting);
 
 // Whether a checkpoint may lie in or below it, where the caller could see it.
-bool is_worth_entering(const history::Subject& subject, const Entry& directory);
+bool is_worth_entering(const history::RequestContext& command, const Entry& directory);
 
-Listed listed_of(const Checkpoint& checkpoint, const std::string& directory);
+CheckpointInfo info_of(const Checkpoint& checkpoint, const std::string& directory);
 
 }  // namespace ckptfs::checkpoints

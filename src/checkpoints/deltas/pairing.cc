@@ -8,7 +8,7 @@
 #include "ckptfs/base/thread_pool.h"
 #include "ckptfs/formats/bundle.h"
 
-namespace ckptfs::history {
+namespace ckptfs::checkpoints {
 namespace {
 
 // A series forgets its oldest saves beyond this.
@@ -20,11 +20,11 @@ constexpr size_t kSavesToTidy = 4;
 // Files that are copied in come in any order, each within this time of its successor.
 constexpr double kLongestCopySeconds = 3600;
 
-bool is_earlier(const Save& a, const Save& b) {
+bool is_earlier(const SeriesFile& a, const SeriesFile& b) {
   return std::tie(a.numbers, a.content) < std::tie(b.numbers, b.content);
 }
 
-uint64_t differing_positions(const Save& a, const Save& b) {
+uint64_t differing_positions(const SeriesFile& a, const SeriesFile& b) {
   uint64_t positions = 0;
   for (size_t i = 0; i < std::min(a.numbers.size(), b.numbers.size()); ++i) {
     if (a.numbers[i] != b.numbers[i]) positions |= uint64_t{1} << i % 64;
@@ -33,6 +33,22 @@ uint64_t differing_positions(const Save& a, const Save& b) {
 }
 
 }  // namespace
+
+Status Pairing::add(kv::Transaction& transaction, history::Ancestry& ancestry,
+                    const fs::Inode& file) {
+  if (TRY(add_to_series(transaction, ancestry, file))) wake();
+  return {};
+}
+
+void Pairing::renamed_to(const fs::Place& place) {
+  const Result<fs::DirectoryEntry> entry = fs::load_entry(engine_, place);
+  if (!entry || !S_ISDIR(entry->type)) return;
+  (void)engine_.transact([&](kv::Transaction& transaction) -> Status {
+    mark_moved(transaction, entry->id);
+    return {};
+  });
+  wake();
+}
 
 Status Pairing::pair_in_background(const Cancellation& stop) {
   task_.wake_in(coordinator_.chore_interval());
@@ -48,9 +64,9 @@ Result<uint64_t> Pairing::finish(Progress& progress) {
   --finishers_;
   wake();  // In case this is cancelled in its turn.
 
-  TRY(note_all_saves(engine_, progress));  // History may not have heard of the latest files yet.
-  for (Save last;;) {
-    const auto saves = TRY(saves_from(engine_, last.series, {last.content.value + 1}, 1024));
+  TRY(add_all_to_series(engine_, progress));  // History may not have heard of the latest files yet.
+  for (SeriesFile last;;) {
+    const auto saves = TRY(series_files_from(engine_, last.series, {last.content.value + 1}, 1024));
     if (saves.empty()) break;
     TRY(progress.keep_going());
     TRY(drop_if_gone(saves));
@@ -99,27 +115,28 @@ Result<uint64_t> Pairing::serve(const Unpaired& unpaired, store::Pace pace, Prog
 
 Result<uint64_t> Pairing::pair(const Unpaired& unpaired, store::Pace pace, Progress& progress) {
   const uint64_t elsewhere = fast_hash(bytes_of(std::to_string(unpaired.content.value)));
-  TRY(drop_if_gone(TRY(saves_from(engine_, elsewhere, {}, kSavesToTidy))));
-  TRY(drop_if_gone(TRY(saves_of(engine_, unpaired.series, kSavesToTidy))));
+  TRY(drop_if_gone(TRY(series_files_from(engine_, elsewhere, {}, kSavesToTidy))));
+  TRY(drop_if_gone(TRY(files_of_series(engine_, unpaired.series, kSavesToTidy))));
 
-  std::vector<Save> series = TRY(saves_of(engine_, unpaired.series, kMaxSeriesLength + 1));
+  std::vector<SeriesFile> series =
+      TRY(files_of_series(engine_, unpaired.series, kMaxSeriesLength + 1));
   if (series.size() > kMaxSeriesLength) {
     TRY(engine_.transact([&](kv::Transaction& transaction) -> Status {
-      drop_save(transaction, series.front());
+      drop_from_series(transaction, series.front());
       return {};
     }));
   }
   const ContentId newest = series.empty() ? ContentId() : series.back().content;
   std::ranges::sort(series, is_earlier);
-  const auto own = std::ranges::find(series, unpaired.content, &Save::content);
+  const auto own = std::ranges::find(series, unpaired.content, &SeriesFile::content);
   const auto newer = own == series.end() ? std::nullopt : TRY(open(*own));
   if (!newer) return 0;
-  const std::vector<Save> earlier(std::make_reverse_iterator(own), series.rend());
+  const std::vector<SeriesFile> earlier(std::make_reverse_iterator(own), series.rend());
   const bool overwrote = !earlier.empty() && earlier.front().numbers == own->numbers;
   if (unpaired.is_new && !overwrote) TRY(pair_again_those_after(*own, {own + 1, series.end()}));
 
   store::DeltaJob saves{.newer = *newer};
-  for (const Save& save : TRY(nearest(*own, earlier))) {
+  for (const SeriesFile& save : TRY(nearest(*own, earlier))) {
     if (const auto file = TRY(open(save))) saves.candidates.push_back(*file);
   }
   if (saves.candidates.empty()) return 0;
@@ -131,24 +148,24 @@ Result<uint64_t> Pairing::pair(const Unpaired& unpaired, store::Pace pace, Progr
 }
 
 // Those that are deleted or much older belong to an abandoned run, and this save is the newest.
-Status Pairing::pair_again_those_after(const Save& save, std::span<const Save> later) {
+Status Pairing::pair_again_those_after(const SeriesFile& save, std::span<const SeriesFile> later) {
   const std::optional<Timestamp> modified = modified_if_live(save);
-  std::vector<Save> successors(later.begin(), later.end());
-  std::erase_if(successors, [&](const Save& other) {
+  std::vector<SeriesFile> successors(later.begin(), later.end());
+  std::erase_if(successors, [&](const SeriesFile& other) {
     const auto theirs = other.content < save.content ? modified_if_live(other) : std::nullopt;
     return !modified || !theirs || seconds_between(*theirs, *modified) > kLongestCopySeconds;
   });
   successors = TRY(nearest(save, successors));
-  for (const Save& other : successors) served_below_ = std::min(served_below_, other.content);
+  for (const SeriesFile& other : successors) served_below_ = std::min(served_below_, other.content);
   return engine_.transact([&](kv::Transaction& transaction) -> Status {
-    for (const Save& other : successors) {
+    for (const SeriesFile& other : successors) {
       mark_unpaired(transaction, {other.series, other.content, false});
     }
     return {};
   });
 }
 
-std::optional<Timestamp> Pairing::modified_if_live(const Save& save) {
+std::optional<Timestamp> Pairing::modified_if_live(const SeriesFile& save) {
   const Result<fs::Inode> inode = fs::load_inode(engine_, save.inode);
   if (!inode || inode->names == 0 || inode->content != save.content) return std::nullopt;
   return inode->modified;
@@ -156,16 +173,17 @@ std::optional<Timestamp> Pairing::modified_if_live(const Save& save) {
 
 // `others` begin with the nearest. Some of the numbers may be ranks, so this takes the first that
 // still exists for each set of numbers that differ, and prefers the small sets.
-Result<std::vector<Save>> Pairing::nearest(const Save& save, std::span<const Save> others) {
-  std::vector<Save> found;
+Result<std::vector<SeriesFile>> Pairing::nearest(const SeriesFile& save,
+                                                 std::span<const SeriesFile> others) {
+  std::vector<SeriesFile> found;
   std::set<uint64_t> sets;
-  for (const Save& other : others) {
+  for (const SeriesFile& other : others) {
     const uint64_t positions = differing_positions(save, other);
     if (sets.contains(positions) || !TRY(open(other))) continue;
     sets.insert(positions);
     found.push_back(other);
   }
-  std::ranges::sort(found, {}, [&](const Save& other) {
+  std::ranges::sort(found, {}, [&](const SeriesFile& other) {
     const uint64_t positions = differing_positions(save, other);
     return std::pair(std::popcount(positions), positions);
   });
@@ -173,7 +191,7 @@ Result<std::vector<Save>> Pairing::nearest(const Save& save, std::span<const Sav
   return found;
 }
 
-Result<std::optional<store::SavedFile>> Pairing::open(const Save& save) {
+Result<std::optional<store::SavedFile>> Pairing::open(const SeriesFile& save) {
   const Result<store::ContentPtr> content = store_.content(save.content);
   if (content.is(Errc::not_found)) return std::nullopt;
   store::SavedFile file{TRY(content)};
@@ -185,15 +203,15 @@ Result<std::optional<store::SavedFile>> Pairing::open(const Save& save) {
   return file;
 }
 
-Status Pairing::drop_if_gone(std::span<const Save> saves) {
-  std::vector<const Save*> gone;
-  for (const Save& save : saves) {
+Status Pairing::drop_if_gone(std::span<const SeriesFile> saves) {
+  std::vector<const SeriesFile*> gone;
+  for (const SeriesFile& save : saves) {
     if (store_.content(save.content).is(Errc::not_found)) gone.push_back(&save);
   }
   return engine_.transact([&](kv::Transaction& transaction) -> Status {
-    for (const Save* save : gone) drop_save(transaction, *save);
+    for (const SeriesFile* save : gone) drop_from_series(transaction, *save);
     return {};
   });
 }
 
-}  // namespace ckptfs::history
+}  // namespace ckptfs::checkpoints

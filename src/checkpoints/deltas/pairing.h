@@ -3,10 +3,11 @@
 #include <thread>
 
 #include "ckptfs/base/background_task.h"
+#include "ckptfs/kv/coordinator.h"
 #include "ckptfs/store/store.h"
 #include "series_files.h"
 
-namespace ckptfs::history {
+namespace ckptfs::checkpoints {
 
 // Finds each new save's predecessor, and has the store turn that into deltas. Thread-safe.
 class Pairing {
@@ -26,6 +27,10 @@ class Pairing {
     task_.wake();
   }
 
+  // In the transaction that records the file in a version.
+  Status add(kv::Transaction& transaction, history::Ancestry& ancestry, const fs::Inode& file);
+  // If this fails, or a crash comes first, a directory's files wait for their deltas until `gc`.
+  void renamed_to(const fs::Place& place);
   // Looks at the whole tree, and pairs all that it can, now. Returns the bytes saved.
   Result<uint64_t> finish(Progress& progress);
 
@@ -35,11 +40,12 @@ class Pairing {
   Result<uint64_t> serve(const Unpaired& unpaired, store::Pace pace, Progress& progress)
       REQUIRES(mutex_);
   Result<uint64_t> pair(const Unpaired& unpaired, store::Pace pace, Progress& progress);
-  Status pair_again_those_after(const Save& save, std::span<const Save> later);
-  std::optional<Timestamp> modified_if_live(const Save& save);
-  Result<std::vector<Save>> nearest(const Save& save, std::span<const Save> others);
-  Result<std::optional<store::SavedFile>> open(const Save& save);
-  Status drop_if_gone(std::span<const Save> saves);
+  Status pair_again_those_after(const SeriesFile& save, std::span<const SeriesFile> later);
+  std::optional<Timestamp> modified_if_live(const SeriesFile& save);
+  Result<std::vector<SeriesFile>> nearest(const SeriesFile& save,
+                                          std::span<const SeriesFile> others);
+  Result<std::optional<store::SavedFile>> open(const SeriesFile& save);
+  Status drop_if_gone(std::span<const SeriesFile> saves);
 
   kv::Engine& engine_;
   store::Store& store_;
@@ -53,4 +59,4 @@ class Pairing {
                        [this](Progress& stop) { return pair_in_background(stop); }};
 };
 
-}  // namespace ckptfs::history
+}  // namespace ckptfs::checkpoints

@@ -1,12 +1,13 @@
 #include "series_files.h"
 
+#include "ckptfs/checkpoints/file_policy.h"
 #include "ckptfs/conventions/convention.h"
 #include "ckptfs/conventions/lineage.h"
 #include "ckptfs/fs/depth.h"
 #include "ckptfs/fs/walk.h"
 #include "ckptfs/kv/tables.h"
 
-namespace ckptfs::history {
+namespace ckptfs::checkpoints {
 namespace {
 
 using kv::Table;
@@ -27,13 +28,14 @@ std::string unpaired_key(const Unpaired& save) {
   return key_in(Table::unpaired_save).fixed64(save.content.value).fixed64(save.series).take();
 }
 
-Result<std::vector<Save>> saves_in(kv::Reader& reader, const kv::Range& range, size_t limit) {
-  std::vector<Save> saves;
+Result<std::vector<SeriesFile>> series_files_in(kv::Reader& reader, const kv::Range& range,
+                                                size_t limit) {
+  std::vector<SeriesFile> saves;
   for (const kv::Row& entry : TRY(reader.scan(range, limit))) {
     WireReader key = kv::fields_of(entry.key);
     WireReader in(entry.value);
     if (in.varint() != 0) in.reject();
-    Save save{key.fixed64(), {key.fixed64()}, {}, {in.varint()}, in.varint(), {in.varint()}};
+    SeriesFile save{key.fixed64(), {key.fixed64()}, {}, {in.varint()}, in.varint(), {in.varint()}};
     for (uint64_t left = in.varint(); left > 0 && in.ok(); --left) {
       save.numbers.push_back(in.varint());
     }
@@ -43,11 +45,11 @@ Result<std::vector<Save>> saves_in(kv::Reader& reader, const kv::Range& range, s
   return saves;
 }
 
-Status find_bundle_index(kv::Reader& reader, const fs::Place& place, Save& save) {
-  const std::string prefix = conventions::load_name(place.name);
+Status find_bundle_index(kv::Reader& reader, const fs::Place& place, SeriesFile& save) {
+  const std::optional<std::string> name = conventions::index_of(place.name);
   const std::optional<conventions::Part> shard = conventions::part_of(place.name);
-  if (prefix == place.name || !shard) return {};
-  const auto index = TRY(live_entry(reader, {place.directory, prefix + ".index"}));
+  if (!name || !shard) return {};
+  const auto index = TRY(history::live_entry(reader, {place.directory, *name}));
   if (!index) return {};
   save.index = index->inode.content;
   save.shard = shard->number;
@@ -59,11 +61,12 @@ Status note_moved_directory(kv::Engine& engine, InodeId directory) {
   for (uint64_t cookie = 0;;) {
     const auto entries = TRY(fs::list_entries(engine, directory, cookie, kEntriesPerTransaction));
     TRY(engine.transact([&](kv::Transaction& transaction) -> Status {
-      Ancestry ancestry(transaction);
+      history::Ancestry ancestry(transaction);
       for (const fs::DirectoryEntry& listed : entries) {
-        const std::optional<Entry> entry = TRY(live_entry(transaction, {directory, listed.name}));
+        const std::optional<history::Entry> entry =
+            TRY(history::live_entry(transaction, {directory, listed.name}));
         if (entry && entry->is_directory()) mark_moved(transaction, entry->inode.id);
-        if (entry) TRY(note_save(transaction, ancestry, entry->inode));
+        if (entry) TRY(add_to_series(transaction, ancestry, entry->inode));
       }
       if (entries.size() < kEntriesPerTransaction)
         transaction.remove(key_of(Table::moved_directory, directory));
@@ -76,16 +79,17 @@ Status note_moved_directory(kv::Engine& engine, InodeId directory) {
 
 }  // namespace
 
-Result<bool> note_save(kv::Transaction& transaction, Ancestry& ancestry, const fs::Inode& file) {
+Result<bool> add_to_series(kv::Transaction& transaction, history::Ancestry& ancestry,
+                           const fs::Inode& file) {
   if (!is_worth_pairing(file)) return false;
   const Result<size_t> depth = fs::depth_of(transaction, file.place.directory);
   if (depth.is(Errc::not_found) || TRY(depth) > fs::kMaxDepth) return false;
-  std::optional<Path> path = TRY(ancestry.path(fs::kRoot, file.place.directory));
+  std::optional<history::Path> path = TRY(ancestry.path(fs::kRoot, file.place.directory));
   if (!path) return false;
   path->push_back(file.place.name);
   const std::optional<conventions::Lineage> lineage = conventions::lineage_of(*path);
   if (!lineage) return false;
-  Save save{fast_hash(bytes_of(lineage->series)), file.content, lineage->numbers};
+  SeriesFile save{fast_hash(bytes_of(lineage->series)), file.content, lineage->numbers};
   const std::string key = save_key(save.series, save.content);
   if (TRY(transaction.get(key))) return false;
 
@@ -99,30 +103,30 @@ Result<bool> note_save(kv::Transaction& transaction, Ancestry& ancestry, const f
   return true;
 }
 
-Status note_all_saves(kv::Engine& engine, Progress& progress) {
+Status add_all_to_series(kv::Engine& engine, Progress& progress) {
   return fs::walk(engine, fs::kRoot, [&](const std::string&, const fs::Inode& seen) -> Status {
     TRY(progress.keep_going());
     if (!is_worth_pairing(seen)) return {};
     return engine.transact([&](kv::Transaction& transaction) -> Status {
-      Ancestry ancestry(transaction);
-      const std::optional<Entry> entry = TRY(live_entry(transaction, seen.place));
-      if (entry) TRY(note_save(transaction, ancestry, entry->inode));
+      history::Ancestry ancestry(transaction);
+      const std::optional<history::Entry> entry = TRY(history::live_entry(transaction, seen.place));
+      if (entry) TRY(add_to_series(transaction, ancestry, entry->inode));
       return {};
     });
   });
 }
 
-void drop_save(kv::Transaction& transaction, const Save& save) {
+void drop_from_series(kv::Transaction& transaction, const SeriesFile& save) {
   transaction.remove(save_key(save.series, save.content));
 }
 
-Result<std::vector<Save>> saves_of(kv::Reader& reader, uint64_t series, size_t limit) {
-  return saves_in(reader, {save_key(series, {}), save_key(series, {UINT64_MAX})}, limit);
+Result<std::vector<SeriesFile>> files_of_series(kv::Reader& reader, uint64_t series, size_t limit) {
+  return series_files_in(reader, {save_key(series, {}), save_key(series, {UINT64_MAX})}, limit);
 }
 
-Result<std::vector<Save>> saves_from(kv::Reader& reader, uint64_t series, ContentId content,
-                                     size_t limit) {
-  return saves_in(reader, {save_key(series, content), all_of(Table::save).end}, limit);
+Result<std::vector<SeriesFile>> series_files_from(kv::Reader& reader, uint64_t series,
+                                                  ContentId content, size_t limit) {
+  return series_files_in(reader, {save_key(series, content), all_of(Table::save).end}, limit);
 }
 
 void mark_unpaired(kv::Transaction& transaction, const Unpaired& save) {
@@ -159,4 +163,4 @@ Status note_moved_directories(kv::Engine& engine, Progress& progress) {
   }
 }
 
-}  // namespace ckptfs::history
+}  // namespace ckptfs::checkpoints

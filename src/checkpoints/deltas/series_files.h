@@ -5,9 +5,9 @@
 
 // The files that may have deltas between them, by series. These records hold no references, and
 // are dropped some time after their contents have gone. docs/internals/format.md gives the bytes.
-namespace ckptfs::history {
+namespace ckptfs::checkpoints {
 
-struct Save {
+struct SeriesFile {
   uint64_t series = 0;  // Its hash.
   ContentId content;
   std::vector<uint64_t> numbers;
@@ -17,14 +17,15 @@ struct Save {
 };
 
 // Records a file that is worth pairing, unless it is known. Returns whether it did.
-Result<bool> note_save(kv::Transaction& transaction, Ancestry& ancestry, const fs::Inode& file);
-Status note_all_saves(kv::Engine& engine, Progress& progress);  // Of the whole live tree.
-void drop_save(kv::Transaction& transaction, const Save& save);
+Result<bool> add_to_series(kv::Transaction& transaction, history::Ancestry& ancestry,
+                           const fs::Inode& file);
+Status add_all_to_series(kv::Engine& engine, Progress& progress);  // Of the whole live tree.
+void drop_from_series(kv::Transaction& transaction, const SeriesFile& save);
 
 // In the order of their series, and within one of their contents' age.
-Result<std::vector<Save>> saves_of(kv::Reader& reader, uint64_t series, size_t limit);
-Result<std::vector<Save>> saves_from(kv::Reader& reader, uint64_t series, ContentId content,
-                                     size_t limit);
+Result<std::vector<SeriesFile>> files_of_series(kv::Reader& reader, uint64_t series, size_t limit);
+Result<std::vector<SeriesFile>> series_files_from(kv::Reader& reader, uint64_t series,
+                                                  ContentId content, size_t limit);
 
 // A save whose predecessor is still to be looked for.
 struct Unpaired {
@@ -43,4 +44,4 @@ void mark_moved(kv::Transaction& transaction, InodeId directory);
 // Does that for all that are marked.
 Status note_moved_directories(kv::Engine& engine, Progress& progress);
 
-}  // namespace ckptfs::history
+}  // namespace ckptfs::checkpoints

@@ -3,6 +3,8 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
+#include <utility>
+
 #include "ckptfs/base/cancellation.h"
 #include "ckptfs/base/thread_pool.h"
 #include "healer.h"
@@ -20,10 +22,16 @@ bool is_readable(int descriptor, milliseconds patience = {}) {
   return ::poll(&ready, 1, static_cast<int>(patience.count())) > 0;
 }
 
+void keep_first_failure(Status& outcome, Status next) {
+  if (outcome.has_value()) outcome = std::move(next);
+}
+
 }  // namespace
 
-AutoHealer::AutoHealer(const Context& context, Recorder& recorder, ActLog& log, bool heals)
+AutoHealer::AutoHealer(const Context& context, kv::Coordinator& coordinator, SaveRecorder& recorder,
+                       AutoHealLog& log, bool heals)
     : context_(context),
+      coordinator_(coordinator),
       recorder_(recorder),
       log_(log),
       heals_(heals),
@@ -59,19 +67,21 @@ void AutoHealer::run() {
     last = stopping_.is_cancelled();
     Status passed = pass();
     set_busy(false);
-    if (passed && last) passed = context_.writers.stop_watching();
-    if (!passed && !last) {
-      log::warning("healing is held up: {}", passed.error().message);
-      stopping_.sleep(kAfterFailure);
-    }
+    // Even after a failure, or the next mount would take the living writers to have failed.
+    if (last) keep_first_failure(passed, context_.writers.stop_watching());
+    if (!passed && !last) log::warning("healing is held up: {}", passed.error().message);
+
+    // After a failure an end may still be waiting, which would wake the poll at once.
+    if (!passed && is_readable(context_.writers.descriptor())) stopping_.sleep(kAfterFailure);
+    const milliseconds sleep = passed ? time_to_sleep() : std::min(time_to_sleep(), kAfterFailure);
     std::array<pollfd, 2> events{{{stop_.get(), POLLIN}, {context_.writers.descriptor(), POLLIN}}};
-    if (passed) ::poll(events.data(), events.size(), static_cast<int>(time_to_sleep().count()));
+    ::poll(events.data(), events.size(), static_cast<int>(sleep.count()));
   }
 }
 
 milliseconds AutoHealer::time_to_sleep() const {
   // Nothing tells of other mounts, or of their writers.
-  milliseconds sleep = std::min(context_.history.coordinator.poll_interval() / 2, kLongestSleep);
+  milliseconds sleep = std::min(coordinator_.poll_interval() / 2, kLongestSleep);
   for (const auto& [directory, watch] : watches_) {
     if (watch.awaited.empty())
       sleep = std::clamp(std::chrono::ceil<milliseconds>(watch.retry_at - now()), {}, sleep);
@@ -80,71 +90,100 @@ milliseconds AutoHealer::time_to_sleep() const {
 }
 
 Status AutoHealer::pass() {
+  Status outcome = take_failures();
+  keep_first_failure(outcome, place_failures());
+  heal_watched();
+  keep_first_failure(outcome, dismiss_finished());
+  keep_first_failure(outcome, context_.writers.record_survivors());
+  return outcome;
+}
+
+Status AutoHealer::take_failures() {
   Writers& writers = context_.writers;
   while (is_readable(writers.descriptor())) {
     set_busy(true);
-    TRY(context_.history.live.commit_closed_files());
+    TRY(context_.live.commit_closed_files());
     unplaced_.merge(TRY(writers.record_ends()));
   }
-  const kv::Coordinator& coordinator = context_.history.coordinator;
-  const uint64_t departures = coordinator.departures();
-  if (departures_seen_ != departures && (!departures_seen_ || coordinator.leads())) {
+
+  const uint64_t departures = coordinator_.departures();
+  if (departures_seen_ != departures && (!departures_seen_ || coordinator_.leads())) {
     set_busy(true);
-    unplaced_.merge(TRY(writers.take_over_orphans()));
+    Writers::Orphans orphans = TRY(writers.take_over_orphans());
+    unplaced_.merge(orphans.failures);
+    TRY(std::move(orphans.all_read));
     departures_seen_ = departures;
-  }
-  TRY(watch(unplaced_));
-  unplaced_.clear();
-
-  std::set<WriterId> dealt_with;
-  for (auto next = watches_.begin(); next != watches_.end();) {
-    auto& [directory, watch] = *next;
-    Result<bool> done = false;
-    if (TRY(is_due(watch))) done = heal(directory, watch);
-    if (!done && !done.is(Errc::busy) && !done.is(Errc::not_found))
-      log::warning("auto-heal failed: {}", done.error().message);
-    // It would fail in the same way again.
-    const bool hopeless =
-        done.is(Errc::corrupt) || done.is(Errc::invalid) || done.is(Errc::not_directory);
-    if (!done.value_or(hopeless)) {
-      ++next;
-      continue;
-    }
-    dealt_with.merge(watch.failed);
-    next = watches_.erase(next);
-  }
-  for (const auto& [directory, watch] : watches_) {
-    for (const WriterId id : watch.failed) dealt_with.erase(id);
-  }
-  for (const WriterId id : dealt_with) TRY(writers.dismiss(id));
-  return writers.record_survivors();
-}
-
-Status AutoHealer::watch(const Writers::Failures& failures) {
-  const history::Reading reading(context_.history);
-  std::map<InodeId, InodeId> runs;
-  for (const auto& [id, writer] : failures) {
-    bool watched = false;
-    for (const InodeId directory : heals_ ? writer.directories : std::vector<InodeId>()) {
-      if (!runs.contains(directory)) {
-        uint64_t listed = 0;
-        const auto place = enclosing_checkpoint(context_, directory, listed);
-        if (place.is(Errc::not_found) || place.is(Errc::corrupt)) continue;
-        runs[directory] = TRY(place).value_or(fs::Place{directory}).directory;
-      }
-      Watch& watch = watches_[runs[directory]];
-      watch = {.failed = std::move(watch.failed)};
-      watch.failed.insert(id);
-      watched = true;
-    }
-    if (!watched) TRY(context_.writers.dismiss(id));
   }
   return {};
 }
 
-Result<bool> AutoHealer::is_due(const Watch& watch) {
+Status AutoHealer::place_failures() {
+  Status outcome;
+  std::map<InodeId, InodeId> runs;
+  for (auto next = unplaced_.begin(); next != unplaced_.end();) {
+    Status placed = place(next->first, next->second, runs);
+    if (placed) to_dismiss_.insert(next->first);
+    next = placed ? unplaced_.erase(next) : std::next(next);
+    keep_first_failure(outcome, std::move(placed));
+  }
+  return outcome;
+}
+
+// Watches the run of each directory that the writer changed, and leaves it only those directories
+// that have to be tried again. `runs` remembers the runs.
+Status AutoHealer::place(WriterId id, Writer& writer, std::map<InodeId, InodeId>& runs) {
+  if (!heals_) return {};
+  Status outcome;
+  for (const InodeId directory : std::exchange(writer.directories, {})) {
+    if (!runs.contains(directory)) {
+      uint64_t listed = 0;
+      const auto found = enclosing_checkpoint(context_, directory, listed);
+      if (found.is(Errc::not_found) || found.is(Errc::corrupt)) continue;
+      if (!found) {
+        writer.directories.push_back(directory);
+        outcome = Failure(found.error());
+        continue;
+      }
+      runs[directory] = found->value_or(fs::Place{directory}).directory;
+    }
+    Watch& watch = watches_[runs[directory]];
+    watch = {.failed = std::move(watch.failed)};  // Due at once.
+    watch.failed.insert(id);
+  }
+  return outcome;
+}
+
+void AutoHealer::heal_watched() {
+  for (auto next = watches_.begin(); next != watches_.end();) {
+    auto& [directory, watch] = *next;
+    const Result<bool> done = is_due(watch) ? heal(directory, watch) : false;
+    if (!done && !done.is(Errc::busy) && !done.is(Errc::not_found))
+      log::warning("auto-heal failed: {}", done.error().message);
+    // These would come again at each attempt.
+    const bool hopeless =
+        done.is(Errc::corrupt) || done.is(Errc::invalid) || done.is(Errc::not_directory);
+    next = done.value_or(hopeless) ? watches_.erase(next) : std::next(next);
+  }
+}
+
+Status AutoHealer::dismiss_finished() {
+  std::set<WriterId> finished = to_dismiss_;
+  for (const auto& [directory, watch] : watches_) {
+    for (const WriterId id : watch.failed) finished.erase(id);
+  }
+  Status outcome;
+  for (const WriterId id : finished) {
+    Status dismissed = context_.writers.dismiss(id);
+    if (dismissed || dismissed.is(Errc::corrupt)) to_dismiss_.erase(id);
+    keep_first_failure(outcome, std::move(dismissed));
+  }
+  return outcome;
+}
+
+bool AutoHealer::is_due(const Watch& watch) {
   for (const WriterId id : watch.awaited) {
-    if (!TRY(context_.writers.find(id)).lives()) return true;
+    // If the record cannot be read, healing fails too, and is tried again after a pause.
+    if (!context_.writers.find(id).value_or(Writer()).lives()) return true;
   }
   return watch.awaited.empty() && now() >= watch.retry_at;
 }
@@ -154,11 +193,10 @@ Result<bool> AutoHealer::heal(InodeId directory, Watch& watch) {
   watch.awaited.clear();
   watch.retry_at = after(watch.retry_after);
   watch.retry_after = std::min(2 * watch.retry_after, kLongestSleep);
-  const history::Reading reading(context_.history);
-  if (!TRY(history::Ancestry(context_.history.engine).is_live(directory))) return true;
+  if (!TRY(history::Ancestry(context_.engine).is_live(directory))) return true;
   const history::Access root;
   Healer healer{context_, recorder_, root, {.unasked = true, .failed = watch.failed}, {kNewestFew}};
-  const Entry entry = TRY(history::live_entry(context_.history.engine, directory));
+  const Entry entry = TRY(history::live_entry(context_.engine, directory));
   const Survey now = TRY(survey(context_, entry, root, healer.scope));
   for (const Healing& healing : TRY(healer.heal(entry, now))) {
     {

@@ -15,7 +15,8 @@ class AutoHealer {
   // So that nothing hangs for good behind a server that is down.
   static constexpr std::chrono::seconds kLongestWait{5};
 
-  AutoHealer(const Context& context, Recorder& recorder, ActLog& log, bool heals);
+  AutoHealer(const Context& context, kv::Coordinator& coordinator, SaveRecorder& recorder,
+             AutoHealLog& log, bool heals);
   ~AutoHealer();
 
   // Until all ends so far have been dealt with. Returns whether a file may have been replaced since
@@ -33,23 +34,30 @@ class AutoHealer {
 
   void run();
   Status pass();
-  Status watch(const Writers::Failures& failures);
-  Result<bool> is_due(const Watch& watch);
+  // Each step goes on past a writer or a directory that it fails at, and keeps that for later.
+  Status take_failures();
+  Status place_failures();
+  void heal_watched();
+  Status dismiss_finished();
+  Status place(WriterId id, Writer& writer, std::map<InodeId, InodeId>& runs);
+  bool is_due(const Watch& watch);
   // Returns whether nothing is left to wait for.
   Result<bool> heal(InodeId directory, Watch& watch);
   std::chrono::milliseconds time_to_sleep() const;
   void set_busy(bool busy);
 
   const Context context_;
-  Recorder& recorder_;
-  ActLog& log_;
+  kv::Coordinator& coordinator_;
+  SaveRecorder& recorder_;
+  AutoHealLog& log_;
   const bool heals_;
   Cancellation stopping_;
   const Descriptor stop_;  // Readable once it is stopping.
 
   // The thread's own.
   std::map<InodeId, Watch> watches_;
-  Writers::Failures unplaced_;
+  Writers::Failures unplaced_;     // Not yet given to all their watches.
+  std::set<WriterId> to_dismiss_;  // Once no watch has them.
   std::optional<uint64_t> departures_seen_;
 
   Mutex mutex_;

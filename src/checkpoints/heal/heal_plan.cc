@@ -36,7 +36,7 @@ class Planner {
   Planner(const Context& context, const history::Access& access, const Entry& directory,
           const Manner& manner)
       : context_(context),
-        reader_(context.history.engine),
+        reader_(context.engine),
         access_(access),
         directory_(directory),
         manner_(manner),
@@ -54,9 +54,9 @@ class Planner {
       if (outdated && !(in_place && one.state == State::unfinished && !one.confirmed)) continue;
       TRY(add(series, one));
     }
-    const bool acts =
-        std::any_of(plan.repairs.begin() + static_cast<ptrdiff_t>(repairs_before),
-                    plan.repairs.end(), [](const Repair& repair) { return !repair.edits.empty(); });
+    const bool acts = std::any_of(plan.repairs.begin() + static_cast<ptrdiff_t>(repairs_before),
+                                  plan.repairs.end(),
+                                  [](const Repair& repair) { return !repair.changes.empty(); });
     if (acts && !restored_ && complete != nullptr)
       plan.survivors.emplace_back(
           *complete, complete->confirmed || complete->is_one_file() ? 0 : new_save_mark(*complete));
@@ -136,28 +136,29 @@ class Planner {
   void take_out(const Checkpoint& one) {
     Repair repair{{Action::removed, one.name, one.reason}, &one};
     const bool whole = one.owns_directory;
-    if (whole) repair.edits.push_back({one.name});
+    if (whole) repair.changes.push_back({one.name});
     for (const File& file : one.files) {
       if (whole && file.path.starts_with(one.name + "/")) continue;
       // A file that saves share goes back to the last one's instead, if that is known.
       if (file.origin().replaces != 0 && one.inner_path(file).starts_with("../")) continue;
-      if (file.is_member() || is_staged(one, file)) repair.edits.push_back({file.path});
+      if (file.is_member() || is_staged(one, file)) repair.changes.push_back({file.path});
     }
     std::set<std::string, std::greater<>> directories;  // The deepest first.
-    for (const Edit& edit : repair.edits) {
-      for (size_t at = edit.path.find('/'); at != std::string::npos;
-           at = edit.path.find('/', at + 1))
-        directories.insert(edit.path.substr(0, at));
+    for (const PathChange& change : repair.changes) {
+      for (size_t at = change.path.find('/'); at != std::string::npos;
+           at = change.path.find('/', at + 1))
+        directories.insert(change.path.substr(0, at));
     }
     if (!whole && one.directory) directories.insert(one.name);
     for (const std::string& path : directories)
-      repair.edits.push_back({.path = path, .only_if_empty = true});
+      repair.changes.push_back({.path = path, .only_if_empty = true});
     plan.repairs.push_back(std::move(repair));
   }
 
-  Status add_edit(Repair& repair, const LastSave& last, const std::string& path) {
-    repair.edits.push_back({path, TRY(history::entries_along(reader_, access_, last.root,
-                                                             TRY(history::split_path(path))))});
+  Status add_change(Repair& repair, const LastSave& last, const std::string& path) {
+    repair.changes.push_back({path, TRY(history::entries_along(reader_, access_, last.root,
+                                                               TRY(history::split_path(path))))});
+    repair.changes.back().pin = last.pin;
     return {};
   }
 
@@ -167,7 +168,7 @@ class Planner {
     Repair repair{{Action::restored, then.name, reason, last.record.version}, failed};
     const bool whole =
         then.owns_directory && !TRY(history::child_of(reader_, directory_, then.name));
-    if (whole) TRY(add_edit(repair, last, then.name));
+    if (whole) TRY(add_change(repair, last, then.name));
     std::set<std::string> written;
     for (const File& file :
          failed != nullptr ? std::span(failed->files) : std::span<const File>()) {
@@ -183,17 +184,17 @@ class Planner {
       if (file.temporary) continue;
       if (now ? differs && (file.is_member() || rewritten)
               : file.is_member() || then.owns_directory)
-        TRY(add_edit(repair, last, file.path));
+        TRY(add_change(repair, last, file.path));
     }
     for (const std::string& path : written) {
       const std::optional<Entry> before = TRY(history::entry_at(reader_, last.root, path));
       if (before && !conventions::final_name(before->name())) {
-        TRY(add_edit(repair, last, path));
+        TRY(add_change(repair, last, path));
       } else {
-        repair.edits.push_back({path});
+        repair.changes.push_back({path});
       }
     }
-    if (repair.edits.empty()) return {};
+    if (repair.changes.empty()) return {};
     restored_ = true;
     plan.survivors.emplace_back(then, last.record.save);
     plan.repairs.push_back(std::move(repair));
@@ -202,9 +203,12 @@ class Planner {
 
   // For an overwrite that was not recorded: one of format 1, or one in a crowded directory.
   Result<std::optional<LastSave>> find_in_versions(const Checkpoint& one) {
-    const auto versions = TRY(history::list_kept(reader_, kv::Table::version, directory_.inode.id));
+    const auto versions =
+        TRY(history::list_records(reader_, kv::Table::version, directory_.inode.id));
     Timestamp present = wall_time();
-    for (const history::Kept& version : versions | std::views::reverse) {
+    for (const history::VersionRecord& version : versions | std::views::reverse) {
+      const history::TreePin pin = TRY(context_.pins.pin(version));
+      if (!pin) continue;
       const Survey then =
           TRY(survey(context_, version.root, access_,
                      {kNewestFew, one.files[0].path.substr(0, one.files[0].path.find('/'))}));
@@ -215,7 +219,7 @@ class Planner {
         continue;
       }
       present = version.time;
-      // A version that was cut in mid-save holds files of the failed save, or a mix that nothing
+      // A version that was made in mid-save holds files of the failed save, or a mix that nothing
       // marks.
       const Checkpoint& older = **found;
       const bool mixed = older.any_file(
@@ -224,7 +228,8 @@ class Planner {
       const LastSave last{
           {.version = version.number, .save = older.is_one_file() ? 0 : new_save_mark(one)},
           version.root,
-          older};
+          older,
+          pin};
       return has_one_owner(one, &last) ? std::optional(last) : std::nullopt;
     }
     return std::nullopt;

@@ -5,18 +5,19 @@
 // What healing one directory would do, worked out without changing anything.
 namespace ckptfs::checkpoints {
 
-struct Edit {
+struct PathChange {
   std::string path;
   // What it is to be, last, after the directories on the way there. Empty to take it out.
   std::vector<Entry> along;
   store::ContentPtr new_content;  // If that had to be written afresh.
   bool only_if_empty = false;
+  history::TreePin pin;  // Of the version that `along` is from.
 };
 
 struct Repair {
   Healing healing;
-  const Checkpoint* subject = nullptr;  // In the survey. Null for a pointer.
-  std::vector<Edit> edits;
+  const Checkpoint* checkpoint = nullptr;  // In the survey. Null for a pointer.
+  std::vector<PathChange> changes;
 };
 
 struct Plan {

@@ -1,5 +1,6 @@
 #include <ranges>
 
+#include "ckptfs/history/ancestry.h"
 #include "ckptfs/history/records.h"
 #include "ckptfs/history/tree.h"
 #include "heal_plan.h"
@@ -21,38 +22,41 @@ const Checkpoint* best_target(const List& complete, const std::string& series) {
   return complete.empty() ? nullptr : *std::ranges::max_element(complete, {}, rank);
 }
 
-Result<Edit> written_afresh(history::Parts& parts, const Pointer& pointer,
-                            const std::string& text) {
-  Edit edit{pointer.entry.name(), {pointer.entry}};
-  fs::Inode& inode = edit.along[0].inode;
+Result<PathChange> written_afresh(const Context& context, const Pointer& pointer,
+                                  const std::string& text) {
+  PathChange change{pointer.entry.name(), {pointer.entry}};
+  fs::Inode& inode = change.along[0].inode;
   inode.take_bytes_of({.modified = wall_time()});
   if (!inode.is_file()) {
     inode.symlink_target = text;
-    return edit;
+    return change;
   }
   store::WriteObserver nobody;
-  const auto writer = TRY(parts.store.writer(nullptr, nobody));
+  const auto writer = TRY(context.store.writer(nullptr, nobody));
   TRY(writer->write(0, bytes_of(text)));
-  edit.new_content = TRY(writer->seal());
-  inode.content = edit.new_content->id();
+  change.new_content = TRY(writer->seal());
+  inode.content = change.new_content->id();
   inode.size = inode.data_bytes = text.size();
-  return edit;
+  return change;
 }
 
 // As it last was when it named the target, or else written in the manner that it last had.
-Result<Edit> repoint(history::Parts& parts, InodeId directory, const Pointer& pointer,
-                     const Checkpoint& target) {
+Result<PathChange> repoint(const Context& context, InodeId directory, const Pointer& pointer,
+                           const Checkpoint& target) {
   Pointer model = pointer;
-  const auto versions = TRY(history::list_kept(parts.engine, kv::Table::version, directory));
-  for (const history::Kept& version : versions | std::views::reverse) {
-    const auto entry = TRY(history::child_of(parts.engine, version.root, pointer.entry.name()));
+  const auto versions = TRY(history::list_records(context.engine, kv::Table::version, directory));
+  for (const history::VersionRecord& version : versions | std::views::reverse) {
+    const history::TreePin pin = TRY(context.pins.pin(version));
+    if (!pin) continue;
+    const auto entry = TRY(history::child_of(context.engine, version.root, pointer.entry.name()));
     if (!entry || entry->is_directory() || entry->inode.uid != pointer.entry.inode.uid) continue;
-    const Pointer then = TRY(read_pointer(parts, *entry));
+    const Pointer then = TRY(read_pointer(context, *entry));
     if (then.is_torn()) continue;
-    if (then.names(target)) return Edit{pointer.entry.name(), {*entry}};
+    if (then.names(target))
+      return PathChange{.path = pointer.entry.name(), .along = {*entry}, .pin = pin};
     if (model.is_torn()) model = then;
   }
-  return written_afresh(parts, pointer, text_naming(model, target));
+  return written_afresh(context, pointer, text_naming(model, target));
 }
 
 Result<bool> has_failed_writer(const Context& context, const Pointer& pointer) {
@@ -65,7 +69,7 @@ Result<const Checkpoint*> target_if_stranded(const Context& context, const Entry
                                              const Survey& now, const Pointer& pointer,
                                              const Manner& manner) {
   if (!pointer.resumes) return nullptr;
-  const bool dangles = !TRY(history::child_of(context.history.engine, directory, pointer.target));
+  const bool dangles = !TRY(history::child_of(context.engine, directory, pointer.target));
   const bool failed = TRY(has_failed_writer(context, pointer));
   const std::string pattern = conventions::numbering_of(pointer.target).series;
   for (const Series& series : now.series) {
@@ -83,25 +87,25 @@ Result<const Checkpoint*> target_if_stranded(const Context& context, const Entry
 // A link cannot be moved in one step, and a job that finds none starts afresh.
 Status plan_removed_pointer(const Context& context, const Entry& directory,
                             const SaveRecord& removal, const List& complete, Plan& plan) {
-  history::Parts& parts = context.history;
   const Writer remover = TRY(context.writers.find(removal.changer));
   if (remover.end != Writer::End::failure ||
       seconds_between(removal.changed, remover.last_seen) > kTogetherSeconds ||
-      TRY(history::child_of(parts.engine, directory, removal.name)))
+      TRY(history::child_of(context.engine, directory, removal.name)))
     return {};
-  const auto version = TRY(
-      history::find_kept(parts.engine, kv::Table::version, directory.inode.id, removal.version));
+  const auto version = TRY(history::find_record(context.engine, kv::Table::version,
+                                                directory.inode.id, removal.version));
+  const history::TreePin pin = version ? TRY(context.pins.pin(*version)) : history::TreePin();
   const auto entry =
-      version ? TRY(history::child_of(parts.engine, version->root, removal.name)) : std::nullopt;
+      pin ? TRY(history::child_of(context.engine, version->root, removal.name)) : std::nullopt;
   if (!entry) return {};
-  const Pointer pointer = TRY(read_pointer(parts, *entry));
+  const Pointer pointer = TRY(read_pointer(context, *entry));
   const Checkpoint* target =
       best_target(complete, conventions::numbering_of(pointer.target).series);
   if (target == nullptr) return {};
   plan.repairs.push_back(
       {{Action::repointed, removal.name, "it was removed just before its writer failed"},
        nullptr,
-       {TRY(repoint(parts, directory.inode.id, pointer, *target))}});
+       {TRY(repoint(context, directory.inode.id, pointer, *target))}});
   plan.spent.push_back(removal);
   return {};
 }
@@ -111,12 +115,12 @@ Status plan_removed_pointer(const Context& context, const Entry& directory,
 Status plan_pointers(const Context& context, const Entry& directory, const Survey& now,
                      const Manner& manner, Plan& plan) {
   const InodeId id = directory.inode.id;
-  const history::Policy policy = TRY(history::Ancestry(context.history.engine).policy(id));
+  const history::Policy policy = TRY(history::Ancestry(context.engine).policy(id));
   if (now.series.empty() || policy.keeps_nothing() || (manner.unasked && !policy.auto_heal))
     return {};
   List going;
   for (const Repair& repair : plan.repairs) {
-    if (repair.healing.action == Action::removed) going.push_back(repair.subject);
+    if (repair.healing.action == Action::removed) going.push_back(repair.checkpoint);
   }
   List complete = now.checkpoints();
   std::erase_if(complete, [](const Checkpoint* one) { return one->state != State::complete; });
@@ -146,8 +150,8 @@ Status plan_pointers(const Context& context, const Entry& directory, const Surve
     const std::string& name = pointer.entry.name();
     Repair repair{{target != nullptr ? Action::repointed : Action::removed, name,
                    "it named no complete checkpoint"}};
-    repair.edits.push_back(target != nullptr ? TRY(repoint(context.history, id, pointer, *target))
-                                             : Edit{name});
+    repair.changes.push_back(target != nullptr ? TRY(repoint(context, id, pointer, *target))
+                                               : PathChange{name});
     plan.repairs.push_back(std::move(repair));
   }
   return {};

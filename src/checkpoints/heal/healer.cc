@@ -34,27 +34,27 @@ Status check_still_so(kv::Reader& records, const Plan& plan, const Survey& befor
   };
   auto then = summary(before), present = summary(now);
   for (const Repair& repair : plan.repairs) {
-    if (repair.edits.empty()) continue;
+    if (repair.changes.empty()) continue;
     const std::string& name =
-        repair.subject != nullptr ? repair.subject->name : repair.healing.path;
+        repair.checkpoint != nullptr ? repair.checkpoint->name : repair.healing.path;
     if (then[name] != present[name]) return changed_meanwhile();
-    if (repair.subject != nullptr) TRY(rely_on(records, *repair.subject));
+    if (repair.checkpoint != nullptr) TRY(rely_on(records, *repair.checkpoint));
   }
   return {};
 }
 
-Status apply(history::Mirror& mirror, kv::Transaction& records, InodeId directory,
-             const Edit& edit) {
-  const history::Path path = TRY(history::split_path(edit.path));
-  if (edit.only_if_empty) {
+Status apply(history::TreeRestore& tree_restore, kv::Transaction& records, InodeId directory,
+             const PathChange& change) {
+  const history::Path path = TRY(history::split_path(change.path));
+  if (change.only_if_empty) {
     const std::optional<Entry> left =
-        TRY(history::entry_at(records, TRY(history::live_entry(records, directory)), edit.path));
+        TRY(history::entry_at(records, TRY(history::live_entry(records, directory)), change.path));
     if (!left || left->inode.entries > 0) return {};
   }
-  if (edit.along.empty()) return mirror.put(directory, path, nullptr);
-  TRY(store::retain(records, edit.new_content));
-  TRY(mirror.put(directory, path, edit.along));
-  return store::release(records, edit.new_content ? edit.new_content->id() : ContentId());
+  if (change.along.empty()) return tree_restore.put(directory, path, nullptr);
+  TRY(store::retain(records, change.new_content));
+  TRY(tree_restore.put(directory, path, change.along));
+  return store::release(records, change.new_content ? change.new_content->id() : ContentId());
 }
 
 }  // namespace
@@ -63,8 +63,8 @@ Result<std::vector<Healing>> Healer::heal(const Entry& directory, const Survey& 
   Plan plan = TRY(plan_healing(context, access, directory, now, manner));
   std::set<std::string> paths;
   for (const Repair& repair : plan.repairs) {
-    for (const Edit& edit : repair.edits) {
-      if (!edit.only_if_empty) paths.insert(edit.path);
+    for (const PathChange& change : repair.changes) {
+      if (!change.only_if_empty) paths.insert(change.path);
     }
   }
   const InodeId id = directory.inode.id;
@@ -72,17 +72,17 @@ Result<std::vector<Healing>> Healer::heal(const Entry& directory, const Survey& 
   const auto edit_all = [&](fs::Editor& editor) -> Status {
     kv::Transaction& records = editor.records();
     // No other change of this mount's can come between this look and the edit.
-    const Entry live = TRY(history::live_entry(context.history.engine, id));
+    const Entry live = TRY(history::live_entry(context.engine, id));
     TRY(check_still_so(records, plan, now, TRY(survey(context, live, access, scope))));
     own_number = number != 0 ? number : TRY(new_healing_number(records));
     TRY(set_aside(records, id, own_number, paths));
-    history::Mirror mirror(context.history, editor, access);
+    history::TreeRestore tree_restore(context.live, file_policy(), editor, access);
     for (Repair& repair : plan.repairs) {
-      size_t next = mirror.changes().size();
-      for (const Edit& edit : repair.edits) TRY(apply(mirror, records, id, edit));
+      size_t next = tree_restore.changes().size();
+      for (const PathChange& change : repair.changes) TRY(apply(tree_restore, records, id, change));
       repair.healing.changed.clear();
-      for (; next < mirror.changes().size(); ++next)
-        repair.healing.changed.push_back(mirror.changes()[next].path);
+      for (; next < tree_restore.changes().size(); ++next)
+        repair.healing.changed.push_back(tree_restore.changes()[next].path);
     }
     for (const auto& [survivor, mark] : plan.survivors) {
       if (mark != 0) TRY(mark_members(records, id, survivor, mark));
@@ -91,9 +91,9 @@ Result<std::vector<Healing>> Healer::heal(const Entry& directory, const Survey& 
     return note_outcome(records, id, own_number, paths);
   };
   const bool acts =
-      std::ranges::any_of(plan.repairs, [](auto& repair) { return !repair.edits.empty(); });
+      std::ranges::any_of(plan.repairs, [](auto& repair) { return !repair.changes.empty(); });
   if (acts && !dry_run) TRY(before_changing());
-  if (acts) TRY(history::run_edit(context.history, dry_run, edit_all));
+  if (acts) TRY(history::run_edit(context.live, context.engine, dry_run, edit_all));
   if (acts && !dry_run) {
     number = own_number;
     recorder.forget();

@@ -8,7 +8,7 @@ namespace ckptfs::checkpoints {
 // Carries out one healing, in one transaction for each directory.
 struct Healer {
   const Context& context;
-  Recorder& recorder;
+  SaveRecorder& recorder;
   const history::Access& access;
   Manner manner;
   Scope scope;

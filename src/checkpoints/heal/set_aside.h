@@ -16,8 +16,8 @@ Status note_outcome(kv::Transaction& transaction, InodeId directory, uint64_t nu
 
 // Undoes that, or fails if any of the paths has changed since. `shown` is the directory's, for
 // errors.
-Status bring_back(kv::Transaction& transaction, history::Mirror& mirror,
-                  const history::Access& access, const history::Kept& kept,
+Status bring_back(kv::Transaction& transaction, history::TreeRestore& tree_restore,
+                  const history::Access& access, const history::VersionRecord& record,
                   const std::string& shown);
 
 }  // namespace ckptfs::checkpoints

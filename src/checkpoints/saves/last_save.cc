@@ -35,7 +35,7 @@ Result<std::vector<SaveRecord>> records_in(kv::Reader& reader, InodeId directory
 }
 
 Status save_record(kv::Transaction& transaction, InodeId directory, const SaveRecord& record) {
-  if (!TRY(history::find_kept(transaction, kv::Table::version, directory, record.version)))
+  if (!TRY(history::find_record(transaction, kv::Table::version, directory, record.version)))
     return {};
   for (const SaveRecord& old : TRY(records_in(transaction, directory))) {
     if (old.series == record.series) drop_note(transaction, note_of(directory, old));

@@ -35,6 +35,7 @@ struct LastSave {
   SaveRecord record;
   Entry root;             // Of the version.
   Checkpoint checkpoint;  // As it is there.
+  history::TreePin pin;   // Keeps `root` and `checkpoint` readable.
   bool needed = false;    // No complete save has taken its place.
 
   // Whether that is what has become of it, in place.

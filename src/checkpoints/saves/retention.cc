@@ -1,6 +1,7 @@
+#include "retention.h"
+
 #include <ranges>
 
-#include "checkpoints/parts.h"
 #include "ckptfs/history/records.h"
 
 namespace ckptfs::checkpoints {
@@ -17,11 +18,10 @@ bool has_complete(const Survey& survey) {
 
 }  // namespace
 
-Result<std::set<uint64_t>> needed_versions(const Context& context, InodeId directory,
-                                           bool space_is_short) {
-  const history::Reading reading(context.history);
+Result<std::set<uint64_t>> versions_with_last_saves(const Context& context, InodeId directory,
+                                                    bool space_is_short) {
   std::set<uint64_t> needed;
-  Result<Entry> live = history::live_entry(context.history.engine, directory);
+  Result<Entry> live = history::live_entry(context.engine, directory);
   if (live.is(Errc::not_found)) return needed;
   const Survey now = TRY(survey_either(context, TRY(std::move(live))));
   bool any_present = false;
@@ -34,11 +34,11 @@ Result<std::set<uint64_t>> needed_versions(const Context& context, InodeId direc
   }
   if (!needed.empty() || !any_present || has_complete(now)) return needed;
   // Nothing recorded the last complete one.
-  const auto versions =
-      TRY(history::list_kept(context.history.engine, kv::Table::version, directory));
-  for (const history::Kept& version : versions | std::views::reverse) {
-    if (version.root.tree.tensor_files > 0 &&
-        has_complete(TRY(survey_either(context, version.root))))
+  const auto versions = TRY(history::list_records(context.engine, kv::Table::version, directory));
+  for (const history::VersionRecord& version : versions | std::views::reverse) {
+    if (version.root.tree.tensor_files == 0) continue;
+    const history::TreePin pin = TRY(context.pins.pin(version));
+    if (pin && has_complete(TRY(survey_either(context, version.root))))
       return std::set{version.number};
   }
   return needed;

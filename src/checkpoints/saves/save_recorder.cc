@@ -2,12 +2,13 @@
 
 #include "ckptfs/base/cancellation.h"
 #include "ckptfs/base/log.h"
+#include "ckptfs/history/ancestry.h"
 #include "ckptfs/history/versioner.h"
 
 namespace ckptfs::checkpoints {
 namespace {
 
-using Change = Recorder::Change;
+using Change = SaveRecorder::Change;
 
 constexpr std::chrono::seconds kMemory{10};
 constexpr size_t kMaxSeen = 1 << 18;
@@ -42,7 +43,7 @@ bool goes_on_from(const Checkpoint& checkpoint, Change change, WriterId writer,
       std::ranges::find(checkpoint.files, inode.id, [](auto& file) { return file.inode().id; });
   if (changed == checkpoint.files.end() || !changed->is_member() || checkpoint.any_file(is_unsound))
     return false;
-  if (checkpoint.settles_in > 0) return true;
+  if (checkpoint.decided_in > 0) return true;
   if (!changed->tensors || (writer && !checkpoint.living_writers.contains(writer))) return false;
   // Some saves write a file twice. One that has a new name will not be overwritten by the next.
   const bool rested = seconds_between(checkpoint.written(), wall_time()) >= kRestSeconds;
@@ -59,7 +60,7 @@ Result<Timestamp> end_of_save(const Checkpoint& checkpoint, WriterId writer, con
         file.begun() > inode.origin.written)
       later.push_back(&file);
   }
-  if (!history::may_hold_tensors(inode) || !is_process(inode.origin.writer)) later.clear();
+  if (!may_hold_tensors(inode) || !is_process(inode.origin.writer)) later.clear();
   std::ranges::sort(later, {}, &File::begun);
   const double pause =
       std::max(kTrainingSeconds, 2 * seconds_between(checkpoint.written(), wall_time()));
@@ -76,20 +77,19 @@ Result<Timestamp> end_of_save(const Checkpoint& checkpoint, WriterId writer, con
 }
 
 // Of the directory, with the checkpoint in it as it is now. Zero if it keeps none.
-Result<uint64_t> cut_version(history::Parts& parts, InodeId directory,
-                             const Checkpoint& checkpoint) {
-  history::Cut wanted{.versioned = {directory}, .reason = history::Reason::before_loss};
+Result<uint64_t> make_version(kv::Reader& reader, history::Versioner& versioner, InodeId directory,
+                              const Checkpoint& checkpoint) {
+  history::VersionPlan wanted{.versioned = {directory}, .reason = history::Reason::before_loss};
   if (checkpoint.directory)
-    wanted.versioned.merge(
-        TRY(history::changed_below(parts.engine, checkpoint.directory->inode.id)));
+    wanted.versioned.merge(TRY(history::changed_below(reader, checkpoint.directory->inode.id)));
   for (const File& file : checkpoint.files) {
     if (checkpoint.inner_path(file).starts_with("../"))
       wanted.versioned.insert(file.inode().place.directory);
   }
-  if (TRY(history::Ancestry(parts.engine).policy(directory)).keeps_nothing()) return 0;
-  TRY(history::cut(parts, wanted));
-  const std::optional<history::Kept> version =
-      TRY(history::newest_version(parts.engine, directory));
+  if (TRY(history::Ancestry(reader).policy(directory)).keeps_nothing()) return 0;
+  TRY(versioner.make(wanted));
+  const std::optional<history::VersionRecord> version =
+      TRY(history::newest_version(reader, directory));
   return version ? version->number : 0;
 }
 
@@ -100,8 +100,10 @@ Result<uint64_t> version_that_has(const Context& context, InodeId directory, con
     return one->temporary || one->any_file([](const File& file) { return file.temporary; });
   };
   if (std::ranges::none_of(now.checkpoints(), is_staged)) return 0;
-  const auto version = TRY(history::newest_version(context.history.engine, directory));
+  const auto version = TRY(history::newest_version(context.engine, directory));
   if (!version) return 0;
+  const history::TreePin pin = TRY(context.pins.pin(*version));
+  if (!pin) return 0;
   const auto files_of = [](const Survey& found, const Checkpoint& one) {
     std::map<std::string, std::pair<decltype(fs::Inode::content), Timestamp>> files;
     for (const File& file : one.files) {
@@ -148,9 +150,8 @@ bool is_shard(const Checkpoint& checkpoint, InodeId id, bool under_way) {
 
 }  // namespace
 
-bool Recorder::before(Change change, WriterId writer, const fs::Inode& inode) {
+bool SaveRecorder::before(Change change, WriterId writer, const fs::Inode& inode) {
   const Cancellation::Scope no_downloads(Cancellation::immediate());  // A save is waiting.
-  const history::Reading reading(context_.history);
   Lock lock(mutex_);
   Result<bool> shard = try_before(change, writer, inode);
   if (shard.is(Errc::busy)) shard = try_before(change, writer, inode);
@@ -159,12 +160,12 @@ bool Recorder::before(Change change, WriterId writer, const fs::Inode& inode) {
   return shard.value_or(false);
 }
 
-void Recorder::before_removing_pointer(WriterId writer, const fs::Place& place) {
+void SaveRecorder::before_removing_pointer(WriterId writer, const fs::Place& place) {
   const auto record = [&]() -> Status {
-    kv::Engine& engine = context_.history.engine;
+    kv::Engine& engine = context_.engine;
     if (!is_process(writer)) return {};
     const SaveRecord removal{.series = SaveRecord::series_of_pointer(place.name),
-                             .version = TRY(cut_version(context_.history, place.directory, {})),
+                             .version = TRY(make_version(engine, versioner_, place.directory, {})),
                              .name = place.name,
                              .changer = writer,
                              .changed = wall_time()};
@@ -177,21 +178,21 @@ void Recorder::before_removing_pointer(WriterId writer, const fs::Place& place) 
     log::warning("cannot record the removal of a pointer: {}", recorded.error().message);
 }
 
-void Recorder::forget() {
+void SaveRecorder::forget() {
   Lock lock(mutex_);
   seen_.clear();
   newest_.clear();
   allowances_.clear();
 }
 
-bool Recorder::may_list(InodeId directory) {
+bool SaveRecorder::may_list(InodeId directory) {
   Allowance& allowance = allowances_[directory];
   if (now() >= allowance.renewed_at) allowance = {kFreeListings, 0, after(kMemory)};
   allowance.entries += kEntriesPerChange;
   return allowance.surveys > 0 || allowance.entries > 0;
 }
 
-void Recorder::charge(InodeId directory, uint64_t listed) {
+void SaveRecorder::charge(InodeId directory, uint64_t listed) {
   if (listed <= kSmallListing) return;
   Allowance& allowance = allowances_[directory];
   if (allowance.surveys == 0) {
@@ -202,7 +203,7 @@ void Recorder::charge(InodeId directory, uint64_t listed) {
 }
 
 // By its own name, or by that of one of the two directories above it.
-Result<bool> Recorder::is_superseded(const fs::Inode& inode) {
+Result<bool> SaveRecorder::is_superseded(const fs::Inode& inode) {
   fs::Place place = inode.place;
   for (int level = 0; level < 3 && !newest_.empty(); ++level) {
     const conventions::Numbering numbering = conventions::numbering_of(place.name);
@@ -210,19 +211,19 @@ Result<bool> Recorder::is_superseded(const fs::Inode& inode) {
     if (known != newest_.end())
       return now() < known->second.until && numbering.order < known->second.order;
     if (place.directory == fs::kRoot) break;
-    place = TRY(fs::load_inode(context_.history.engine, place.directory)).place;
+    place = TRY(fs::load_inode(context_.engine, place.directory)).place;
   }
   return false;
 }
 
-Result<bool> Recorder::try_before(Change change, WriterId writer, const fs::Inode& inode) {
+Result<bool> SaveRecorder::try_before(Change change, WriterId writer, const fs::Inode& inode) {
   if (seen_.size() > kMaxSeen) seen_.clear();
   if (allowances_.size() > kMaxSeen) allowances_.clear();
   if (newest_.size() > kMaxSeen) newest_.clear();
   if (change == Change::removal && TRY(is_superseded(inode))) return false;
   const InodeId directory = inode.place.directory;
   const bool allowed = may_list(directory);
-  const bool small = inode.is_file() && !history::may_hold_tensors(inode);
+  const bool small = inode.is_file() && !may_hold_tensors(inode);
   for (const InodeId id : {inode.id, small ? directory : InodeId()}) {
     const auto seen = seen_.find(id);
     if (seen == seen_.end() || now() >= seen->second.until) continue;
@@ -231,12 +232,12 @@ Result<bool> Recorder::try_before(Change change, WriterId writer, const fs::Inod
         (change != Change::overwrite || !seen->second.for_removal_only))
       return seen->second.shard;
   }
-  kv::Reader& reader = context_.history.engine;
+  kv::Reader& reader = context_.engine;
   if (!allowed || ((small || inode.is_directory()) &&
                    !TRY(may_be_checkpoint(reader, small ? directory : inode.id))))
     return false;
 
-  TRY(context_.history.live.commit_closed_files());
+  TRY(context_.live.commit_closed_files());
   uint64_t listed = 0;
   const auto enclosing = TRY(enclosing_checkpoint(context_, directory, listed));
   if (small && !enclosing) {
@@ -250,7 +251,7 @@ Result<bool> Recorder::try_before(Change change, WriterId writer, const fs::Inod
   return record(change, writer, now, enclosing.value_or(now.place));
 }
 
-void Recorder::remember(const Checkpoint& checkpoint, bool for_removal_only) {
+void SaveRecorder::remember(const Checkpoint& checkpoint, bool for_removal_only) {
   for (const File& file : checkpoint.files) {
     if (file.temporary) continue;  // It is about to be a member of the next save.
 
@@ -261,9 +262,9 @@ void Recorder::remember(const Checkpoint& checkpoint, bool for_removal_only) {
   }
 }
 
-Result<bool> Recorder::record(Change change, WriterId writer, const fs::Inode& inode,
-                              const fs::Place& place) {
-  kv::Engine& engine = context_.history.engine;
+Result<bool> SaveRecorder::record(Change change, WriterId writer, const fs::Inode& inode,
+                                  const fs::Place& place) {
+  kv::Engine& engine = context_.engine;
   const Entry holder = TRY(history::live_entry(engine, place.directory));
   const Scope scope{kNewestFew, place.name};
   Survey found = TRY(survey(context_, holder, {}, scope));
@@ -312,7 +313,7 @@ Result<bool> Recorder::record(Change change, WriterId writer, const fs::Inode& i
   if (change != Change::move)
     record.version = TRY(version_that_has(context_, place.directory, found, changed, scope));
   if (change != Change::move && record.version == 0)
-    record.version = TRY(cut_version(context_.history, place.directory, changed));
+    record.version = TRY(make_version(engine, versioner_, place.directory, changed));
   TRY(engine.transact([&](kv::Transaction& transaction) -> Status {
     if (record.save != 0) TRY(mark_members(transaction, place.directory, changed, record.save));
     TRY(context_.writers.note(transaction, writer, place.directory));

@@ -6,7 +6,7 @@ namespace ckptfs::checkpoints {
 
 // Records a series' last complete save just before a process changes it. That takes a survey of its
 // directory, once for each save. Thread-safe.
-class Recorder {
+class SaveRecorder {
  public:
   enum class Change {
     overwrite,
@@ -14,7 +14,8 @@ class Recorder {
     move,  // To a name under which it is still a checkpoint.
   };
 
-  explicit Recorder(const Context& context) : context_(context) {}
+  SaveRecorder(const Context& context, history::Versioner& versioner)
+      : context_(context), versioner_(versioner) {}
 
   // Returns what fs::SaveWatcher::before_overwrite() does. A failure is logged, and does not stop
   // the change: a damaged file must stay removable.
@@ -55,6 +56,7 @@ class Recorder {
   void remember(const Checkpoint& checkpoint, bool for_removal_only) REQUIRES(mutex_);
 
   const Context context_;
+  history::Versioner& versioner_;
   Mutex mutex_;
   std::unordered_map<InodeId, Seen> seen_ GUARDED_BY(mutex_);
   std::unordered_map<InodeId, Allowance> allowances_ GUARDED_BY(mutex_);

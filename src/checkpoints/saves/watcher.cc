@@ -1,10 +1,10 @@
-#include "checkpoints/parts.h"
+#include "checkpoints/heal/auto_healer.h"
 #include "ckptfs/fs/changes.h"
 
 namespace ckptfs::checkpoints {
 namespace {
 
-using Change = Recorder::Change;
+using Change = SaveRecorder::Change;
 
 // Only processes that make such things are recorded, so a build or an `unzip` leaves no records.
 bool bears_on_checkpoints(const fs::Inode& inode, Kind kind) {
@@ -16,25 +16,27 @@ bool bears_on_checkpoints(const fs::Inode& inode, Kind kind) {
          (S_ISLNK(inode.mode) && is_resumed_from({inode}));
 }
 
-class Watcher final : public fs::SaveWatcher {
+}  // namespace
+
+class Checkpoints::Watcher final : public fs::SaveWatcher {
  public:
-  explicit Watcher(Checkpoints& checkpoints) : checkpoints_(checkpoints) {}
+  explicit Watcher(Checkpoints& owner) : owner_(owner) {}
 
   WriterId writer_of(pid_t thread) override {
-    return parts().auto_healer ? parts().writers.of_thread(thread) : WriterId();
+    return owner_.auto_healer_ ? owner_.writers_->of_thread(thread) : WriterId();
   }
 
   bool is_pointer(std::string_view name) override {
     return conventions::kind_of(name) == Kind::pointer;
   }
-  bool is_document(std::string_view name) override { return name.ends_with(".json"); }
+  bool is_document(std::string_view name) override { return conventions::is_document_name(name); }
 
   uint64_t share_count(std::string_view name) override { return conventions::share_count(name); }
 
   Status written(kv::Transaction& transaction, const fs::Inode& inode) override {
     const Kind kind = conventions::kind_of(inode.place.name);
     if (inode.is_file() && (kind == Kind::download || conventions::may_hold_tensors(kind)))
-      parts().writers.set_downloading(inode.origin.writer, kind == Kind::download);
+      owner_.writers_->set_downloading(inode.origin.writer, kind == Kind::download);
     return note_writer(transaction, inode, kind);
   }
 
@@ -52,45 +54,45 @@ class Watcher final : public fs::SaveWatcher {
 
   bool before_overwrite(WriterId writer, InodeId id) override {
     const Result<fs::Inode> inode = fs::load_inode(engine(), id);
-    return inode && matters(*inode) && parts().recorder.before(Change::overwrite, writer, *inode);
+    return inode && matters(*inode) && owner_.recorder_->before(Change::overwrite, writer, *inode);
   }
 
   void before_removal(const fs::Caller& caller, const fs::Place& place) override {
     const std::optional<Entry> entry = history::live_entry(engine(), place).value_or(std::nullopt);
     if (entry && is_resumed_from(*entry)) {
-      parts().recorder.before_removing_pointer(writer_of(caller.thread), place);
+      owner_.recorder_->before_removing_pointer(writer_of(caller.thread), place);
     } else if (entry && matters(entry->inode)) {
-      parts().recorder.before(Change::removal, writer_of(caller.thread), entry->inode);
+      owner_.recorder_->before(Change::removal, writer_of(caller.thread), entry->inode);
     }
   }
 
   void before_rename(const fs::Caller& caller, const fs::Place& from,
                      const fs::Place& to) override {
     if (const std::optional<fs::Inode> replaced = find(to); replaced && replaced->is_file())
-      parts().recorder.before(Change::overwrite, writer_of(caller.thread), *replaced);
+      owner_.recorder_->before(Change::overwrite, writer_of(caller.thread), *replaced);
     const std::optional<fs::Inode> moved = find(from);
     const bool retired = conventions::final_name(to.name) ||
                          conventions::role_of(to.name) == conventions::Role::backup;
     // Renaming takes the same time however much a directory holds.
     constexpr uint64_t kMostEntries = 16384;
     if (moved && (moved->is_directory() ? moved->entries <= kMostEntries : retired))
-      parts().recorder.before(retired ? Change::removal : Change::move, writer_of(caller.thread),
-                              *moved);
+      owner_.recorder_->before(retired ? Change::removal : Change::move, writer_of(caller.thread),
+                               *moved);
   }
 
-  bool before_opening() override { return parts().heals_by_itself && parts().auto_healer->wait(); }
-  void killed(pid_t process) override { parts().writers.killed(process); }
+  bool before_opening() override { return owner_.heals_by_itself() && owner_.auto_healer_->wait(); }
+  void killed(pid_t process) override { owner_.writers_->killed(process); }
 
   void was_put_back(InodeId id) override {
     const fs::Place place = fs::load_inode(engine(), id).value_or(fs::Inode()).place;
-    parts().acts.add(place.directory, "put back", place.name,
+    owner_.log_->add(place.directory, "put back", place.name,
                      "its writer was killed while overwriting it");
   }
 
  private:
   Status note_writer(kv::Transaction& transaction, const fs::Inode& inode, Kind kind) {
     if (!is_process(inode.origin.writer) || !bears_on_checkpoints(inode, kind)) return {};
-    return parts().writers.note(transaction, inode.origin.writer, inode.place.directory);
+    return owner_.writers_->note(transaction, inode.origin.writer, inode.place.directory);
   }
 
   static bool matters(const fs::Inode& inode) {
@@ -106,15 +108,12 @@ class Watcher final : public fs::SaveWatcher {
     return entry && matters(entry->inode) ? std::optional(entry->inode) : std::nullopt;
   }
 
-  Checkpoints::Parts& parts() { return checkpoints_.parts(); }
-  kv::Engine& engine() { return parts().context.history.engine; }
+  kv::Engine& engine() { return owner_.context_->engine; }
 
-  Checkpoints& checkpoints_;
+  Checkpoints& owner_;
 };
 
-}  // namespace
-
-std::unique_ptr<fs::SaveWatcher> make_watcher(Checkpoints& checkpoints) {
+std::unique_ptr<fs::SaveWatcher> Checkpoints::make_watcher(Checkpoints& checkpoints) {
   return std::make_unique<Watcher>(checkpoints);
 }
 

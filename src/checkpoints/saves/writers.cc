@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <random>
 
+#include "ckptfs/base/log.h"
 #include "ckptfs/conventions/names.h"
 
 namespace ckptfs::checkpoints {
@@ -190,10 +191,9 @@ Result<Writers::Failures> Writers::record_ends() {
   return ended;
 }
 
-Result<Writers::Failures> Writers::take_over_orphans() {
+Result<Writers::Orphans> Writers::take_over_orphans() {
   std::map<WriterId, Writer> changed;
-  TRY(for_each(engine_, all_of(Table::watched_writer), [&](const kv::Row& mark) -> Status {
-    const WriterId id{kv::fields_of(mark.key).fixed64()};
+  const auto take_over = [&](WriterId id) -> Status {
     const std::optional<std::string> value = TRY(engine_.get(key_of(Table::writer, id)));
     Writer writer = value ? TRY(decode_writer(*value)) : Writer();
     if (!TRY(has_lost_its_mount(writer))) return {};
@@ -211,10 +211,20 @@ Result<Writers::Failures> Writers::take_over_orphans() {
     }
     changed[id] = writer.end == End::unknown ? without_watch(writer) : writer;
     return {};
+  };
+  Status all_read;
+  TRY(for_each(engine_, all_of(Table::watched_writer), [&](const kv::Row& mark) {
+    Status taken = take_over({kv::fields_of(mark.key).fixed64()});
+    if (taken.is(Errc::corrupt)) {
+      log::warning("{}", taken.error().message);  // No later call would do better.
+    } else if (!taken) {
+      all_read = std::move(taken);
+    }
+    return Status();
   }));
   TRY(save(changed));
   std::erase_if(changed, [](const auto& one) { return one.second.end != End::failure; });
-  return changed;
+  return Orphans{std::move(changed), std::move(all_read)};
 }
 
 Status Writers::dismiss(WriterId id) { return save({{id, without_watch(TRY(find(id)))}}); }

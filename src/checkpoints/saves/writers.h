@@ -53,6 +53,11 @@ class Writers {
 
   using Failures = std::map<WriterId, Writer>;
 
+  struct Orphans {
+    Failures failures;
+    Status all_read;  // Or else why some writer was passed over, for a later call to take.
+  };
+
   Writers(kv::Engine& engine, kv::Coordinator& coordinator, fs::Processes& processes);
 
   WriterId of_thread(pid_t thread);
@@ -73,7 +78,7 @@ class Writers {
   // The rest is for one thread. A failure is given again at each mount, until it is dismissed.
   Result<Failures> record_ends();
   // Of mounts that are gone. Those that live on this machine are watched again.
-  Result<Failures> take_over_orphans();
+  Result<Orphans> take_over_orphans();
   Status dismiss(WriterId id);
 
   // Call it now and then, so that a crash long after a save is not taken to have cut it short.

@@ -4,9 +4,10 @@
 
 #include "checkpoints/saves/writers.h"
 #include "ckptfs/checkpoints/commands.h"
+#include "ckptfs/checkpoints/file_policy.h"
 #include "ckptfs/conventions/convention.h"
 #include "ckptfs/history/entry.h"
-#include "ckptfs/history/parts.h"
+#include "ckptfs/history/pins.h"
 #include "file_states.h"
 
 // docs/internals/saves.md defines the terms.
@@ -20,9 +21,12 @@ constexpr double kRestSeconds = 2;
 // The longest pause between two files that only their writer links.
 constexpr double kTogetherSeconds = 10;
 
-// What all of this module works with.
+// What a survey reads.
 struct Context {
-  history::Parts& history;
+  kv::Engine& engine;
+  store::Store& store;
+  fs::LiveFilesystem& live;
+  history::TreePins& pins;
   Writers& writers;
   FileStates& files;
 };
@@ -87,7 +91,7 @@ struct Checkpoint {
   // Nothing is wrong with it, but nothing shows that it ended either.
   bool unproven = false;
   // If its writer stays quiet for this long, it has another state.
-  double settles_in = 0;
+  double decided_in = 0;
   // It lacks files that are still expected, and would be complete if its job went on.
   bool only_smaller = false;
   bool recognised = false;  // It follows a complete save, or matches a convention.

@@ -6,8 +6,6 @@ namespace ckptfs::checkpoints {
 namespace {
 
 using conventions::final_of;
-using conventions::Role;
-using history::may_hold_tensors;
 
 std::set<std::string> parts_in(const std::vector<Entry>& entries, bool directories) {
   std::vector<std::string> names;
@@ -25,7 +23,7 @@ bool has_parts(const std::vector<Entry>& entries) {
   for (const Entry& entry : entries) {
     const std::string name = final_of(entry.name());
     const bool tensors = may_hold_tensors(entry.inode);
-    // What has a prefix of its own, as TensorFlow's files do, is a checkpoint without its
+    // What has a prefix of its own, as a bundle's files do, is a checkpoint without its
     // directory.
     const std::string loaded = conventions::load_name(name);
     if (!loaded.empty() && loaded != name) continue;
@@ -44,15 +42,7 @@ bool has_parts(const std::vector<Entry>& entries) {
 
 // "best.pt" and "last.pt" are whole checkpoints, so their directory is a run. An average is a part.
 bool stands_alone(const Entry& file) {
-  return may_hold_tensors(file.inode) && conventions::role_of(file.name()) != Role::plain &&
-         conventions::role_of(file.name()) != Role::scratch &&
-         file.name().find("ema") == std::string::npos;
-}
-
-bool is_named_final(const std::string& name) {
-  return conventions::role_of(name) == Role::final &&
-         (name == "final" || conventions::kind_of(name) == Kind::container) &&
-         name.size() <= std::string_view("final_checkpoint").size();
+  return may_hold_tensors(file.inode) && conventions::is_standalone_name(file.name());
 }
 
 // The numbers that may count saves: a shard's own do not.
@@ -109,9 +99,7 @@ bool is_written_as_one(const Checkpoint& checkpoint, bool made_for_them) {
     if (file.temporary ||
         !(holds_tensors(file) || (top == path && conventions::suggests_closing(top))))
       continue;
-    if (stands_alone(file.entry) ||
-        (top != path && (conventions::role_of(top) != Role::plain || top.starts_with("ckpt") ||
-                         top.starts_with("checkpoint"))))
+    if (stands_alone(file.entry) || (top != path && conventions::is_whole_save_name(top)))
       return false;
     writers[top].insert(file.writer());
     marks.insert(mark_of(file.origin()));
@@ -167,8 +155,8 @@ struct Lister::Gathering {
   int deepest_allowed = 0;
   int deepest = 0;  // Level that has tensors.
 
-  // One that is named for a step may repeat that step inside, and point at it, as a Trainer's
-  // checkpoint does when DeepSpeed writes it.
+  // A directory that is named for a step may repeat that step inside, and point at it, as when
+  // one framework has another write its checkpoint.
   bool shows_a_run(const Entry& entry, const std::set<std::string>& parts,
                    std::map<std::string, std::vector<uint64_t>>& orders) const {
     const conventions::Numbering numbering = numbering_of(entry, parts);
@@ -250,7 +238,8 @@ Result<std::optional<Checkpoint>> Lister::as_checkpoint(const Entry& directory,
   const bool has_logs = entries.size() < history::child_count(directory);
   const bool own_steps = has_only_numbered_tensors(entries);
   const bool by_names =
-      for_a_step || (!own_steps && (recorded || is_named_final(name) || has_parts(entries)));
+      for_a_step || (!own_steps && (recorded || conventions::is_final_directory_name(name) ||
+                                    has_parts(entries)));
   const bool may_be_spread = !own_steps && is_small(entries);
   if (!by_names && !numbered && !may_be_spread) return std::nullopt;
 
@@ -258,8 +247,9 @@ Result<std::optional<Checkpoint>> Lister::as_checkpoint(const Entry& directory,
   checkpoint.has_shards = !parts_in(entries, false).empty() || !parts_in(entries, true).empty();
   const bool closed = std::ranges::any_of(
       entries, [](auto& entry) { return conventions::kind_of(entry.name()) == Kind::closing; });
-  const bool by_orbax = std::ranges::count(entries, "_CHECKPOINT_METADATA", &Entry::name) > 0;
-  Gathering all{for_a_step, closed, for_a_step || by_orbax || name != directory.name(),
+  const bool claimed =
+      std::ranges::any_of(entries, conventions::claims_its_directory, &Entry::name);
+  Gathering all{for_a_step, closed, for_a_step || claimed || name != directory.name(),
                 numbering.order};
   all.deepest_allowed = by_names || numbered ? kMaxCheckpointDepth : 1;
   if (!TRY(gather(all, std::move(entries), path, 0))) return std::nullopt;
@@ -269,7 +259,7 @@ Result<std::optional<Checkpoint>> Lister::as_checkpoint(const Entry& directory,
   const bool made_for_them =
       !has_logs && all.deepest <= 1 && was_made_for_them(directory, checkpoint.files);
   checkpoint.owns_directory =
-      for_a_step || by_orbax || (numbered && (made_for_them || checkpoint.temporary));
+      for_a_step || claimed || (numbered && (made_for_them || checkpoint.temporary));
   // Where nobody was seen to make it, only its name says that it is one of a series.
   const bool copied_in =
       numbered && conventions::is_numbered_name(name) && all.deepest == 0 &&
@@ -282,7 +272,8 @@ Result<std::optional<Checkpoint>> Lister::as_checkpoint(const Entry& directory,
   checkpoint.patterns = {checkpoint.numbering.series};
   // A folder that merely has a temporary name may be somebody's scratch space.
   checkpoint.temporary =
-      checkpoint.temporary && (checkpoint.owns_directory || !directory.name().ends_with("_temp"));
+      checkpoint.temporary &&
+      (checkpoint.owns_directory || !conventions::may_be_scratch_folder(directory.name()));
   return checkpoint;
 }
 

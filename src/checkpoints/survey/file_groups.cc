@@ -33,7 +33,7 @@ std::vector<Checkpoint> group_by_names(const std::vector<Entry>& entries) {
   for (const Entry& entry : entries) {
     const Kind kind = conventions::kind_of(entry.name());
     if (entry.inode.is_file() && kind != Kind::download && !is_pointer(entry) &&
-        (history::may_hold_tensors(entry.inode) || kind == Kind::closing))
+        (may_hold_tensors(entry.inode) || kind == Kind::closing))
       names.push_back(entry.name());
   }
   const auto group_of = conventions::group_files(names);
@@ -44,12 +44,11 @@ std::vector<Checkpoint> group_by_names(const std::vector<Entry>& entries) {
   }
   std::vector<Checkpoint> groups;
   for (auto& [name, group] : by_name) {
-    if (!group.any_file([](auto& file) { return history::may_hold_tensors(file.inode()); }))
-      continue;
+    if (!group.any_file([](auto& file) { return may_hold_tensors(file.inode()); })) continue;
     name_checkpoint(group, name, name);
     group.has_shards = name.find('*') != name.npos;
     const auto model = std::ranges::find_if(group.files, [&](const File& file) {
-      return file.name() == group.name || file.name().starts_with("model-");
+      return file.name() == group.name || conventions::is_main_file_name(file.name());
     });
     const std::string& first = (model == group.files.end() ? group.files[0] : *model).name();
     group.load_path = conventions::load_name(group.temporary ? first : final_of(first));
@@ -193,7 +192,7 @@ void add_small_files(std::vector<Checkpoint>& groups, const std::vector<Entry>& 
   }
   for (const Entry& entry : entries) {
     const std::string& name = entry.name();
-    if (!entry.inode.is_file() || history::may_hold_tensors(entry.inode) ||
+    if (!entry.inode.is_file() || may_hold_tensors(entry.inode) ||
         conventions::kind_of(name) != Kind::other || conventions::is_evaluation_name(name))
       continue;
     const auto found = by_order.find(conventions::numbering_of(final_of(name)).order);

@@ -1,6 +1,7 @@
 #include "file_states.h"
 
 #include "ckptfs/base/cancellation.h"
+#include "ckptfs/checkpoints/file_policy.h"
 #include "ckptfs/conventions/names.h"
 #include "ckptfs/history/entry.h"
 #include "ckptfs/store/scan.h"
@@ -23,15 +24,14 @@ Result<FileState> FileStates::of(const fs::Inode& file) {
   const bool out_of_reach =
       state.is(Errc::unavailable) && Cancellation::of_this_thread().is_cancelled();
   if (!damaged && !out_of_reach && !state.is(Errc::corrupt)) return state;
-  return FileState{.holds_tensors = history::may_hold_tensors(file), .damaged = !out_of_reach};
+  return FileState{.holds_tensors = may_hold_tensors(file), .damaged = !out_of_reach};
 }
 
 Result<FileState> FileStates::of_sound_file(const fs::Inode& file) {
-  const bool candidate = history::may_hold_tensors(file);
+  const bool candidate = may_hold_tensors(file);
   if (file.known_whole && candidate) return FileState{.holds_tensors = true};
   const std::string name = conventions::final_of(file.place.name);
-  const bool describes = conventions::kind_of(name) == Kind::closing || name.ends_with(".json") ||
-                         name.ends_with(".pkl");
+  const bool describes = conventions::describes_a_save(name);
   if (!candidate && !describes) return FileState();
   if (file.size == 0) {
     const bool for_tensors = conventions::vouches_for_tensors(name);
@@ -56,7 +56,7 @@ Result<FileState> FileStates::examine(const fs::Inode& file, const std::string& 
   // A pickle of plain lists can be a checkpoint too.
   const bool by_bytes = conventions::kind_of(name) == Kind::container &&
                         (judged.holds_tensors || judged.format == "pickle");
-  const bool tensors = history::may_hold_tensors(file) && (file.has_tensors || by_name || by_bytes);
+  const bool tensors = may_hold_tensors(file) && (file.has_tensors || by_name || by_bytes);
   const bool stub = tensors && !conventions::may_be_empty(name) &&
                     (file.size < kTooShort || file.data_bytes == 0);
   return FileState{tensors, known ? !judged.whole : stub};

@@ -38,7 +38,7 @@ bool is_resumed_from(const Entry& entry) {
           conventions::role_of(entry.name()) == conventions::Role::last);
 }
 
-Result<Pointer> read_pointer(history::Parts& history, const Entry& entry) {
+Result<Pointer> read_pointer(const Context& context, const Entry& entry) {
   Pointer pointer{entry, entry.inode.symlink_target};
   const std::optional<conventions::Pointer> known = conventions::pointer_of(entry.name());
   pointer.waits_for_all_ranks = known && known->waits_for_all_ranks;
@@ -47,8 +47,8 @@ Result<Pointer> read_pointer(history::Parts& history, const Entry& entry) {
     pointer.target = target_of_link(pointer.text);
     return pointer;
   }
-  pointer.open = entry.live && history.live.writing(entry.inode.id) != fs::Writing::no;
-  const auto bytes = TRY(history::open_bytes(history.store, entry.inode));
+  pointer.open = entry.live && context.live.writing(entry.inode.id) != fs::Writing::no;
+  const auto bytes = TRY(history::open_bytes(context.store, entry.inode));
   pointer.text = joined(TRY(bytes->read(0, Pointer::kMaxSize)));
   pointer.target = conventions::target_in(pointer.text);
   return pointer;

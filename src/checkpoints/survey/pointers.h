@@ -17,12 +17,12 @@ struct Pointer {
 
   bool is_torn() const { return !open && (target.empty() || entry.inode.unfinished); }
 
-  // By its name, by one of its files, or by its step alone, as Megatron's does.
+  // By its name, by one of its files, or by its step alone.
   bool names(const Checkpoint& checkpoint) const;
 };
 
 bool is_resumed_from(const Entry& entry);
-Result<Pointer> read_pointer(history::Parts& history, const Entry& entry);
+Result<Pointer> read_pointer(const Context& context, const Entry& entry);
 
 // What it would hold to name `to`, written in the manner of `model`, which may be torn.
 std::string text_naming(const Pointer& model, const Checkpoint& to);

@@ -15,9 +15,8 @@ using conventions::final_of;
 Status examine_files(const Context& context, Checkpoint& checkpoint) {
   for (File& file : checkpoint.files) {
     const fs::Inode& inode = file.inode();
-    const bool named = history::may_hold_tensors(inode) && file.kind != Kind::download;
-    const fs::Writing writing =
-        file.entry.live ? context.history.live.writing(inode.id) : fs::Writing::no;
+    const bool named = may_hold_tensors(inode) && file.kind != Kind::download;
+    const fs::Writing writing = file.entry.live ? context.live.writing(inode.id) : fs::Writing::no;
     // A checkpoint's first bytes, and its closing file, pass for a log.
     file.open =
         writing == fs::Writing::unfinished ||
@@ -39,20 +38,17 @@ Result<bool> is_recorded(kv::Reader& reader, const Entry& directory) {
 class Surveyor {
  public:
   Surveyor(const Context& context, const history::Access& access, const Scope& scope)
-      : context_(context),
-        access_(access),
-        scope_(scope),
-        lister_(context.history.engine, access) {}
+      : context_(context), access_(access), scope_(scope), lister_(context.engine, access) {}
 
   Result<Survey> run(const Entry& directory) {
-    if (directory.live) records_ = TRY(records_in(context_.history.engine, directory.inode.id));
+    if (directory.live) records_ = TRY(records_in(context_.engine, directory.inode.id));
     for (const SaveRecord& record : records_) recorded_.insert(record.name);
     const std::vector<Entry> entries = TRY(list(directory));
     for (const Entry& entry : entries) {
       if (!is_pointer(entry) && !S_ISLNK(entry.inode.mode)) continue;
-      if (!access_.require_readable(context_.history.engine, entry, "")) continue;
+      if (!access_.require_readable(context_.engine, entry, "")) continue;
       // One that cannot be read is no guide.
-      if (Result<Pointer> pointer = read_pointer(context_.history, entry)) {
+      if (Result<Pointer> pointer = read_pointer(context_, entry)) {
         wanted_.insert(pointer->target);
         survey_.pointers.push_back(std::move(*pointer));
       }
@@ -86,7 +82,7 @@ class Surveyor {
     if (!scope_.focus.empty() && history::child_count(directory) > kCrowd &&
         conventions::numbering_of(scope_.focus).order.empty() &&
         !conventions::is_shared_by_saves(scope_.focus)) {
-      const auto only = TRY(history::child_of(context_.history.engine, directory, scope_.focus));
+      const auto only = TRY(history::child_of(context_.engine, directory, scope_.focus));
       if (only && only->is_directory()) return std::vector{*only};
     }
     return lister_.children(directory);
@@ -183,9 +179,9 @@ class Surveyor {
 
   // Each such file belongs to the last save that had begun when it was written.
   Status add_shared(const Entry& directory) {
-    if (!access_.require_readable(context_.history.engine, directory, "")) return {};
+    if (!access_.require_readable(context_.engine, directory, "")) return {};
     for (Entry& entry : TRY(lister_.children(directory))) {
-      if (!history::may_hold_tensors(entry.inode)) continue;
+      if (!may_hold_tensors(entry.inode)) continue;
       std::string path = history::join_path(directory.name(), entry.name());
       const File file(std::move(path), std::move(entry));
       Checkpoint* owner = nullptr;
@@ -195,7 +191,7 @@ class Surveyor {
           if (!one.owns_directory) continue;
           Timestamp begun = one.directory->inode.origin.begun;
           for (const File& own : one.files) {
-            if (history::may_hold_tensors(own.inode())) begun = std::max(begun, own.origin().begun);
+            if (may_hold_tensors(own.inode())) begun = std::max(begun, own.origin().begun);
           }
           if (!is_process(file.writer())) begun = {};
           if (begun > file.origin().begun || begun < owners_time) continue;
@@ -232,7 +228,7 @@ class Surveyor {
   }
 
   Status add_last_saves(const Entry& directory) {
-    kv::Reader& reader = context_.history.engine;
+    kv::Reader& reader = context_.engine;
     std::map<std::string, std::string> series_of;  // By the names and patterns of what is there.
     std::map<uint64_t, std::string> series_of_save;
     for (const auto& [name, series] : by_series_) {
@@ -313,8 +309,8 @@ Result<std::optional<Survey>> survey_itself(const Context& context, const Entry&
                                             const history::Access& access) {
   if (directory.live && directory.inode.id == fs::kRoot) return std::nullopt;
   std::optional<Checkpoint> itself =
-      TRY(Lister(context.history.engine, access)
-              .as_checkpoint(directory, "", TRY(is_recorded(context.history.engine, directory))));
+      TRY(Lister(context.engine, access)
+              .as_checkpoint(directory, "", TRY(is_recorded(context.engine, directory))));
   if (!itself) return std::nullopt;
   TRY(examine_files(context, *itself));
   Series series{{std::move(*itself)}};
@@ -324,10 +320,12 @@ Result<std::optional<Survey>> survey_itself(const Context& context, const Entry&
 
 Result<std::optional<LastSave>> load_last_save(const Context& context, InodeId directory,
                                                const SaveRecord& record) {
-  kv::Reader& reader = context.history.engine;
+  kv::Reader& reader = context.engine;
   const auto version =
-      TRY(history::find_kept(reader, kv::Table::version, directory, record.version));
+      TRY(history::find_record(reader, kv::Table::version, directory, record.version));
   if (!version) return std::nullopt;
+  history::TreePin pin = TRY(context.pins.pin(*version));
+  if (!pin) return std::nullopt;
   const history::Access root;
   const std::optional<Entry> entry = TRY(history::child_of(reader, version->root, record.name));
   std::optional<Checkpoint> found;
@@ -348,7 +346,7 @@ Result<std::optional<LastSave>> load_last_save(const Context& context, InodeId d
     if (file.part == File::Part::stale || file.origin().begun > record.until)
       file.part = File::Part::none;
   }
-  return LastSave{record, version->root, std::move(*found)};
+  return LastSave{record, version->root, std::move(*found), std::move(pin)};
 }
 
 Result<std::optional<fs::Place>> enclosing_checkpoint(const Context& context, InodeId directory,
@@ -356,23 +354,22 @@ Result<std::optional<fs::Place>> enclosing_checkpoint(const Context& context, In
   constexpr int kLevels = 4;
   constexpr uint64_t kFewEntries = 64;
   const history::Access root;
-  Lister lister(context.history.engine, root);
+  Lister lister(context.engine, root);
   std::optional<fs::Place> place;
   bool in_a_part = true;
   for (int level = 0; level < kLevels && directory != fs::kRoot; ++level) {
-    const Entry entry = TRY(history::live_entry(context.history.engine, directory));
+    const Entry entry = TRY(history::live_entry(context.engine, directory));
     if (entry.inode.names == 0) return fail(Errc::not_found, "the directory has been removed");
     const bool likely = in_a_part || entry.inode.entries <= kFewEntries ||
                         conventions::is_numbered_name(final_of(entry.name()));
     const std::optional<Checkpoint> found =
         likely ? TRY(lister.as_checkpoint(entry, entry.name(),
-                                          TRY(is_recorded(context.history.engine, entry))))
+                                          TRY(is_recorded(context.engine, entry))))
                : std::nullopt;
     // A run that has been emptied is no part of a numbered directory above it.
     const bool holds_it =
-        found &&
-        (level == 0 || conventions::is_step_name(final_of(entry.name())) ||
-         found->any_file([](auto& file) { return history::may_hold_tensors(file.inode()); }));
+        found && (level == 0 || conventions::is_step_name(final_of(entry.name())) ||
+                  found->any_file([](auto& file) { return may_hold_tensors(file.inode()); }));
     if (holds_it || (level == 0 && conventions::is_shared_by_saves(entry.name())))
       place = entry.inode.place;
     in_a_part = conventions::part_of(entry.name()).has_value();

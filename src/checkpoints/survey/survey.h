@@ -4,7 +4,7 @@
 #include "series.h"
 
 // Finds and judges the checkpoints in one directory, live or recorded. Its cost is linear in the
-// entries that it lists. The caller holds a history::Reading.
+// entries that it lists. The caller pins a recorded directory's version.
 namespace ckptfs::checkpoints {
 
 // Of each series, this many tell all that matters about its end.

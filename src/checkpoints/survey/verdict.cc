@@ -302,7 +302,7 @@ class Judge {
     if (may_go_on && !shortfall_.reason.empty() && quiet_ < patience_)
       return set(State::saving, reason);
     if (may_go_on && quiet_ < kRestSeconds && !inode.unfinished) {
-      it_.settles_in = kRestSeconds - quiet_;
+      it_.decided_in = kRestSeconds - quiet_;
       return set(State::saving, reason);
     }
     // A download may be taken up again where it broke off.
@@ -369,7 +369,7 @@ class Judge {
     return !(succeeded_ && !lost_an_end_ && it_.only_smaller) && set(State::doubtful, reason);
   }
 
-  // With nothing to compare it with, a save of several files may have been cut between any two.
+  // With nothing to compare it with, a save of several files may have stopped between any two.
   void judge_first_save() {
     const bool compared =
         !expected_.empty() && (neighbours_.own == nullptr || neighbours_.own->record.proven);
@@ -378,7 +378,7 @@ class Judge {
     if (it_.confirmed || compared || alone || ended_ || signs_.ended) return;
     const double quiet = std::abs(seconds_between(it_.written(), wall_time()));
     if (lives() && quiet < kRestSeconds) {
-      it_.settles_in = kRestSeconds - quiet;
+      it_.decided_in = kRestSeconds - quiet;
       set(State::saving, "its writer may be about to go on");
     } else if (failed_soon_) {
       it_.unproven = true;

@@ -24,12 +24,15 @@ std::optional<std::string> final_name(std::string_view name) {
   return at == name.npos ? std::nullopt : std::optional(std::string(name.substr(0, at)));
 }
 
+bool claims_its_directory(std::string_view name) { return name == kMetadata; }
+
 }  // namespace orbax
 }  // namespace
 
 const Framework kOrbax{.name = "Orbax",
                        .classify = orbax::classify,
                        .kind_of = orbax::kind_of,
-                       .final_name = orbax::final_name};
+                       .final_name = orbax::final_name,
+                       .claims_its_directory = orbax::claims_its_directory};
 
 }  // namespace ckptfs::conventions

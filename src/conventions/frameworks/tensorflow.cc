@@ -17,12 +17,17 @@ std::optional<std::string> prefix_of(std::string_view name) {
   return std::string(name.substr(0, name.rfind('.')));
 }
 
+std::optional<std::string> index_of(std::string_view name) {
+  const std::optional<std::string> prefix = prefix_of(name);
+  return prefix ? std::optional(*prefix + ".index") : std::nullopt;
+}
+
 bool classify(const Listing& listing, Signs& signs) {
   bool found = false;
   for (const auto& [path, file] : listing.files) {
     if (!is_data(path)) continue;
     found = true;
-    std::string fault = closing_file_problem(listing, *prefix_of(path) + ".index", path);
+    std::string fault = closing_file_problem(listing, *index_of(path), path);
     if (!fault.empty()) signs.unfinished = std::move(fault);
     signs.sealed.insert(directory_of(path));
     signs.ended = signs.ended || !listing.is_directory;
@@ -66,6 +71,7 @@ const Framework kTensorFlow{.name = "TensorFlow",
                             .may_be_empty = tensorflow::is_data,
                             .group_files = tensorflow::group_files,
                             .load_name = tensorflow::prefix_of,
+                            .index_of = tensorflow::index_of,
                             .pointer_of = tensorflow::pointer_of};
 
 }  // namespace ckptfs::conventions

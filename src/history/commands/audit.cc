@@ -6,7 +6,6 @@
 #include "ckptfs/history/ancestry.h"
 #include "ckptfs/history/inspect.h"
 #include "ckptfs/history/nodes.h"
-#include "ckptfs/history/parts.h"
 #include "ckptfs/history/records.h"
 
 namespace ckptfs::history {
@@ -14,8 +13,9 @@ namespace {
 
 using kv::Table;
 
-Status check_tree(kv::Reader& reader, const Entry& root, std::string path, const CheckFile& check,
-                  std::unordered_set<TreeId>& sound) {
+// Errc::not_found if a part of the record's tree has been freed.
+Status check_tree(kv::Reader& reader, store::Store& store, const VersionRecord& record,
+                  std::string path, const CheckFile& check, std::unordered_set<TreeId>& sound) {
   struct Level {
     TreeId tree;
     size_t path_length = 0;
@@ -27,7 +27,10 @@ Status check_tree(kv::Reader& reader, const Entry& root, std::string path, const
   uint64_t faults = 0;
   const auto enter = [&](const Entry& entry) -> Status {
     if (entry.inode.is_file()) {
-      if (!TRY(check(fs::abridged(path), entry.inode.content))) ++faults;
+      const Result<store::ContentPtr> content = store.content(entry.inode.content);
+      if (content.is(Errc::not_found) && !TRY(still_exists(reader, record)))
+        return Failure(content.error());
+      if (!TRY(check(fs::abridged(path), content))) ++faults;
     } else if (entry.tree.id && !sound.contains(entry.tree.id)) {
       std::vector<Entry> entries = TRY(children_of(reader, entry));
       levels.push_back({entry.tree.id, path.size(), std::move(entries), faults});
@@ -35,7 +38,7 @@ Status check_tree(kv::Reader& reader, const Entry& root, std::string path, const
     return {};
   };
 
-  TRY(enter(root));
+  TRY(enter(record.root));
   while (!levels.empty()) {
     Level& level = levels.back();
     if (level.next == level.entries.size()) {
@@ -53,20 +56,22 @@ Status check_tree(kv::Reader& reader, const Entry& root, std::string path, const
 
 }  // namespace
 
-Status check_kept_files(History& history, InodeId directory, const CheckFile& check) {
-  Parts& parts = history.parts();
-  const Reading reading(parts);
-  Ancestry ancestry(parts.engine);
+Status check_recorded_files(kv::Reader& reader, store::Store& store, InodeId directory,
+                            const CheckFile& check) {
+  Ancestry ancestry(reader);
   std::unordered_set<TreeId> sound;
-  for (Table table : kKeptTables) {
-    TRY(for_each_kept(parts.engine, table, [&](const Kept& kept) -> Status {
-      if (sound.contains(kept.root.tree.id)) return {};
-      const std::optional<Path> path = TRY(ancestry.path(directory, kept.directory));
+  for (Table table : kVersionTables) {
+    TRY(for_each_record(reader, table, [&](const VersionRecord& record) -> Status {
+      if (sound.contains(record.root.tree.id)) return {};
+      const std::optional<Path> path = TRY(ancestry.path(directory, record.directory));
       if (!path) return {};
       const std::string inner =
-          fmt::format("{}/{}/{}", fs::kReservedName, kept.folder(), kept.listed_name());
-      return check_tree(parts.engine, kept.root,
-                        join_path(join_path(path_text(*path), kept.path), inner), check, sound);
+          fmt::format("{}/{}/{}", fs::kReservedName, record.folder(), record.listed_name());
+      Status checked =
+          check_tree(reader, store, record,
+                     join_path(join_path(path_text(*path), record.path), inner), check, sound);
+      if (checked.is(Errc::not_found) && !TRY(still_exists(reader, record))) return {};
+      return checked;
     }));
   }
   return {};
@@ -79,26 +84,27 @@ Status audit_trees(kv::Reader& reader, fs::Audit& audit) {
     ++counts[entry.tree.id];
     return {};
   };
-  for (Table table : kKeptTables) {
-    TRY(for_each_kept(reader, table, [&](const Kept& kept) { return count(kept.root); }));
+  for (Table table : kVersionTables) {
+    TRY(for_each_record(reader, table,
+                        [&](const VersionRecord& record) { return count(record.root); }));
   }
   std::unordered_set<TreeId> unused;
-  TRY(for_each(reader, all_of(Table::unused_tree), [&](const kv::Row& record) -> Status {
-    unused.insert({WireReader(record.value).varint()});
+  TRY(for_each(reader, all_of(Table::unused_tree), [&](const kv::Row& row) -> Status {
+    unused.insert({WireReader(row.value).varint()});
     return {};
   }));
-  TRY(for_each(reader, all_of(Table::head), [&](const kv::Row& record) -> Status {
-    ++counts[TRY(decode_head(record.value)).tree.id];
+  TRY(for_each(reader, all_of(Table::head), [&](const kv::Row& row) -> Status {
+    ++counts[TRY(decode_head(row.value)).tree.id];
     return {};
   }));
-  TRY(for_each(reader, all_of(Table::tree), [&](const kv::Row& record) -> Status {
-    const Node node = TRY(decode_node(record.value));
+  TRY(for_each(reader, all_of(Table::tree), [&](const kv::Row& row) -> Status {
+    const Node node = TRY(decode_node(row.value));
     for (const Tree& child : node.children) ++counts[child.id];
     for (const Entry& entry : node.entries) TRY(count(entry));
     return {};
   }));
-  TRY(for_each(reader, all_of(Table::tree), [&](const kv::Row& record) -> Status {
-    const TreeId id{kv::fields_of(record.key).fixed64()};
+  TRY(for_each(reader, all_of(Table::tree), [&](const kv::Row& row) -> Status {
+    const TreeId id{kv::fields_of(row.key).fixed64()};
     const uint64_t counted = counts[id];
     counts.erase(id);
     if (TRY(tree_references(reader, id)) != counted || (counted == 0 && !unused.contains(id))) {

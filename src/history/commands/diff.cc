@@ -37,11 +37,11 @@ Result<std::optional<Difference::Tensors>> compare_tensors(store::FileReader& ol
 
 class Differ {
  public:
-  Differ(const Subject& subject, const OnDifference& found)
-      : subject_(subject), engine_(subject.parts.engine), found_(found) {}
+  Differ(const RequestContext& command, const OnDifference& found)
+      : command_(command), engine_(command.engine), found_(found) {}
 
   Status compare(const Entry* before, const Entry* after, const std::string& path) {
-    TRY(subject_.request.progress.keep_going());
+    TRY(command_.request.progress.keep_going());
     if (before != nullptr && after != nullptr && !same_type(*before, *after)) {
       TRY(compare(before, nullptr, path));
       return compare(nullptr, after, path);
@@ -65,7 +65,7 @@ class Differ {
     if (before != nullptr && after != nullptr && !after->live && before->tree.id == after->tree.id)
       return {};
     for (const Entry* side : {before, after}) {
-      if (side != nullptr) TRY(subject_.access.require_readable(engine_, *side, path));
+      if (side != nullptr) TRY(command_.access.require_readable(engine_, *side, path));
     }
     return for_each_pair(engine_, before, after, path,
                          [&](const Entry* old, const Entry* now, const std::string& name) {
@@ -76,22 +76,22 @@ class Differ {
   Status compare_files(const Entry& before, const Entry& after, const std::string& path) {
     Difference difference{Kind::changed, fs::abridged(path), before.inode.size, after.inode.size};
     bool same = same_bytes(before, after);
-    const bool readable = subject_.access.require_readable(engine_, before, path) &&
-                          subject_.access.require_readable(engine_, after, path);
+    const bool readable = command_.access.require_readable(engine_, before, path) &&
+                          command_.access.require_readable(engine_, after, path);
     if (!same && before.inode.is_file() && readable) {
-      const auto old_bytes = TRY(open_bytes(subject_.parts.store, before.inode));
-      const auto new_bytes = TRY(open_bytes(subject_.parts.store, after.inode));
+      const auto old_bytes = TRY(open_bytes(command_.store, before.inode));
+      const auto new_bytes = TRY(open_bytes(command_.store, after.inode));
       same = before.inode.size == after.inode.size &&
              TRY(have_same_bytes(*old_bytes, 0, *new_bytes, 0, after.inode.size));
       if (!same) difference.tensors = TRY(compare_tensors(*old_bytes, *new_bytes));
-      subject_.request.progress.done_bytes += after.inode.size;
+      command_.request.progress.done_bytes += after.inode.size;
     }
     if (same) difference.kind = Kind::attributes;
     if (!same || !same_ownership(before, after)) found_(difference);
     return {};
   }
 
-  const Subject& subject_;
+  const RequestContext& command_;
   kv::Engine& engine_;
   const OnDifference& found_;
 };
@@ -100,10 +100,10 @@ class Differ {
 
 Status diff(const Request& request, const std::string& from, const std::string& to,
             const OnDifference& found) {
-  const Subject subject(request);
-  const Entry before = TRY(subject.resolve(from)).root;
-  const Entry after = to.empty() ? TRY(subject.live_directory()) : TRY(subject.resolve(to)).root;
-  return Differ(subject, found).compare(&before, &after, "");
+  RequestContext command(request);
+  const Entry before = TRY(command.resolve(from)).root;
+  const Entry after = to.empty() ? TRY(command.live_directory()) : TRY(command.resolve(to)).root;
+  return Differ(command, found).compare(&before, &after, "");
 }
 
 }  // namespace ckptfs::history

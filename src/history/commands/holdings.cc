@@ -5,7 +5,6 @@
 #include "ckptfs/history/ancestry.h"
 #include "ckptfs/history/inspect.h"
 #include "ckptfs/history/nodes.h"
-#include "ckptfs/history/parts.h"
 #include "ckptfs/history/records.h"
 
 namespace ckptfs::history {
@@ -22,26 +21,31 @@ enum Holder : uint8_t {
 };
 
 struct Marker {
-  Parts& parts;
+  kv::Reader& reader;
+  store::Store& store;
   store::Inspector& inspector;
   Progress& progress;
   std::unordered_map<TreeId, uint8_t> marked;
 
   Status mark_file(const fs::Inode& file, Holder holder) {
     TRY(progress.keep_going());
-    Result<store::ContentPtr> content = parts.store.content(file.content);
+    Result<store::ContentPtr> content = store.content(file.content);
     if (content.is(Errc::not_found)) return {};  // It has just been replaced.
     return inspector.mark(TRY(std::move(content)), holder);
   }
 
-  Status mark(const Entry& root, Holder holder) {
+  Status mark(const VersionRecord& record, Holder holder) {
+    const Entry& root = record.root;
     TRY(mark_file(root.inode, holder));
     for (std::vector<Tree> pending = {root.tree}; !pending.empty();) {
       const Tree tree = pending.back();
       pending.pop_back();
       if (!tree.id || (std::exchange(marked[tree.id], marked[tree.id] | holder) & holder) != 0)
         continue;
-      const Node node = TRY(load_node(parts.engine, tree));
+      Result<Node> loaded = load_node(reader, tree);
+      // The rest of a freed tree is still marked, since other versions may share it.
+      if (loaded.is(Errc::not_found) && !TRY(still_exists(reader, record))) continue;
+      const Node node = TRY(std::move(loaded));
       pending.insert(pending.end(), node.children.begin(), node.children.end());
       for (const Entry& entry : node.entries) {
         TRY(mark_file(entry.inode, holder));
@@ -54,28 +58,26 @@ struct Marker {
 
 }  // namespace
 
-Result<Holdings> measure_holdings(History& history, InodeId subject, store::Inspector& inspector,
-                                  Progress& progress) {
-  Parts& parts = history.parts();
-  const Reading reading(parts);
-  Ancestry ancestry(parts.engine);
-  Subtrees subtree(ancestry, subject);
-  const std::vector<InodeId> chain = TRY(ancestry.chain(subject));
+Result<Holdings> measure_holdings(kv::Reader& reader, store::Store& store, InodeId top,
+                                  store::Inspector& inspector, Progress& progress) {
+  Ancestry ancestry(reader);
+  Subtrees subtree(ancestry, top);
+  const std::vector<InodeId> chain = TRY(ancestry.chain(top));
   const std::unordered_set<InodeId> ancestors(chain.begin(), chain.end());
-  Marker marker{parts, inspector, progress};
-  TRY(fs::for_each_inode(parts.engine, [&](const fs::Inode& inode) -> Status {
+  Marker marker{reader, store, inspector, progress};
+  TRY(fs::for_each_inode(reader, [&](const fs::Inode& inode) -> Status {
     if (!inode.content || inode.names == 0) return {};
-    const bool here = inode.id == subject || TRY(subtree.contain(inode.place.directory));
+    const bool here = inode.id == top || TRY(subtree.contain(inode.place.directory));
     return marker.mark_file(inode, here ? kLive : kOthers);
   }));
-  for (Table table : kKeptTables) {
-    TRY(for_each_kept(parts.engine, table, [&](const Kept& kept) -> Status {
+  for (Table table : kVersionTables) {
+    TRY(for_each_record(reader, table, [&](const VersionRecord& record) -> Status {
       const bool snapshot = table == Table::snapshot;
-      if (!TRY(ancestry.is_live(kept.directory))) return {};  // It is about to go.
-      if (TRY(subtree.contain(kept.directory)))
-        return marker.mark(kept.root, snapshot ? kSnapshots : kVersions);
-      const bool above = !snapshot && ancestors.contains(kept.directory);
-      return marker.mark(kept.root, above ? kVersionsAbove : kOthers);
+      if (!TRY(ancestry.is_live(record.directory))) return {};  // It is about to go.
+      if (TRY(subtree.contain(record.directory)))
+        return marker.mark(record, snapshot ? kSnapshots : kVersions);
+      const bool above = !snapshot && ancestors.contains(record.directory);
+      return marker.mark(record, above ? kVersionsAbove : kOthers);
     }));
   }
 

@@ -18,55 +18,55 @@ Status check_name(const std::string& name) {
 
 }  // namespace
 
-Result<std::vector<Listed>> list_snapshots(const Request& request) {
-  const Subject subject(request);
-  std::vector<Listed> all;
-  for (const auto& [path, kept] : TRY(subject.snapshots())) {
-    all.push_back(listed(kept, path.empty() && !kept.path.empty() ? "." : path));
+Result<std::vector<VersionInfo>> list_snapshots(const Request& request) {
+  const RequestContext command(request);
+  std::vector<VersionInfo> all;
+  for (const auto& [path, record] : TRY(command.snapshots())) {
+    all.push_back(info_of(record, path.empty() && !record.path.empty() ? "." : path));
   }
-  if (all.empty()) TRY(subject.live_directory());
+  if (all.empty()) TRY(command.live_directory());
   return all;
 }
 
-Result<Listed> create_snapshot(const Request& request, const std::string& name) {
-  const Subject subject(request);
-  Parts& parts = subject.parts;
+Result<VersionInfo> create_snapshot(const Request& request, const std::string& name) {
+  const RequestContext command(request);
   TRY(check_name(name));
-  const InodeId directory = TRY(subject.own_directory()).inode.id;
-  TRY(cut_all_below(parts, directory, Reason::snapshot));
-  Kept snapshot{.table = kv::Table::snapshot,
-                .directory = directory,
-                .number = directory.value,
-                .name = name,
-                .time = parts.settings.clock(),
-                .reason = Reason::snapshot};
-  TRY(parts.engine.transact([&](kv::Transaction& transaction) -> Status {
-    for (const Kept& other : TRY(list_kept(transaction, kv::Table::snapshot, directory))) {
+  const InodeId directory = TRY(command.own_directory()).inode.id;
+  TRY(command.versioner.make_all_below(directory, Reason::snapshot));
+  VersionRecord snapshot{.table = kv::Table::snapshot,
+                         .directory = directory,
+                         .number = directory.value,
+                         .name = name,
+                         .time = command.now(),
+                         .reason = Reason::snapshot};
+  TRY(command.engine.transact([&](kv::Transaction& transaction) -> Status {
+    for (const VersionRecord& other :
+         TRY(list_records(transaction, kv::Table::snapshot, directory))) {
       if (other.name != name || !other.path.empty()) continue;
       return fail(Errc::exists, "there is a snapshot '{}' already; delete it first",
                   printable(name));
     }
-    snapshot.root = TRY(capture(parts, transaction, directory, Reason::snapshot)).root;
+    snapshot.root = TRY(command.versioner.capture(transaction, directory, Reason::snapshot)).root;
     if (snapshot.root.inode.names == 0)
       return fail(Errc::not_found, "the directory has been removed");
-    return add_kept(transaction, snapshot);
+    return add_record(transaction, snapshot);
   }));
-  TRY(parts.engine.sync());
-  return listed(snapshot);
+  TRY(command.engine.sync());
+  return info_of(snapshot);
 }
 
-Result<Listed> delete_snapshot(const Request& request, const std::string& name) {
-  const Subject subject(request);
-  kv::Engine& engine = subject.parts.engine;
-  const Kept snapshot = TRY(subject.snapshot(name));
-  TRY(subject.access.require_owner(snapshot.path.empty()
+Result<VersionInfo> delete_snapshot(const Request& request, const std::string& name) {
+  const RequestContext command(request);
+  kv::Engine& engine = command.engine;
+  const VersionRecord snapshot = TRY(command.snapshot(name));
+  TRY(command.access.require_owner(snapshot.path.empty()
                                        ? TRY(fs::load_inode(engine, snapshot.directory))
                                        : snapshot.root.inode));
-  if (request.dry_run) return listed(snapshot);
+  if (request.dry_run) return info_of(snapshot);
   TRY(engine.transact(
-      [&](kv::Transaction& transaction) { return drop_kept(transaction, snapshot); }));
+      [&](kv::Transaction& transaction) { return drop_record(transaction, snapshot); }));
   TRY(engine.sync());
-  return listed(snapshot);
+  return info_of(snapshot);
 }
 
 }  // namespace ckptfs::history

@@ -13,14 +13,14 @@ namespace {
 // Time to see what a new policy would drop, and to take it back.
 constexpr uint64_t kPolicyDelaySeconds = 60;
 
-Status schedule_reviews(Parts& parts, InodeId top) {
-  const uint64_t time = parts.settings.clock().seconds + kPolicyDelaySeconds;
-  return fs::walk(parts.engine, top, [&](const std::string&, const fs::Inode& inode) -> Status {
+Status schedule_expiries(const RequestContext& command, InodeId top) {
+  const uint64_t time = command.now().seconds + kPolicyDelaySeconds;
+  return fs::walk(command.engine, top, [&](const std::string&, const fs::Inode& inode) -> Status {
     if (!inode.is_directory()) return {};
-    return parts.engine.transact([&](kv::Transaction& transaction) -> Status {
+    return command.engine.transact([&](kv::Transaction& transaction) -> Status {
       Head head = TRY(load_head(transaction, inode.id));
-      if (head.review_at <= time) return {};
-      set_review(transaction, inode.id, head, time);
+      if (head.expires_at <= time) return {};
+      set_expiry(transaction, inode.id, head, time);
       save_head(transaction, inode.id, head);
       return {};
     });
@@ -29,61 +29,62 @@ Status schedule_reviews(Parts& parts, InodeId top) {
 
 }  // namespace
 
-Result<std::vector<Listed>> list_versions(const Request& request) {
-  const Subject subject(request);
-  const InodeId directory = TRY(subject.live_directory()).inode.id;
-  std::vector<Listed> all;
-  for (const Kept& kept : TRY(list_kept(subject.parts.engine, kv::Table::version, directory))) {
-    all.push_back(listed(kept));
+Result<std::vector<VersionInfo>> list_versions(const Request& request) {
+  const RequestContext command(request);
+  const InodeId directory = TRY(command.live_directory()).inode.id;
+  std::vector<VersionInfo> all;
+  for (const VersionRecord& record :
+       TRY(list_records(command.engine, kv::Table::version, directory))) {
+    all.push_back(info_of(record));
   }
   return all;
 }
 
-Status prune(const Request& request, bool all, const std::function<void(const Listed&)>& dropped) {
-  const Subject subject(request);
-  Parts& parts = subject.parts;
-  const InodeId top = TRY(subject.own_directory()).inode.id;
-  Ancestry ancestry(parts.engine);
+Status prune(const Request& request, bool all,
+             const std::function<void(const VersionInfo&)>& dropped) {
+  const RequestContext command(request);
+  const InodeId top = TRY(command.own_directory()).inode.id;
+  Ancestry ancestry(command.engine);
   Subtrees closed(ancestry, [&](InodeId id) {
-    const Result<fs::Inode> inode = fs::load_inode(parts.engine, id);
-    return !inode || !subject.access.require(*inode, X_OK, "");
+    const Result<fs::Inode> inode = fs::load_inode(command.engine, id);
+    return !inode || !command.access.require(*inode, X_OK, "");
   });
   const auto may_prune = [&](const fs::Inode& directory) {
-    return subject.access.owns(directory) &&
+    return command.access.owns(directory) &&
            (directory.id == top || !closed.contain(directory.id).value_or(true));
   };
   if (all && !request.dry_run) {
     // Otherwise what has just been deleted would come to be in a new version, or stay in a head.
-    TRY(parts.live.commit_closed_files());
-    Cut heads{.heads_only = {top}};
-    for (InodeId id : TRY(changed_below(parts.engine, top))) {
-      const Result<fs::Inode> inode = fs::load_inode(parts.engine, id);
+    TRY(command.live.commit_closed_files());
+    VersionPlan heads{.heads_only = {top}};
+    for (InodeId id : TRY(changed_below(command.engine, top))) {
+      const Result<fs::Inode> inode = fs::load_inode(command.engine, id);
       if (!inode || inode->names == 0 || may_prune(*inode)) heads.heads_only.insert(id);
     }
-    TRY(cut(parts, heads));
+    TRY(command.versioner.make(heads));
   }
-  TRY(fs::walk(parts.engine, top, [&](const std::string& path, const fs::Inode& inode) -> Status {
+  TRY(fs::walk(command.engine, top, [&](const std::string& path, const fs::Inode& inode) -> Status {
     TRY(request.progress.keep_going());
     if (!inode.is_directory() || !may_prune(inode)) return {};
     const Policy policy = TRY(ancestry.policy(inode.id));
-    for (const Kept& kept : TRY(review(parts, inode.id, policy, all, request.dry_run)))
-      dropped(listed(kept, fs::abridged(path)));
+    for (const VersionRecord& record :
+         TRY(command.expiry.expire(inode.id, policy, all, request.dry_run)))
+      dropped(info_of(record, fs::abridged(path)));
     return {};
   }));
-  return parts.engine.sync();
+  return command.engine.sync();
 }
 
 Result<PolicyReport> set_policy(const Request& request, const PolicyFields& fields, bool inherit) {
-  const Subject subject(request);
-  Parts& parts = subject.parts;
+  const RequestContext command(request);
   const bool changes = inherit || fields != PolicyFields();
   const fs::Inode directory =
-      TRY(changes ? subject.own_directory() : subject.live_directory()).inode;
+      TRY(changes ? command.own_directory() : command.live_directory()).inode;
   if (fields.keep_last > Policy::kMaxKeepLast) {
     return fail(Errc::invalid, "a directory keeps at most {} versions", Policy::kMaxKeepLast);
   }
   PolicyReport report;
-  TRY(parts.engine.transact([&](kv::Transaction& transaction) -> Status {
+  TRY(command.engine.transact([&](kv::Transaction& transaction) -> Status {
     PolicyFields& own = report.own =
         inherit ? PolicyFields() : TRY(load_policy(transaction, directory.id));
     if (fields.keep_last) own.keep_last = fields.keep_last;
@@ -95,8 +96,8 @@ Result<PolicyReport> set_policy(const Request& request, const PolicyFields& fiel
     return {};
   }));
   if (!changes || request.dry_run) return report;
-  TRY(schedule_reviews(parts, directory.id));
-  TRY(parts.engine.sync());
+  TRY(schedule_expiries(command, directory.id));
+  TRY(command.engine.sync());
   return report;
 }
 

@@ -9,6 +9,8 @@
 namespace ckptfs::history {
 namespace {
 
+constexpr int kMaxWalks = 16;
+
 // Owning a directory gives no right to remove what others keep below it. So its policy may make
 // their history last longer, but not shorter, and does not turn on healing there.
 Policy only_safer(const Policy& before, const Policy& after) {
@@ -23,9 +25,13 @@ Result<Ancestry::Node*> Ancestry::find(InodeId directory) {
   std::vector<Node> unknown;
   std::unordered_set<InodeId> seen;
   InodeId id = directory;
+  int walks = 1;
   while (id && !nodes_.contains(id)) {
-    // Renames between two reads can make the way up look like a loop.
+    // Renames between two reads can make the way up look like a cycle. A transaction repeats what
+    // it has read, so its body has to fail; the engine runs it again if the reads are out of date.
     if (!seen.insert(id).second) {
+      if (++walks > kMaxWalks)
+        return fail(Errc::corrupt, "directory {} lies inside itself", id.value);
       unknown.clear();
       seen.clear();
       id = directory;

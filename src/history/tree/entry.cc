@@ -1,20 +1,6 @@
 #include "ckptfs/history/entry.h"
 
-#include "ckptfs/conventions/names.h"
-
 namespace ckptfs::history {
-
-Tree Entry::totals() const {
-  if (is_directory()) return {{}, 1, tree.files, tree.bytes, tree.tensor_files};
-  return {{}, 1, 1, inode.size, may_hold_tensors(inode) ? 1U : 0U};
-}
-
-bool may_hold_tensors(const fs::Inode& inode) {
-  const std::string& name = inode.place.name;
-  return inode.is_file() &&
-         (inode.has_tensors || conventions::may_hold_tensors(conventions::kind_of(name))) &&
-         !conventions::is_data_set_name(name);
-}
 
 Result<std::unique_ptr<store::FileReader>> open_bytes(store::Store& store, const fs::Inode& file) {
   return store.reader(TRY(store.content(file.content)));

@@ -1,5 +1,8 @@
 #include "ckptfs/history/nodes.h"
 
+#include <deque>
+#include <unordered_map>
+
 #include "ckptfs/kv/id_allocator.h"
 #include "ckptfs/kv/tables.h"
 #include "ckptfs/store/content.h"
@@ -24,6 +27,12 @@ std::string place_in_line(uint64_t number) {
 
 Result<uint64_t> increment(kv::Transaction& transaction, std::string_view counter) {
   return kv::IdAllocator::skip(transaction, counter, 1);
+}
+
+Tree totals_of(const Entry& entry, const FilePolicy& files) {
+  if (entry.is_directory())
+    return {{}, 1, entry.tree.files, entry.tree.bytes, entry.tree.tensor_files};
+  return {{}, 1, 1, entry.inode.size, files.may_hold_tensors(entry.inode) ? 1U : 0U};
 }
 
 void add_totals(Tree& sum, const Tree& part) {
@@ -55,7 +64,7 @@ Result<Node> load_node(kv::Reader& reader, const Tree& tree) {
   return decode_node(*value);
 }
 
-Result<Tree> add_node(kv::Transaction& transaction, const Node& node) {
+Result<Tree> add_node(kv::Transaction& transaction, const Node& node, const FilePolicy& files) {
   Tree tree;
   WireWriter out;
   out.varint(node.children.empty() ? 0 : kHasChildren);
@@ -67,7 +76,7 @@ Result<Tree> add_node(kv::Transaction& transaction, const Node& node) {
   }
   for (const Entry& entry : node.entries) {
     write_entry(out, entry);
-    add_totals(tree, entry.totals());
+    add_totals(tree, totals_of(entry, files));
     TRY(retain(transaction, entry));
   }
   if (tree.entries == 0) return Tree();
@@ -124,22 +133,63 @@ Result<bool> has_unused_nodes(kv::Reader& reader) {
   return served < TRY(read_number(reader, counter_key(kLinedUp)));
 }
 
-Result<bool> free_some_nodes(kv::Transaction& transaction) {
+Result<std::unordered_set<TreeId>> unreachable_nodes(kv::Reader& reader) {
+  const uint64_t served = TRY(read_number(reader, counter_key(kServed)));
+  std::deque<TreeId> pending;
+  TRY(for_each(reader, {place_in_line(served + 1), all_of(Table::unused_tree).end},
+               [&](const kv::Row& row) {
+                 pending.push_back({WireReader(row.value).varint()});
+                 return Status();
+               }));
+
+  std::unordered_set<TreeId> unreachable;
+  std::unordered_map<TreeId, uint64_t> lost_references;
+  const auto release_child = [&](const Tree& child) {
+    if (!child.id) return;
+    ++lost_references[child.id];
+    pending.push_back(child.id);
+  };
+  for (; !pending.empty(); pending.pop_front()) {
+    const TreeId id = pending.front();
+    if (unreachable.contains(id) || TRY(tree_references(reader, id)) > lost_references[id])
+      continue;
+    unreachable.insert(id);
+    // Freeing reports a node that cannot be read.
+    const Node node = load_node(reader, {id}).value_or(Node());
+    for (const Tree& child : node.children) release_child(child);
+    for (const Entry& entry : node.entries) release_child(entry.tree);
+  }
+  return unreachable;
+}
+
+Result<FreeingPass> free_some_nodes(kv::Transaction& transaction, FreeingPass pass,
+                                    const std::function<bool(TreeId)>& may_free) {
   constexpr int kBatch = 32;
+  if (pass.end == 0) pass.end = TRY(read_number(transaction, counter_key(kLinedUp)));
   for (int done = 0; done < kBatch; ++done) {
-    if (!TRY(has_unused_nodes(transaction))) return false;
+    pass.done = TRY(read_number(transaction, counter_key(kServed))) >= pass.end;
+    if (pass.done) break;
     const std::string place = place_in_line(TRY(increment(transaction, kServed)));
     const Tree tree{{TRY(read_number(transaction, place))}};
     transaction.remove(place);
-    // It may have been taken up again, or have stood in line twice.
+    // The node may have been retained again, or have been queued twice.
     Result<Node> loaded = load_node(transaction, tree);
-    if (loaded.is(Errc::not_found) || TRY(tree_references(transaction, tree.id)) > 0) continue;
+    const bool unused =
+        !loaded.is(Errc::not_found) && TRY(tree_references(transaction, tree.id)) == 0;
+    if (unused && !may_free(tree.id)) {
+      TRY(set_tree_references(transaction, tree.id, 0));
+      pass.left_some = true;
+      continue;
+    }
+    pass.progressed = true;
+    if (!unused) continue;
     const Node node = TRY(std::move(loaded));
     for (const Tree& child : node.children) TRY(release(transaction, child));
     for (const Entry& entry : node.entries) TRY(release(transaction, entry));
     transaction.remove(key_of(Table::tree, tree.id));
+    pass.end = TRY(read_number(transaction, counter_key(kLinedUp)));
   }
-  return true;
+  return pass;
 }
 
 }  // namespace ckptfs::history

@@ -61,13 +61,13 @@ bool apply(std::vector<Entry>& entries, std::vector<TreeChange>& changes) {
 }
 
 Result<Tree> change_at(kv::Transaction& transaction, const Tree& tree, int depth,
-                       std::vector<TreeChange> changes) {
+                       std::vector<TreeChange> changes, const FilePolicy& files) {
   if (changes.empty()) return tree;
   Node node = TRY(load_at(transaction, tree, depth));
   if (node.children.empty()) {
     if (!apply(node.entries, changes)) return tree;
     if (node.entries.size() <= kMaxLeafEntries || depth == kMaxDepth)
-      return add_node(transaction, node);
+      return add_node(transaction, node, files);
     changes.clear();
     for (Entry& entry : node.entries) changes.push_back({entry.name(), std::move(entry)});
     node = {.children = std::vector<Tree>(kFanOut)};
@@ -80,16 +80,16 @@ Result<Tree> change_at(kv::Transaction& transaction, const Tree& tree, int depth
   for (size_t branch = 0; branch < kFanOut; ++branch) {
     Tree& child = node.children[branch];
     const TreeId old = child.id;
-    child = TRY(change_at(transaction, child, depth + 1, std::move(branches[branch])));
+    child = TRY(change_at(transaction, child, depth + 1, std::move(branches[branch]), files));
     differs = differs || child.id != old;
   }
   if (!differs) return tree;
-  const Tree inner = TRY(add_node(transaction, node));
+  const Tree inner = TRY(add_node(transaction, node, files));
   if (inner.entries > kMaxLeafEntries / 2) return inner;
   Node leaf;
   TRY(collect(transaction, inner, depth, 0, SIZE_MAX, leaf.entries));
   TRY(discard(transaction, inner));
-  return add_node(transaction, leaf);
+  return add_node(transaction, leaf, files);
 }
 
 }  // namespace
@@ -113,20 +113,20 @@ Result<std::vector<Entry>> list_in(kv::Reader& reader, const Tree& tree, uint64_
 }
 
 Result<Tree> changed_tree(kv::Transaction& transaction, const Tree& tree,
-                          std::vector<TreeChange> changes) {
-  return change_at(transaction, tree, 0, std::move(changes));
+                          std::vector<TreeChange> changes, const FilePolicy& files) {
+  return change_at(transaction, tree, 0, std::move(changes), files);
 }
 
 Result<Tree> tree_without(kv::Transaction& transaction, const Tree& tree,
-                          std::span<const std::string> path) {
+                          std::span<const std::string> path, const FilePolicy& files) {
   std::optional<Entry> entry = TRY(find_in(transaction, tree, path.front()));
   if (!entry || !entry->is_directory()) return tree;
   if (path.size() > 1) {
-    entry->tree = TRY(tree_without(transaction, entry->tree, path.subspan(1)));
+    entry->tree = TRY(tree_without(transaction, entry->tree, path.subspan(1), files));
   } else {
     entry.reset();
   }
-  return changed_tree(transaction, tree, {{path.front(), std::move(entry)}});
+  return changed_tree(transaction, tree, {{path.front(), std::move(entry)}}, files);
 }
 
 Result<std::optional<Entry>> child_of(kv::Reader& reader, const Entry& directory,

@@ -16,25 +16,25 @@ std::string first_names(const Path& path, size_t count) {
 
 }  // namespace
 
-Status Mirror::put(InodeId base, const Path& path, const Entry* wanted) {
+Status TreeRestore::put(InodeId base, const Path& path, const Entry* wanted) {
   return put(base, path, wanted, {});
 }
 
-Status Mirror::put(InodeId base, const Path& path, std::span<const Entry> along) {
+Status TreeRestore::put(InodeId base, const Path& path, std::span<const Entry> along) {
   return put(base, path, &along.back(), along.first(along.size() - 1));
 }
 
-Status Mirror::put(InodeId base, const Path& path, const Entry* wanted,
-                   std::span<const Entry> above) {
+Status TreeRestore::put(InodeId base, const Path& path, const Entry* wanted,
+                        std::span<const Entry> above) {
   Entry directory = TRY(live_entry(records_, base));
-  if (path.empty()) return mirror_directory(directory, wanted, "");
+  if (path.empty()) return make_directory_equal(directory, wanted, "");
   for (size_t depth = 0;; ++depth) {
     const std::string shown = first_names(path, depth + 1);
     const std::string& name = path[depth];
     TRY(access_.require(directory.inode, X_OK, shown));
     std::optional<Entry> present = TRY(child_of(records_, directory, name));
     if (depth + 1 == path.size())
-      return mirror(directory.inode, name, present ? &*present : nullptr, wanted, shown);
+      return make_equal(directory.inode, name, present ? &*present : nullptr, wanted, shown);
     if (!present && wanted == nullptr) return {};
     if (!present) return add_with_directories(directory.inode, path, depth, *wanted, above);
     if (!present->is_directory())
@@ -43,8 +43,8 @@ Status Mirror::put(InodeId base, const Path& path, const Entry* wanted,
   }
 }
 
-Status Mirror::add_with_directories(fs::Inode directory, const Path& path, size_t depth,
-                                    const Entry& wanted, std::span<const Entry> above) {
+Status TreeRestore::add_with_directories(fs::Inode directory, const Path& path, size_t depth,
+                                         const Entry& wanted, std::span<const Entry> above) {
   TRY(access_.require(directory, W_OK | X_OK, first_names(path, depth + 1)));
   const Timestamp now = wall_time();
   for (; depth + 1 < path.size(); ++depth) {
@@ -61,17 +61,17 @@ Status Mirror::add_with_directories(fs::Inode directory, const Path& path, size_
   return add({directory.id, path.back()}, wanted, shown);
 }
 
-Status Mirror::mirror(const fs::Inode& directory, const std::string& name, const Entry* present,
-                      const Entry* wanted, const std::string& path) {
+Status TreeRestore::make_equal(const fs::Inode& directory, const std::string& name,
+                               const Entry* present, const Entry* wanted, const std::string& path) {
   const fs::Place place{directory.id, name};
   const bool alike = present != nullptr && wanted != nullptr && same_type(*present, *wanted);
   if (present != nullptr && present->is_directory()) {
     if (spare_unversioned_ && TRY(ancestry_.policy(present->inode.id)).keeps_nothing()) return {};
-    TRY(mirror_directory(*present, alike ? wanted : nullptr, path));
+    TRY(make_directory_equal(*present, alike ? wanted : nullptr, path));
     if (alike || TRY(fs::load_inode(records_, present->inode.id)).entries > 0) return {};
   } else if (present != nullptr) {
-    const fs::Writing writing = parts_.live.writing(present->inode.id);
-    if (writing == fs::Writing::log && !may_hold_tensors(present->inode)) return {};
+    const fs::Writing writing = live_.writing(present->inode.id);
+    if (writing == fs::Writing::log && !files_.may_hold_tensors(present->inode)) return {};
     if (writing != fs::Writing::no) {
       return fail(Errc::busy, "{} is being written; try again once it is closed", printable(path));
     }
@@ -96,8 +96,8 @@ Status Mirror::mirror(const fs::Inode& directory, const std::string& name, const
   return add(place, *wanted, path);
 }
 
-Status Mirror::mirror_directory(const Entry& present, const Entry* wanted,
-                                const std::string& path) {
+Status TreeRestore::make_directory_equal(const Entry& present, const Entry* wanted,
+                                         const std::string& path) {
   const InodeId id = present.inode.id;
   // An empty journal says nothing of the directories below, so the head serves only for a leaf.
   const bool unchanged = wanted != nullptr && !wanted->live && present.inode.subdirectories == 0 &&
@@ -109,7 +109,7 @@ Status Mirror::mirror_directory(const Entry& present, const Entry* wanted,
     if (wanted != nullptr) TRY(access_.require_readable(records_, *wanted, path));
     TRY(for_each_pair(records_, &present, wanted, path,
                       [&](const Entry* now, const Entry* then, const std::string& name) {
-                        return mirror(present.inode, name, now, then, join_path(path, name));
+                        return make_equal(present.inode, name, now, then, join_path(path, name));
                       }));
   }
   if (wanted == nullptr || !access_.owns(present.inode)) return {};
@@ -120,7 +120,7 @@ Status Mirror::mirror_directory(const Entry& present, const Entry* wanted,
   return editor_.copy_attributes(id, model, present.xattrs);
 }
 
-Status Mirror::add(const fs::Place& place, const Entry& wanted, const std::string& path) {
+Status TreeRestore::add(const fs::Place& place, const Entry& wanted, const std::string& path) {
   TRY(access_.require_readable(records_, wanted, path));
   const std::pair source(wanted.inode.id, wanted.inode.content);
   if (const auto twin = linked_.find(source); twin != linked_.end())
@@ -143,7 +143,7 @@ Status Mirror::add(const fs::Place& place, const Entry& wanted, const std::strin
 }
 
 // As `cp -a` by the caller would make it.
-Result<Entry> Mirror::model_of(const Entry& wanted, const fs::Inode& directory) const {
+Result<Entry> TreeRestore::model_of(const Entry& wanted, const fs::Inode& directory) const {
   Entry model{TRY(narrowed(records_, wanted)), wanted.xattrs};
   fs::Inode& inode = model.inode;
   model.xattrs.erase("security.capability");
@@ -158,7 +158,7 @@ Result<Entry> Mirror::model_of(const Entry& wanted, const fs::Inode& directory) 
   return model;
 }
 
-Status Mirror::note(Difference difference) {
+Status TreeRestore::note(Difference difference) {
   difference.path = fs::abridged(difference.path);
   changes_.push_back(std::move(difference));
   if (changes_.size() <= kMaxEditedEntries) return {};
@@ -184,16 +184,17 @@ Result<std::vector<Entry>> entries_along(kv::Reader& reader, const Access& acces
   return along;
 }
 
-Status run_edit(Parts& parts, bool dry_run, const std::function<Status(fs::Editor&)>& body) {
+Status run_edit(fs::LiveFilesystem& live, kv::Engine& engine, bool dry_run,
+                const std::function<Status(fs::Editor&)>& body) {
   bool rehearsed = false;
-  Status edited = parts.live.edit([&](fs::Editor& editor) -> Status {
+  Status edited = live.edit([&](fs::Editor& editor) -> Status {
     TRY(body(editor));
     rehearsed = dry_run;
     return dry_run ? fail(Errc::cancelled, "a dry run") : Status();
   });
   if (rehearsed) return {};
   TRY(std::move(edited));
-  return parts.engine.sync();
+  return engine.sync();
 }
 
 }  // namespace ckptfs::history

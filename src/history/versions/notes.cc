@@ -15,13 +15,13 @@ std::string key_of(const Note& note) {
 
 Result<std::vector<Note>> notes_under(kv::Reader& reader, std::string prefix) {
   std::vector<Note> notes;
-  TRY(for_each(reader, kv::Range::with_prefix(std::move(prefix)), [&](const kv::Row& record) {
-    WireReader key = kv::fields_of(record.key);
+  TRY(for_each(reader, kv::Range::with_prefix(std::move(prefix)), [&](const kv::Row& row) {
+    WireReader key = kv::fields_of(row.key);
     notes.push_back({static_cast<kv::Table>(key.byte()),
                      {key.fixed64()},
                      key.fixed64(),
                      std::string(key.rest()),
-                     record.value});
+                     row.value});
     return Status();
   }));
   return notes;
@@ -35,8 +35,8 @@ void save_note(kv::Transaction& transaction, const Note& note) {
 
 void drop_note(kv::Transaction& transaction, const Note& note) { transaction.remove(key_of(note)); }
 
-Status drop_notes(kv::Transaction& transaction, const Kept& kept) {
-  for (const Note& note : TRY(notes_on(transaction, kept))) drop_note(transaction, note);
+Status drop_notes(kv::Transaction& transaction, const VersionRecord& record) {
+  for (const Note& note : TRY(notes_on(transaction, record))) drop_note(transaction, note);
   return {};
 }
 
@@ -44,8 +44,9 @@ Result<std::vector<Note>> notes_in(kv::Reader& reader, kv::Table table, InodeId 
   return notes_under(reader, prefix_of(table, directory).take());
 }
 
-Result<std::vector<Note>> notes_on(kv::Reader& reader, const Kept& kept) {
-  return notes_under(reader, prefix_of(kept.table, kept.directory).fixed64(kept.number).take());
+Result<std::vector<Note>> notes_on(kv::Reader& reader, const VersionRecord& record) {
+  return notes_under(reader,
+                     prefix_of(record.table, record.directory).fixed64(record.number).take());
 }
 
 }  // namespace ckptfs::history

@@ -8,34 +8,34 @@ namespace {
 
 using kv::Table;
 
-std::string review_key(uint64_t time, InodeId directory) {
+std::string expiry_key(uint64_t time, InodeId directory) {
   return key_in(Table::review).fixed64(time).fixed64(directory.value).take();
 }
 
-std::string key_of(const Kept& kept) {
-  WireWriter key = key_in(kept.table);
-  key.fixed64(kept.directory.value);
-  if (kept.table == Table::snapshot) key.text(kept.path).text(kept.name);
-  return key.fixed64(kept.number).take();
+std::string key_of(const VersionRecord& record) {
+  WireWriter key = key_in(record.table);
+  key.fixed64(record.directory.value);
+  if (record.table == Table::snapshot) key.text(record.path).text(record.name);
+  return key.fixed64(record.number).take();
 }
 
-Result<Kept> decode_kept(const kv::Row& record) {
-  WireReader key = kv::fields_of(record.key);
-  Kept kept{static_cast<Table>(record.key[0]), {key.fixed64()}};
-  if (kept.table == Table::snapshot) {
-    kept.path = key.text();
-    kept.name = key.text();
+Result<VersionRecord> decode_version_record(const kv::Row& row) {
+  WireReader key = kv::fields_of(row.key);
+  VersionRecord record{static_cast<Table>(row.key[0]), {key.fixed64()}};
+  if (record.table == Table::snapshot) {
+    record.path = key.text();
+    record.name = key.text();
   }
-  kept.number = key.fixed64();
-  WireReader in(record.value);
+  record.number = key.fixed64();
+  WireReader in(row.value);
   if (in.varint() != 0) in.reject();
-  kept.time = in.time();
-  kept.reason = static_cast<Reason>(in.byte());
-  kept.source = {in.varint()};
-  kept.root = read_entry(in);
-  if (key.finished() && in.finished()) return kept;
+  record.time = in.time();
+  record.reason = static_cast<Reason>(in.byte());
+  record.source = {in.varint()};
+  record.root = read_entry(in);
+  if (key.finished() && in.finished()) return record;
   return fail(Errc::corrupt, "a record of the history of directory {} is damaged",
-              kept.directory.value);
+              record.directory.value);
 }
 
 // Each field is its value plus one, or zero if it is left open.
@@ -70,32 +70,32 @@ Result<Head> load_head(kv::Reader& reader, InodeId directory) {
 void save_head(kv::Transaction& transaction, InodeId directory, const Head& head) {
   WireWriter out;
   write_tree(out.varint(head.built ? 1 : 0), head.tree);
-  out.varint(head.last_version).varint(head.last_interrupted).varint(head.review_at);
+  out.varint(head.last_version).varint(head.last_interrupted).varint(head.expires_at);
   transaction.put(key_of(Table::head, directory), out.take());
 }
 
 Status remove_head(kv::Transaction& transaction, InodeId directory) {
   Head head = TRY(load_head(transaction, directory));
-  set_review(transaction, directory, head, 0);
+  set_expiry(transaction, directory, head, 0);
   transaction.remove(key_of(Table::head, directory));
   return release(transaction, head.tree);
 }
 
-void set_review(kv::Transaction& transaction, InodeId directory, Head& head, uint64_t time) {
-  if (time == head.review_at) return;
-  if (head.review_at != 0) transaction.remove(review_key(head.review_at, directory));
-  if (time != 0) transaction.put(review_key(time, directory), "");
-  head.review_at = time;
+void set_expiry(kv::Transaction& transaction, InodeId directory, Head& head, uint64_t time) {
+  if (time == head.expires_at) return;
+  if (head.expires_at != 0) transaction.remove(expiry_key(head.expires_at, directory));
+  if (time != 0) transaction.put(expiry_key(time, directory), "");
+  head.expires_at = time;
 }
 
-Result<std::vector<std::pair<uint64_t, InodeId>>> next_reviews(kv::Reader& reader, size_t limit) {
-  std::vector<std::pair<uint64_t, InodeId>> reviews;
+Result<std::vector<std::pair<uint64_t, InodeId>>> next_expiries(kv::Reader& reader, size_t limit) {
+  std::vector<std::pair<uint64_t, InodeId>> expiries;
   for (const kv::Row& entry : TRY(reader.scan(all_of(Table::review), limit))) {
     WireReader key = kv::fields_of(entry.key);
     const uint64_t time = key.fixed64();
-    reviews.emplace_back(time, InodeId{key.fixed64()});
+    expiries.emplace_back(time, InodeId{key.fixed64()});
   }
-  return reviews;
+  return expiries;
 }
 
 std::string_view describe(Reason reason) {
@@ -111,62 +111,76 @@ std::string_view describe(Reason reason) {
   return "unknown";
 }
 
-std::string Kept::listed_name() const {
+std::string VersionRecord::listed_name() const {
   if (table == Table::snapshot) return name;
   if (table != Table::interrupted) return std::to_string(number);
   return fmt::format("{}-{}", number, root.name()).substr(0, fs::kMaxNameLength);
 }
 
-std::string_view Kept::folder() const {
+std::string_view VersionRecord::folder() const {
   return table == Table::snapshot    ? "snapshots"
          : table == Table::version   ? "versions"
          : table == Table::set_aside ? "healed"
                                      : "interrupted";
 }
 
-Status add_kept(kv::Transaction& transaction, const Kept& kept) {
+Status add_record(kv::Transaction& transaction, const VersionRecord& record) {
   WireWriter out;
-  out.varint(0).time(kept.time).byte(static_cast<uint8_t>(kept.reason)).varint(kept.source.value);
-  write_entry(out, kept.root);
-  transaction.put(key_of(kept), out.take());
-  return retain(transaction, kept.root);
+  out.varint(0)
+      .time(record.time)
+      .byte(static_cast<uint8_t>(record.reason))
+      .varint(record.source.value);
+  write_entry(out, record.root);
+  transaction.put(key_of(record), out.take());
+  return retain(transaction, record.root);
 }
 
-Status drop_kept(kv::Transaction& transaction, const Kept& kept) {
-  if (!TRY(transaction.get(key_of(kept)))) return {};
-  transaction.remove(key_of(kept));
-  TRY(drop_notes(transaction, kept));
-  return release(transaction, kept.root);
+Status drop_record(kv::Transaction& transaction, const VersionRecord& record) {
+  if (!TRY(transaction.get(key_of(record)))) return {};
+  transaction.remove(key_of(record));
+  TRY(drop_notes(transaction, record));
+  return release(transaction, record.root);
 }
 
-Result<std::optional<Kept>> find_kept(kv::Reader& reader, Table table, InodeId directory,
-                                      uint64_t number) {
-  const std::string key = key_of(Kept{table, directory, number});
+Result<bool> still_exists(kv::Reader& reader, const VersionRecord& record) {
+  const std::string key = key_of(record);
+  std::optional<std::string> value = TRY(reader.get(key));
+  if (!value) return false;
+  const VersionRecord now = TRY(decode_version_record({key, std::move(*value)}));
+  return now.time == record.time && now.root.tree.id == record.root.tree.id;
+}
+
+Result<std::optional<VersionRecord>> find_record(kv::Reader& reader, Table table, InodeId directory,
+                                                 uint64_t number) {
+  const std::string key = key_of(VersionRecord{table, directory, number});
   std::optional<std::string> value = TRY(reader.get(key));
   if (!value) return std::nullopt;
-  return TRY(decode_kept({key, std::move(*value)}));
+  return TRY(decode_version_record({key, std::move(*value)}));
 }
 
-Result<std::vector<Kept>> list_kept(kv::Reader& reader, Table table, InodeId directory) {
-  std::vector<Kept> all;
+Result<std::vector<VersionRecord>> list_records(kv::Reader& reader, Table table,
+                                                InodeId directory) {
+  std::vector<VersionRecord> all;
   TRY(for_each(reader, kv::Range::with_prefix(kv::key_of(table, directory)),
-               [&](const kv::Row& record) -> Status {
-                 all.push_back(TRY(decode_kept(record)));
+               [&](const kv::Row& row) -> Status {
+                 all.push_back(TRY(decode_version_record(row)));
                  return {};
                }));
   return all;
 }
 
-Status for_each_kept(kv::Reader& reader, Table table, const std::function<Status(Kept)>& visit) {
-  return for_each(reader, all_of(table),
-                  [&](const kv::Row& record) -> Status { return visit(TRY(decode_kept(record))); });
+Status for_each_record(kv::Reader& reader, Table table,
+                       const std::function<Status(VersionRecord)>& visit) {
+  return for_each(reader, all_of(table), [&](const kv::Row& row) -> Status {
+    return visit(TRY(decode_version_record(row)));
+  });
 }
 
-Result<std::optional<Kept>> newest_version(kv::Reader& reader, InodeId directory) {
+Result<std::optional<VersionRecord>> newest_version(kv::Reader& reader, InodeId directory) {
   const uint64_t last = TRY(load_head(reader, directory)).last_version;
   if (last == 0) return std::nullopt;
-  if (auto version = TRY(find_kept(reader, Table::version, directory, last))) return version;
-  std::vector<Kept> older = TRY(list_kept(reader, Table::version, directory));
+  if (auto version = TRY(find_record(reader, Table::version, directory, last))) return version;
+  std::vector<VersionRecord> older = TRY(list_records(reader, Table::version, directory));
   return older.empty() ? std::nullopt : std::optional(std::move(older.back()));
 }
 
@@ -188,9 +202,9 @@ void save_policy(kv::Transaction& transaction, InodeId directory, const PolicyFi
 
 Result<std::vector<std::pair<InodeId, PolicyFields>>> all_policies(kv::Reader& reader) {
   std::vector<std::pair<InodeId, PolicyFields>> policies;
-  TRY(for_each(reader, all_of(Table::policy), [&](const kv::Row& record) -> Status {
-    const PolicyFields fields = TRY(decode_policy(record.value));
-    policies.emplace_back(InodeId{kv::fields_of(record.key).fixed64()}, fields);
+  TRY(for_each(reader, all_of(Table::policy), [&](const kv::Row& row) -> Status {
+    const PolicyFields fields = TRY(decode_policy(row.value));
+    policies.emplace_back(InodeId{kv::fields_of(row.key).fixed64()}, fields);
     return {};
   }));
   return policies;

@@ -2,14 +2,15 @@
 
 #include <algorithm>
 
-#include "ckptfs/history/nodes.h"
+#include "ckptfs/base/background_task.h"
+#include "ckptfs/history/ancestry.h"
 
 namespace ckptfs::history {
 namespace {
 
 using kv::Table;
 
-constexpr uint64_t kProtectedReviewInterval = 600;
+constexpr uint64_t kLongestSparingSeconds = 600;
 
 constexpr uint64_t kSetAsideSeconds = 7 * 86400;
 
@@ -23,88 +24,104 @@ uint64_t lifetime(Table table, const Policy& policy, size_t newer) {
   return newer < Policy::kMaxKeptForAge ? std::min(policy.keep_within, policy.max_age) : 0;
 }
 
-// Takes the needed versions out of `doomed`, and says whether there were any.
-Result<bool> spare_protected(Parts& parts, InodeId directory, std::vector<Kept>& doomed,
-                             bool space_is_short) {
-  const auto matters = [&](const Kept& kept) {
-    return kept.directory == directory && kept.table == Table::version &&
-           kept.root.tree.tensor_files > 0;
+}  // namespace
+
+// Takes the needed versions out of `expired`, and says whether there were any.
+Result<bool> Expiry::spare_needed(InodeId directory, std::vector<VersionRecord>& expired,
+                                  bool space_is_short) {
+  const auto matters = [&](const VersionRecord& record) {
+    return record.directory == directory && record.table == Table::version &&
+           record.root.tree.tensor_files > 0;
   };
-  if (!parts.settings.needed_versions || std::none_of(doomed.begin(), doomed.end(), matters))
-    return false;
-  const auto spared = TRY(parts.settings.needed_versions(parts, directory, space_is_short));
-  return std::erase_if(doomed, [&](const Kept& kept) {
-           return matters(kept) && spared.contains(kept.number);
+  if (std::none_of(expired.begin(), expired.end(), matters)) return false;
+  const auto spared = TRY(listener_.needed_versions(directory, space_is_short));
+  return std::erase_if(expired, [&](const VersionRecord& record) {
+           return matters(record) && spared.contains(record.number);
          }) > 0;
 }
 
-}  // namespace
-
-Result<std::vector<Kept>> review(Parts& parts, InodeId directory, const Policy& policy, bool all,
-                                 bool dry_run) {
-  const Timestamp now = parts.settings.clock();
-  const Head seen = TRY(load_head(parts.engine, directory));
-  std::vector<Kept> doomed;
+Result<std::vector<VersionRecord>> Expiry::expire(InodeId directory, const Policy& policy, bool all,
+                                                  bool dry_run) {
+  const Timestamp now = clock_();
+  const Head seen = TRY(load_head(engine_, directory));
+  std::vector<VersionRecord> expired;
   uint64_t next = UINT64_MAX;
   for (Table table : kExpiring) {
-    std::vector<Kept> kept = TRY(list_kept(parts.engine, table, directory));
-    for (size_t i = 0; i < kept.size(); ++i) {
-      const uint64_t seconds = all ? 0 : lifetime(table, policy, kept.size() - 1 - i);
-      if (seconds > 0 && seconds_between(kept[i].time, now) < static_cast<double>(seconds)) {
-        next = std::min(next, kept[i].time.seconds + seconds + 1);
+    std::vector<VersionRecord> record = TRY(list_records(engine_, table, directory));
+    for (size_t i = 0; i < record.size(); ++i) {
+      const uint64_t seconds = all ? 0 : lifetime(table, policy, record.size() - 1 - i);
+      if (seconds > 0 && seconds_between(record[i].time, now) < static_cast<double>(seconds)) {
+        next = std::min(next, record[i].time.seconds + seconds + 1);
       } else {
-        doomed.push_back(std::move(kept[i]));
+        expired.push_back(std::move(record[i]));
       }
     }
   }
   // A version that is spared is looked at ever more seldom, since most saves end soon.
-  double age = kProtectedReviewInterval;
-  for (const Kept& kept : doomed) age = std::min(age, seconds_between(kept.time, now));
-  if (!all && TRY(spare_protected(parts, directory, doomed, false))) {
+  double age = kLongestSparingSeconds;
+  for (const VersionRecord& record : expired)
+    age = std::min(age, seconds_between(record.time, now));
+  if (!all && TRY(spare_needed(directory, expired, false))) {
     next = std::min(next, now.seconds + static_cast<uint64_t>(std::max(age, 0.0)) + 1);
   }
-  if (dry_run || (doomed.empty() && seen.review_at == 0)) return doomed;
-  TRY(parts.engine.transact([&](kv::Transaction& transaction) -> Status {
-    for (const Kept& kept : doomed) TRY(drop_kept(transaction, kept));
+  if (dry_run || (expired.empty() && seen.expires_at == 0)) return expired;
+  TRY(engine_.transact([&](kv::Transaction& transaction) -> Status {
+    for (const VersionRecord& record : expired) TRY(drop_record(transaction, record));
     Head head = TRY(load_head(transaction, directory));
-    // If more was added meanwhile, a review is due at once.
+    // If more was added meanwhile, expiry is due again at once.
     if (head.last_version != seen.last_version || head.last_interrupted != seen.last_interrupted)
       return {};
-    set_review(transaction, directory, head, next == UINT64_MAX ? 0 : next);
+    set_expiry(transaction, directory, head, next == UINT64_MAX ? 0 : next);
     save_head(transaction, directory, head);
     return {};
   }));
-  return doomed;
+  return expired;
 }
 
-Result<bool> evict_oldest(Parts& parts, std::initializer_list<Table> tables) {
+Result<std::chrono::milliseconds> Expiry::expire_due() {
+  Ancestry ancestry(engine_);
+  const auto now = static_cast<uint64_t>(clock_().seconds);
+  for (const auto& [time, directory] : TRY(next_expiries(engine_, 4096))) {
+    if (time > now) break;
+    // A removed directory has no policy, and nothing left to protect.
+    const bool removed = !TRY(ancestry.is_live(directory));
+    TRY(expire(directory, TRY(ancestry.policy(directory)), removed, false));
+  }
+  const auto next = TRY(next_expiries(engine_, 1));
+  if (next.empty()) return kNever;
+  // The wall clock may jump, or the machine sleep.
+  return std::chrono::milliseconds(
+      1000 * std::min<uint64_t>(next[0].first - std::min(next[0].first, now), 3600));
+}
+
+Result<bool> Expiry::evict_oldest(std::initializer_list<Table> tables) {
   constexpr size_t kMaxCandidates = 4096;
-  std::multimap<Timestamp, Kept> oldest;
+  std::multimap<Timestamp, VersionRecord> oldest;
   size_t total = 0;
   for (Table table : tables) {
-    TRY(for_each_kept(parts.engine, table, [&](Kept kept) -> Status {
+    TRY(for_each_record(engine_, table, [&](VersionRecord record) -> Status {
       ++total;
-      const Timestamp time = kept.time;
-      oldest.emplace(time, std::move(kept));
+      const Timestamp time = record.time;
+      oldest.emplace(time, std::move(record));
       if (oldest.size() > kMaxCandidates) oldest.erase(std::prev(oldest.end()));
       return {};
     }));
   }
-  // A sixteenth at a time, and together all that were cut at one moment, since they share their
+  // A sixteenth at a time, and together all that were made at one moment, since they share their
   // bytes.
   for (auto next = oldest.begin(); next != oldest.end();) {
-    std::vector<Kept> doomed;
+    std::vector<VersionRecord> expired;
     std::set<InodeId> directories;
-    for (;
-         next != oldest.end() && (doomed.size() <= total / 16 || next->first == doomed.back().time);
+    for (; next != oldest.end() &&
+           (expired.size() <= total / 16 || next->first == expired.back().time);
          ++next) {
       directories.insert(next->second.directory);
-      doomed.push_back(next->second);
+      expired.push_back(next->second);
     }
-    for (InodeId directory : directories) TRY(spare_protected(parts, directory, doomed, true));
-    if (doomed.empty()) continue;
-    TRY(parts.engine.transact([&](kv::Transaction& transaction) -> Status {
-      for (const Kept& kept : doomed) TRY(drop_kept(transaction, kept));
+    for (InodeId directory : directories) TRY(spare_needed(directory, expired, true));
+    if (expired.empty()) continue;
+    TRY(engine_.transact([&](kv::Transaction& transaction) -> Status {
+      for (const VersionRecord& record : expired) TRY(drop_record(transaction, record));
       return {};
     }));
     return true;
@@ -114,28 +131,12 @@ Result<bool> evict_oldest(Parts& parts, std::initializer_list<Table> tables) {
 
 Status drop_all_but_snapshots(kv::Transaction& transaction, InodeId directory) {
   for (Table table : kExpiring) {
-    for (const Kept& kept : TRY(list_kept(transaction, table, directory))) {
-      TRY(drop_kept(transaction, kept));
+    for (const VersionRecord& record : TRY(list_records(transaction, table, directory))) {
+      TRY(drop_record(transaction, record));
     }
   }
   save_policy(transaction, directory, {});
   return remove_head(transaction, directory);
-}
-
-Result<bool> free_unused_trees(Parts& parts, const Cancellation& cancellation) {
-  if (!TRY(has_unused_nodes(parts.engine))) return true;
-  if (TRY(parts.coordinator.gather_pins(cancellation)).has(Table::tree, TreeId())) return false;
-  bool more = true;
-  bool held_up = false;
-  while (more && !held_up) {
-    TRY(parts.engine.transact([&](kv::Transaction& transaction) -> Status {
-      // Checked in the transaction: a reader that starts later cannot find what is unused by now.
-      held_up = parts.readers > 0;
-      if (!held_up) more = TRY(free_some_nodes(transaction));
-      return {};
-    }));
-  }
-  return !held_up;
 }
 
 }  // namespace ckptfs::history

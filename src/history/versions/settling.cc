@@ -1,6 +1,5 @@
 #include "settling.h"
 
-#include "ckptfs/conventions/names.h"
 #include "retention.h"
 
 namespace ckptfs::history {
@@ -18,7 +17,7 @@ bool only_logs(const fs::ChangedDirectory& directory) {
 }
 
 // Whether a version of its directory or an ancestor holds the file as it is now.
-Result<bool> holds(kv::Reader& reader, Ancestry& ancestry, const Kept& version,
+Result<bool> holds(kv::Reader& reader, Ancestry& ancestry, const VersionRecord& version,
                    const fs::Inode& file) {
   Path path = TRY(ancestry.path(version.directory, file.place.directory)).value_or(Path());
   path.push_back(file.place.name);
@@ -27,34 +26,35 @@ Result<bool> holds(kv::Reader& reader, Ancestry& ancestry, const Kept& version,
   return entry && entry->inode.content == file.content;
 }
 
-Result<bool> is_held(Parts& parts, Ancestry& ancestry, const fs::Inode& file, Loss loss) {
-  const Timestamp now = parts.settings.clock();
+}  // namespace
+
+Result<bool> VersionTriggers::is_held(Ancestry& ancestry, const fs::Inode& file, Loss loss) {
+  const Timestamp now = clock_();
   for (InodeId id : TRY(ancestry.chain(file.place.directory))) {
     const bool own = id == file.place.directory;
     if (!own && loss != Loss::deletion) break;
-    const std::optional<Kept> version = TRY(newest_version(parts.engine, id));
+    const std::optional<VersionRecord> version = TRY(newest_version(engine_, id));
     if (!version || !will_last(*version, TRY(ancestry.policy(id)), now)) continue;
-    // What was cut for the first file of an `rm -r` serves for the rest. A version for each
+    // The version made for the first file of an `rm -r` serves for the rest. A version for each
     // directory would push out the one that has them all.
     const bool for_this_deletion =
         version->reason == Reason::before_loss && age(version->time, now) < kLongestDeletionSeconds;
-    if ((own || for_this_deletion) && TRY(holds(parts.engine, ancestry, *version, file)))
-      return true;
+    if ((own || for_this_deletion) && TRY(holds(engine_, ancestry, *version, file))) return true;
   }
   return false;
 }
 
 // An `rm -r` of a checkpoint that has no version yet may begin with its small files.
-Result<bool> lies_beside_new_tensors(kv::Reader& reader, const fs::Inode& file) {
-  if (file.size == 0 || file.unfinished || conventions::final_name(file.place.name)) return false;
-  const auto changed = TRY(fs::find_changed_directory(reader, file.place.directory));
+Result<bool> VersionTriggers::lies_beside_new_tensors(const fs::Inode& file) {
+  if (file.size == 0 || file.unfinished || files_.is_temporary(file.place.name)) return false;
+  const auto changed = TRY(fs::find_changed_directory(engine_, file.place.directory));
   return changed && changed->has_new_tensors;
 }
 
 // The directories in or below which something other than a log has changed in the last moments.
-Result<std::set<InodeId>> busy_directories(Parts& parts, Ancestry& ancestry,
-                                           const std::vector<fs::ChangedDirectory>& changed) {
-  const Timestamp now = parts.settings.clock();
+Result<std::set<InodeId>> VersionTriggers::busy_directories(
+    Ancestry& ancestry, const std::vector<fs::ChangedDirectory>& changed) {
+  const Timestamp now = clock_();
   std::set<InodeId> busy;
   std::set<InodeId> climbed;
   const auto note = [&](InodeId directory, Timestamp time) -> Status {
@@ -68,20 +68,18 @@ Result<std::set<InodeId>> busy_directories(Parts& parts, Ancestry& ancestry,
   };
   for (const fs::ChangedDirectory& directory : changed)
     TRY(note(directory.id, directory.last_change));
-  for (const fs::FileInProgress& file : parts.live.unfinished_files()) {
-    const Result<fs::Inode> inode = fs::load_inode(parts.engine, file.id);
+  for (const fs::FileInProgress& file : live_.unfinished_files()) {
+    const Result<fs::Inode> inode = fs::load_inode(engine_, file.id);
     if (inode && inode->names > 0) TRY(note(inode->place.directory, file.last_write));
   }
   return busy;
 }
 
-}  // namespace
-
-Result<bool> cut_settled(Parts& parts) {
-  Ancestry ancestry(parts.engine);
-  const Timestamp now = parts.settings.clock();
-  const auto changed = TRY(fs::changed_directories(parts.engine, kMaxChangedDirectories));
-  const std::set<InodeId> busy = TRY(busy_directories(parts, ancestry, changed));
+Result<bool> VersionTriggers::version_settled() {
+  Ancestry ancestry(engine_);
+  const Timestamp now = clock_();
+  const auto changed = TRY(fs::changed_directories(engine_, kMaxChangedDirectories));
+  const std::set<InodeId> busy = TRY(busy_directories(ancestry, changed));
   bool more_to_come = false;
   std::set<InodeId> nearly_settled;
   for (const fs::ChangedDirectory& directory : changed) {
@@ -91,7 +89,7 @@ Result<bool> cut_settled(Parts& parts) {
   }
   Subtrees about_to_settle(ancestry, [&](InodeId id) { return nearly_settled.contains(id); });
 
-  Cut wanted;
+  VersionPlan wanted;
   for (const fs::ChangedDirectory& directory : changed) {
     if (only_logs(directory)) continue;
     const bool in_grace = age(directory.last_change, now) < kSettleSeconds + kGraceSeconds;
@@ -101,40 +99,41 @@ Result<bool> cut_settled(Parts& parts) {
       wanted.versioned.insert(directory.id);
     }
   }
-  // Logs make no version, but one that is cut anyway has them as they are.
+  // Logs make no version, but one that is made anyway has them as they are.
   Subtrees versioned(ancestry, [&](InodeId id) { return wanted.versioned.contains(id); });
   for (const fs::ChangedDirectory& directory : changed) {
     if (!only_logs(directory) || wanted.versioned.empty()) continue;
     if (TRY(versioned.contain(directory.id))) wanted.heads_only.insert(directory.id);
   }
-  TRY(cut(parts, wanted));
+  TRY(versioner_.make(wanted));
   return more_to_come;
 }
 
-Status cut_before_loss(Parts& parts, const fs::Inode& file, Loss loss) {
+Status VersionTriggers::version_before_loss(const fs::Inode& file, Loss loss) {
   if (!file.is_file() || file.names == 0 || (loss != Loss::bytes && file.names > 1)) return {};
   const InodeId directory = file.place.directory;
-  const bool matters = file.size >= kWorthAVersion || (file.size > 0 && may_hold_tensors(file));
-  Ancestry ancestry(parts.engine);
-  if (matters ? TRY(is_held(parts, ancestry, file, loss))
-              : loss != Loss::deletion || !TRY(lies_beside_new_tensors(parts.engine, file))) {
+  const bool matters =
+      file.size >= kWorthAVersion || (file.size > 0 && files_.may_hold_tensors(file));
+  Ancestry ancestry(engine_);
+  if (matters ? TRY(is_held(ancestry, file, loss))
+              : loss != Loss::deletion || !TRY(lies_beside_new_tensors(file))) {
     return {};
   }
   if (TRY(ancestry.policy(directory)).keeps_nothing()) return {};
 
   // Neighbours that have no version at all come too, or `rm -r` of a fresh run would leave its
   // checkpoints spread over as many versions.
-  Cut wanted{.versioned = {directory}, .reason = Reason::before_loss};
-  const InodeId parent = TRY(fs::load_inode(parts.engine, directory)).place.directory;
-  std::set<InodeId> neighbours = TRY(changed_below(parts.engine, parent));
-  for (const fs::FileInProgress& open : parts.live.unfinished_files()) {
-    if (const auto inode = fs::load_inode(parts.engine, open.id))
+  VersionPlan wanted{.versioned = {directory}, .reason = Reason::before_loss};
+  const InodeId parent = TRY(fs::load_inode(engine_, directory)).place.directory;
+  std::set<InodeId> neighbours = TRY(changed_below(engine_, parent));
+  for (const fs::FileInProgress& open : live_.unfinished_files()) {
+    if (const auto inode = fs::load_inode(engine_, open.id))
       neighbours.erase(inode->place.directory);
   }
   for (InodeId id : neighbours) {
-    if (!TRY(load_head(parts.engine, id)).built) wanted.versioned.insert(id);
+    if (!TRY(load_head(engine_, id)).built) wanted.versioned.insert(id);
   }
-  return cut(parts, wanted);
+  return versioner_.make(wanted);
 }
 
 }  // namespace ckptfs::history

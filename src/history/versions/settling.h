@@ -13,14 +13,37 @@ constexpr double kSettleSeconds = 2;
 // A clock that was set back must not put anything off until it has caught up.
 inline double age(Timestamp time, Timestamp now) { return std::abs(seconds_between(time, now)); }
 
-// Cuts versions of the directories that have changed and are no longer busy. Returns whether any
-// are still busy.
-Result<bool> cut_settled(Parts& parts);
-
 enum class Loss { bytes, replacement, deletion };
 
-// Cuts a version if a change to this file would lose something large, or a part of a
-// checkpoint, that no version holds.
-Status cut_before_loss(Parts& parts, const fs::Inode& file, Loss loss);
+// Decides when versions are made without anyone asking. Thread-safe.
+class VersionTriggers {
+ public:
+  VersionTriggers(kv::Engine& engine, fs::LiveFilesystem& live, Versioner& versioner,
+                  const FilePolicy& files, WallClock clock)
+      : engine_(engine),
+        live_(live),
+        versioner_(versioner),
+        files_(files),
+        clock_(std::move(clock)) {}
+
+  // Makes versions of the directories that have changed and are no longer busy. Returns whether any
+  // are still busy.
+  Result<bool> version_settled();
+  // Makes a version if a change to this file would lose something large, or a part of a
+  // checkpoint, that no version holds.
+  Status version_before_loss(const fs::Inode& file, Loss loss);
+
+ private:
+  Result<bool> is_held(Ancestry& ancestry, const fs::Inode& file, Loss loss);
+  Result<bool> lies_beside_new_tensors(const fs::Inode& file);
+  Result<std::set<InodeId>> busy_directories(Ancestry& ancestry,
+                                             const std::vector<fs::ChangedDirectory>& changed);
+
+  kv::Engine& engine_;
+  fs::LiveFilesystem& live_;
+  Versioner& versioner_;
+  const FilePolicy files_;
+  const WallClock clock_;
+};
 
 }  // namespace ckptfs::history

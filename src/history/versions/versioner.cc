@@ -22,43 +22,6 @@ Result<std::optional<Entry>> entry_to_record(kv::Reader& reader, const fs::Place
   return entry;
 }
 
-// Moves some of a directory's journal into its head. Returns where to go on, or none when done.
-Result<std::optional<std::string>> absorb(Parts& parts, kv::Transaction& transaction,
-                                          InodeId directory, const std::string& start, size_t limit,
-                                          fs::ChangeKind kind_for_parent) {
-  if (!TRY(fs::find_changed_directory(transaction, directory))) return std::nullopt;
-  const auto names = TRY(fs::take_changed_names(transaction, directory, start, limit));
-  const bool done = start.empty() && names.size() < limit;
-  const std::string next = names.size() == limit ? names.back() : "";
-  const Result<fs::Inode> inode = fs::load_inode(transaction, directory);
-  if (inode.is(Errc::not_found) || TRY(inode).names == 0) {
-    if (done) TRY(drop_all_but_snapshots(transaction, directory));
-    return done ? std::nullopt : std::optional(next);
-  }
-
-  std::vector<TreeChange> changes;
-  changes.reserve(names.size());
-  Ancestry ancestry(transaction);
-  for (const std::string& name : names) {
-    changes.push_back({name, TRY(entry_to_record(transaction, {directory, name}))});
-    const std::optional<Entry>& entry = changes.back().entry;
-    if (entry && parts.settings.deltas && TRY(note_save(transaction, ancestry, entry->inode))) {
-      parts.pairing.wake();
-    }
-  }
-  Head head = TRY(load_head(transaction, directory));
-  const Tree old = head.tree;
-  head.tree = TRY(changed_tree(transaction, old, std::move(changes)));
-  TRY(retain(transaction, head.tree));
-  TRY(release(transaction, old));
-  if (directory != fs::kRoot && (head.tree.id != old.id || !head.built)) {
-    TRY(fs::note_change(transaction, inode->place, kind_for_parent));
-  }
-  head.built = head.built || done;
-  save_head(transaction, directory, head);
-  return done ? std::nullopt : std::optional(next);
-}
-
 // The directories whose own policy makes them keep nothing. Leaving one out costs each ancestor as
 // much as the path to it, so those past the limit stay in.
 Result<std::vector<InodeId>> excluded_directories(kv::Reader& reader, Ancestry& ancestry) {
@@ -71,8 +34,10 @@ Result<std::vector<InodeId>> excluded_directories(kv::Reader& reader, Ancestry& 
   return excluded;
 }
 
-struct Versioner {
+// Versions that are made together.
+struct VersionBatch {
   Ancestry ancestry;
+  FilePolicy files;
   Reason reason;
   Timestamp now;
   std::optional<std::vector<InodeId>> excluded;
@@ -84,13 +49,13 @@ struct Versioner {
       return 0;
     }
     Head head = TRY(load_head(transaction, directory));
-    const std::optional<Kept> newest = TRY(newest_version(transaction, directory));
+    const std::optional<VersionRecord> newest = TRY(newest_version(transaction, directory));
 
-    Kept version{.directory = directory,
-                 .number = ++head.last_version,
-                 .time = now,
-                 .reason = reason,
-                 .source = head.tree.id};
+    VersionRecord version{.directory = directory,
+                          .number = ++head.last_version,
+                          .time = now,
+                          .reason = reason,
+                          .source = head.tree.id};
     version.root = TRY(live_entry(transaction, directory));
     Tree& tree = version.root.tree = head.tree;
     if (!excluded) excluded = TRY(excluded_directories(transaction, ancestry));
@@ -98,7 +63,7 @@ struct Versioner {
       const std::optional<Path> path = TRY(ancestry.path(directory, id));
       if (!path || path->empty()) continue;
       TRY(discard(transaction, tree));
-      tree = TRY(tree_without(transaction, tree, *path));
+      tree = TRY(tree_without(transaction, tree, *path, files));
     }
     // The totals differ if a policy has come to leave out more, or less.
     const auto totals = [](const Tree& of) { return std::tuple(of.entries, of.files, of.bytes); };
@@ -108,15 +73,15 @@ struct Versioner {
       TRY(discard(transaction, tree));
       return newest->number;
     }
-    TRY(add_kept(transaction, version));
-    set_review(transaction, directory, head, kReviewAtOnce);
+    TRY(add_record(transaction, version));
+    set_expiry(transaction, directory, head, kExpiryDueNow);
     save_head(transaction, directory, head);
     return version.number;
   }
 };
 
 // Deepest first, each with whether it is to get a version. Ancestors above `top` are left out.
-Result<std::vector<std::pair<InodeId, bool>>> order_of(const Cut& wanted, InodeId top,
+Result<std::vector<std::pair<InodeId, bool>>> order_of(const VersionPlan& wanted, InodeId top,
                                                        Ancestry& ancestry) {
   std::map<std::pair<size_t, InodeId>, bool, std::greater<>> by_depth;
   Subtrees taken(ancestry, [&](InodeId id) {
@@ -152,18 +117,53 @@ fs::ChangeKind kind_for_parent(bool versioned) {
 
 }  // namespace
 
-Status cut(Parts& parts, const Cut& wanted) {
-  Versioner versioner{Ancestry(parts.engine), wanted.reason, parts.settings.clock()};
-  for (const auto& step : TRY(order_of(wanted, fs::kRoot, versioner.ancestry))) {
+// Moves some of a directory's journal into its head. Returns where to go on, or none when done.
+Result<std::optional<std::string>> Versioner::absorb(kv::Transaction& transaction,
+                                                     InodeId directory, const std::string& start,
+                                                     size_t limit, fs::ChangeKind kind_for_parent) {
+  if (!TRY(fs::find_changed_directory(transaction, directory))) return std::nullopt;
+  const auto names = TRY(fs::take_changed_names(transaction, directory, start, limit));
+  const bool done = start.empty() && names.size() < limit;
+  const std::string next = names.size() == limit ? names.back() : "";
+  const Result<fs::Inode> inode = fs::load_inode(transaction, directory);
+  if (inode.is(Errc::not_found) || TRY(inode).names == 0) {
+    if (done) TRY(drop_all_but_snapshots(transaction, directory));
+    return done ? std::nullopt : std::optional(next);
+  }
+
+  std::vector<TreeChange> changes;
+  changes.reserve(names.size());
+  Ancestry ancestry(transaction);
+  for (const std::string& name : names) {
+    changes.push_back({name, TRY(entry_to_record(transaction, {directory, name}))});
+    const std::optional<Entry>& entry = changes.back().entry;
+    if (entry) TRY(listener_.entry_recorded(transaction, ancestry, entry->inode));
+  }
+  Head head = TRY(load_head(transaction, directory));
+  const Tree old = head.tree;
+  head.tree = TRY(changed_tree(transaction, old, std::move(changes), files_));
+  TRY(retain(transaction, head.tree));
+  TRY(release(transaction, old));
+  if (directory != fs::kRoot && (head.tree.id != old.id || !head.built)) {
+    TRY(fs::note_change(transaction, inode->place, kind_for_parent));
+  }
+  head.built = head.built || done;
+  save_head(transaction, directory, head);
+  return done ? std::nullopt : std::optional(next);
+}
+
+Status Versioner::make(const VersionPlan& wanted) {
+  VersionBatch batch{Ancestry(engine_), files_, wanted.reason, clock_()};
+  for (const auto& step : TRY(order_of(wanted, fs::kRoot, batch.ancestry))) {
     const InodeId directory = step.first;
     for (std::optional<std::string> next = ""; next;) {
       const std::string start = *next;
-      TRY(parts.engine.transact([&](kv::Transaction& transaction) -> Status {
-        next = TRY(absorb(parts, transaction, directory, start, kNamesPerTransaction,
+      TRY(engine_.transact([&](kv::Transaction& transaction) -> Status {
+        next = TRY(absorb(transaction, directory, start, kNamesPerTransaction,
                           kind_for_parent(step.second)));
         const Result<fs::Inode> inode = fs::load_inode(transaction, directory);
         if (next || !step.second || !inode || inode->names == 0) return {};
-        TRY(versioner.add_version(transaction, directory));
+        TRY(batch.add_version(transaction, directory));
         return {};
       }));
     }
@@ -182,22 +182,38 @@ Result<std::set<InodeId>> changed_below(kv::Reader& reader, InodeId directory) {
   return below;
 }
 
-Status cut_all_below(Parts& parts, InodeId directory, Reason reason) {
-  TRY(parts.live.commit_closed_files());
-  Cut wanted{.versioned = TRY(changed_below(parts.engine, directory)), .reason = reason};
+Status Versioner::make_all_below(InodeId directory, Reason reason) {
+  TRY(live_.commit_closed_files());
+  VersionPlan wanted{.versioned = TRY(changed_below(engine_, directory)), .reason = reason};
   wanted.versioned.insert(directory);
-  return cut(parts, wanted);
+  return make(wanted);
 }
 
-Result<Captured> capture(Parts& parts, kv::Transaction& transaction, InodeId directory,
-                         Reason reason) {
-  Versioner versioner{Ancestry(transaction), reason, parts.settings.clock()};
-  Cut wanted{.versioned = TRY(changed_below(transaction, directory))};
+Status Versioner::refresh_unversioned_heads() {
+  VersionPlan wanted;
+  Ancestry ancestry(engine_);
+  for (InodeId id : TRY(changed_below(engine_, fs::kRoot))) {
+    if (!TRY(ancestry.is_live(id)) || TRY(ancestry.policy(id)).keeps_nothing())
+      wanted.heads_only.insert(id);
+  }
+  return make(wanted);
+}
+
+Status Versioner::refresh_all_heads() {
+  VersionPlan wanted{.heads_only = TRY(changed_below(engine_, fs::kRoot))};
+  wanted.heads_only.insert(fs::kRoot);
+  return make(wanted);
+}
+
+Result<Captured> Versioner::capture(kv::Transaction& transaction, InodeId directory,
+                                    Reason reason) {
+  VersionBatch batch{Ancestry(transaction), files_, reason, clock_()};
+  VersionPlan wanted{.versioned = TRY(changed_below(transaction, directory))};
   wanted.versioned.insert(directory);
   Captured captured{TRY(live_entry(transaction, directory))};
-  for (const auto& [id, versioned] : TRY(order_of(wanted, directory, versioner.ancestry))) {
-    TRY(absorb(parts, transaction, id, "", SIZE_MAX, kind_for_parent(versioned)));
-    const uint64_t version = versioned ? TRY(versioner.add_version(transaction, id)) : 0;
+  for (const auto& [id, versioned] : TRY(order_of(wanted, directory, batch.ancestry))) {
+    TRY(absorb(transaction, id, "", SIZE_MAX, kind_for_parent(versioned)));
+    const uint64_t version = versioned ? TRY(batch.add_version(transaction, id)) : 0;
     if (id == directory) captured.version = version;
   }
   captured.root.live = false;

@@ -1,7 +1,6 @@
 #include "versioned_filesystem.h"
 
 #include "ckptfs/base/log.h"
-#include "history/versions/settling.h"
 
 namespace ckptfs::history {
 namespace {
@@ -40,8 +39,14 @@ class RecordedHandle final : public fs::Handle {
 
 class VersionedFilesystem final : public fs::Filesystem {
  public:
-  explicit VersionedFilesystem(Parts& parts)
-      : parts_(parts), live_(parts.live), views_(parts.views) {}
+  VersionedFilesystem(fs::LiveFilesystem& live, kv::Reader& reader, store::Store& store,
+                      Views& views, VersionTriggers& triggers, Listener& listener)
+      : live_(live),
+        reader_(reader),
+        store_(store),
+        views_(views),
+        triggers_(triggers),
+        listener_(listener) {}
 
   Result<Attributes> lookup(const Place& place) override {
     const bool in_history = Views::is_view(place.directory) || place.name == fs::kReservedName;
@@ -85,7 +90,7 @@ class VersionedFilesystem final : public fs::Filesystem {
 
   Status unlink(const Caller& caller, const Place& place) override {
     TRY(writable(place));
-    keep_name(place, Loss::deletion);
+    version_before_unlinking(place, Loss::deletion);
     return live_.unlink(caller, place);
   }
 
@@ -98,10 +103,10 @@ class VersionedFilesystem final : public fs::Filesystem {
                 fs::RenameMode mode) override {
     TRY(writable(from));
     TRY(writable(to));
-    if (mode == fs::RenameMode::replace) keep_name(to, Loss::replacement);
+    if (mode == fs::RenameMode::replace) version_before_unlinking(to, Loss::replacement);
     TRY(live_.rename(caller, from, to, mode));
-    note_if_directory(to);
-    if (mode == fs::RenameMode::exchange) note_if_directory(from);
+    listener_.renamed_to(to);
+    if (mode == fs::RenameMode::exchange) listener_.renamed_to(from);
     return {};
   }
 
@@ -118,19 +123,18 @@ class VersionedFilesystem final : public fs::Filesystem {
   Result<fs::Opened> open(const Caller& caller, InodeId id, fs::OpenFlags flags) override {
     if (flags.write || flags.truncate) {
       TRY(writable(id));
-      if (flags.truncate || !flags.append) keep(id, Loss::bytes);
+      if (flags.truncate || !flags.append) version_before(id, Loss::bytes);
     }
     if (!Views::is_view(id)) return live_.open(caller, id, flags);
-    const store::ContentPtr content =
-        TRY(parts_.store.content(TRY(views_.entry(id)).inode.content));
-    auto handle = std::make_unique<RecordedHandle>(TRY(parts_.store.reader(content)));
+    const store::ContentPtr content = TRY(store_.content(TRY(views_.entry(id)).inode.content));
+    auto handle = std::make_unique<RecordedHandle>(TRY(store_.reader(content)));
     const Attributes attributes = TRY(views_.attributes(id));
     return fs::Opened{attributes, std::move(handle)};
   }
 
   Status truncate(const Caller& caller, InodeId id, uint64_t size) override {
     TRY(writable(id));
-    keep(id, Loss::bytes);
+    version_before(id, Loss::bytes);
     return live_.truncate(caller, id, size);
   }
 
@@ -172,42 +176,37 @@ class VersionedFilesystem final : public fs::Filesystem {
     return xattrs;
   }
 
-  // If this fails, or a crash comes first, the files wait for their deltas until the next `gc`.
-  void note_if_directory(const Place& moved) {
-    const Result<fs::DirectoryEntry> entry = fs::load_entry(parts_.engine, moved);
-    if (!entry || !S_ISDIR(entry->type) || !parts_.settings.deltas) return;
-    (void)parts_.engine.transact([&](kv::Transaction& transaction) -> Status {
-      mark_moved(transaction, entry->id);
-      return {};
-    });
-    parts_.pairing.wake();
-  }
-
-  void keep_name(const Place& place, Loss loss) {
-    if (const auto entry = fs::load_entry(parts_.engine, place)) keep(entry->id, loss);
+  void version_before_unlinking(const Place& place, Loss loss) {
+    if (const auto entry = fs::load_entry(reader_, place)) version_before(entry->id, loss);
   }
 
   // A failure to keep history does not fail the change: a damaged file must stay removable.
-  void keep(InodeId id, Loss loss) {
-    const auto cut = [&]() -> Status {
+  void version_before(InodeId id, Loss loss) {
+    const auto make_version = [&]() -> Status {
       TRY(live_.commit_closed_files());
-      return cut_before_loss(parts_, TRY(fs::load_inode(parts_.engine, id)), loss);
+      return triggers_.version_before_loss(TRY(fs::load_inode(reader_, id)), loss);
     };
-    if (const Status kept = cut(); !kept && !kept.is(Errc::not_found)) {
-      log::warning("cannot cut a version before changing inode {}: {}", id.value,
-                   kept.error().message);
+    if (const Status made = make_version(); !made && !made.is(Errc::not_found)) {
+      log::warning("cannot make a version before changing inode {}: {}", id.value,
+                   made.error().message);
     }
   }
 
-  Parts& parts_;
   fs::LiveFilesystem& live_;
+  kv::Reader& reader_;
+  store::Store& store_;
   Views& views_;
+  VersionTriggers& triggers_;
+  Listener& listener_;
 };
 
 }  // namespace
 
-std::unique_ptr<fs::Filesystem> make_versioned_filesystem(Parts& parts) {
-  return std::make_unique<VersionedFilesystem>(parts);
+std::unique_ptr<fs::Filesystem> make_versioned_filesystem(fs::LiveFilesystem& live,
+                                                          kv::Reader& reader, store::Store& store,
+                                                          Views& views, VersionTriggers& triggers,
+                                                          Listener& listener) {
+  return std::make_unique<VersionedFilesystem>(live, reader, store, views, triggers, listener);
 }
 
 }  // namespace ckptfs::history

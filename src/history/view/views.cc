@@ -23,7 +23,19 @@ Entry folder_entry(InodeId directory, std::string_view name) {
 Views::View Views::make_view(InodeId parent, Kind kind, Entry entry, Timestamp made) {
   const std::string identity =
       WireWriter().fixed64(parent.value).time(made).raw(entry.name()).take();
-  return {{fast_hash(bytes_of(identity)) % kViewBit | kViewBit}, parent, kind, std::move(entry)};
+  return {{fast_hash(bytes_of(identity)) % kViewBit | kViewBit},
+          identity,
+          parent,
+          kind,
+          std::move(entry)};
+}
+
+InodeId Views::number_of(const View& view) const {
+  if (const auto known = numbers_.find(view.identity); known != numbers_.end())
+    return known->second;
+  InodeId id = view.id;
+  while (held_.contains(id)) id = {(id.value + 1) % kViewBit | kViewBit};
+  return id;
 }
 
 Result<Views::View> Views::find(InodeId id) {
@@ -48,10 +60,11 @@ Result<std::vector<Views::View>> Views::folder_contents(const View& folder) {
                                                            : kv::Table::interrupted;
   std::vector<View> views;
   Timestamp newest;
-  for (Kept& kept : TRY(list_kept(reader_, table, directory))) {
-    if (!kept.path.empty()) continue;
-    kept.root.inode.place.name = kept.listed_name();
-    views.push_back(make_view(folder.id, Kind::recorded, std::move(kept.root), newest = kept.time));
+  for (VersionRecord& record : TRY(list_records(reader_, table, directory))) {
+    if (!record.path.empty()) continue;
+    record.root.inode.place.name = record.listed_name();
+    views.push_back(
+        make_view(folder.id, Kind::recorded, std::move(record.root), newest = record.time));
   }
   if (folder.kind == Kind::versions && !views.empty()) {
     const fs::Inode& root = views.back().entry.inode;
@@ -98,6 +111,8 @@ Result<fs::Attributes> Views::lookup(const fs::Place& place) {
   View view = TRY(child(place));
   fs::Attributes attributes = TRY(attributes_of(view));
   Lock lock(mutex_);
+  attributes.id = view.id = number_of(view);
+  numbers_[view.identity] = view.id;
   Held& held = held_[view.id];
   held.view = std::move(view);
   ++held.lookups;
@@ -107,6 +122,7 @@ Result<fs::Attributes> Views::lookup(const fs::Place& place) {
 void Views::remember(InodeId id) {
   Lock lock(mutex_);
   Held& held = held_.at(id);
+  CHECK(held.lookups > 0);
   --held.lookups;
   ++held.holds;
 }
@@ -116,7 +132,9 @@ void Views::forget(InodeId id, uint64_t times) {
   const auto found = held_.find(id);
   if (found == held_.end()) return;
   found->second.holds -= std::min(times, found->second.holds);
-  if (found->second.holds + found->second.lookups == 0) held_.erase(found);
+  if (found->second.holds + found->second.lookups > 0) return;
+  numbers_.erase(found->second.view.identity);
+  held_.erase(found);
 }
 
 Result<fs::Attributes> Views::attributes(InodeId id) { return attributes_of(TRY(find(id))); }
@@ -134,8 +152,9 @@ Result<std::vector<fs::DirectoryEntry>> Views::list(InodeId id, uint64_t cookie,
   std::vector<fs::DirectoryEntry> entries = {{".", id, S_IFDIR, 1},
                                              {"..", directory.parent, S_IFDIR, 2}};
   for (const View& view : views) {
+    Lock lock(mutex_);
     const std::string& name = view.entry.name();
-    entries.push_back({name, view.id, view.entry.inode.mode & S_IFMT, fs::cookie_of(name)});
+    entries.push_back({name, number_of(view), view.entry.inode.mode & S_IFMT, fs::cookie_of(name)});
   }
   std::erase_if(entries, [&](const auto& entry) { return entry.cookie <= cookie; });
   std::sort(entries.begin(), entries.end(), [](auto& a, auto& b) { return a.cookie < b.cookie; });

@@ -8,7 +8,8 @@
 namespace ckptfs::history {
 
 // The read-only inodes under `.ckptfs`. Each exists from its lookup until the kernel forgets it.
-// Its number is a hash of its path, and so the same in every mount. Thread-safe.
+// Its number is a hash of its path, and so the same in every mount, unless another inode that is
+// held has that number. Thread-safe.
 class Views {
  public:
   explicit Views(kv::Reader& reader) : reader_(reader) {}
@@ -31,7 +32,8 @@ class Views {
 
   enum class Kind { top, versions, snapshots, interrupted, healed, recorded };
   struct View {
-    InodeId id;
+    InodeId id;  // The hash, until number_of() has been asked.
+    std::string identity;
     InodeId parent;
     Kind kind = Kind::recorded;
     Entry entry;  // For all but a recorded one, only the id of the live directory and a name.
@@ -43,6 +45,7 @@ class Views {
   };
 
   static View make_view(InodeId parent, Kind kind, Entry entry, Timestamp made = {});
+  InodeId number_of(const View& view) const REQUIRES(mutex_);
   Result<View> find(InodeId id);
   Result<std::vector<View>> folder_contents(const View& folder);
   Result<View> child(const fs::Place& place);
@@ -51,6 +54,7 @@ class Views {
   kv::Reader& reader_;
   Mutex mutex_;
   std::unordered_map<InodeId, Held> held_ GUARDED_BY(mutex_);
+  std::unordered_map<std::string, InodeId> numbers_ GUARDED_BY(mutex_);  // Of held_, by identity.
 };
 
 }  // namespace ckptfs::history
