@@ -19,7 +19,7 @@ class VersionObserver final : public fs::Observer {
  public:
   explicit VersionObserver(WallClock clock) : clock_(std::move(clock)) {}
 
-  // Its snapshots pass to its parent at once. The rest goes when the journal gets to it.
+  // Moves the snapshots to the parent now. Other history is dropped when the journal is processed.
   Status directory_removed(kv::Transaction& transaction, const fs::Inode& directory) override {
     for (const VersionRecord& snapshot :
          TRY(list_records(transaction, kv::Table::snapshot, directory.id))) {
@@ -105,8 +105,8 @@ void History::stop() {
 
 void History::wake() { task_.wake(); }
 
-// Garbage first, then the oldest versions, then what healing set aside, then what only heads hold,
-// and last what is pinned.
+// Frees garbage first, then the oldest versions, then what healing set aside, then what only heads
+// hold. As a last resort, waits for pins to be released.
 Result<bool> History::try_to_release() {
   const auto free_trees = [&] { return pins_->free_unused(Cancellation::of_this_thread()); };
   TRY(versioner_->refresh_unversioned_heads());

@@ -6,10 +6,10 @@
 
 namespace ckptfs::checkpoints {
 
-// What the daemon did by itself.
+// One action that auto-heal took.
 struct AutoHealEvent {
   Timestamp time;
-  uid_t owner = 0;  // Of the directory that it was done in.
+  uid_t owner = 0;  // Of the directory that was healed.
   std::string action;
   std::string path;  // From the root.
   std::string reason;
@@ -23,10 +23,10 @@ struct AutoHealEvents {
 };
 
 struct Options {
-  // Without it, no writer is watched, and files are paired only when that is asked for.
+  // If false, no writer is watched, and files are paired for deltas only on request.
   bool background = true;
   bool auto_heal = false;
-  bool deltas = true;  // Without it, none is made; those that there are stay readable.
+  bool deltas = true;  // If false, no new deltas are made; existing ones stay readable.
   fs::Processes* processes = &fs::system_processes();
 };
 
@@ -43,8 +43,8 @@ struct Context;
 // must outlive it.
 class Checkpoints {
  public:
-  // For the modules below, which are constructed first. `checkpoints` need not be constructed until
-  // one of them first calls.
+  // Callbacks for the lower modules, which are constructed first. `checkpoints` need not be
+  // constructed until the first callback.
   static std::unique_ptr<fs::SaveWatcher> make_watcher(Checkpoints& checkpoints);
   static std::unique_ptr<history::Listener> make_history_listener(Checkpoints& checkpoints);
 
@@ -57,12 +57,12 @@ class Checkpoints {
 
   // The commands. Each acts with the caller's permissions.
 
-  // In and below the directory; each series oldest first.
+  // Lists the checkpoints in and below the directory, each series oldest first.
   Status list(const history::Request& request,
               const std::function<void(const CheckpointInfo&)>& found);
   // A pattern is a glob for the name or the path. An empty one matches all.
   Result<Latest> latest(const history::Request& request, const std::string& pattern);
-  // By the number of each version of the directory that has one.
+  // The latest checkpoint in each version of the directory that has one, by version number.
   Result<std::map<uint64_t, std::string>> latest_of_versions(const history::Request& request);
   Result<Healed> heal(const history::Request& request,
                       const std::function<void(const Healing&)>& done);
@@ -75,7 +75,7 @@ class Checkpoints {
 
   // Stores older saves as deltas of newer ones now, not in the background. Returns the bytes saved.
   Result<uint64_t> finish_deltas(Progress& progress);
-  // The files whose predecessors are waiting for that, up to 1,000.
+  // How many files still wait to be paired for deltas. Stops counting at 1,000.
   Result<size_t> unpaired_files();
 
  private:

@@ -4,8 +4,8 @@
 
 #include "ckptfs/history/commands.h"
 
-// The answers of the commands about checkpoints. Paths are relative to the request's directory, and
-// empty for that itself.
+// The results of the checkpoint commands. Paths are relative to the request's directory; an empty
+// path is that directory.
 namespace ckptfs::checkpoints {
 
 enum class State { complete, saving, unfinished, damaged, doubtful };
@@ -24,9 +24,8 @@ struct CheckpointInfo {
 struct Latest {
   static constexpr size_t kMaxPassedOver = 8;
 
-  std::optional<std::string> path;  // None if no checkpoint is complete.
-  std::vector<CheckpointInfo>
-      passed_over;  // Some that are newer. With no path, empty if there is none.
+  std::optional<std::string> path;          // None if no checkpoint is complete.
+  std::vector<CheckpointInfo> passed_over;  // Some checkpoints that were skipped as not complete.
 };
 
 struct Healing {
@@ -35,7 +34,7 @@ struct Healing {
   Action action;
   std::string path;
   std::string reason;
-  uint64_t version = 0;              // That it was restored from.
+  uint64_t version = 0;              // The version that it was restored from.
   std::vector<std::string> changed;  // Every file and directory.
 };
 std::string_view describe(Healing::Action action);

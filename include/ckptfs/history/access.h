@@ -8,8 +8,8 @@
 // History grants no access that the live tree would not.
 namespace ckptfs::history {
 
-// A recorded inode with only those permissions that both it and the inode of today give, if that
-// lives on, and without set-id bits.
+// A recorded inode without set-id bits, and with only the permissions that the live inode, if there
+// still is one, also grants.
 Result<fs::Inode> narrowed(kv::Reader& reader, const Entry& entry);
 
 // The kernel's checks, for commands that work inside the daemon. `path` is for the error.
@@ -17,7 +17,7 @@ class Access {
  public:
   Access(const fs::Caller& caller, fs::Processes& processes);
 
-  // Root, for what the daemon does by itself.
+  // Root's access, for the daemon's background work.
   Access() = default;
 
   uid_t uid() const { return uid_; }
@@ -32,7 +32,7 @@ class Access {
                            std::string_view path) const;
   Status require_owner(const fs::Inode& directory) const;
 
-  // Every directory from the root down to this one may be searched.
+  // Requires search permission on every directory from the root down to `directory`.
   Status require_reachable(kv::Reader& reader, InodeId directory) const;
 
  private:

@@ -15,12 +15,12 @@ class Ancestry {
 
   Result<bool> is_live(InodeId directory);
 
-  // None, and zero, for the root and for a directory that has been removed.
+  // For the root and for a removed directory, the parent is none and the depth is zero.
   Result<InodeId> parent(InodeId directory);
   Result<size_t> depth(InodeId directory);
 
-  // The directory, its parent, and so on up to the root. Empty if it has been removed. This and
-  // path() cost as much as they return.
+  // The directory, its parent, and so on up to the root. Empty if it has been removed. chain() and
+  // path() take time linear in the depth.
   Result<std::vector<InodeId>> chain(InodeId directory);
 
   // None unless `directory` is `ancestor` or lies below it.
@@ -37,7 +37,7 @@ class Ancestry {
     Node* parent = nullptr;
     size_t depth = 0;
 
-    std::optional<PolicyFields> own;  // Once it has been read, with those of all ancestors.
+    std::optional<PolicyFields> own;  // Loaded on demand, with its ancestors' policies.
     Node* setter_above = nullptr;     // The nearest ancestor that sets anything.
   };
 
@@ -49,7 +49,7 @@ class Ancestry {
   std::unordered_map<InodeId, Node> nodes_;
 };
 
-// The live directories at or below those that pass a test, which each is put to at most once.
+// The live directories at or below any that passes `is_top`, which runs at most once for each.
 class Subtrees {
  public:
   using Test = std::function<Result<bool>(InodeId)>;

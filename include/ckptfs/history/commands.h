@@ -3,15 +3,15 @@
 #include "ckptfs/history/history.h"
 #include "ckptfs/history/policy.h"
 
-// What people ask of history. Each acts with the caller's permissions, and only a directory's owner
-// or root may change its history. Paths are relative to the request's directory.
+// The history commands. Each acts with the caller's permissions, and only a directory's owner or
+// root may change its history. Paths are relative to the request's directory.
 namespace ckptfs::history {
 
 struct Request {
   History& history;
   fs::Caller caller;
   InodeId directory;  // The caller has opened it for reading.
-  // What the caller named below that: a file, or a directory that has been removed.
+  // The path that the caller named below `directory`: a file, or a removed directory.
   std::string below;
   Progress& progress;
   bool dry_run = false;
@@ -40,7 +40,7 @@ struct PolicyReport {
   Policy effective;
   PolicyFields own;
 };
-// With `inherit`, the directory first drops what it had set.
+// With `inherit`, the directory's own settings are cleared before `fields` is applied.
 Result<PolicyReport> set_policy(const Request& request, const PolicyFields& fields, bool inherit);
 
 struct Difference {

@@ -6,7 +6,7 @@
 
 namespace ckptfs::history {
 
-// One state of a directory's entries, or a part of them, with totals of all that is below.
+// A reference to a recorded directory's entries, or a subset, with totals for everything below.
 struct Tree {
   TreeId id;  // None if it is empty.
   uint64_t entries = 0;
@@ -19,7 +19,7 @@ struct Tree {
 struct Entry {
   fs::Inode inode;
   fs::Xattrs xattrs;
-  Tree tree;  // A recorded directory's.
+  Tree tree;  // Only for a recorded directory.
   bool live = false;
 
   const std::string& name() const { return inode.place.name; }

@@ -24,12 +24,12 @@ struct Backing {
 };
 
 struct Settings {
-  // Without it, nothing is versioned or expired unless it is asked for.
+  // If false, versions are made and expired only on request.
   bool background = true;
   WallClock clock = wall_time;
   fs::Processes* processes = &fs::system_processes();
   bool deltas = true;                             // For checkpoints::Options.
-  std::chrono::milliseconds freeing_interval{0};  // The least time between two freeings of trees.
+  std::chrono::milliseconds freeing_interval{0};  // Minimum time between passes that free trees.
 };
 
 // What history adds to the filesystem's own transactions.
@@ -43,13 +43,13 @@ class History {
   History(const Backing& backing, Settings settings, const FilePolicy& files, Listener& listener);
   ~History();
 
-  // These do nothing without `background`. The second also makes a version of all that has changed.
+  // Both do nothing without `background`. stop() also versions pending changes, on the last mount.
   void start();
   void stop();
 
-  // Changes have been committed. Does not wait.
+  // Tells the background task that changes have been committed. Does not wait.
   void wake();
-  // Space is short. Returns false if there is nothing left to give up.
+  // Frees some history because space is short. Returns false if nothing more can be freed.
   bool release_something();
 
   // The live tree, with `.ckptfs` in each directory.
@@ -59,7 +59,7 @@ class History {
   // how long until more may be due without any further change, or kNever.
   Result<std::chrono::milliseconds> tick(const Cancellation& cancellation = Cancellation());
 
-  // Frees what dropped versions held, and what deleted files' directories still remember.
+  // Frees the trees of dropped versions, and deleted files that unversioned heads still hold.
   Status free_garbage(const Cancellation& cancellation);
 
   TreePins& pins() { return *pins_; }

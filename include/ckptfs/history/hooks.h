@@ -13,15 +13,15 @@ class Ancestry;
 
 using WallClock = std::function<Timestamp()>;
 
-// All that history knows of what files are for. Pure functions.
+// How history classifies files. Pure functions.
 struct FilePolicy {
-  // Going by the inode alone. Trees count such files, and none is lost without a version.
+  // Judges by the inode alone. Trees count such files, and each is versioned before it is lost.
   bool (*may_hold_tensors)(const fs::Inode& inode);
   // Whether a file of this name is still to be renamed into place.
   bool (*is_temporary)(std::string_view name);
 };
 
-// Hears what history sees, and says what it must keep. Thread-safe.
+// Is told of changes, and decides which versions must not expire. Thread-safe.
 class Listener {
  public:
   virtual ~Listener() = default;

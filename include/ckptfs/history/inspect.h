@@ -11,13 +11,13 @@ namespace ckptfs::history {
 struct Holdings {
   struct Share {
     uint64_t holds = 0;
-    uint64_t only = 0;  // What nothing else holds, so that deleting it would free this much.
+    uint64_t only = 0;  // Bytes that nothing else holds, so deleting would free them.
   };
 
   Share live;
   Share versions;  // In and below the directory, with interrupted files.
   Share snapshots;
-  // What deleting all three would free, and what it would leave to the versions of ancestors.
+  // Bytes that deleting all three would free, and bytes that ancestors' versions would still hold.
   uint64_t together = 0;
   uint64_t held_above = 0;
 };

@@ -33,13 +33,13 @@ Status release(kv::Transaction& transaction, const Entry& entry);
 
 Result<bool> has_unused_nodes(kv::Reader& reader);
 
-// The nodes that no head or record leads to. Nothing will lead to them again.
+// The nodes that no head or record can reach. They never become reachable again.
 Result<std::unordered_set<TreeId>> unreachable_nodes(kv::Reader& reader);
 
 // One pass over the queue of unused nodes, in which freeing a node adds its children.
 struct FreeingPass {
-  uint64_t end = 0;         // The last place in the queue to serve. Zero until the pass has begun.
-  bool progressed = false;  // Some place has gone for good.
+  uint64_t end = 0;         // The last queue position to process. Zero until the pass begins.
+  bool progressed = false;  // At least one entry has left the queue for good.
   bool left_some = false;
   bool done = false;
 };

@@ -2,8 +2,8 @@
 
 #include "ckptfs/history/records.h"
 
-// What other modules record about a version, or about what was set aside. A note holds no
-// references, and goes with what it is about.
+// Data that another module attaches to a version or a set-aside record. A note holds no references,
+// and is dropped with its record.
 namespace ckptfs::history {
 
 struct Note {

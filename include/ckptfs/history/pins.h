@@ -9,18 +9,18 @@
 
 namespace ckptfs::history {
 
-// Until its last copy is gone, a tree stays whole, with the contents of its files, even if its
-// version is dropped. It must not outlive the TreePins that made it.
+// Keeps a tree and its files' contents readable, even if the version is dropped, until the pin's
+// last copy is destroyed. Must not outlive the TreePins that made it.
 using TreePin = std::shared_ptr<const void>;
 
-// The trees that this mount is reading, and the freeing of those that no mount is. The pins of an
-// evicted mount protect nothing: its readers then get Errc::not_found. Thread-safe.
+// Tracks the trees that this mount is reading, and frees unused trees that no mount has pinned. An
+// evicted mount's pins protect nothing: its readers then get Errc::not_found. Thread-safe.
 class TreePins {
  public:
   struct Freed {
     bool any = false;
     bool left_some = false;
-    bool all_pinned = false;  // A mount of an older build is reading, and does not say what.
+    bool all_pinned = false;  // A mount of an older build has pinned all trees at once.
   };
 
   TreePins(kv::Engine& engine, kv::Coordinator& coordinator);

@@ -5,10 +5,10 @@
 
 namespace ckptfs::history {
 
-// What one directory sets. Each field that it leaves open comes from the nearest ancestor.
+// One directory's own settings. An unset field is inherited from the nearest ancestor that sets it.
 struct PolicyFields {
   std::optional<uint64_t> keep_last;
-  std::optional<uint64_t> keep_within;  // Seconds, as is the next.
+  std::optional<uint64_t> keep_within;  // In seconds, as is max_age.
   std::optional<uint64_t> max_age;
   std::optional<bool> auto_heal;
 

@@ -12,8 +12,8 @@ struct Head {
   Tree tree;
   uint64_t last_version = 0;
   uint64_t last_interrupted = 0;
-  uint64_t expires_at = 0;  // When something of it expires next, in seconds since 1970.
-  bool built = false;       // Until then, its parent's trees leave the directory out.
+  uint64_t expires_at = 0;  // When expiry is next due here, in seconds since 1970.
+  bool built = false;       // While false, the parent's trees omit the directory.
 };
 
 Result<Head> load_head(kv::Reader& reader, InodeId directory);
@@ -23,7 +23,7 @@ Status remove_head(kv::Transaction& transaction, InodeId directory);
 
 constexpr uint64_t kExpiryDueNow = 1;
 
-// Zero for never. Changes `head`, for the caller to save.
+// Schedules the directory's next expiry; zero means never. The caller must save `head`.
 void set_expiry(kv::Transaction& transaction, InodeId directory, Head& head, uint64_t time);
 Result<std::vector<std::pair<uint64_t, InodeId>>> next_expiries(kv::Reader& reader, size_t limit);
 
@@ -33,12 +33,12 @@ std::string_view describe(Reason reason);
 inline constexpr std::array kVersionTables = {kv::Table::version, kv::Table::snapshot,
                                               kv::Table::interrupted, kv::Table::set_aside};
 
-// A version, a snapshot, an interrupted file or what a healing took out, by its table.
+// A version, a snapshot, an interrupted file or what a healing set aside; `table` says which.
 struct VersionRecord {
   kv::Table table = kv::Table::version;
   InodeId directory;
-  uint64_t number = 0;  // For a snapshot, it tells apart those that had one path and name.
-  std::string path;     // From `directory` to the removed one that a snapshot is of.
+  uint64_t number = 0;  // For a snapshot, tells apart those with the same path and name.
+  std::string path;     // For a snapshot of a removed directory: its path from `directory`.
   std::string name;     // A snapshot's.
 
   Timestamp time;
@@ -46,7 +46,7 @@ struct VersionRecord {
   TreeId source;  // The head that a version was made from.
   Entry root;
 
-  // As `.ckptfs` lists it.
+  // The record's name and folder under `.ckptfs`.
   std::string listed_name() const;
   std::string_view folder() const;
 };

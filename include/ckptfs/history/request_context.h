@@ -10,8 +10,8 @@
 
 namespace ckptfs::history {
 
-// What a request is about, who is asking, and the pieces of history that commands work with. It
-// pins the version that the request's directory lies in, and each that it resolves.
+// A request's target and caller, and the parts of history that commands use. Pins the tree of the
+// request's directory, if that is in history, and every version that resolve() returns.
 class RequestContext {
  public:
   explicit RequestContext(const Request& asked);

@@ -18,7 +18,7 @@ struct TreeChange {
   std::optional<Entry> entry;  // None to remove it.
 };
 
-// The same tree if nothing differs. Otherwise see add_node().
+// Returns `tree` itself if nothing differs. A new tree must be retained, as for add_node().
 Result<Tree> changed_tree(kv::Transaction& transaction, const Tree& tree,
                           std::vector<TreeChange> changes, const FilePolicy& files);
 
@@ -30,7 +30,7 @@ Result<Tree> tree_without(kv::Transaction& transaction, const Tree& tree,
 Result<std::optional<Entry>> child_of(kv::Reader& reader, const Entry& directory,
                                       const std::string& name);
 Result<std::vector<Entry>> children_of(kv::Reader& reader, const Entry& directory);
-// In no order, and in bounded memory.
+// Visits the children unsorted, in bounded memory.
 Status for_each_child(kv::Reader& reader, const Entry& directory,
                       const std::function<void(Entry)>& visit);
 inline uint64_t child_count(const Entry& directory) {

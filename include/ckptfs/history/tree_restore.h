@@ -6,9 +6,9 @@
 
 namespace ckptfs::history {
 
-// Makes places in the live tree equal to entries, within one edit and with a caller's permissions.
-// A file that differs is replaced, so whoever has it open or mapped keeps the old bytes. It leaves
-// open logs alone, and refuses to touch any other file that is being written.
+// Makes paths in the live tree match given entries, within one edit and with a caller's
+// permissions. A file that differs is replaced, so whoever has it open or mapped keeps the old
+// bytes. Open logs are skipped; any other file that is being written fails the restore.
 class TreeRestore {
  public:
   TreeRestore(fs::LiveFilesystem& live, const FilePolicy& files, fs::Editor& editor,
@@ -20,14 +20,14 @@ class TreeRestore {
         access_(access),
         ancestry_(records_) {}
 
-  // Versions lack the directories that keep nothing, so a change to those could not be undone.
+  // Skips directories whose policy keeps nothing: no version could undo a change to them.
   void spare_unversioned_directories() { spare_unversioned_ = true; }
 
-  // With no entry, it removes what is there. Missing directories on the way are made.
+  // Makes `path` match `wanted`, or removes it if `wanted` is null. Creates missing parents.
   Status put(InodeId base, const Path& path, const Entry* wanted);
 
-  // The same for the last of `along`. A missing directory is made like its counterpart there, so
-  // that what it hid stays hidden.
+  // Makes `path` match the last entry of `along`. A missing parent gets the permissions of its
+  // counterpart in `along`, so that private files stay private.
   Status put(InodeId base, const Path& path, std::span<const Entry> along);
 
   const std::vector<Difference>& changes() const { return changes_; }

@@ -15,7 +15,7 @@ constexpr size_t kMaxChangedDirectories = 100000;
 
 struct VersionPlan {
   std::set<InodeId> versioned;   // These get a version, and so do their ancestors.
-  std::set<InodeId> heads_only;  // These are only brought up to date.
+  std::set<InodeId> heads_only;  // These get an updated head, but no version.
   Reason reason = Reason::settled;
 };
 
@@ -38,16 +38,16 @@ class Versioner {
         listener_(listener),
         clock_(std::move(clock)) {}
 
-  // In bounded transactions. A directory that its newest version holds already gets no other. Drops
-  // the history of those that have been removed.
+  // Carries out the plan in bounded transactions, and drops the history of removed directories. A
+  // directory that is unchanged since its newest version normally gets no new one.
   Status make(const VersionPlan& wanted);
   // A version of the directory and of all that has changed below it.
   Status make_all_below(InodeId directory, Reason reason);
-  // The same for what is left after make_all_below(), at one moment.
+  // Versions, in one transaction, whatever has changed since make_all_below().
   Result<Captured> capture(kv::Transaction& transaction, InodeId directory, Reason reason);
 
-  // Heads hold on to deleted files until their directories settle. These let go of them now: the
-  // first only where no version would be made, and the second everywhere.
+  // A head holds deleted files until its directory settles. These release them now: the first only
+  // in directories that keep no versions, the second everywhere.
   Status refresh_unversioned_heads();
   Status refresh_all_heads();
 

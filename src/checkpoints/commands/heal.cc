@@ -62,7 +62,7 @@ Result<Healed> Checkpoints::heal(const history::Request& request, const Done& do
   };
   TRY(heal_below(healer, command, start.directory, start.only.empty() ? "" : "..", 0, done));
   healed.number = healer.number;
-  // If it has been taken out, its versions have gone with it.
+  // If healing removed the directory itself, its versions went with it.
   if (!TRY(history::Ancestry(command.engine).is_live(top))) healed.undo_version = 0;
   return healed;
 }
@@ -103,7 +103,7 @@ Status Checkpoints::undo_healing(const history::Request& request, uint64_t numbe
         "there is no healing {} in or below that directory; what is set aside is kept for 7 days",
         number);
   }
-  // What was brought back may be in no other version by now.
+  // Version the healed state first: by now no other version may hold the restored files.
   for (const auto& [path, record] : found) {
     if (!request.dry_run)
       TRY(command.versioner.make_all_below(record.directory, history::Reason::restore));

@@ -10,7 +10,7 @@ namespace {
 
 using conventions::Role;
 
-// How well a job can resume from it.
+// How suitable a checkpoint is to resume from, worst first.
 enum class Use { scratch, companion, backup, copy, plain, resumable };
 
 struct Choice {
@@ -19,7 +19,7 @@ struct Choice {
   bool final = false;
   conventions::Numbering numbering;
   Timestamp time;
-  bool own_time = true;  // Not that of a copy.
+  bool own_time = true;  // False if `time` comes from a copied file.
 };
 
 Use use_of(Role role, Use otherwise) {
@@ -43,7 +43,7 @@ Choice choice_of(const Checkpoint& checkpoint, const std::string& directory) {
   return choice;
 }
 
-// `later` was written after `best`. Numbers decide where they count the same thing.
+// Whether `later`, written after `best`, is the better choice. Comparable epochs or steps decide.
 bool supersedes(const Choice& later, const Choice& best) {
   if (later.use != best.use) return later.use > best.use;
   if (best.final && !later.final) return later.own_time;  // Training may have gone on.
@@ -111,7 +111,7 @@ class Search {
       if (searched.is(Errc::not_found)) continue;  // It was removed meanwhile.
       std::optional<Choice> found = TRY(std::move(searched));
       if (!found) continue;
-      // Runs count their steps apart. A directory "best" makes a copy of what it holds.
+      // Steps of different runs are not comparable. Anything in a directory "best" ranks as a copy.
       found->use = std::min(found->use, use_of(conventions::role_of(inner.name()), Use::resumable));
       const auto rank = [](const Choice& one) {
         return std::tuple(std::min(one.use, Use::plain), one.time, one.path);
@@ -148,7 +148,7 @@ class Search {
   bool too_deep = false;
 
  private:
-  // Versions share most of their trees.
+  // below(), cached by tree, because versions share most of their trees.
   Result<std::optional<Choice>> remembered_below(const Entry& directory, const std::string& path,
                                                  int depth) {
     if (directory.live) return below(directory, path, depth);
@@ -167,7 +167,7 @@ class Search {
     return newest;
   }
 
-  // Unless two later saves have not moved it, which shows that nothing keeps it up.
+  // The complete checkpoint that a pointer names. Null if the pointer is stale by two saves.
   const Checkpoint* named_by(const Pointer& pointer, const Survey& survey,
                              const std::string& path) const {
     const std::vector<const Checkpoint*> all = survey.checkpoints();
@@ -196,7 +196,7 @@ class Search {
       if (const Checkpoint* newest = newest_of(series, path))
         choices.push_back(choice_of(*newest, path));
     }
-    // An optimizer's state is no way out of weights that are not complete.
+    // Do not fall back on an optimizer's state when the weights are incomplete.
     if (choices.size() < survey.series.size() && pattern_.empty())
       std::erase_if(choices, [](const Choice& one) { return one.use == Use::companion; });
     return best_of(std::move(choices));

@@ -3,25 +3,25 @@
 #include "checkpoints/survey/survey.h"
 #include "ckptfs/history/request_context.h"
 
-// What the commands share: where they begin, and how they go down from there.
+// Shared by the commands: finding the starting directory, and descending from it.
 namespace ckptfs::checkpoints {
 
 constexpr int kMaxRunDepth = 64;
 
-// A directory that is itself a checkpoint is judged beside its series, so from its parent.
+// If the requested directory is a checkpoint, start at its parent, to judge it with its series.
 struct Start {
   Entry directory;
-  std::string only;             // Its name there, if so.
-  std::optional<Survey> alone;  // If it has no parent that the caller may see.
+  std::string only;             // In that case, the checkpoint's name in `directory`.
+  std::optional<Survey> alone;  // Set instead if the parent is not live or not readable.
 };
 Result<Start> start_of(const Context& context, const history::RequestContext& command);
 
-// Waits a moment, and looks again, if a living writer's next step will decide a checkpoint's state.
+// Surveys, and does so again after a short wait if a running writer is about to decide a state.
 Result<Survey> survey_when_decided(const Context& context, const history::RequestContext& command,
                                    const Entry& directory, const Scope& scope,
                                    const std::function<bool(const Survey&)>& is_worth_waiting);
 
-// Whether a checkpoint may lie in or below it, where the caller could see it.
+// Whether the directory may hold a checkpoint at any depth, and the caller can read it.
 bool is_worth_entering(const history::RequestContext& command, const Entry& directory);
 
 CheckpointInfo info_of(const Checkpoint& checkpoint, const std::string& directory);

@@ -14,10 +14,10 @@ namespace {
 // A series forgets its oldest saves beyond this.
 constexpr size_t kMaxSeriesLength = 4096;
 constexpr size_t kMaxCandidates = 4;
-// Each pairing looks at this many saves of its own series, and of some other, for any that have
-// gone.
+// Each pairing checks this many saves of its own series, and of an arbitrary other, and drops the
+// records of those that have been freed.
 constexpr size_t kSavesToTidy = 4;
-// Files that are copied in come in any order, each within this time of its successor.
+// Copied files arrive in any order, so a successor's mtime may be older by up to this much.
 constexpr double kLongestCopySeconds = 3600;
 
 bool is_earlier(const SeriesFile& a, const SeriesFile& b) {
@@ -62,7 +62,7 @@ Result<uint64_t> Pairing::finish(Progress& progress) {
   ++finishers_;
   Lock lock(mutex_);
   --finishers_;
-  wake();  // In case this is cancelled in its turn.
+  wake();  // Resume the background task even if this call is cancelled.
 
   TRY(add_all_to_series(engine_, progress));  // History may not have heard of the latest files yet.
   for (SeriesFile last;;) {
@@ -72,7 +72,7 @@ Result<uint64_t> Pairing::finish(Progress& progress) {
     TRY(drop_if_gone(saves));
     last = saves.back();
   }
-  // Only what waits now, and the successors that each may ask for. A busy mount always has more.
+  // Bound the work to the present queue and the successors it requeues: a busy mount never drains.
   const std::vector<Unpaired> waiting = TRY(oldest_unpaired(engine_, SIZE_MAX));
   uint64_t saved_bytes = 0;
   served_below_ = {};
@@ -147,7 +147,7 @@ Result<uint64_t> Pairing::pair(const Unpaired& unpaired, store::Pace pace, Progr
   return store_.encode_deltas(std::move(saves), pace, progress);
 }
 
-// Those that are deleted or much older belong to an abandoned run, and this save is the newest.
+// Requeues the successors of `save`. Deleted or much older ones are of an abandoned run: skip them.
 Status Pairing::pair_again_those_after(const SeriesFile& save, std::span<const SeriesFile> later) {
   const std::optional<Timestamp> modified = modified_if_live(save);
   std::vector<SeriesFile> successors(later.begin(), later.end());
@@ -171,8 +171,8 @@ std::optional<Timestamp> Pairing::modified_if_live(const SeriesFile& save) {
   return inode->modified;
 }
 
-// `others` begin with the nearest. Some of the numbers may be ranks, so this takes the first that
-// still exists for each set of numbers that differ, and prefers the small sets.
+// `others` is ordered nearest first. A number in a path may be a rank, not a step, so this takes
+// the nearest existing file for each set of differing positions, and prefers the small sets.
 Result<std::vector<SeriesFile>> Pairing::nearest(const SeriesFile& save,
                                                  std::span<const SeriesFile> others) {
   std::vector<SeriesFile> found;

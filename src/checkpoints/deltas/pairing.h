@@ -9,7 +9,7 @@
 
 namespace ckptfs::checkpoints {
 
-// Finds each new save's predecessor, and has the store turn that into deltas. Thread-safe.
+// Finds each new save's predecessor, and has the store encode that as deltas. Thread-safe.
 class Pairing {
  public:
   Pairing(kv::Engine& engine, store::Store& store, kv::Coordinator& coordinator)
@@ -19,9 +19,9 @@ class Pairing {
     wake();
     task_.start();
   }
-  void stop() { task_.stop(); }  // What is left undone is taken up by the next start.
+  void stop() { task_.stop(); }  // Unfinished work resumes at the next start.
 
-  // A save has been noted, or a directory marked as moved.
+  // Call after adding a file to a series, or marking a directory as moved.
   void wake() {
     woken_ = true;
     task_.wake();
@@ -29,7 +29,7 @@ class Pairing {
 
   // In the transaction that records the file in a version.
   Status add(kv::Transaction& transaction, history::Ancestry& ancestry, const fs::Inode& file);
-  // If this fails, or a crash comes first, a directory's files wait for their deltas until `gc`.
+  // Queues a renamed directory's files. After a failure or a crash, their deltas wait for `gc`.
   void renamed_to(const fs::Place& place);
   // Looks at the whole tree, and pairs all that it can, now. Returns the bytes saved.
   Result<uint64_t> finish(Progress& progress);
@@ -50,9 +50,9 @@ class Pairing {
   kv::Engine& engine_;
   store::Store& store_;
   kv::Coordinator& coordinator_;
-  std::atomic<int> finishers_ = 0;  // The task gives way to them.
+  std::atomic<int> finishers_ = 0;  // Waiting finish() calls; the task yields to them.
   Mutex mutex_;                     // One pass at a time.
-  // A scan from the start would step over the removed record of each save that the pass has served.
+  // Where to resume the scan, so that it need not step over the tombstones of finished saves.
   ContentId served_below_;
   std::atomic<bool> woken_ = false;
   BackgroundTask task_{"deltas", std::chrono::seconds(1),

@@ -56,7 +56,7 @@ Status find_bundle_index(kv::Reader& reader, const fs::Place& place, SeriesFile&
   return {};
 }
 
-// Marks the directories in it in their turn.
+// Adds the directory's files to their series, and marks its subdirectories as moved.
 Status note_moved_directory(kv::Engine& engine, InodeId directory) {
   for (uint64_t cookie = 0;;) {
     const auto entries = TRY(fs::list_entries(engine, directory, cookie, kEntriesPerTransaction));

@@ -8,12 +8,12 @@
 namespace ckptfs::checkpoints {
 
 struct SeriesFile {
-  uint64_t series = 0;  // Its hash.
+  uint64_t series = 0;  // A hash of the series' name.
   ContentId content;
   std::vector<uint64_t> numbers;
   ContentId index;  // See store::SavedFile.
   uint64_t shard = 0;
-  InodeId inode;  // That had it when it was noted.
+  InodeId inode;  // The inode that had `content` when this was recorded.
 };
 
 // Records a file that is worth pairing, unless it is known. Returns whether it did.
@@ -22,7 +22,7 @@ Result<bool> add_to_series(kv::Transaction& transaction, history::Ancestry& ance
 Status add_all_to_series(kv::Engine& engine, Progress& progress);  // Of the whole live tree.
 void drop_from_series(kv::Transaction& transaction, const SeriesFile& save);
 
-// In the order of their series, and within one of their contents' age.
+// Sorted by series, and within a series oldest content first.
 Result<std::vector<SeriesFile>> files_of_series(kv::Reader& reader, uint64_t series, size_t limit);
 Result<std::vector<SeriesFile>> series_files_from(kv::Reader& reader, uint64_t series,
                                                   ContentId content, size_t limit);
@@ -31,17 +31,17 @@ Result<std::vector<SeriesFile>> series_files_from(kv::Reader& reader, uint64_t s
 struct Unpaired {
   uint64_t series = 0;
   ContentId content;
-  bool is_new = true;  // Or else it has been paired before, and a nearer one has come since.
+  bool is_new = true;  // False if it was requeued because a nearer predecessor arrived.
 };
 void mark_unpaired(kv::Transaction& transaction, const Unpaired& save);
 void mark_paired(kv::Transaction& transaction, const Unpaired& save);
 Result<std::vector<Unpaired>> oldest_unpaired(kv::Reader& reader, size_t limit,
                                               ContentId from = {});
 
-// The files in and below a directory have new paths, and are to be noted again.
+// Marks a renamed directory, whose files may now belong to other series.
 void mark_moved(kv::Transaction& transaction, InodeId directory);
 
-// Does that for all that are marked.
+// Adds the files in and below every marked directory to their series, and clears the marks.
 Status note_moved_directories(kv::Engine& engine, Progress& progress);
 
 }  // namespace ckptfs::checkpoints

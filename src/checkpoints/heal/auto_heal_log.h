@@ -6,7 +6,7 @@
 
 namespace ckptfs::checkpoints {
 
-// Tells the log, and `status`, what the daemon has done by itself. Thread-safe.
+// Reports auto-heal's actions in the log and to `status`. Thread-safe.
 class AutoHealLog {
  public:
   explicit AutoHealLog(kv::Reader& reader) : reader_(reader) {}

@@ -47,7 +47,7 @@ AutoHealer::~AutoHealer() {
 bool AutoHealer::wait() {
   const Deadline limit = after(kLongestWait);
   Lock lock(mutex_);
-  // The thread is busy before it takes an end, so one of the two shows.
+  // The thread sets busy_ before it consumes an exit, so checking both cannot miss one.
   for (bool waited = false;; waited = true) {
     if (!busy_ && !is_readable(context_.writers.descriptor()))
       return waited || now() < healed_at_ + kLongestWait;
@@ -67,11 +67,11 @@ void AutoHealer::run() {
     last = stopping_.is_cancelled();
     Status passed = pass();
     set_busy(false);
-    // Even after a failure, or the next mount would take the living writers to have failed.
+    // Even after a failure, or the next mount would treat the running writers as failed.
     if (last) keep_first_failure(passed, context_.writers.stop_watching());
     if (!passed && !last) log::warning("healing is held up: {}", passed.error().message);
 
-    // After a failure an end may still be waiting, which would wake the poll at once.
+    // After a failure an exit may still be pending, which would make the poll spin.
     if (!passed && is_readable(context_.writers.descriptor())) stopping_.sleep(kAfterFailure);
     const milliseconds sleep = passed ? time_to_sleep() : std::min(time_to_sleep(), kAfterFailure);
     std::array<pollfd, 2> events{{{stop_.get(), POLLIN}, {context_.writers.descriptor(), POLLIN}}};
@@ -80,7 +80,7 @@ void AutoHealer::run() {
 }
 
 milliseconds AutoHealer::time_to_sleep() const {
-  // Nothing tells of other mounts, or of their writers.
+  // Poll: no event announces changes in other mounts or their writers.
   milliseconds sleep = std::min(coordinator_.poll_interval() / 2, kLongestSleep);
   for (const auto& [directory, watch] : watches_) {
     if (watch.awaited.empty())
@@ -129,8 +129,8 @@ Status AutoHealer::place_failures() {
   return outcome;
 }
 
-// Watches the run of each directory that the writer changed, and leaves it only those directories
-// that have to be tried again. `runs` remembers the runs.
+// Adds a watch on the run of each directory that the writer changed. Directories that need a retry
+// stay in `writer.directories`. `runs` caches each directory's run.
 Status AutoHealer::place(WriterId id, Writer& writer, std::map<InodeId, InodeId>& runs) {
   if (!heals_) return {};
   Status outcome;
@@ -159,7 +159,7 @@ void AutoHealer::heal_watched() {
     const Result<bool> done = is_due(watch) ? heal(directory, watch) : false;
     if (!done && !done.is(Errc::busy) && !done.is(Errc::not_found))
       log::warning("auto-heal failed: {}", done.error().message);
-    // These would come again at each attempt.
+    // Retrying cannot fix these errors.
     const bool hopeless =
         done.is(Errc::corrupt) || done.is(Errc::invalid) || done.is(Errc::not_directory);
     next = done.value_or(hopeless) ? watches_.erase(next) : std::next(next);
@@ -210,7 +210,7 @@ Result<bool> AutoHealer::heal(InodeId directory, Watch& watch) {
   bool done = true;
   for (const Checkpoint* one : now.checkpoints()) {
     if (!one->a_writer_failed) continue;
-    // One is enough: all have to be gone.
+    // Waiting for one writer is enough, since healing needs all of them gone.
     if (!one->living_writers.empty()) watch.awaited.insert(*one->living_writers.begin());
     done =
         done && one->living_writers.empty() && !one->any_file([](auto& file) { return file.open; });

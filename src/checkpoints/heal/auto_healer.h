@@ -8,19 +8,19 @@
 
 namespace ckptfs::checkpoints {
 
-// The thread that sees writers end. It records how, and then heals what a failed job has left once
-// all of that job is gone. Thread-safe.
+// A thread that records how writers exit, and heals what a failed job left behind once all of the
+// job's processes are gone. Thread-safe.
 class AutoHealer {
  public:
-  // So that nothing hangs for good behind a server that is down.
+  // Bounds wait(), so that a server that is down cannot block an open forever.
   static constexpr std::chrono::seconds kLongestWait{5};
 
   AutoHealer(const Context& context, kv::Coordinator& coordinator, SaveRecorder& recorder,
              AutoHealLog& log, bool heals);
   ~AutoHealer();
 
-  // Until all ends so far have been dealt with. Returns whether a file may have been replaced since
-  // the caller looked it up.
+  // Waits until all exits so far have been handled. Returns whether healing may have replaced a
+  // file since the caller looked it up.
   bool wait();
 
  private:
@@ -34,7 +34,7 @@ class AutoHealer {
 
   void run();
   Status pass();
-  // Each step goes on past a writer or a directory that it fails at, and keeps that for later.
+  // A step that fails for one writer or directory goes on, and leaves that one for a later pass.
   Status take_failures();
   Status place_failures();
   void heal_watched();
@@ -54,10 +54,10 @@ class AutoHealer {
   Cancellation stopping_;
   const Descriptor stop_;  // Readable once it is stopping.
 
-  // The thread's own.
+  // Used only by the thread.
   std::map<InodeId, Watch> watches_;
-  Writers::Failures unplaced_;     // Not yet given to all their watches.
-  std::set<WriterId> to_dismiss_;  // Once no watch has them.
+  Writers::Failures unplaced_;     // Failed writers not yet added to all their watches.
+  std::set<WriterId> to_dismiss_;  // Each is dismissed once no watch refers to it.
   std::optional<uint64_t> departures_seen_;
 
   Mutex mutex_;

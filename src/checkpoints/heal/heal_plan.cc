@@ -13,13 +13,13 @@ using Part = File::Part;
 // A name that was free for longer than this has been taken by another experiment.
 constexpr double kLongestAbsenceSeconds = 300;
 
-// Its job staged it for this save.
+// Whether the file is a temporary one that the checkpoint's job wrote for this save.
 bool is_staged(const Checkpoint& checkpoint, const File& file) {
   return file.temporary && checkpoint.writers.contains(file.writer()) &&
          (is_process(file.writer()) || checkpoint.owns_directory || !checkpoint.directory);
 }
 
-// Healing unasked acts as root, so it must not let one user's failure reach another's files.
+// Auto-heal acts as root, so it must not let one user's failure reach another user's files.
 bool has_one_owner(const Checkpoint& checkpoint, const LastSave* last) {
   std::set<uid_t> owners;
   for (const Checkpoint* save : {&checkpoint, last != nullptr ? &last->checkpoint : &checkpoint}) {
@@ -110,7 +110,7 @@ class Planner {
       if (const std::optional<LastSave> older = TRY(find_in_versions(one)))
         return restore(*older, &one, one.reason);
     }
-    // What is left of the last complete save is not this one's to take along.
+    // Do not remove the failed save if that would also remove remains of the last complete one.
     const bool in_place = overwrote && !one.owns_directory && !one.is_one_file();
     if (one.confirmed || in_place || one.any_file([&](const File& file) {
           return file.part == Part::stale ||
@@ -126,7 +126,7 @@ class Planner {
     return restore(*last, nullptr, "it was given up before the next was complete");
   }
 
-  // By something that is not what is left of that checkpoint.
+  // Whether the name of `then` is now used by something other than that checkpoint's remains.
   Result<bool> is_taken(const Checkpoint& then) {
     const std::optional<Entry> there = TRY(history::child_of(reader_, directory_, then.name));
     if (!there || there->is_directory() != then.directory.has_value()) return there.has_value();
@@ -139,7 +139,7 @@ class Planner {
     if (whole) repair.changes.push_back({one.name});
     for (const File& file : one.files) {
       if (whole && file.path.starts_with(one.name + "/")) continue;
-      // A file that saves share goes back to the last one's instead, if that is known.
+      // A file that saves share is not removed: it reverts with the last save, if that is known.
       if (file.origin().replaces != 0 && one.inner_path(file).starts_with("../")) continue;
       if (file.is_member() || is_staged(one, file)) repair.changes.push_back({file.path});
     }
@@ -162,7 +162,7 @@ class Planner {
     return {};
   }
 
-  // `failed` is the save that has its name now, if any.
+  // Plans to restore `last`. `failed` is the save that now has its name, if any.
   Status restore(const LastSave& last, const Checkpoint* failed, const std::string& reason) {
     const Checkpoint& then = last.checkpoint;
     Repair repair{{Action::restored, then.name, reason, last.record.version}, failed};
@@ -201,7 +201,7 @@ class Planner {
     return {};
   }
 
-  // For an overwrite that was not recorded: one of format 1, or one in a crowded directory.
+  // Finds an overwritten save that has no record, as in format 1 or in a crowded directory.
   Result<std::optional<LastSave>> find_in_versions(const Checkpoint& one) {
     const auto versions =
         TRY(history::list_records(reader_, kv::Table::version, directory_.inode.id));
@@ -219,8 +219,8 @@ class Planner {
         continue;
       }
       present = version.time;
-      // A version that was made in mid-save holds files of the failed save, or a mix that nothing
-      // marks.
+      // Skip a version made in mid-save: it holds files of the failed save, perhaps mixed with
+      // older ones.
       const Checkpoint& older = **found;
       const bool mixed = older.any_file(
           [&](const File& file) { return file.is_member() && file.written() >= one.begun(); });
@@ -241,7 +241,7 @@ class Planner {
   const Entry& directory_;
   const Manner& manner_;
   history::Ancestry ancestry_;
-  bool restored_ = false;  // Something of the present series.
+  bool restored_ = false;  // A save of the current series is being restored.
 };
 
 }  // namespace

@@ -7,9 +7,9 @@ namespace ckptfs::checkpoints {
 
 struct PathChange {
   std::string path;
-  // What it is to be, last, after the directories on the way there. Empty to take it out.
+  // The directories on the path, then the entry to restore. Empty to remove the path.
   std::vector<Entry> along;
-  store::ContentPtr new_content;  // If that had to be written afresh.
+  store::ContentPtr new_content;  // Set if the content had to be newly written.
   bool only_if_empty = false;
   history::TreePin pin;  // Of the version that `along` is from.
 };
@@ -28,16 +28,16 @@ struct Plan {
 };
 
 struct Manner {
-  // It then undoes only what a job that is gone has certainly failed at, and reports nothing else.
+  // Auto-heal: undoes only certain failures of jobs that have exited, and reports nothing else.
   bool unasked = false;
   std::string only;           // The name of one checkpoint, or empty for all.
-  std::set<WriterId> failed;  // If unasked, whose saves. So what a user has put back stays.
+  std::set<WriterId> failed;  // Auto-heal undoes only these writers' saves, not a user's undo.
 };
 
 Result<Plan> plan_healing(const Context& context, const history::Access& access,
                           const Entry& directory, const Survey& now, const Manner& manner);
 
-// For the pointers that are torn, or name a checkpoint that the plan takes out.
+// Adds repairs for pointers that are torn, or that name a checkpoint which the plan removes.
 Status plan_pointers(const Context& context, const Entry& directory, const Survey& now,
                      const Manner& manner, Plan& plan);
 

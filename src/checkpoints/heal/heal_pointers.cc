@@ -11,7 +11,7 @@ namespace {
 using Action = Healing::Action;
 using List = std::vector<const Checkpoint*>;
 
-// A pointer stays within its series, or if that is not known, among those that have steps.
+// Prefers a checkpoint in the pointer's own series; failing that, the newest numbered one.
 const Checkpoint* best_target(const List& complete, const std::string& series) {
   const auto rank = [&](const Checkpoint* one) {
     const bool in_series = one->numbering.series == series;
@@ -40,7 +40,7 @@ Result<PathChange> written_afresh(const Context& context, const Pointer& pointer
   return change;
 }
 
-// As it last was when it named the target, or else written in the manner that it last had.
+// Restores the pointer from a version in which it named `target`, or else rewrites it in its style.
 Result<PathChange> repoint(const Context& context, InodeId directory, const Pointer& pointer,
                            const Checkpoint& target) {
   Pointer model = pointer;
@@ -63,8 +63,8 @@ Result<bool> has_failed_writer(const Context& context, const Pointer& pointer) {
   return TRY(context.writers.find(pointer.entry.inode.origin.writer)).end == Writer::End::failure;
 }
 
-// A job may fail after it has rotated away what the pointer names, and before it has moved that. Or
-// it may move the pointer first, and fail before it has begun the save. Null if neither is so.
+// Where to repoint if a job failed after deleting the pointer's target but before updating the
+// pointer, or after updating the pointer but before beginning the save. Otherwise null.
 Result<const Checkpoint*> target_if_stranded(const Context& context, const Entry& directory,
                                              const Survey& now, const Pointer& pointer,
                                              const Manner& manner) {
@@ -84,7 +84,7 @@ Result<const Checkpoint*> target_if_stranded(const Context& context, const Entry
   return nullptr;
 }
 
-// A link cannot be moved in one step, and a job that finds none starts afresh.
+// A job may fail between removing a link and recreating it, and would then restart from scratch.
 Status plan_removed_pointer(const Context& context, const Entry& directory,
                             const SaveRecord& removal, const List& complete, Plan& plan) {
   const Writer remover = TRY(context.writers.find(removal.changer));

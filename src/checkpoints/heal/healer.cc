@@ -9,7 +9,7 @@ Status changed_meanwhile() {
   return fail(Errc::busy, "a checkpoint changed while it was being healed; try again");
 }
 
-// Reads them in the transaction, so that it does not commit if another mount changes them.
+// Reads the checkpoint's inodes in the transaction, so that another mount's change conflicts.
 Status rely_on(kv::Reader& records, const Checkpoint& checkpoint) {
   std::vector<const fs::Inode*> seen;
   if (checkpoint.directory) seen.push_back(&checkpoint.directory->inode);
@@ -71,7 +71,7 @@ Result<std::vector<Healing>> Healer::heal(const Entry& directory, const Survey& 
   uint64_t own_number = number;
   const auto edit_all = [&](fs::Editor& editor) -> Status {
     kv::Transaction& records = editor.records();
-    // No other change of this mount's can come between this look and the edit.
+    // Survey again inside the edit, where no other change on this mount can intervene.
     const Entry live = TRY(history::live_entry(context.engine, id));
     TRY(check_still_so(records, plan, now, TRY(survey(context, live, access, scope))));
     own_number = number != 0 ? number : TRY(new_healing_number(records));

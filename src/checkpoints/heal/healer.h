@@ -14,9 +14,9 @@ struct Healer {
   Scope scope;
   bool dry_run = false;
   std::function<Status()> before_changing = [] { return Status(); };
-  uint64_t number = 0;  // Under which it sets things aside, once it has.
+  uint64_t number = 0;  // The healing's number; zero until something is set aside.
 
-  // `now` is a survey of the directory with `scope`. Errc::busy if that no longer holds.
+  // `now` is a survey of the directory with `scope`. Errc::busy if the survey is out of date.
   Result<std::vector<Healing>> heal(const Entry& directory, const Survey& now);
 };
 

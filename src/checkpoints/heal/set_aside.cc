@@ -15,7 +15,7 @@ using history::Entry;
 using history::Path;
 using Paths = std::vector<std::span<const std::string>>;
 
-// Bounds a descent: a transaction that is to be repeated may see a directory inside itself.
+// Bounds recursion: a transaction with stale reads may see a directory inside itself.
 Status check_depth(size_t depth) {
   if (depth <= fs::kMaxDepth + 1) return {};
   return fail(Errc::name_too_long, "the tree is more than {} directories deep", fs::kMaxDepth);
@@ -55,7 +55,7 @@ Result<uint64_t> fingerprint_of(kv::Reader& reader, const Entry& entry, size_t d
   return fast_hash(bytes_of(all.take()));
 }
 
-// Empty if there is nothing.
+// A fingerprint of what is at `path`. Empty if nothing is.
 Result<std::string> state_at(kv::Reader& reader, InodeId directory, const std::string& path) {
   const auto entry =
       TRY(history::entry_at(reader, TRY(history::live_entry(reader, directory)), path));

@@ -8,14 +8,14 @@ namespace ckptfs::checkpoints {
 
 Result<uint64_t> new_healing_number(kv::Transaction& transaction);
 
-// The first keeps what is at the paths now, and the second notes what has come in its place.
+// set_aside() keeps what is at the paths before healing; note_outcome() notes the result.
 Status set_aside(kv::Transaction& transaction, InodeId directory, uint64_t number,
                  const std::set<std::string>& paths);
 Status note_outcome(kv::Transaction& transaction, InodeId directory, uint64_t number,
                     const std::set<std::string>& paths);
 
-// Undoes that, or fails if any of the paths has changed since. `shown` is the directory's, for
-// errors.
+// Undoes a healing, or fails if any of its paths has changed since. `shown` is the directory's
+// path, for error messages.
 Status bring_back(kv::Transaction& transaction, history::TreeRestore& tree_restore,
                   const history::Access& access, const history::VersionRecord& record,
                   const std::string& shown);

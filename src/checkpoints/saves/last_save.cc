@@ -47,7 +47,7 @@ Status save_record(kv::Transaction& transaction, InodeId directory, const SaveRe
 bool LastSave::is_past_of(const Checkpoint& now) const {
   if (now.name == checkpoint.name)
     return now.removed || now.directory.has_value() == checkpoint.directory.has_value();
-  // Of several files side by side, the one that gave the name may be gone.
+  // A checkpoint of several files may have lost the file that it was named after.
   return !now.directory && !now.temporary && !checkpoint.directory && !checkpoint.is_one_file() &&
          now.numbering.order == checkpoint.numbering.order;
 }
@@ -63,9 +63,9 @@ Status mark_members(kv::Transaction& transaction, InodeId directory, const Check
     if (!same && dropped) continue;
     if (!same) return fail(Errc::busy, "a checkpoint has changed meanwhile");
     fs::Inode inode = TRY(fs::load_inode(transaction, now->inode.id));
-    // What saves no longer write keeps a link to them, so that it is not taken for a checkpoint.
+    // A file that saves no longer write stays linked to them, so it is not taken for a checkpoint.
     if (std::exchange(dropped ? inode.origin.replaces : inode.origin.save, save) == save) continue;
-    // The next version takes the mark along, but it is no reason for one.
+    // Journal it like a log: the next version includes the mark, but the mark triggers no version.
     TRY(fs::save_changed_inode(transaction, inode, fs::ChangeKind::log));
   }
   return {};

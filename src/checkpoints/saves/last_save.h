@@ -3,8 +3,8 @@
 #include "checkpoints/survey/checkpoint.h"
 #include "ckptfs/history/notes.h"
 
-// A series' last complete save is recorded just before a process overwrites or removes a part of
-// it.
+// A series' last complete save is recorded just before a process overwrites or removes any of its
+// files.
 namespace ckptfs::checkpoints {
 
 // A note on the version that holds the save, under the series' name. docs/internals/format.md gives
@@ -16,10 +16,10 @@ struct SaveRecord {
   bool proven = true;
   uint64_t save = 0;  // The mark on its members. Zero if it is one file, or not proven.
   Timestamp until;    // Files that were begun later belong to the next save.
-  WriterId changer;   // Who first changed it, and when.
+  WriterId changer;   // Who first changed the save, and when.
   Timestamp changed;
 
-  // Or it is of a pointer that was removed, as a job does to a link before it makes it anew.
+  // A record may instead describe a removed pointer: jobs unlink a link before recreating it.
   static std::string series_of_pointer(const std::string& name) { return "/" + name; }
   bool is_of_pointer() const { return series.starts_with('/'); }
 };
@@ -28,17 +28,17 @@ history::Note note_of(InodeId directory, const SaveRecord& record);
 Result<SaveRecord> decode_record(const history::Note& note);
 Result<std::vector<SaveRecord>> records_in(kv::Reader& reader, InodeId directory);
 
-// In place of the series' earlier one.
+// Replaces the series' earlier record.
 Status save_record(kv::Transaction& transaction, InodeId directory, const SaveRecord& record);
 
 struct LastSave {
   SaveRecord record;
   Entry root;             // Of the version.
-  Checkpoint checkpoint;  // As it is there.
+  Checkpoint checkpoint;  // As the version holds it.
   history::TreePin pin;   // Keeps `root` and `checkpoint` readable.
   bool needed = false;    // No complete save has taken its place.
 
-  // Whether that is what has become of it, in place.
+  // Whether `now` is this same checkpoint, since overwritten or removed in place.
   bool is_past_of(const Checkpoint& now) const;
 };
 
@@ -47,7 +47,7 @@ struct LastSave {
 Status mark_members(kv::Transaction& transaction, InodeId directory, const Checkpoint& checkpoint,
                     uint64_t save);
 
-// Greater than any that the checkpoint's files have had.
+// A mark greater than any on the checkpoint's files.
 uint64_t new_save_mark(const Checkpoint& checkpoint);
 
 }  // namespace ckptfs::checkpoints

@@ -26,14 +26,14 @@ Result<std::set<uint64_t>> versions_with_last_saves(const Context& context, Inod
   const Survey now = TRY(survey_either(context, TRY(std::move(live))));
   bool any_present = false;
   for (const Series& series : now.series) {
-    // Whoever has only deleted a checkpoint may have done so to make room.
+    // A series that was deleted outright may have been deleted to make room.
     const bool present = !std::ranges::all_of(series.checkpoints, &Checkpoint::removed);
     any_present = any_present || present;
     if (series.last_save && series.last_save->needed && (present || !space_is_short))
       needed.insert(series.last_save->record.version);
   }
   if (!needed.empty() || !any_present || has_complete(now)) return needed;
-  // Nothing recorded the last complete one.
+  // No record names the last complete save, so search the versions for it.
   const auto versions = TRY(history::list_records(context.engine, kv::Table::version, directory));
   for (const history::VersionRecord& version : versions | std::views::reverse) {
     if (version.root.tree.tensor_files == 0) continue;

@@ -17,7 +17,7 @@ constexpr int kFreeListings = 16;
 constexpr uint64_t kSmallListing = 256;  // Always free.
 constexpr std::chrono::milliseconds kRenewalPerEntry{4};
 
-// A pause this long, and twice the one that follows, is training.
+// A pause longer than this, and than twice the pause that follows, separates two saves.
 constexpr double kTrainingSeconds = 30;
 
 bool has_file(const Checkpoint& checkpoint, InodeId id) {
@@ -25,7 +25,7 @@ bool has_file(const Checkpoint& checkpoint, InodeId id) {
          checkpoint.any_file([&](const File& file) { return file.inode().id == id; });
 }
 
-// By records alone, so that most changes of most files cost no listing.
+// A cheap test without a listing, which most changes to most files never get past.
 Result<bool> may_be_checkpoint(kv::Reader& reader, InodeId directory) {
   const auto changed = TRY(fs::find_changed_directory(reader, directory));
   if (changed && changed->has_new_tensors) return true;
@@ -33,7 +33,7 @@ Result<bool> may_be_checkpoint(kv::Reader& reader, InodeId directory) {
   return conventions::is_step_name(TRY(fs::load_inode(reader, directory)).place.name);
 }
 
-// Its own writer is changing a file that this save has written, and so has gone on from it.
+// Whether the save's own writer is changing one of its files again, which shows the save ended.
 bool goes_on_from(const Checkpoint& checkpoint, Change change, WriterId writer,
                   const fs::Inode& inode) {
   const auto is_unsound = [](const File& file) {
@@ -45,13 +45,13 @@ bool goes_on_from(const Checkpoint& checkpoint, Change change, WriterId writer,
     return false;
   if (checkpoint.decided_in > 0) return true;
   if (!changed->tensors || (writer && !checkpoint.living_writers.contains(writer))) return false;
-  // Some saves write a file twice. One that has a new name will not be overwritten by the next.
+  // Some saves write a file twice, so a first overwrite does not show that the next save has begun.
   const bool rested = seconds_between(checkpoint.written(), wall_time()) >= kRestSeconds;
   return checkpoint.unproven ||
          (checkpoint.only_smaller && rested && (change != Change::overwrite || inode.overwrote));
 }
 
-// A save that writes more files than the last may have begun with those, and no overwrite has told.
+// When the save ended. The next save may already have begun, with new files that overwrote nothing.
 Result<Timestamp> end_of_save(const Checkpoint& checkpoint, WriterId writer, const fs::Inode& inode,
                               Writers& writers) {
   std::vector<const File*> later;
@@ -76,7 +76,7 @@ Result<Timestamp> end_of_save(const Checkpoint& checkpoint, WriterId writer, con
   return wall_time();
 }
 
-// Of the directory, with the checkpoint in it as it is now. Zero if it keeps none.
+// Versions the directory with the checkpoint as it is now. Zero if the directory keeps no versions.
 Result<uint64_t> make_version(kv::Reader& reader, history::Versioner& versioner, InodeId directory,
                               const Checkpoint& checkpoint) {
   history::VersionPlan wanted{.versioned = {directory}, .reason = history::Reason::before_loss};
@@ -93,7 +93,7 @@ Result<uint64_t> make_version(kv::Reader& reader, history::Versioner& versioner,
   return version ? version->number : 0;
 }
 
-// What a save has under temporary names is no reason for another version. Zero if more has changed.
+// The newest version, if the checkpoint has gained only temporary files since. Otherwise zero.
 Result<uint64_t> version_that_has(const Context& context, InodeId directory, const Survey& now,
                                   const Checkpoint& checkpoint, const Scope& scope) {
   const auto is_staged = [](const Checkpoint* one) {
@@ -122,7 +122,7 @@ Result<uint64_t> version_that_has(const Context& context, InodeId directory, con
   return 0;
 }
 
-// The mark that its members have, or are to get.
+// The mark that the checkpoint's members have, or are to get.
 uint64_t mark_for(const Checkpoint& checkpoint) {
   if (checkpoint.is_one_file() || checkpoint.unproven) return 0;
   if (!checkpoint.confirmed) return new_save_mark(checkpoint);
@@ -202,7 +202,7 @@ void SaveRecorder::charge(InodeId directory, uint64_t listed) {
   }
 }
 
-// By its own name, or by that of one of the two directories above it.
+// Whether the inode, its parent or its grandparent is named as older than its series' newest save.
 Result<bool> SaveRecorder::is_superseded(const fs::Inode& inode) {
   fs::Place place = inode.place;
   for (int level = 0; level < 3 && !newest_.empty(); ++level) {
@@ -246,7 +246,7 @@ Result<bool> SaveRecorder::try_before(Change change, WriterId writer, const fs::
   }
   charge(directory, listed);
   if (enclosing && !may_list(enclosing->directory)) return false;
-  // Its last write may only just have been committed.
+  // Reload the inode: its last write may only just have been committed.
   const fs::Inode now = TRY(fs::load_inode(reader, inode.id));
   return record(change, writer, now, enclosing.value_or(now.place));
 }
@@ -286,7 +286,7 @@ Result<bool> SaveRecorder::record(Change change, WriterId writer, const fs::Inod
     newest_[{place.directory, newest->numbering.series}] = {newest->numbering.order,
                                                             after(kMemory)};
 
-  // A rotation that leaves a newer one needs no record, but takes away what that was compared with.
+  // Rotating out an old save needs no record, but mark the newer one: it loses its comparison.
   const bool superseded = newest != nullptr && newest > &changed;
   const bool sound = (changed.state == State::complete || changed.unproven) && !changed.temporary;
   if (!sound || (change != Change::overwrite && superseded)) {

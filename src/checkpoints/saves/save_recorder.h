@@ -23,11 +23,11 @@ class SaveRecorder {
 
   void before_removing_pointer(WriterId writer, const fs::Place& place);
 
-  // Healing has changed what it knows.
+  // Clears the caches, which a healing makes stale.
   void forget();
 
  private:
-  // A file that a survey has seen to, or a directory that is no checkpoint.
+  // Caches a file that a survey has covered, or a directory that is not a checkpoint.
   struct Seen {
     ContentId content;
     Timestamp written;
@@ -35,13 +35,13 @@ class SaveRecorder {
     bool for_removal_only = false;
     bool shard = false;
   };
-  // A directory gets a few surveys now and then, and more only as its changes pay for them.
+  // Limits surveys of a directory: a few free ones per period, then more as changes earn them.
   struct Allowance {
     int surveys = 0;
     int64_t entries = 0;
     Deadline renewed_at;
   };
-  // What is older than this in its series can be removed without a look.
+  // A series' newest complete save. Older ones can be removed without a survey.
   struct Newest {
     std::vector<uint64_t> order;
     Deadline until;

@@ -6,7 +6,7 @@ namespace {
 
 using Change = SaveRecorder::Change;
 
-// Only processes that make such things are recorded, so a build or an `unzip` leaves no records.
+// Only the writers of such inodes are recorded, so a build or an `unzip` leaves no records.
 bool bears_on_checkpoints(const fs::Inode& inode, Kind kind) {
   if (inode.is_directory())
     return !conventions::numbering_of_directory(conventions::final_of(inode.place.name))
@@ -73,7 +73,7 @@ class Checkpoints::Watcher final : public fs::SaveWatcher {
     const std::optional<fs::Inode> moved = find(from);
     const bool retired = conventions::final_name(to.name) ||
                          conventions::role_of(to.name) == conventions::Role::backup;
-    // Renaming takes the same time however much a directory holds.
+    // Skip huge directories, so that the cost of a rename stays bounded.
     constexpr uint64_t kMostEntries = 16384;
     if (moved && (moved->is_directory() ? moved->entries <= kMostEntries : retired))
       owner_.recorder_->before(retired ? Change::removal : Change::move, writer_of(caller.thread),

@@ -14,7 +14,7 @@ namespace {
 using End = Writer::End;
 using kv::Table;
 
-// Ended processes are cleared out of a table that has this many.
+// Exited processes are purged from the table once it has this many entries.
 constexpr size_t kCrowd = 32;
 
 WriterId new_id() {
@@ -216,7 +216,7 @@ Result<Writers::Orphans> Writers::take_over_orphans() {
   TRY(for_each(engine_, all_of(Table::watched_writer), [&](const kv::Row& mark) {
     Status taken = take_over({kv::fields_of(mark.key).fixed64()});
     if (taken.is(Errc::corrupt)) {
-      log::warning("{}", taken.error().message);  // No later call would do better.
+      log::warning("{}", taken.error().message);  // Retrying would not help.
     } else if (!taken) {
       all_read = std::move(taken);
     }
@@ -235,7 +235,7 @@ Status Writers::record_survivors() {
     const Timestamp now = wall_time();
     Lock lock(mutex_);
     for (const auto& [id, watched] : by_id_) {
-      // Ever more seldom, so that an idle job costs next to nothing.
+      // Back off as the writer stays quiet, so that an idle job costs almost nothing.
       const double quiet = seconds_between(watched->last_change, now);
       if (!watched->recorded || !watched->writer.lives() || quiet <= kSoonSeconds ||
           seconds_between(watched->writer.last_seen, now) < quiet / 2)

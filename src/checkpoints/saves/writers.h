@@ -12,10 +12,10 @@ namespace ckptfs::checkpoints {
 
 using fs::WriterId;
 
-// A save is cut short only by an end that comes this soon after its last write.
+// A writer's exit cuts a save short only if it comes this soon after the last write.
 constexpr double kSoonSeconds = 120;
 
-// Stands for cp, rsync, curl and the like. How one of those ended says nothing about a save.
+// Stands for cp, rsync, curl and the like, whose exit status says nothing about a save.
 constexpr WriterId kFileTool{1};
 inline bool is_process(WriterId id) { return id.value > kFileTool.value; }
 
@@ -26,14 +26,14 @@ struct Writer {
     success,
     failure,
     unknown,
-    download,  // Whatever its status: another attempt may go on with it.
+    download,  // Exited in mid-download, which another attempt may resume.
   };
 
   End end = End::unknown;
   Timestamp started;
-  Timestamp last_seen;  // Its end, or else a time at which it still lived.
+  Timestamp last_seen;  // When it exited, or else was last known to be running.
 
-  // These matter only until its end has been dealt with.
+  // The remaining fields matter only until the exit has been handled.
   uint64_t member = 0;  // Its mount, in a shared store.
   uint32_t process = 0;
   uint64_t fingerprint = 0;
@@ -48,14 +48,14 @@ Result<Writer> decode_writer(std::string_view value);
 // Watches the processes that write, and keeps their records. Thread-safe.
 class Writers {
  public:
-  static constexpr size_t kMaxProcesses = 512;  // Further ones count as unseen.
+  static constexpr size_t kMaxProcesses = 512;  // Further processes are not watched.
   static constexpr size_t kMaxDirectories = 8;
 
   using Failures = std::map<WriterId, Writer>;
 
   struct Orphans {
     Failures failures;
-    Status all_read;  // Or else why some writer was passed over, for a later call to take.
+    Status all_read;  // An error if some writer was skipped; a later call retries it.
   };
 
   Writers(kv::Engine& engine, kv::Coordinator& coordinator, fs::Processes& processes);
@@ -63,28 +63,28 @@ class Writers {
   WriterId of_thread(pid_t thread);
   void killed(pid_t process);
 
-  // Whether the last tensors that it wrote were a download's. If so its end says nothing of a save.
+  // If the last tensors that a writer wrote were a download, its exit implies no failed save.
   void set_downloading(WriterId id, bool downloading);
 
   // The writer has changed a checkpoint in that directory. The first call makes its record.
   Status note(kv::Transaction& transaction, WriterId id, InodeId directory);
 
-  // One that went with its mount has failed. One with no record has an unknown end.
+  // A writer whose mount is gone counts as failed. A writer with no record has End::unknown.
   Result<Writer> find(WriterId id);
 
-  // Readable while a writer with a record has ended, until record_ends().
+  // Becomes readable when a recorded writer exits, until record_ends() is called.
   int descriptor() const { return ends_.get(); }
 
-  // The rest is for one thread. A failure is given again at each mount, until it is dismissed.
+  // Only one thread may call the rest. A failure is reported again at each mount, until dismissed.
   Result<Failures> record_ends();
-  // Of mounts that are gone. Those that live on this machine are watched again.
+  // Adopts the writers of mounts that are gone, and watches those still running on this machine.
   Result<Orphans> take_over_orphans();
   Status dismiss(WriterId id);
 
-  // Call it now and then, so that a crash long after a save is not taken to have cut it short.
+  // Updates last_seen. Call periodically, so that a crash long after a save is not blamed for it.
   Status record_survivors();
 
-  // From now on their ends cannot be seen, which is no failure.
+  // Records running writers as End::unknown, so that the next mount does not count them as failed.
   Status stop_watching();
 
  private:

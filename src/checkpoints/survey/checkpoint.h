@@ -18,7 +18,7 @@ using history::Entry;
 
 // A living writer that has been quiet for less than this may be about to go on with its save.
 constexpr double kRestSeconds = 2;
-// The longest pause between two files that only their writer links.
+// Files that share only their writer count as one save if at most this far apart.
 constexpr double kTogetherSeconds = 10;
 
 // What a survey reads.
@@ -52,7 +52,7 @@ struct File {
 
   FileState state;
   bool open = false;     // For writing.
-  bool tensors = false;  // It holds some, or is named for some and was not finished.
+  bool tensors = false;  // Holds tensors, or is named like a tensor file and unfinished.
   Part part = Part::none;
 
   const std::string& name() const { return entry.name(); }
@@ -62,22 +62,22 @@ struct File {
   bool is_member() const { return part == Part::member; }
   bool is_broken() const { return state.torn || inode().unfinished; }
 
-  // A copy is written in any order, but may have the original's mtime.
+  // Copy tools write in any order but may keep the original's mtime, so copies go by mtime.
   bool has_own_times() const { return writer() != kFileTool && origin().written != Timestamp(); }
   Timestamp begun() const { return has_own_times() ? origin().begun : inode().modified; }
   Timestamp written() const { return has_own_times() ? origin().written : inode().modified; }
 };
 
 struct Checkpoint {
-  // A file's or directory's; what a set of files has in common; or empty for the surveyed
-  // directory.
+  // The file's or directory's name, the common part of several files' names, or empty for the
+  // surveyed directory itself.
   std::string name;
   std::string load_path;  // What a framework is given to load it.
   std::optional<Entry> directory;
-  bool owns_directory = false;  // All that is in it belongs to the checkpoint.
+  bool owns_directory = false;  // Everything in the directory belongs to the checkpoint.
   bool has_shards = false;
   bool temporary = false;
-  std::vector<File> files;  // Logs aside.
+  std::vector<File> files;  // Excludes logs.
 
   conventions::Numbering numbering;  // Of its final name.
   std::set<std::string> patterns;    // The series of each of its names, if it has several.
@@ -90,19 +90,19 @@ struct Checkpoint {
   std::string reason;  // Why it is not complete.
   // Nothing is wrong with it, but nothing shows that it ended either.
   bool unproven = false;
-  // If its writer stays quiet for this long, it has another state.
+  // Seconds until the state changes, if the writer stays quiet.
   double decided_in = 0;
   // It lacks files that are still expected, and would be complete if its job went on.
   bool only_smaller = false;
   bool recognised = false;  // It follows a complete save, or matches a convention.
-  bool removed = false;     // Its name is free, and only its series' record knows of it.
+  bool removed = false;     // Deleted; known only from its series' SaveRecord.
 
-  // Of this save and of the last, who count as one job.
+  // The writers of this save and of the previous one, which count as one job.
   std::set<WriterId> writers;
   std::set<WriterId> living_writers;
   bool a_writer_failed = false;
-  bool own_writer_lives = false;   // One that has begun this save.
-  bool a_rank_is_missing = false;  // One that has not, and lives or has just failed.
+  bool own_writer_lives = false;   // A writer that has begun this save is running.
+  bool a_rank_is_missing = false;  // A writer that has not begun it is running or just failed.
 
   template <class Test>
   bool any_file(const Test& test) const {
@@ -112,10 +112,10 @@ struct Checkpoint {
   bool is_one_file() const { return !directory && files.size() == 1; }
   bool is_in_series_with(const Checkpoint& other) const;
 
-  // The path within its directory, or else the name.
+  // The file's path from the checkpoint's directory; `file.path` if there is no such directory.
   std::string inner_path(const File& file) const;
 
-  // Of its members.
+  // These cover the members only.
   Timestamp begun() const;
   Timestamp written() const;
   Timestamp modified() const;

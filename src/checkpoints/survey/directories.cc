@@ -16,15 +16,15 @@ std::set<std::string> parts_in(const std::vector<Entry>& entries, bool directori
   return conventions::parts_among(names, directories);
 }
 
-// Whether entries lie directly in it that make sense only together.
+// Whether a directory's entries include parts that make sense only together, such as shards.
 bool has_parts(const std::vector<Entry>& entries) {
   bool companion = false;
   bool weights = false;
   for (const Entry& entry : entries) {
     const std::string name = final_of(entry.name());
     const bool tensors = may_hold_tensors(entry.inode);
-    // What has a prefix of its own, as a bundle's files do, is a checkpoint without its
-    // directory.
+    // Files that are loaded by a prefix of their own, as a bundle's are, form a checkpoint without
+    // their directory.
     const std::string loaded = conventions::load_name(name);
     if (!loaded.empty() && loaded != name) continue;
     const Kind kind = conventions::kind_of(name);
@@ -45,7 +45,7 @@ bool stands_alone(const Entry& file) {
   return may_hold_tensors(file.inode) && conventions::is_standalone_name(file.name());
 }
 
-// The numbers that may count saves: a shard's own do not.
+// The numbers in the entry's name that may count saves, which excludes a shard number.
 conventions::Numbering numbering_of(const Entry& entry, const std::set<std::string>& parts) {
   const std::string name = final_of(entry.name());
   return conventions::numbering_of(parts.contains(entry.name()) ? conventions::part_of(name)->shared
@@ -66,7 +66,7 @@ bool has_only_numbered_tensors(const std::vector<Entry>& entries) {
 
 bool holds_tensors(const File& file) { return may_hold_tensors(file.inode()); }
 
-// A writer of its files made it just before them, and nothing in it has been written twice. A
+// Whether a writer of the files made the directory just before them, and overwrote no tensors. A
 // directory that is numbered for a job or a trial is older than its first save, or holds logs.
 bool was_made_for_them(const Entry& directory, const std::vector<File>& files) {
   const fs::Origin& made = directory.inode.origin;
@@ -82,7 +82,7 @@ bool was_made_for_them(const Entry& directory, const std::vector<File>& files) {
   const auto is_part = [](const File& file) {
     return conventions::part_of(file.name()).has_value();
   };
-  // Of several ranks, the one that made it need not have begun.
+  // With several ranks, the rank that made the directory may not have begun writing.
   return !first || ((by_maker || std::ranges::any_of(files, is_part)) &&
                     seconds_between(made.begun, *first) < kTogetherSeconds);
 }
@@ -129,7 +129,7 @@ bool is_written_as_one(const Checkpoint& checkpoint, bool made_for_them) {
          (made_for_them && names.size() == parts.size());
 }
 
-// So that a look at what may be one save never lists a whole tree of runs or data.
+// Bounds the test for a save spread over subdirectories, so it never lists a tree of runs or data.
 bool is_small(const std::vector<Entry>& entries) {
   constexpr uint64_t kMostDirectories = 16;
   constexpr uint64_t kMostFiles = 1024;
@@ -144,7 +144,7 @@ bool is_small(const std::vector<Entry>& entries) {
 
 }  // namespace
 
-// The files in and below a directory, for as long as nothing shows that it is a run.
+// Collects the files in and below a directory, until something shows that the directory is a run.
 struct Lister::Gathering {
   bool for_a_step = false;
   bool closed = false;  // It has a closing file.
@@ -153,7 +153,7 @@ struct Lister::Gathering {
   std::vector<File> files;
 
   int deepest_allowed = 0;
-  int deepest = 0;  // Level that has tensors.
+  int deepest = 0;  // The deepest level that has tensors.
 
   // A directory that is named for a step may repeat that step inside, and point at it, as when
   // one framework has another write its checkpoint.
@@ -217,7 +217,7 @@ Result<bool> Lister::gather(Gathering& all, std::vector<Entry> entries, const st
     const bool has_tensors = std::any_of(all.files.begin() + before, all.files.end(),
                                          [](auto& file) { return may_hold_tensors(file.inode()); });
     if (has_tensors && all.shows_a_run(entry, parts, orders)) return false;
-    // Elsewhere such a directory is as likely to be a logger's, or the user's own.
+    // A subdirectory without tensors may well be a logger's or the user's, so leave it out.
     if (!has_tensors && !all.takes_all)
       all.files.erase(all.files.begin() + before, all.files.end());
   }
@@ -260,7 +260,7 @@ Result<std::optional<Checkpoint>> Lister::as_checkpoint(const Entry& directory,
       !has_logs && all.deepest <= 1 && was_made_for_them(directory, checkpoint.files);
   checkpoint.owns_directory =
       for_a_step || claimed || (numbered && (made_for_them || checkpoint.temporary));
-  // Where nobody was seen to make it, only its name says that it is one of a series.
+  // If no process was seen writing it, only the directory's name shows that it is in a series.
   const bool copied_in =
       numbered && conventions::is_numbered_name(name) && all.deepest == 0 &&
       !checkpoint.any_file([](const File& file) { return is_process(file.writer()); });

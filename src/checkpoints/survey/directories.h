@@ -3,7 +3,7 @@
 #include "checkpoint.h"
 #include "ckptfs/history/access.h"
 
-// Which directories are one checkpoint each.
+// Decides which directories are single checkpoints.
 namespace ckptfs::checkpoints {
 
 // Lists directories for one piece of work, and counts what that costs.
@@ -15,12 +15,12 @@ class Lister {
 
   Lister(kv::Reader& reader, const history::Access& access) : reader_(reader), access_(access) {}
 
-  // Its entries that may be, or belong to, a checkpoint; sorted by name.
+  // The directory's entries that may be, or belong to, a checkpoint; sorted by name.
   Result<std::vector<Entry>> children(const Entry& directory);
 
-  // With all its files, but nothing known of their bytes. `path` is empty if the directory is seen
-  // alone: a bare number then means nothing. `recorded` if it was a checkpoint at its last save.
-  // None too if the caller cannot read all of it, since the verdict would name the files there.
+  // The directory as a checkpoint, with its files listed but not read. None if it is not one, or if
+  // the caller cannot read all of it: the verdict would reveal names. With an empty `path`, a bare
+  // number in its name means nothing. `recorded`: it was a checkpoint at its last save.
   Result<std::optional<Checkpoint>> as_checkpoint(const Entry& directory, const std::string& path,
                                                   bool recorded);
 

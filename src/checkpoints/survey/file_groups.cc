@@ -11,7 +11,7 @@ using Order = std::vector<uint64_t>;
 // The groups of one pattern of names, such as "optimizer-#.pt".
 struct Pattern {
   std::map<Order, Checkpoint*> groups;
-  Pattern* leader = nullptr;  // That it has been joined to.
+  Pattern* leader = nullptr;  // The union-find parent; null for a root.
 
   const Checkpoint& any() const { return *groups.begin()->second; }
   Pattern& root() {
@@ -57,7 +57,7 @@ std::vector<Checkpoint> group_by_names(const std::vector<Entry>& entries) {
   return groups;
 }
 
-// An optimizer's state goes with the weights of its stem, or with the only ones that it could fit.
+// Joins optimizer state to the weights with the same stem, or else to the only weights that fit.
 void join_companions(Patterns& patterns) {
   using Slot = std::pair<conventions::Role, size_t>;
   const auto slot_of = [](const Pattern& one) {
@@ -79,7 +79,7 @@ void join_companions(Patterns& patterns) {
   }
 }
 
-// But for the oldest and the newest, which may be partly deleted or written.
+// Ignores the oldest and the newest step, which may be partly deleted or partly written.
 bool have_the_same_steps(const Pattern& a, const Pattern& b) {
   const auto covers = [](const Pattern& all, const Pattern& some) {
     return all.groups.size() < 3 ||
@@ -157,7 +157,7 @@ void merge_joined(Patterns& patterns) {
   }
 }
 
-// What is staged to replace one of several files is staged for their checkpoint.
+// Moves a temporary file into the checkpoint of several files whose member it is to replace.
 void add_staged_files(std::vector<Checkpoint>& groups) {
   std::map<std::string, Checkpoint*> by_file;
   for (Checkpoint& group : groups) {
@@ -171,7 +171,7 @@ void add_staged_files(std::vector<Checkpoint>& groups) {
   }
 }
 
-// It was written with the group's tensors, this time or the last.
+// Whether a small file was written with the group's tensors, in this save or the previous one.
 bool comes_with(const Checkpoint& group, const fs::Origin& small) {
   return group.any_file([&](const File& file) {
     if (mark_of(small) != 0 && mark_of(small) == mark_of(file.origin())) return true;

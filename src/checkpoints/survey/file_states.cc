@@ -20,7 +20,7 @@ Result<FileState> FileStates::of(const fs::Inode& file) {
   if (!file.is_file()) return FileState();
   const bool damaged = TRY(store_.is_known_damaged(file.content));
   Result<FileState> state = damaged ? FileState() : of_sound_file(file);
-  // A save must not wait for a download. Its writer would not have gone on from a torn file.
+  // A save must not wait for a download, so assume the file is whole: its writer went on from it.
   const bool out_of_reach =
       state.is(Errc::unavailable) && Cancellation::of_this_thread().is_cancelled();
   if (!damaged && !out_of_reach && !state.is(Errc::corrupt)) return state;

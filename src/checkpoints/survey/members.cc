@@ -7,13 +7,13 @@ namespace {
 
 using Part = File::Part;
 
-// What its job adds to a checkpoint later than this is of no save.
+// A file that the job adds after a longer pause is not part of the save.
 constexpr double kLongestPauseSeconds = 1800;
-// Where a directory is not all the checkpoint's, a small file may come this long before the
-// tensors.
+// If the checkpoint does not own its directory, a small file may precede the tensors by at most
+// this long.
 constexpr double kLeadSeconds = 2;
 
-// By its own name or its directory's.
+// Judges by the file's own name or its directory's.
 bool is_named_as_a_part(const Checkpoint& checkpoint, const File& file) {
   const std::string path = checkpoint.inner_path(file);
   return !checkpoint.directory || conventions::part_of(file.name()) ||
@@ -21,7 +21,7 @@ bool is_named_as_a_part(const Checkpoint& checkpoint, const File& file) {
          conventions::part_of(path.substr(0, path.find('/')));
 }
 
-// A job that overwrites a failed save need not write all the files of that one.
+// Drops files left by an earlier failed job: the job that overwrites its save may not rewrite all.
 Status drop_leftovers(std::vector<File*>& tensors, Writers& writers) {
   const auto last = std::ranges::find_if(tensors | std::views::reverse,
                                          [](const File* file) { return file->inode().overwrote; });
@@ -61,7 +61,7 @@ struct Save {
       return is_process(file.writer()) ? pause < kLongestPauseSeconds : !marked;
     if (marked) return false;
     if (is_named_as_a_part(checkpoint, file)) return true;
-    // A rank was there when the save began. An evaluation is mostly started for it.
+    // A rank was already running when the save began; an evaluation usually starts later.
     return is_process(file.writer()) && pause < kSoonSeconds &&
            TRY(writers.find(file.writer())).started < *begun;
   }

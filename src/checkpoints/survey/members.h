@@ -4,8 +4,8 @@
 
 namespace ckptfs::checkpoints {
 
-// Says of each file whether the checkpoint's newest save wrote it, or left it stale. `earlier` is
-// the series' recorded save, if that had the same name.
+// Sets each file's `part`: written by the checkpoint's newest save, or left stale by it. `earlier`
+// is the series' recorded save, if that had the same name.
 Status find_members(Checkpoint& checkpoint, const Checkpoint* earlier, Writers& writers);
 
 }  // namespace ckptfs::checkpoints

@@ -10,21 +10,21 @@ struct Pointer {
 
   Entry entry;
   std::string text;
-  std::string target;    // The name in it.
-  bool resumes = false;  // A job resumes from what it names. A link "best" is only kept in order.
+  std::string target;    // The checkpoint name in `text`.
+  bool resumes = false;  // Jobs resume from its target, unlike that of a link "best".
   bool waits_for_all_ranks = false;
   bool open = false;
 
   bool is_torn() const { return !open && (target.empty() || entry.inode.unfinished); }
 
-  // By its name, by one of its files, or by its step alone.
+  // A pointer may give the checkpoint's name, one of its files, or just its step.
   bool names(const Checkpoint& checkpoint) const;
 };
 
 bool is_resumed_from(const Entry& entry);
 Result<Pointer> read_pointer(const Context& context, const Entry& entry);
 
-// What it would hold to name `to`, written in the manner of `model`, which may be torn.
+// The text of a pointer to `to`, in the style of `model`, which may be torn.
 std::string text_naming(const Pointer& model, const Checkpoint& to);
 
 }  // namespace ckptfs::checkpoints

@@ -13,7 +13,7 @@ bool job_went_on(const Checkpoint& from, const Checkpoint& to) {
   for (const File& file : from.files) {
     if (file.is_member() && is_process(file.writer())) writers.insert(file.writer());
   }
-  // Not with a rank that is ahead of the others, nor with a file that is staged for this one.
+  // A rank that is ahead of the others, or a file staged for `from`, does not count as going on.
   const Timestamp written = from.written();
   const auto goes_on = [&](const fs::Origin& origin) {
     return writers.contains(origin.writer) && origin.begun >= written;
@@ -50,7 +50,7 @@ void drop_bystanders(Series& series) {
   std::erase_if(series.checkpoints, [&](const Checkpoint& one) {
     if (one.holds_tensors()) return false;
     if (one.state == State::complete || one.state == State::doubtful) return true;
-    // Only names suggest that it is a broken one.
+    // It holds no tensors, so only names and context can show that it is a broken checkpoint.
     const bool named =
         one.any_file([](const File& file) { return file.tensors && file.inode().overwrote; });
     const bool in_series = any_tensors && (series.last_save || !one.numbering.order.empty());
@@ -126,7 +126,7 @@ Status judge_series(Series& series, std::span<const Pointer> pointers, Writers& 
     const bool sound = one.state == State::complete || one.state == State::damaged || one.unproven;
     const bool pruned = neighbours.own != nullptr &&
                         one.files.size() < last->checkpoint.files.size() && one.confirmed;
-    // What a rotation has begun to take apart is no measure for the next.
+    // A checkpoint that a rotation has partly deleted is no baseline for the next one.
     if (sound && one.holds_tensors() && !pruned) {
       if (previous != nullptr && previous->state == State::complete) older.push_back(previous);
       if (older.size() > 2) older.erase(older.begin());

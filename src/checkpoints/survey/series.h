@@ -13,11 +13,11 @@ struct Series {
   const Checkpoint* newest_complete() const;
 };
 
-// Sets the state of each, and drops those that turn out to be no checkpoints.
+// Sets each checkpoint's state, and drops the candidates that turn out not to be checkpoints.
 Status judge_series(Series& series, std::span<const Pointer> pointers, Writers& writers);
 
-// Whether the recorded save was overwritten or deleted for this one's sake, and not as the end of
-// an earlier experiment.
+// Whether `last` was overwritten or deleted to make way for `save`, rather than as cleanup after an
+// earlier experiment.
 Result<bool> was_displaced_by(const LastSave& last, const Checkpoint& save, Writers& writers);
 
 }  // namespace ckptfs::checkpoints

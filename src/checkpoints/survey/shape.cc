@@ -31,10 +31,10 @@ void Shape::expect(const Checkpoint& checkpoint, File::Part part, Timestamp up_t
   }
   for (const File& file : checkpoint.files) {
     if (file.part != part || file.kind == Kind::marker) continue;
-    // Where writers are not known, this tells what was added to the older one afterwards.
+    // If the writer is unknown, a file newer than `up_to` was added to the older save afterwards.
     if (!is_process(file.writer()) && file.written() > up_to) continue;
     Alike& alike = kinds_[kind_of(checkpoint, file)];
-    // A small file that came first has been written by now, unless it is written only once.
+    // A small file that preceded the tensors is not required: it may be written only once.
     if (file.tensors || !file.has_own_times() || file.begun() >= first)
       alike.paths.insert(checkpoint.inner_path(file));
     alike.has_bytes = alike.has_bytes && file.inode().size > 0;

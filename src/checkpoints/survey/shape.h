@@ -7,7 +7,7 @@ namespace ckptfs::checkpoints {
 
 struct Shortfall {
   std::string reason;             // Empty if nothing is missing.
-  bool of_ranks = false;          // It has some of those files, but fewer.
+  bool of_ranks = false;          // It has files of an expected kind, but too few.
   bool of_companions = false;     // Among what it lacks is an optimizer's state, or the like.
   bool mixed = false;             // Old and new shards together make up their count.
   const File* emptied = nullptr;  // A member that is empty, where the last save's was not.
@@ -18,7 +18,7 @@ class Shape {
  public:
   Shape() = default;
 
-  // Adds those of its files that the next save is expected to write too.
+  // Adds the checkpoint's files that the next save is expected to write too.
   void expect(const Checkpoint& checkpoint, File::Part part, Timestamp up_to);
 
   bool empty() const { return kinds_.empty(); }
@@ -28,8 +28,8 @@ class Shape {
 
  private:
   struct Alike {
-    std::set<std::string> paths;  // Of those that are required.
-    bool has_bytes = true;        // All of them.
+    std::set<std::string> paths;  // The required files.
+    bool has_bytes = true;        // No file of this kind was empty.
   };
   std::map<std::string, Alike> kinds_;
 };

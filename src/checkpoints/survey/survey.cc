@@ -17,7 +17,7 @@ Status examine_files(const Context& context, Checkpoint& checkpoint) {
     const fs::Inode& inode = file.inode();
     const bool named = may_hold_tensors(inode) && file.kind != Kind::download;
     const fs::Writing writing = file.entry.live ? context.live.writing(inode.id) : fs::Writing::no;
-    // A checkpoint's first bytes, and its closing file, pass for a log.
+    // A checkpoint's first bytes, and its closing file, can be mistaken for a log.
     file.open =
         writing == fs::Writing::unfinished ||
         (writing == fs::Writing::log && (named || file.kind == Kind::closing || inode.unfinished));
@@ -47,7 +47,7 @@ class Surveyor {
     for (const Entry& entry : entries) {
       if (!is_pointer(entry) && !S_ISLNK(entry.inode.mode)) continue;
       if (!access_.require_readable(context_.engine, entry, "")) continue;
-      // One that cannot be read is no guide.
+      // An unreadable pointer is ignored.
       if (Result<Pointer> pointer = read_pointer(context_, entry)) {
         wanted_.insert(pointer->target);
         survey_.pointers.push_back(std::move(*pointer));
@@ -64,7 +64,7 @@ class Surveyor {
     return std::move(survey_);
   }
 
-  // Unjudged.
+  // Finds one checkpoint by name, without judging its state.
   Result<std::optional<Checkpoint>> find(const Entry& directory, const std::string& name) {
     recorded_ = {name};
     TRY(find_checkpoints(TRY(list(directory))));
@@ -76,7 +76,7 @@ class Surveyor {
   }
 
  private:
-  // A directory without numbers is a series of its own, whatever crowd it lies in.
+  // An unnumbered directory is its own series, so in a large parent the focus needs no listing.
   Result<std::vector<Entry>> list(const Entry& directory) {
     constexpr uint64_t kCrowd = 128;
     if (!scope_.focus.empty() && history::child_count(directory) > kCrowd &&
@@ -143,7 +143,7 @@ class Surveyor {
                                  &entry);
     }
     std::ranges::sort(directories, std::greater(), [](auto& one) { return one.first.order; });
-    size_t strangers = 0;  // Numbered as the focus is, but no saves of one series.
+    size_t strangers = 0;  // Directories numbered like the focus, but not saves of its series.
     for (const auto& [numbering, entry] : directories) {
       const std::string& name = entry->name();
       if (!has_room_for(name, numbering) ||
@@ -177,7 +177,7 @@ class Surveyor {
     }
   }
 
-  // Each such file belongs to the last save that had begun when it was written.
+  // Gives each file in a shared directory to the last save that had begun when it was written.
   Status add_shared(const Entry& directory) {
     if (!access_.require_readable(context_.engine, directory, "")) return {};
     for (Entry& entry : TRY(lister_.children(directory))) {
@@ -216,7 +216,7 @@ class Surveyor {
            std::ranges::count_if(known->second.checkpoints, is_later) >= ptrdiff_t{kNewestFew};
   }
 
-  // The first files of a save may look unrelated, until they are seen beside the last one.
+  // Merges the named series: a save's first files may look unrelated until compared with the last.
   void gather(const std::set<std::string>& names, Series& into) {
     std::vector<Checkpoint> groups;
     for (const std::string& name : names) {
@@ -229,7 +229,7 @@ class Surveyor {
 
   Status add_last_saves(const Entry& directory) {
     kv::Reader& reader = context_.engine;
-    std::map<std::string, std::string> series_of;  // By the names and patterns of what is there.
+    std::map<std::string, std::string> series_of;  // By checkpoint name and by pattern.
     std::map<uint64_t, std::string> series_of_save;
     for (const auto& [name, series] : by_series_) {
       for (const Checkpoint& one : series.checkpoints) {
@@ -248,7 +248,7 @@ class Surveyor {
       // What is left of several files side by side may have given their series another name.
       if (is_outdated(record) || (!in_focus && record.save == 0)) continue;
       const auto there = TRY(history::child_of(reader, directory, record.name));
-      // One that was left out, or has become a run, is not one that was removed.
+      // The directory still exists: it was out of scope or has become a run, and was not removed.
       if (there && there->is_directory() && !series_of.contains(record.name)) continue;
       std::optional<LastSave> last = TRY(load_last_save(context_, directory.inode.id, record));
       if (!last ||
@@ -256,7 +256,7 @@ class Surveyor {
         continue;
       std::string name = record.series;
       std::set<std::string> patterns = last->checkpoint.patterns;
-      // The files of ranks are not known as such while some are missing.
+      // Per-rank files are not recognised as shards while some are missing.
       if (last->checkpoint.has_shards && !last->checkpoint.directory) {
         for (const File& file : last->checkpoint.files)
           patterns.insert(conventions::numbering_of(file.name()).series);
@@ -286,7 +286,7 @@ class Surveyor {
   std::optional<std::string> only_;  // The series of the focus.
   std::set<std::string> wanted_;
   std::vector<SaveRecord> records_;
-  std::set<std::string> recorded_;  // Their names.
+  std::set<std::string> recorded_;  // The checkpoint names in records_.
   std::map<std::string, Series> by_series_;
 };
 

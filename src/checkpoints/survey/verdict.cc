@@ -21,7 +21,7 @@ conventions::Listing listing_of(const Checkpoint& checkpoint) {
   return listing;
 }
 
-// Twice the longest time between two of its files, if that is more than the usual.
+// Twice the longest pause between the files of `earlier`, but at least kSoonSeconds.
 double patience_after(const Checkpoint* earlier) {
   if (earlier == nullptr) return kSoonSeconds;
   std::vector<std::pair<Timestamp, Timestamp>> spans;
@@ -148,7 +148,7 @@ class Judge {
     return weigh_ends();
   }
 
-  // What it has under temporary names counts here, since a save may not have come further.
+  // Temporary files count here, since a save may not have got as far as renaming them.
   Status weigh_writers() {
     begun_ = it_.begun();
     written_ = it_.written();
@@ -157,7 +157,7 @@ class Judge {
       if (file.is_member() || staged) own_writers_.insert(file.writer());
       if (staged) written_ = std::max(written_, file.written());
       copied_ = copied_ || file.kind == Kind::download;
-      // Format 1 has no times of writers, and those are all gone.
+      // Format 1 files have neither writers nor write times, and their writers are all gone.
       unseen_ = unseen_ || (file.is_member() && !file.writer() && file.has_own_times());
     }
     if (own_writers_.empty() && it_.directory)
@@ -207,7 +207,7 @@ class Judge {
     shortfall_ = expected_.shortfall_of(it_, signs_);
     if (!has_tensor_members()) return;
     allow_for_extras();
-    // A directory that was renamed into place, or a pointer that was moved, says that it ended.
+    // A rename into place, or an updated pointer, shows that the save ended.
     const fs::Origin renamed = it_.directory ? it_.directory->inode.origin : fs::Origin();
     bool vouched = renamed.save != 0 && renamed.written >= it_.written();
     bool for_all_ranks = neighbours_.job_went_on || vouched || stages_the_next();
@@ -225,8 +225,8 @@ class Judge {
     if (!shortfall_.mixed && (for_all_ranks || (vouched && !shortfall_.of_ranks))) shortfall_ = {};
   }
 
-  // The last save may have had an extra, such as an export at every tenth step. That is so if this
-  // one lacks nothing that the two before had, and may be so if one of them is like it.
+  // The previous save may have had an extra file, such as an export at every tenth step. That is
+  // assumed if this save lacks nothing that the two before it had, and possible if it matches one.
   void allow_for_extras() {
     if (shortfall_.reason.empty() || shortfall_.of_ranks || has_stale_files()) return;
     const std::span<const Checkpoint* const> older = neighbours_.older;
@@ -236,7 +236,7 @@ class Judge {
       shape.expect(*older[i], Part::member, written_);
       if (!shape.shortfall_of(it_, signs_).reason.empty()) continue;
       ++alike;
-      // A job's last save is often its weights alone, and says nothing of its habits.
+      // A job's final save is often only weights, so it does not show what is usual.
       const Checkpoint* next = i + 1 < older.size() ? older[i + 1] : earlier_;
       may_be_usual_ = may_be_usual_ || !shortfall_.of_companions || alike == 2 ||
                       (next != nullptr && share_a_writer(*older[i], *next));
@@ -280,7 +280,7 @@ class Judge {
     return !finished || !may_be_an_export(file);
   }
 
-  // It is no shard and no optimizer's, and came after whole weights and all else that is whole.
+  // An export is no shard or optimizer state, and is begun after all whole files and weights.
   bool may_be_an_export(const File& added) const {
     const auto is_sound = [](const File& file) { return file.is_member() && !file.is_broken(); };
     return !conventions::part_of(added.name()) && !conventions::is_companion_name(added.name()) &&
@@ -322,7 +322,7 @@ class Judge {
     }
     if (it_.confirmed) return false;
     if (!has_tensor_members()) return judge_without_tensors();
-    // A save may be like that on purpose, if the last one was too.
+    // A suspect layout may be intended, if the previous save had it too.
     if (signs_.suspect.empty() || ended_ || (!expected_.empty() && shortfall_.reason.empty()))
       return false;
     if (!shortfall_.reason.empty() || !failed_soon_ || lives()) return false;
@@ -369,7 +369,7 @@ class Judge {
     return !(succeeded_ && !lost_an_end_ && it_.only_smaller) && set(State::doubtful, reason);
   }
 
-  // With nothing to compare it with, a save of several files may have stopped between any two.
+  // With no earlier save to compare with, a save of several files may have stopped between any two.
   void judge_first_save() {
     const bool compared =
         !expected_.empty() && (neighbours_.own == nullptr || neighbours_.own->record.proven);

@@ -7,15 +7,15 @@
 namespace ckptfs::checkpoints {
 
 struct Neighbours {
-  const Checkpoint* previous = nullptr;  // The last save before it that is, or may be, complete.
-  std::span<const Checkpoint* const> older;  // The few complete ones before that.
-  const LastSave* own = nullptr;             // The recorded save, if that had its name.
-  const LastSave* displaced = nullptr;       // The recorded save, if that was deleted for it.
-  bool job_went_on = false;                  // To a later save.
+  const Checkpoint* previous = nullptr;      // The nearest earlier save that may be complete.
+  std::span<const Checkpoint* const> older;  // Up to two complete saves before `previous`.
+  const LastSave* own = nullptr;             // The recorded save, if it had the same name.
+  const LastSave* displaced = nullptr;       // The recorded save, if deleted for this one.
+  bool job_went_on = false;                  // The job has begun a later save.
   std::span<const Pointer> pointers;
 };
 
-// Its members must have been found.
+// Sets the checkpoint's state. Call find_members() first.
 Status judge(Checkpoint& checkpoint, const Neighbours& neighbours, Writers& writers);
 
 }  // namespace ckptfs::checkpoints

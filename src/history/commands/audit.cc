@@ -1,4 +1,4 @@
-// What check asks of history.
+// History's part of the `check` command.
 
 #include <unordered_set>
 

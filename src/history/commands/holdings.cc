@@ -1,4 +1,4 @@
-// What du says of history.
+// History's part of the `du` command.
 
 #include <unordered_set>
 
@@ -73,7 +73,7 @@ Result<Holdings> measure_holdings(kv::Reader& reader, store::Store& store, Inode
   for (Table table : kVersionTables) {
     TRY(for_each_record(reader, table, [&](const VersionRecord& record) -> Status {
       const bool snapshot = table == Table::snapshot;
-      if (!TRY(ancestry.is_live(record.directory))) return {};  // It is about to go.
+      if (!TRY(ancestry.is_live(record.directory))) return {};  // Soon to be dropped.
       if (TRY(subtree.contain(record.directory)))
         return marker.mark(record, snapshot ? kSnapshots : kVersions);
       const bool above = !snapshot && ancestors.contains(record.directory);

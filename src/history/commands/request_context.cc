@@ -58,7 +58,7 @@ Result<std::vector<std::pair<std::string, VersionRecord>>> RequestContext::snaps
   if (!wanted) return fail(Errc::read_only, "only a live directory has snapshots");
   for (const std::string& name : TRY(split_path(request.below))) wanted->push_back(name);
 
-  // A snapshot's path names what is in each directory on the way, from the request's own down.
+  // A snapshot's path reveals names, so the caller must be able to read each directory on the way.
   Subtrees below(ancestry, request.directory);
   Subtrees unreadable(ancestry, [&](InodeId id) -> Result<bool> {
     if (!TRY(below.contain(id))) return false;

@@ -27,7 +27,7 @@ Result<Restored> restore(const Request& request, const std::string& reference,
   const std::vector<Entry> along =
       TRY(entries_along(command.engine, command.access, source.root, part));
 
-  // A directory that has been removed comes back at its old path, below the nearest that is left.
+  // A removed directory is restored at its old path, below its nearest surviving ancestor.
   const bool in_place = !to && !command.entry().is(Errc::not_found);
   const InodeId base = to         ? to->directory
                        : in_place ? TRY(command.own_directory()).inode.id

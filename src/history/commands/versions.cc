@@ -1,4 +1,4 @@
-// The commands that list versions and say which are kept.
+// The commands that list versions, prune them, and set the retention policy.
 
 #include "ckptfs/fs/depth.h"
 #include "ckptfs/fs/walk.h"
@@ -10,7 +10,7 @@
 namespace ckptfs::history {
 namespace {
 
-// Time to see what a new policy would drop, and to take it back.
+// Delays expiry, so that the user can see what a new policy would drop, and revert it.
 constexpr uint64_t kPolicyDelaySeconds = 60;
 
 Status schedule_expiries(const RequestContext& command, InodeId top) {
@@ -54,7 +54,7 @@ Status prune(const Request& request, bool all,
            (directory.id == top || !closed.contain(directory.id).value_or(true));
   };
   if (all && !request.dry_run) {
-    // Otherwise what has just been deleted would come to be in a new version, or stay in a head.
+    // Update the heads first, or files just deleted would stay in a head or enter a new version.
     TRY(command.live.commit_closed_files());
     VersionPlan heads{.heads_only = {top}};
     for (InodeId id : TRY(changed_below(command.engine, top))) {

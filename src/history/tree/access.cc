@@ -22,7 +22,7 @@ Result<fs::Inode> narrowed(kv::Reader& reader, const Entry& entry) {
   if (loaded.is(Errc::not_found)) return inode;
   const fs::Inode now = TRY(std::move(loaded));
 
-  // For each class of today, the least that any of its members had then.
+  // Give each present class (owner, group, other) the least that any of its members had then.
   const mode_t owner = inode.mode >> 6 & 7;
   const mode_t group = inode.mode >> 3 & 7;
   const mode_t other = inode.mode & 7;

@@ -11,8 +11,8 @@ namespace {
 
 constexpr int kMaxWalks = 16;
 
-// Owning a directory gives no right to remove what others keep below it. So its policy may make
-// their history last longer, but not shorter, and does not turn on healing there.
+// Owning a directory gives no right to remove other users' data below it. So its policy may
+// lengthen their retention but not shorten it, and cannot turn auto-heal on for them.
 Policy only_safer(const Policy& before, const Policy& after) {
   return {std::max(before.keep_last, after.keep_last),
           std::max(before.keep_within, after.keep_within), std::max(before.max_age, after.max_age),

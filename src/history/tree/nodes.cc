@@ -15,9 +15,9 @@ using kv::Table;
 
 constexpr uint64_t kHasChildren = 1;
 
-// Trees come and go only with the namespace, so counters in its transactions serve.
+// Trees change only in namespace transactions, so a plain counter is enough for their ids.
 constexpr std::string_view kTrees = "tree";
-// Unused trees wait in line, by number. Scanning for them would step over every one freed before.
+// Unused trees wait in a numbered queue, since a scan would step over every earlier tombstone.
 constexpr std::string_view kLinedUp = "trees unused";
 constexpr std::string_view kServed = "trees freed";
 
@@ -154,7 +154,7 @@ Result<std::unordered_set<TreeId>> unreachable_nodes(kv::Reader& reader) {
     if (unreachable.contains(id) || TRY(tree_references(reader, id)) > lost_references[id])
       continue;
     unreachable.insert(id);
-    // Freeing reports a node that cannot be read.
+    // Ignore an unreadable node here: free_some_nodes() reports it.
     const Node node = load_node(reader, {id}).value_or(Node());
     for (const Tree& child : node.children) release_child(child);
     for (const Entry& entry : node.entries) release_child(entry.tree);

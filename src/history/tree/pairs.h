@@ -12,7 +12,7 @@ inline bool same_type(const Entry& a, const Entry& b) {
   return (a.inode.mode & S_IFMT) == (b.inode.mode & S_IFMT);
 }
 
-// By their records alone.
+// Compares metadata only, so equal bytes in different contents count as different.
 inline bool same_bytes(const Entry& a, const Entry& b) {
   return a.inode.content == b.inode.content && a.inode.symlink_target == b.inode.symlink_target &&
          a.inode.device == b.inode.device;
@@ -24,7 +24,7 @@ inline bool same_ownership(const Entry& a, const Entry& b) {
 }
 
 // Visits each name in either directory, in order. A directory or a child that is missing is null.
-// Its callers descend by recursion, so it stops them at the limit.
+// Fails at fs::kMaxDepth, which bounds the callers' recursion.
 template <class Visit>
 Status for_each_pair(kv::Reader& reader, const Entry* left, const Entry* right,
                      std::string_view path, const Visit& visit) {

@@ -28,7 +28,7 @@ TreePin TreePins::pin(TreeId tree) {
           }};
 }
 
-// The record outlasts the making of the pin, so whoever finds its tree unused also finds the pin.
+// Pin first, then check the record: a collector that finds the tree unused then also sees the pin.
 Result<TreePin> TreePins::pin(const VersionRecord& record) {
   const TreePin held = pin(record.root.tree.id);
   return TRY(still_exists(engine_, record)) ? held : TreePin();

@@ -21,7 +21,7 @@ Result<Node> load_at(kv::Reader& reader, const Tree& tree, int depth) {
   return node;
 }
 
-// `after` counts only along its own branch: all that lies to the right of that follows it.
+// Lists entries past the cookie `after`. Only its own branch needs filtering; later ones follow it.
 Status collect(kv::Reader& reader, const Tree& tree, int depth, uint64_t after, size_t limit,
                std::vector<Entry>& found) {
   Node node = TRY(load_at(reader, tree, depth));

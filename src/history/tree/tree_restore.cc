@@ -113,7 +113,7 @@ Status TreeRestore::make_directory_equal(const Entry& present, const Entry* want
                       }));
   }
   if (wanted == nullptr || !access_.owns(present.inode)) return {};
-  // Rotation goes by a directory's mtime, so that comes back too. Who may enter it stays as it is.
+  // Restore the mtime too, since rotation relies on it. Permissions stay as they are.
   if (changes_.size() == changes_before) return {};
   fs::Inode model = present.inode;
   model.modified = wanted->inode.modified;
@@ -142,7 +142,7 @@ Status TreeRestore::add(const fs::Place& place, const Entry& wanted, const std::
   return editor_.copy_attributes(id, model.inode, model.xattrs);
 }
 
-// As `cp -a` by the caller would make it.
+// The entry with the attributes that `cp -a` by the caller would give it.
 Result<Entry> TreeRestore::model_of(const Entry& wanted, const fs::Inode& directory) const {
   Entry model{TRY(narrowed(records_, wanted)), wanted.xattrs};
   fs::Inode& inode = model.inode;

@@ -38,7 +38,7 @@ Result<VersionRecord> decode_version_record(const kv::Row& row) {
               record.directory.value);
 }
 
-// Each field is its value plus one, or zero if it is left open.
+// Each field is stored as its value plus one, or as zero if unset.
 Result<PolicyFields> decode_policy(std::string_view value) {
   WireReader in(value);
   const auto field = [&] {

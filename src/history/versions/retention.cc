@@ -14,10 +14,10 @@ constexpr uint64_t kLongestSparingSeconds = 600;
 
 constexpr uint64_t kSetAsideSeconds = 7 * 86400;
 
-// All that is kept but snapshots.
+// Every kind of record but snapshots.
 constexpr std::array kExpiring = {Table::version, Table::interrupted, Table::set_aside};
 
-// `newer` is how many of its kind came after it.
+// How many seconds a record is kept. `newer` counts the directory's later records in that table.
 uint64_t lifetime(Table table, const Policy& policy, size_t newer) {
   if (table == Table::set_aside) return kSetAsideSeconds;
   if (newer < policy.keep_last) return policy.max_age;
@@ -57,7 +57,7 @@ Result<std::vector<VersionRecord>> Expiry::expire(InodeId directory, const Polic
       }
     }
   }
-  // A version that is spared is looked at ever more seldom, since most saves end soon.
+  // Recheck a spared version less often as it ages, since most saves end soon.
   double age = kLongestSparingSeconds;
   for (const VersionRecord& record : expired)
     age = std::min(age, seconds_between(record.time, now));
@@ -89,7 +89,7 @@ Result<std::chrono::milliseconds> Expiry::expire_due() {
   }
   const auto next = TRY(next_expiries(engine_, 1));
   if (next.empty()) return kNever;
-  // The wall clock may jump, or the machine sleep.
+  // Wake at least hourly: the wall clock may jump, or the machine sleep.
   return std::chrono::milliseconds(
       1000 * std::min<uint64_t>(next[0].first - std::min(next[0].first, now), 3600));
 }
@@ -107,8 +107,8 @@ Result<bool> Expiry::evict_oldest(std::initializer_list<Table> tables) {
       return {};
     }));
   }
-  // A sixteenth at a time, and together all that were made at one moment, since they share their
-  // bytes.
+  // Evict a sixteenth at a time. Records made at the same moment go together, since they share
+  // their bytes.
   for (auto next = oldest.begin(); next != oldest.end();) {
     std::vector<VersionRecord> expired;
     std::set<InodeId> directories;

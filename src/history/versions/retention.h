@@ -5,7 +5,7 @@
 #include "ckptfs/history/hooks.h"
 #include "ckptfs/history/records.h"
 
-// Which versions and interrupted files go, and when.
+// Decides which versions, interrupted files and set-aside records expire, and when.
 namespace ckptfs::history {
 
 // Whether a version has enough of its life left to be relied on for undoing something.
@@ -19,13 +19,13 @@ class Expiry {
   Expiry(kv::Engine& engine, Listener& listener, WallClock clock)
       : engine_(engine), listener_(listener), clock_(std::move(clock)) {}
 
-  // What a directory's policy no longer keeps, or with `all`, everything but its snapshots. Unless
-  // it is a dry run, it drops them and sets the directory's next expiry.
+  // Returns the records that the policy no longer keeps, or with `all`, all but snapshots. Unless
+  // `dry_run`, also drops them and schedules the directory's next expiry.
   Result<std::vector<VersionRecord>> expire(InodeId directory, const Policy& policy, bool all,
                                             bool dry_run);
-  // Does that for each directory that is due. Returns the time until the next is, or kNever.
+  // Runs expire() on each directory that is due. Returns the time until the next, or kNever.
   Result<std::chrono::milliseconds> expire_due();
-  // Drops the oldest of these tables, whatever their policies. False if only needed ones are left.
+  // Drops the oldest records in these tables, ignoring policy. False if only needed ones are left.
   Result<bool> evict_oldest(std::initializer_list<kv::Table> tables);
 
  private:

@@ -99,7 +99,7 @@ Result<bool> VersionTriggers::version_settled() {
       wanted.versioned.insert(directory.id);
     }
   }
-  // Logs make no version, but one that is made anyway has them as they are.
+  // A change to logs alone triggers no version, but is included in one that is made anyway.
   Subtrees versioned(ancestry, [&](InodeId id) { return wanted.versioned.contains(id); });
   for (const fs::ChangedDirectory& directory : changed) {
     if (!only_logs(directory) || wanted.versioned.empty()) continue;
@@ -121,8 +121,8 @@ Status VersionTriggers::version_before_loss(const fs::Inode& file, Loss loss) {
   }
   if (TRY(ancestry.policy(directory)).keeps_nothing()) return {};
 
-  // Neighbours that have no version at all come too, or `rm -r` of a fresh run would leave its
-  // checkpoints spread over as many versions.
+  // Also version neighbouring directories that have no version yet, or `rm -r` of a fresh run would
+  // leave each checkpoint in a different version.
   VersionPlan wanted{.versioned = {directory}, .reason = Reason::before_loss};
   const InodeId parent = TRY(fs::load_inode(engine_, directory)).place.directory;
   std::set<InodeId> neighbours = TRY(changed_below(engine_, parent));

@@ -10,7 +10,7 @@ namespace ckptfs::history {
 
 constexpr double kSettleSeconds = 2;
 
-// A clock that was set back must not put anything off until it has caught up.
+// Absolute, so that a clock that was set back does not delay work until it catches up.
 inline double age(Timestamp time, Timestamp now) { return std::abs(seconds_between(time, now)); }
 
 enum class Loss { bytes, replacement, deletion };

@@ -10,7 +10,7 @@ namespace {
 
 constexpr size_t kNamesPerTransaction = 512;
 
-// As its directory's tree should have it.
+// The live entry as its parent's tree should record it. None if it is to be left out.
 Result<std::optional<Entry>> entry_to_record(kv::Reader& reader, const fs::Place& place) {
   std::optional<Entry> entry = TRY(live_entry(reader, place));
   if (!entry) return entry;
@@ -22,8 +22,8 @@ Result<std::optional<Entry>> entry_to_record(kv::Reader& reader, const fs::Place
   return entry;
 }
 
-// The directories whose own policy makes them keep nothing. Leaving one out costs each ancestor as
-// much as the path to it, so those past the limit stay in.
+// The directories whose own policy keeps nothing. Excluding one copies the path to it in each
+// ancestor's version, so those deeper than fs::kMaxDepth are not excluded.
 Result<std::vector<InodeId>> excluded_directories(kv::Reader& reader, Ancestry& ancestry) {
   std::vector<InodeId> excluded;
   for (const auto& [id, fields] : TRY(all_policies(reader))) {
@@ -65,7 +65,7 @@ struct VersionBatch {
       TRY(discard(transaction, tree));
       tree = TRY(tree_without(transaction, tree, *path, files));
     }
-    // The totals differ if a policy has come to leave out more, or less.
+    // The totals differ if a policy change has excluded more directories, or fewer.
     const auto totals = [](const Tree& of) { return std::tuple(of.entries, of.files, of.bytes); };
     const bool routine = reason == Reason::settled || reason == Reason::unmount;
     if (newest && newest->source == head.tree.id && totals(newest->root.tree) == totals(tree) &&
@@ -93,13 +93,13 @@ Result<std::vector<std::pair<InodeId, bool>>> order_of(const VersionPlan& wanted
         by_depth[{0, start}] = false;
         continue;
       }
-      // What keeps nothing gives its ancestors no reason for a version.
+      // A directory that keeps nothing triggers no version of its ancestors.
       const bool keeps = versioned && !TRY(ancestry.policy(start)).keeps_nothing();
-      // A head alone goes up only as far as some directory that is taken anyway.
+      // A head-only update climbs only while it is at or below some directory in the plan.
       for (InodeId id = start; id && (keeps || TRY(taken.contain(id)));
            id = TRY(ancestry.parent(id))) {
         const auto [step, added] = by_depth.try_emplace({TRY(ancestry.depth(id)) + 1, id}, keeps);
-        if (!added && (step->second || !keeps)) break;  // All above it has been seen to.
+        if (!added && (step->second || !keeps)) break;  // Its ancestors are already listed.
         step->second = keeps;
         if (id == top) break;
       }

@@ -24,7 +24,7 @@ class Views {
   Result<fs::Attributes> attributes(InodeId id);
   Result<std::vector<fs::DirectoryEntry>> list(InodeId id, uint64_t cookie, size_t limit);
 
-  // Fails for the folders that hold versions and snapshots, which are no state of anything.
+  // Fails for `.ckptfs` and its folders, such as `versions`, which have no recorded entry.
   Result<Entry> entry(InodeId id);
 
  private:
@@ -36,7 +36,7 @@ class Views {
     std::string identity;
     InodeId parent;
     Kind kind = Kind::recorded;
-    Entry entry;  // For all but a recorded one, only the id of the live directory and a name.
+    Entry entry;  // Unless `kind` is recorded, holds only the live directory's id and a name.
   };
   struct Held {
     View view;
