@@ -79,6 +79,8 @@ History::History(const Backing& backing, Settings settings, const FilePolicy& fi
       filesystem_(make_versioned_filesystem(backing.live, backing.engine, backing.store, *views_,
                                             *triggers_, listener)),
       task_("history", kTick, [this](Progress& progress) -> Status {
+        // Also if the tick fails: in a shared store, no commit wakes the task.
+        task_.wake_in(std::max(backing_.coordinator.poll_interval(), kTick));
         task_.wake_in(std::max(TRY(tick(progress)), kTick));
         return {};
       }) {}
@@ -105,28 +107,31 @@ void History::stop() {
 
 void History::wake() { task_.wake(); }
 
-// Frees garbage first, then the oldest versions, then what healing set aside, then what only heads
-// hold. As a last resort, waits for pins to be released.
+// Garbage first, then the oldest versions, then what healing set aside, and last what only heads
+// hold.
 Result<bool> History::try_to_release() {
   const auto free_trees = [&] { return pins_->free_unused(Cancellation::of_this_thread()); };
+  // Pinned garbage may be all that is needed, so it is waited for before anything more is dropped.
+  // A reader that outlasts the wait is not waited for again at once.
+  const auto begins_to_wait = [&](const TreePins::Freed& freed) {
+    if (!freed.left_some || now() < pins_awaited_until_ + kLongestWaitForPins) return false;
+    pins_awaited_until_ = after(kLongestWaitForPins);
+    return true;
+  };
   TRY(versioner_->refresh_unversioned_heads());
   TreePins::Freed freed = TRY(free_trees());
-  if (freed.any) return true;
-  if (!freed.all_pinned) {
-    bool evicted = TRY(expiry_->evict_oldest({kv::Table::version, kv::Table::interrupted}));
-    if (!evicted) evicted = TRY(expiry_->evict_oldest({kv::Table::set_aside}));
-    if (!evicted) TRY(versioner_->refresh_all_heads());
+  begins_to_wait(freed);
+  while (freed.left_some && !freed.any && now() < pins_awaited_until_) {
+    std::this_thread::sleep_for(kTick / 2);
     freed = TRY(free_trees());
-    if (evicted || freed.any) return true;
   }
-  if (!freed.left_some) return false;
+  if (freed.any || freed.all_pinned) return freed.any;
 
-  for (const Deadline limit = after(kLongestWaitForPins); freed.left_some && !freed.any;) {
-    if (now() > limit) return false;
-    std::this_thread::sleep_for(milliseconds(20));
-    freed = TRY(free_trees());
-  }
-  return true;
+  bool evicted = TRY(expiry_->evict_oldest({kv::Table::version, kv::Table::interrupted}));
+  if (!evicted) evicted = TRY(expiry_->evict_oldest({kv::Table::set_aside}));
+  if (!evicted) TRY(versioner_->refresh_all_heads());
+  freed = TRY(free_trees());
+  return evicted || freed.any || begins_to_wait(freed);
 }
 
 bool History::release_something() {

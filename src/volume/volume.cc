@@ -23,7 +23,7 @@ struct Volume::Layers {
         backing{volume.records(), volume.coordinator(), volume.store(), *live},
         history(backing, config.history, checkpoints::file_policy(), *listener),
         checkpoints(backing, history,
-                    {config.history.background, config.auto_heal, config.history.deltas,
+                    {config.history.background, config.auto_heal, config.deltas,
                      config.history.processes}) {}
 
   const std::unique_ptr<fs::Observer> observer;

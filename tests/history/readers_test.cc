@@ -1,5 +1,6 @@
 // Commands that read versions while those are dropped and freed.
 
+#include <future>
 #include <utility>
 
 #include "ckptfs/history/pins.h"
@@ -74,6 +75,18 @@ TEST_F(ReadersTest, DiffKeepsTheTwoVersionsThatItComparesAndNoOther) {
   EXPECT_EQ(changed, (Names{"d/a", "d/b"}));
   must(history().free_garbage(progress_));
   EXPECT_EQ(tree_nodes(), 0U);
+}
+
+TEST_F(ReadersTest, AWriteThatLacksSpaceWaitsForAPinBeforeItDropsMore) {
+  history::TreePin pin = must(history().pins().pin(
+      must(history::find_record(volume_->records(), kv::Table::version, fs::kRoot, 1)).value()));
+  while (versions("").front() == "1") ASSERT_TRUE(history().release_something());
+  const Names left = versions("");
+  auto releasing = std::async(std::launch::async, [&] { return history().release_something(); });
+  releasing.wait_for(std::chrono::milliseconds(300));  // Time to drop more, if it would.
+  pin.reset();
+  EXPECT_TRUE(releasing.get());
+  EXPECT_EQ(versions(""), left);
 }
 
 // Passes pins between the TreePins of several mounts.

@@ -237,7 +237,7 @@ Result<volume::Config> config_of(const Arguments& arguments) {
     config.lease = std::chrono::seconds(TRY(parse_duration(arguments["--lease"])));
   }
   config.filesystem.strict_posix = arguments.is_on("--strict-posix");
-  config.history.deltas = !arguments.is_on("--no-deltas");
+  config.deltas = !arguments.is_on("--no-deltas");
   config.auto_heal = !config.filesystem.strict_posix &&
                      (!arguments.has("--auto-heal") || arguments["--auto-heal"] == "on");
   return config;

@@ -28,7 +28,6 @@ struct Settings {
   bool background = true;
   WallClock clock = wall_time;
   fs::Processes* processes = &fs::system_processes();
-  bool deltas = true;                             // For checkpoints::Options.
   std::chrono::milliseconds freeing_interval{0};  // Minimum time between passes that free trees.
 };
 
@@ -80,6 +79,8 @@ class History {
   const std::unique_ptr<Views> views_;
   const std::unique_ptr<fs::Filesystem> filesystem_;
   Deadline freeing_due_;  // Only tick() uses it.
+  Deadline pins_awaited_until_ =
+      Deadline::min();  // Only release_something() uses it, one call at a time.
   BackgroundTask task_;
 };
 

@@ -34,11 +34,11 @@ class Inspector {
   // The space the content adds to those already measured. Waits until the content is durable.
   virtual Result<Usage> measure(const ContentPtr& content) = 0;
 
-  // Tags every chunk of the content with `bits`. Unrelated to the collector's marks.
-  virtual Status mark(const ContentPtr& content, uint8_t bits) = 0;
+  // Tags every chunk of the content with `bits`. Unrelated to the collector's tags.
+  virtual Status tag(const ContentPtr& content, uint8_t bits) = 0;
 
   // The stored bytes for each combination of tag bits.
-  virtual std::map<uint8_t, uint64_t> marked_bytes() = 0;
+  virtual std::map<uint8_t, uint64_t> tagged_bytes() = 0;
 
   virtual Result<PackTotals> pack_totals() = 0;
 

@@ -27,6 +27,7 @@ struct Config {
   // for.
   history::Settings history;
   bool auto_heal = false;
+  bool deltas = true;
   remote::Options bucket;
   cluster::Options sharing;
 

@@ -197,8 +197,12 @@ Result<std::optional<store::SavedFile>> Pairing::open(const SeriesFile& save) {
   store::SavedFile file{TRY(content)};
   if (const store::ContentPtr index = store_.content(save.index).value_or(nullptr)) {
     const size_t size = index->size() <= formats::kMaxBundleIndexSize ? index->size() : 0;
-    const std::string bytes = joined(TRY(TRY(store_.reader(index))->read(0, size)));
-    file.tensors = formats::bundle_tensors(bytes_of(bytes), save.shard);
+    const auto read = [&]() -> Result<std::string> {
+      return joined(TRY(TRY(store_.reader(index))->read(0, size)));
+    };
+    const Result<std::string> bytes = read();
+    if (bytes.is(Errc::corrupt)) return std::nullopt;  // Another candidate may serve.
+    file.tensors = formats::bundle_tensors(bytes_of(TRY(bytes)), save.shard);
   }
   return file;
 }

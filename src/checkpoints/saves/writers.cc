@@ -253,6 +253,8 @@ Status Writers::stop_watching() {
     Lock lock(mutex_);
     for (const auto& [id, watched] : by_id_) {
       if (!watched->recorded || !watched->writer.lives()) continue;
+      // An end that was never recorded is left for the next mount, which takes it for a failure.
+      if (watched->process.has_ended()) continue;
       watched->writer.end = End::unknown;
       watched->writer.last_seen = wall_time();
       living[id] = watched->writer;

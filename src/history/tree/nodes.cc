@@ -133,8 +133,9 @@ Result<bool> has_unused_nodes(kv::Reader& reader) {
   return served < TRY(read_number(reader, counter_key(kLinedUp)));
 }
 
-Result<std::unordered_set<TreeId>> unreachable_nodes(kv::Reader& reader) {
-  const uint64_t served = TRY(read_number(reader, counter_key(kServed)));
+namespace {
+
+Result<std::unordered_set<TreeId>> walk_from_unused(kv::Reader& reader, uint64_t served) {
   std::deque<TreeId> pending;
   TRY(for_each(reader, {place_in_line(served + 1), all_of(Table::unused_tree).end},
                [&](const kv::Row& row) {
@@ -160,6 +161,19 @@ Result<std::unordered_set<TreeId>> unreachable_nodes(kv::Reader& reader) {
     for (const Entry& entry : node.entries) release_child(entry.tree);
   }
   return unreachable;
+}
+
+}  // namespace
+
+Result<std::unordered_set<TreeId>> unreachable_nodes(kv::Reader& reader) {
+  constexpr int kTries = 8;
+  // If another freer has been at work meanwhile, the walk may have subtracted a reference twice.
+  for (int tries = 0; tries < kTries; ++tries) {
+    const uint64_t served = TRY(read_number(reader, counter_key(kServed)));
+    std::unordered_set<TreeId> unreachable = TRY(walk_from_unused(reader, served));
+    if (TRY(read_number(reader, counter_key(kServed))) == served) return unreachable;
+  }
+  return std::unordered_set<TreeId>();
 }
 
 Result<FreeingPass> free_some_nodes(kv::Transaction& transaction, FreeingPass pass,

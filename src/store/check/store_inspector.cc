@@ -32,32 +32,32 @@ class StoreInspector final : public Inspector {
     return usage;
   }
 
-  Status mark(const ContentPtr& content, uint8_t bits) override {
+  Status tag(const ContentPtr& content, uint8_t bits) override {
     if (!content) return {};
-    Marks& own = marked_contents_[content->id()];
+    Tags& own = tagged_contents_[content->id()];
     if ((own.bits & bits) == bits) return {};
     own.bits |= bits;
     own.bytes = TRY(for_each_slice(content, [&](const Digest& digest, const Extent&) -> Status {
-      Marks& marks = marked_chunks_[digest];
-      if ((marks.bits & bits) == bits) return {};
+      Tags& tags = tagged_chunks_[digest];
+      if ((tags.bits & bits) == bits) return {};
       const ChunkForm form = TRY(load_chunk(backing_.engine, digest)).form;
-      marks.bytes = form.stored_size;
-      marks.bits |= bits;
-      return form.delta ? mark_chain(digest, bits) : Status();
+      tags.bytes = form.stored_size;
+      tags.bits |= bits;
+      return form.delta ? tag_chain(digest, bits) : Status();
     }));
     return {};
   }
 
-  std::map<uint8_t, uint64_t> marked_bytes() override {
+  std::map<uint8_t, uint64_t> tagged_bytes() override {
     std::map<uint8_t, uint64_t> bytes;
-    for (const auto& [id, marks] : marked_contents_) bytes[marks.bits] += marks.bytes;
-    for (const auto& [digest, marks] : marked_chunks_) {
+    for (const auto& [id, tags] : tagged_contents_) bytes[tags.bits] += tags.bytes;
+    for (const auto& [digest, tags] : tagged_chunks_) {
       // If a chain's base is freed, the next delta grows to about the base's size.
-      const auto chain = marked_chains_.find(digest);
-      const Marks deltas = chain == marked_chains_.end() ? marks : chain->second;
-      const uint64_t own = std::min(marks.bytes, deltas.bytes);
-      bytes[marks.bits] += own;
-      bytes[marks.bits | deltas.bits] += marks.bytes - own;
+      const auto chain = tagged_chains_.find(digest);
+      const Tags deltas = chain == tagged_chains_.end() ? tags : chain->second;
+      const uint64_t own = std::min(tags.bytes, deltas.bytes);
+      bytes[tags.bits] += own;
+      bytes[tags.bits | deltas.bits] += tags.bytes - own;
     }
     return bytes;
   }
@@ -96,15 +96,15 @@ class StoreInspector final : public Inspector {
   }
 
  private:
-  struct Marks {
+  struct Tags {
     uint8_t bits = 0;
     uint64_t bytes = 0;
   };
 
-  Status mark_chain(const Digest& digest, uint8_t bits) {
+  Status tag_chain(const Digest& digest, uint8_t bits) {
     const Result<Chain> chain = load_chain(backing_.engine, digest);
     if (!chain || chain->size() == 1) return {};  // Being rewritten.
-    Marks& deltas = marked_chains_[chain->back().digest];
+    Tags& deltas = tagged_chains_[chain->back().digest];
     deltas.bits |= bits;
     deltas.bytes = chain->rbegin()[1].record.form.stored_size;
     return {};
@@ -147,10 +147,10 @@ class StoreInspector final : public Inspector {
   const std::shared_ptr<PackReader> origin_;
   ChunkLoader& loader_;
   std::unordered_set<Digest> measured_;
-  std::unordered_map<ContentId, Marks> marked_contents_;  // With their inline bytes.
-  std::unordered_map<Digest, Marks> marked_chunks_;
+  std::unordered_map<ContentId, Tags> tagged_contents_;  // With their inline bytes.
+  std::unordered_map<Digest, Tags> tagged_chunks_;
   // Keyed by each chain's whole chunk: its deltas' tag bits, and the size of the nearest delta.
-  std::unordered_map<Digest, Marks> marked_chains_;
+  std::unordered_map<Digest, Tags> tagged_chains_;
   std::unordered_set<Digest> sound_;
   std::unordered_map<PackId, Status> packs_;
 };
