@@ -5,6 +5,7 @@
 #include <prometheus/metric_family.h>
 
 #include <charconv>
+#include <nlohmann/json.hpp>
 
 #include "ckptfs/admin/commands.h"
 #include "ckptfs/base/units.h"

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+
 #include "ckptfs/base/result.h"
 #include "ckptfs/fuse/control_port.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <unordered_set>
+#include <set>
 
 #include "ckptfs/history/entry.h"
 #include "ckptfs/history/hooks.h"
@@ -34,7 +34,7 @@ Status release(kv::Transaction& transaction, const Entry& entry);
 Result<bool> has_unused_nodes(kv::Reader& reader);
 
 // The nodes that no head or record can reach. They never become reachable again.
-Result<std::unordered_set<TreeId>> unreachable_nodes(kv::Reader& reader);
+Result<std::set<TreeId>> unreachable_nodes(kv::Reader& reader);
 
 // One pass over the queue of unused nodes, in which freeing a node adds its children.
 struct FreeingPass {

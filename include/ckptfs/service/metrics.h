@@ -1,5 +1,8 @@
 #pragma once
 
+#include <memory>
+#include <string>
+
 #include "ckptfs/base/result.h"
 
 namespace ckptfs::volume {

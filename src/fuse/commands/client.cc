@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <filesystem>
 #include <nlohmann/json.hpp>
+#include <thread>
 
 #include "ckptfs/base/descriptor.h"
 #include "ckptfs/base/hash.h"

@@ -135,7 +135,7 @@ Result<bool> has_unused_nodes(kv::Reader& reader) {
 
 namespace {
 
-Result<std::unordered_set<TreeId>> walk_from_unused(kv::Reader& reader, uint64_t served) {
+Result<std::set<TreeId>> walk_from_unused(kv::Reader& reader, uint64_t served) {
   std::deque<TreeId> pending;
   TRY(for_each(reader, {place_in_line(served + 1), all_of(Table::unused_tree).end},
                [&](const kv::Row& row) {
@@ -143,7 +143,7 @@ Result<std::unordered_set<TreeId>> walk_from_unused(kv::Reader& reader, uint64_t
                  return Status();
                }));
 
-  std::unordered_set<TreeId> unreachable;
+  std::set<TreeId> unreachable;
   std::unordered_map<TreeId, uint64_t> lost_references;
   const auto release_child = [&](const Tree& child) {
     if (!child.id) return;
@@ -165,15 +165,15 @@ Result<std::unordered_set<TreeId>> walk_from_unused(kv::Reader& reader, uint64_t
 
 }  // namespace
 
-Result<std::unordered_set<TreeId>> unreachable_nodes(kv::Reader& reader) {
+Result<std::set<TreeId>> unreachable_nodes(kv::Reader& reader) {
   constexpr int kTries = 8;
   // If another freer has been at work meanwhile, the walk may have subtracted a reference twice.
   for (int tries = 0; tries < kTries; ++tries) {
     const uint64_t served = TRY(read_number(reader, counter_key(kServed)));
-    std::unordered_set<TreeId> unreachable = TRY(walk_from_unused(reader, served));
+    std::set<TreeId> unreachable = TRY(walk_from_unused(reader, served));
     if (TRY(read_number(reader, counter_key(kServed))) == served) return unreachable;
   }
-  return std::unordered_set<TreeId>();
+  return std::set<TreeId>();
 }
 
 Result<FreeingPass> free_some_nodes(kv::Transaction& transaction, FreeingPass pass,

@@ -42,11 +42,13 @@ bool TreePins::is_pinned(TreeId tree) {
 Result<TreePins::Freed> TreePins::free_unused(const Cancellation& cancellation) {
   if (!TRY(has_unused_nodes(engine_))) return Freed();
   // The gathered pins cover only the nodes that were unreachable before the gathering.
-  const std::unordered_set<TreeId> unreachable = TRY(unreachable_nodes(engine_));
-  const kv::PinSet gathered = TRY(coordinator_.gather_pins(cancellation));
-  if (gathered.has(kv::Table::tree, TreeId())) return Freed{.left_some = true, .all_pinned = true};
+  const std::set<TreeId> unreachable = TRY(unreachable_nodes(engine_));
+  // Not TRY: moving a hash set out of a Result draws a false warning from GCC 14 at -O1.
+  const Result<kv::PinSet> gathered = coordinator_.gather_pins(cancellation);
+  if (!gathered) return Failure(gathered.error());
+  if (gathered->has(kv::Table::tree, TreeId())) return Freed{.left_some = true, .all_pinned = true};
   const auto may_free = [&](TreeId tree) {
-    return unreachable.contains(tree) && !gathered.has(kv::Table::tree, tree) && !is_pinned(tree);
+    return unreachable.contains(tree) && !gathered->has(kv::Table::tree, tree) && !is_pinned(tree);
   };
 
   FreeingPass pass;

@@ -1,5 +1,7 @@
 #include <unistd.h>
 
+#include <thread>
+
 #include "listings.h"
 
 namespace ckptfs::cli {
