@@ -14,7 +14,9 @@ MOST_FILES = 30
 
 def sources(module):
     folders = ROOT / "src" / module, ROOT / "include/ckptfs" / module
-    return [path for folder in folders for path in folder.rglob("*") if path.suffix in (".h", ".cc")]
+    return [
+        path for folder in folders for path in folder.rglob("*") if path.suffix in (".h", ".cc")
+    ]
 
 
 def included(path):
@@ -25,7 +27,9 @@ def included(path):
 
 
 def test_the_table_lists_every_module():
-    assert sorted(MODULES) == sorted(path.name for path in (ROOT / "src").iterdir() if path.is_dir())
+    assert sorted(MODULES) == sorted(
+        path.name for path in (ROOT / "src").iterdir() if path.is_dir()
+    )
 
 
 @pytest.mark.parametrize("module", MODULES)
