@@ -125,6 +125,7 @@ Result<bool> History::try_to_release() {
     std::this_thread::sleep_for(kTick / 2);
     freed = TRY(free_trees());
   }
+  if (!freed.left_some) pins_awaited_until_ = Deadline::min();
   if (freed.any || freed.all_pinned) return freed.any;
 
   bool evicted = TRY(expiry_->evict_oldest({kv::Table::version, kv::Table::interrupted}));

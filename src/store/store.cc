@@ -1,5 +1,7 @@
 #include "ckptfs/store/store.h"
 
+#include <thread>
+
 #include "ckptfs/base/log.h"
 #include "ckptfs/base/units.h"
 #include "ckptfs/store/rebuild.h"
@@ -9,6 +11,7 @@
 #include "store/delta/delta_encoder.h"
 #include "store/gc/collector.h"
 #include "store/gc/strays.h"
+#include "store/model/references.h"
 #include "store/read/extent_reader.h"
 #include "store/write/buffered_writer.h"
 
@@ -75,7 +78,9 @@ struct Store::Parts {
     ingest.wait_until_idle(after(std::chrono::seconds(30)));
     if (backing.packs.costs().evicts) return void(buffer.make_room(0));
     Lock one_at_a_time(reclaiming);
-    for (bool again = false; !enough() && (on_low_space(again) || !again); again = true) {
+    for (bool again = false, last = false; !last && !enough(); again = true) {
+      last = !on_low_space(again) && again;
+      if (last) wait_for_inspected_garbage();
       Progress progress;
       if (const Result<Collected> outcome = collect(progress); !outcome) {
         return log::warning("cannot free space: {}", outcome.error().message);
@@ -83,9 +88,22 @@ struct Store::Parts {
     }
   }
 
+  // `du` and `check` hold the file that they are reading, even once it has been deleted.
+  void wait_for_inspected_garbage() {
+    std::vector<ContentId> held;
+    inspected.for_each([&](ContentId id) { held.push_back(id); });
+    const Deadline limit = after(std::chrono::seconds(30));
+    for (const ContentId id : held) {
+      if (content_references(backing.engine, id).value_or(1) > 0) continue;
+      while (inspected.is_pinned(id) && now() < limit)
+        std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    }
+  }
+
   const Backing backing;
   const OnLowSpace on_low_space;
   Mutex reclaiming;
+  PinTable<ContentId> inspected{[] {}};
   BackgroundTask collection;
   const std::unique_ptr<BlockPool> buffer_memory;
   kv::IdAllocator pack_ids;
@@ -188,7 +206,7 @@ Activity Store::activity() const {
 }
 
 std::unique_ptr<Inspector> Store::inspector() {
-  return make_inspector(parts_->backing, parts_->loader);
+  return make_inspector(parts_->backing, parts_->loader, parts_->inspected);
 }
 
 }  // namespace ckptfs::store

@@ -37,6 +37,8 @@ TEST_F(OutageTest, ASaveOutlastsTheRetriesOfItsRequests) {
   away_ = true;
   auto saving = std::async(std::launch::async, [&] { save("file", bytes); });
   EXPECT_TRUE(eventually([&] { return refusals_ >= 2; }));
+  EXPECT_EQ(volume_->status().errors,
+            std::vector<std::string>{"uploads are held up: the bucket is away"});
   away_ = false;
   saving.get();
   EXPECT_EQ(volume_->status().errors, std::vector<std::string>());

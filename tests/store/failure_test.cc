@@ -1,3 +1,5 @@
+#include <future>
+
 #include "support/data.h"
 #include "support/files.h"
 #include "support/gate.h"
@@ -98,6 +100,24 @@ TEST_F(FailureTest, APackThatFindsTheDiskFullIsWrittenAgain) {
   EXPECT_LT(failures, 0);
   reopen();
   EXPECT_TRUE(load("file") == bytes_);
+}
+
+TEST_F(FailureTest, AWriteThatLacksSpaceWaitsForACheckOfADeletedFile) {
+  save("old", random_bytes(12 * kMiB, 1));
+  reopen();
+  disk_.limit_space(64 * kMiB + 6 * kMiB, volume_->folder().packs_path());
+  const std::string bytes = random_bytes(12 * kMiB, 2);
+  std::future<void> saving;
+  Progress checking([&] {
+    if (saving.valid()) return false;
+    must(tree().unlink({}, place_of("old")));
+    saving = std::async(std::launch::async, [&] { save("new", bytes); });
+    saving.wait_for(std::chrono::seconds(1));  // Time to give up, if it would.
+    return false;
+  });
+  must(store().inspector()->verify(must(store().content(stat("old").content)), true, checking));
+  saving.get();
+  EXPECT_TRUE(load("new") == bytes);
 }
 
 TEST_F(FailureTest, AFullDiskFailsTheWriteAndNothingAfterIt) {

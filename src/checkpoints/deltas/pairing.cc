@@ -55,7 +55,10 @@ Status Pairing::pair_in_background(const Cancellation& stop) {
   if (!coordinator_.leads()) return {};
   Progress progress([&] { return stop.is_cancelled() || finishers_ > 0; });
   Lock lock(mutex_);
-  return pair_all(progress);
+  Status paired = pair_all(progress);
+  if (!paired.is(Errc::no_space)) return paired;
+  task_.wake_in(std::chrono::minutes(1));  // A nearly full disk is no fault, and is not logged.
+  return {};
 }
 
 Result<uint64_t> Pairing::finish(Progress& progress) {

@@ -7,8 +7,8 @@ namespace ckptfs::remote {
 namespace {
 
 // Finding the same pack there already is no failure.
-Status upload_pack(Connection& connection, const std::string& name, Bytes pack) {
-  blob::Bucket& bucket = connection.patient_bucket();
+Status upload_pack(Connection& connection, blob::Bucket& bucket, const std::string& name,
+                   Bytes pack) {
   // Verify around the write: if the folder is unmounted, the pack lands on the local disk.
   const bool in_folder = !connection.config().folder.empty();
   if (in_folder) TRY(connection.verify());
@@ -23,7 +23,9 @@ Status upload_pack(Connection& connection, const std::string& name, Bytes pack) 
 
 class DirectUpload final : public store::PackWriter {
  public:
-  DirectUpload(Connection& connection, PackId id) : connection_(connection), id_(id) {}
+  using Send = std::function<Status(Bytes pack)>;
+
+  explicit DirectUpload(Send send) : send_(std::move(send)) {}
 
   Status append(Bytes bytes) override {
     CHECK(pack_.empty() || bytes.data() == std::to_address(pack_.end()));
@@ -31,19 +33,10 @@ class DirectUpload final : public store::PackWriter {
     return {};
   }
 
-  // The pack is the only copy of bytes that write() has accepted, so an outage is waited out.
-  Status finish() override {
-    while (true) {
-      Status sent = upload_pack(connection_, store::pack_name(id_), pack_);
-      if (!sent.is(Errc::unavailable)) return sent;
-      log::warning("a save is waiting for the bucket: {}", sent.error().message);
-      if (!connection_.no_more_retries().sleep(std::chrono::seconds(1))) return sent;
-    }
-  }
+  Status finish() override { return send_(pack_); }
 
  private:
-  Connection& connection_;
-  const PackId id_;
+  const Send send_;
   Bytes pack_;
 };
 
@@ -52,7 +45,7 @@ class DirectPacks final : public PackCache {
   using PackCache::PackCache;
 
   Result<std::unique_ptr<store::PackWriter>> put(PackId id) override {
-    return std::make_unique<DirectUpload>(connection(), id);
+    return std::make_unique<DirectUpload>(std::bind_front(&DirectPacks::send, this, id));
   }
 
   Result<std::vector<PackId>> list() override {
@@ -84,8 +77,32 @@ class DirectPacks final : public PackCache {
     return costs;
   }
 
+  State state() const override {
+    State state = PackCache::state();
+    Lock lock(mutex_);
+    if (!held_up_.empty())
+      state.errors.push_back("uploads are held up: " + held_up_.begin()->second);
+    return state;
+  }
+
  private:
-  Mutex mutex_;
+  // The pack is the only copy of bytes that write() has accepted, so an outage is waited out.
+  Status send(PackId id, Bytes pack) {
+    for (blob::Backoff backoff;;) {
+      Status sent = upload_pack(connection(), connection().bucket(), store::pack_name(id), pack);
+      const bool away = sent.is(Errc::unavailable);
+      {
+        Lock lock(mutex_);
+        if (away && held_up_.empty()) log::warning("uploads are held up: {}", sent.error().message);
+        if (away) held_up_[id] = sent.error().message;
+        if (!away) held_up_.erase(id);
+      }
+      if (!away || !connection().no_more_retries().sleep(backoff.next())) return sent;
+    }
+  }
+
+  mutable Mutex mutex_;
+  std::map<PackId, std::string> held_up_ GUARDED_BY(mutex_);  // With each one's last error.
   Capacity capacity_ GUARDED_BY(mutex_) = store::kUnlimited;
   Deadline measure_again_ GUARDED_BY(mutex_);
 };
@@ -102,7 +119,7 @@ Result<std::unique_ptr<RemotePacks>> direct_packs(const Local& local, Connection
 Status replace_pack(Connection& connection, PackId id, Bytes pack) {
   const std::string name = store::pack_name(id);
   TRY(connection.patient_bucket().remove(kPackFolder + name));
-  return upload_pack(connection, name, pack);
+  return upload_pack(connection, connection.patient_bucket(), name, pack);
 }
 
 }  // namespace ckptfs::remote

@@ -11,11 +11,15 @@ namespace {
 
 class StoreInspector final : public Inspector {
  public:
-  StoreInspector(const Backing& backing, ChunkLoader& loader)
-      : backing_(backing), origin_(backing.packs.origin()), loader_(loader) {}
+  StoreInspector(const Backing& backing, ChunkLoader& loader, PinTable<ContentId>& inspected)
+      : backing_(backing),
+        origin_(backing.packs.origin()),
+        loader_(loader),
+        inspected_(inspected) {}
 
   Result<Usage> measure(const ContentPtr& content) override {
     if (!content) return Usage();
+    const Pin reading = inspected_.pin(content->id());
     Usage usage{.written_bytes = content->size(), .data_bytes = content->data_bytes()};
     const uint64_t inline_bytes =
         TRY(for_each_slice(content, [&](const Digest& digest, const Extent&) -> Status {
@@ -34,6 +38,7 @@ class StoreInspector final : public Inspector {
 
   Status tag(const ContentPtr& content, uint8_t bits) override {
     if (!content) return {};
+    const Pin reading = inspected_.pin(content->id());
     Tags& own = tagged_contents_[content->id()];
     if ((own.bits & bits) == bits) return {};
     own.bits |= bits;
@@ -76,6 +81,7 @@ class StoreInspector final : public Inspector {
   // Continues past damage, so that every bad chunk is flagged and a new save repairs them all.
   Status verify(const ContentPtr& content, bool read_data, Progress& progress) override {
     if (!content) return {};
+    const Pin reading = inspected_.pin(content->id());
     Status outcome;
     TRY(for_each_slice(content, [&](const Digest& digest, const Extent& slice) -> Status {
       TRY(progress.keep_going());
@@ -146,6 +152,7 @@ class StoreInspector final : public Inspector {
   // Bypasses the cache, whose good copy could hide damage to the authoritative one.
   const std::shared_ptr<PackReader> origin_;
   ChunkLoader& loader_;
+  PinTable<ContentId>& inspected_;
   std::unordered_set<Digest> measured_;
   std::unordered_map<ContentId, Tags> tagged_contents_;  // With their inline bytes.
   std::unordered_map<Digest, Tags> tagged_chunks_;
@@ -157,8 +164,9 @@ class StoreInspector final : public Inspector {
 
 }  // namespace
 
-std::unique_ptr<Inspector> make_inspector(const Backing& backing, ChunkLoader& loader) {
-  return std::make_unique<StoreInspector>(backing, loader);
+std::unique_ptr<Inspector> make_inspector(const Backing& backing, ChunkLoader& loader,
+                                          PinTable<ContentId>& inspected) {
+  return std::make_unique<StoreInspector>(backing, loader, inspected);
 }
 
 }  // namespace ckptfs::store
