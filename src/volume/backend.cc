@@ -28,7 +28,7 @@ Result<std::unique_ptr<kv::Engine>> open_database(const remote::Local& local, co
 
 class LocalBackend final : public Backend {
  public:
-  Status open(const remote::Local& local, const Folder& folder, Config& config) {
+  Status start(const remote::Local& local, const Folder& folder, Config& config) {
     const remote::Options& bucket = config.bucket;
     if (!bucket.key_file.empty() || bucket.cache_size > 0 || bucket.instance_credentials) {
       return fail(Errc::invalid,
@@ -53,7 +53,7 @@ class LocalBackend final : public Backend {
 
 class BucketBackend final : public Backend {
  public:
-  Status open(const remote::Local& local, const Folder& folder, Config& config) {
+  Status start(const remote::Local& local, const Folder& folder, Config& config) {
     config.store.pack_size = std::min(config.store.pack_size, kUploadedPackSize);
     // Uploads are flagged as needing the current format version, so upgrade first.
     config.upgrade = config.upgrade || config.bucket.uploads;
@@ -86,7 +86,7 @@ class BucketBackend final : public Backend {
 
 class SharedBackend final : public Backend {
  public:
-  Status open(const remote::Local& local, const Folder& folder, Config& config) {
+  Status start(const remote::Local& local, const Folder& folder, Config& config) {
     std::array<char, HOST_NAME_MAX + 1> host{};
     (void)::gethostname(host.data(), HOST_NAME_MAX);
     cluster::Membership& membership = config.sharing.membership;
@@ -152,7 +152,7 @@ template <class Kind>
 Result<std::unique_ptr<Backend>> open_as(const remote::Local& local, const Folder& folder,
                                          Config& config) {
   auto backend = std::make_unique<Kind>();
-  TRY(backend->open(local, folder, config));
+  TRY(backend->start(local, folder, config));
   return backend;
 }
 

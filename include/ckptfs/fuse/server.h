@@ -18,7 +18,8 @@ class Server final : public ControlPort {
   static constexpr int kMaxConversations = 64;
   static constexpr int kKeptForTheOwner = 8;  // Slots reserved for root and the mounting user.
 
-  Server(volume::Volume& volume, bool read_only = false) : volume_(volume), read_only_(read_only) {}
+  explicit Server(volume::Volume& volume, bool read_only = false)
+      : volume_(volume), read_only_(read_only) {}
 
   Result<std::unique_ptr<Conversation>> start(const fs::Caller& caller, InodeId directory,
                                               std::string request) override;
