@@ -4,6 +4,7 @@ fuse_dep = declare_dependency(
     'ckptfs-fuse',
     'apparmor.cc',
     'attribute_requests.cc',
+    'busy_poll.cc',
     'commands/client.cc',
     'commands/mounts.cc',
     'commands/server.cc',

@@ -4,9 +4,11 @@
 
 #include <atomic>
 
+#include "busy_poll.h"
 #include "ckptfs/base/cancellation.h"
 #include "ckptfs/base/log.h"
 #include "ckptfs/base/mutex.h"
+#include "ckptfs/base/thread_pool.h"
 #include "ckptfs/fs/locks.h"
 #include "ckptfs/fuse/control_port.h"
 #include "open_handles.h"
@@ -32,6 +34,7 @@ struct Served {
 struct Connection {
   bool is_given = false;                // Another program chose the mount's options.
   bool can_map_direct_handles = false;  // Linux 6.6 and later.
+  BusyPoll busy_poll{usable_cores(), ""};
   Served* served = nullptr;
 };
 

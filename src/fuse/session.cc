@@ -24,6 +24,7 @@ namespace {
 // so others are still served unless this many wait at once.
 constexpr unsigned kMaxThreads = 128;
 constexpr unsigned kMaxBackgroundRequests = 64;
+constexpr uint64_t kMaxSmallRequest = 16 * kKiB;
 constexpr uint32_t kStatxOpcode = 52;  // Newer than the kernel's headers that we build with.
 
 // While set, libfuse's messages are collected here, to become an error's cause.
@@ -107,14 +108,17 @@ bool is_still_mounted(fuse_session* session) {
   return ::poll(&connection, 1, 0) == 0;
 }
 
-ssize_t read_request(int fd, void* buffer, size_t size, void* /*user_data*/) {
+ssize_t read_request(int fd, void* buffer, size_t size, void* user_data) {
   has_replied = false;
+  Connection& connection = *static_cast<Connection*>(user_data);
+  connection.busy_poll.watch(fd);
   const ssize_t length = ::read(fd, buffer, size);
   if (length >= static_cast<ssize_t>(sizeof(fuse_in_header))) {
     auto* header = static_cast<fuse_in_header*>(buffer);
     // libfuse 3.18 never answers STATX if it was built for an old glibc. To an unknown opcode it
     // says ENOSYS, and the kernel then uses GETATTR.
     if (header->opcode == kStatxOpcode) header->opcode = 0;
+    connection.busy_poll.note(header->opcode == FUSE_READ || header->len > kMaxSmallRequest);
   }
   return length;
 }

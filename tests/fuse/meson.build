@@ -2,6 +2,7 @@ test(
   'fuse',
   executable(
     'fuse_test',
+    'busy_poll_test.cc',
     'server_test.cc',
     'session_test.cc',
     dependencies: [support_dep, fuse_dep],
