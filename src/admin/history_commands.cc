@@ -4,6 +4,7 @@
 
 #include "ckptfs/base/units.h"
 #include "ckptfs/checkpoints/commands.h"
+#include "ckptfs/history/records.h"
 #include "history_json.h"
 
 namespace ckptfs::admin {
@@ -18,27 +19,38 @@ std::optional<fs::Place> target_of(const Json& request) {
   return fs::Place{{*directory}, bytes_field(request, "target_name")};
 }
 
-Json json_of(const VersionInfo& listed) {
-  return {{"name", as_utf8(listed.name)},  {"path", as_utf8(listed.path)},
-          {"time", utc_text(listed.time)}, {"age_seconds", age_seconds(listed.time)},
-          {"reason", listed.reason},       {"files", listed.files},
-          {"bytes", listed.bytes}};
-}
-
 Json json_of(const history::PolicyFields& fields) {
   Json set = Json::object();
   if (fields.keep_last) set["keep_last"] = *fields.keep_last;
   if (fields.keep_within) set["keep_within_seconds"] = *fields.keep_within;
   if (fields.max_age) set["max_age_seconds"] = *fields.max_age;
   if (fields.auto_heal) set["auto_heal"] = *fields.auto_heal;
+  if (fields.keep_every) set["keep_every"] = *fields.keep_every;
   return set;
 }
 
 }  // namespace
 
 history::Request request_of(const Context& context, const Json& request) {
-  return {context.volume.history(),      context.caller,   context.directory,
-          bytes_field(request, "below"), context.progress, flag(request, "dry_run")};
+  return {context.volume.history(), context.caller,
+          context.directory,        bytes_field(request, "below"),
+          context.progress,         flag(request, "dry_run"),
+          context.read_only};
+}
+
+history::RestoreOptions restore_options_of(const Json& request) {
+  return {bytes_field(request, "only"), target_of(request), flag(request, "partial")};
+}
+
+Json json_of(const VersionInfo& listed) {
+  Json all = {{"name", as_utf8(listed.name)},  {"path", as_utf8(listed.path)},
+              {"time", utc_text(listed.time)}, {"age_seconds", age_seconds(listed.time)},
+              {"reason", listed.reason},       {"files", listed.files},
+              {"bytes", listed.bytes},         {"partial", listed.is_partial}};
+  if (listed.location.empty()) return all;
+  all["removed"] = listed.is_removed;
+  all["location"] = as_utf8(listed.location);
+  return all;
 }
 
 int64_t age_seconds(Timestamp time) {
@@ -107,18 +119,21 @@ Result<Json> run_snapshot_delete(const Context& context, const Json& request) {
 }
 
 Result<Json> run_policy(const Context& context, const Json& request) {
-  constexpr uint64_t kLongest = UINT32_MAX;
   history::PolicyFields fields{number(request, "keep_last"), number(request, "keep_within_seconds"),
                                number(request, "max_age_seconds")};
-  if (fields.keep_within > kLongest || fields.max_age > kLongest)
+  if (fields.keep_within > kNoLimit || fields.max_age > kNoLimit)
     return fail(Errc::invalid, "that is too long a time");
   if (request.contains("auto_heal")) fields.auto_heal = flag(request, "auto_heal");
-  const bool sets = fields.keep_last || fields.keep_within || fields.max_age || fields.auto_heal;
+  fields.keep_every = number(request, "keep_every");
+  const bool sets = fields != history::PolicyFields();
   if ((sets || flag(request, "inherit")) && !flag(request, "dry_run")) TRY(check_writable(context));
-  const auto [policy, own] =
-      TRY(history::set_policy(request_of(context, request), fields, flag(request, "inherit")));
+  const auto [policy, own, contradiction, dropped] = TRY(history::set_policy(
+      request_of(context, request), {fields, flag(request, "inherit"), flag(request, "force")}));
   Json result = json_of(history::PolicyFields{policy.keep_last, policy.keep_within, policy.max_age,
-                                              policy.auto_heal});
+                                              policy.auto_heal, policy.keep_every});
+  result["counts_saves"] = policy.keep_last_is_set || policy.keep_within_is_set;
+  result["contradiction"] = contradiction.empty() ? Json() : Json(contradiction);
+  result["dropped_count"] = dropped;
   result["keeps_nothing"] = policy.keeps_nothing();
   result["set_here"] = json_of(own);
   result["dry_run"] = flag(request, "dry_run");
@@ -127,11 +142,16 @@ Result<Json> run_policy(const Context& context, const Json& request) {
 
 Result<Json> run_prune(const Context& context, const Json& request) {
   Listing dropped{kMaxChangesListed};
-  TRY(history::prune(request_of(context, request), flag(request, "all"),
-                     [&](const VersionInfo& listed) { dropped.add(json_of(listed)); }));
+  uint64_t removals = 0;
+  TRY(history::prune(
+      request_of(context, request), flag(request, "all"), [&](const VersionInfo& listed) {
+        const bool removal = std::ranges::count(history::kRemovalTables, listed.table) > 0;
+        removal ? void(++removals) : dropped.add(json_of(listed));
+      }));
   return Json{{"dry_run", flag(request, "dry_run")},
               {"dropped_count", dropped.count},
-              {"dropped", std::move(dropped.items)}};
+              {"dropped", std::move(dropped.items)},
+              {"dropped_removal_count", removals}};
 }
 
 Result<Json> run_diff(const Context& context, const Json& request) {
@@ -145,7 +165,7 @@ Result<Json> run_restore(const Context& context, const Json& request) {
   Listing changes{kMaxChangesListed};
   const history::Restored restored =
       TRY(history::restore(request_of(context, request), bytes_field(request, "from"),
-                           bytes_field(request, "only"), target_of(request), into(changes)));
+                           restore_options_of(request), into(changes)));
   return Json{{"dry_run", flag(request, "dry_run")},
               {"undo_version", or_null(restored.undo_version)},
               {"change_count", changes.count},

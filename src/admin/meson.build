@@ -15,6 +15,7 @@ admin_dep = declare_dependency(
     'history_commands.cc',
     'status.cc',
     'sync.cc',
+    'trash_commands.cc',
     dependencies: admin_public,
     override_options: off_the_data_path,
   ),

@@ -94,6 +94,7 @@ Json local_status(volume::Volume& volume) {
           {"cache_misses", activity.cache_misses},
           {"interrupted_saves", volume.live().interrupted_saves()},
           {"damaged_chunks", activity.damaged_chunks},
+          {"evictions", volume.history().evictions()},
           {"available_bytes", capacity.value_or(Capacity()).available_bytes},
           {"bucket", report.bucket ? json_of(*report.bucket) : Json()},
           {"database", report.database ? json_of(*report.database) : Json()},

@@ -10,4 +10,10 @@ Timestamp wall_time() {
   return {now.tv_sec, static_cast<uint32_t>(now.tv_nsec)};
 }
 
+Timestamp uptime() {
+  timespec now{};
+  ::clock_gettime(CLOCK_BOOTTIME, &now);
+  return {now.tv_sec, static_cast<uint32_t>(now.tv_nsec)};
+}
+
 }  // namespace ckptfs

@@ -10,6 +10,7 @@ base_dep = declare_dependency(
     'block_pool.cc',
     'buffer.cc',
     'cancellation.cc',
+    'capped_disk.cc',
     'child.cc',
     'clock.cc',
     'descriptor.cc',

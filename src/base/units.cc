@@ -63,13 +63,29 @@ bool take_quantity(std::string_view& text, double& number, std::string& unit) {
 struct TimeUnit {
   std::string_view short_name;
   std::string_view name;
+  std::string_view abbreviation;
   uint64_t seconds;
 };
-constexpr std::array<TimeUnit, 5> kTimeUnits = {{{"s", "seconds", 1},
-                                                 {"min", "minutes", 60},
-                                                 {"h", "hours", 3600},
-                                                 {"d", "days", 86400},
-                                                 {"w", "weeks", 604800}}};
+// Any beginning of a name or an abbreviation will do, and the first unit that fits is meant.
+constexpr std::array<TimeUnit, 7> kTimeUnits = {{{"s", "seconds", "secs", 1},
+                                                 {"min", "minutes", "mins", 60},
+                                                 {"h", "hours", "hrs", 3600},
+                                                 {"d", "days", "days", 86400},
+                                                 {"", "weeks", "wks", 7 * 86400},
+                                                 {"", "months", "mos", 30 * 86400},
+                                                 {"", "years", "yrs", 365 * 86400}}};
+
+std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view kBlanks = " \t\r\n";
+  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
+  return text.substr(0, text.find_last_not_of(kBlanks) + 1);
+}
+
+bool is_one_of(std::string_view text, std::initializer_list<std::string_view> words) {
+  const auto lower = [](unsigned char c) { return static_cast<char>(std::tolower(c)); };
+  return std::ranges::any_of(
+      words, [&](auto word) { return std::ranges::equal(trimmed(text), word, {}, lower); });
+}
 
 }  // namespace
 
@@ -79,7 +95,7 @@ Result<uint64_t> parse_size(std::string_view text) {
   };
   double number = 0;
   std::string unit;
-  std::string_view rest = text;
+  std::string_view rest = trimmed(text);
   if (!take_quantity(rest, number, unit) || !rest.empty()) return refuse();
   if (!unit.empty() && unit != "b") {
     const size_t power = std::string_view("kmgt").find(unit[0]);
@@ -102,16 +118,23 @@ std::string format_size(uint64_t bytes) {
 
 Result<uint64_t> parse_duration(std::string_view text) {
   constexpr double kCentury = 100 * 365.25 * 86400;
+  if (is_one_of(text, {"never", "forever"})) return kNoLimit;
   double total = 0;
-  std::string_view rest = text;
+  std::string_view rest = trimmed(text);
   do {
     double number = 0;
     std::string unit;
+    const std::string_view quantity = rest;
     const bool taken = take_quantity(rest, number, unit);
-    const auto* found = std::find_if(kTimeUnits.begin(), kTimeUnits.end(),
-                                     [&](const TimeUnit& u) { return u.name.starts_with(unit); });
+    if (unit == "m" && quantity.substr(0, quantity.size() - rest.size()).find('M') != text.npos) {
+      return fail(Errc::invalid, "'{0}' is ambiguous; write {1}min for minutes or {1}mo for months",
+                  printable(text), number);
+    }
+    const auto* found = std::find_if(kTimeUnits.begin(), kTimeUnits.end(), [&](const TimeUnit& u) {
+      return u.name.starts_with(unit) || u.abbreviation.starts_with(unit);
+    });
     if (!taken || found == kTimeUnits.end()) {
-      return fail(Errc::invalid, "'{}' is not a duration; write it like 90s, 15min, 1h or 7d",
+      return fail(Errc::invalid, "'{}' is not a duration; write it like 90s, 15min, 1h, 7d or 6mo",
                   printable(text));
     }
     total += number * static_cast<double>(found->seconds);
@@ -121,11 +144,18 @@ Result<uint64_t> parse_duration(std::string_view text) {
 }
 
 std::string format_duration(uint64_t seconds) {
+  if (seconds == kNoLimit) return "never";
   const TimeUnit* best = kTimeUnits.data();
   for (const TimeUnit& unit : kTimeUnits) {
-    if (seconds > 0 && seconds % unit.seconds == 0 && unit.short_name != "w") best = &unit;
+    if (seconds > 0 && seconds % unit.seconds == 0 && !unit.short_name.empty()) best = &unit;
   }
   return fmt::format("{}{}", seconds / best->seconds, best->short_name);
+}
+
+Result<bool> parse_switch(std::string_view text) {
+  if (is_one_of(text, {"on", "yes", "true", "1"})) return true;
+  if (is_one_of(text, {"off", "no", "false", "0"})) return false;
+  return fail(Errc::invalid, "'{}' is neither on nor off", printable(text));
 }
 
 std::string printable(std::string_view bytes) { return escape(bytes, true); }

@@ -5,6 +5,7 @@
 #include "checkpoints/deltas/pairing.h"
 #include "checkpoints/heal/auto_healer.h"
 #include "checkpoints/saves/retention.h"
+#include "checkpoints/saves/rotation.h"
 
 namespace ckptfs::checkpoints {
 
@@ -19,6 +20,11 @@ class Checkpoints::HistoryListener final : public history::Listener {
 
   void renamed_to(const fs::Place& place) override {
     if (owner_.options_.deltas) owner_.pairing_->renamed_to(place);
+  }
+
+  Result<std::vector<history::Fate>> fates_of(
+      InodeId directory, const std::vector<history::VersionRecord>& removals) override {
+    return judge_removals(*owner_.context_, directory, removals);
   }
 
   Result<std::set<uint64_t>> needed_versions(InodeId directory, bool space_is_short) override {

@@ -1,5 +1,6 @@
 #include "ckptfs/checkpoints/file_policy.h"
 
+#include "checkpoints/saves/writers.h"
 #include "ckptfs/conventions/names.h"
 
 namespace ckptfs::checkpoints {
@@ -13,7 +14,8 @@ bool may_hold_tensors(const fs::Inode& inode) {
 
 history::FilePolicy file_policy() {
   return {may_hold_tensors,
-          [](std::string_view name) { return conventions::final_name(name).has_value(); }};
+          [](std::string_view name) { return conventions::final_name(name).has_value(); },
+          [](WriterId writer) { return writer == kFileTool; }};
 }
 
 }  // namespace ckptfs::checkpoints

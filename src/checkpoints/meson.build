@@ -17,6 +17,7 @@ checkpoints_dep = declare_dependency(
     'heal/set_aside.cc',
     'saves/last_save.cc',
     'saves/retention.cc',
+    'saves/rotation.cc',
     'saves/save_recorder.cc',
     'saves/watcher.cc',
     'saves/writers.cc',

@@ -58,7 +58,7 @@ class Live final : public LiveFilesystem {
     (void)references_.reap_all();  // The next start tries again.
   }
 
-  Result<Attributes> lookup(const Place& place) override {
+  Result<Attributes> lookup(const Place& place, const Caller& /*caller*/) override {
     return attributes(TRY(load_entry(engine_, place)).id);
   }
 
@@ -83,7 +83,8 @@ class Live final : public LiveFilesystem {
 
   void before_listing() override { saves_.before_opening(); }
 
-  Result<std::vector<DirectoryEntry>> list(InodeId id, uint64_t cookie, size_t limit) override {
+  Result<std::vector<DirectoryEntry>> list(InodeId id, uint64_t cookie, size_t limit,
+                                           const Caller& /*caller*/) override {
     const Inode directory = TRY(load_inode(engine_, id));
     if (!directory.is_directory()) return fail(Errc::not_directory, "not a directory");
     std::vector<DirectoryEntry> entries;
@@ -112,12 +113,11 @@ class Live final : public LiveFilesystem {
 
   Status unlink(const Caller& caller, const Place& place) override {
     saves_.before_removal(caller, place);
-    return take_name([&](kv::Transaction& t) { return remove_name(t, place, false); });
+    return remove(place, false,
+                  {.writer = saves_.writer_of(caller.thread), .thread = caller.thread});
   }
 
-  Status remove_directory(const Place& place) override {
-    return take_name([&](kv::Transaction& t) { return remove_name(t, place, true); });
-  }
+  Status remove_directory(const Place& place) override { return remove(place, true, {}); }
 
   Status rename(const Caller& caller, const Place& from, const Place& to,
                 RenameMode mode) override {
@@ -126,6 +126,9 @@ class Live final : public LiveFilesystem {
     if (mode == RenameMode::exchange) TRY(commit(TRY(load_entry(engine_, to)).id));
     saves_.before_rename(caller, from, to);
     return take_name([&](kv::Transaction& transaction) -> Result<InodeId> {
+      const std::optional<DirectoryEntry> target = TRY(find_entry(transaction, to));
+      if (mode == RenameMode::replace && target && target->id != id)
+        TRY(services_.observer.removing(transaction, to, {Remover::By::rename_over_it}));
       const InodeId orphan = TRY(rename_node(transaction, from, to, mode));
       TRY(saves_.renamed(transaction, from, TRY(load_entry(transaction, to)).id));
       return orphan;
@@ -189,8 +192,8 @@ class Live final : public LiveFilesystem {
     EditEffects effects;
     TRY(transact([&](kv::Transaction& transaction) {
       effects = {};
-      const auto on_orphan = [&](InodeId id) { return tell_observer(transaction, id); };
-      return body(*make_editor(transaction, [this] { return new_id(); }, on_orphan, effects));
+      return body(
+          *make_editor(transaction, [this] { return new_id(); }, services_.observer, effects));
     }));
     for (const Place& place : effects.removed) notices_.entry_removed(place);
     for (InodeId id : effects.changed) notices_.attributes_changed(id);
@@ -213,6 +216,20 @@ class Live final : public LiveFilesystem {
     }
     TRY(sync());
     return passed_over;
+  }
+
+  uint64_t overwritten_bytes() override {
+    uint64_t bytes = 0;
+    for (const OpenFilePtr& file : files_.uncommitted()) bytes += file->overwritten_bytes();
+    return bytes;
+  }
+
+  Status give_up_overwritten() override {
+    TRY(files_.commit_due());
+    for (const OpenFilePtr& file : files_.uncommitted()) {
+      if (file->overwritten_bytes() > 0) TRY(file->give_up_overwritten());
+    }
+    return {};
   }
 
   bool is_open(InodeId id) override { return files_.find(id) != nullptr; }
@@ -270,6 +287,13 @@ class Live final : public LiveFilesystem {
     const Inode inode = TRY(load_inode(transaction, orphan));
     return inode.is_directory() ? services_.observer.directory_removed(transaction, inode)
                                 : Status();
+  }
+
+  Status remove(const Place& place, bool directory, const Remover& remover) {
+    return take_name([&](kv::Transaction& transaction) -> Result<InodeId> {
+      TRY(services_.observer.removing(transaction, place, remover));
+      return remove_name(transaction, place, directory);
+    });
   }
 
   Status take_name(const std::function<Result<InodeId>(kv::Transaction&)>& operation) {

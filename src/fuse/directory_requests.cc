@@ -16,20 +16,22 @@ void on_readdir(fuse_req_t request, fuse_ino_t inode, size_t room, off_t cookie,
                 fuse_file_info* /*directory*/) {
   constexpr size_t kTypicalEntrySize = 40;
   const size_t limit = room / kTypicalEntrySize + 1;
-  reply(request, filesystem(request).list({inode}, cookie, limit), [&](const auto& entries) {
-    std::string packed(room, '\0');
-    size_t used = 0;
-    for (const fs::DirectoryEntry& entry : entries) {
-      struct stat status{};
-      status.st_ino = entry.id.value;
-      status.st_mode = entry.type;
-      const size_t size = fuse_add_direntry(request, &packed[used], room - used, entry.name.c_str(),
-                                            &status, static_cast<off_t>(entry.cookie));
-      if (size > room - used) break;
-      used += size;
-    }
-    fuse_reply_buf(request, packed.data(), used);
-  });
+  reply(request, filesystem(request).list({inode}, cookie, limit, caller_of(request)),
+        [&](const auto& entries) {
+          std::string packed(room, '\0');
+          size_t used = 0;
+          for (const fs::DirectoryEntry& entry : entries) {
+            struct stat status{};
+            status.st_ino = entry.id.value;
+            status.st_mode = entry.type;
+            const size_t size =
+                fuse_add_direntry(request, &packed[used], room - used, entry.name.c_str(), &status,
+                                  static_cast<off_t>(entry.cookie));
+            if (size > room - used) break;
+            used += size;
+          }
+          fuse_reply_buf(request, packed.data(), used);
+        });
 }
 
 void on_fsyncdir(fuse_req_t request, fuse_ino_t /*inode*/, int /*data_only*/,

@@ -7,7 +7,7 @@ namespace ckptfs::fuse {
 namespace {
 
 void on_lookup(fuse_req_t request, fuse_ino_t parent, const char* name) {
-  reply_entry(request, filesystem(request).lookup({{parent}, name}));
+  reply_entry(request, filesystem(request).lookup({{parent}, name}, caller_of(request)));
 }
 
 void on_forget(fuse_req_t request, fuse_ino_t inode, uint64_t times) {

@@ -43,6 +43,7 @@ constexpr std::array kMetrics = {
     Metric{"cache_lookups_total", "/cache_hits", kLookups, "result", "hit"},
     Metric{"cache_lookups_total", "/cache_misses", kLookups, "result", "miss"},
     Metric{"interrupted_saves_total", "/interrupted_saves", "Files whose writers were killed"},
+    Metric{"evictions_total", "/evictions", "Parts of history that were given up for space"},
     Metric{"damaged_chunks_total", "/damaged_chunks", "Chunks newly found damaged"},
     Metric{"available_bytes", "/available_bytes", "What writes would still accept"},
     Metric{"errors", "/error_count", "The errors that ckptfs status shows"},

@@ -36,7 +36,7 @@ struct Store::Parts {
         collector(backing, pins, packer, loader, *buffer_memory, options.longest_repack_wait,
                   [this] { collection.wake(); }),
         buffer(backing, *buffer_memory, ingest, packer,
-               [this](const auto& enough) { reclaim(enough); }),
+               [this](const auto& missing) { reclaim(missing); }),
         delta_encoder(backing, file_services(), pins, packer, loader, collector,
                       options.delta_batch_wait),
         scrubber(backing, loader, options.scrub_interval),
@@ -73,13 +73,15 @@ struct Store::Parts {
     return collector.collect(progress);
   }
 
-  void reclaim(const std::function<bool()>& enough) {
+  void reclaim(const WriteBuffer::Missing& missing) {
     // What is buffered counts at its full size until it has been encoded.
     ingest.wait_until_idle(after(std::chrono::seconds(30)));
     if (backing.packs.costs().evicts) return void(buffer.make_room(0));
     Lock one_at_a_time(reclaiming);
-    for (bool again = false, last = false; !last && !enough(); again = true) {
-      last = !on_low_space(again) && again;
+    for (bool again = false, last = false; !last; again = true) {
+      const uint64_t bytes = missing();
+      if (bytes == 0) return;
+      last = !on_low_space(again ? bytes : 0) && again;
       if (last) wait_for_inspected_garbage();
       Progress progress;
       if (const Result<Collected> outcome = collect(progress); !outcome) {
@@ -182,10 +184,28 @@ Status Store::ensure_space(uint64_t bytes) {
   return parts_->buffer.ensure_space(bytes);
 }
 
+Result<int64_t> Store::room_above_floor() {
+  PackStore& packs = parts_->backing.packs;
+  const Capacity disk = packs.costs().evicts ? kUnlimited : TRY(packs.capacity());
+  return static_cast<int64_t>(disk.available_bytes) -
+         static_cast<int64_t>(disk.floor() + parts_->buffer.promised_bytes());
+}
+
+Result<uint64_t> Store::used_bytes() {
+  const uint64_t promised = parts_->buffer.promised_bytes();
+  const PackTotals packs = TRY(inspector()->pack_totals());
+  return promised + packs.bytes - packs.dead_bytes;
+}
+
 void Store::wake_collector() { parts_->collection.wake(); }
 
 Result<Collected> Store::collect(bool dry_run, Progress& progress) {
   return dry_run ? parts_->collector.simulate() : parts_->collect(progress);
+}
+
+Status Store::collect_routinely(Progress& progress) {
+  TRY(parts_->collector.collect_routinely(progress));
+  return {};
 }
 
 Activity Store::activity() const {

@@ -160,6 +160,10 @@ Result<std::unique_ptr<Backend>> open_as(const remote::Local& local, const Folde
 
 Result<std::unique_ptr<Backend>> Backend::open(const remote::Local& local, const Folder& folder,
                                                Config& config) {
+  if (config.max_size && folder.has_bucket()) {
+    return fail(Errc::invalid,
+                "--max-size is for a local store; with a bucket, --cache-size bounds the disk");
+  }
   if (folder.is_fresh() ? !config.sharing.database.empty() : folder.is_shared())
     return open_as<SharedBackend>(local, folder, config);
   if (config.lease)

@@ -1,6 +1,7 @@
 #include "ckptfs/volume/volume.h"
 
 #include "backend.h"
+#include "ckptfs/base/capped_disk.h"
 #include "ckptfs/base/format_version.h"
 #include "ckptfs/base/log.h"
 #include "ckptfs/checkpoints/file_policy.h"
@@ -11,7 +12,7 @@ namespace ckptfs::volume {
 // once the volume is in use.
 struct Volume::Layers {
   Layers(Volume& volume, const Config& config)
-      : observer(config.tells_history ? history::make_observer(config.history)
+      : observer(config.tells_history ? history::History::make_observer(history)
                                       : std::make_unique<fs::Observer>()),
         watcher(config.tells_checkpoints ? checkpoints::Checkpoints::make_watcher(checkpoints)
                                          : std::make_unique<fs::SaveWatcher>()),
@@ -35,15 +36,18 @@ struct Volume::Layers {
   checkpoints::Checkpoints checkpoints;
 };
 
-Volume::Volume(Disk& disk, Folder folder)
-    : folder_(std::move(folder)), space_(disk, folder_.path()) {}
+Volume::Volume(const Config& config, Folder folder)
+    : folder_(std::move(folder)),
+      capped_disk_(config.max_size ? capped_disk(*config.disk, folder_.path(), *config.max_size)
+                                   : nullptr),
+      space_(capped_disk_ ? *capped_disk_ : *config.disk, folder_.path()) {}
 
 Result<std::unique_ptr<Volume>> Volume::open(const Config& config) {
   Folder folder = TRY(Folder::open(*config.disk, config.path, config.want));
   if (config.on_locked) TRY(config.on_locked(folder));
   folder.mark_open(config.purpose);
   if (config.mounted) folder.mark_mounted();
-  std::unique_ptr<Volume> volume(new Volume(*config.disk, std::move(folder)));
+  std::unique_ptr<Volume> volume(new Volume(config, std::move(folder)));
   const Status started = volume->start(config);
   if (started) return volume;
   if (config.bucket.start == remote::Start::look) return Failure(started.error());
@@ -56,6 +60,7 @@ Result<std::unique_ptr<Volume>> Volume::open(const Config& config) {
 }
 
 Status Volume::start(Config config) {
+  if (capped_disk_) config.disk = capped_disk_.get();
   space_.set_aside(0);
   const remote::Local local{
       *config.disk, folder_.path(), folder_.packs_path(), folder_.config_path(), space_,
@@ -89,8 +94,8 @@ void Volume::after_batch() {
   history().wake();
 }
 
-bool Volume::on_low_space(bool release_more) {
-  const bool released = release_more && history().release_something();
+bool Volume::on_low_space(uint64_t missing_bytes) {
+  const bool released = missing_bytes > 0 && history().make_room(missing_bytes);
   return records().sync() && released;
 }
 
@@ -132,7 +137,8 @@ Report Volume::status() const {
 
 Status Volume::free_garbage(const Cancellation& cancellation) {
   TRY(backend_->free_garbage(cancellation));
-  TRY(history().free_garbage(cancellation));
+  // Expiry writes records that older programs cannot read.
+  if (format_version() == kFormatVersion) TRY(history().free_garbage(cancellation));
   return live().sync();
 }
 

@@ -31,7 +31,7 @@ TEST_F(LastSaveTest, ACheckpointWhoseVersionsHaveExpiredIsStillKeptWhenOverwritt
 }
 
 TEST_F(LastSaveTest, TheLastGoodCheckpointOutlastsCountAgeAndPressure) {
-  must(history::set_policy(about(""), {.keep_last = 1, .keep_within = 0}, false));
+  set_policy("", {.keep_last = 1, .keep_within = 0});
   save("model.safetensors", model(1));
   pass();
   for (uint64_t seed = 2; seed < 6; ++seed) {
@@ -50,7 +50,7 @@ TEST_F(LastSaveTest, TheLastGoodCheckpointOutlastsCountAgeAndPressure) {
 }
 
 TEST_F(LastSaveTest, ItIsKeptForItsOwnSeriesWhileAnotherIsComplete) {
-  must(history::set_policy(about(""), {.keep_last = 1, .keep_within = 0}, false));
+  set_policy("", {.keep_last = 1, .keep_within = 0});
   save("last.pt", model(1));
   save("last.pt", torn(2));
   for (uint64_t seed = 3; seed < 6; ++seed) {
@@ -62,7 +62,7 @@ TEST_F(LastSaveTest, ItIsKeptForItsOwnSeriesWhileAnotherIsComplete) {
 }
 
 TEST_F(LastSaveTest, WhatIsSetAsideStaysForSevenDaysWhateverThePolicy) {
-  must(history::set_policy(about(""), {.keep_last = 1, .keep_within = 0, .max_age = 3600}, false));
+  set_policy("", {.keep_last = 1, .keep_within = 0, .max_age = 3600});
   save("step-1.pt", model(1));
   save("step-2.pt", torn(2));
   const std::string kept = fmt::format(".ckptfs/healed/{}", heal());

@@ -112,6 +112,9 @@ Status copy_of_history(const kv::Row& record, kv::Reader& in, Transaction& out) 
     case Table::snapshot:
     case Table::interrupted:
     case Table::set_aside:
+    case Table::trash:
+    case Table::pending_removal:
+    case Table::superseded:
       return for_each_record(in, table, [&](const VersionRecord& version) {
         CHECK(!describe(version.reason).empty());
         CHECK(table == Table::snapshot || version.listed_name().size() <= fs::kMaxNameLength);
@@ -130,7 +133,7 @@ Status copy_of_history(const kv::Row& record, kv::Reader& in, Transaction& out) 
         save_note(out, note_of(fs::kRoot, save));
       break;
     case Table::save: TRY(checkpoints::series_files_from(in, 0, {}, kAll)); break;
-    case Table::review: TRY(next_expiries(in, kAll)); break;
+    case Table::expiry: TRY(next_expiries(in, kAll)); break;
     case Table::tree_references: TRY(tree_references(in, {id})); break;
     case Table::counter: TRY(has_unused_nodes(in)); break;
     default: break;

@@ -66,7 +66,7 @@ class SampleVolume {
 
     // Far enough ahead for every directory to have settled, and never moving.
     const auto clock = [] { return Timestamp{4000000000}; };
-    config.history = {false, clock};
+    config.history = {.background = false, .clock = clock, .uptime = clock};
     volume_ = must(volume::Volume::open(config));
   }
 

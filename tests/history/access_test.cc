@@ -50,10 +50,9 @@ TEST_F(AccessTest, AStrangerNeitherChangesHistoryNorCopiesWhatIsPrivate) {
   const fs::Place target{id_of("open"), "copy"};
   EXPECT_TRUE(fails_with(history::create_snapshot(about("run", stranger), "s"), Errc::denied));
   EXPECT_TRUE(fails_with(history::prune(about("run", stranger), true, ignore), Errc::denied));
-  EXPECT_TRUE(
-      fails_with(history::restore(about("run", stranger), "1", "", {}, ignore), Errc::denied));
-  EXPECT_TRUE(
-      fails_with(history::restore(about("run", stranger), "1", "", target, ignore), Errc::denied));
+  EXPECT_TRUE(fails_with(history::restore(about("run", stranger), "1", {}, ignore), Errc::denied));
+  EXPECT_TRUE(fails_with(history::restore(about("run", stranger), "1", {.to = target}, ignore),
+                         Errc::denied));
   EXPECT_TRUE(
       fails_with(history::clone(about("run", stranger), target, ignore), Errc::denied, "private"));
   EXPECT_FALSE(exists("open/copy"));

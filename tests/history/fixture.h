@@ -14,6 +14,11 @@ class HistoryTest : public VolumeTest {
     config_.tells_history = true;
     config_.history.clock = [this] {
       Timestamp time = wall_time();
+      time.seconds += skipped_seconds_ + jumped_seconds_;
+      return time;
+    };
+    config_.history.uptime = [this] {
+      Timestamp time = uptime();
       time.seconds += skipped_seconds_;
       return time;
     };
@@ -33,12 +38,17 @@ class HistoryTest : public VolumeTest {
   void pass(int64_t seconds = 10) {
     skipped_seconds_ += seconds;
     must(history().tick());
+    must(history().keep_space(progress_));
     if (volume_->folder().is_shared())
       must(volume_->free_garbage(progress_));  // There, a tick seldom does.
   }
 
   history::Request about(const std::string& path, const fs::Caller& caller = {}) {
     return {history(), caller, id_of(path), "", progress_};
+  }
+
+  void set_policy(const std::string& path, const history::PolicyFields& fields) {
+    must(history::set_policy(about(path), {.fields = fields, .force = true}));
   }
 
   std::vector<std::string> versions(const std::string& path) {
@@ -53,6 +63,7 @@ class HistoryTest : public VolumeTest {
   }
 
   int64_t skipped_seconds_ = 0;
+  int64_t jumped_seconds_ = 0;  // By the wall clock alone.
   Progress progress_;
 };
 

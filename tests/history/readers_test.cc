@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "ckptfs/history/pins.h"
+#include "ckptfs/history/request_context.h"
 #include "ckptfs/history/tree.h"
 #include "history/fixture.h"
 
@@ -60,8 +61,9 @@ TEST_F(ReadersTest, DuDoesNotMakeAWriteRunOutOfSpace) {
     EXPECT_EQ(tree_nodes(), 1U);  // The root's head.
     return false;
   });
-  must(history::measure_holdings(volume_->records(), store(), fs::kRoot, *store().inspector(),
-                                 progress));
+  const history::Request request{history(), {}, fs::kRoot, "", progress};
+  must(
+      history::measure_holdings(history::RequestContext(request), fs::kRoot, *store().inspector()));
   EXPECT_TRUE(written);
 }
 
@@ -78,11 +80,11 @@ TEST_F(ReadersTest, DiffKeepsTheTwoVersionsThatItComparesAndNoOther) {
 }
 
 TEST_F(ReadersTest, AWriteThatLacksSpaceWaitsForAPinBeforeItDropsMore) {
-  history::TreePin pin = must(history().pins().pin(
-      must(history::find_record(volume_->records(), kv::Table::version, fs::kRoot, 1)).value()));
-  while (versions("").front() == "1") ASSERT_TRUE(history().release_something());
+  auto first = must(history::find_record(volume_->records(), kv::Table::version, fs::kRoot, 1));
+  history::TreePin pin = must(history().pins().pin(first.value()));
+  while (versions("").front() == "1") ASSERT_TRUE(history().make_room(1));
   const Names left = versions("");
-  auto releasing = std::async(std::launch::async, [&] { return history().release_something(); });
+  auto releasing = std::async(std::launch::async, [&] { return history().make_room(1); });
   releasing.wait_for(std::chrono::milliseconds(300));  // Time to drop more, if it would.
   pin.reset();
   EXPECT_TRUE(releasing.get());

@@ -24,7 +24,7 @@ TEST_F(RetentionTest, ANewPolicyReachesTheVersionsThatExistBelow) {
     save("run/file", std::to_string(i));
     pass();
   }
-  must(history::set_policy(about(""), {.keep_last = 1, .keep_within = 1}, false));
+  set_policy("", {.keep_last = 1, .keep_within = 1});
   pass(61);
   EXPECT_EQ(versions("run"), Names{"3"});
 }

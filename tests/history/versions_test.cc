@@ -107,11 +107,11 @@ TEST_F(VersionsTest, RemovingAnUnversionedRunCutsOneVersionWithAllOfIt) {
 TEST_F(VersionsTest, TheVersionThatUndoesARestoreHoldsEverythingAndLasts) {
   mkdir("scratch");
   save("scratch/file", "bytes");
-  must(history::set_policy(about("scratch"), {.max_age = 0}, false));
+  set_policy("scratch", {.max_age = 0});
   pass();
-  must(history::set_policy(about("scratch"), {}, true));
+  must(history::set_policy(about("scratch"), {.inherit = true}));
   const auto restore = [&](uint64_t version) {
-    return must(history::restore(about(""), std::to_string(version), "", {}, [](const auto&) {}))
+    return must(history::restore(about(""), std::to_string(version), {}, [](const auto&) {}))
         .undo_version;
   };
   const uint64_t undo = restore(1);

@@ -12,7 +12,7 @@ Mounted::Mounted(Machine& machine, const std::string& folder) : machine_(machine
   config.open_engine = std::bind_front(&Machine::open_engine, &machine);
 
   const auto clock = [this] { return Timestamp{wall_time().seconds + skipped_seconds_}; };
-  config.history = {false, clock, &processes_};
+  config.history = {.background = false, .clock = clock, .processes = &processes_, .uptime = clock};
   volume_ = must(volume::Volume::open(config));
 }
 

@@ -173,7 +173,7 @@ void Workload::restore() {
   const auto [name, tree] = *model_.snapshots.begin();
   model_.live = Model::copy_of(tree);
   timeline_.add(model_);
-  must(history::restore(store_.about_root(), name, "", std::nullopt, [](const auto&) {}));
+  must(history::restore(store_.about_root(), name, {}, [](const auto&) {}));
   timeline_.acknowledge();
   // Which names stay linked is the store's to say, and their bytes are not.
   Model found = store_.read_everything();

@@ -78,7 +78,7 @@ inline Parameter json_flag() { return flag("--json", "Print the result as JSON")
 
 // Requires a unit: a bare "7", meant as 7 days, would expire a history in seconds.
 inline Status validate_duration(const std::string& text) {
-  if (TRY(parse_duration(text)) == 0 || text.find_first_not_of("0123456789. ") != text.npos)
+  if (TRY(parse_duration(text)) == 0 || text.find_first_not_of("0123456789. \t\r\n") != text.npos)
     return {};
   return fail(Errc::invalid, "{0} needs a unit, as in {0}d, {0}h or {0}s", text);
 }
@@ -91,8 +91,8 @@ inline Status validate_count(const std::string& text) {
 }
 
 inline Status validate_switch(const std::string& text) {
-  if (text == "on" || text == "off") return {};
-  return fail(Errc::invalid, "'{}' is neither on nor off", printable(text));
+  TRY(parse_switch(text));
+  return {};
 }
 
 Command init_command();
@@ -105,6 +105,9 @@ Command gc_command();
 Command check_command();
 Command versions_command();
 Command snapshot_command();
+Command trash_command();
+Command undelete_command();
+Command purge_command();
 Command diff_command();
 Command restore_command();
 Command clone_command();

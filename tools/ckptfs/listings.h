@@ -11,6 +11,10 @@ inline Parameter reference_parameter() {
 }
 inline Parameter dry_run_flag() { return flag("--dry-run", "Only say what it would do"); }
 
+inline Parameter partial_flag() {
+  return flag("--partial", "Go on without what has expired, or what you may not read");
+}
+
 // "3min ago".
 std::string age_text(const Json& listed);
 

@@ -30,6 +30,11 @@ Status validate_cache_size(const std::string& text) {
   return fail(Errc::invalid, "it must be at least {}", format_size(remote::kMinCacheSize));
 }
 
+Status validate_max_size(const std::string& text) {
+  if (TRY(parse_size(text)) >= volume::kLeastMaxSize) return {};
+  return fail(Errc::invalid, "it must be at least {}", format_size(volume::kLeastMaxSize));
+}
+
 Status validate_lease(const std::string& text) {
   if (const uint64_t seconds = TRY(parse_duration(text)); seconds >= 1 && seconds <= 3600)
     return {};
@@ -138,6 +143,8 @@ std::vector<Parameter> mount_parameters() {
           {Kind::flag, "--foreground", "Stay attached, and log to stderr", "", {}, "-f"},
           {Kind::option, "--buffer", "Memory for written bytes (default: an eighth of RAM)", "SIZE",
            validate_buffer},
+          {Kind::option, "--max-size", "The most that a local store may take of its disk", "SIZE",
+           validate_max_size},
           {Kind::option, "--durability", "With close, close() waits as fsync() does",
            "ordered|close", validate_durability},
           {Kind::option, "--auto-heal",
@@ -145,7 +152,7 @@ std::vector<Parameter> mount_parameters() {
           flag("--strict-posix", "Do not put back a killed writer's file, nor heal unasked"),
           flag("--no-deltas", "Do not store older checkpoints as differences from newer ones"),
           {Kind::option, "--scrub-every",
-           "Look for rot this often (0 for never; default: 7d, or 0 with a bucket)", "DURATION",
+           "Look for rot this often (default: 7d, or never with a bucket)", "DURATION",
            validate_duration},
           {Kind::option, "--cache-size",
            "Local disk for a bucket's packs (default: half of what is free)", "SIZE",
@@ -231,15 +238,17 @@ Result<volume::Config> config_of(const Arguments& arguments) {
   }
   if (arguments.has("--scrub-every")) {
     const uint64_t seconds = TRY(parse_duration(arguments["--scrub-every"]));
-    config.scrub_interval = std::chrono::seconds(std::min<uint64_t>(seconds, INT32_MAX));
+    config.scrub_interval =
+        std::chrono::seconds(seconds == kNoLimit ? 0 : std::min<uint64_t>(seconds, INT32_MAX));
   }
+  if (arguments.has("--max-size")) config.max_size = TRY(parse_size(arguments["--max-size"]));
   if (arguments.has("--lease")) {
     config.lease = std::chrono::seconds(TRY(parse_duration(arguments["--lease"])));
   }
   config.filesystem.strict_posix = arguments.is_on("--strict-posix");
   config.deltas = !arguments.is_on("--no-deltas");
   config.auto_heal = !config.filesystem.strict_posix &&
-                     (!arguments.has("--auto-heal") || arguments["--auto-heal"] == "on");
+                     (!arguments.has("--auto-heal") || TRY(parse_switch(arguments["--auto-heal"])));
   return config;
 }
 

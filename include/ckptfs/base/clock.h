@@ -14,6 +14,8 @@ struct Timestamp {
 };
 
 Timestamp wall_time();
+// The time since the machine started, sleep included. Unlike the wall clock, it never jumps.
+Timestamp uptime();
 
 // Negative if `to` is the earlier.
 inline double seconds_between(Timestamp from, Timestamp to) {

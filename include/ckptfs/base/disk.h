@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -30,6 +32,10 @@ struct OpenMode {
 struct Capacity {
   uint64_t total_bytes = 0;
   uint64_t available_bytes = 0;
+  std::optional<uint64_t> own_floor;  // In place of the usual floor().
+
+  // The bytes that history leaves free.
+  uint64_t floor() const { return own_floor.value_or(std::min(total_bytes / 10, 50 * kGiB)); }
 };
 
 class Disk {

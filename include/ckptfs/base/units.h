@@ -15,11 +15,18 @@ Result<uint64_t> parse_size(std::string_view text);
 // "512 B", "1.5 GiB".
 std::string format_size(uint64_t bytes);
 
-// "90", "90s", "15min", "1.5h", "7d", "2w", "1h30m", in seconds.
+// The duration "never", in seconds. It is longer than any other.
+constexpr uint64_t kNoLimit = UINT32_MAX;
+
+// "90", "15min", "2 hrs", "1h30m", "7d", "2w", "6mo", "1y" or "never", in seconds. A month is 30
+// days and a year 365. "6M" is refused, since it may mean minutes or months.
 Result<uint64_t> parse_duration(std::string_view text);
 
 // In the largest unit that is exact: "90min", "7d".
 std::string format_duration(uint64_t seconds);
+
+// "on", "yes", "true" and their opposites, in any case.
+Result<bool> parse_switch(std::string_view text);
 
 // Valid UTF-8 on one line: each control character or stray byte becomes \xNN.
 std::string printable(std::string_view bytes);

@@ -31,6 +31,9 @@ Result<std::optional<ChangedDirectory>> find_changed_directory(kv::Reader& reade
 Result<std::vector<ChangedDirectory>> changed_directories(kv::Reader& reader, size_t limit);
 void save_changed_directory(kv::Transaction& transaction, const ChangedDirectory& directory);
 
+Result<std::vector<std::string>> changed_names(kv::Reader& reader,
+                                               const ChangedDirectory& directory);
+
 // Removes and returns up to `limit` changed names, from `start` on. If `start` is empty and fewer
 // than `limit` were left, also removes the directory from the journal.
 Result<std::vector<std::string>> take_changed_names(kv::Transaction& transaction, InodeId directory,

@@ -45,7 +45,8 @@ class Filesystem {
  public:
   virtual ~Filesystem() = default;
 
-  virtual Result<Attributes> lookup(const Place& place) = 0;
+  // lookup() and list() pass over what history does not show to `caller`.
+  virtual Result<Attributes> lookup(const Place& place, const Caller& caller = {}) = 0;
   virtual Result<Attributes> attributes(InodeId id) = 0;
   virtual Result<std::string> read_link(InodeId id) = 0;
 
@@ -53,7 +54,8 @@ class Filesystem {
   virtual void before_listing() = 0;
 
   // "." and ".." come first. Start with cookie 0. An entry present throughout is listed once.
-  virtual Result<std::vector<DirectoryEntry>> list(InodeId id, uint64_t cookie, size_t limit) = 0;
+  virtual Result<std::vector<DirectoryEntry>> list(InodeId id, uint64_t cookie, size_t limit,
+                                                   const Caller& caller = {}) = 0;
 
   // An inode that loses its last name lives on while it is remembered or open.
   virtual void remember(InodeId id) = 0;

@@ -24,11 +24,24 @@ struct Options {
   Processes* processes = &system_processes();
 };
 
+// How a name is lost.
+struct Remover {
+  enum class By { deletion, rename_over_it, edit };
+  By by = By::deletion;
+  WriterId writer;  // This and the thread are zero if they are not known.
+  pid_t thread = 0;
+};
+
 // Hooks that run inside the filesystem's transactions. This base class does nothing.
 class Observer {
  public:
   virtual ~Observer() = default;
 
+  // The entry at `place` is about to go.
+  virtual Status removing(kv::Transaction& /*transaction*/, const Place& /*place*/,
+                          const Remover& /*remover*/) {
+    return {};
+  }
   // `directory` still has its former place.
   virtual Status directory_removed(kv::Transaction& /*transaction*/, const Inode& /*directory*/) {
     return {};
@@ -69,6 +82,11 @@ class LiveFilesystem : public Filesystem {
   // Like sync(), but first commits what open files hold so far. Skips files that are being
   // overwritten, whose old bytes a commit would lose, and returns how many it skipped.
   virtual Result<size_t> sync_open_files() = 0;
+
+  // A file that is being overwritten keeps its old bytes until it commits. The first call counts
+  // those bytes. The second gives them up, by committing such files as unfinished.
+  virtual uint64_t overwritten_bytes() = 0;
+  virtual Status give_up_overwritten() = 0;
 
   // For file locks. commit() and refresh() do nothing to a file that is not open.
   virtual bool is_open(InodeId id) = 0;

@@ -8,8 +8,8 @@
 // History grants no access that the live tree would not.
 namespace ckptfs::history {
 
-// A recorded inode without set-id bits, and with only the permissions that the live inode, if there
-// still is one, also grants.
+// A recorded inode without set-id bits, and with only the permissions that the live inode, or else
+// the one that has taken its name, also grants.
 Result<fs::Inode> narrowed(kv::Reader& reader, const Entry& entry);
 
 // The kernel's checks, for commands that work inside the daemon. `path` is for the error.
@@ -24,6 +24,10 @@ class Access {
   gid_t gid() const { return gid_; }
   bool is_root() const { return uid_ == 0; }
   bool owns(const fs::Inode& inode) const { return is_root() || inode.uid == uid_; }
+
+  // What no longer lives is hidden from all but its owner and root, unless it is in a snapshot of
+  // theirs.
+  Result<bool> may_see(kv::Reader& reader, const Entry& entry) const;
 
   // `wanted` is made of R_OK, W_OK and X_OK.
   Status require(const fs::Inode& inode, int wanted, std::string_view path) const;

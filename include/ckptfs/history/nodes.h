@@ -10,6 +10,17 @@ namespace ckptfs::history {
 
 constexpr size_t kFanOut = 16;
 
+// A gap stands for an entry that was taken out of a version. It has a name and an owner, but no
+// type. Readers pass over it, and a restore leaves its name alone.
+enum class Gap : uint8_t { expired = 1, purged };
+inline bool is_gap(const Entry& entry) { return entry.inode.mode == 0; }
+inline Gap gap_of(const Entry& gap) { return static_cast<Gap>(gap.inode.device); }
+inline Entry gap_for(const Entry& entry, Gap gap) {
+  return {{.uid = entry.inode.uid,
+           .place = {.name = entry.name()},
+           .device = static_cast<uint64_t>(gap)}};
+}
+
 // A leaf has entries, in the order of their cookies. Any other node has kFanOut children, which
 // divide its entries by the next four bits of their cookies.
 struct Node {

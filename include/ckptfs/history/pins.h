@@ -25,8 +25,8 @@ class TreePins {
 
   TreePins(kv::Engine& engine, kv::Coordinator& coordinator);
 
-  // Null if the record has been dropped since it was read.
-  Result<TreePin> pin(const VersionRecord& record);
+  // Brings the record up to date if it has been thinned. Null if it has been dropped.
+  Result<TreePin> pin(VersionRecord& record);
   // Protects the tree only if something still refers to it.
   TreePin pin(TreeId tree);
 

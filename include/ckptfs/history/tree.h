@@ -13,6 +13,9 @@ Result<std::optional<Entry>> find_in(kv::Reader& reader, const Tree& tree, std::
 Result<std::vector<Entry>> list_in(kv::Reader& reader, const Tree& tree, uint64_t after_cookie,
                                    size_t limit);
 
+// Whether the name was taken out of this recorded directory.
+Result<bool> has_gap(kv::Reader& reader, const Entry& directory, std::string_view name);
+
 struct TreeChange {
   std::string name;
   std::optional<Entry> entry;  // None to remove it.

@@ -23,6 +23,9 @@ class TreeRestore {
   // Skips directories whose policy keeps nothing: no version could undo a change to them.
   void spare_unversioned_directories() { spare_unversioned_ = true; }
 
+  // Skips what the caller may not read, which otherwise fails the restore.
+  void skip_what_is_unreadable() { skips_unreadable_ = true; }
+
   // Makes `path` match `wanted`, or removes it if `wanted` is null. Creates missing parents.
   Status put(InodeId base, const Path& path, const Entry* wanted);
 
@@ -42,6 +45,7 @@ class TreeRestore {
   Status add(const fs::Place& place, const Entry& wanted, const std::string& path);
   Result<Entry> model_of(const Entry& wanted, const fs::Inode& directory) const;
   Status note(Difference difference);
+  bool skips(const Entry* wanted) const;
 
   fs::LiveFilesystem& live_;
   const FilePolicy files_;
@@ -50,7 +54,8 @@ class TreeRestore {
   const Access& access_;
   Ancestry ancestry_;
   bool spare_unversioned_ = false;
-  std::map<std::pair<InodeId, ContentId>, InodeId> linked_;  // Sources with several names.
+  bool skips_unreadable_ = false;
+  std::map<std::pair<InodeId, ContentId>, InodeId> linked_;  // The copy of each source.
   std::vector<Difference> changes_;
 };
 

@@ -10,6 +10,8 @@
 // Turns the journal of changes into trees and versions.
 namespace ckptfs::history {
 
+class Clock;
+
 // More changed directories than this are taken in several rounds.
 constexpr size_t kMaxChangedDirectories = 100000;
 
@@ -31,12 +33,8 @@ struct Captured {
 class Versioner {
  public:
   Versioner(kv::Engine& engine, fs::LiveFilesystem& live, const FilePolicy& files,
-            Listener& listener, WallClock clock)
-      : engine_(engine),
-        live_(live),
-        files_(files),
-        listener_(listener),
-        clock_(std::move(clock)) {}
+            Listener& listener, Clock& clock)
+      : engine_(engine), live_(live), files_(files), listener_(listener), clock_(clock) {}
 
   // Carries out the plan in bounded transactions, and drops the history of removed directories. A
   // directory that is unchanged since its newest version normally gets no new one.
@@ -47,7 +45,7 @@ class Versioner {
   Result<Captured> capture(kv::Transaction& transaction, InodeId directory, Reason reason);
 
   // A head holds deleted files until its directory settles. These release them now: the first only
-  // in directories that keep no versions, the second everywhere.
+  // in directories that keep no versions, the second everywhere, and those still get theirs.
   Status refresh_unversioned_heads();
   Status refresh_all_heads();
 
@@ -60,7 +58,7 @@ class Versioner {
   fs::LiveFilesystem& live_;
   const FilePolicy files_;
   Listener& listener_;
-  const WallClock clock_;
+  Clock& clock_;
 };
 
 }  // namespace ckptfs::history

@@ -40,6 +40,10 @@ class Inspector {
   // The stored bytes for each combination of tag bits.
   virtual std::map<uint8_t, uint64_t> tagged_bytes() = 0;
 
+  // The bytes that freeing this content would free, after those that were given before. Changes
+  // nothing. Errc::not_found if the content is not durable yet, or is gone.
+  virtual Result<uint64_t> bytes_freed_by(ContentId id) = 0;
+
   virtual Result<PackTotals> pack_totals() = 0;
 
   // Checks the content's records and its packs' indexes, and fails with the first problem. With

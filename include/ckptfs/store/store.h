@@ -73,9 +73,9 @@ struct Collected {
   }
 };
 
-// Called before each collection when space is short. It must make earlier releases durable. With
-// `release_more`, it should also release something, and return whether it did.
-using OnLowSpace = std::function<bool(bool release_more)>;
+// Called before each collection when a write lacks space. It must make earlier releases durable.
+// Unless `missing_bytes` is zero, it should also release something, and return whether it did.
+using OnLowSpace = std::function<bool(uint64_t missing_bytes)>;
 
 // Deduplicated, compressed contents. Thread-safe; must outlive its contents, readers and writers.
 class Store {
@@ -110,11 +110,19 @@ class Store {
   // Errc::no_space unless `bytes` more could be written, after collecting if need be.
   Status ensure_space(uint64_t bytes);
 
+  // The bytes that will be free above the disk's floor once the buffer is written. Negative below
+  // it.
+  Result<int64_t> room_above_floor();
+  // What the packs will take once the buffer is written and they have been repacked.
+  Result<uint64_t> used_bytes();
+
   // To be called when releases have become durable.
   void wake_collector();
 
   // Frees and repacks all that it can, now. A dry run only reports what would be freed.
   Result<Collected> collect(bool dry_run, Progress& progress);
+  // Does now what the background collection would.
+  Status collect_routinely(Progress& progress);
 
   Activity activity() const;
   std::unique_ptr<Inspector> inspector();

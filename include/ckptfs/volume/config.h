@@ -13,6 +13,9 @@
 
 namespace ckptfs::volume {
 
+// Less would leave too little beside the reserve and the room for metadata.
+constexpr uint64_t kLeastMaxSize = 128 * kMiB;
+
 struct Config {
   std::string path;
   Folder::Want want = Folder::Want::either;  // A fresh folder is made a store.
@@ -34,6 +37,7 @@ struct Config {
   // The user's settings. They override the values in `store` and `sharing`.
   std::optional<std::chrono::seconds> scrub_interval;
   std::optional<std::chrono::seconds> lease;
+  std::optional<uint64_t> max_size;  // Of a local store's folder.
   // How long after a change the metadata is backed up; none for no backups.
   std::optional<std::chrono::milliseconds> backup_delay = std::chrono::minutes(5);
   // Whether opening calls upgrade(). It always does for a new store, or one that uploads.

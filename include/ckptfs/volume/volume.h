@@ -86,16 +86,17 @@ class Volume {
  private:
   struct Layers;
 
-  Volume(Disk& disk, Folder folder);
+  Volume(const Config& config, Folder folder);
   Status start(Config config);
   void after_batch();
-  bool on_low_space(bool release_more);
+  bool on_low_space(uint64_t missing_bytes);
   void stop_background_work();
   void stop();
 
   Mutex closing_mutex_;
   Folder folder_;
   Health health_;
+  const std::unique_ptr<Disk> capped_disk_;  // Null without a maximum size.
   DiskSpace space_;
   LoadGauge load_;
   std::unique_ptr<Backend> backend_;

@@ -243,7 +243,7 @@ Result<std::map<uint64_t, std::string>> Checkpoints::latest_of_versions(
   const InodeId directory = TRY(command.live_directory()).inode.id;
   Search search(context, command, "");
   std::map<uint64_t, std::string> found;
-  for (const history::VersionRecord& version :
+  for (history::VersionRecord& version :
        TRY(history::list_records(command.engine, kv::Table::version, directory))) {
     if (!is_worth_entering(command, version.root)) continue;
     const history::TreePin pin = TRY(context.pins.pin(version));

@@ -203,10 +203,9 @@ class Planner {
 
   // Finds an overwritten save that has no record, as in format 1 or in a crowded directory.
   Result<std::optional<LastSave>> find_in_versions(const Checkpoint& one) {
-    const auto versions =
-        TRY(history::list_records(reader_, kv::Table::version, directory_.inode.id));
+    auto versions = TRY(history::list_records(reader_, kv::Table::version, directory_.inode.id));
     Timestamp present = wall_time();
-    for (const history::VersionRecord& version : versions | std::views::reverse) {
+    for (history::VersionRecord& version : versions | std::views::reverse) {
       const history::TreePin pin = TRY(context_.pins.pin(version));
       if (!pin) continue;
       const Survey then =
@@ -224,7 +223,9 @@ class Planner {
       const Checkpoint& older = **found;
       const bool mixed = older.any_file(
           [&](const File& file) { return file.is_member() && file.written() >= one.begun(); });
-      if (older.state != State::complete || mixed) continue;
+      if (older.state != State::complete || mixed ||
+          TRY(has_lost_a_part(reader_, version.root, older)))
+        continue;
       const LastSave last{
           {.version = version.number, .save = older.is_one_file() ? 0 : new_save_mark(one)},
           version.root,

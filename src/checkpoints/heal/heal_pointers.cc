@@ -44,8 +44,8 @@ Result<PathChange> written_afresh(const Context& context, const Pointer& pointer
 Result<PathChange> repoint(const Context& context, InodeId directory, const Pointer& pointer,
                            const Checkpoint& target) {
   Pointer model = pointer;
-  const auto versions = TRY(history::list_records(context.engine, kv::Table::version, directory));
-  for (const history::VersionRecord& version : versions | std::views::reverse) {
+  auto versions = TRY(history::list_records(context.engine, kv::Table::version, directory));
+  for (history::VersionRecord& version : versions | std::views::reverse) {
     const history::TreePin pin = TRY(context.pins.pin(version));
     if (!pin) continue;
     const auto entry = TRY(history::child_of(context.engine, version.root, pointer.entry.name()));
@@ -92,8 +92,8 @@ Status plan_removed_pointer(const Context& context, const Entry& directory,
       seconds_between(removal.changed, remover.last_seen) > kTogetherSeconds ||
       TRY(history::child_of(context.engine, directory, removal.name)))
     return {};
-  const auto version = TRY(history::find_record(context.engine, kv::Table::version,
-                                                directory.inode.id, removal.version));
+  auto version = TRY(history::find_record(context.engine, kv::Table::version, directory.inode.id,
+                                          removal.version));
   const history::TreePin pin = version ? TRY(context.pins.pin(*version)) : history::TreePin();
   const auto entry =
       pin ? TRY(history::child_of(context.engine, version->root, removal.name)) : std::nullopt;

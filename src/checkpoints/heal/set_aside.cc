@@ -94,6 +94,8 @@ Status note_outcome(kv::Transaction& transaction, InodeId directory, uint64_t nu
 Status bring_back(kv::Transaction& transaction, history::TreeRestore& tree_restore,
                   const history::Access& access, const history::VersionRecord& record,
                   const std::string& shown) {
+  if (record.root.tree.has_gaps)
+    return fail(Errc::not_found, "some of what healing {} took out has been purged", record.number);
   const std::vector<history::Note> notes = TRY(history::notes_on(transaction, record));
   for (const history::Note& note : notes) {
     if (TRY(state_at(transaction, record.directory, note.name)) == note.value) continue;

@@ -34,8 +34,8 @@ Result<std::set<uint64_t>> versions_with_last_saves(const Context& context, Inod
   }
   if (!needed.empty() || !any_present || has_complete(now)) return needed;
   // No record names the last complete save, so search the versions for it.
-  const auto versions = TRY(history::list_records(context.engine, kv::Table::version, directory));
-  for (const history::VersionRecord& version : versions | std::views::reverse) {
+  auto versions = TRY(history::list_records(context.engine, kv::Table::version, directory));
+  for (history::VersionRecord& version : versions | std::views::reverse) {
     if (version.root.tree.tensor_files == 0) continue;
     const history::TreePin pin = TRY(context.pins.pin(version));
     if (pin && has_complete(TRY(survey_either(context, version.root))))

@@ -100,7 +100,7 @@ Result<uint64_t> version_that_has(const Context& context, InodeId directory, con
     return one->temporary || one->any_file([](const File& file) { return file.temporary; });
   };
   if (std::ranges::none_of(now.checkpoints(), is_staged)) return 0;
-  const auto version = TRY(history::newest_version(context.engine, directory));
+  auto version = TRY(history::newest_version(context.engine, directory));
   if (!version) return 0;
   const history::TreePin pin = TRY(context.pins.pin(*version));
   if (!pin) return 0;

@@ -186,6 +186,7 @@ Result<std::vector<Entry>> Lister::children(const Entry& directory) {
     const Kind kind = conventions::kind_of(child.name());
     const bool telling = kind != Kind::other || !child.inode.is_file() || child.inode.has_tensors;
     if (kind == Kind::log && !child.is_directory()) return;
+    if (!access_.may_see(reader_, child).value_or(false)) return;
     if (telling) return entries.push_back(std::move(child));
     if (++small_count <= kMaxSmallFiles) small.push_back(std::move(child));
   }));

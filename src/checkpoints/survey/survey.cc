@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "ckptfs/history/search.h"
 #include "ckptfs/history/tree.h"
 #include "directories.h"
 #include "file_groups.h"
@@ -318,11 +319,22 @@ Result<std::optional<Survey>> survey_itself(const Context& context, const Entry&
   return Survey{{std::move(series)}};
 }
 
+Result<bool> has_lost_a_part(kv::Reader& reader, const Entry& directory,
+                             const Checkpoint& checkpoint) {
+  if (!directory.tree.has_gaps) return false;
+  if (checkpoint.directory && checkpoint.directory->tree.has_gaps) return true;
+  return std::ranges::any_of(TRY(history::gaps_below(reader, directory)), [&](auto& gap) {
+    if (checkpoint.directory) return conventions::is_shared_by_saves(gap.path[0]);
+    const conventions::Numbering numbering = conventions::numbering_of(gap.path[0]);
+    return gap.path.size() == 1 && numbering.order == checkpoint.numbering.order &&
+           conventions::role_of(gap.path[0]) == checkpoint.role;
+  });
+}
+
 Result<std::optional<LastSave>> load_last_save(const Context& context, InodeId directory,
                                                const SaveRecord& record) {
   kv::Reader& reader = context.engine;
-  const auto version =
-      TRY(history::find_record(reader, kv::Table::version, directory, record.version));
+  auto version = TRY(history::find_record(reader, kv::Table::version, directory, record.version));
   if (!version) return std::nullopt;
   history::TreePin pin = TRY(context.pins.pin(*version));
   if (!pin) return std::nullopt;
@@ -336,7 +348,7 @@ Result<std::optional<LastSave>> load_last_save(const Context& context, InodeId d
     const Scope scope{.focus = entry ? record.name : ""};
     found = TRY(Surveyor(context, root, scope).find(version->root, record.name));
   }
-  if (!found) return std::nullopt;
+  if (!found || TRY(has_lost_a_part(reader, version->root, *found))) return std::nullopt;
   // A numbered directory that is overwritten is a series of its own from then on.
   if (found->directory && record.series == record.name) found->numbering = {record.name};
   if (found->directory) found->patterns = {record.series};

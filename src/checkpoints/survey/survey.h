@@ -34,6 +34,10 @@ Result<Survey> survey(const Context& context, const Entry& directory, const hist
 Result<std::optional<Survey>> survey_itself(const Context& context, const Entry& directory,
                                             const history::Access& access);
 
+// Whether a file that may belong to the checkpoint has been taken out of its recorded directory.
+Result<bool> has_lost_a_part(kv::Reader& reader, const Entry& directory,
+                             const Checkpoint& checkpoint);
+
 // One checkpoint as a version holds it, with its members but no state.
 Result<std::optional<LastSave>> load_last_save(const Context& context, InodeId directory,
                                                const SaveRecord& record);

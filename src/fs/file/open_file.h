@@ -69,6 +69,10 @@ class OpenFile {
   // The author's process died with the file open. Returns whether the old bytes were put back.
   Result<bool> abandon(Author author, bool may_put_back);
 
+  // See LiveFilesystem::overwritten_bytes(). Once they are given up, nothing can be put back.
+  uint64_t overwritten_bytes();
+  Status give_up_overwritten();
+
   // The author's handle is gone.
   void forget(Author author);
 

@@ -137,6 +137,22 @@ Result<bool> OpenFile::abandon(Author author, bool may_put_back) {
   return false;
 }
 
+uint64_t OpenFile::overwritten_bytes() {
+  Lock no_commit(commit_mutex_);
+  Lock lock(mutex_);
+  if (overwrite_) return overwrite_->before.data_bytes;
+  const bool replaces = changes_ != changes_committed_ && (truncated_ || !growth_.at_end_only);
+  return replaces && committed_ ? committed_->data_bytes() : 0;
+}
+
+Status OpenFile::give_up_overwritten() {
+  Lock in_order(commit_mutex_);
+  TRY(commit_locked(Commit::unfinished));
+  Lock lock(mutex_);
+  overwrite_.reset();
+  return {};
+}
+
 bool OpenFile::calls_for_putting_back(const Overwrite& overwrite, Remains remains) const {
   if (is_pointer_ || remains == Remains::torn) return true;
   return remains == Remains::unknown && was_cut_off(overwrite.before, bytes_->size(), last_write());

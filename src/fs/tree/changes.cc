@@ -72,6 +72,17 @@ void save_changed_directory(kv::Transaction& transaction, const ChangedDirectory
   transaction.put(key_of(Table::changed_directory, directory.id), out.take());
 }
 
+Result<std::vector<std::string>> changed_names(kv::Reader& reader,
+                                               const ChangedDirectory& directory) {
+  const std::string prefix = names_prefix(directory);
+  std::vector<std::string> names;
+  TRY(for_each(reader, kv::Range::with_prefix(prefix), [&](const kv::Row& row) {
+    names.push_back(row.key.substr(prefix.size()));
+    return Status();
+  }));
+  return names;
+}
+
 Result<std::vector<std::string>> take_changed_names(kv::Transaction& transaction, InodeId directory,
                                                     std::string_view start, size_t limit) {
   std::vector<std::string> names;

@@ -16,10 +16,10 @@ namespace {
 class TreeEditor final : public Editor {
  public:
   TreeEditor(kv::Transaction& transaction, std::function<Result<InodeId>()> new_id,
-             std::function<Status(InodeId)> on_orphan, EditEffects& effects)
+             Observer& observer, EditEffects& effects)
       : transaction_(transaction),
         new_id_(std::move(new_id)),
-        on_orphan_(std::move(on_orphan)),
+        observer_(observer),
         effects_(effects) {}
 
   kv::Transaction& records() override { return transaction_; }
@@ -54,8 +54,9 @@ class TreeEditor final : public Editor {
       Inode inode = TRY(load_inode(transaction_, TRY(load_entry(transaction_, last)).id));
       effects_.changed.insert({inode.id, last.directory});
       effects_.removed.push_back(last);
+      TRY(observer_.removing(transaction_, last, {Remover::By::edit}));
       if (const InodeId orphan = TRY(drop(transaction_, last, inode, wall_time()))) {
-        TRY(on_orphan_(orphan));
+        if (inode.is_directory()) TRY(observer_.directory_removed(transaction_, inode));
         effects_.orphans.push_back(orphan);
       }
     }
@@ -94,7 +95,7 @@ class TreeEditor final : public Editor {
 
   kv::Transaction& transaction_;
   const std::function<Result<InodeId>()> new_id_;
-  const std::function<Status(InodeId)> on_orphan_;
+  Observer& observer_;
   EditEffects& effects_;
   std::unordered_map<InodeId, size_t> depths_;  // A cache; safe as edits move no directory.
 };
@@ -102,11 +103,9 @@ class TreeEditor final : public Editor {
 }  // namespace
 
 std::unique_ptr<Editor> make_editor(kv::Transaction& transaction,
-                                    std::function<Result<InodeId>()> new_id,
-                                    std::function<Status(InodeId)> on_orphan,
+                                    std::function<Result<InodeId>()> new_id, Observer& observer,
                                     EditEffects& effects) {
-  return std::make_unique<TreeEditor>(transaction, std::move(new_id), std::move(on_orphan),
-                                      effects);
+  return std::make_unique<TreeEditor>(transaction, std::move(new_id), observer, effects);
 }
 
 }  // namespace ckptfs::fs

@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include "ckptfs/fs/editor.h"
+#include "ckptfs/fs/live_filesystem.h"
 
 namespace ckptfs::fs {
 
@@ -13,9 +14,9 @@ struct EditEffects {
   std::unordered_set<InodeId> changed;
 };
 
-// `on_orphan` runs in the transaction, for children before their directory.
+// The observer hears of children before their directory.
 std::unique_ptr<Editor> make_editor(kv::Transaction& transaction,
-                                    std::function<Result<InodeId>()> new_id,
-                                    std::function<Status(InodeId)> on_orphan, EditEffects& effects);
+                                    std::function<Result<InodeId>()> new_id, Observer& observer,
+                                    EditEffects& effects);
 
 }  // namespace ckptfs::fs

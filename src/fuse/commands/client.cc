@@ -66,15 +66,18 @@ Status add_target(Json& request, const std::string& subject, const std::string& 
 }
 
 Result<Json> ask_mount(const std::string& path, Json request, const OnProgress& on_progress) {
-  const std::filesystem::path resolved = resolve_path(path);
-  std::filesystem::path directory = resolved;
+  std::error_code absent;
+  const std::filesystem::path given = std::filesystem::absolute(path, absent);
+  const bool is_link = request.contains("names_a_link_itself") && is_symlink(given, absent);
+  std::filesystem::path directory = resolve_path(is_link ? given.parent_path().string() : path);
+  const std::filesystem::path resolved = is_link ? directory / given.filename() : directory;
   for (struct stat status{}; !S_ISDIR(status.st_mode);) {
     const bool found = ::stat(directory.c_str(), &status) == 0;
     if (!found && errno != ENOENT) return cannot_reach(path);
     if (!found && !request.contains("may_be_removed")) {
       const bool may_be_kept = mount_holding(directory).has_value();
       return fail(Errc::not_found, "{}: No such file or directory{}", path,
-                  may_be_kept ? "; if it was removed, see the versions of its parent" : "");
+                  may_be_kept ? "; if it was removed, see ckptfs trash" : "");
     }
     if (!found || !S_ISDIR(status.st_mode)) directory = directory.parent_path();
   }

@@ -67,9 +67,10 @@ Status check_recorded_files(kv::Reader& reader, store::Store& store, InodeId dir
       if (!path) return {};
       const std::string inner =
           fmt::format("{}/{}/{}", fs::kReservedName, record.folder(), record.listed_name());
-      Status checked =
-          check_tree(reader, store, record,
-                     join_path(join_path(path_text(*path), record.path), inner), check, sound);
+      Status checked = check_tree(
+          reader, store, record,
+          join_path(join_path(path_text(*path), record.removal ? "" : record.path), inner), check,
+          sound);
       if (checked.is(Errc::not_found) && !TRY(still_exists(reader, record))) return {};
       return checked;
     }));

@@ -69,7 +69,14 @@ class Differ {
     }
     return for_each_pair(engine_, before, after, path,
                          [&](const Entry* old, const Entry* now, const std::string& name) {
-                           return compare(old, now, join_path(path, name));
+                           const auto seen = [&](const Entry* one) {
+                             return one != nullptr &&
+                                            command_.access.may_see(engine_, *one).value_or(false)
+                                        ? one
+                                        : nullptr;
+                           };
+                           if (seen(old) == nullptr && seen(now) == nullptr) return Status();
+                           return compare(seen(old), seen(now), join_path(path, name));
                          });
   }
 

@@ -1,11 +1,10 @@
 // History's part of the `du` command.
-
 #include <unordered_set>
 
-#include "ckptfs/history/ancestry.h"
+#include "ckptfs/fs/owner.h"
 #include "ckptfs/history/inspect.h"
 #include "ckptfs/history/nodes.h"
-#include "ckptfs/history/records.h"
+#include "ckptfs/history/request_context.h"
 
 namespace ckptfs::history {
 namespace {
@@ -15,84 +14,210 @@ using kv::Table;
 enum Holder : uint8_t {
   kLive = 1,
   kVersions = 2,
-  kSnapshots = 4,
-  kVersionsAbove = 8,
-  kOthers = 16
+  kSuperseded = 4,
+  kTrash = 8,
+  kSnapshots = 16,
+  kVersionsAbove = 32,
+  kOwnPathAbove = 64,  // In those versions, at the directory's own path.
+  kOthers = 128
 };
+constexpr uint8_t kHistory = kVersions | kSuperseded | kTrash;
 
-struct Tagger {
-  kv::Reader& reader;
-  store::Store& store;
-  store::Inspector& inspector;
-  Progress& progress;
-  std::unordered_map<TreeId, uint8_t> tagged;
+Holder holder_of(const VersionRecord& record) {
+  if (record.table == Table::snapshot) return kSnapshots;
+  if (record.table == Table::version) return kVersions;
+  return record.table == Table::superseded || record.reason == Reason::overwritten ? kSuperseded
+                                                                                   : kTrash;
+}
 
-  Status tag_file(const fs::Inode& file, Holder holder) {
-    TRY(progress.keep_going());
-    Result<store::ContentPtr> content = store.content(file.content);
-    if (content.is(Errc::not_found)) return {};  // It has just been replaced.
-    return inspector.tag(TRY(std::move(content)), holder);
+// Visits the files that the caller may read. The store's owner may read them all.
+class Reach {
+ public:
+  using Visit = std::function<Status(const store::ContentPtr&)>;
+
+  explicit Reach(const RequestContext& command)
+      : command_(command),
+        reader_(command.engine),
+        sees_all_(fs::owns_the_store(command.access.uid())) {}
+
+  Ancestry& ancestry() { return ancestry_; }
+
+  // Whether the caller can list the live directory, and come to it.
+  Result<bool> enters(InodeId directory) {
+    if (sees_all_) return ancestry_.is_live(directory);
+    const Result<fs::Inode> inode = fs::load_inode(reader_, directory);
+    return inode && command_.access.require(*inode, R_OK, "") && !TRY(closed_.contain(directory));
+  }
+  bool reads(const Entry& entry) const {
+    return sees_all_ || command_.access.require_readable(reader_, entry, "");
   }
 
-  Status tag(const VersionRecord& record, Holder holder) {
-    const Entry& root = record.root;
-    TRY(tag_file(root.inode, holder));
+  Status file(const fs::Inode& inode, const Visit& visit) {
+    TRY(command_.request.progress.keep_going());
+    Result<store::ContentPtr> content = command_.store.content(inode.content);
+    if (content.is(Errc::not_found)) return {};  // It has just been replaced.
+    return visit(TRY(std::move(content)));
+  }
+
+  // Each node is visited once for each holder. `root` is in `record`.
+  Status files(const VersionRecord& record, const Entry& root, Holder holder, const Visit& visit) {
+    if (!reads(root)) return {};
+    TRY(file(root.inode, visit));
     for (std::vector<Tree> pending = {root.tree}; !pending.empty();) {
       const Tree tree = pending.back();
       pending.pop_back();
-      if (!tree.id || (std::exchange(tagged[tree.id], tagged[tree.id] | holder) & holder) != 0)
+      if (!tree.id || (std::exchange(seen_[tree.id], seen_[tree.id] | holder) & holder) != 0)
         continue;
-      Result<Node> loaded = load_node(reader, tree);
-      // The rest of a freed tree is still tagged, since other versions may share it.
-      if (loaded.is(Errc::not_found) && !TRY(still_exists(reader, record))) continue;
-      const Node node = TRY(std::move(loaded));
+      Result<Node> loaded = load_node(reader_, tree);
+      // The rest of a freed tree is still visited, since other versions may share it.
+      if (loaded.is(Errc::not_found) && !TRY(still_exists(reader_, record))) continue;
+      Node node = TRY(std::move(loaded));
       pending.insert(pending.end(), node.children.begin(), node.children.end());
-      for (const Entry& entry : node.entries) {
-        TRY(tag_file(entry.inode, holder));
+      for (Entry& entry : node.entries) {
+        entry.snapshot_owner = root.snapshot_owner;
+        if (!reads(entry)) continue;
+        TRY(file(entry.inode, visit));
         pending.push_back(entry.tree);
       }
     }
     return {};
   }
+
+  // What a record of an ancestor has at the directory's path. None if it was freed meanwhile.
+  Result<std::optional<Entry>> at_path_of(const VersionRecord& record, InodeId directory) {
+    const std::optional<Path> path = TRY(ancestry_.path(record.directory, directory));
+    if (!path || record.table != Table::version) return std::nullopt;
+    auto entry = entry_at(reader_, record.root, path_text(*path));
+    return entry.is(Errc::not_found) ? std::optional<Entry>() : std::move(entry);
+  }
+
+ private:
+  const RequestContext& command_;
+  kv::Reader& reader_;
+  const bool sees_all_;
+  Ancestry ancestry_{reader_};
+  Subtrees closed_{ancestry_, [this](InodeId id) {
+                     const Result<fs::Inode> inode = fs::load_inode(reader_, id);
+                     return !inode || !command_.access.require(*inode, X_OK, "");
+                   }};
+  std::unordered_map<TreeId, uint8_t> seen_;
 };
+
+Holdings sum_up(const std::map<uint8_t, uint64_t>& tagged) {
+  Holdings holdings;
+  for (const auto& [holders, bytes] : tagged) {
+    // Versions are thinned of what is superseded or trash, so they do not hold on to that.
+    const auto add = [&, holders = holders, bytes = bytes](Holdings::Share& share, int own,
+                                                           int passive) {
+      if ((holders & own) == 0) return;
+      share.holds += bytes;
+      if ((holders & ~(own | passive)) == 0) share.only += bytes;
+    };
+    constexpr int kThinned = kVersions | kVersionsAbove | kOwnPathAbove;
+    const bool recorded = (holders & (kSuperseded | kTrash)) != 0;
+    add(holdings.live, kLive, 0);
+    add(holdings.versions, kHistory, recorded ? kThinned : 0);
+    add(holdings.superseded, kSuperseded, kThinned);
+    add(holdings.trash, kTrash, kThinned);
+    add(holdings.snapshots, kSnapshots, 0);
+    if ((holders & (kLive | kHistory | kSnapshots | kOwnPathAbove)) == 0 ||
+        (holders & kOthers) != 0)
+      continue;
+    ((holders & kVersionsAbove) != 0 && !recorded ? holdings.held_above : holdings.together) +=
+        bytes;
+  }
+  return holdings;
+}
 
 }  // namespace
 
-Result<Holdings> measure_holdings(kv::Reader& reader, store::Store& store, InodeId top,
-                                  store::Inspector& inspector, Progress& progress) {
-  Ancestry ancestry(reader);
-  Subtrees subtree(ancestry, top);
-  const std::vector<InodeId> chain = TRY(ancestry.chain(top));
+Status for_each_readable_file(const RequestContext& command, InodeId top, const fs::Visit& visit) {
+  Reach reach(command);
+  InodeId directory;
+  bool entered = true;
+  return fs::walk(
+      command.engine, top, [&](const std::string& path, const fs::Inode& inode) -> Status {
+        TRY(command.request.progress.keep_going());
+        if (!inode.is_file()) return {};
+        if (inode.id != top &&
+            std::exchange(directory, inode.place.directory) != inode.place.directory)
+          entered = TRY(reach.enters(directory));
+        return entered && reach.reads({.inode = inode, .live = true}) ? visit(path, inode)
+                                                                      : Status();
+      });
+}
+
+Result<Holdings> measure_holdings(const RequestContext& command, InodeId top,
+                                  store::Inspector& inspector) {
+  Reach reach(command);
+  Subtrees subtree(reach.ancestry(), top);
+  const std::vector<InodeId> chain = TRY(reach.ancestry().chain(top));
   const std::unordered_set<InodeId> ancestors(chain.begin(), chain.end());
-  Tagger tagger{reader, store, inspector, progress};
-  TRY(fs::for_each_inode(reader, [&](const fs::Inode& inode) -> Status {
-    if (!inode.content || inode.names == 0) return {};
+  const auto tagging = [&](Holder holder) -> Reach::Visit {
+    return [&inspector, holder](const store::ContentPtr& content) {
+      return inspector.tag(content, holder);
+    };
+  };
+  TRY(fs::for_each_inode(command.engine, [&](const fs::Inode& inode) -> Status {
+    if (!inode.content || inode.names == 0 || !reach.reads({.inode = inode, .live = true}))
+      return {};
+    if (inode.id != top && !TRY(reach.enters(inode.place.directory))) return {};
     const bool here = inode.id == top || TRY(subtree.contain(inode.place.directory));
-    return tagger.tag_file(inode, here ? kLive : kOthers);
+    return reach.file(inode, tagging(here ? kLive : kOthers));
   }));
   for (Table table : kVersionTables) {
-    TRY(for_each_record(reader, table, [&](const VersionRecord& record) -> Status {
-      const bool snapshot = table == Table::snapshot;
-      if (!TRY(ancestry.is_live(record.directory))) return {};  // Soon to be dropped.
-      if (TRY(subtree.contain(record.directory)))
-        return tagger.tag(record, snapshot ? kSnapshots : kVersions);
-      const bool above = !snapshot && ancestors.contains(record.directory);
-      return tagger.tag(record, above ? kVersionsAbove : kOthers);
+    TRY(for_each_record(command.engine, table, [&](const VersionRecord& record) -> Status {
+      if (!TRY(reach.enters(record.directory))) return {};
+      const bool above = table == Table::version && ancestors.contains(record.directory);
+      const Holder holder = TRY(subtree.contain(record.directory)) ? holder_of(record)
+                            : above                                ? kVersionsAbove
+                                                                   : kOthers;
+      TRY(reach.files(record, record.root, holder, tagging(holder)));
+      const auto own = holder == kVersionsAbove ? TRY(reach.at_path_of(record, top)) : std::nullopt;
+      return own ? reach.files(record, *own, kOwnPathAbove, tagging(kOwnPathAbove)) : Status();
     }));
   }
+  return sum_up(inspector.tagged_bytes());
+}
 
-  Holdings holdings;
-  for (const auto& [holders, bytes] : inspector.tagged_bytes()) {
-    for (auto [holder, share] :
-         {std::pair(kLive, &holdings.live), std::pair(kVersions, &holdings.versions),
-          std::pair(kSnapshots, &holdings.snapshots)}) {
-      if ((holders & holder) != 0) share->holds += bytes;
-      if (holders == holder) share->only += bytes;
-    }
-    if ((holders & (kLive | kVersions | kSnapshots)) == 0 || (holders & kOthers) != 0) continue;
-    ((holders & kVersionsAbove) != 0 ? holdings.held_above : holdings.together) += bytes;
-  }
-  return holdings;
+Result<std::map<std::string, ChildUsage>> measure_children(const RequestContext& command) {
+  const InodeId top = TRY(command.live_directory()).inode.id;
+  const std::unique_ptr<store::Inspector> inspector = command.store.inspector();
+  Reach reach(command);
+  std::map<std::string, ChildUsage> children;
+  std::unordered_set<ContentId> measured;
+  const auto adding = [&](const std::string& path, uint64_t ChildUsage::* field) -> Reach::Visit {
+    return [&, name = path.substr(0, path.find('/')),
+            field](const store::ContentPtr& content) -> Status {
+      if (content && measured.insert(content->id()).second)
+        children[name].*field += TRY(inspector->measure(content)).stored_bytes;
+      return {};
+    };
+  };
+  TRY(for_each_readable_file(command, top, [&](const std::string& path, const fs::Inode& inode) {
+    children.try_emplace(path.substr(0, path.find('/')));
+    return reach.file(inode, adding(path, &ChildUsage::live));
+  }));
+  const auto add = [&](const VersionRecord& record) -> Status {
+    if (!TRY(reach.enters(record.directory))) return {};
+    const Holder holder = holder_of(record);
+    const auto field = holder == kSnapshots ? &ChildUsage::snapshots
+                       : holder == kTrash   ? &ChildUsage::trash
+                                            : &ChildUsage::superseded;
+    const std::optional<Path> below = TRY(reach.ancestry().path(top, record.directory));
+    const std::optional<Entry> root = below ? record.root : TRY(reach.at_path_of(record, top));
+    if (!root) return {};
+    const std::string path = join_path(path_text(below.value_or(Path())), record.path);
+    if (!path.empty() || !root->is_directory())
+      return reach.files(record, *root, holder, adding(path.empty() ? root->name() : path, field));
+    for (const Entry& child : children_of(command.engine, *root).value_or(std::vector<Entry>()))
+      TRY(reach.files(record, child, holder, adding(child.name(), field)));
+    return {};
+  };
+  for (const Table table : {Table::snapshot, Table::trash, Table::set_aside, Table::interrupted,
+                            Table::pending_removal, Table::superseded, Table::version})
+    TRY(for_each_record(command.engine, table, add));
+  return children;
 }
 
 }  // namespace ckptfs::history

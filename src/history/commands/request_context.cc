@@ -4,7 +4,11 @@
 #include <charconv>
 
 #include "ckptfs/base/units.h"
+#include "ckptfs/fs/depth.h"
+#include "ckptfs/fs/owner.h"
 #include "ckptfs/history/ancestry.h"
+#include "ckptfs/history/nodes.h"
+#include "history/retention/trash.h"
 #include "history/view/views.h"
 
 namespace ckptfs::history {
@@ -16,9 +20,12 @@ RequestContext::RequestContext(const Request& asked)
       store(asked.history.backing_.store),
       live(asked.history.backing_.live),
       versioner(asked.history.versioner()),
-      expiry(*asked.history.expiry_) {
+      expiry(*asked.history.expiry_),
+      clock(*asked.history.clock_),
+      pins(asked.history.pins()),
+      files(asked.history.files_) {
   if (const Result<Entry> recorded = asked.history.views_->entry(asked.directory))
-    pins_.push_back(asked.history.pins().pin(recorded->tree.id));
+    pins_.push_back(pins.pin(recorded->tree.id));
 }
 
 Result<Entry> RequestContext::entry() const {
@@ -28,7 +35,7 @@ Result<Entry> RequestContext::entry() const {
   for (const std::string& name : TRY(split_path(request.below))) {
     TRY(access.require_readable(engine, entry, ""));
     std::optional<Entry> child = TRY(child_of(engine, entry, name));
-    if (!child)
+    if (!child || !TRY(access.may_see(engine, *child)))
       return fail(Errc::not_found, "{}: no such file or directory", printable(request.below));
     entry = std::move(*child);
   }
@@ -52,33 +59,44 @@ Result<Entry> RequestContext::own_directory() const {
   return directory;
 }
 
-Result<std::vector<std::pair<std::string, VersionRecord>>> RequestContext::snapshots() const {
-  Ancestry ancestry(engine);
-  std::optional<Path> wanted = TRY(ancestry.path(fs::kRoot, request.directory));
-  if (!wanted) return fail(Errc::read_only, "only a live directory has snapshots");
-  for (const std::string& name : TRY(split_path(request.below))) wanted->push_back(name);
+Result<Path> RequestContext::path_from_root() const {
+  std::optional<Path> path = TRY(Ancestry(engine).path(fs::kRoot, request.directory));
+  if (!path) return fail(Errc::read_only, "that is a version or a snapshot, which has no history");
+  for (const std::string& name : TRY(split_path(request.below))) path->push_back(name);
+  return std::move(*path);
+}
 
-  // A snapshot's path reveals names, so the caller must be able to read each directory on the way.
+Status RequestContext::for_each_around(kv::Table table, const VisitRecord& visit) const {
+  Ancestry ancestry(engine);
+  const Path wanted = TRY(path_from_root());
+  // A record's path reveals names, so the caller must be able to read each directory on the way.
   Subtrees below(ancestry, request.directory);
   Subtrees unreadable(ancestry, [&](InodeId id) -> Result<bool> {
     if (!TRY(below.contain(id))) return false;
     const Result<fs::Inode> inode = fs::load_inode(engine, id);
     return !inode || !access.require(*inode, R_OK | X_OK, "");
   });
-  std::vector<std::pair<std::string, VersionRecord>> found;
-  TRY(for_each_record(engine, kv::Table::snapshot, [&](VersionRecord record) -> Status {
-    Path path = TRY(ancestry.path(fs::kRoot, record.directory)).value_or(Path());
-    for (const std::string& name : TRY(split_path(record.path))) path.push_back(name);
-    if (path.size() < wanted->size() || !std::equal(wanted->begin(), wanted->end(), path.begin()))
-      return {};
-    if (record.path.empty() && path.size() > wanted->size()) return {};  // A live directory's own.
+  return for_each_record(engine, table, [&](VersionRecord record) -> Status {
+    std::optional<Path> path = TRY(ancestry.path(fs::kRoot, record.directory));
+    if (!path) return {};
+    for (const std::string& name : TRY(split_path(record.path))) path->push_back(name);
+    if (!is_at_or_below(*path, wanted) && !is_at_or_below(wanted, *path)) return {};
     const bool hidden = (TRY(below.contain(record.directory))
                              ? TRY(unreadable.contain(record.directory))
                              : !access.require_reachable(engine, record.directory)) ||
-                        (!record.path.empty() && !access.require_readable(engine, record.root, ""));
-    const auto rest = path.begin() + static_cast<ptrdiff_t>(wanted->size());
-    if (!hidden) found.emplace_back(path_text(Path(rest, path.end())), std::move(record));
-    return {};
+                        (!record.path.empty() && !access.owns(record.root.inode) &&
+                         (record.removal || !access.require_readable(engine, record.root, "")));
+    return hidden ? Status() : visit(std::move(*path), std::move(record));
+  });
+}
+
+Result<std::vector<std::pair<std::string, VersionRecord>>> RequestContext::snapshots() const {
+  const size_t depth = TRY(path_from_root()).size();
+  std::vector<std::pair<std::string, VersionRecord>> found;
+  TRY(for_each_around(kv::Table::snapshot, [&](const Path& path, VersionRecord record) {
+    if (path.size() >= depth)
+      found.emplace_back(path_text(rest_of(path, depth)), std::move(record));
+    return Status();
   }));
   std::sort(found.begin(), found.end(),
             [](auto& a, auto& b) { return a.second.time < b.second.time; });
@@ -103,7 +121,7 @@ Result<VersionRecord> RequestContext::snapshot(const std::string& name) const {
 
 Result<VersionRecord> RequestContext::resolve(const std::string& reference) {
   VersionRecord record = TRY(find(reference));
-  TreePin pin = TRY(request.history.pins().pin(record));
+  TreePin pin = TRY(pins.pin(record));
   if (!pin) return fail(Errc::not_found, "that version has been removed");
   pins_.push_back(std::move(pin));
   return record;
@@ -114,8 +132,8 @@ Result<VersionRecord> RequestContext::find(const std::string& reference) const {
   if (!numeric && reference != "latest") return snapshot(reference);
   if (entry().is(Errc::not_found)) {
     return fail(Errc::not_found,
-                "{0} does not exist, and its versions went with it. Its parent's hold it: see "
-                "ckptfs versions PARENT, then ckptfs restore PARENT NUMBER --only {0}",
+                "{0} does not exist, and its versions went with it. See ckptfs undelete, or "
+                "ckptfs versions PARENT and then ckptfs restore PARENT NUMBER --only {0}",
                 printable(request.below));
   }
   const InodeId directory = TRY(live_directory()).inode.id;
@@ -130,12 +148,49 @@ Result<VersionRecord> RequestContext::find(const std::string& reference) const {
               reference);
 }
 
-VersionInfo info_of(const VersionRecord& record, std::string path) {
-  const Tree totals = record.root.is_directory()
-                          ? record.root.tree
-                          : Tree{.files = 1, .bytes = record.root.inode.size};
-  return {record.listed_name(), std::move(path), record.time, std::string(describe(record.reason)),
-          totals.files,         totals.bytes};
+Status RequestContext::check_target(kv::Reader& records, const fs::Place& target) const {
+  if (Views::is_view(target.directory)) return fail(Errc::read_only, "history is read-only");
+  TRY(access.require_reachable(records, target.directory));
+  if (!TRY(fs::find_entry(records, target))) return {};
+  return fail(Errc::exists, "{} exists already; choose a new name", printable(target.name));
+}
+
+Status RequestContext::sort_removals() const {
+  return request.read_only ? Status() : request.history.trash_->sort_everywhere();
+}
+
+Result<VersionInfo> RequestContext::info_of(const VersionRecord& record, std::string path) const {
+  const Tree totals = TRY(readable_totals(record.root));
+  return VersionInfo{
+      record.listed_name(), std::move(path), record.time,  std::string(describe(record.reason)),
+      totals.files,         totals.bytes,    record.table, record.root.tree.has_gaps};
+}
+
+Result<Tree> RequestContext::readable_totals(const Entry& entry) const {
+  if (fs::owns_the_store(access.uid())) return totals_of(entry, files);
+  if (!access.require_readable(engine, entry, "")) return Tree();
+  return entry.is_directory() ? readable_totals(entry, entry.tree, 0) : totals_of(entry, files);
+}
+
+Result<Tree> RequestContext::readable_totals(const Entry& directory, const Tree& node,
+                                             size_t depth) const {
+  TRY(request.progress.keep_going());
+  const auto [known, first] = readable_.try_emplace({node.id, directory.snapshot_owner});
+  Tree& totals = known->second;
+  if (!first || depth > fs::kMaxDepth) return totals;
+  const auto add = [&](const Tree& part) {
+    totals.files += part.files;
+    totals.bytes += part.bytes;
+  };
+  Node loaded = load_node(engine, node).value_or(Node());  // It may just have been freed.
+  for (const Tree& child : loaded.children) add(TRY(readable_totals(directory, child, depth)));
+  for (Entry& entry : loaded.entries) {
+    entry.snapshot_owner = directory.snapshot_owner;
+    if (is_gap(entry) || !access.require_readable(engine, entry, "")) continue;
+    add(entry.is_directory() ? TRY(readable_totals(entry, entry.tree, depth + 1))
+                             : totals_of(entry, files));
+  }
+  return totals;
 }
 
 }  // namespace ckptfs::history

@@ -1,34 +1,41 @@
 // The commands that copy a recorded or live state into the live tree.
 
 #include "ckptfs/base/units.h"
+#include "ckptfs/fs/depth.h"
 #include "ckptfs/history/request_context.h"
+#include "ckptfs/history/search.h"
 #include "ckptfs/history/tree_restore.h"
 #include "ckptfs/history/versioner.h"
-#include "history/view/views.h"
 
 namespace ckptfs::history {
 namespace {
 
-Status check_target(const RequestContext& command, kv::Reader& records, const fs::Place& target) {
-  if (Views::is_view(target.directory)) return fail(Errc::read_only, "history is read-only");
-  TRY(command.access.require_reachable(records, target.directory));
-  if (!TRY(fs::find_entry(records, target))) return {};
-  return fail(Errc::exists, "{} exists already; choose a new name", printable(target.name));
+// A version without its weights would bring back a mix of two saves, or none.
+Status check_whole(const RequestContext& command, const Entry& entry) {
+  for (const Found& gap : TRY(gaps_below(command.engine, entry))) {
+    if (gap_of(gap.entry) != Gap::expired) continue;
+    const bool named = command.access.owns(gap.entry.inode);
+    return fail(Errc::not_found,
+                "that version no longer has {}; --partial restores the rest, and --only a part",
+                named ? printable(fs::abridged(path_text(gap.path))) : "all its files");
+  }
+  return {};
 }
 
 }  // namespace
 
 Result<Restored> restore(const Request& request, const std::string& reference,
-                         const std::string& only, const std::optional<fs::Place>& to,
-                         const OnDifference& made) {
+                         const RestoreOptions& options, const OnDifference& made) {
+  const std::optional<fs::Place>& to = options.to;
   RequestContext command(request);
   const VersionRecord source = TRY(command.resolve(reference));
-  const Path part = TRY(split_path(only));
+  const Path part = TRY(split_path(options.only));
   const std::vector<Entry> along =
       TRY(entries_along(command.engine, command.access, source.root, part));
 
-  // A removed directory is restored at its old path, below its nearest surviving ancestor.
-  const bool in_place = !to && !command.entry().is(Errc::not_found);
+  if (!options.partial) TRY(check_whole(command, along.back()));
+  // A file, or a removed directory, is restored at its old path, below its nearest live ancestor.
+  const bool in_place = !to && source.root.is_directory() && !command.entry().is(Errc::not_found);
   const InodeId base = to         ? to->directory
                        : in_place ? TRY(command.own_directory()).inode.id
                                   : request.directory;
@@ -39,12 +46,13 @@ Result<Restored> restore(const Request& request, const std::string& reference,
   Restored restored;
   std::vector<Difference> changes;
   TRY(command.edit([&](fs::Editor& editor) -> Status {
-    if (to) TRY(check_target(command, editor.records(), *to));
+    if (to) TRY(command.check_target(editor.records(), *to));
     if (in_place)
       restored.undo_version =
           TRY(command.versioner.capture(editor.records(), base, Reason::restore)).version;
     TreeRestore tree_restore = command.tree_restore(editor);
     if (source.table == kv::Table::version) tree_restore.spare_unversioned_directories();
+    if (options.partial) tree_restore.skip_what_is_unreadable();
     TRY(tree_restore.put(base, path, along));
     changes = tree_restore.changes();
     return {};
@@ -57,7 +65,7 @@ Status clone(const Request& request, const fs::Place& target, const OnDifference
   const RequestContext command(request);
   std::vector<Difference> changes;
   TRY(command.edit([&](fs::Editor& editor) -> Status {
-    TRY(check_target(command, editor.records(), target));
+    TRY(command.check_target(editor.records(), target));
     // Read in the edit, so that the copy is of one moment.
     const Entry source = TRY(command.entry());
     if (source.live && source.is_directory() &&

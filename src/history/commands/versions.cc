@@ -1,33 +1,13 @@
-// The commands that list versions, prune them, and set the retention policy.
+// The commands that list versions and prune them.
 
 #include "ckptfs/fs/depth.h"
 #include "ckptfs/fs/walk.h"
 #include "ckptfs/history/ancestry.h"
 #include "ckptfs/history/request_context.h"
 #include "ckptfs/history/versioner.h"
-#include "history/versions/retention.h"
+#include "history/retention/expiry.h"
 
 namespace ckptfs::history {
-namespace {
-
-// Delays expiry, so that the user can see what a new policy would drop, and revert it.
-constexpr uint64_t kPolicyDelaySeconds = 60;
-
-Status schedule_expiries(const RequestContext& command, InodeId top) {
-  const uint64_t time = command.now().seconds + kPolicyDelaySeconds;
-  return fs::walk(command.engine, top, [&](const std::string&, const fs::Inode& inode) -> Status {
-    if (!inode.is_directory()) return {};
-    return command.engine.transact([&](kv::Transaction& transaction) -> Status {
-      Head head = TRY(load_head(transaction, inode.id));
-      if (head.expires_at <= time) return {};
-      set_expiry(transaction, inode.id, head, time);
-      save_head(transaction, inode.id, head);
-      return {};
-    });
-  });
-}
-
-}  // namespace
 
 Result<std::vector<VersionInfo>> list_versions(const Request& request) {
   const RequestContext command(request);
@@ -35,7 +15,7 @@ Result<std::vector<VersionInfo>> list_versions(const Request& request) {
   std::vector<VersionInfo> all;
   for (const VersionRecord& record :
        TRY(list_records(command.engine, kv::Table::version, directory))) {
-    all.push_back(info_of(record));
+    all.push_back(TRY(command.info_of(record)));
   }
   return all;
 }
@@ -67,38 +47,15 @@ Status prune(const Request& request, bool all,
     TRY(request.progress.keep_going());
     if (!inode.is_directory() || !may_prune(inode)) return {};
     const Policy policy = TRY(ancestry.policy(inode.id));
+    const auto occasion = all ? Expiry::Occasion::clearing : Expiry::Occasion::request;
     for (const VersionRecord& record :
-         TRY(command.expiry.expire(inode.id, policy, all, request.dry_run)))
-      dropped(info_of(record, fs::abridged(path)));
+         TRY(command.expiry.expire(inode.id, policy, occasion, request.dry_run))) {
+      if (!record.removal || !record.removal->fleeting)
+        dropped(TRY(command.info_of(record, fs::abridged(path))));
+    }
     return {};
   }));
   return command.engine.sync();
-}
-
-Result<PolicyReport> set_policy(const Request& request, const PolicyFields& fields, bool inherit) {
-  const RequestContext command(request);
-  const bool changes = inherit || fields != PolicyFields();
-  const fs::Inode directory =
-      TRY(changes ? command.own_directory() : command.live_directory()).inode;
-  if (fields.keep_last > Policy::kMaxKeepLast) {
-    return fail(Errc::invalid, "a directory keeps at most {} versions", Policy::kMaxKeepLast);
-  }
-  PolicyReport report;
-  TRY(command.engine.transact([&](kv::Transaction& transaction) -> Status {
-    PolicyFields& own = report.own =
-        inherit ? PolicyFields() : TRY(load_policy(transaction, directory.id));
-    if (fields.keep_last) own.keep_last = fields.keep_last;
-    if (fields.keep_within) own.keep_within = fields.keep_within;
-    if (fields.max_age) own.max_age = fields.max_age;
-    if (fields.auto_heal) own.auto_heal = fields.auto_heal;
-    report.effective = TRY(Ancestry(transaction).inherited_policy(directory.id)).with(own);
-    if (changes && !request.dry_run) save_policy(transaction, directory.id, own);
-    return {};
-  }));
-  if (!changes || request.dry_run) return report;
-  TRY(schedule_expiries(command, directory.id));
-  TRY(command.engine.sync());
-  return report;
 }
 
 }  // namespace ckptfs::history

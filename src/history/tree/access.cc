@@ -12,6 +12,21 @@ Failure denied(std::string_view path) {
   return fail(Errc::denied, "{}: permission denied", path.empty() ? "." : printable(path));
 }
 
+// Whether the live tree has this very entry in the same place.
+Result<bool> is_unchanged(kv::Reader& reader, const Entry& entry) {
+  const std::optional<Entry> now = TRY(live_entry(reader, entry.inode.place));
+  return now && now->inode.id == entry.inode.id && now->inode.content == entry.inode.content &&
+         (entry.is_directory() || now->xattrs == entry.xattrs);
+}
+
+// An editor saves a file by putting a new inode in its place.
+Result<fs::Inode> narrowed_by_successor(kv::Reader& reader, fs::Inode inode) {
+  const std::optional<Entry> now = TRY(live_entry(reader, inode.place));
+  if (now && now->inode.uid == inode.uid)
+    inode.mode &= now->inode.mode | ~static_cast<mode_t>(S_IRWXG | S_IRWXO);
+  return inode;
+}
+
 }  // namespace
 
 Result<fs::Inode> narrowed(kv::Reader& reader, const Entry& entry) {
@@ -19,7 +34,8 @@ Result<fs::Inode> narrowed(kv::Reader& reader, const Entry& entry) {
   if (entry.live) return inode;
   inode.mode &= ~static_cast<mode_t>(inode.is_directory() ? S_ISUID : S_ISUID | S_ISGID);
   Result<fs::Inode> loaded = fs::load_inode(reader, inode.id);
-  if (loaded.is(Errc::not_found)) return inode;
+  if (loaded.is(Errc::not_found) || (loaded && loaded->names == 0))
+    return narrowed_by_successor(reader, std::move(inode));
   const fs::Inode now = TRY(std::move(loaded));
 
   // Give each present class (owner, group, other) the least that any of its members had then.
@@ -41,6 +57,12 @@ Result<fs::Inode> narrowed(kv::Reader& reader, const Entry& entry) {
 Access::Access(const fs::Caller& caller, fs::Processes& processes)
     : uid_(caller.uid), gid_(caller.gid), groups_(processes.groups_of(caller.thread)) {}
 
+Result<bool> Access::may_see(kv::Reader& reader, const Entry& entry) const {
+  if (entry.live || entry.is_versioned_directory || owns(entry.inode)) return true;
+  if (entry.snapshot_owner == 0U || entry.snapshot_owner == entry.inode.uid) return true;
+  return is_unchanged(reader, entry);
+}
+
 Status Access::require(const fs::Inode& inode, int wanted, std::string_view path) const {
   const bool in_group =
       inode.gid == gid_ || std::count(groups_.begin(), groups_.end(), inode.gid) > 0;
@@ -50,7 +72,10 @@ Status Access::require(const fs::Inode& inode, int wanted, std::string_view path
 
 Status Access::require_readable(kv::Reader& reader, const Entry& entry,
                                 std::string_view path) const {
-  if (is_root() || S_ISLNK(entry.inode.mode)) return {};
+  if (is_root()) return {};
+  if (!TRY(may_see(reader, entry)))
+    return fail(Errc::denied, "permission denied: it has another user's old files");
+  if (S_ISLNK(entry.inode.mode)) return {};
   return require(TRY(narrowed(reader, entry)), entry.is_directory() ? R_OK | X_OK : R_OK, path);
 }
 

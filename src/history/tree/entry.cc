@@ -1,20 +1,41 @@
 #include "ckptfs/history/entry.h"
 
 namespace ckptfs::history {
+namespace {
+
+constexpr uint64_t kHasGaps = uint64_t{1} << 62;  // Stored in a tree's id.
+
+}  // namespace
 
 Result<std::unique_ptr<store::FileReader>> open_bytes(store::Store& store, const fs::Inode& file) {
   return store.reader(TRY(store.content(file.content)));
 }
 
+Tree totals_of(const Entry& entry, const FilePolicy& files) {
+  if (entry.is_directory())
+    return {
+        {}, 1, entry.tree.files, entry.tree.bytes, entry.tree.tensor_files, entry.tree.has_gaps};
+  return {{}, 1, 1, entry.inode.size, files.may_hold_tensors(entry.inode) ? 1U : 0U};
+}
+
+Result<bool> is_alive(kv::Reader& reader, const Entry& entry) {
+  Result<fs::Inode> loaded = fs::load_inode(reader, entry.inode.id);
+  if (loaded.is(Errc::not_found)) return false;
+  const fs::Inode now = TRY(std::move(loaded));
+  return now.names > 0 && now.content == entry.inode.content;
+}
+
 void write_tree(WireWriter& out, const Tree& tree) {
-  out.varint(tree.id.value);
+  out.varint(tree.id.value | (tree.has_gaps ? kHasGaps : 0));
   if (tree.id)
     out.varint(tree.entries).varint(tree.files).varint(tree.bytes).varint(tree.tensor_files);
 }
 
 Tree read_tree(WireReader& in) {
-  const TreeId id{in.varint()};
-  return id ? Tree{id, in.varint(), in.varint(), in.varint(), in.varint()} : Tree();
+  const uint64_t stored = in.varint();
+  const TreeId id{stored & ~kHasGaps};
+  if (!id) return {};
+  return {id, in.varint(), in.varint(), in.varint(), in.varint(), (stored & kHasGaps) != 0};
 }
 
 void write_entry(WireWriter& out, const Entry& entry) {

@@ -29,17 +29,12 @@ Result<uint64_t> increment(kv::Transaction& transaction, std::string_view counte
   return kv::IdAllocator::skip(transaction, counter, 1);
 }
 
-Tree totals_of(const Entry& entry, const FilePolicy& files) {
-  if (entry.is_directory())
-    return {{}, 1, entry.tree.files, entry.tree.bytes, entry.tree.tensor_files};
-  return {{}, 1, 1, entry.inode.size, files.may_hold_tensors(entry.inode) ? 1U : 0U};
-}
-
 void add_totals(Tree& sum, const Tree& part) {
   sum.entries += part.entries;
   sum.files += part.files;
   sum.bytes += part.bytes;
   sum.tensor_files += part.tensor_files;
+  sum.has_gaps = sum.has_gaps || part.has_gaps;
 }
 
 }  // namespace
@@ -76,7 +71,8 @@ Result<Tree> add_node(kv::Transaction& transaction, const Node& node, const File
   }
   for (const Entry& entry : node.entries) {
     write_entry(out, entry);
-    add_totals(tree, totals_of(entry, files));
+    add_totals(tree,
+               is_gap(entry) ? Tree{.entries = 1, .has_gaps = true} : totals_of(entry, files));
     TRY(retain(transaction, entry));
   }
   if (tree.entries == 0) return Tree();

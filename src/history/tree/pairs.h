@@ -24,7 +24,8 @@ inline bool same_ownership(const Entry& a, const Entry& b) {
 }
 
 // Visits each name in either directory, in order. A directory or a child that is missing is null.
-// Fails at fs::kMaxDepth, which bounds the callers' recursion.
+// Passes over names that are gaps on either side. Fails at fs::kMaxDepth, which bounds the callers'
+// recursion.
 template <class Visit>
 Status for_each_pair(kv::Reader& reader, const Entry* left, const Entry* right,
                      std::string_view path, const Visit& visit) {
@@ -40,7 +41,9 @@ Status for_each_pair(kv::Reader& reader, const Entry* left, const Entry* right,
     const bool take_right = l == lefts.end() || (r != rights.end() && r->name() <= l->name());
     const Entry* one = take_left ? &*l++ : nullptr;
     const Entry* other = take_right ? &*r++ : nullptr;
-    TRY(visit(one, other, (take_left ? one : other)->name()));
+    const std::string& name = (take_left ? one : other)->name();
+    const Entry* lacking = !take_left ? left : !take_right ? right : nullptr;
+    if (lacking == nullptr || !TRY(has_gap(reader, *lacking, name))) TRY(visit(one, other, name));
   }
   return {};
 }

@@ -29,9 +29,14 @@ TreePin TreePins::pin(TreeId tree) {
 }
 
 // Pin first, then check the record: a collector that finds the tree unused then also sees the pin.
-Result<TreePin> TreePins::pin(const VersionRecord& record) {
-  const TreePin held = pin(record.root.tree.id);
-  return TRY(still_exists(engine_, record)) ? held : TreePin();
+Result<TreePin> TreePins::pin(VersionRecord& record) {
+  while (true) {
+    const TreePin held = pin(record.root.tree.id);
+    std::optional<VersionRecord> now = TRY(reload(engine_, record));
+    if (!now) return TreePin();
+    if (now->root.tree.id == record.root.tree.id) return held;
+    record = std::move(*now);
+  }
 }
 
 bool TreePins::is_pinned(TreeId tree) {

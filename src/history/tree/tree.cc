@@ -21,18 +21,22 @@ Result<Node> load_at(kv::Reader& reader, const Tree& tree, int depth) {
   return node;
 }
 
+enum class Gaps { listed, hidden };
+
 // Lists entries past the cookie `after`. Only its own branch needs filtering; later ones follow it.
 Status collect(kv::Reader& reader, const Tree& tree, int depth, uint64_t after, size_t limit,
-               std::vector<Entry>& found) {
+               Gaps gaps, std::vector<Entry>& found) {
   Node node = TRY(load_at(reader, tree, depth));
   for (Entry& entry : node.entries) {
+    if (is_gap(entry) && gaps == Gaps::hidden) continue;
     if (found.size() < limit && fs::cookie_of(entry.name()) > after)
       found.push_back(std::move(entry));
   }
   if (node.children.empty()) return {};
   for (size_t branch = branch_of(after, depth); branch < kFanOut && found.size() < limit;
        ++branch) {
-    TRY(collect(reader, node.children[branch], depth + 1, std::exchange(after, 0), limit, found));
+    TRY(collect(reader, node.children[branch], depth + 1, std::exchange(after, 0), limit, gaps,
+                found));
   }
   return {};
 }
@@ -87,14 +91,13 @@ Result<Tree> change_at(kv::Transaction& transaction, const Tree& tree, int depth
   const Tree inner = TRY(add_node(transaction, node, files));
   if (inner.entries > kMaxLeafEntries / 2) return inner;
   Node leaf;
-  TRY(collect(transaction, inner, depth, 0, SIZE_MAX, leaf.entries));
+  TRY(collect(transaction, inner, depth, 0, SIZE_MAX, Gaps::listed, leaf.entries));
   TRY(discard(transaction, inner));
   return add_node(transaction, leaf, files);
 }
 
-}  // namespace
-
-Result<std::optional<Entry>> find_in(kv::Reader& reader, const Tree& tree, std::string_view name) {
+Result<std::optional<Entry>> find_entry_or_gap(kv::Reader& reader, const Tree& tree,
+                                               std::string_view name) {
   Node node = TRY(load_node(reader, tree));
   for (int depth = 0; !node.children.empty(); ++depth) {
     node = TRY(load_at(reader, node.children[branch_of(fs::cookie_of(name), depth)], depth + 1));
@@ -105,10 +108,25 @@ Result<std::optional<Entry>> find_in(kv::Reader& reader, const Tree& tree, std::
   return std::nullopt;
 }
 
+}  // namespace
+
+Result<std::optional<Entry>> find_in(kv::Reader& reader, const Tree& tree, std::string_view name) {
+  std::optional<Entry> found = TRY(find_entry_or_gap(reader, tree, name));
+  if (found && is_gap(*found)) found.reset();
+  return found;
+}
+
+Result<bool> has_gap(kv::Reader& reader, const Entry& directory, std::string_view name) {
+  if (!directory.tree.has_gaps) return false;
+  const std::optional<Entry> found = TRY(find_entry_or_gap(reader, directory.tree, name));
+  return found && is_gap(*found);
+}
+
 Result<std::vector<Entry>> list_in(kv::Reader& reader, const Tree& tree, uint64_t after_cookie,
                                    size_t limit) {
   std::vector<Entry> entries;
-  if (after_cookie < INT64_MAX) TRY(collect(reader, tree, 0, after_cookie, limit, entries));
+  if (after_cookie < INT64_MAX)
+    TRY(collect(reader, tree, 0, after_cookie, limit, Gaps::hidden, entries));
   return entries;
 }
 
@@ -132,8 +150,10 @@ Result<Tree> tree_without(kv::Transaction& transaction, const Tree& tree,
 Result<std::optional<Entry>> child_of(kv::Reader& reader, const Entry& directory,
                                       const std::string& name) {
   if (!directory.is_directory()) return std::nullopt;
-  return directory.live ? live_entry(reader, fs::Place{directory.inode.id, name})
-                        : find_in(reader, directory.tree, name);
+  if (directory.live) return live_entry(reader, fs::Place{directory.inode.id, name});
+  std::optional<Entry> child = TRY(find_in(reader, directory.tree, name));
+  if (child) child->snapshot_owner = directory.snapshot_owner;
+  return child;
 }
 
 Status for_each_child(kv::Reader& reader, const Entry& directory,
@@ -145,7 +165,10 @@ Status for_each_child(kv::Reader& reader, const Entry& directory,
       std::vector<Entry> batch = TRY(list_in(reader, directory.tree, cookie, kBatch));
       count = batch.size();
       if (count > 0) cookie = fs::cookie_of(batch.back().name());
-      for (Entry& child : batch) visit(std::move(child));
+      for (Entry& child : batch) {
+        child.snapshot_owner = directory.snapshot_owner;
+        visit(std::move(child));
+      }
       continue;
     }
     std::vector<fs::DirectoryEntry> batch = TRY(fs::list_entries(reader, id, cookie, kBatch));

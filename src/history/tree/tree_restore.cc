@@ -109,6 +109,7 @@ Status TreeRestore::make_directory_equal(const Entry& present, const Entry* want
     if (wanted != nullptr) TRY(access_.require_readable(records_, *wanted, path));
     TRY(for_each_pair(records_, &present, wanted, path,
                       [&](const Entry* now, const Entry* then, const std::string& name) {
+                        if (skips(then)) return Status();
                         return make_equal(present.inode, name, now, then, join_path(path, name));
                       }));
   }
@@ -129,11 +130,12 @@ Status TreeRestore::add(const fs::Place& place, const Entry& wanted, const std::
   const Entry model = TRY(model_of(wanted, TRY(fs::load_inode(records_, place.directory))));
   const InodeId id = TRY(editor_.add(place, model.inode, model.xattrs));
   if (!wanted.is_directory()) {
-    if (wanted.inode.names > 1) linked_[source] = id;
+    linked_[source] = id;  // Its count of names may be from after the others were removed.
     return {};
   }
   TRY(for_each_pair(records_, nullptr, &wanted, path,
                     [&](const Entry*, const Entry* child, const std::string& name) -> Status {
+                      if (skips(child)) return {};
                       const std::string child_path = join_path(path, name);
                       TRY(note({Kind::added, child->is_directory() ? child_path + "/" : child_path,
                                 0, child->inode.size}));
@@ -158,6 +160,11 @@ Result<Entry> TreeRestore::model_of(const Entry& wanted, const fs::Inode& direct
   return model;
 }
 
+bool TreeRestore::skips(const Entry* wanted) const {
+  return skips_unreadable_ && wanted != nullptr &&
+         access_.require_readable(records_, *wanted, "").is(Errc::denied);
+}
+
 Status TreeRestore::note(Difference difference) {
   difference.path = fs::abridged(difference.path);
   changes_.push_back(std::move(difference));
@@ -173,7 +180,7 @@ Result<std::vector<Entry>> entries_along(kv::Reader& reader, const Access& acces
   for (const std::string& name : path) {
     TRY(access.require_readable(reader, along.back(), first_names(path, along.size() - 1)));
     std::optional<Entry> child = TRY(child_of(reader, along.back(), name));
-    if (!child) {
+    if (!child || !TRY(access.may_see(reader, *child))) {
       return fail(
           Errc::not_found,
           "that version or snapshot has no {}; give a path from the directory, as in its .ckptfs",

@@ -1,11 +1,10 @@
 #include "settling.h"
 
-#include "retention.h"
+#include "history/retention/expiry.h"
 
 namespace ckptfs::history {
 namespace {
 
-constexpr uint64_t kWorthAVersion = kMiB;
 constexpr double kLongestDeletionSeconds = 600;
 
 // A save ends with changes to the run's directory: a rotation, a pointer. Waiting this much longer
@@ -42,6 +41,13 @@ Result<bool> VersionTriggers::is_held(Ancestry& ancestry, const fs::Inode& file,
     if ((own || for_this_deletion) && TRY(holds(engine_, ancestry, *version, file))) return true;
   }
   return false;
+}
+
+// Only a head shows that, since a directory that is always busy would get a version for each file.
+Result<bool> VersionTriggers::has_settled(const fs::Inode& file) {
+  const Head head = TRY(load_head(engine_, file.place.directory));
+  const std::optional<Entry> settled = TRY(find_in(engine_, head.tree, file.place.name));
+  return settled && settled->inode.content == file.content;
 }
 
 // An `rm -r` of a checkpoint that has no version yet may begin with its small files.
@@ -112,14 +118,15 @@ Result<bool> VersionTriggers::version_settled() {
 Status VersionTriggers::version_before_loss(const fs::Inode& file, Loss loss) {
   if (!file.is_file() || file.names == 0 || (loss != Loss::bytes && file.names > 1)) return {};
   const InodeId directory = file.place.directory;
-  const bool matters =
-      file.size >= kWorthAVersion || (file.size > 0 && files_.may_hold_tensors(file));
+  const bool matters = file.size >= kLargeBytes ||
+                       (file.size > 0 && files_.may_hold_tensors(file)) ||
+                       (loss == Loss::deletion && TRY(has_settled(file)));
   Ancestry ancestry(engine_);
+  if (TRY(ancestry.policy(directory)).keeps_nothing()) return {};
   if (matters ? TRY(is_held(ancestry, file, loss))
               : loss != Loss::deletion || !TRY(lies_beside_new_tensors(file))) {
     return {};
   }
-  if (TRY(ancestry.policy(directory)).keeps_nothing()) return {};
 
   // Also version neighbouring directories that have no version yet, or `rm -r` of a fresh run would
   // leave each checkpoint in a different version.

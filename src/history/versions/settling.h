@@ -29,12 +29,13 @@ class VersionTriggers {
   // Makes versions of the directories that have changed and are no longer busy. Returns whether any
   // are still busy.
   Result<bool> version_settled();
-  // Makes a version if a change to this file would lose something large, or a part of a
-  // checkpoint, that no version holds.
+  // Makes a version if a change to this file would lose something large or a part of a
+  // checkpoint, or delete something that has settled, and no version holds it.
   Status version_before_loss(const fs::Inode& file, Loss loss);
 
  private:
   Result<bool> is_held(Ancestry& ancestry, const fs::Inode& file, Loss loss);
+  Result<bool> has_settled(const fs::Inode& file);
   Result<bool> lies_beside_new_tensors(const fs::Inode& file);
   Result<std::set<InodeId>> busy_directories(Ancestry& ancestry,
                                              const std::vector<fs::ChangedDirectory>& changed);

@@ -3,7 +3,8 @@
 #include "ckptfs/fs/depth.h"
 #include "ckptfs/history/ancestry.h"
 #include "ckptfs/history/nodes.h"
-#include "retention.h"
+#include "history/retention/expiry.h"
+#include "history/retention/removals.h"
 
 namespace ckptfs::history {
 namespace {
@@ -127,19 +128,22 @@ Result<std::optional<std::string>> Versioner::absorb(kv::Transaction& transactio
   const std::string next = names.size() == limit ? names.back() : "";
   const Result<fs::Inode> inode = fs::load_inode(transaction, directory);
   if (inode.is(Errc::not_found) || TRY(inode).names == 0) {
-    if (done) TRY(drop_all_but_snapshots(transaction, directory));
+    if (done) TRY(drop_versions(transaction, directory));
     return done ? std::nullopt : std::optional(next);
   }
 
   std::vector<TreeChange> changes;
   changes.reserve(names.size());
   Ancestry ancestry(transaction);
+  Head head = TRY(load_head(transaction, directory));
   for (const std::string& name : names) {
     changes.push_back({name, TRY(entry_to_record(transaction, {directory, name}))});
     const std::optional<Entry>& entry = changes.back().entry;
     if (entry) TRY(listener_.entry_recorded(transaction, ancestry, entry->inode));
+    if (!entry || !entry->inode.overwrote || !is_large(head.tree)) continue;
+    if (const std::optional<Entry> old = TRY(find_in(transaction, head.tree, name)))
+      TRY(record_if_overwritten(transaction, head, *old, *entry, files_, clock_));
   }
-  Head head = TRY(load_head(transaction, directory));
   const Tree old = head.tree;
   head.tree = TRY(changed_tree(transaction, old, std::move(changes), files_));
   TRY(retain(transaction, head.tree));
@@ -153,7 +157,7 @@ Result<std::optional<std::string>> Versioner::absorb(kv::Transaction& transactio
 }
 
 Status Versioner::make(const VersionPlan& wanted) {
-  VersionBatch batch{Ancestry(engine_), files_, wanted.reason, clock_()};
+  VersionBatch batch{Ancestry(engine_), files_, wanted.reason, clock_.stamp()};
   for (const auto& step : TRY(order_of(wanted, fs::kRoot, batch.ancestry))) {
     const InodeId directory = step.first;
     for (std::optional<std::string> next = ""; next;) {
@@ -202,12 +206,23 @@ Status Versioner::refresh_unversioned_heads() {
 Status Versioner::refresh_all_heads() {
   VersionPlan wanted{.heads_only = TRY(changed_below(engine_, fs::kRoot))};
   wanted.heads_only.insert(fs::kRoot);
-  return make(wanted);
+  const auto changed = TRY(fs::changed_directories(engine_, kMaxChangedDirectories));
+  TRY(make(wanted));
+  // A directory with no changed names left is still due for a version.
+  return engine_.transact([&](kv::Transaction& transaction) -> Status {
+    for (fs::ChangedDirectory directory : changed) {
+      ++directory.generation;
+      if (directory.last_change != Timestamp() && TRY(load_head(transaction, directory.id)).built &&
+          !TRY(fs::find_changed_directory(transaction, directory.id)))
+        fs::save_changed_directory(transaction, directory);
+    }
+    return {};
+  });
 }
 
 Result<Captured> Versioner::capture(kv::Transaction& transaction, InodeId directory,
                                     Reason reason) {
-  VersionBatch batch{Ancestry(transaction), files_, reason, clock_()};
+  VersionBatch batch{Ancestry(transaction), files_, reason, clock_.stamp()};
   VersionPlan wanted{.versioned = TRY(changed_below(transaction, directory))};
   wanted.versioned.insert(directory);
   Captured captured{TRY(live_entry(transaction, directory))};

@@ -39,18 +39,19 @@ class RecordedHandle final : public fs::Handle {
 
 class VersionedFilesystem final : public fs::Filesystem {
  public:
-  VersionedFilesystem(fs::LiveFilesystem& live, kv::Reader& reader, store::Store& store,
-                      Views& views, VersionTriggers& triggers, Listener& listener)
-      : live_(live),
-        reader_(reader),
-        store_(store),
+  VersionedFilesystem(const Backing& backing, Views& views, VersionTriggers& triggers,
+                      YieldingBytes& yielding_bytes, Listener& listener)
+      : live_(backing.live),
+        reader_(backing.engine),
+        store_(backing.store),
         views_(views),
         triggers_(triggers),
+        yielding_bytes_(yielding_bytes),
         listener_(listener) {}
 
-  Result<Attributes> lookup(const Place& place) override {
+  Result<Attributes> lookup(const Place& place, const Caller& caller) override {
     const bool in_history = Views::is_view(place.directory) || place.name == fs::kReservedName;
-    return in_history ? views_.lookup(place) : live_.lookup(place);
+    return in_history ? views_.lookup(place, caller) : live_.lookup(place);
   }
 
   Result<Attributes> attributes(InodeId id) override {
@@ -64,8 +65,10 @@ class VersionedFilesystem final : public fs::Filesystem {
 
   void before_listing() override { live_.before_listing(); }
 
-  Result<std::vector<fs::DirectoryEntry>> list(InodeId id, uint64_t cookie, size_t limit) override {
-    return Views::is_view(id) ? views_.list(id, cookie, limit) : live_.list(id, cookie, limit);
+  Result<std::vector<fs::DirectoryEntry>> list(InodeId id, uint64_t cookie, size_t limit,
+                                               const Caller& caller) override {
+    return Views::is_view(id) ? views_.list(id, cookie, limit, caller)
+                              : live_.list(id, cookie, limit);
   }
 
   void remember(InodeId id) override {
@@ -164,7 +167,13 @@ class VersionedFilesystem final : public fs::Filesystem {
     return live_.remove_xattr(id, name);
   }
 
-  Result<Capacity> capacity() override { return live_.capacity(); }
+  Result<Capacity> capacity() override {
+    Capacity capacity = TRY(live_.capacity());
+    if (capacity.total_bytes == store::kUnlimited.total_bytes) return capacity;
+    capacity.available_bytes =
+        std::min(capacity.total_bytes, capacity.available_bytes + yielding_bytes_.get());
+    return capacity;
+  }
   fs::CacheNotices& cache_notices() override { return live_.cache_notices(); }
 
   Status sync() override { return live_.sync(); }
@@ -197,16 +206,17 @@ class VersionedFilesystem final : public fs::Filesystem {
   store::Store& store_;
   Views& views_;
   VersionTriggers& triggers_;
+  YieldingBytes& yielding_bytes_;
   Listener& listener_;
 };
 
 }  // namespace
 
-std::unique_ptr<fs::Filesystem> make_versioned_filesystem(fs::LiveFilesystem& live,
-                                                          kv::Reader& reader, store::Store& store,
-                                                          Views& views, VersionTriggers& triggers,
+std::unique_ptr<fs::Filesystem> make_versioned_filesystem(const Backing& backing, Views& views,
+                                                          VersionTriggers& triggers,
+                                                          YieldingBytes& yielding_bytes,
                                                           Listener& listener) {
-  return std::make_unique<VersionedFilesystem>(live, reader, store, views, triggers, listener);
+  return std::make_unique<VersionedFilesystem>(backing, views, triggers, yielding_bytes, listener);
 }
 
 }  // namespace ckptfs::history

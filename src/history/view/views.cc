@@ -1,13 +1,29 @@
 #include "views.h"
 
 #include <algorithm>
+#include <charconv>
 
 #include "ckptfs/history/access.h"
+#include "ckptfs/history/nodes.h"
 #include "ckptfs/history/records.h"
 #include "ckptfs/history/tree.h"
 
 namespace ckptfs::history {
 namespace {
+
+using kv::Table;
+
+constexpr std::array<std::pair<std::string_view, Table>, 5> kFolders = {{
+    {"versions", Table::version},
+    {"snapshots", Table::snapshot},
+    {"interrupted", Table::interrupted},
+    {"healed", Table::set_aside},
+    {"removed", Table::trash},
+}};
+
+Table table_of(const Entry& folder) {
+  return std::ranges::find(kFolders, folder.name(), [](auto& one) { return one.first; })->second;
+}
 
 Failure no_such_entry() { return fail(Errc::not_found, "no such file or directory"); }
 
@@ -45,30 +61,64 @@ Result<Views::View> Views::find(InodeId id) {
   return found->second.view;
 }
 
+// A version that has been thinned has another tree, and a program may be inside the old one.
+Result<Views::View> Views::find_current(InodeId id) {
+  const View view = TRY(find(id));
+  if (view.kind != Kind::recorded || !load_node(reader_, view.entry.tree).is(Errc::not_found))
+    return view;
+  View current = TRY(child({view.parent, view.entry.name()}));
+  if (current.identity != view.identity) return no_such_entry();
+  current.id = id;
+  Lock lock(mutex_);
+  if (const auto held = held_.find(id); held != held_.end()) held->second.view = current;
+  return current;
+}
+
+Result<bool> Views::shows(const View& view, const fs::Caller& caller) {
+  if (view.kind != Kind::recorded || caller.uid == 0 || caller.uid == view.entry.inode.uid)
+    return true;
+  const Access access(caller, processes_);
+  if (view.is_from_below) return access.require_readable(reader_, view.entry, "").has_value();
+  return access.may_see(reader_, view.entry);
+}
+
+Result<std::vector<Views::View>> Views::removals_in(const View& folder, uint64_t begin,
+                                                    uint64_t end) {
+  std::vector<View> views;
+  for (const Table table : kRemovalTables) {
+    for (VersionRecord& record :
+         TRY(scan_records(reader_, table, folder.entry.inode.id, SIZE_MAX, begin, end))) {
+      if (record.removal->fleeting || record.removal->unassembled) continue;
+      record.root.inode.place.name = record.listed_name();
+      views.push_back(make_view(folder.id, Kind::recorded, std::move(record.root), record.time));
+    }
+  }
+  return views;
+}
+
 Result<std::vector<Views::View>> Views::folder_contents(const View& folder) {
   const InodeId directory = folder.entry.inode.id;
-  if (folder.kind == Kind::top) {
-    return std::vector{
-        make_view(folder.id, Kind::versions, folder_entry(directory, "versions")),
-        make_view(folder.id, Kind::snapshots, folder_entry(directory, "snapshots")),
-        make_view(folder.id, Kind::interrupted, folder_entry(directory, "interrupted")),
-        make_view(folder.id, Kind::healed, folder_entry(directory, "healed"))};
-  }
-  const kv::Table table = folder.kind == Kind::versions    ? kv::Table::version
-                          : folder.kind == Kind::snapshots ? kv::Table::snapshot
-                          : folder.kind == Kind::healed    ? kv::Table::set_aside
-                                                           : kv::Table::interrupted;
   std::vector<View> views;
+  if (folder.kind == Kind::top) {
+    for (const auto& [name, table] : kFolders)
+      views.push_back(make_view(folder.id, Kind::folder, folder_entry(directory, name)));
+    return views;
+  }
+  const Table table = table_of(folder.entry);
+  if (table == Table::trash) return removals_in(folder, 0, UINT64_MAX);
+  std::vector<VersionRecord> records = TRY(list_records(reader_, table, directory));
+  const auto names = table == Table::snapshot ? listed_names(records) : std::vector<std::string>();
   Timestamp newest;
-  for (VersionRecord& record : TRY(list_records(reader_, table, directory))) {
-    if (!record.path.empty()) continue;
-    record.root.inode.place.name = record.listed_name();
+  for (VersionRecord& record : records) {
+    record.root.inode.place.name = names.empty() ? record.listed_name() : names[views.size()];
     views.push_back(
         make_view(folder.id, Kind::recorded, std::move(record.root), newest = record.time));
+    views.back().is_from_below = !record.path.empty();
   }
-  if (folder.kind == Kind::versions && !views.empty()) {
+  if (table == Table::version && !views.empty()) {
     const fs::Inode& root = views.back().entry.inode;
     Entry link{{{}, S_IFLNK | ACCESSPERMS, root.uid, root.gid, newest, newest, newest}};
+    link.is_versioned_directory = true;
     link.inode.place.name = "latest";
     link.inode.symlink_target = root.place.name;
     views.push_back(make_view(folder.id, Kind::recorded, std::move(link), newest));
@@ -80,13 +130,17 @@ Result<Views::View> Views::child(const fs::Place& place) {
   if (!is_view(place.directory)) {
     return make_view(place.directory, Kind::top, folder_entry(place.directory, place.name));
   }
-  const View parent = TRY(find(place.directory));
+  const View parent = TRY(find_current(place.directory));
   if (parent.kind == Kind::recorded) {
-    std::optional<Entry> entry = TRY(find_in(reader_, parent.entry.tree, place.name));
+    std::optional<Entry> entry = TRY(child_of(reader_, parent.entry, place.name));
     if (!entry) return no_such_entry();
     return make_view(parent.id, Kind::recorded, std::move(*entry));
   }
-  for (View& view : TRY(folder_contents(parent))) {
+  uint64_t number = 0;
+  std::from_chars(place.name.data(), place.name.data() + place.name.size(), number);
+  const bool by_number = parent.kind == Kind::folder && table_of(parent.entry) == Table::trash;
+  for (View& view :
+       TRY(by_number ? removals_in(parent, number, number + 1) : folder_contents(parent))) {
     if (view.entry.name() == place.name) return std::move(view);
   }
   return no_such_entry();
@@ -107,8 +161,9 @@ Result<fs::Attributes> Views::attributes_of(const View& view) {
   return attributes;
 }
 
-Result<fs::Attributes> Views::lookup(const fs::Place& place) {
+Result<fs::Attributes> Views::lookup(const fs::Place& place, const fs::Caller& caller) {
   View view = TRY(child(place));
+  if (!TRY(shows(view, caller))) return no_such_entry();
   fs::Attributes attributes = TRY(attributes_of(view));
   Lock lock(mutex_);
   attributes.id = view.id = number_of(view);
@@ -139,15 +194,25 @@ void Views::forget(InodeId id, uint64_t times) {
 
 Result<fs::Attributes> Views::attributes(InodeId id) { return attributes_of(TRY(find(id))); }
 
-Result<std::vector<fs::DirectoryEntry>> Views::list(InodeId id, uint64_t cookie, size_t limit) {
-  const View directory = TRY(find(id));
+Result<std::vector<fs::DirectoryEntry>> Views::list(InodeId id, uint64_t cookie, size_t limit,
+                                                    const fs::Caller& caller) {
+  const View directory = TRY(find_current(id));
   std::vector<View> views;
-  if (directory.kind == Kind::recorded) {
-    for (Entry& entry : TRY(list_in(reader_, directory.entry.tree, cookie, limit))) {
-      views.push_back(make_view(id, Kind::recorded, std::move(entry)));
+  const auto add = [&](View view) -> Status {
+    if (TRY(shows(view, caller))) views.push_back(std::move(view));
+    return {};
+  };
+  if (directory.kind != Kind::recorded) {
+    for (View& view : TRY(folder_contents(directory))) TRY(add(std::move(view)));
+  }
+  for (uint64_t after = cookie, count = limit; count == limit && views.size() < limit;) {
+    std::vector<Entry> batch = TRY(list_in(reader_, directory.entry.tree, after, limit));
+    count = batch.size();
+    for (Entry& entry : batch) {
+      after = fs::cookie_of(entry.name());
+      entry.snapshot_owner = directory.entry.snapshot_owner;
+      TRY(add(make_view(id, Kind::recorded, std::move(entry))));
     }
-  } else {
-    views = TRY(folder_contents(directory));
   }
   std::vector<fs::DirectoryEntry> entries = {{".", id, S_IFDIR, 1},
                                              {"..", directory.parent, S_IFDIR, 2}};
@@ -163,7 +228,7 @@ Result<std::vector<fs::DirectoryEntry>> Views::list(InodeId id, uint64_t cookie,
 }
 
 Result<Entry> Views::entry(InodeId id) {
-  View view = TRY(find(id));
+  View view = TRY(find_current(id));
   if (view.kind == Kind::recorded) return std::move(view.entry);
   return fail(Errc::invalid, "name one version or snapshot, not the folder that lists them");
 }

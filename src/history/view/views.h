@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "ckptfs/base/mutex.h"
+#include "ckptfs/fs/processes.h"
 #include "ckptfs/history/entry.h"
 
 namespace ckptfs::history {
@@ -12,17 +13,18 @@ namespace ckptfs::history {
 // held has that number. Thread-safe.
 class Views {
  public:
-  explicit Views(kv::Reader& reader) : reader_(reader) {}
+  Views(kv::Reader& reader, fs::Processes& processes) : reader_(reader), processes_(processes) {}
 
   static bool is_view(InodeId id) { return (id.value & kViewBit) != 0; }
 
   // `place` is in a view, or is the reserved name of a live directory. A remember() must follow.
-  Result<fs::Attributes> lookup(const fs::Place& place);
+  Result<fs::Attributes> lookup(const fs::Place& place, const fs::Caller& caller);
   void remember(InodeId id);
   void forget(InodeId id, uint64_t times);
 
   Result<fs::Attributes> attributes(InodeId id);
-  Result<std::vector<fs::DirectoryEntry>> list(InodeId id, uint64_t cookie, size_t limit);
+  Result<std::vector<fs::DirectoryEntry>> list(InodeId id, uint64_t cookie, size_t limit,
+                                               const fs::Caller& caller);
 
   // Fails for `.ckptfs` and its folders, such as `versions`, which have no recorded entry.
   Result<Entry> entry(InodeId id);
@@ -30,13 +32,14 @@ class Views {
  private:
   static constexpr uint64_t kViewBit = uint64_t{1} << 62;
 
-  enum class Kind { top, versions, snapshots, interrupted, healed, recorded };
+  enum class Kind { top, folder, recorded };
   struct View {
     InodeId id;  // The hash, until number_of() has been asked.
     std::string identity;
     InodeId parent;
     Kind kind = Kind::recorded;
     Entry entry;  // Unless `kind` is recorded, holds only the live directory's id and a name.
+    bool is_from_below = false;  // A snapshot whose name tells of another path.
   };
   struct Held {
     View view;
@@ -47,11 +50,15 @@ class Views {
   static View make_view(InodeId parent, Kind kind, Entry entry, Timestamp made = {});
   InodeId number_of(const View& view) const REQUIRES(mutex_);
   Result<View> find(InodeId id);
+  Result<View> find_current(InodeId id);
+  Result<bool> shows(const View& view, const fs::Caller& caller);
+  Result<std::vector<View>> removals_in(const View& folder, uint64_t begin, uint64_t end);
   Result<std::vector<View>> folder_contents(const View& folder);
   Result<View> child(const fs::Place& place);
   Result<fs::Attributes> attributes_of(const View& view);
 
   kv::Reader& reader_;
+  fs::Processes& processes_;
   Mutex mutex_;
   std::unordered_map<InodeId, Held> held_ GUARDED_BY(mutex_);
   std::unordered_map<std::string, InodeId> numbers_ GUARDED_BY(mutex_);  // Of held_, by identity.

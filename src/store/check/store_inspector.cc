@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "audit.h"
+#include "store/model/references.h"
 #include "store/model/stored_content.h"
 
 namespace ckptfs::store {
@@ -63,6 +64,23 @@ class StoreInspector final : public Inspector {
       const uint64_t own = std::min(tags.bytes, deltas.bytes);
       bytes[tags.bits] += own;
       bytes[tags.bits | deltas.bits] += tags.bytes - own;
+    }
+    return bytes;
+  }
+
+  Result<uint64_t> bytes_freed_by(ContentId id) override {
+    uint64_t bytes = 0;
+    for (const ContentRecord::Extent& extent : TRY(load_content(backing_.engine, id)).extents) {
+      if (const auto* slice = std::get_if<ContentRecord::ChunkSlice>(&extent.source)) {
+        const std::optional<ChunkRecord> chunk = TRY(find_chunk(backing_.engine, slice->digest));
+        if (chunk && ++released_chunks_[slice->digest] == chunk->references)
+          bytes += chunk->form.stored_size;
+      } else if (const auto* page = std::get_if<ContentRecord::Page>(&extent.source)) {
+        if (++released_pages_[page->id] == TRY(content_references(backing_.engine, page->id)))
+          bytes += TRY(bytes_freed_by(page->id));
+      } else {
+        bytes += extent.length;
+      }
     }
     return bytes;
   }
@@ -158,6 +176,8 @@ class StoreInspector final : public Inspector {
   std::unordered_map<Digest, Tags> tagged_chunks_;
   // Keyed by each chain's whole chunk: its deltas' tag bits, and the size of the nearest delta.
   std::unordered_map<Digest, Tags> tagged_chains_;
+  std::unordered_map<Digest, uint64_t> released_chunks_;  // References, by bytes_freed_by().
+  std::unordered_map<ContentId, uint64_t> released_pages_;
   std::unordered_set<Digest> sound_;
   std::unordered_map<PackId, Status> packs_;
 };

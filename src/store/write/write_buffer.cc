@@ -66,7 +66,11 @@ Status WriteBuffer::ensure_space(uint64_t bytes) {
 void WriteBuffer::reclaim(uint64_t bytes) {
   // Pointless while commits are waiting for room: no release could become durable.
   if (backing_.space.waiting_for_room()) return;
-  reclaim_([&] { return has_space(bytes).value_or(true); });
+  reclaim_([&]() -> uint64_t {
+    const uint64_t needed = kHeadroom + promised_bytes() + bytes + 1;
+    const Result<Capacity> disk = backing_.packs.capacity();
+    return disk ? needed - std::min(needed, disk->available_bytes) : 0;
+  });
 }
 
 Result<bool> WriteBuffer::has_space(uint64_t bytes) const {

@@ -25,8 +25,9 @@ class WriteBuffer {
   };
   using Registration = std::list<std::weak_ptr<Holder>>::iterator;
 
-  // Frees disk space until there is enough or it can free no more. Called with no lock held.
-  using Reclaim = std::function<void(const std::function<bool()>& enough)>;
+  // Frees disk space until no bytes are missing or it can free no more. Called with no lock held.
+  using Missing = std::function<uint64_t()>;
+  using Reclaim = std::function<void(const Missing&)>;
 
   WriteBuffer(const Backing& backing, BlockPool& pool, Ingest& ingest, Packer& packer,
               Reclaim reclaim);
@@ -38,6 +39,7 @@ class WriteBuffer {
   double waited_seconds() const { return waiting_.seconds(); }
 
   Result<Capacity> capacity() const;
+  uint64_t promised_bytes() const;  // Accepted, and not yet in a recorded pack.
   Status ensure_space(uint64_t bytes);
 
   // Whether `bytes` more fit right now, after evicting cached packs if that helps.
@@ -50,7 +52,7 @@ class WriteBuffer {
   Result<std::vector<BlockPool::Block>> wait_for_memory(size_t blocks);
   Status wait_for_admission(uint64_t bytes);
   void force_out_partial_chunks();
-  uint64_t promised_bytes() const;
+
   Result<bool> has_space(uint64_t bytes) const;
   void reclaim(uint64_t bytes);
 

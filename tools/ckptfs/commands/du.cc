@@ -3,6 +3,16 @@
 namespace ckptfs::cli {
 namespace {
 
+void print_children(const Json& usage) {
+  std::vector<Row> rows = {{"LIVE", "SUPERSEDED", "TRASH", "SNAPSHOTS", ""}};
+  for (const Json& child : usage["children"]) {
+    rows.push_back({size_text(child["live_bytes"]), size_text(child["superseded_bytes"]),
+                    size_text(child["trash_bytes"]), size_text(child["snapshots_bytes"]),
+                    child["name"]});
+  }
+  print_table(rows, "rrrrl");
+}
+
 void print(const Json& usage) {
   const double written = usage["written_bytes"];
   const auto row = [&](std::string label, const Json& bytes) -> Row {
@@ -18,8 +28,9 @@ void print(const Json& usage) {
   rows.push_back(row("stored", usage["stored_bytes"]));
 
   rows.insert(rows.end(), {{}, {"", "stored", "deleting frees"}});
-  for (const char* holder : {"live", "history", "snapshots"}) {
-    rows.push_back({holder, size_text(usage[holder]["stored_bytes"]),
+  for (const std::string holder : {"live", "history", "superseded", "trash", "snapshots"}) {
+    const bool is_part = holder == "superseded" || holder == "trash";
+    rows.push_back({is_part ? "  " + holder : holder, size_text(usage[holder]["stored_bytes"]),
                     size_text(usage[holder]["would_free_bytes"])});
   }
   rows.push_back({"all three", "", size_text(usage["all_would_free_bytes"])});
@@ -29,6 +40,7 @@ void print(const Json& usage) {
   }
 
   const Json& store = usage["store"];
+  if (store.is_null()) return print_table(rows, "lrr");
   rows.insert(rows.end(), {{},
                            {"the whole store"},
                            {"  " + counted(store["packs"], "pack"), size_text(store["pack_bytes"])},
@@ -38,20 +50,22 @@ void print(const Json& usage) {
 }
 
 Status run(const Arguments& arguments) {
-  const Json request = {{"command", "du"}};
+  const Json request = {{"command", "du"}, {"children", arguments.has("--children")}};
   print_result(arguments,
-               TRY(ask_mount_or_store(arguments["PATH"], arguments, request, "measuring")), print);
+               TRY(ask_mount_or_store(arguments["PATH"], arguments, request, "measuring")),
+               arguments.has("--children") ? print_children : print);
   return {};
 }
 
 }  // namespace
 
 Command du_command() {
-  return {"du",
-          "Show bytes written against bytes stored, and what saved how much",
-          {positional("PATH", "A file or directory in a mount, or a store that is not mounted"),
-           json_flag()},
-          run};
+  return {
+      "du",
+      "Show bytes written against bytes stored, and what saved how much",
+      {positional("PATH", "A file or directory in a mount, or a store that is not mounted"),
+       flag("--children", "Show where the space is, by each name in the directory"), json_flag()},
+      run};
 }
 
 }  // namespace ckptfs::cli

@@ -14,6 +14,8 @@ void print(const Json& result) {
   print_table(rows, "rrrl");
   fmt::print("{} {}\n", result["dry_run"] == true ? "would drop" : "dropped",
              counted(result["dropped_count"], "version"));
+  if (const uint64_t removals = result["dropped_removal_count"]; removals > 0)
+    fmt::print("and {} of removed or superseded files\n", counted(removals, "record"));
 }
 
 Status run(const Arguments& arguments) {
@@ -29,7 +31,7 @@ Status run(const Arguments& arguments) {
 Command prune_command() {
   return {"prune",
           "Apply retention now, in and below a directory",
-          {directory_parameter(), flag("--all", "Drop every version; snapshots stay"),
+          {directory_parameter(), flag("--all", "Drop every version and all trash; snapshots stay"),
            dry_run_flag(), json_flag()},
           run};
 }

@@ -8,6 +8,7 @@ Status run(const Arguments& arguments) {
   Json request = {{"command", "restore"},
                   {"from", bytes_field(arguments["REF"])},
                   {"dry_run", arguments.has("--dry-run")},
+                  {"partial", arguments.has("--partial")},
                   {"may_be_removed", true}};
   if (arguments.has("--only")) request["only"] = bytes_field(arguments["--only"]);
   if (arguments.has("--to")) TRY(fuse::add_target(request, arguments["DIR"], arguments["--to"]));
@@ -23,10 +24,11 @@ Command restore_command() {
   using Kind = Parameter::Kind;
   return {"restore",
           "Put a directory back as it was, in one step that can be undone",
-          {directory_parameter(),
+          {positional("DIR", "A directory in a mount, or a file that has a snapshot"),
            reference_parameter(),
            {Kind::option, "--only", "Only this file or directory, relative to DIR", "PATH"},
            {Kind::option, "--to", "Make this new directory, and leave DIR alone", "NEWDIR"},
+           partial_flag(),
            dry_run_flag(),
            json_flag()},
           run};

@@ -10,13 +10,16 @@ std::string summary(const Json& snapshot) {
 
 void print_list(const Json& result) {
   if (result["snapshots"].empty()) return tell("there are no snapshots");
-  std::vector<Row> rows = {{"SNAPSHOT", "AGE", "FILES", "SIZE", ""}};
+  std::vector<Row> rows = {
+      {"SNAPSHOT", "AGE", "FILES", "SIZE", "OF", "READ IT AT, FROM THE MOUNT"}};
   for (const Json& snapshot : result["snapshots"]) {
+    const std::string path = snapshot["path"];
     rows.push_back({snapshot["name"], age_text(snapshot), snapshot["files"].dump(),
-                    size_text(snapshot["bytes"]), snapshot["path"]});
-    if (!rows.back().back().empty()) rows.front().back() = "OF THE REMOVED DIRECTORY";
+                    size_text(snapshot["bytes"]),
+                    (path.empty() ? "." : path) + (snapshot["removed"] == true ? " (removed)" : ""),
+                    snapshot["location"]});
   }
-  print_table(rows, "lrrrl");
+  print_table(rows, "lrrrll");
 }
 
 Status create(const Arguments& arguments) {
@@ -48,19 +51,17 @@ Status remove(const Arguments& arguments) {
 }  // namespace
 
 Command snapshot_command() {
+  const Parameter path = positional("DIR", "A directory in a mount, or a single file");
   const Parameter name = positional("NAME", "The snapshot's name");
   return {.name = "snapshot",
-          .summary = "Keep a directory's present state until it is deleted by name",
+          .summary = "Keep the present state of a directory or a file until it is deleted by name",
           .subcommands = {
-              {"create", "Take a snapshot", {directory_parameter(), name, json_flag()}, create},
+              {"create", "Take a snapshot", {path, name, json_flag()}, create},
               {"list",
-               "List its snapshots, and those of directories removed from it",
+               "List the snapshots in and below a directory",
                {directory_parameter(), json_flag()},
                list},
-              {"delete",
-               "Delete a snapshot",
-               {directory_parameter(), name, dry_run_flag(), json_flag()},
-               remove}}};
+              {"delete", "Delete a snapshot", {path, name, dry_run_flag(), json_flag()}, remove}}};
 }
 
 }  // namespace ckptfs::cli

@@ -78,6 +78,7 @@ std::vector<Row> rows_of(const Json& status) {
                                   status["cache_misses"].dump())},
       {"mishaps", counted(status["interrupted_saves"], "interrupted save") + ", " +
                       counted(status["damaged_chunks"], "damaged chunk")},
+      {"history", counted(status["evictions"], "eviction") + " for lack of space"},
       {"awaiting deltas", counted(status["files_awaiting_deltas"], "file")}};
   add_healing(status.at("auto_heal"), rows);
   if (status["bucket"].is_null()) {

@@ -7,9 +7,10 @@ void print(const Json& result) {
   if (result["versions"].empty()) return tell("there are no versions yet");
   std::vector<Row> rows = {{"VERSION", "AGE", "FILES", "SIZE", "CUT", "NEWEST CHECKPOINT"}};
   for (const Json& version : result["versions"]) {
-    rows.push_back({version["name"], age_text(version), version["files"].dump(),
-                    size_text(version["bytes"]), version["reason"],
-                    version["checkpoint"].is_null() ? "" : version["checkpoint"]});
+    rows.push_back(
+        {version["name"], age_text(version), version["files"].dump(), size_text(version["bytes"]),
+         version["reason"].get<std::string>() + (version["partial"] == true ? ", partial" : ""),
+         version["checkpoint"].is_null() ? "" : version["checkpoint"]});
   }
   print_table(rows, "rrrrll");
 }
