@@ -168,6 +168,7 @@ Result<Json> run_restore(const Context& context, const Json& request) {
                            restore_options_of(request), into(changes)));
   return Json{{"dry_run", flag(request, "dry_run")},
               {"undo_version", or_null(restored.undo_version)},
+              {"partial", restored.was_partial},
               {"change_count", changes.count},
               {"changes", std::move(changes.items)}};
 }

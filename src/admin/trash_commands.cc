@@ -64,6 +64,7 @@ Result<Json> run_undelete(const Context& context, const Json& request) {
               {"bytes", bytes},
               {"time", utc_text(undeleted.time)},
               {"age_seconds", age_seconds(undeleted.time)},
+              {"partial", undeleted.was_partial},
               {"left_count", undeleted.others}};
 }
 

@@ -98,12 +98,13 @@ class CappedDisk final : public Disk {
     const int64_t before = used_;
     int64_t found = 0;
     std::error_code gone;
-    for (std::filesystem::recursive_directory_iterator next(folder_, gone), end;
+    for (std::filesystem::recursive_directory_iterator
+             next(folder_, std::filesystem::directory_options::skip_permission_denied, gone),
+         end;
          !gone && next != end; next.increment(gone)) {
       found += space_of(next->path());
     }
-    if (gone) return;  // A folder went meanwhile: the next call measures again.
-    used_ += found - before;
+    if (!gone) used_ += found - before;  // Or else a folder went meanwhile.
     measure_at_ = after(std::chrono::milliseconds(200) + 100 * (now() - began));
   }
 

@@ -27,8 +27,8 @@ class Checkpoints::HistoryListener final : public history::Listener {
     return judge_removals(*owner_.context_, directory, removals);
   }
 
-  Result<std::set<uint64_t>> needed_versions(InodeId directory, bool space_is_short) override {
-    return versions_with_last_saves(*owner_.context_, directory, space_is_short);
+  Result<history::Needed> needed_in(InodeId directory, bool space_is_short) override {
+    return last_saves_in(*owner_.context_, directory, space_is_short);
   }
 
  private:

@@ -15,7 +15,7 @@ bool may_hold_tensors(const fs::Inode& inode) {
 history::FilePolicy file_policy() {
   return {may_hold_tensors,
           [](std::string_view name) { return conventions::final_name(name).has_value(); },
-          [](WriterId writer) { return writer == kFileTool; }};
+          [](WriterId writer) { return writer == kFileTool; }, conventions::is_step_name};
 }
 
 }  // namespace ckptfs::checkpoints

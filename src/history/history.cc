@@ -37,8 +37,8 @@ History::History(const Backing& backing, Settings settings, const FilePolicy& fi
       trash_(std::make_unique<Trash>(backing.engine, *pins_, *thinner_, files, listener, *clock_)),
       expiry_(std::make_unique<Expiry>(backing.engine, *trash_, *thinner_, listener, *clock_)),
       budget_(std::make_unique<Budget>(backing, *pins_, *trash_, *thinner_, *clock_)),
-      evictor_(std::make_unique<Evictor>(backing, *pins_, *versioner_, *trash_, *thinner_, listener,
-                                         *clock_)),
+      evictor_(
+          std::make_unique<Evictor>(backing, *pins_, *versioner_, *trash_, *thinner_, *clock_)),
       yielding_bytes_(std::make_unique<YieldingBytes>(backing, *pins_)),
       views_(std::make_unique<Views>(backing.engine, *settings_.processes)),
       filesystem_(

@@ -32,6 +32,15 @@ TEST(Units, SizesAsPeopleTypeThem) {
 
 TEST(Units, DurationsAsPeopleTypeThem) {
   EXPECT_EQ(must(parse_duration("0")), 0U);
+  EXPECT_EQ(must(parse_duration(" 2 hrs\r")), 7200U);
+  EXPECT_EQ(must(parse_duration("6mo")), 180U * 86400);
+  EXPECT_EQ(must(parse_duration("1Y")), 365U * 86400);
+  EXPECT_EQ(must(parse_duration("6MIN")), 360U);
+  EXPECT_EQ(format_duration(must(parse_duration("Never"))), "never");
+  for (const char* text : {"6M", "6 M", "1y6M"})
+    EXPECT_TRUE(fails_with(parse_duration(text), Errc::invalid, "ambiguous")) << text;
+  EXPECT_TRUE(must(parse_switch("ON")) && !must(parse_switch("No ")));
+  EXPECT_TRUE(fails_with(parse_switch("o"), Errc::invalid));
   EXPECT_EQ(must(parse_duration("90min")), 5400U);
   EXPECT_EQ(must(parse_duration("1h30m")), 5400U);
   EXPECT_EQ(must(parse_duration("1.5 Days")), 129600U);

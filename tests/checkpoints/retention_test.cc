@@ -61,6 +61,36 @@ TEST_F(LastSaveTest, ItIsKeptForItsOwnSeriesWhileAnotherIsComplete) {
   EXPECT_TRUE(load("last.pt") == model(1));
 }
 
+TEST_F(LastSaveTest, ALargeFileOfItThatHoldsNoTensorsStaysWithIt) {
+  mkdir("last");
+  for (uint64_t seed : {1, 2}) {
+    save("last/tokenizer.model", random_bytes(2 * kMiB, seed));
+    save("last/model.safetensors", model(seed));
+    save("last/optimizer.safetensors", seed == 1 ? model(3) : torn(4));
+    pass();
+  }
+  pass(2 * 86400);
+  must(volume_->free_garbage(progress_));
+  heal();
+  EXPECT_TRUE(load("last/optimizer.safetensors") == model(3));
+  EXPECT_TRUE(load("last/tokenizer.model") == random_bytes(2 * kMiB, 1));
+}
+
+TEST_F(LastSaveTest, AVersionThatHasLostAShardHealsNothing) {
+  mkdir("last");
+  for (const char* path : {"last/model.safetensors", "last/optimizer.safetensors"})
+    save(path, model(1));
+  pass();
+  save("last/model.safetensors", torn(2));
+  pass();
+  history::Request optimizer = about("last");
+  optimizer.below = "optimizer.safetensors";
+  must(history::purge(optimizer));
+  heal();
+  EXPECT_TRUE(load("last/optimizer.safetensors") == model(1));
+  EXPECT_TRUE(load("last/model.safetensors") == torn(2));
+}
+
 TEST_F(LastSaveTest, WhatIsSetAsideStaysForSevenDaysWhateverThePolicy) {
   set_policy("", {.keep_last = 1, .keep_within = 0, .max_age = 3600});
   save("step-1.pt", model(1));

@@ -2,6 +2,7 @@
 
 #include "ckptfs/history/commands.h"
 #include "ckptfs/history/inspect.h"
+#include "ckptfs/history/records.h"
 #include "support/data.h"
 #include "support/test_volume.h"
 

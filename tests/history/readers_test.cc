@@ -128,7 +128,7 @@ class SharedPinsTest : public ReadersTest {
 };
 
 TEST_F(SharedPinsTest, AnotherMountsPinKeepsOnlyItsOwnTree) {
-  const history::VersionRecord first = version(1);
+  history::VersionRecord first = version(1);
   history::TreePin pin = must(other_.pin(first));
   for (uint64_t i = 1; i <= kVersions; ++i) drop(version(i));
   EXPECT_FALSE(must(other_.pin(first)));
@@ -140,7 +140,7 @@ TEST_F(SharedPinsTest, AnotherMountsPinKeepsOnlyItsOwnTree) {
 }
 
 TEST_F(SharedPinsTest, APinThatComesAfterTheGatheringHoldsToo) {
-  const history::VersionRecord second = version(2);
+  history::VersionRecord second = version(2);
   drop(version(1));
   history::TreePin pin;
   exchange_.after_gathering = [&] {

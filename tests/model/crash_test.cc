@@ -9,7 +9,7 @@ namespace ckptfs::test {
 namespace {
 
 constexpr int kLives = 3;
-constexpr int kStepsPerLife = 40;
+constexpr int kStepsPerLife = 50;
 
 uint64_t setting(const char* name, uint64_t otherwise) {
   const char* text = std::getenv(name);
@@ -25,6 +25,10 @@ struct Counts {
   uint64_t crashes = 0;
   uint64_t in_recovery = 0;
   uint64_t with_deltas = 0;
+  uint64_t with_trash = 0;
+  uint64_t undeleted = 0;
+  uint64_t purged = 0;
+  uint64_t evicted = 0;
   std::map<Machine::Call, uint64_t> faults;
 };
 
@@ -54,6 +58,9 @@ class CrashTest : public ::testing::Test {
       begun = true;
       for (int step = 0; step < kStepsPerLife && !HasFailure(); ++step) workload.step();
       EXPECT_EQ(store.read_everything().picture(), workload.model().picture());
+      counts_.undeleted += workload.undeleted;
+      counts_.purged += workload.purged;
+      counts_.evicted += store.history().evictions();
     } catch (const std::runtime_error& error) {
       EXPECT_TRUE(broken) << error.what();
     }
@@ -72,9 +79,11 @@ class CrashTest : public ::testing::Test {
       return Status();
     });
     Mounted store(machine, folder_);
-    const auto found = std::make_shared<const Picture>(store.read_everything().picture());
-    EXPECT_TRUE(
-        std::ranges::any_of(crash.allowed, [&](auto& picture) { return *picture == *found; }))
+    const Model model = store.read_everything();
+    counts_.with_trash += model.trash.empty() ? 0 : 1;
+    const auto found = std::make_shared<const Picture>(model.picture());
+    EXPECT_TRUE(std::ranges::any_of(crash.allowed,
+                                    [&](auto& picture) { return permits(*picture, *found); }))
         << "the tree is\n"
         << describe(*found) << "and was last\n"
         << describe(*crash.allowed.back());
@@ -126,6 +135,9 @@ TEST_F(CrashTest, TheTreeComesBackAsItWasAtOneMomentThatIncludesAllThatWasSynced
       "{} crash points, {} of them in a recovery and {} with deltas; {} faults, at {} kinds of "
       "call\n",
       counts_.crashes, counts_.in_recovery, counts_.with_deltas, faults, counts_.faults.size());
+  fmt::print("{} with trash; {} undeletes, {} purges and {} evictions\n", counts_.with_trash,
+             counts_.undeleted, counts_.purged, counts_.evicted);
+  EXPECT_GT(counts_.with_trash, 0);
   EXPECT_GT(counts_.in_recovery, 0);
   EXPECT_GT(counts_.with_deltas, 0);
 }

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "ckptfs/base/hash.h"
 
 namespace ckptfs::test {
@@ -10,6 +12,21 @@ std::string describe(const Picture& picture) {
   std::string text;
   for (const auto& [path, hash] : picture) text += fmt::format("  {} {:x}\n", path, hash);
   return text;
+}
+
+bool permits(const Picture& allowed, const Picture& found) {
+  const auto has = [](const Picture& picture, const std::string& path, uint64_t hash) {
+    return picture.contains(path) && picture.at(path) == hash;
+  };
+  return std::ranges::all_of(allowed,
+                             [&](auto& one) {
+                               return one.first.starts_with("perhaps ") ||
+                                      has(found, one.first, one.second);
+                             }) &&
+         std::ranges::all_of(found, [&](auto& one) {
+           return has(allowed, one.first, one.second) ||
+                  has(allowed, "perhaps " + one.first, one.second);
+         });
 }
 
 Model::Tree Model::copy_of(const Tree& tree) {
@@ -53,6 +70,8 @@ Picture Model::picture() const {
       picture[place + path] = bytes ? fast_hash(bytes_of(*bytes)) : 0;
   };
   add("", live);
+  add("trash", trash);
+  add("perhaps trash", perhaps_in_trash);
   for (const auto& [name, tree] : snapshots) {
     picture[place_of_snapshot(name)] = 0;
     add(place_of_snapshot(name), tree);

@@ -1,5 +1,7 @@
 #include "mounted.h"
 
+#include <algorithm>
+
 #include "ckptfs/history/inspect.h"
 
 namespace ckptfs::test {
@@ -11,7 +13,11 @@ Mounted::Mounted(Machine& machine, const std::string& folder) : machine_(machine
   config.filesystem = {.log_interval = std::chrono::hours(1), .processes = &processes_};
   config.open_engine = std::bind_front(&Machine::open_engine, &machine);
 
-  const auto clock = [this] { return Timestamp{wall_time().seconds + skipped_seconds_}; };
+  const auto clock = [this] {
+    Timestamp time = wall_time();
+    time.seconds += skipped_seconds_;
+    return time;
+  };
   config.history = {.background = false, .clock = clock, .processes = &processes_, .uptime = clock};
   volume_ = must(volume::Volume::open(config));
 }
@@ -28,6 +34,7 @@ fs::Place Mounted::place_of(const std::string& path) {
 void Mounted::let_time_pass(int64_t seconds) {
   skipped_seconds_ += seconds;
   must(history().tick());
+  must(history().keep_space(progress_));
 }
 
 Status Mounted::collect() {
@@ -45,7 +52,34 @@ Model Mounted::read_everything() {
     read_into(model.snapshots[snapshot.name], id_of(Model::place_of_snapshot(snapshot.name)), "",
               linked);
   }
+  for (const history::VersionInfo& removal : removals()) {
+    for (const auto& [path, bytes] : read_removal(removal)) {
+      if (Model::is_note(path)) model.trash[Model::name_of(path)] = bytes;
+    }
+  }
   return model;
+}
+
+std::vector<history::VersionInfo> Mounted::removals() {
+  std::vector<history::VersionInfo> all;
+  must(history::list_removed(about_root(),
+                             [&](history::VersionInfo one) { all.push_back(std::move(one)); }));
+  std::ranges::sort(all, std::greater(), &history::VersionInfo::time);
+  return all;
+}
+
+Model::Tree Mounted::read_removal(const history::VersionInfo& removal) {
+  const std::string path = "/" + removal.path;
+  const InodeId id = id_of("/" + removal.location);
+  Model::Tree tree = {{path, nullptr}};
+  std::map<InodeId, std::shared_ptr<std::string>> linked;
+  if (S_ISDIR(must(files().attributes(id)).mode)) {
+    read_into(tree, id, path, linked);
+  } else {
+    tree[path] = std::make_shared<std::string>(
+        read_all(must(files().open(kWriter, id, {})).handle->bytes()));
+  }
+  return tree;
 }
 
 void Mounted::read_into(Model::Tree& tree, InodeId directory, const std::string& path,

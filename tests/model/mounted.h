@@ -14,6 +14,9 @@ class Mounted {
 
   history::History& history() { return volume_->history(); }
   fs::Filesystem& files() { return history().filesystem(); }
+  history::Request about(const std::string& path) {
+    return {history(), {}, fs::kRoot, path, progress_};
+  }
   history::Request about_root() { return {history(), {}, fs::kRoot, "", progress_}; }
   InodeId id_of(const std::string& path);
   fs::Place place_of(const std::string& path);
@@ -24,6 +27,10 @@ class Mounted {
 
   Model read_everything();
 
+  // Newest first.
+  std::vector<history::VersionInfo> removals();
+  // By the paths that its entries had.
+  Model::Tree read_removal(const history::VersionInfo& removal);
   // Reads all versions and recounts all references, and lists what is wrong.
   std::vector<std::string> problems();
   uint64_t bytes_saved_by_deltas();

@@ -1,5 +1,7 @@
 #include "workload.h"
 
+#include <algorithm>
+
 #include "support/data.h"
 
 namespace ckptfs::test {
@@ -39,7 +41,9 @@ Workload::Workload(Mounted& store, Timeline& timeline, uint64_t seed)
 }
 
 void Workload::step() {
-  const std::vector<std::string> files = model_.paths(false);
+  if (below(4) == 0) return use_trash();
+  std::vector<std::string> files = model_.paths(false);
+  std::erase_if(files, Model::is_note);
   const size_t choice = below(100);
   if (choice < 30 || files.empty()) return save();
   if (choice < 62) return change_file(files[below(files.size())]);
@@ -171,14 +175,100 @@ void Workload::snapshot() {
 void Workload::restore() {
   if (model_.snapshots.empty()) return;
   const auto [name, tree] = *model_.snapshots.begin();
+  for (const auto& [path, bytes] : model_.live) {
+    if (Model::is_note(path)) model_.perhaps_in_trash[Model::name_of(path)] = bytes;
+  }
   model_.live = Model::copy_of(tree);
   timeline_.add(model_);
   must(history::restore(store_.about_root(), name, {}, [](const auto&) {}));
   timeline_.acknowledge();
-  // Which names stay linked is the store's to say, and their bytes are not.
+  read_back();
+}
+
+// Which names stay linked, and what is evicted, is the store's to say. Their bytes are not.
+void Workload::read_back() {
   Model found = store_.read_everything();
-  ASSERT_EQ(found.picture(), model_.picture());
+  ASSERT_TRUE(permits(model_.picture(), found.picture())) << describe(found.picture()) << "is not\n"
+                                                          << describe(model_.picture());
   model_ = std::move(found);
+  timeline_.add(model_);
+}
+
+void Workload::use_trash() {
+  const size_t choice = below(10);
+  if (choice < 3 || model_.live.empty()) return write_note();
+  if (choice < 7) {
+    const auto notes =
+        std::ranges::find_if(model_.live, [](auto& one) { return Model::is_note(one.first); });
+    const std::string path = (notes == model_.live.end() ? model_.live.begin() : notes)->first;
+    return remove_tree(below(2) == 0 ? path : path.substr(0, path.find('/', 1)));
+  }
+  choice == 7 ? undelete() : choice == 8 ? purge() : evict();
+}
+
+void Workload::write_note() {
+  const std::string path = some_name("note-{}") + fmt::format("-{:x}", random_());
+  model_.live[path] = std::make_shared<std::string>();
+  timeline_.add(model_);
+  const auto handle = must(store_.files().create(kWriter, store_.place_of(path), 0644)).handle;
+  *model_.live[path] = random_bytes(1 + below(30000), random_());
+  timeline_.add(model_);
+  must(handle->write(kWriter, 0, bytes_of(*model_.live[path])));
+  finish(*handle);
+}
+
+// As `rm -r` does. A note is in the trash from the moment that it has gone.
+void Workload::remove_tree(const std::string& top) {
+  store_.let_time_pass(10);
+  for (const auto& [path, bytes] :
+       std::vector<Model::Tree::value_type>(model_.live.rbegin(), model_.live.rend())) {
+    if (path != top && !path.starts_with(top + "/")) continue;
+    model_.live.erase(path);
+    if (Model::is_note(path)) model_.trash[Model::name_of(path)] = bytes;
+    timeline_.add(model_);
+    const fs::Place place = store_.place_of(path);
+    must(bytes ? store_.files().unlink({}, place) : store_.files().remove_directory(place));
+  }
+}
+
+void Workload::doubt_trash(const std::string& name) {
+  if (auto note = model_.trash.extract(name)) model_.perhaps_in_trash.insert(std::move(note));
+}
+
+void Workload::undelete() {
+  const std::vector<history::VersionInfo> all = store_.removals();
+  if (all.empty() || all[0].files == 0 || model_.live.contains("/" + all[0].path)) return;
+  for (const auto& [path, bytes] : store_.read_removal(all[0])) {
+    model_.live[path] = bytes;
+    for (size_t end = path.find('/', 1); end != path.npos; end = path.find('/', end + 1))
+      model_.live[path.substr(0, end)] = nullptr;
+    doubt_trash(Model::name_of(path));
+  }
+  timeline_.add(model_);
+  must(history::undelete(store_.about(all[0].path), {}, [](const auto&) {}));
+  timeline_.acknowledge();
+  ++undeleted;
+  read_back();
+}
+
+void Workload::purge() {
+  const std::vector<history::VersionInfo> all = store_.removals();
+  if (all.empty()) return;
+  const history::VersionInfo& removal = all[below(all.size())];
+  while (!model_.trash.empty()) doubt_trash(model_.trash.begin()->first);
+  timeline_.add(model_);
+  must(history::purge(store_.about(removal.path)));
+  for (const history::VersionInfo& left : store_.removals()) EXPECT_NE(left.path, removal.path);
+  read_back();
+  timeline_.acknowledge();
+  ++purged;
+}
+
+void Workload::evict() {
+  while (!model_.trash.empty()) doubt_trash(model_.trash.begin()->first);
+  timeline_.add(model_);
+  for (int round = 0; round < 2; ++round) store_.history().make_room(1 + below(50000));
+  read_back();
 }
 
 }  // namespace ckptfs::test

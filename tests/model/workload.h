@@ -27,6 +27,9 @@ class Workload {
   void step();
   const Model& model() const { return model_; }
 
+  uint64_t undeleted = 0;
+  uint64_t purged = 0;
+
  private:
   void save();
   void patch(const std::string& path);
@@ -35,6 +38,14 @@ class Workload {
   void make_or_remove_directory();
   void snapshot();
   void restore();
+  void use_trash();
+  void write_note();
+  void remove_tree(const std::string& top);
+  void undelete();
+  void purge();
+  void evict();
+  void doubt_trash(const std::string& name);
+  void read_back();
   void change_file(const std::string& path);
 
   size_t below(size_t limit) { return random_() % limit; }

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tools.bench.corpus.workloads import WORKLOADS, Corpus
 from tools.bench.harness.targets import Setup, describe_machine
-from tools.bench.space import rivals, stored
+from tools.bench.space import rivals, rotation, stored
 from tools.bench.speed import (
     buckets,
     chains,
@@ -26,6 +26,7 @@ PARTS: dict[str, Callable[[Setup], None]] = {
     "saves": saves.run,
     "training": training.run,
     "stored": stored.run,
+    "rotation": rotation.run,
     "rivals": rivals.run,
     "chains": chains.run,
     "streaming": streaming.run,

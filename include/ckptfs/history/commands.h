@@ -96,6 +96,7 @@ constexpr uint64_t kMaxEditedEntries = 500000;
 
 struct Restored {
   uint64_t undo_version = 0;  // Holds what was there before. Zero if there is none.
+  bool was_partial = false;   // What had been taken out of the version was left as it is.
 };
 struct RestoreOptions {
   std::string only;  // A path below the directory.
@@ -106,8 +107,9 @@ Result<Restored> restore(const Request& request, const std::string& reference,
                          const RestoreOptions& options, const OnDifference& made);
 
 struct Undeleted {
-  Timestamp time;       // When it was removed.
-  uint64_t others = 0;  // Removals from in and below the path that are left.
+  Timestamp time;            // When it was removed.
+  uint64_t others = 0;       // Removals from in and below the path that are left.
+  bool was_partial = false;  // Some of it had been purged.
 };
 // Brings back the newest removal of the path. For a directory that still exists, that is the last
 // sweep below it. Ignores `options.only`.

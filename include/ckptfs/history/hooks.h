@@ -25,6 +25,8 @@ struct FilePolicy {
   bool (*is_temporary)(std::string_view name);
   // Whether the process is one such as `rm`, whose removals all belong together.
   bool (*is_tool)(fs::WriterId writer);
+  // Whether a directory of this name is one save, however slowly it is emptied.
+  bool (*is_step)(std::string_view name);
 };
 
 // What has become of something that was removed or overwritten.
@@ -32,9 +34,17 @@ struct Fate {
   enum class Kind { trash, superseded, undecided };
   Kind kind = Kind::trash;
   // The rest is for a superseded one.
-  std::string series;  // Within its directory.
+  std::string series;  // Within its directory, or after a slash, within that one's parent.
   bool whole = false;
   std::optional<uint64_t> step;  // If it was rotated away.
+};
+
+// The saves that no complete one has replaced yet.
+struct Needed {
+  std::set<uint64_t> versions;
+  std::set<std::pair<InodeId, ContentId>> entries;  // Their files and directories.
+
+  bool has(const fs::Inode& inode) const { return entries.contains({inode.id, inode.content}); }
 };
 
 // Is told of changes, and decides which versions must not expire. Thread-safe.
@@ -51,8 +61,8 @@ class Listener {
   // asked about again.
   virtual Result<std::vector<Fate>> fates_of(InodeId directory,
                                              const std::vector<VersionRecord>& removals) = 0;
-  // The versions of a directory that have to stay, whatever their number and age.
-  virtual Result<std::set<uint64_t>> needed_versions(InodeId directory, bool space_is_short) = 0;
+  // What of a directory has to stay, whatever its number and age.
+  virtual Result<Needed> needed_in(InodeId directory, bool space_is_short) = 0;
 };
 
 }  // namespace ckptfs::history

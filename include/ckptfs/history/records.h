@@ -70,6 +70,7 @@ struct Removal {
   bool whole = false;        // This and the series: for a superseded one.
   std::string series;
   std::optional<uint64_t> max_age;  // From the policy of a directory that has gone.
+  PolicyFields policy;              // A removed directory's own, which comes back with it.
 };
 
 // A version, a snapshot, an interrupted file, what a healing set aside, or a removal; `table` says

@@ -27,8 +27,8 @@ class RequestContext {
 
   // The request's path from the root. Its directory must be live.
   Result<Path> path_from_root() const;
-  // Visits the records in a table that the caller may know of, and whose path from the root is at,
-  // below or above the request's. Each comes with that path.
+  // Visits the records whose path from the root is at, below or above the request's, each with that
+  // path. Passes over those behind a closed directory, and snapshots that the caller may not read.
   using VisitRecord = std::function<Status(Path, VersionRecord)>;
   Status for_each_around(kv::Table table, const VisitRecord& visit) const;
   // The snapshots at or below the request's path, oldest first, each with its path from there.

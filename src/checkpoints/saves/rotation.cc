@@ -43,10 +43,8 @@ bool is_in_passing(const std::string& name) {
   return conventions::final_name(name) || conventions::role_of(name) <= conventions::Role::backup;
 }
 
-// "exp-2" and "data_2.bin" may just as well be things of their own.
 bool is_named_for_a_step(const Entry& entry) {
-  const std::string name = final_of(entry.name());
-  return conventions::is_step_name(name) || name.find_first_not_of("0123456789") == name.npos;
+  return conventions::is_step_name(final_of(entry.name()));
 }
 
 // What was made after a removed entry, and may have replaced it.
@@ -56,6 +54,7 @@ struct Successor {
   std::set<WriterId> writers;
   bool is_complete = false;
   bool is_checkpoint = false;
+  bool is_in_a_series = false;  // Of numbered checkpoints.
 };
 
 class Judge {
@@ -63,7 +62,10 @@ class Judge {
   Judge(const Context& context, Entry directory, const std::vector<VersionRecord>& removals)
       : context_(context), directory_(std::move(directory)) {
     for (const VersionRecord& record : removals) {
-      if (is_candidate(record)) removed_[series_of(record.root)].push_back(&record);
+      if (!is_candidate(record)) continue;
+      const std::string series = series_of(record.root);
+      removed_[series].push_back(&record);
+      begun_[series].insert(record.root.inode.origin.begun);
     }
   }
 
@@ -78,38 +80,70 @@ class Judge {
       return Fate{Fate::Kind::superseded, series_of(entry) + entry.name(), TRY(is_whole(entry))};
     if (!is_candidate(record)) return Fate();
 
-    const WriterId remover = record.removal->remover;
     const double waited = std::abs(seconds_between(entry.inode.changed, wall_time()));
     const std::string series = series_of(entry);
     const bool in_passing = is_in_passing(entry.name());
+    const bool numbered = numbering_of(entry).series.find('#') != std::string::npos;
     const std::vector<Successor> successors = TRY(successors_of(record, series, in_passing));
-    const bool by_job = std::ranges::any_of(successors, [&](const Successor& one) {
-      return is_process(remover) && one.writers.contains(remover) &&
-             is_near(record, one, kJobSeconds);
-    });
-    // "rm -rf out" before a new run is no rotation, so an unnumbered directory needs more.
-    const bool needs_job =
-        in_passing || (entry.is_directory() && numbering_of(entry).order.empty());
-    const bool by_time = !needs_job && !is_one_of_many(record, series, successors) &&
-                         std::ranges::any_of(successors, [&](const Successor& one) {
-                           return is_near(record, one, kBystanderSeconds);
-                         });
+    if (successors.empty() && is_named_for_a_step(directory_)) return judge_part(record, waited);
+    const auto any = [&](const auto& test) { return std::ranges::any_of(successors, test); };
+    const bool by_job = any(std::bind_front(is_by_job, std::cref(record)));
+    // "rm -rf out" before a new run is no rotation, nor is "rm -rf runs/17".
+    const bool is_a_save =
+        !entry.is_directory() || is_named_for_a_step(entry) || any(&Successor::is_in_a_series);
+    const bool by_time = is_a_save && !in_passing && !is_one_of_many(record, series) &&
+                         any([&](auto& one) { return is_near(record, one, kBystanderSeconds); });
     if (!by_job && !by_time)
-      return waiting_if(waited < (is_process(remover) ? kJobSeconds : kBystanderSeconds));
+      return waiting_if(waited <
+                        (is_process(record.removal->remover) ? kJobSeconds : kBystanderSeconds));
 
-    const bool replaced = std::ranges::any_of(successors, [&](const Successor& one) {
-      return one.is_complete && (one.is_checkpoint || !needs_job);
-    });
-    const bool sure = in_passing || is_named_for_a_step(entry) ||
-                      numbering_of(entry).series.find('#') == std::string::npos ||
-                      TRY(is_repeated(record, series, successors));
+    const bool needs_checkpoint = in_passing || (entry.is_directory() && !numbered);
+    const bool replaced =
+        any([&](auto& one) { return one.is_complete && (one.is_checkpoint || !needs_checkpoint); });
+    // "exp-2" and "data_2.bin" may just as well be things of their own.
+    const bool sure = in_passing || !numbered || is_named_for_a_step(entry) ||
+                      (is_a_save && numbering_of(entry).series == "#") ||
+                      TRY(is_repeated(record, series));
     if (!replaced || !sure) return waiting_if(waited < kLongestWaitSeconds);
-    const conventions::Numbering numbering = numbering_of(entry);
-    return Fate{Fate::Kind::superseded, series, TRY(is_whole(entry)),
-                numbering.step ? numbering.step : numbering.epoch};
+    return Fate{Fate::Kind::superseded, series, TRY(is_whole(entry)), step_of(entry)};
   }
 
  private:
+  // A job may take the large parts out of its older saves, and leave the rest.
+  Result<Fate> judge_part(const VersionRecord& record, double waited) {
+    const std::string series = series_of(directory_);
+    if (!above_) {
+      above_ = std::make_unique<Judge>(
+          context_, TRY(history::live_entry(context_.engine, directory_.inode.place.directory)),
+          std::vector<VersionRecord>());
+      above_->removed_[series];
+    }
+    for (const Entry& save : TRY(above_->live_in(series))) {
+      if (!follows(save, directory_, false)) continue;
+      const Successor successor = TRY(above_->examine(save));
+      const auto is_alike = [&](const Entry& part) {
+        return series_of(part) == series_of(record.root);
+      };
+      if (successor.is_complete && is_by_job(record, successor) &&
+          std::ranges::any_of(TRY(children_of(context_.engine, save)), is_alike)) {
+        return Fate{Fate::Kind::superseded, "/" + series + series_of(record.root),
+                    TRY(is_whole(record.root)), step_of(directory_)};
+      }
+    }
+    return waiting_if(is_process(record.removal->remover) && waited < kJobSeconds);
+  }
+
+  static std::optional<uint64_t> step_of(const Entry& entry) {
+    const conventions::Numbering numbering = numbering_of(entry);
+    return numbering.step ? numbering.step : numbering.epoch;
+  }
+
+  static bool is_by_job(const VersionRecord& record, const Successor& one) {
+    const WriterId remover = record.removal->remover;
+    return is_process(remover) && one.writers.contains(remover) &&
+           is_near(record, one, kJobSeconds);
+  }
+
   static Fate waiting_if(bool waits) { return {waits ? Fate::Kind::undecided : Fate::Kind::trash}; }
 
   static bool is_near(const VersionRecord& record, const Successor& one, double seconds) {
@@ -118,28 +152,37 @@ class Judge {
            seconds_between(one.written, removed) <= seconds;
   }
 
-  // Whether a save was begun between the two removals.
-  static bool are_apart(const VersionRecord& a, const VersionRecord& b,
-                        const std::vector<Successor>& successors) {
-    const auto [first, second] = std::minmax(a.root.inode.changed, b.root.inode.changed);
-    return std::ranges::any_of(successors, [&, &first = first, &second = second](auto& one) {
-      return first < one.begun && one.begun < second;
-    });
+  // The removals just before and after this one in its series, if they had the same remover. All
+  // file tools count as one.
+  std::vector<const VersionRecord*> neighbours_of(const VersionRecord& record,
+                                                  const std::string& series) {
+    const std::vector<const VersionRecord*>& all = removed_[series];
+    const auto own = std::ranges::lower_bound(all, &record);
+    std::vector<const VersionRecord*> found;
+    if (own != all.begin()) found.push_back(own[-1]);
+    if (own + 1 != all.end()) found.push_back(own[1]);
+    std::erase_if(found,
+                  [&](auto* other) { return other->removal->remover != record.removal->remover; });
+    return found;
+  }
+
+  // Whether a save of the series was begun between the two removals.
+  bool are_apart(const VersionRecord& a, const VersionRecord& b, const std::string& series) {
+    const std::set<Timestamp>& begun = begun_[series];
+    const auto next = begun.upper_bound(std::min(a.root.inode.changed, b.root.inode.changed));
+    return next != begun.end() && *next < std::max(a.root.inode.changed, b.root.inode.changed);
   }
 
   // A rotation takes one save for each new one. Somebody who tidies up takes several.
-  bool is_one_of_many(const VersionRecord& record, const std::string& series,
-                      const std::vector<Successor>& successors) {
-    return std::ranges::any_of(removed_[series], [&](const VersionRecord* other) {
-      return other != &record && other->removal->thread == record.removal->thread &&
-             std::abs(seconds_between(other->time, record.time)) < kBystanderSeconds &&
-             !are_apart(record, *other, successors);
+  bool is_one_of_many(const VersionRecord& record, const std::string& series) {
+    return std::ranges::any_of(neighbours_of(record, series), [&](const VersionRecord* other) {
+      return std::abs(seconds_between(other->time, record.time)) < kBystanderSeconds &&
+             !are_apart(record, *other, series);
     });
   }
 
   // Whether the series has been seen to go "remove, save, remove".
-  Result<bool> is_repeated(const VersionRecord& record, const std::string& series,
-                           const std::vector<Successor>& successors) {
+  Result<bool> is_repeated(const VersionRecord& record, const std::string& series) {
     if (!rotating_) {
       rotating_.emplace();
       for (const auto& one :
@@ -147,10 +190,8 @@ class Judge {
         rotating_->insert(one.removal->series);
     }
     return rotating_->contains(series) ||
-           std::ranges::any_of(removed_[series], [&](const VersionRecord* other) {
-             return other->removal->remover == record.removal->remover &&
-                    are_apart(record, *other, successors);
-           });
+           std::ranges::any_of(neighbours_of(record, series),
+                               [&](auto* other) { return are_apart(record, *other, series); });
   }
 
   Result<bool> is_whole(const Entry& entry) {
@@ -169,8 +210,10 @@ class Judge {
       TRY(for_each_child(context_.engine, directory_, [&](const Entry& entry) {
         if (!entry.is_directory() && !history::is_large(totals_of(entry, files_))) return;
         if (conventions::final_name(entry.name())) return;
-        if (const std::string its = series_of(entry); removed_.contains(its))
+        if (const std::string its = series_of(entry); removed_.contains(its)) {
           live_[its].push_back(entry);
+          begun_[its].insert(entry.inode.origin.begun);
+        }
         live_[""].push_back(entry);
       }));
       for (auto& [name, entries] : live_)
@@ -235,6 +278,7 @@ class Judge {
           !one->any_file([&](const File& file) { return file.path == entry.name(); }))
         continue;
       successor.is_checkpoint = true;
+      successor.is_in_a_series = !one->numbering.order.empty();
       successor.is_complete = one->state == State::complete || one->unproven;
     }
     return successor;
@@ -245,7 +289,9 @@ class Judge {
   const Entry directory_;
   std::map<std::string, std::vector<const VersionRecord*>> removed_;  // By series, oldest first.
   std::map<std::string, std::vector<Entry>> live_;
+  std::map<std::string, std::set<Timestamp>> begun_;  // Of the live and the removed.
   std::map<InodeId, Successor> examined_;
+  std::unique_ptr<Judge> above_;
   std::optional<std::set<std::string>> rotating_;  // The series that have a superseded save.
 };
 

@@ -252,9 +252,10 @@ class Surveyor {
       // The directory still exists: it was out of scope or has become a run, and was not removed.
       if (there && there->is_directory() && !series_of.contains(record.name)) continue;
       std::optional<LastSave> last = TRY(load_last_save(context_, directory.inode.id, record));
-      if (!last ||
-          !access_.require_readable(reader, last->checkpoint.directory.value_or(last->root), ""))
-        continue;
+      if (!last) continue;
+      // A colleague needs the same verdict as the owner, though the last save no longer lives.
+      const Entry holder = last->checkpoint.directory.value_or(last->root);
+      if (!access_.require(TRY(history::narrowed(reader, holder)), R_OK | X_OK, "")) continue;
       std::string name = record.series;
       std::set<std::string> patterns = last->checkpoint.patterns;
       // Per-rank files are not recognised as shards while some are missing.
@@ -322,12 +323,18 @@ Result<std::optional<Survey>> survey_itself(const Context& context, const Entry&
 Result<bool> has_lost_a_part(kv::Reader& reader, const Entry& directory,
                              const Checkpoint& checkpoint) {
   if (!directory.tree.has_gaps) return false;
-  if (checkpoint.directory && checkpoint.directory->tree.has_gaps) return true;
+
   return std::ranges::any_of(TRY(history::gaps_below(reader, directory)), [&](auto& gap) {
-    if (checkpoint.directory) return conventions::is_shared_by_saves(gap.path[0]);
-    const conventions::Numbering numbering = conventions::numbering_of(gap.path[0]);
-    return gap.path.size() == 1 && numbering.order == checkpoint.numbering.order &&
-           conventions::role_of(gap.path[0]) == checkpoint.role;
+    const std::string& name = gap.path.back();
+    const Kind kind = conventions::kind_of(name);
+    const bool tensors = conventions::may_hold_tensors(kind);
+    if (checkpoint.directory) {
+      if (gap.path[0] != checkpoint.name) return conventions::is_shared_by_saves(gap.path[0]);
+      return tensors || (gap.path.size() == 2 && kind != Kind::log);
+    }
+    const std::vector<uint64_t> order = conventions::numbering_of(name).order;
+    return gap.path.size() == 1 && order == checkpoint.numbering.order &&
+           (tensors || !order.empty()) && conventions::role_of(name) == checkpoint.role;
   });
 }
 
@@ -341,14 +348,16 @@ Result<std::optional<LastSave>> load_last_save(const Context& context, InodeId d
   const history::Access root;
   const std::optional<Entry> entry = TRY(history::child_of(reader, version->root, record.name));
   std::optional<Checkpoint> found;
-  if (entry && !entry->is_directory() && record.save == 0 && record.proven) {
+  const bool is_one_file = entry && !entry->is_directory() && record.save == 0 && record.proven;
+  if (is_one_file) {
     found = Checkpoint{.load_path = record.name, .files = {File(record.name, *entry)}};
     name_checkpoint(*found, record.name, record.name);
   } else {
     const Scope scope{.focus = entry ? record.name : ""};
     found = TRY(Surveyor(context, root, scope).find(version->root, record.name));
   }
-  if (!found || TRY(has_lost_a_part(reader, version->root, *found))) return std::nullopt;
+  if (!found || (!is_one_file && TRY(has_lost_a_part(reader, version->root, *found))))
+    return std::nullopt;
   // A numbered directory that is overwritten is a series of its own from then on.
   if (found->directory && record.series == record.name) found->numbering = {record.name};
   if (found->directory) found->patterns = {record.series};

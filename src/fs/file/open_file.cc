@@ -117,6 +117,7 @@ bool OpenFile::count_change(Author author, Change change) {
   if (change.overwrites) rewrite_begun_ = changed_;
   growth_.at_end_only = growth_.at_end_only && change.at_end;
   growth_.recent_bytes += change.bytes;
+  uncommitted_bytes_ += change.bytes;
   return std::exchange(may_be_privileged_, false);
 }
 

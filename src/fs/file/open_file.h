@@ -121,6 +121,7 @@ class OpenFile {
   ContentId base_ GUARDED_BY(mutex_);  // The id of `committed_`.
   uint64_t changes_ GUARDED_BY(mutex_) = 0;
   uint64_t changes_committed_ GUARDED_BY(mutex_) = 0;
+  uint64_t uncommitted_bytes_ GUARDED_BY(mutex_) = 0;
   // Each author's last change, until a commit other than Commit::unfinished includes it.
   std::map<Author, uint64_t> authors_ GUARDED_BY(mutex_);
   std::optional<Overwrite> overwrite_ GUARDED_BY(mutex_);

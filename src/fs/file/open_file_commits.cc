@@ -77,6 +77,7 @@ Result<bool> OpenFile::try_commit(Commit kind) {
   CHECK(changes_committed_ <= changes && changes <= changes_);
   changes_committed_ = changes;
   truncated_ = false;
+  uncommitted_bytes_ = 0;
   rewrite_begun_.reset();
 
   if (kind == Commit::unfinished) return true;
@@ -141,8 +142,8 @@ uint64_t OpenFile::overwritten_bytes() {
   Lock no_commit(commit_mutex_);
   Lock lock(mutex_);
   if (overwrite_) return overwrite_->before.data_bytes;
-  const bool replaces = changes_ != changes_committed_ && (truncated_ || !growth_.at_end_only);
-  return replaces && committed_ ? committed_->data_bytes() : 0;
+  if (!committed_ || (!truncated_ && growth_.at_end_only)) return 0;
+  return std::min(committed_->data_bytes(), truncated_ ? UINT64_MAX : uncommitted_bytes_);
 }
 
 Status OpenFile::give_up_overwritten() {

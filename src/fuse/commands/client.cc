@@ -68,6 +68,8 @@ Status add_target(Json& request, const std::string& subject, const std::string& 
 Result<Json> ask_mount(const std::string& path, Json request, const OnProgress& on_progress) {
   std::error_code absent;
   const std::filesystem::path given = std::filesystem::absolute(path, absent);
+  if (!given.is_absolute())
+    return fail(Errc::not_found, "the working directory has been removed; give a full path");
   const bool is_link = request.contains("names_a_link_itself") && is_symlink(given, absent);
   std::filesystem::path directory = resolve_path(is_link ? given.parent_path().string() : path);
   const std::filesystem::path resolved = is_link ? directory / given.filename() : directory;

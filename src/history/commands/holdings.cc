@@ -206,7 +206,7 @@ Result<std::map<std::string, ChildUsage>> measure_children(const RequestContext&
                                             : &ChildUsage::superseded;
     const std::optional<Path> below = TRY(reach.ancestry().path(top, record.directory));
     const std::optional<Entry> root = below ? record.root : TRY(reach.at_path_of(record, top));
-    if (!root) return {};
+    if (!root || !reach.reads(*root)) return {};
     const std::string path = join_path(path_text(below.value_or(Path())), record.path);
     if (!path.empty() || !root->is_directory())
       return reach.files(record, *root, holder, adding(path.empty() ? root->name() : path, field));

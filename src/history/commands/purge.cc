@@ -30,16 +30,35 @@ class Finder {
         wanted_(std::move(wanted)),
         ancestry_(reader_) {}
 
-  // To be called with every record, and with the live tree, before find_in().
-  Status learn_from(const Entry& root, const Path& path) {
-    if (wanted_.empty() || !is_at_or_below(wanted_, path)) return {};
-    const auto entry = TRY(entry_at(reader_, root, path_text(rest_of(wanted_, path.size()))));
-    if (!entry) return {};
-    parents_.insert(entry->inode.place.directory);
-    // What lives elsewhere now has a history of its own.
-    const Result<fs::Inode> now = fs::load_inode(reader_, entry->inode.id);
-    if (root.live || !now || now->names == 0) inodes_.insert(entry->inode.id);
+  // These two come before find_in(), in this order.
+  Status learn_from_live_tree() {
+    if (wanted_.empty()) return {};
+    const Entry root = TRY(live_entry(reader_, fs::kRoot));
+    const auto parent =
+        TRY(entry_at(reader_, root, path_text({wanted_.begin(), wanted_.end() - 1})));
+    if (!parent) return {};
+    parent_ = parent->inode.id;
+    if (const auto entry = TRY(child_of(reader_, *parent, wanted_.back())))
+      inodes_.insert(entry->inode.id);
     return {};
+  }
+  Status learn_from(const VersionRecord& record) {
+    const Path path = TRY(path_of(record));
+    if (!is_at_or_below(wanted_, path) && !(record.removal && is_at_or_below(path, wanted_)))
+      return {};
+    const auto entry =
+        TRY(entry_at(reader_, record.root, path_text(rest_of(wanted_, path.size()))));
+    if (!entry) return {};
+    // What has been moved elsewhere, or whose directory has, has a history of its own.
+    const InodeId parent = entry->inode.place.directory;
+    if (!record.removal && parent != parent_ && TRY(ancestry_.is_live(parent))) return {};
+    const auto learn = [&](const Entry& one) -> Status {
+      if (const auto now = fs::load_inode(reader_, one.inode.id); !now || now->names == 0)
+        inodes_.insert(one.inode.id);
+      return command_.request.progress.keep_going();
+    };
+    TRY(learn(*entry));
+    return record.removal ? FileWalk(reader_, false).over(*entry, learn) : Status();
   }
 
   Result<Path> path_of(const VersionRecord& record) {
@@ -51,9 +70,10 @@ class Finder {
 
   Result<std::vector<Found>> find_in(const VersionRecord& record) {
     const Path path = TRY(path_of(record));
-    if (is_at_or_below(path, wanted_) || is_wanted(record.root))
+    // A removal from another path is that path's trash, wherever its files once lay.
+    if (is_at_or_below(path, wanted_) || (!record.removal && is_wanted(record.root)))
       return std::vector<Found>{{{}, record.root}};
-    std::vector<Found> found = TRY(search_.below(record.root));
+    auto found = record.removal ? std::vector<Found>() : TRY(search_.below(record.root));
     if (!is_at_or_below(wanted_, path)) return found;
     const Path rest = rest_of(wanted_, path.size());
     if (auto entry = TRY(entry_at(reader_, record.root, path_text(rest))))
@@ -66,14 +86,19 @@ class Finder {
     TRY(command_.request.progress.keep_going());
     const size_t before = own.size();
     bool all = command_.access.owns(one.entry.inode);
-    if (!command_.access.is_root() && one.entry.is_directory()) {
+    const TreeId tree = one.entry.tree.id;
+    if (!command_.access.is_root() && tree && !(all && own_trees_.contains(tree))) {
+      bool all_below = true;
       if (one.path.size() > fs::kMaxDepth) return false;
       for (Entry& child : TRY(children_of(reader_, one.entry))) {
         Path path = one.path;
         path.push_back(child.name());
-        all = TRY(add_own({std::move(path), std::move(child)}, own)) && all;
+        all_below = TRY(add_own({std::move(path), std::move(child)}, own)) && all_below;
       }
+      if (all_below) own_trees_.insert(tree);
+      all = all && all_below;
     }
+
     if (!all) return false;
     own.resize(before);
     own.push_back(one);
@@ -83,7 +108,7 @@ class Finder {
  private:
   bool is_wanted(const Entry& entry) const {
     return inodes_.contains(entry.inode.id) ||
-           (parents_.contains(entry.inode.place.directory) && entry.name() == wanted_.back());
+           (parent_ && entry.inode.place.directory == parent_ && entry.name() == wanted_.back());
   }
 
   const RequestContext& command_;
@@ -91,7 +116,8 @@ class Finder {
   const Path wanted_;
   Ancestry ancestry_;
   std::set<InodeId> inodes_;
-  std::set<InodeId> parents_;
+  InodeId parent_;  // The live one, if any.
+  std::set<TreeId> own_trees_;
   TreeSearch search_{reader_, {}, [this](const Entry& entry) -> Result<Verdict> {
                        TRY(command_.request.progress.keep_going());
                        return is_wanted(entry) ? Verdict::take : Verdict::enter;
@@ -147,9 +173,9 @@ Result<uint64_t> freed_bytes(const RequestContext& command, const std::vector<Cu
 
 Result<std::vector<Cut>> plan(const RequestContext& command, const Path& wanted, Purged& purged) {
   Finder finder(command, wanted);
-  TRY(finder.learn_from(TRY(live_entry(command.engine, fs::kRoot)), {}));
-  TRY(for_each_pinned(command, [&](const VersionRecord& record, const TreePin&) -> Status {
-    return finder.learn_from(record.root, TRY(finder.path_of(record)));
+  TRY(finder.learn_from_live_tree());
+  TRY(for_each_pinned(command, [&](const VersionRecord& record, const TreePin&) {
+    return finder.learn_from(record);
   }));
   std::vector<Cut> cuts;
   TRY(for_each_pinned(command, [&](VersionRecord& record, const TreePin& pin) -> Status {
@@ -203,9 +229,16 @@ Result<Purged> purge(const Request& request) {
     return purged;
   }
   // Versions go before removals, so that what a crash leaves is still listed as trash.
-  for (const Cut& cut : cuts)
-    TRY(command.engine.transact(
-        [&](auto& transaction) { return apply(transaction, cut, command.files); }));
+  bool missed = false;
+  for (const Cut& cut : cuts) {
+    TRY(command.engine.transact([&](kv::Transaction& transaction) -> Status {
+      missed = missed || (cut.record.removal && !TRY(reload(transaction, cut.record)));
+      return apply(transaction, cut, command.files);
+    }));
+  }
+  // A removal may have been sorted meanwhile, and have another key now.
+  if (const Result<Purged> again = missed ? purge(request) : purged; !again.is(Errc::denied))
+    TRY(Result<Purged>(again));
   TRY(command.engine.sync());
   purged.freed_bytes = TRY(freed_bytes(command, cuts, command.engine));
   return purged;

@@ -29,10 +29,17 @@ RequestContext::RequestContext(const Request& asked)
 }
 
 Result<Entry> RequestContext::entry() const {
-  Entry entry =
-      TRY(Views::is_view(request.directory) ? request.history.views_->entry(request.directory)
-                                            : live_entry(engine, request.directory));
-  for (const std::string& name : TRY(split_path(request.below))) {
+  Views& views = *request.history.views_;
+  Path below = TRY(split_path(request.below));
+  Result<Entry> start = Views::is_view(request.directory) ? views.entry(request.directory)
+                                                          : live_entry(engine, request.directory);
+  // A file may lie right in a folder such as "snapshots", which has no entry itself.
+  if (start.is(Errc::invalid) && !below.empty()) {
+    start = views.entry_at({request.directory, below.front()}, access);
+    below.erase(below.begin());
+  }
+  Entry entry = TRY(std::move(start));
+  for (const std::string& name : below) {
     TRY(access.require_readable(engine, entry, ""));
     std::optional<Entry> child = TRY(child_of(engine, entry, name));
     if (!child || !TRY(access.may_see(engine, *child)))
@@ -84,8 +91,8 @@ Status RequestContext::for_each_around(kv::Table table, const VisitRecord& visit
     const bool hidden = (TRY(below.contain(record.directory))
                              ? TRY(unreadable.contain(record.directory))
                              : !access.require_reachable(engine, record.directory)) ||
-                        (!record.path.empty() && !access.owns(record.root.inode) &&
-                         (record.removal || !access.require_readable(engine, record.root, "")));
+                        (!record.path.empty() && !record.removal &&
+                         !access.require_readable(engine, record.root, ""));
     return hidden ? Status() : visit(std::move(*path), std::move(record));
   });
 }

@@ -11,8 +11,8 @@ namespace ckptfs::history {
 namespace {
 
 // A version without its weights would bring back a mix of two saves, or none.
-Status check_whole(const RequestContext& command, const Entry& entry) {
-  for (const Found& gap : TRY(gaps_below(command.engine, entry))) {
+Status check_whole(const RequestContext& command, const std::vector<Found>& gaps) {
+  for (const Found& gap : gaps) {
     if (gap_of(gap.entry) != Gap::expired) continue;
     const bool named = command.access.owns(gap.entry.inode);
     return fail(Errc::not_found,
@@ -33,7 +33,11 @@ Result<Restored> restore(const Request& request, const std::string& reference,
   const std::vector<Entry> along =
       TRY(entries_along(command.engine, command.access, source.root, part));
 
-  if (!options.partial) TRY(check_whole(command, along.back()));
+  const std::vector<Found> gaps = TRY(gaps_below(command.engine, along.back()));
+  if (!options.partial) TRY(check_whole(command, gaps));
+  if (!to && request.below.empty() && !source.root.is_directory())
+    return fail(Errc::is_directory,
+                "that snapshot is of a file, and a directory has its name now; use --to NEW");
   // A file, or a removed directory, is restored at its old path, below its nearest live ancestor.
   const bool in_place = !to && source.root.is_directory() && !command.entry().is(Errc::not_found);
   const InodeId base = to         ? to->directory
@@ -43,7 +47,7 @@ Result<Restored> restore(const Request& request, const std::string& reference,
   path.insert(path.end(), part.begin(), part.end());
   if (in_place && !request.dry_run) TRY(command.versioner.make_all_below(base, Reason::restore));
 
-  Restored restored;
+  Restored restored{.was_partial = !gaps.empty()};
   std::vector<Difference> changes;
   TRY(command.edit([&](fs::Editor& editor) -> Status {
     if (to) TRY(command.check_target(editor.records(), *to));
@@ -58,7 +62,8 @@ Result<Restored> restore(const Request& request, const std::string& reference,
     return {};
   }));
   for (const Difference& change : changes) made(change);
-  return request.dry_run ? Restored() : restored;
+  if (request.dry_run) restored.undo_version = 0;
+  return restored;
 }
 
 Status clone(const Request& request, const fs::Place& target, const OnDifference& made) {

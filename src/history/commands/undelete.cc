@@ -3,38 +3,53 @@
 
 #include "ckptfs/base/units.h"
 #include "ckptfs/history/request_context.h"
+#include "ckptfs/history/search.h"
 #include "history/retention/removals.h"
 
 namespace ckptfs::history {
 namespace {
 
-// A removal that has the request's path, or lies below it.
+Path joined(Path path, const Path& below) {
+  path.insert(path.end(), below.begin(), below.end());
+  return path;
+}
+
+// A removal, or a part of one, that has the request's path or lies below it.
 struct Candidate {
   VersionRecord record;
-  Path inner;  // From the record's root to the request's path.
-  Path below;  // From the request's path to the record's root.
+  Path inner;  // From the record's root to the entry.
+  Path below;  // From the request's path to the entry.
+  Entry entry;
   TreePin pin;
 };
 
-// Newest first.
-Result<std::vector<Candidate>> candidates_of(const RequestContext& command) {
+// Visits the largest parts of removals that are the caller's. Somebody else's removed directory may
+// have some.
+Status for_each_candidate(const RequestContext& command,
+                          const std::function<Status(Candidate)>& visit) {
   const Path wanted = TRY(command.path_from_root());
-  std::vector<Candidate> found;
-  for (const kv::Table table : kRemovalTables) {
-    TRY(command.for_each_around(table, [&](const Path& path, VersionRecord record) -> Status {
-      if (record.removal->fleeting || record.removal->unassembled) return {};
-      Candidate one{std::move(record), rest_of(wanted, path.size()), rest_of(path, wanted.size())};
-      if (!one.inner.empty()) {
-        one.pin = TRY(command.pins.pin(one.record));
-        if (!one.pin || !TRY(entry_at(command.engine, one.record.root, path_text(one.inner))))
-          return {};
-      }
-      found.push_back(std::move(one));
-      return command.request.progress.keep_going();
-    }));
-  }
-  std::ranges::sort(found, std::greater(), [](auto& one) { return one.record.time; });
-  return found;
+  TreeSearch own(command.engine, {}, [&](const Entry& entry) -> Result<TreeSearch::Verdict> {
+    TRY(command.request.progress.keep_going());
+    return command.access.owns(entry.inode) ? TreeSearch::Verdict::take
+                                            : TreeSearch::Verdict::enter;
+  });
+  const auto look = [&](const Path& path, VersionRecord record) -> Status {
+    if (record.removal->fleeting || record.removal->unassembled) return {};
+    const TreePin pin = TRY(command.pins.pin(record));
+    const Path inner = rest_of(wanted, path.size());
+    const auto top =
+        pin ? TRY(entry_at(command.engine, record.root, path_text(inner))) : std::nullopt;
+    if (!top) return {};
+    std::vector<Found> parts = {{{}, *top}};
+    if (!command.access.owns(top->inode)) parts = TRY(own.below(*top));
+    for (Found& part : parts) {
+      TRY(visit({record, joined(inner, part.path), joined(rest_of(path, wanted.size()), part.path),
+                 std::move(part.entry), pin}));
+    }
+    return command.request.progress.keep_going();
+  };
+  for (const kv::Table table : kRemovalTables) TRY(command.for_each_around(table, look));
+  return {};
 }
 
 // The newest run of removals from below the path, without those whose names are in use again.
@@ -67,14 +82,14 @@ Result<std::vector<Candidate>> choose(const RequestContext& command,
   if (!now && !now.is(Errc::not_found)) return Failure(now.error());
   const auto itself = std::ranges::find_if(all, [](auto& one) { return one.below.empty(); });
   const std::string& name = now ? now->name() : command.request.below;
-  if (itself != all.end() && (!now || !now->is_directory() || itself == all.begin())) {
+  if (itself != all.end() && (elsewhere || !now || !now->is_directory() || itself == all.begin())) {
     if (now && !elsewhere) {
       return fail(Errc::exists, "{} exists; bring the removed one back beside it with --to NEW",
                   printable(name));
     }
     std::vector<Candidate> chosen = {*itself};
     // A directory may have been emptied some time before it was removed.
-    const Entry& root = itself->record.root;
+    const Entry& root = itself->entry;
     if (root.is_directory() && !root.tree.id)
       std::ranges::move(TRY(last_sweep(command, {itself + 1, all.end()}, {})),
                         std::back_inserter(chosen));
@@ -88,34 +103,48 @@ Result<std::vector<Candidate>> choose(const RequestContext& command,
               printable(name.empty() ? "." : name));
 }
 
+// The entry, after the directories above it. Those that have to be made get their permissions, so
+// that what was private stays so.
+Result<std::vector<Entry>> along_of(const RequestContext& command, const Candidate& one) {
+  std::vector<Entry> along = TRY(entries_along(command.engine, {}, one.record.root, one.inner));
+  Ancestry ancestry(command.engine);
+  // Directories that went before the record was made have left it their permissions.
+  const auto gone = static_cast<size_t>(std::ranges::count(one.record.path, '/'));
+  along.insert(along.begin(), gone, TRY(live_entry(command.engine, one.record.directory)));
+  for (const InodeId above : TRY(ancestry.chain(one.record.directory)))
+    along.insert(along.begin(), TRY(live_entry(command.engine, above)));
+  return along;
+}
+
+Status bring_back(const RequestContext& command, kv::Transaction& records,
+                  TreeRestore& tree_restore, InodeId base, const Path& path, const Candidate& one) {
+  TRY(tree_restore.put(base, path, TRY(along_of(command, one))));
+  const PolicyFields& policy = one.record.removal->policy;
+  const auto made = TRY(entry_at(records, TRY(live_entry(records, base)), path_text(path)));
+  if (made && one.inner.empty() && policy != PolicyFields())
+    save_policy(records, made->inode.id, policy);
+  return {};
+}
+
 }  // namespace
 
 Status list_removed(const Request& request, const std::function<void(VersionInfo)>& found) {
   const RequestContext command(request);
   TRY(command.sort_removals());
-  const Path wanted = TRY(command.path_from_root());
   Ancestry ancestry(command.engine);
   bool any = false;
-  for (const kv::Table table : kRemovalTables) {
-    TRY(command.for_each_around(table, [&](const Path& path, VersionRecord record) -> Status {
-      if (record.removal->fleeting) return {};
-      const std::string inner = path_text(rest_of(wanted, path.size()));
-      const Path holder = TRY(ancestry.path(fs::kRoot, record.directory)).value_or(Path());
-      const std::string location = join_path(
-          path_text(holder),
-          fmt::format("{}/{}/{}", fs::kReservedName, record.folder(), record.listed_name()));
-      const TreePin pin = TRY(command.pins.pin(record));
-      const auto entry = pin ? TRY(entry_at(command.engine, record.root, inner)) : std::nullopt;
-      if (!entry || !TRY(command.access.may_see(command.engine, *entry))) return {};
-      record.root = *entry;
-      VersionInfo info = TRY(command.info_of(record, path_text(rest_of(path, wanted.size()))));
-      info.is_removed = true;
-      info.location = join_path(location, inner);
-      found(std::move(info));
-      any = true;
-      return request.progress.keep_going();
-    }));
-  }
+  TRY(for_each_candidate(command, [&](Candidate one) -> Status {
+    VersionRecord& record = one.record;
+    const Path holder = TRY(ancestry.path(fs::kRoot, record.directory)).value_or(Path());
+    const Path inside = {std::string(fs::kReservedName), std::string(record.folder()),
+                         record.listed_name()};
+    record.root = std::move(one.entry);
+    VersionInfo info = TRY(command.info_of(record, path_text(one.below)));
+    info.is_removed = any = true;
+    info.location = path_text(joined(joined(holder, inside), one.inner));
+    found(std::move(info));
+    return {};
+  }));
   if (!any) TRY(command.entry());
   return {};
 }
@@ -124,12 +153,13 @@ Result<Undeleted> undelete(const Request& request, const RestoreOptions& options
                            const OnDifference& made) {
   const RequestContext command(request);
   TRY(command.sort_removals());
-  const std::vector<Candidate> all = TRY(candidates_of(command));
-  std::vector<Candidate> chosen = TRY(choose(command, all, options.to.has_value()));
-  for (Candidate& one : chosen) {
-    one.pin = TRY(command.pins.pin(one.record));
-    if (!one.pin) return fail(Errc::busy, "the trash changed meanwhile; try again");
-  }
+  std::vector<Candidate> all;
+  TRY(for_each_candidate(command, [&](Candidate one) {
+    all.push_back(std::move(one));
+    return Status();
+  }));
+  std::ranges::sort(all, std::greater(), [](auto& one) { return one.record.time; });
+  const std::vector<Candidate> chosen = TRY(choose(command, all, options.to.has_value()));
   const InodeId base = options.to ? options.to->directory : request.directory;
   const Path top = options.to ? Path{options.to->name} : TRY(split_path(request.below));
   std::vector<Difference> changes;
@@ -139,14 +169,12 @@ Result<Undeleted> undelete(const Request& request, const RestoreOptions& options
     TreeRestore tree_restore = command.tree_restore(editor);
     if (options.partial) tree_restore.skip_what_is_unreadable();
     for (const Candidate& one : chosen) {
-      Path path = top;
-      path.insert(path.end(), one.below.begin(), one.below.end());
+      const Path path = joined(top, one.below);
       if (TRY(entry_at(records, TRY(live_entry(records, base)), path_text(path)))) {
         if (!one.below.empty()) continue;
         return fail(Errc::exists, "{} exists again", printable(path_text(path)));
       }
-      TRY(tree_restore.put(
-          base, path, TRY(entries_along(records, command.access, one.record.root, one.inner))));
+      TRY(bring_back(command, records, tree_restore, base, path, one));
       // What is live again is no longer trash.
       if (one.inner.empty() && !options.partial) TRY(drop_removal(records, one.record));
     }
@@ -159,7 +187,8 @@ Result<Undeleted> undelete(const Request& request, const RestoreOptions& options
   };
   return Undeleted{chosen[0].record.time,
                    static_cast<uint64_t>(std::ranges::count_if(all, is_trash) -
-                                         std::ranges::count_if(chosen, is_trash))};
+                                         std::ranges::count_if(chosen, is_trash)),
+                   std::ranges::any_of(chosen, [](auto& one) { return one.entry.tree.has_gaps; })};
 }
 
 }  // namespace ckptfs::history

@@ -20,8 +20,11 @@ struct Level {
 bool went_with(const VersionRecord& directory, const VersionRecord& child,
                const FilePolicy& files) {
   const Removal& removal = *child.removal;
-  if (child.reason == Reason::overwritten || child.path != child.root.name() ||
-      child.time < directory.removal->began)
+  const Timestamp began = directory.removal->began;
+  // Ranks may each remove their own shard of a save.
+  const bool in_time = child.time >= began || (files.is_step(directory.path) &&
+                                               is_one_sweep(child.time, began, /*patiently=*/true));
+  if (child.reason == Reason::overwritten || child.path != child.root.name() || !in_time)
     return false;
   // A slow `rm -r` of a run can pass for a rotation, until the run itself goes.
   return child.table != kv::Table::superseded ||

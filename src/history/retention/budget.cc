@@ -15,7 +15,6 @@ constexpr uint64_t kNewestSeconds = 86400;
 constexpr double kShareOfPlain = 0.9;
 constexpr size_t kMaxRememberedNodes = 1 << 17;
 
-// Of one directory's records.
 std::string series_of(const VersionRecord& record) {
   return record.path.substr(0, record.path.rfind('/') + 1) + record.removal->series;
 }
@@ -25,27 +24,29 @@ std::string series_of(const VersionRecord& record) {
 // The superseded saves that only the budget keeps, oldest first.
 Result<std::vector<VersionRecord>> Budget::extras(bool on_request) {
   kv::Engine& engine = backing_.engine;
-  std::map<InodeId, std::vector<VersionRecord>> by_directory;
+  std::vector<VersionRecord> all, found;
   TRY(for_each_record(engine, kv::Table::superseded, [&](VersionRecord record) {
-    by_directory[record.directory].push_back(std::move(record));
+    all.push_back(std::move(record));
     return Status();
   }));
+  std::ranges::sort(all, std::greater(), &VersionRecord::time);
   Ancestry ancestry(engine);
-  std::vector<VersionRecord> found;
-  for (auto& [directory, records] : by_directory) {
-    std::ranges::sort(records, std::greater(), &VersionRecord::time);
-    std::set<std::string> seen;
-    std::erase_if(records, [&](const VersionRecord& record) {
-      return record.removal->whole && seen.insert(series_of(record)).second &&
-             !clock_.has_lived(record.time, kNewestSeconds, on_request);
-    });
-    if (records.empty() || !TRY(ancestry.is_live(directory))) continue;
-    const auto user = TRY(UserRetention::of(engine, directory, TRY(ancestry.policy(directory))));
-    for (VersionRecord& record : records) {
-      if (user.keeps_until(record, clock_) <= clock_.seconds()) found.push_back(std::move(record));
-    }
+  std::set<std::pair<InodeId, std::string>> seen;
+  std::map<InodeId, UserRetention> users;
+  for (VersionRecord& record : all) {
+    const InodeId directory = record.directory;
+    if (!TRY(ancestry.is_live(directory))) continue;
+    const std::string series = series_of(record);
+    const InodeId scope = series.starts_with('/') ? TRY(ancestry.parent(directory)) : directory;
+    if (record.removal->whole && seen.emplace(scope, series).second &&
+        !clock_.has_lived(record.time, kNewestSeconds, on_request))
+      continue;
+    if (!users.contains(directory))
+      users[directory] = TRY(UserRetention::of(engine, directory, TRY(ancestry.policy(directory))));
+    if (users[directory].keeps_until(record, clock_) <= clock_.seconds())
+      found.push_back(std::move(record));
   }
-  std::ranges::sort(found, {}, &VersionRecord::time);
+  std::ranges::reverse(found);
   return found;
 }
 
@@ -89,18 +90,18 @@ Result<bool> Budget::enforce(bool on_request, Progress& progress) {
 
   const std::unique_ptr<store::Inspector> inspector = backing_.store.inspector();
   FileWalk walk(backing_.engine, /*only_large=*/true);
-  std::map<InodeId, Thinner::Needed> needed;
+  std::map<InodeId, Needed> needed;
   std::vector<VersionRecord> dropped;
   uint64_t freed = 0;
   for (VersionRecord& record : candidates) {
     // The files of one save go together.
     const bool with_the_last = !dropped.empty() && dropped.back().directory == record.directory &&
                                series_of(dropped.back()) != series_of(record) &&
-                               is_one_sweep(dropped.back().time, record.time, /*same_tool=*/false);
+                               is_one_sweep(dropped.back().time, record.time, /*patiently=*/false);
     if (freed >= excess && !with_the_last) break;
     if (!needed.contains(record.directory))
       needed[record.directory] = TRY(thinner_.needed_in(record.directory, false));
-    if (thinner_.is_among(needed[record.directory], record)) continue;
+    if (needed[record.directory].has(record.root.inode)) continue;
     TRY(walk.over(record.root, [&](const Entry& file) {
       freed += inspector->bytes_freed_by(file.inode.content).value_or(file.inode.data_bytes);
       return progress.keep_going();

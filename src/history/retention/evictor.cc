@@ -14,10 +14,11 @@ namespace {
 using kv::Table;
 using std::chrono::milliseconds;
 
+constexpr std::string_view kForTheFloor = "to leave the disk room";
 constexpr uint64_t kYoungSeconds = 3600;
 // Small things give way to the floor only if together they are this large.
 constexpr uint64_t kWorthwhileBytes = 64 * kMiB;
-// A write takes this much at once, from the rank that covers it, so that the next need not ask.
+// Small things go at least this much at a time, since each eviction takes an inventory.
 constexpr uint64_t kBatchBytes = 16 * kMiB;
 // A job's last good save is not given up for less.
 constexpr uint64_t kLeastGainBytes = 8 * kMiB;
@@ -44,23 +45,25 @@ Result<std::string> description_of(Ancestry& ancestry, const Holding& holding) {
 struct Evictor::Ranker {
   Evictor& owner;
   Ancestry ancestry;
-  std::map<InodeId, Thinner::Needed> needed;
+  std::map<InodeId, Needed> needed;
   std::map<InodeId, UserRetention> users;
 
-  Result<Rank> of(const Holding& holding) {
+  // None for a version that has to stay.
+  Result<std::optional<Rank>> of(const Holding& holding) {
     const VersionRecord& record = holding.record;
     const bool loose = holding.kind == Holding::Kind::loose_file;
     const InodeId place = record.root.inode.place.directory;
     const InodeId directory = loose && TRY(ancestry.is_live(place)) ? place : record.directory;
     const Policy policy = TRY(ancestry.policy(directory));
     const bool user_set = policy.keep_last_is_set || policy.keep_within_is_set;
-    if (holding.kind == Holding::Kind::version) return user_set ? Rank::kept_by_user : Rank::small;
-
-    if (record.removal || loose) {
-      if (!needed.contains(directory))
-        needed[directory] = TRY(owner.thinner_.needed_in(directory, true));
-      if (owner.thinner_.is_among(needed[directory], record)) return Rank::last_save;
+    if (!needed.contains(directory))
+      needed[directory] = TRY(owner.thinner_.needed_in(directory, true));
+    if (holding.kind == Holding::Kind::version) {
+      if (needed[directory].versions.contains(record.number)) return std::nullopt;
+      return user_set ? Rank::kept_by_user : Rank::small;
     }
+    if ((record.removal || loose) && needed[directory].has(record.root.inode))
+      return Rank::last_save;
     // Format 1 recorded no removals, so nothing says what its files are to their owner.
     if (loose && (user_set || record.root.inode.origin == fs::Origin())) return Rank::kept_by_user;
     Clock& clock = owner.clock_;
@@ -90,9 +93,11 @@ Result<Evictor::Ranked> Evictor::rank(const Cancellation& cancellation) {
   for (size_t i = 0; i < holdings.size(); ++i) {
     const VersionRecord& record = holdings[i].record;
     // What a removed directory holds is left until it has been assembled.
-    if (TRY(ranker.ancestry.is_live(record.directory)) &&
-        !record.removal.value_or(Removal()).unassembled)
-      order.emplace_back(TRY(ranker.of(holdings[i])), record.time, i);
+    if (!TRY(ranker.ancestry.is_live(record.directory)) ||
+        record.removal.value_or(Removal()).unassembled)
+      continue;
+    if (const std::optional<Rank> its = TRY(ranker.of(holdings[i])))
+      order.emplace_back(*its, record.time, i);
   }
   std::ranges::sort(order);
   Ranked ranked;
@@ -105,7 +110,7 @@ Result<Evictor::Ranked> Evictor::rank(const Cancellation& cancellation) {
 }
 
 Status Evictor::drop_versions_up_to(const VersionRecord& newest) {
-  const std::set<uint64_t> needed = TRY(listener_.needed_versions(newest.directory, true));
+  const std::set<uint64_t> needed = TRY(thinner_.needed_in(newest.directory, true)).versions;
   const auto versions = TRY(scan_records(backing_.engine, Table::version, newest.directory,
                                          SIZE_MAX, 0, newest.number + 1));
   return backing_.engine.transact([&](kv::Transaction& transaction) -> Status {
@@ -119,11 +124,13 @@ Status Evictor::drop_versions_up_to(const VersionRecord& newest) {
 // Evicts in order, no further than `last`, until about `bytes` are freed.
 Result<bool> Evictor::evict(const Ranked& ranked, Rank last, uint64_t bytes,
                             std::string_view purpose) {
+  const uint64_t batch = std::max(kBatchBytes, ranked.yield_up_to(last) / 16);
   size_t count = 0;
   uint64_t freed = 0;
   for (size_t i = 0; i < ranked.ranks.size() && ranked.ranks[i] <= last; ++i) {
-    const bool same_rank = i > 0 && ranked.ranks[i] == ranked.ranks[i - 1];
-    const bool in_batch = same_rank && ranked.ranks[i] == Rank::small && freed < kBatchBytes;
+    const bool in_batch = i > 0 && ranked.ranks[i] == ranked.ranks[i - 1] && freed < batch &&
+                          ranked.holdings[i].yield < kLargeBytes &&
+                          ranked.holdings[i - 1].yield < kLargeBytes;
     if (freed >= bytes && !in_batch) break;
     freed += ranked.holdings[i].yield;
     if (ranked.holdings[i].yield > 0) count = i + 1;
@@ -171,7 +178,7 @@ Result<milliseconds> Evictor::keep_floor(Progress& progress) {
   };
   TRY(collect());
   if (const int64_t room = TRY(store.room_above_floor()); room < 0) {
-    TRY(evict(ranked, last_of(ranked), static_cast<uint64_t>(-room), "to leave the disk room"));
+    TRY(evict(ranked, last_of(ranked), static_cast<uint64_t>(-room), kForTheFloor));
     TRY(collect());
   }
   return kSoon;
@@ -186,8 +193,12 @@ Result<bool> Evictor::evict_for_write(uint64_t missing_bytes) {
   const uint64_t overwritten = backing_.live.overwritten_bytes();
   const bool all_is_enough =
       ranked.yield_up_to(Rank::last_save) + overwritten >= missing_bytes + kLeastGainBytes;
-  if (!all_is_enough && ranked.yield_up_to(Rank::young_trash) < missing_bytes)
-    return evict(ranked, Rank::old_trash, missing_bytes, kPurpose);
+  if (!all_is_enough && ranked.yield_up_to(Rank::young_trash) < missing_bytes) {
+    // The write fails anyway, so only the floor is a reason to evict.
+    const int64_t room = TRY(backing_.store.room_above_floor());
+    return room < 0 &&
+           TRY(evict(ranked, Rank::old_trash, static_cast<uint64_t>(-room), kForTheFloor));
+  }
   if (TRY(evict(ranked, Rank::young_trash, missing_bytes, kPurpose))) return true;
   if (!all_is_enough) return false;
   if (TRY(evict(ranked, Rank::last_save, missing_bytes, kPurpose))) return true;

@@ -12,13 +12,13 @@ namespace ckptfs::history {
 class Evictor {
  public:
   Evictor(const Backing& backing, TreePins& pins, Versioner& versioner, Trash& trash,
-          Thinner& thinner, Listener& listener, Clock& clock)
+          Thinner& thinner, Clock& clock)
       : backing_(backing),
         pins_(pins),
         versioner_(versioner),
         trash_(trash),
         thinner_(thinner),
-        listener_(listener),
+
         clock_(clock) {}
 
   // Evicts superseded saves and old trash while the disk has less free than its floor. Returns when
@@ -51,7 +51,7 @@ class Evictor {
   Versioner& versioner_;
   Trash& trash_;
   Thinner& thinner_;
-  Listener& listener_;
+
   Clock& clock_;
   Mutex mutex_;  // Two at once would each evict for the same shortage.
   std::atomic<uint64_t> evictions_ = 0;

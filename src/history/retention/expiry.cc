@@ -82,15 +82,10 @@ Status Expiry::expire_removals(Pass& pass) {
     if (paged && records.size() == kTrashPerPass && pass.removals.size() > expired_before)
       pass.lasts_until(clock_.seconds() + 1);
   }
-  const auto has_tensors = [](const VersionRecord& record) {
-    return record.root.is_directory() ? record.root.tree.tensor_files > 0
-                                      : record.root.inode.size > 0;
-  };
-  if (pass.occasion == Occasion::clearing || std::ranges::none_of(pass.removals, has_tensors))
-    return {};
-  const Thinner::Needed needed = TRY(thinner_.needed_in(pass.directory, false));
+  if (pass.occasion == Occasion::clearing || pass.removals.empty()) return {};
+  const Needed needed = TRY(thinner_.needed_in(pass.directory, false));
   std::erase_if(pass.removals, [&](const VersionRecord& record) {
-    if (!thinner_.is_among(needed, record)) return false;
+    if (!needed.has(record.root.inode)) return false;
     pass.spare(record);
     return true;
   });
@@ -136,7 +131,7 @@ Status Expiry::expire_versions(Pass& pass) {
       if (kept && is_version) pass.oldest_kept = std::min(pass.oldest_kept, record.time);
       if (!kept && is_version && record.root.tree.tensor_files > 0 &&
           pass.occasion != Occasion::clearing) {
-        if (!needed) needed = TRY(listener_.needed_versions(pass.directory, false));
+        if (!needed) needed = TRY(listener_.needed_in(pass.directory, false)).versions;
         kept = needed->contains(record.number);
         if (kept) pass.spare(record);
       }

@@ -39,7 +39,7 @@ class Inventory {
 
   // Each file counts for the first version that has it, so give a directory's newest first.
   Status add_version(VersionRecord& version) {
-    const TreePin pin = holdings.size() < kMaxHoldings ? TRY(pins_.pin(version)) : TreePin();
+    const TreePin pin = holdings.size() < 2 * kMaxHoldings ? TRY(pins_.pin(version)) : TreePin();
     if (!pin) return {};
     version_ = {Holding::Kind::version, version};
     TRY(search_.below(version.root));

@@ -24,7 +24,7 @@ struct Holding {
 };
 
 // Reads all that differs between history and the live tree, and the live tree's large files. Stops
-// at kMaxHoldings, so that a second call finds more.
+// at kMaxHoldings records and twice as many in all, so a later call may find more.
 constexpr size_t kMaxHoldings = 200000;
 Result<std::vector<Holding>> take_inventory(kv::Reader& reader, TreePins& pins,
                                             const Cancellation& cancellation);

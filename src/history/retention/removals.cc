@@ -9,8 +9,7 @@ namespace {
 
 using kv::Table;
 
-// `rm` may pause for longer, at a prompt or on a busy machine.
-constexpr double kLongestToolPauseSeconds = 600;
+constexpr double kLongestPauseSeconds = 600;
 
 Status add_pending(kv::Transaction& transaction, Head& head, VersionRecord record, Clock& clock) {
   record.table = Table::pending_removal;
@@ -26,19 +25,20 @@ Status add_pending(kv::Transaction& transaction, Head& head, VersionRecord recor
 }
 
 // Takes over what a directory's own head and policy say, since they go with it.
-Status describe_directory(kv::Reader& reader, VersionRecord& record, const FilePolicy& files) {
+Status describe_directory(kv::Reader& reader, VersionRecord& record) {
   const InodeId id = record.root.inode.id;
   const Head head = TRY(load_head(reader, id));
   const Sweep& sweep = head.sweep;
   Removal& removal = *record.removal;
   removal.unassembled = head.removals > 0;
-  if (head.removals > 0 && is_one_sweep(sweep.last, record.time, files.is_tool(sweep.remover))) {
+  if (head.removals > 0 && is_one_sweep(sweep.last, record.time, /*patiently=*/true)) {
     removal.began = std::min(sweep.began, record.time);
     removal.remover = sweep.remover;
     removal.thread = sweep.thread;
     record.root.inode.modified = sweep.modified;
   }
-  if (const PolicyFields own = TRY(load_policy(reader, id)); own.sets_retention()) {
+  removal.policy = TRY(load_policy(reader, id));
+  if (removal.policy.sets_retention()) {
     const Policy policy = TRY(Ancestry(reader).policy(id));
     removal.max_age = policy.keeps_nothing() ? 0 : policy.max_age;
   }
@@ -49,6 +49,7 @@ Status extend_sweep(kv::Reader& reader, Head& head, const VersionRecord& record,
                     const FilePolicy& files) {
   Sweep& sweep = head.sweep;
   const Removal& removal = *record.removal;
+  // `rm` may pause for longer, at a prompt or on a busy machine.
   const bool same_tool = removal.thread == sweep.thread && files.is_tool(removal.remover);
   if (!is_one_sweep(sweep.last, removal.began, same_tool)) {
     const fs::Inode directory = TRY(fs::load_inode(reader, record.root.inode.place.directory));
@@ -83,7 +84,7 @@ Status record_removal(kv::Transaction& transaction, const fs::Place& place,
                     remover.by == By::rename_over_it
                         ? !replaced
                         : TRY(is_fleeting(transaction, *entry, files, now))};
-  if (entry->is_directory()) TRY(describe_directory(transaction, record, files));
+  if (entry->is_directory()) TRY(describe_directory(transaction, record));
   Head head = TRY(load_head(transaction, place.directory));
   if (remover.by != By::rename_over_it) TRY(extend_sweep(transaction, head, record, files));
   TRY(add_pending(transaction, head, std::move(record), clock));
@@ -126,8 +127,8 @@ Result<bool> is_fleeting(kv::Reader& reader, const Entry& entry, const FilePolic
   return !settled || settled->inode.id != inode.id;
 }
 
-bool is_one_sweep(Timestamp last, Timestamp next, bool same_tool) {
-  return seconds_between(last, next) <= (same_tool ? kLongestToolPauseSeconds : kSettleSeconds);
+bool is_one_sweep(Timestamp last, Timestamp next, bool patiently) {
+  return seconds_between(last, next) <= (patiently ? kLongestPauseSeconds : kSettleSeconds);
 }
 
 uint64_t first_number_at(Timestamp began) {

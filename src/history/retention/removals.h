@@ -24,8 +24,9 @@ Status drop_removal(kv::Transaction& transaction, const VersionRecord& record);
 Result<bool> is_fleeting(kv::Reader& reader, const Entry& entry, const FilePolicy& files,
                          Timestamp now);
 
-// Whether removals that ended at `last` and ones that began at `next` are one sweep.
-bool is_one_sweep(Timestamp last, Timestamp next, bool same_tool);
+// Whether removals that ended at `last` and ones that began at `next` are one sweep: at most 2
+// seconds apart, or patiently, 10 minutes.
+bool is_one_sweep(Timestamp last, Timestamp next, bool patiently);
 
 // Removals are numbered by when they began, so that a scan finds those of a period.
 uint64_t first_number_at(Timestamp began);

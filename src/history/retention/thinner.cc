@@ -121,13 +121,15 @@ Result<bool> Thinner::take_out(std::span<const VersionRecord> records) {
   for (const VersionRecord& record : records)
     bytes[record.directory] += totals_of(record.root, files_).bytes;
   Targets targets;
+  bool only_large = true;
   FileWalk walk(engine_, /*only_large=*/true);
   std::vector<InodeId> directories;
   for (const VersionRecord& record : records) {
     if (bytes[record.directory] < kLargeBytes) continue;
     directories.push_back(record.directory);
     if (record.path != record.root.name()) targets.search_all_removed_directories();
-    if (record.root.is_directory()) targets.add(record.root.inode);
+    targets.add(record.root.inode);
+    only_large = only_large && is_large(totals_of(record.root, files_));
     TRY(walk.over(record.root, [&](const Entry& file) {
       if (is_large(totals_of(file, files_))) targets.add(file.inode);
       return Status();
@@ -137,7 +139,7 @@ Result<bool> Thinner::take_out(std::span<const VersionRecord> records) {
 
   Ancestry ancestry(engine_);
   const auto test = [&](const Entry& entry) { return targets.test(engine_, entry); };
-  const TreeSearch::Scope scope{.skips_heads = true, .only_large = true};
+  const TreeSearch::Scope scope{.skips_heads = true, .only_large = only_large};
   TreeSearch in_heads(engine_, scope, test);
   TRY(thin_heads(in_heads, ancestry));
   TreeSearch search(engine_, scope, test);
@@ -183,30 +185,16 @@ Status Thinner::take_out_above(InodeId directory, Timestamp time) {
   return {};
 }
 
-Result<Thinner::Needed> Thinner::needed_in(InodeId directory, bool space_is_short) {
+Result<Needed> Thinner::needed_in(InodeId directory, bool space_is_short) {
   Ancestry ancestry(engine_);
-  Needed needed;
-  InodeId holder = directory;
+  Needed needed = TRY(listener_.needed_in(directory, space_is_short));
+  InodeId holder = TRY(ancestry.parent(directory));
   for (size_t level = 0; holder && level < kLevelsOfASave;
        ++level, holder = TRY(ancestry.parent(holder))) {
-    if (level > 0 && TRY(notes_in(engine_, Table::version, holder)).empty()) continue;
-    const Path path = TRY(ancestry.path(holder, directory)).value_or(Path());
-    for (const uint64_t number : TRY(listener_.needed_versions(holder, space_is_short))) {
-      auto version = TRY(find_record(engine_, Table::version, holder, number));
-      const TreePin pin = version ? TRY(pins_.pin(*version)) : TreePin();
-      const auto then = pin ? TRY(entry_at(engine_, version->root, path_text(path))) : std::nullopt;
-      if (!then) continue;
-      TRY(for_each_child(engine_, *then, [&](const Entry& child) {
-        needed.emplace(child.inode.id, child.inode.content);
-      }));
-    }
+    if (!TRY(notes_in(engine_, Table::version, holder)).empty())
+      needed.entries.merge(TRY(listener_.needed_in(holder, space_is_short)).entries);
   }
   return needed;
-}
-
-bool Thinner::is_among(const Needed& needed, const VersionRecord& record) const {
-  return totals_of(record.root, files_).tensor_files > 0 &&
-         needed.contains({record.root.inode.id, record.root.inode.content});
 }
 
 }  // namespace ckptfs::history

@@ -25,10 +25,8 @@ class Thinner {
   // its policy is tighter than theirs.
   Status take_out_above(InodeId directory, Timestamp time);
 
-  // The entries of a directory that are, or lie beside, a save that no complete one has replaced.
-  using Needed = std::set<std::pair<InodeId, ContentId>>;
+  // The last saves that the directory may hold a part of. Its `versions` are the directory's own.
   Result<Needed> needed_in(InodeId directory, bool space_is_short);
-  bool is_among(const Needed& needed, const VersionRecord& record) const;
 
  private:
   Status thin_heads(TreeSearch& search, Ancestry& ancestry);

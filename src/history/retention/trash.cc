@@ -21,6 +21,9 @@ Status move_by_fate(kv::Transaction& transaction, const VersionRecord& pending, 
                     const Policy& policy) {
   const std::optional<VersionRecord> old = TRY(reload(transaction, pending));
   if (!old) return {};
+  // A directory that has gone takes its records with it, as they are.
+  Result<fs::Inode> directory = fs::load_inode(transaction, pending.directory);
+  if (directory.is(Errc::not_found) || TRY(std::move(directory)).names == 0) return {};
   VersionRecord sorted = *old;
   const bool superseded = fate.kind == Fate::Kind::superseded;
   if (superseded && fate.whole && fate.step && policy.keep_every > 0 &&
@@ -87,9 +90,9 @@ Result<uint64_t> Trash::sort_some(std::vector<VersionRecord> pending, const Poli
   for (VersionRecord& record : pending) {
     const Removal removal = *record.removal;
     const double waited = age(record.time, now);
-    const double delay = removal.fleeting ? kFleetingSeconds : all ? 0 : kSortingDelaySeconds;
+    const double delay = removal.fleeting ? kFleetingSeconds : 0;
     const bool keeps_nothing = policy.keeps_nothing() || removal.max_age == 0U;
-    if (removal.unassembled || (waited < delay && !(all && keeps_nothing))) {
+    if (removal.unassembled || (waited < delay && removal.fleeting && !keeps_nothing)) {
       again_in(std::max(delay - waited, 0.0));
     } else if (removal.fleeting || (keeps_nothing && removal.max_age.value_or(0) == 0)) {
       unwanted.push_back(std::move(record));
@@ -103,10 +106,14 @@ Result<uint64_t> Trash::sort_some(std::vector<VersionRecord> pending, const Poli
   if (!judged.empty()) {
     const std::vector<Fate> fates = TRY(listener_.fates_of(judged[0].directory, judged));
     for (size_t i = 0; i < judged.size(); ++i) {
-      if (fates.at(i).kind != Fate::Kind::undecided) {
-        decided.emplace_back(&judged[i], fates[i]);
+      // The youngest wait, but the judge has to know of them.
+      const double waited = age(judged[i].time, now);
+      if (!all && waited < kSortingDelaySeconds) {
+        again_in(kSortingDelaySeconds - waited);
+      } else if (fates.at(i).kind == Fate::Kind::undecided) {
+        again_in(std::min(waited / 2, kLongestUndecidedPause));
       } else {
-        again_in(std::min(age(judged[i].time, now) / 2, kLongestUndecidedPause));
+        decided.emplace_back(&judged[i], fates[i]);
       }
     }
   }

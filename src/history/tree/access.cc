@@ -76,7 +76,10 @@ Status Access::require_readable(kv::Reader& reader, const Entry& entry,
   if (!TRY(may_see(reader, entry)))
     return fail(Errc::denied, "permission denied: it has another user's old files");
   if (S_ISLNK(entry.inode.mode)) return {};
-  return require(TRY(narrowed(reader, entry)), entry.is_directory() ? R_OK | X_OK : R_OK, path);
+  const fs::Inode inode = TRY(narrowed(reader, entry));
+  // An owner cannot chmod what is in history.
+  if (!entry.live && owns(entry.inode) && owns(inode)) return {};
+  return require(inode, entry.is_directory() ? R_OK | X_OK : R_OK, path);
 }
 
 Status Access::require_removable(const fs::Inode& directory, const fs::Inode& inode,

@@ -18,7 +18,7 @@ Policy only_safer(const Policy& before, const Policy& after) {
           std::max(before.keep_within, after.keep_within),
           std::max(before.max_age, after.max_age),
           before.auto_heal && after.auto_heal,
-          before.keep_every != 0 ? before.keep_every : after.keep_every,
+          before.keep_every,        // Its snapshots would show their saves to others.
           before.keep_last_is_set,  // Setting a count would end the default for saves.
           before.keep_within_is_set || after.keep_within > before.keep_within,
           before.max_age_is_set || after.max_age > before.max_age};

@@ -83,6 +83,7 @@ Status TreeRestore::make_equal(const fs::Inode& directory, const std::string& na
       return {};
     }
   }
+  if (wanted != nullptr) TRY(access_.require_readable(records_, *wanted, path));
   if (present != nullptr) {
     TRY(access_.require_removable(directory, present->inode, path));
     TRY(editor_.remove(place));
@@ -180,7 +181,9 @@ Result<std::vector<Entry>> entries_along(kv::Reader& reader, const Access& acces
   for (const std::string& name : path) {
     TRY(access.require_readable(reader, along.back(), first_names(path, along.size() - 1)));
     std::optional<Entry> child = TRY(child_of(reader, along.back(), name));
-    if (!child || !TRY(access.may_see(reader, *child))) {
+    if (child && !TRY(access.may_see(reader, *child)))
+      TRY(access.require_readable(reader, *child, ""));
+    if (!child) {
       return fail(
           Errc::not_found,
           "that version or snapshot has no {}; give a path from the directory, as in its .ckptfs",

@@ -32,6 +32,23 @@ void write_optional(WireWriter& out, std::optional<uint64_t> value) {
   out.varint(value ? *value + 1 : 0);
 }
 
+PolicyFields read_policy(WireReader& in) {
+  const uint64_t flags = in.varint();
+  if (flags > kHasKeepEvery) in.reject();
+  PolicyFields fields{read_optional(in), read_optional(in), read_optional(in)};
+  if (const std::optional<uint64_t> on = read_optional(in)) fields.auto_heal = *on != 0;
+  if (flags == kHasKeepEvery) fields.keep_every = in.varint();
+  return fields;
+}
+
+void write_policy(WireWriter& out, const PolicyFields& fields) {
+  out.varint(fields.keep_every ? kHasKeepEvery : 0);
+  for (const auto& field : {fields.keep_last, fields.keep_within, fields.max_age})
+    write_optional(out, field);
+  write_optional(out, fields.auto_heal);
+  if (fields.keep_every) out.varint(*fields.keep_every);
+}
+
 std::string expiry_key(uint64_t time, InodeId directory) {
   return key_in(Table::expiry).fixed64(time).fixed64(directory.value).take();
 }
@@ -71,7 +88,8 @@ Result<VersionRecord> decode_version_record(const kv::Row& row) {
                       (flags & kUnassembled) != 0,
                       (flags & kWhole) != 0,
                       std::string(in.text()),
-                      read_optional(in)};
+                      read_optional(in),
+                      read_policy(in)};
   }
   if (key.finished() && in.finished()) return record;
   return fail(Errc::corrupt, "a record of the history of directory {} is damaged",
@@ -80,12 +98,7 @@ Result<VersionRecord> decode_version_record(const kv::Row& row) {
 
 Result<PolicyFields> decode_policy(std::string_view value) {
   WireReader in(value);
-  const auto field = [&] { return read_optional(in); };
-  const uint64_t flags = in.varint();
-  if (flags > kHasKeepEvery) in.reject();
-  PolicyFields fields{field(), field(), field()};
-  if (const std::optional<uint64_t> on = field()) fields.auto_heal = *on != 0;
-  if (flags == kHasKeepEvery) fields.keep_every = in.varint();
+  const PolicyFields fields = read_policy(in);
   if (!in.finished()) return fail(Errc::corrupt, "a policy's record is damaged");
   return fields;
 }
@@ -187,6 +200,7 @@ Status add_record(kv::Transaction& transaction, const VersionRecord& record) {
   if (record.removal) {
     out.text(record.path).time(removal.began).varint(removal.remover.value).varint(removal.thread);
     write_optional(out.text(removal.series), removal.max_age);
+    write_policy(out, removal.policy);
   }
   transaction.put(key_of(record), out.take());
   return retain(transaction, record.root);
@@ -301,12 +315,7 @@ Result<PolicyFields> load_policy(kv::Reader& reader, InodeId directory) {
 void save_policy(kv::Transaction& transaction, InodeId directory, const PolicyFields& fields) {
   if (fields == PolicyFields()) return transaction.remove(kv::key_of(Table::policy, directory));
   WireWriter out;
-  out.varint(fields.keep_every ? kHasKeepEvery : 0);
-  for (const std::optional<uint64_t>& field : {fields.keep_last, fields.keep_within, fields.max_age,
-                                               std::optional<uint64_t>(fields.auto_heal)}) {
-    write_optional(out, field);
-  }
-  if (fields.keep_every) out.varint(*fields.keep_every);
+  write_policy(out, fields);
   transaction.put(kv::key_of(Table::policy, directory), out.take());
 }
 

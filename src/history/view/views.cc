@@ -37,13 +37,27 @@ Entry folder_entry(InodeId directory, std::string_view name) {
 
 // `made` tells apart two things that had one name, such as a snapshot that was made again.
 Views::View Views::make_view(InodeId parent, Kind kind, Entry entry, Timestamp made) {
+  const std::string name = entry.name();
   const std::string identity =
       WireWriter().fixed64(parent.value).time(made).raw(entry.name()).take();
   return {{fast_hash(bytes_of(identity)) % kViewBit | kViewBit},
           identity,
           parent,
+          name,
           kind,
-          std::move(entry)};
+          std::move(entry),
+          false,
+          fs::cookie_of(name)};
+}
+
+Views::View Views::view_of(InodeId folder, VersionRecord record, const std::string& name) {
+  const fs::Place place = record.root.inode.place;
+  record.root.inode.place.name = name;
+  View view = make_view(folder, Kind::recorded, std::move(record.root), record.time);
+  // A file's permissions follow what has its old name now.
+  if (!view.entry.is_directory()) view.entry.inode.place = place;
+  view.is_from_below = !record.removal && !record.path.empty();
+  return view;
 }
 
 InodeId Views::number_of(const View& view) const {
@@ -66,7 +80,7 @@ Result<Views::View> Views::find_current(InodeId id) {
   const View view = TRY(find(id));
   if (view.kind != Kind::recorded || !load_node(reader_, view.entry.tree).is(Errc::not_found))
     return view;
-  View current = TRY(child({view.parent, view.entry.name()}));
+  View current = TRY(child({view.parent, view.name}));
   if (current.identity != view.identity) return no_such_entry();
   current.id = id;
   Lock lock(mutex_);
@@ -74,25 +88,31 @@ Result<Views::View> Views::find_current(InodeId id) {
   return current;
 }
 
-Result<bool> Views::shows(const View& view, const fs::Caller& caller) {
-  if (view.kind != Kind::recorded || caller.uid == 0 || caller.uid == view.entry.inode.uid)
-    return true;
-  const Access access(caller, processes_);
+Access Views::access_of(const fs::Caller& caller) const {
+  return caller.uid == 0 ? Access() : Access(caller, processes_);
+}
+
+Result<bool> Views::shows(const View& view, const Access& access) {
+  if (view.kind != Kind::recorded) return true;
   if (view.is_from_below) return access.require_readable(reader_, view.entry, "").has_value();
   return access.may_see(reader_, view.entry);
 }
 
+// The first `limit` from a number on, which is each one's cookie. One that is not ready has no
+// name.
 Result<std::vector<Views::View>> Views::removals_in(const View& folder, uint64_t begin,
-                                                    uint64_t end) {
+                                                    size_t limit) {
   std::vector<View> views;
   for (const Table table : kRemovalTables) {
-    for (VersionRecord& record :
-         TRY(scan_records(reader_, table, folder.entry.inode.id, SIZE_MAX, begin, end))) {
-      if (record.removal->fleeting || record.removal->unassembled) continue;
-      record.root.inode.place.name = record.listed_name();
-      views.push_back(make_view(folder.id, Kind::recorded, std::move(record.root), record.time));
+    for (const VersionRecord& record :
+         TRY(scan_records(reader_, table, folder.entry.inode.id, limit, begin))) {
+      const bool ready = !record.removal->fleeting && !record.removal->unassembled;
+      views.push_back(view_of(folder.id, record, ready ? record.listed_name() : ""));
+      views.back().cookie = record.number;
     }
   }
+  std::ranges::sort(views, {}, &View::cookie);
+  views.resize(std::min(views.size(), limit));
   return views;
 }
 
@@ -105,15 +125,14 @@ Result<std::vector<Views::View>> Views::folder_contents(const View& folder) {
     return views;
   }
   const Table table = table_of(folder.entry);
-  if (table == Table::trash) return removals_in(folder, 0, UINT64_MAX);
+
   std::vector<VersionRecord> records = TRY(list_records(reader_, table, directory));
   const auto names = table == Table::snapshot ? listed_names(records) : std::vector<std::string>();
   Timestamp newest;
-  for (VersionRecord& record : records) {
-    record.root.inode.place.name = names.empty() ? record.listed_name() : names[views.size()];
+  for (const VersionRecord& record : records) {
+    newest = record.time;
     views.push_back(
-        make_view(folder.id, Kind::recorded, std::move(record.root), newest = record.time));
-    views.back().is_from_below = !record.path.empty();
+        view_of(folder.id, record, names.empty() ? record.listed_name() : names[views.size()]));
   }
   if (table == Table::version && !views.empty()) {
     const fs::Inode& root = views.back().entry.inode;
@@ -139,9 +158,9 @@ Result<Views::View> Views::child(const fs::Place& place) {
   uint64_t number = 0;
   std::from_chars(place.name.data(), place.name.data() + place.name.size(), number);
   const bool by_number = parent.kind == Kind::folder && table_of(parent.entry) == Table::trash;
-  for (View& view :
-       TRY(by_number ? removals_in(parent, number, number + 1) : folder_contents(parent))) {
-    if (view.entry.name() == place.name) return std::move(view);
+  for (View& view : TRY(by_number ? removals_in(parent, number, kRemovalTables.size())
+                                  : folder_contents(parent))) {
+    if (view.name == place.name) return std::move(view);
   }
   return no_such_entry();
 }
@@ -163,7 +182,7 @@ Result<fs::Attributes> Views::attributes_of(const View& view) {
 
 Result<fs::Attributes> Views::lookup(const fs::Place& place, const fs::Caller& caller) {
   View view = TRY(child(place));
-  if (!TRY(shows(view, caller))) return no_such_entry();
+  if (!TRY(shows(view, access_of(caller)))) return no_such_entry();
   fs::Attributes attributes = TRY(attributes_of(view));
   Lock lock(mutex_);
   attributes.id = view.id = number_of(view);
@@ -198,33 +217,40 @@ Result<std::vector<fs::DirectoryEntry>> Views::list(InodeId id, uint64_t cookie,
                                                     const fs::Caller& caller) {
   const View directory = TRY(find_current(id));
   std::vector<View> views;
-  const auto add = [&](View view) -> Status {
-    if (TRY(shows(view, caller))) views.push_back(std::move(view));
-    return {};
-  };
-  if (directory.kind != Kind::recorded) {
-    for (View& view : TRY(folder_contents(directory))) TRY(add(std::move(view)));
-  }
+  const Access access = access_of(caller);
+  const bool of_removals =
+      directory.kind == Kind::folder && table_of(directory.entry) == Table::trash;
+  const bool paged = of_removals || directory.kind == Kind::recorded;
   for (uint64_t after = cookie, count = limit; count == limit && views.size() < limit;) {
-    std::vector<Entry> batch = TRY(list_in(reader_, directory.entry.tree, after, limit));
-    count = batch.size();
-    for (Entry& entry : batch) {
-      after = fs::cookie_of(entry.name());
+    std::vector<View> batch;
+    if (of_removals) batch = TRY(removals_in(directory, after + 1, limit));
+    if (!paged) batch = TRY(folder_contents(directory));
+    for (Entry& entry : TRY(list_in(reader_, directory.entry.tree, after, limit))) {
       entry.snapshot_owner = directory.entry.snapshot_owner;
-      TRY(add(make_view(id, Kind::recorded, std::move(entry))));
+      batch.push_back(make_view(id, Kind::recorded, std::move(entry)));
+    }
+    count = paged ? batch.size() : 0;
+    for (View& view : batch) {
+      after = view.cookie;
+      if (!view.name.empty() && TRY(shows(view, access))) views.push_back(std::move(view));
     }
   }
   std::vector<fs::DirectoryEntry> entries = {{".", id, S_IFDIR, 1},
                                              {"..", directory.parent, S_IFDIR, 2}};
   for (const View& view : views) {
     Lock lock(mutex_);
-    const std::string& name = view.entry.name();
-    entries.push_back({name, number_of(view), view.entry.inode.mode & S_IFMT, fs::cookie_of(name)});
+    entries.push_back({view.name, number_of(view), view.entry.inode.mode & S_IFMT, view.cookie});
   }
   std::erase_if(entries, [&](const auto& entry) { return entry.cookie <= cookie; });
   std::sort(entries.begin(), entries.end(), [](auto& a, auto& b) { return a.cookie < b.cookie; });
   entries.resize(std::min(entries.size(), limit));
   return entries;
+}
+
+Result<Entry> Views::entry_at(const fs::Place& place, const Access& access) {
+  View view = TRY(child(place));
+  if (view.kind != Kind::recorded || !TRY(shows(view, access))) return no_such_entry();
+  return std::move(view.entry);
 }
 
 Result<Entry> Views::entry(InodeId id) {

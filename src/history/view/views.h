@@ -4,7 +4,9 @@
 
 #include "ckptfs/base/mutex.h"
 #include "ckptfs/fs/processes.h"
+#include "ckptfs/history/access.h"
 #include "ckptfs/history/entry.h"
+#include "ckptfs/history/records.h"
 
 namespace ckptfs::history {
 
@@ -28,6 +30,7 @@ class Views {
 
   // Fails for `.ckptfs` and its folders, such as `versions`, which have no recorded entry.
   Result<Entry> entry(InodeId id);
+  Result<Entry> entry_at(const fs::Place& place, const Access& access);
 
  private:
   static constexpr uint64_t kViewBit = uint64_t{1} << 62;
@@ -37,9 +40,11 @@ class Views {
     InodeId id;  // The hash, until number_of() has been asked.
     std::string identity;
     InodeId parent;
+    std::string name;  // A record's is not its root's.
     Kind kind = Kind::recorded;
     Entry entry;  // Unless `kind` is recorded, holds only the live directory's id and a name.
     bool is_from_below = false;  // A snapshot whose name tells of another path.
+    uint64_t cookie = 0;
   };
   struct Held {
     View view;
@@ -48,11 +53,13 @@ class Views {
   };
 
   static View make_view(InodeId parent, Kind kind, Entry entry, Timestamp made = {});
+  static View view_of(InodeId folder, VersionRecord record, const std::string& name);
   InodeId number_of(const View& view) const REQUIRES(mutex_);
   Result<View> find(InodeId id);
   Result<View> find_current(InodeId id);
-  Result<bool> shows(const View& view, const fs::Caller& caller);
-  Result<std::vector<View>> removals_in(const View& folder, uint64_t begin, uint64_t end);
+  Access access_of(const fs::Caller& caller) const;
+  Result<bool> shows(const View& view, const Access& access);
+  Result<std::vector<View>> removals_in(const View& folder, uint64_t begin, size_t limit);
   Result<std::vector<View>> folder_contents(const View& folder);
   Result<View> child(const fs::Place& place);
   Result<fs::Attributes> attributes_of(const View& view);

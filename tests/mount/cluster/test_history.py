@@ -101,7 +101,7 @@ def test_snapshots_restores_and_retention_reach_all_mounts(pair):
     assert (other / "run/file").read_text() == "second"
     ckptfs("restore", leader / "run", "kept")
     assert (other / "run/file").read_text() == "first"
-    ckptfs("policy", other / "run", "--keep-last", "1", "--keep-within", "0")
+    ckptfs("policy", other / "run", "--keep-last", "1", "--keep-within", "0", "--force")
     wait_until(lambda: len(ckptfs_json("versions", other / "run")["versions"]) == 1, "retention")
 
 
@@ -121,7 +121,7 @@ def test_replicas_are_stored_once_and_saves_become_deltas(cluster, pair):
 
 def test_space_comes_back_unasked(cluster, pair):
     other = pair[1]
-    ckptfs("policy", other.path, "--max-age", "0")
+    ckptfs("policy", other.path, "--max-age", "0", "--force")
     (other / "file").write_bytes(noise(2 * MIB))
     (other / "file").unlink()
     wait_until(lambda: cluster.packs() == [], "collection")

@@ -103,7 +103,7 @@ def test_a_tree_that_renames_made_far_deeper(mount, tmp_path):
     (mount / "deep").mkdir()
     (mount / "deep/model.bin").write_bytes(data)
     (mount / "beside").write_bytes(data)
-    ckptfs("policy", mount / "deep", "--max-age", "0")
+    ckptfs("policy", mount / "deep", "--max-age", "0", "--force")
     sink(mount, "deep", LEVELS)
     ckptfs("snapshot", "create", mount.path, "kept")
     with bottom_of(mount / ".ckptfs/snapshots/kept/deep") as bottom:
@@ -123,7 +123,7 @@ def test_a_tree_that_renames_made_far_deeper(mount, tmp_path):
     assert mount.run("du")["files"] == 2
     assert mount.run("check", "--read-data")["files"] == 2
     assert mount.run("heal")["actions"] == []
-    mount.run("policy", "--keep-last", "2")
+    mount.run("policy", "--keep-last", "2", "--force")
     mount.run("prune")
 
     mount.umount()

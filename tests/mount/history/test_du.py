@@ -1,5 +1,7 @@
 """Who holds the bytes, and what deleting each would free."""
 
+import shutil
+
 import pytest
 
 from ..harness.cli import ckptfs, ckptfs_json
@@ -39,6 +41,27 @@ def test_each_holder_frees_what_du_said(mount):
     assert freed_by(mount, lambda: forget_history(mount)) == about(5)
     assert freed_by(mount, lambda: ckptfs("snapshot", "delete", mount.path, "kept")) == about(3)
     assert mount.run("du")["live"]["would_free_bytes"] == about(9)
+
+
+def test_children_show_where_the_space_is(run):
+    plant(
+        run, {"a/file": noise(2 * MIB, 1), "a/gone": noise(3 * MIB, 2), "b/file": noise(4 * MIB, 3)}
+    )
+    plant(run, {"c/file": noise(5 * MIB, 4)})
+    snapshot(run / "b", "kept")
+    (run / "a/gone").unlink()
+    plant(run, {"a/file": noise(6 * MIB, 5), "b/file": b""})
+    shutil.rmtree(run / "c")
+    cut(run)
+    usage = ckptfs_json("du", run, "--children")
+    kinds = ("live_bytes", "superseded_bytes", "trash_bytes", "snapshots_bytes")
+    assert [[child["name"], *(child[kind] for kind in kinds)] for child in usage["children"]] == [
+        ["a", about(6), about(2), about(3), 0],
+        ["c", 0, 0, about(5), 0],
+        ["b", 0, 0, 0, about(4)],
+    ]
+    assert usage["trash"] == {"stored_bytes": about(8), "would_free_bytes": about(8)}
+    assert "SUPERSEDED" in ckptfs("du", run, "--children").stdout
 
 
 def test_what_others_hold_is_not_promised(run):

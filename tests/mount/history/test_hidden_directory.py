@@ -39,7 +39,7 @@ def test_no_listing_shows_it(run, tmp_path):
     cut(run)
     for directory in (run, run / "inner"):
         listed = sorted(os.listdir(directory / ".ckptfs"))
-        assert listed == ["healed", "interrupted", "snapshots", "versions"]
+        assert listed == ["healed", "interrupted", "removed", "snapshots", "versions"]
     assert tree(run) == {"inner": None, "inner/file": b"data"}
     shutil.copytree(run, tmp_path / "copy")
     assert tree(tmp_path / "copy") == tree(run)

@@ -15,7 +15,7 @@ import safetensors.numpy
 
 from ..harness import machine
 from ..harness.cli import BINARY, ckptfs, ckptfs_json
-from ..harness.files import new_directory
+from ..harness.files import MIB, new_directory, noise
 from ..harness.mount import Mount
 from ..harness.processes import OTHER_GROUP, OTHER_USER
 from ..harness.waiting import DEADLINE, wait_until
@@ -203,7 +203,7 @@ def test_torn_bytes_are_as_private_as_their_file(run):
 
 
 def test_only_the_mounts_owner_runs_what_reads_the_whole_store(public, own, other):
-    for command in ("du", "check", "gc"):
+    for command in ("check", "gc"):
         other(command, own, refused="only root and the user who mounted")
     for command in ("status", "sync"):
         other(command, own)
@@ -272,6 +272,105 @@ def test_snapshots_do_not_name_what_an_unlistable_directory_held(run, other, rem
     assert "hidden" not in other("snapshot", "list", run).stdout + other("versions", run).stdout
 
 
+def sees_secret(directory):
+    """Whether the other user can find its bytes or its name anywhere in the history."""
+    found = as_other("find", directory / ".ckptfs").stdout
+    assert "versions" in found
+    return (
+        "hidden" in found
+        or as_other("grep", "-rq", "secret", directory / ".ckptfs").returncode == 0
+    )
+
+
+@pytest.mark.parametrize(
+    "lose",
+    [
+        pytest.param(lambda path: path.unlink(), id="deleted"),
+        pytest.param(lambda path: path.rename(path.parents[2] / "closed/moved"), id="moved"),
+    ],
+)
+def test_what_went_while_a_folder_was_private_stays_private(run, other, lose):
+    for name in ("private", "closed"):
+        (run / name).mkdir(0o700)
+    plant(run, {"private/inner/hidden": SECRET, "private/inner/open": b"open"})
+    first = cut(run)
+    lose(run / "private/inner/hidden")
+    cut(run)
+    (run / "private").chmod(0o755)
+    assert can_read(run / f".ckptfs/versions/{first}/private/inner/open")
+    assert not sees_secret(run) and not sees_secret(run / "private/inner")
+    assert "hidden" not in other("trash", run).stdout + other("diff", run / "private", "1").stdout
+    counted = json.loads(other("versions", run / "private", "--json").stdout)["versions"]
+    assert {(one["files"], one["bytes"]) for one in counted} == {(1, 4)}
+
+
+def test_a_file_that_was_closed_and_then_saved_by_an_editor_stays_closed(run):
+    save(run / "env", 0o644)
+    kept = snapshot(run, "kept")
+    ckptfs("snapshot", "create", run / "env", "alone")
+    (run / "env").chmod(0o600)
+    save(run / "env.new", 0o600)
+    (run / "env.new").rename(run / "env")
+    cut(run)
+    assert not can_read(kept / "env") and not sees_secret(run)
+
+
+def test_earlier_bytes_are_for_their_owner_unless_a_snapshot_of_theirs_has_them(run, own):
+    for path in (run / "roots", own / "theirs", own / "roots"):
+        save(path, 0o644)
+    give_away(own / "theirs")
+    number, in_own, in_run = cut(run.parent), snapshot(own, "kept"), snapshot(run, "kept")
+    for path in (run / "roots", own / "theirs", own / "roots"):
+        path.write_bytes(b"new")
+    old = run.parent / f".ckptfs/versions/{number}"
+    assert [can_read(path) for path in (old / "own/theirs", old / "run/roots")] == [True, False]
+    assert [can_read(path) for path in (in_run / "roots", in_own / "roots")] == [True, False]
+
+
+def test_each_undeletes_and_purges_only_their_own(run, own, other):
+    plant(own, {"d/mine": noise(MIB), "d/hidden": noise(MIB, 1)})
+    plant(run, {"file": noise(MIB, 2)})
+    give_away(own / "d", own / "d/mine")
+    number = cut(run.parent)
+    shutil.rmtree(own / "d")
+    (run / "file").unlink()
+    listed = json.loads(other("trash", run.parent, "--json").stdout)["removed"]
+    assert [(one["path"], one["files"]) for one in listed] == [("own/d", 1)]
+    other("undelete", run / "file", "--to", own / "copy", refused="nothing of yours")
+    other("purge", run / "file", refused="owner")
+    assert "hidden" not in other("undelete", own / "d", refused="denied").stderr
+    other("undelete", own / "d", "--partial")
+    assert os.listdir(own / "d") == ["mine"]
+
+    assert "other users" in other("purge", own / "d").stderr
+    assert os.listdir(run.parent / f".ckptfs/versions/{number}/own/d") == ["hidden"]
+
+
+def test_an_owner_gets_a_file_back_out_of_anothers_removed_directory(run, own, other):
+    plant(own, {"shared/mine": noise(MIB), "shared/hidden": noise(MIB, 1)})
+    give_away(own / "shared/mine")
+    (own / "shared/mine").chmod(0o200)
+    shutil.rmtree(own / "shared")
+    listed = json.loads(other("trash", own, "--json").stdout)["removed"]
+    assert [one["path"] for one in listed] == ["shared/mine"]
+    other("undelete", own / "shared/mine")
+    assert tree(own) == {"shared": None, "shared/mine": noise(MIB)}
+
+
+def test_du_counts_what_the_caller_may_read(run, other):
+    plant(run, {"open": noise(MIB), "closed": noise(MIB, 1), "private/hidden": noise(MIB, 2)})
+    plant(run, {"gone": noise(MIB, 3)})
+    (run / "closed").chmod(0o600)
+    (run / "private").chmod(0o711)
+    cut(run)
+    (run / "gone").unlink()
+    usage = json.loads(other("du", run, "--children", "--json").stdout)
+    assert (usage["files"], usage["written_bytes"], usage["store"]) == (1, MIB, None)
+    assert usage["history"]["stored_bytes"] < 1.1 * MIB
+    assert [child["name"] for child in usage["children"]] == ["open"]
+    assert "written" in other("du", run).stdout
+
+
 WEIGHTS = safetensors.numpy.save({"weight": np.ones(5000)})
 
 
@@ -322,13 +421,13 @@ def test_a_policy_does_not_shorten_what_others_keep_below(own, other):
     give_away(own / "mine")
     snapshot(own, "kept")
     ckptfs("policy", own.parent, "--auto-heal", "off")
-    other("policy", own, "--max-age", "0", "--keep-last", "9", "--auto-heal", "on")
+    other("policy", own, "--max-age", "0", "--keep-last", "9", "--auto-heal", "on", "--force")
     assert policy(own / "mine") == (9, True, True)
     assert policy(own / "theirs") == (9, False, False)
     ckptfs("prune", own)
     assert (numbers(own / "mine"), numbers(own / "theirs")) == ([], [1])
 
-    other("policy", own, "--inherit")
+    other("policy", own, "--inherit", "--force")
     ckptfs("policy", own.parent, "--keep-last", "1")
     assert policy(own / "mine")[0] == 1
 

@@ -32,7 +32,7 @@ def test_tables_are_aligned_and_give_sizes_and_ages(run):
     snapshot(run, "früh")
     plant(run, {"a": b"changed", "a much longer name": noise(3 * MIB)})
     snapshot(run, "a much longer name")
-    for command, alignment in [(["versions"], "rrrrll"), (["snapshot", "list"], "lrrr")]:
+    for command, alignment in [(["versions"], "rrrrll"), (["snapshot", "list"], "lrrrll")]:
         text = ckptfs(*command, run).stdout
         assert_aligned(text, alignment)
         assert re.search(r"\d+s ago +3 +\d\.\d MiB", text)

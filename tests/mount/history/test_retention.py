@@ -16,7 +16,7 @@ NOTHING = ("--keep-last", "0", "--keep-within", "0s")
 
 
 def policy(directory, *options):
-    result = ckptfs_json("policy", directory, *options)
+    result = ckptfs_json("policy", directory, *options, "--force")
     return result["keep_last"], result["keep_within_seconds"], result["max_age_seconds"]
 
 
@@ -36,6 +36,37 @@ def test_a_policy_is_inherited_field_by_field(run):
     assert policy(inner, "--inherit", "--max-age", "1d") == (2, 7200, 86400)
     inner.rename(run.parent / "moved")
     assert policy(run.parent / "moved") == (4, 3600, 86400)
+
+
+def test_values_are_understood_as_people_type_them(run):
+    assert policy(run, "--max-age", "1y", "--keep-within", "2 hrs") == (4, 7200, 365 * 86400)
+    assert policy(run, "--max-age", "6mo")[2] == 180 * 86400
+    assert "never" in ckptfs("policy", run, "--max-age", "never", "--keep-every", "5").stdout
+    assert ckptfs_json("policy", run, "--auto-heal", "ON", "--keep-every", "off")["keep_every"] == 0
+    assert "ambiguous" in ckptfs("policy", run, "--max-age", "6M", code=2).stderr
+
+
+def test_an_age_that_is_set_outlasts_the_default_limit(run):
+    assert ckptfs_json("policy", run, "--keep-within", "30d")["max_age_seconds"] == 30 * 86400
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        (["--keep-within", "30d", "--max-age", "1d"], "longer than max-age"),
+        (["--keep-last", "3", "--max-age", "0"], "keeps nothing"),
+        (["--max-age", "0"], "drop 3"),
+        (["--keep-last", "1", "--keep-within", "0"], "drop 2"),
+    ],
+)
+def test_a_contradiction_or_a_loss_needs_force(run, options, words):
+    cut_series(run, 3)
+    refusal = ckptfs("policy", run.parent, *options, code=1).stderr
+    assert "--force" in refusal
+    assert words in ckptfs("policy", run, *options, code=1).stderr
+    ckptfs("policy", run, *options, "--dry-run")
+    assert ckptfs_json("policy", run)["set_here"] == {}
+    assert ckptfs_json("policy", run, *options, "--force")["set_here"] != {}
 
 
 def test_young_versions_stay_beyond_the_count(run):
@@ -112,6 +143,7 @@ def test_an_open_file_outlives_its_version(mount):
 
 def test_a_low_disk_evicts_the_oldest_versions_and_no_snapshot(mount_on_disk):
     run, size, saves = mount_on_disk / "run", 24 * MIB, 14
+    policy(mount_on_disk.path, "--keep-last", "100")
     for step in range(1, saves + 1):
         plant(run, {"model.bin": noise(size, step)})
         if step == 1:

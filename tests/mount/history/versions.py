@@ -16,6 +16,11 @@ def numbers(directory):
     return sorted(int(name) for name in names if name != "latest")
 
 
+def trash(directory, kind="removed"):
+    """The paths, newest first."""
+    return [one["path"] for one in ckptfs_json("trash", directory)[kind]]
+
+
 def version(directory, number="latest"):
     return directory / ".ckptfs/versions" / str(number)
 

@@ -74,6 +74,7 @@ def test_a_directory_that_is_renamed_late_pairs_under_its_final_name(mount):
     "dtype", [torch.float64, torch.float32, torch.float16, torch.bfloat16, torch.float8_e4m3fn]
 )
 def test_an_overwritten_file_is_a_delta_in_history_and_loads_by_mmap(mount, dtype):
+    mount.run("policy", "--keep-last", "3")
     saves = list(states(3, dtype))
     for state in saves:
         save_file(state, mount / "model.safetensors")

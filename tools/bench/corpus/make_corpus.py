@@ -2,6 +2,7 @@
 """Write the reference corpus: checkpoints of real training runs, as frameworks save them.
 
     make_corpus.py OUT [--seed N] [--width N] [--layers N] [--saves N] [--every N]
+                       [--first-two]
 
 Needs torch and safetensors; downloads nothing. The model is a byte-level transformer trained on
 the Python standard library's source. Each workload is a folder of OUT, one subfolder per save:
@@ -104,6 +105,8 @@ def write_language_workloads(args: argparse.Namespace) -> None:
             {k: v.bfloat16() for k, v in model.state_dict().items()}, folder / "model.safetensors"
         )
 
+    if args.first_two:
+        return
     model.requires_grad_(False)
     model.blocks[-1].requires_grad_(True)
     optimizer = torch.optim.AdamW(model.blocks[-1].parameters(), lr=1e-4, fused=True)
@@ -139,10 +142,12 @@ def main() -> None:
     parser.add_argument("--layers", type=int, default=6)
     parser.add_argument("--saves", type=int, default=8)
     parser.add_argument("--every", type=int, default=40, help="steps between saves")
+    parser.add_argument("--first-two", action="store_true", help="only pretrain and finetune")
     args = parser.parse_args()
     torch.manual_seed(args.seed)
     write_language_workloads(args)
-    write_embedding_workload(args)
+    if not args.first_two:
+        write_embedding_workload(args)
 
 
 if __name__ == "__main__":

@@ -33,7 +33,8 @@ def bytes_of(saves: list[Path]) -> int:
 
 @dataclass(frozen=True)
 class Corpus:
-    """Besides WORKLOADS, it has NAME-torch, -dcp, -tensorflow and -ninth of a reference one."""
+    """Besides WORKLOADS, it has NAME-torch, -dcp, -tensorflow and -ninth of a reference one,
+    and pretrain-twenty and finetune-twenty, of 20 saves."""
 
     folder: Path
     tensorflow_python: Path
@@ -52,6 +53,12 @@ class Corpus:
             shutil.rmtree(made)
             return
         source, variant = workload.split("-")
+        if variant == "twenty":
+            made = self.run_maker(workload, "make_corpus.py", "--saves", "20", "--first-two")
+            for path in made.iterdir():
+                path.rename(self.folder / f"{path.name}-twenty")
+            made.rmdir()
+            return
         if source == "distilgpt2":
             made = self.run_maker(workload, "make_distilgpt2.py", variant)
         elif variant == "ninth":

@@ -14,6 +14,8 @@ Status run(const Arguments& arguments) {
   if (arguments.has("--to")) TRY(fuse::add_target(request, arguments["DIR"], arguments["--to"]));
   const Json result = TRY(ask_mount(arguments["DIR"], request, "restoring"));
   print_result(arguments, result, print_changes);
+  if (result["partial"] == true)
+    tell("files that had expired or been purged from that version are left as they are");
   if (result["change_count"] > 0) tell_how_to_undo(arguments["DIR"], result);
   return {};
 }

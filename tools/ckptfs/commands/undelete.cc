@@ -9,6 +9,7 @@ namespace {
 void print(const Json& result) {
   fmt::print("{} back {} ({}), removed {}\n", result["dry_run"] == true ? "would bring" : "brought",
              counted(result["files"], "file"), size_text(result["bytes"]), age_text(result));
+  if (result["partial"] == true) tell("some of its files had been purged");
   if (result["left_count"] > 0)
     tell(counted(result["left_count"], "other removal") +
          " from there can be had too; see ckptfs trash");
