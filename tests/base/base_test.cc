@@ -44,7 +44,7 @@ TEST(Units, DurationsAsPeopleTypeThem) {
   EXPECT_EQ(must(parse_duration("90min")), 5400U);
   EXPECT_EQ(must(parse_duration("1h30m")), 5400U);
   EXPECT_EQ(must(parse_duration("1.5 Days")), 129600U);
-  for (const char* bad : {"", "h", "-1h", "3 months", "5ms", "1e9"}) {
+  for (const char* bad : {"", "h", "-1h", "3 moons", "5ms", "1e9"}) {
     EXPECT_TRUE(fails_with(parse_duration(bad), Errc::invalid)) << bad;
   }
   EXPECT_EQ(format_duration(5400), "90min");

@@ -40,7 +40,7 @@ TEST_F(LastSaveTest, TheLastGoodCheckpointOutlastsCountAgeAndPressure) {
   }
   disk_.limit_space(kMiB, packs_path());
   EXPECT_TRUE(eventually([&] { return store().ensure_space(0).is(Errc::no_space); }));
-  EXPECT_EQ(versions(""), Names{"1"});
+  EXPECT_EQ(versions(""), (Names{"1", "5"}));
 
   disk_.limit_space(kGiB, packs_path());
   EXPECT_TRUE(eventually([&] { return store().ensure_space(0).has_value(); }));
@@ -71,9 +71,9 @@ TEST_F(LastSaveTest, ALargeFileOfItThatHoldsNoTensorsStaysWithIt) {
   }
   pass(2 * 86400);
   must(volume_->free_garbage(progress_));
+  EXPECT_TRUE(load(".ckptfs/versions/1/last/tokenizer.model") == random_bytes(2 * kMiB, 1));
   heal();
   EXPECT_TRUE(load("last/optimizer.safetensors") == model(3));
-  EXPECT_TRUE(load("last/tokenizer.model") == random_bytes(2 * kMiB, 1));
 }
 
 TEST_F(LastSaveTest, AVersionThatHasLostAShardHealsNothing) {

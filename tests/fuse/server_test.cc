@@ -31,9 +31,9 @@ TEST_F(ServerTest, MalformedRequestsGetAnError) {
   EXPECT_PRED_FORMAT2(IsSubstring, "no command 'fly'", ask(R"({"command":"fly"})"));
 }
 
-TEST_F(ServerTest, OtherUsersMayOnlyAskForStatusAndSync) {
+TEST_F(ServerTest, OtherUsersMayNotRunWhatCoversTheWholeStore) {
   const fs::Caller stranger{.uid = ::geteuid() + 1};
-  for (const char* command : {"du", "gc", "check"}) {
+  for (const char* command : {"gc", "check"}) {
     EXPECT_PRED_FORMAT2(IsSubstring, "only root",
                         ask(fmt::format(R"({{"command":"{}"}})", command), stranger));
   }

@@ -123,7 +123,8 @@ void check_request(Client& client, InodeId directory, const std::string& text) {
     client.guessed |= (given + from_hex(given)).find(SampleVolume::kSecret) != given.npos;
   }
 
-  const bool edits = has("command", "restore") || has("command", "clone") || has("command", "heal");
+  const bool edits = has("command", "restore") || has("command", "clone") ||
+                     has("command", "heal") || has("command", "undelete");
   const std::string before = live_tree(""), others_before = edits ? live_tree("shared") : "";
   const std::string chosen_before = choices();
   const Json reply = ask(client, directory, text);

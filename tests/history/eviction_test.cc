@@ -42,7 +42,7 @@ class EvictionTest : public HistoryTest {
   // Leaves the disk this much short of its floor of a tenth.
   void fall_short_by(uint64_t bytes) {
     collect();
-    disk_.limit_space((pack_bytes() - bytes) * 10 / 9, packs_path());
+    disk_.limit_space((pack_bytes() - std::min(pack_bytes(), 10 * bytes)) / 9, packs_path());
     pass();
   }
 
@@ -64,9 +64,9 @@ TEST_F(EvictionTest, TheFloorTakesSupersededSavesThenTheOldestTrashAndNoMore) {
 }
 
 TEST_F(EvictionTest, TheRestGoesOnlyIfThatLetsAWriteSucceed) {
-  fall_short_by(3 * kSize);
+  for (int round = 0; round < 4; ++round) fall_short_by(kSize / 4);
   ASSERT_EQ(kept(), (Paths{"counted/file", "young"}));
-  disk_.limit_space(pack_bytes() + 64 * kMiB, packs_path());
+  disk_.limit_space(64 * kMiB, packs_path());
   EXPECT_TRUE(fails_with(store().ensure_space(2 * kSize + kMiB), Errc::no_space));
   EXPECT_EQ(kept(), (Paths{"counted/file", "young"}));
   must(store().ensure_space(kMiB));

@@ -113,6 +113,14 @@ class PinExchange final : public kv::Coordinator {
 
 class SharedPinsTest : public ReadersTest {
  protected:
+  // Leaves the trees to the versions alone.
+  SharedPinsTest() {
+    for (const auto& removal :
+         must(history::list_records(volume_->records(), kv::Table::trash, fs::kRoot)))
+      drop(removal);
+    must(leader_.free_unused({}));
+  }
+
   history::VersionRecord version(uint64_t number) {
     return must(history::find_record(volume_->records(), kv::Table::version, fs::kRoot, number))
         .value();

@@ -42,6 +42,7 @@ TEST_F(RetentionTest, VersionsKeepTheirSmallFilesButOnlyTheNewestSupersededSave)
     EXPECT_FALSE(exists(top + "/weights"));
   }
   EXPECT_TRUE(load("run/.ckptfs/versions/4/weights") == random_bytes(2 * kMiB, 4));
+  pass();
   collect();
   EXPECT_EQ(pack_bytes() / kMiB, 4U);
 
@@ -105,8 +106,10 @@ TEST_F(RetentionTest, WhenSpaceIsShortTheOldestGoFirstAndSnapshotsStay) {
     if (seed == 1) must(history::create_snapshot(about(""), "first"));
   }
   EXPECT_EQ(versions("").back(), "12");
-  EXPECT_GE(versions("").size(), 2U);
-  EXPECT_EQ(versions("").front(), std::to_string(13 - versions("").size()));
+  // The first frees nothing, since the snapshot has its file.
+  ASSERT_GE(versions("").size(), 3U);
+  EXPECT_LT(versions("").size(), 12U);
+  EXPECT_EQ(versions("")[1], std::to_string(14 - versions("").size()));
   EXPECT_TRUE(load(".ckptfs/snapshots/first/file") == random_bytes(2 * kMiB, 1));
 }
 

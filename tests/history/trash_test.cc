@@ -160,7 +160,8 @@ TEST_F(TrashTest, AMountThatStartsWithAWrongClockHasTimeToCorrectIt) {
   pass();
   jumped_seconds_ = 400 * 86400;
   reopen();
-  pass(300);
+  skipped_seconds_ += 300;
+  must(history().tick());
   EXPECT_EQ(trash(), Names{"run:2"});
   pass(400);
   EXPECT_EQ(trash(), Names{});

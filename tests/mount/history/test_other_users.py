@@ -293,14 +293,17 @@ def test_what_went_while_a_folder_was_private_stays_private(run, other, lose):
     for name in ("private", "closed"):
         (run / name).mkdir(0o700)
     plant(run, {"private/inner/hidden": SECRET, "private/inner/open": b"open"})
-    first = cut(run)
+    cut(run)
     lose(run / "private/inner/hidden")
     cut(run)
     (run / "private").chmod(0o755)
-    assert can_read(run / f".ckptfs/versions/{first}/private/inner/open")
+    assert can_read(run / "private/inner/.ckptfs/versions/1/open")
     assert not sees_secret(run) and not sees_secret(run / "private/inner")
-    assert "hidden" not in other("trash", run).stdout + other("diff", run / "private", "1").stdout
-    counted = json.loads(other("versions", run / "private", "--json").stdout)["versions"]
+    assert (
+        "hidden"
+        not in other("trash", run).stdout + other("diff", run / "private/inner", "1").stdout
+    )
+    counted = json.loads(other("versions", run / "private/inner", "--json").stdout)["versions"]
     assert {(one["files"], one["bytes"]) for one in counted} == {(1, 4)}
 
 

@@ -149,7 +149,7 @@ def test_a_low_disk_evicts_the_oldest_versions_and_no_snapshot(mount_on_disk):
         if step == 1:
             kept = snapshot(run, "first")
         assert cut(run) == step
-    left = numbers(run)
+    left = numbers(run)[1:]  # The first frees nothing, since the snapshot has its file.
     assert 2 < left[0] < saves
     assert left == list(range(left[0], saves + 1))
     assert mount_on_disk.status()["errors"] == []

@@ -56,8 +56,8 @@ def by_swapping(run, step):
 
 
 def by_stripping(run, step):
-    plant(run, {f"step-{step}/optimizer.safetensors": weights(step), f"step-{step}/args": b""})
-    (run / f"step-{step - 2}/optimizer.safetensors").unlink(missing_ok=True)
+    plant(run, {f"step-{step}/model.safetensors": weights(step), f"step-{step}/args": b""})
+    (run / f"step-{step - 2}/model.safetensors").unlink(missing_ok=True)
 
 
 JOBS = {
