@@ -115,9 +115,10 @@ class SharedPinsTest : public ReadersTest {
  protected:
   // Leaves the trees to the versions alone.
   SharedPinsTest() {
-    for (const auto& removal :
-         must(history::list_records(volume_->records(), kv::Table::trash, fs::kRoot)))
-      drop(removal);
+    for (const kv::Table table : history::kRemovalTables) {
+      for (const auto& removal : must(history::list_records(volume_->records(), table, fs::kRoot)))
+        drop(removal);
+    }
     must(leader_.free_unused({}));
   }
 

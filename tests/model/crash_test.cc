@@ -124,8 +124,11 @@ class CrashTest : public ::testing::Test {
 
 TEST_F(CrashTest, TheTreeComesBackAsItWasAtOneMomentThatIncludesAllThatWasSynced) {
   const uint64_t wanted = setting("CKPTFS_CRASH_POINTS", 250);
-  for (uint64_t seed = setting("CKPTFS_SEED", 0); counts_.crashes < wanted && !HasFailure();
-       ++seed) {
+  const auto has_met_all = [&] {
+    return std::min({counts_.undeleted, counts_.purged, counts_.evicted}) > 0;
+  };
+  for (uint64_t seed = setting("CKPTFS_SEED", 0);
+       (counts_.crashes < wanted || !has_met_all()) && !HasFailure(); ++seed) {
     SCOPED_TRACE(fmt::format("CKPTFS_SEED={}", seed));
     EXPECT_NO_THROW(run_seed(seed));
   }

@@ -201,7 +201,8 @@ void Workload::use_trash() {
     const auto notes =
         std::ranges::find_if(model_.live, [](auto& one) { return Model::is_note(one.first); });
     const std::string path = (notes == model_.live.end() ? model_.live.begin() : notes)->first;
-    return remove_tree(below(2) == 0 ? path : path.substr(0, path.find('/', 1)));
+    remove_tree(below(2) == 0 ? path : path.substr(0, path.find('/', 1)));
+    return below(3) == 0 ? undelete() : void();
   }
   choice == 7 ? undelete() : choice == 8 ? purge() : evict();
 }

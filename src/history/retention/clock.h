@@ -25,6 +25,8 @@ class Clock {
   bool has_lived(Timestamp made, uint64_t lifetime, bool on_request = false) {
     return seconds() >= end_of(made, lifetime, on_request);
   }
+  // What was made before this is still held.
+  Timestamp held_before() { return seconds() < end_of_hold() ? started_ : Timestamp(); }
   uint64_t end_of_hold() const { return static_cast<uint64_t>(started_.seconds) + kHoldSeconds; }
 
  private:

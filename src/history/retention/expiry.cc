@@ -154,7 +154,9 @@ Result<std::vector<VersionRecord>> Expiry::expire(InodeId directory, const Polic
   const bool idle = pass.removals.empty() && pass.versions.empty() && pass.next == UINT64_MAX;
   if (!dry_run && TRY(load_policy(engine_, directory)).sets_retention() &&
       occasion != Occasion::clearing)
-    TRY(thinner_.take_out_above(directory, pass.oldest_kept));
+    TRY(thinner_.take_out_above(directory,
+                                occasion == Occasion::routine ? clock_.held_before() : Timestamp(),
+                                pass.oldest_kept));
   if (!dry_run && (!idle || seen.expires_at != 0)) {
     TRY(engine_.transact([&](kv::Transaction& transaction) -> Status {
       for (const VersionRecord& record : pass.versions) TRY(drop_record(transaction, record));

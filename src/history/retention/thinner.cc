@@ -162,7 +162,7 @@ Result<bool> Thinner::take_out(std::span<const VersionRecord> records) {
   return any;
 }
 
-Status Thinner::take_out_above(InodeId directory, Timestamp time) {
+Status Thinner::take_out_above(InodeId directory, Timestamp from, Timestamp to) {
   Ancestry ancestry(engine_);
   const Policy own = TRY(ancestry.policy(directory));
   TreeSearch search(engine_, {.skips_heads = true}, [&](const Entry& entry) -> Result<Verdict> {
@@ -173,7 +173,8 @@ Status Thinner::take_out_above(InodeId directory, Timestamp time) {
     const Path path = TRY(ancestry.path(above, directory)).value_or(Path());
     for (VersionRecord& version : TRY(list_records(engine_, Table::version, above))) {
       // A version with a note may hold a last complete save.
-      if (version.time >= time || !TRY(notes_on(engine_, version)).empty()) continue;
+      if (version.time < from || version.time >= to || !TRY(notes_on(engine_, version)).empty())
+        continue;
       const TreePin pin = TRY(pins_.pin(version));
       const auto entry = pin ? TRY(entry_at(engine_, version.root, path_text(path))) : std::nullopt;
       if (!entry || entry->inode.id != directory) continue;

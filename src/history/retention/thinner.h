@@ -21,9 +21,9 @@ class Thinner {
   // whose records are small together. Returns whether any version had one.
   Result<bool> take_out(std::span<const VersionRecord> records);
 
-  // Takes what no longer lives in a directory out of its ancestors' versions from before `time`, if
-  // its policy is tighter than theirs.
-  Status take_out_above(InodeId directory, Timestamp time);
+  // Takes what no longer lives in a directory out of its ancestors' versions of a period, if its
+  // policy is tighter than theirs.
+  Status take_out_above(InodeId directory, Timestamp from, Timestamp to);
 
   // The last saves that the directory may hold a part of. Its `versions` are the directory's own.
   Result<Needed> needed_in(InodeId directory, bool space_is_short);
