@@ -119,6 +119,7 @@ uint64_t History::evictions() const { return evictor_->evictions(); }
 fs::Filesystem& History::filesystem() { return *filesystem_; }
 
 Result<milliseconds> History::tick(const Cancellation& cancellation) {
+  Lock lock(ticking_);
   const milliseconds next_poll = backing_.coordinator.poll_interval();
   if (!backing_.coordinator.leads()) return next_poll;
   const bool more_to_settle = TRY(triggers_->version_settled());
@@ -137,6 +138,7 @@ Result<milliseconds> History::tick(const Cancellation& cancellation) {
 
 Result<milliseconds> History::keep_space(Progress& progress) {
   if (!backing_.coordinator.leads()) return backing_.coordinator.chore_interval();
+  Lock lock(keeping_space_);
   if (has_changed_.exchange(false) || now() >= budget_due_) {
     budget_due_ = after(kBudgetInterval);
     if (TRY(budget_->enforce(/*on_request=*/false, progress))) {
@@ -153,6 +155,9 @@ Status History::free_garbage(const Cancellation& cancellation) {
   Progress progress([&] { return cancellation.is_cancelled(); });
   while (TRY(budget_->enforce(/*on_request=*/true, progress))) {
   }
+  // Background work may have pinned what has just been dropped.
+  Lock no_tick(ticking_);
+  Lock no_eviction(keeping_space_);
   TRY(pins_->free_unused(cancellation));
   return {};
 }

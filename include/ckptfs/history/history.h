@@ -98,10 +98,13 @@ class History {
   const std::unique_ptr<YieldingBytes> yielding_bytes_;
   const std::unique_ptr<Views> views_;
   const std::unique_ptr<fs::Filesystem> filesystem_;
-  Deadline freeing_due_;  // Only tick() uses it.
+  // Held throughout tick() and keep_space().
+  Mutex ticking_;
+  Mutex keeping_space_;
+  Deadline freeing_due_ GUARDED_BY(ticking_);
   // Only make_room() uses it, one call at a time.
   Deadline pins_awaited_until_ = Deadline::min();
-  Deadline budget_due_;  // Only keep_space() uses it.
+  Deadline budget_due_ GUARDED_BY(keeping_space_);
   std::atomic<bool> has_changed_ = true;
   BackgroundTask task_;
   BackgroundTask space_task_;

@@ -1,6 +1,8 @@
 #include "history/retention/trash.h"
 
 #include <algorithm>
+#include <map>
+#include <ranges>
 
 #include "history/retention/assembly.h"
 #include "history/retention/removals.h"
@@ -152,11 +154,20 @@ Result<UserRetention> UserRetention::of(kv::Reader& reader, InodeId directory,
   retention.oldest_counted_ = versions.size() < policy.keep_last
                                   ? Timestamp()
                                   : versions[versions.size() - policy.keep_last].time;
+  // One save can make several versions, and a user who counts thinks of saves. The live one is one.
+  std::map<std::string, uint64_t> saves;
+  const auto superseded = TRY(list_records(reader, Table::superseded, directory));
+  for (const VersionRecord& record : superseded | std::views::reverse) {
+    if (record.removal->whole && ++saves[record.removal->series] < policy.keep_last)
+      retention.counted_.insert(record.number);
+  }
   return retention;
 }
 
 uint64_t UserRetention::keeps_until(const VersionRecord& record, const Clock& clock) const {
-  if (oldest_counted_ && *oldest_counted_ <= record.removal->began) return UINT64_MAX;
+  if (counted_.contains(record.number) ||
+      (oldest_counted_ && *oldest_counted_ <= record.removal->began))
+    return UINT64_MAX;
   return clock.end_of(record.time, seconds_);
 }
 

@@ -50,6 +50,7 @@ class UserRetention {
  private:
   uint64_t seconds_ = 0;
   std::optional<Timestamp> oldest_counted_;  // The time of the oldest version that the count keeps.
+  std::set<uint64_t> counted_;               // The numbers of each series' newest saves.
 };
 
 }  // namespace ckptfs::history
