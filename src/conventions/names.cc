@@ -93,6 +93,10 @@ Role role_of(std::string_view name) {
   return overwritten ? Role::last : Role::plain;
 }
 
+bool is_discard_name(std::string_view name) {
+  return has_word(name, {"del", "delete", "deleted", "deleting", "remove", "removing", "trash"});
+}
+
 std::optional<Part> part_of(std::string_view name) {
   if (auto part = ask_frameworks(&Framework::part_of, name)) return part;
   const Tokens tokens = tokens_of(name);

@@ -36,7 +36,7 @@ struct Store::Parts {
         collector(backing, pins, packer, loader, *buffer_memory, options.longest_repack_wait,
                   [this] { collection.wake(); }),
         buffer(backing, *buffer_memory, ingest, packer,
-               [this](const auto& missing) { reclaim(missing); }),
+               [this](const auto& missing) { return reclaim(missing); }),
         delta_encoder(backing, file_services(), pins, packer, loader, collector,
                       options.delta_batch_wait),
         scrubber(backing, loader, options.scrub_interval),
@@ -73,21 +73,23 @@ struct Store::Parts {
     return collector.collect(progress);
   }
 
-  void reclaim(const WriteBuffer::Missing& missing) {
+  bool reclaim(const WriteBuffer::Missing& missing) {
     // What is buffered counts at its full size until it has been encoded.
     ingest.wait_until_idle(after(std::chrono::seconds(30)));
-    if (backing.packs.costs().evicts) return void(buffer.make_room(0));
+    if (backing.packs.costs().evicts) return buffer.make_room(0) && missing() == 0;
     Lock one_at_a_time(reclaiming);
     for (bool again = false, last = false; !last; again = true) {
       const uint64_t bytes = missing();
-      if (bytes == 0) return;
+      if (bytes == 0) return true;
       last = !on_low_space(again ? bytes : 0) && again;
       if (last) wait_for_inspected_garbage();
       Progress progress;
       if (const Result<Collected> outcome = collect(progress); !outcome) {
-        return log::warning("cannot free space: {}", outcome.error().message);
+        log::warning("cannot free space: {}", outcome.error().message);
+        return false;
       }
     }
+    return missing() == 0;
   }
 
   // `du` and `check` hold the file that they are reading, even once it has been deleted.

@@ -132,6 +132,16 @@ TEST_F(TrashTest, ARemovedDirectorysOwnAgeStillHolds) {
   EXPECT_EQ(trash(), Names{"lasting:1"});
 }
 
+TEST_F(TrashTest, ALongerAgeBelowOutlastsTheDirectoryAbove) {
+  for (const char* path : {"a", "a/lasting"}) mkdir(path);
+  save("a/lasting/file", "bytes");
+  set_policy("a/lasting", {.max_age = 30 * 86400});
+  pass();
+  for (const char* path : {"a/lasting/file", "a/lasting", "a"}) remove(path);
+  pass(20 * 86400);
+  EXPECT_EQ(trash(), Names{"a/lasting:1"});
+}
+
 TEST_F(TrashTest, AJumpOfTheClockExpiresNothing) {
   make_and_remove_a_run();
   pass();

@@ -105,6 +105,8 @@ bool is_standalone_name(std::string_view name);
 bool is_final_directory_name(std::string_view name);
 // Whether a directory's name is like "best" or "ckpt_a", and so not that of one part of a save.
 bool is_whole_save_name(std::string_view name);
+// Whether the name is like "step-5.deleting", which a save gets just before it is removed.
+bool is_discard_name(std::string_view name);
 // Whether a temporary name is one that people also give to their own scratch folders.
 bool may_be_scratch_folder(std::string_view name);
 // Whether a file is the one of its group that a framework is given to load.

@@ -33,10 +33,11 @@ struct FilePolicy {
 struct Fate {
   enum class Kind { trash, superseded, undecided };
   Kind kind = Kind::trash;
-  // The rest is for a superseded one.
-  std::string series;  // Within its directory, or after a slash, within that one's parent.
+
+  // Of a superseded one: within its directory or, after a slash, within that one's parent.
+  std::string series;
   bool whole = false;
-  std::optional<uint64_t> step;  // If it was rotated away.
+  std::optional<uint64_t> step;  // If it went when a later save was made.
 };
 
 // The saves that no complete one has replaced yet.

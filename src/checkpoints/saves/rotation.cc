@@ -22,6 +22,8 @@ constexpr double kJobSeconds = 3600;
 constexpr double kBystanderSeconds = 60;
 // A removal that lacks only its repetition, or the end of the next save, waits this long for it.
 constexpr double kLongestWaitSeconds = 86400;
+// A job that has made and removed a directory this often saves in it, whatever its name.
+constexpr size_t kRemovalsOfAnyName = 4;
 constexpr size_t kSuccessorsExamined = 3;
 constexpr uint64_t kMostEntriesOfASave = 16384;
 
@@ -33,6 +35,7 @@ conventions::Numbering numbering_of(const Entry& entry) {
 
 // Tells shards apart, and the numbers that name an experiment.
 std::string series_of(const Entry& entry) {
+  if (conventions::role_of(entry.name()) == conventions::Role::scratch) return "a random name";
   const auto lineage = conventions::lineage_of(std::array{entry.name()});
   return lineage.value_or(conventions::Lineage()).series.substr(lineage ? 1 : 0) + " " +
          numbering_of(entry).series;
@@ -40,20 +43,29 @@ std::string series_of(const Entry& entry) {
 
 // "last.old" and "tmp-5" are names on a save's way in or out.
 bool is_in_passing(const std::string& name) {
-  return conventions::final_name(name) || conventions::role_of(name) <= conventions::Role::backup;
+  return conventions::final_name(name) || conventions::role_of(name) <= conventions::Role::backup ||
+         conventions::is_discard_name(name);
 }
 
 bool is_named_for_a_step(const Entry& entry) {
   return conventions::is_step_name(final_of(entry.name()));
 }
 
+// "latest", "ckpt" or "prev", but not "out".
+bool suggests_a_save(const Entry& entry) {
+  return conventions::role_of(entry.name()) == conventions::Role::last ||
+         is_in_passing(entry.name());
+}
+
 // What was made after a removed entry, and may have replaced it.
 struct Successor {
   Timestamp begun;
+  Timestamp first_part_begun;
   Timestamp written;
   std::set<WriterId> writers;
   bool is_complete = false;
   bool is_checkpoint = false;
+  bool has_tensors = false;
   bool is_in_a_series = false;  // Of numbered checkpoints.
 };
 
@@ -87,25 +99,35 @@ class Judge {
     const std::vector<Successor> successors = TRY(successors_of(record, series, in_passing));
     if (successors.empty() && is_named_for_a_step(directory_)) return judge_part(record, waited);
     const auto any = [&](const auto& test) { return std::ranges::any_of(successors, test); };
+    const WriterId remover = record.removal->remover;
     const bool by_job = any(std::bind_front(is_by_job, std::cref(record)));
     // "rm -rf out" before a new run is no rotation, nor is "rm -rf runs/17".
-    const bool is_a_save =
-        !entry.is_directory() || is_named_for_a_step(entry) || any(&Successor::is_in_a_series);
-    const bool by_time = is_a_save && !in_passing && !is_one_of_many(record, series) &&
-                         any([&](auto& one) { return is_near(record, one, kBystanderSeconds); });
+    const bool is_a_save = !entry.is_directory() || is_named_for_a_step(entry) ||
+                           any(&Successor::is_in_a_series) || suggests_a_save(entry);
+    const bool by_time =
+        is_a_save && any([&](auto& one) { return is_near(record, one, kBystanderSeconds); });
     if (!by_job && !by_time)
-      return waiting_if(waited <
-                        (is_process(record.removal->remover) ? kJobSeconds : kBystanderSeconds));
+      return waiting_if(waited < (is_process(remover) ? kJobSeconds : kBystanderSeconds));
+    if (!any(&Successor::is_complete)) return waiting_if(waited < kLongestWaitSeconds);
 
-    const bool needs_checkpoint = in_passing || (entry.is_directory() && !numbered);
-    const bool replaced =
-        any([&](auto& one) { return one.is_complete && (one.is_checkpoint || !needs_checkpoint); });
-    // "exp-2" and "data_2.bin" may just as well be things of their own.
-    const bool sure = in_passing || !numbered || is_named_for_a_step(entry) ||
-                      (is_a_save && numbering_of(entry).series == "#") ||
-                      TRY(is_repeated(record, series));
-    if (!replaced || !sure) return waiting_if(waited < kLongestWaitSeconds);
-    return Fate{Fate::Kind::superseded, series, TRY(is_whole(entry)), step_of(entry)};
+    const std::optional<uint64_t> step = step_of(entry);
+    const bool its_own = by_job && TRY(examine(entry)).writers.contains(remover);
+    if (numbered && !its_own && is_one_of_many(record, series))
+      return Fate{Fate::Kind::trash, "", TRY(is_whole(entry)), step};
+    bool sure = false;
+    if (in_passing || (entry.is_directory() && !numbered)) {
+      const size_t times = suggests_a_save(entry) || in_passing ? 2 : kRemovalsOfAnyName;
+      sure = (by_job && any([](auto& one) { return one.is_complete && one.is_checkpoint; })) ||
+             (any([](auto& one) { return one.is_complete && one.has_tensors; }) &&
+              (TRY(is_rotating(series)) || removed_[series].size() >= times));
+    } else {
+      // "exp-2" and "data_2.bin" may just as well be things of their own.
+      sure = !numbered || is_named_for_a_step(entry) ||
+             (is_a_save && numbering_of(entry).series == "#") || TRY(is_rotating(series)) ||
+             is_repeated(record, series);
+    }
+    if (!sure) return waiting_if(waited < kLongestWaitSeconds);
+    return Fate{Fate::Kind::superseded, series, TRY(is_whole(entry)), step};
   }
 
  private:
@@ -181,16 +203,19 @@ class Judge {
     });
   }
 
-  // Whether the series has been seen to go "remove, save, remove".
-  Result<bool> is_repeated(const VersionRecord& record, const std::string& series) {
+  Result<bool> is_rotating(const std::string& series) {
     if (!rotating_) {
       rotating_.emplace();
       for (const auto& one :
            TRY(history::list_records(context_.engine, kv::Table::superseded, directory_.inode.id)))
         rotating_->insert(one.removal->series);
     }
-    return rotating_->contains(series) ||
-           std::ranges::any_of(neighbours_of(record, series),
+    return rotating_->contains(series);
+  }
+
+  // Whether the series has been seen to go "remove, save, remove".
+  bool is_repeated(const VersionRecord& record, const std::string& series) {
+    return std::ranges::any_of(neighbours_of(record, series),
                                [&](auto* other) { return are_apart(record, *other, series); });
   }
 
@@ -226,7 +251,9 @@ class Judge {
 
   Result<std::vector<Successor>> successors_of(const VersionRecord& record,
                                                const std::string& series, bool in_passing) {
-    const Entry& entry = record.root;
+    Entry entry = record.root;
+    // A save may be moved into a new temporary directory, to be removed with it.
+    if (in_passing) entry.inode.origin.begun = TRY(examine(entry)).first_part_begun;
     std::vector<const Entry*> later;
     std::optional<Entry> namesake;
     if (in_passing || numbering_of(entry).series.find('#') != std::string::npos) {
@@ -252,18 +279,24 @@ class Judge {
 
   bool follows(const Entry& one, const Entry& removed, bool in_passing) const {
     if (in_passing && totals_of(removed, files_).tensor_files == 0) return false;
-    return (in_passing || one.is_directory() == removed.is_directory()) &&
-           one.inode.origin.begun > removed.inode.origin.begun;
+    const fs::Origin &later = one.inode.origin, &earlier = removed.inode.origin;
+    if (later.begun <= earlier.begun) return false;
+    // Another run's first step replaces nothing, but one job may keep its best whatever their step.
+    return in_passing || (one.is_directory() == removed.is_directory() &&
+                          (numbering_of(one).order >= numbering_of(removed).order ||
+                           (is_process(later.writer) && later.writer == earlier.writer)));
   }
 
   Result<Successor> examine(const Entry& entry) {
-    Successor successor{entry.inode.origin.begun};
+    Successor successor{entry.inode.origin.begun, entry.inode.origin.begun};
     bool is_open = false;
     std::vector<Entry> parts = {entry};
     for (size_t next = 0; next < parts.size() && parts.size() < kMostEntriesOfASave; ++next) {
       const fs::Inode inode = parts[next].inode;
       successor.written = std::max(successor.written, inode.origin.written);
+      successor.first_part_begun = std::min(successor.first_part_begun, inode.origin.begun);
       successor.writers.insert(inode.origin.writer);
+      successor.has_tensors = successor.has_tensors || may_hold_tensors(inode);
       is_open = is_open || inode.unfinished ||
                 (entry.live && context_.live.writing(inode.id) == fs::Writing::unfinished);
       if (!inode.is_directory() || child_count(parts[next]) > kMostEntriesOfASave) continue;
@@ -311,7 +344,7 @@ Result<std::vector<Fate>> judge_removals(const Context& context, InodeId directo
     fates.push_back(fate.is(Errc::corrupt)     ? Fate()
                     : fate.is(Errc::not_found) ? Fate{Fate::Kind::undecided}
                                                : TRY(std::move(fate)));
-    if (judge.is_candidate(record) && fates.back().kind != Fate::Kind::trash)
+    if (judge.is_candidate(record) && (fates.back().kind != Fate::Kind::trash || fates.back().step))
       by_step[{record.removal->remover, numbering_of(record.root).order}] = fates.back();
   }
   // "meta_100.json" shares the fate of "model_100.pt".

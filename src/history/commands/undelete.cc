@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "ckptfs/base/units.h"
+#include "ckptfs/fs/depth.h"
 #include "ckptfs/history/request_context.h"
 #include "ckptfs/history/search.h"
 #include "history/retention/removals.h"
@@ -76,6 +77,19 @@ Result<std::vector<Candidate>> last_sweep(const RequestContext& command,
   return sweep;
 }
 
+// Whether a live directory has nothing but what the removed one had: it is empty, or an earlier
+// undelete has made it.
+Result<bool> is_part_of(kv::Reader& reader, const Entry& now, const Entry& then, size_t depth = 0) {
+  if (!now.is_directory() || !then.is_directory() || depth > fs::kMaxDepth)
+    return !now.is_directory() && now.inode.content && now.inode.content == then.inode.content &&
+           now.inode.mode == then.inode.mode;
+  for (const Entry& child : TRY(children_of(reader, now))) {
+    const std::optional<Entry> twin = TRY(child_of(reader, then, child.name()));
+    if (!twin || !TRY(is_part_of(reader, child, *twin, depth + 1))) return false;
+  }
+  return true;
+}
+
 Result<std::vector<Candidate>> choose(const RequestContext& command,
                                       const std::vector<Candidate>& all, bool elsewhere) {
   const Result<Entry> now = command.entry();
@@ -83,7 +97,8 @@ Result<std::vector<Candidate>> choose(const RequestContext& command,
   const auto itself = std::ranges::find_if(all, [](auto& one) { return one.below.empty(); });
   const std::string& name = now ? now->name() : command.request.below;
   if (itself != all.end() && (elsewhere || !now || !now->is_directory() || itself == all.begin())) {
-    if (now && !elsewhere) {
+    if (now && !elsewhere &&
+        !(now->is_directory() && TRY(is_part_of(command.engine, *now, itself->entry)))) {
       return fail(Errc::exists, "{} exists; bring the removed one back beside it with --to NEW",
                   printable(name));
     }
@@ -99,8 +114,10 @@ Result<std::vector<Candidate>> choose(const RequestContext& command,
   std::vector<Candidate> sweep = TRY(last_sweep(command, {all.begin(), itself}, directory));
   if (sweep.empty() && itself != all.end()) return choose(command, {itself, all.end()}, elsewhere);
   if (!sweep.empty()) return sweep;
-  return fail(Errc::not_found, "the trash has nothing of yours from {}; see ckptfs trash",
-              printable(name.empty() ? "." : name));
+  return fail(
+      Errc::not_found,
+      "the trash has nothing of yours from {}; see ckptfs trash, snapshot list and versions",
+      printable(name.empty() ? "." : name));
 }
 
 // The entry, after the directories above it. Those that have to be made get their permissions, so
@@ -170,10 +187,10 @@ Result<Undeleted> undelete(const Request& request, const RestoreOptions& options
     if (options.partial) tree_restore.skip_what_is_unreadable();
     for (const Candidate& one : chosen) {
       const Path path = joined(top, one.below);
-      if (TRY(entry_at(records, TRY(live_entry(records, base)), path_text(path)))) {
-        if (!one.below.empty()) continue;
-        return fail(Errc::exists, "{} exists again", printable(path_text(path)));
-      }
+      const auto there = TRY(entry_at(records, TRY(live_entry(records, base)), path_text(path)));
+      if (there && !one.below.empty()) continue;
+      if (there && !TRY(is_part_of(records, *there, one.entry)))
+        return fail(Errc::exists, "{} exists again", printable(there->name()));
       TRY(bring_back(command, records, tree_restore, base, path, one));
       // What is live again is no longer trash.
       if (one.inner.empty() && !options.partial) TRY(drop_removal(records, one.record));

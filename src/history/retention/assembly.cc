@@ -55,6 +55,9 @@ Status take_in(kv::Transaction& transaction, const VersionRecord& old,
       if (!child.removal->fleeting) TRY(add_above(child));
       continue;
     }
+    // A directory whose own policy keeps it for longer also stays by itself.
+    if (child.removal->max_age > directory.removal->max_age.value_or(Policy().max_age))
+      TRY(add_above(child));
     // A name may have been removed twice, and only the later entry is a part of the directory.
     VersionRecord earlier = child;
     const std::optional<Entry> taken = joined.contains(child.path)

@@ -29,7 +29,10 @@ Result<std::vector<VersionRecord>> Budget::extras(bool on_request) {
     all.push_back(std::move(record));
     return Status();
   }));
-  std::ranges::sort(all, std::greater(), &VersionRecord::time);
+  // By when they were saved, since a job may remove several at once in any order.
+  std::ranges::sort(all, std::greater(), [](const VersionRecord& record) {
+    return std::pair(record.root.inode.origin.begun, record.time);
+  });
   Ancestry ancestry(engine);
   std::set<std::pair<InodeId, std::string>> seen;
   std::map<InodeId, UserRetention> users;

@@ -28,12 +28,14 @@ Status move_by_fate(kv::Transaction& transaction, const VersionRecord& pending, 
   if (directory.is(Errc::not_found) || TRY(std::move(directory)).names == 0) return {};
   VersionRecord sorted = *old;
   const bool superseded = fate.kind == Fate::Kind::superseded;
-  if (superseded && fate.whole && fate.step && policy.keep_every > 0 &&
-      *fate.step % policy.keep_every == 0) {
+  if (fate.whole && fate.step && policy.keep_every > 0 && *fate.step % policy.keep_every == 0) {
     sorted.table = Table::snapshot;
     sorted.number = sorted.root.inode.id.value;
     sorted.name = kKeepEveryName;
     sorted.removal.reset();
+    // Nobody chose to share it, so it is no more open than it was.
+    for (const InodeId above : TRY(Ancestry(transaction).chain(sorted.directory)))
+      close_as(TRY(fs::load_inode(transaction, above)), sorted.root.inode);
     // A file with several names can come this way twice, and a key holds one record.
     if (TRY(is_taken(transaction, sorted))) return drop_record(transaction, *old);
   } else {

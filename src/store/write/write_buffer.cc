@@ -7,8 +7,8 @@ namespace {
 
 using Admission = PackStore::Admission;
 
-// Other writers may take what one round of reclaiming frees.
-constexpr int kReclaimRounds = 2;
+// Other writers may take what is freed, so only rounds that free too little count.
+constexpr int kFailedRounds = 2;
 
 Failure disk_full() { return fail(Errc::no_space, "the store's disk is full"); }
 
@@ -28,14 +28,14 @@ Result<std::vector<BlockPool::Block>> WriteBuffer::take(size_t blocks) {
   const bool is_filling_up = pool_.bytes_in_use() > pool_.capacity() / 2;
   is_filling_up ? ingest_.use_all_cores() : ingest_.spare_a_core();
   TRY(wait_for_admission(blocks * kBlockSize));
-  for (int round = 0;; ++round) {
+  for (int failed = 0;;) {
     // Take blocks, then check space: of two racing writers, at least one then counts both.
     std::vector<BlockPool::Block> taken = TRY(wait_for_memory(blocks));
     if (backing_.packs.costs().writes_to_disk) space_keeper_.note_promise();
     if (TRY(has_space(0))) return taken;
-    if (round == kReclaimRounds) return disk_full();
+    if (failed == kFailedRounds) return disk_full();
     taken.clear();
-    reclaim(blocks * kBlockSize);
+    if (!reclaim(blocks * kBlockSize)) ++failed;
   }
 }
 
@@ -58,15 +58,17 @@ bool WriteBuffer::make_room(uint64_t bytes) {
 }
 
 Status WriteBuffer::ensure_space(uint64_t bytes) {
-  if (TRY(has_space(bytes))) return {};
-  reclaim(bytes);
-  return TRY(has_space(bytes)) ? Status() : disk_full();
+  for (int failed = 0; !TRY(has_space(bytes));) {
+    if (failed == kFailedRounds) return disk_full();
+    if (!reclaim(bytes)) ++failed;
+  }
+  return {};
 }
 
-void WriteBuffer::reclaim(uint64_t bytes) {
+bool WriteBuffer::reclaim(uint64_t bytes) {
   // Pointless while commits are waiting for room: no release could become durable.
-  if (backing_.space.waiting_for_room()) return;
-  reclaim_([&]() -> uint64_t {
+  if (backing_.space.waiting_for_room()) return false;
+  return reclaim_([&]() -> uint64_t {
     const uint64_t needed = kHeadroom + promised_bytes() + bytes + 1;
     const Result<Capacity> disk = backing_.packs.capacity();
     return disk ? needed - std::min(needed, disk->available_bytes) : 0;

@@ -25,9 +25,9 @@ class WriteBuffer {
   };
   using Registration = std::list<std::weak_ptr<Holder>>::iterator;
 
-  // Frees disk space until no bytes are missing or it can free no more. Called with no lock held.
+  // Frees disk space until no bytes are missing, or else returns false. Called with no lock held.
   using Missing = std::function<uint64_t()>;
-  using Reclaim = std::function<void(const Missing&)>;
+  using Reclaim = std::function<bool(const Missing&)>;
 
   WriteBuffer(const Backing& backing, BlockPool& pool, Ingest& ingest, Packer& packer,
               Reclaim reclaim);
@@ -54,7 +54,7 @@ class WriteBuffer {
   void force_out_partial_chunks();
 
   Result<bool> has_space(uint64_t bytes) const;
-  void reclaim(uint64_t bytes);
+  bool reclaim(uint64_t bytes);
 
   const Backing backing_;
   BlockPool& pool_;

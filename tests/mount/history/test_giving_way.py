@@ -3,6 +3,7 @@
 import errno
 import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -48,6 +49,21 @@ def test_a_job_that_fits_a_plain_disk_keeps_saving(disk, new_mount, save):
     mount.remount()
     assert_holds(path, data)
     assert "so that a write can succeed" in (mount.store / "log").read_text()
+
+
+def test_many_ranks_that_fit_a_plain_disk_keep_overwriting(disk, new_mount):
+    ranks = 24
+    size = (free_bytes(disk.path) - 128 * MIB) // ranks
+    mount = new_mount(disk.path / "store")
+    mount.mount()
+
+    def save(step, rank):
+        (mount / f"rank-{rank}.bin").write_bytes(noise(size, (step, rank)))
+
+    with ThreadPoolExecutor(ranks) as pool:
+        for step in range(3):
+            list(pool.map(save, [step] * ranks, range(ranks)))
+    assert_holds(mount / "rank-0.bin", noise(size, (2, 0)))
 
 
 def test_a_superseded_save_gives_way_to_another_program(disk, mount_on_disk):

@@ -2,6 +2,8 @@
 
 import shutil
 import subprocess
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -60,6 +62,29 @@ def by_stripping(run, step):
     (run / f"step-{step - 2}/model.safetensors").unlink(missing_ok=True)
 
 
+def by_remaking(name):
+    def save(run, step):
+        shutil.rmtree(run / name, ignore_errors=True)
+        plant(run, {f"{name}/model.safetensors": weights(step)})
+
+    return save
+
+
+def by_a_shell_swap(run, step):
+    plant(run, {"ckpt.tmp/model.safetensors": weights(step)})
+    swap = "rm -rf ckpt.old; [ ! -d ckpt ] || mv ckpt ckpt.old; mv ckpt.tmp ckpt"
+    subprocess.run(swap, shell=True, check=True, cwd=run)
+
+
+def after_renaming(path):
+    remove(path.rename(path.with_name(path.name + ".deleting")))
+
+
+def in_a_temporary_directory(path):
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        path.rename(Path(folder, path.name))
+
+
 JOBS = {
     "directories": rotating("checkpoint-{}", "/model.safetensors"),
     "files": rotating("step-{}.safetensors"),
@@ -70,6 +95,11 @@ JOBS = {
     "deleting first": rotating("step-{}.safetensors", first=True),
     "a script": rotating("checkpoint-{}", "/model.safetensors", remover=rm),
     "stripping": by_stripping,
+    "discarding": rotating("checkpoint-{}", "/model.safetensors", remover=after_renaming),
+    "random names": rotating("step-{}", "/model.safetensors", remover=in_a_temporary_directory),
+    "remaking latest": by_remaking("latest"),
+    "remaking any name": by_remaking("slot"),
+    "a shell swap": by_a_shell_swap,
     "renaming": by_renaming,
     "swapping": by_swapping,
     "overwriting": lambda run, step: plant(run, {"last.safetensors": weights(step)}),
@@ -85,7 +115,7 @@ def test_one_superseded_save_is_kept_and_no_more(mount, job):
             cut(run)
     cut(run)
     live = sum(len(data or b"") for data in tree(run).values())
-    one = live if job in ("swapping", "overwriting") else live / 2
+    one = live if job.split()[0] in ("swapping", "overwriting", "remaking") else live / 2
     wait_until(lambda: mount.run("gc") and mount.pack_bytes() < 1.03 * (live + one), "space")
     listed = ckptfs_json("trash", run)
     assert listed["removed"] == []
@@ -167,7 +197,7 @@ def test_a_count_that_is_set_holds_for_saves_and_a_tighter_one_frees_them(mount)
     assert round(mount.pack_bytes() / SIZE) == 1
 
 
-@pytest.mark.parametrize("job", ["directories", "files"])
+@pytest.mark.parametrize("job", ["directories", "files", "discarding"])
 def test_keep_every_keeps_those_steps_until_they_are_deleted(mount, job):
     run = mount / "run"
     run.mkdir()
@@ -184,3 +214,23 @@ def test_keep_every_keeps_those_steps_until_they_are_deleted(mount, job):
     ckptfs("snapshot", "delete", run / kept[0]["path"], "keep-every")
     mount.run("gc")
     assert round(mount.pack_bytes() / SIZE) == 3
+
+
+def test_a_new_run_supersedes_nothing_of_the_one_that_it_clears_away(run, tmp_path):
+    for step in (1000, 2000):
+        plant(tmp_path, {f"checkpoint-{step}/model.safetensors": weights(step)})
+        subprocess.run(["cp", "-r", tmp_path / f"checkpoint-{step}", run], check=True)
+    shutil.rmtree(run / "checkpoint-2000")
+    plant(run, {"checkpoint-10/model.safetensors": weights(10)})
+    assert trash(run) == ["checkpoint-2000"]
+
+
+def test_keep_every_holds_when_a_script_removes_several_at_once(run):
+    run.chmod(0o700)
+    ckptfs("policy", run, "--keep-every", "2")
+    for step in range(1, 5):
+        plant(run, {f"step-{step}.safetensors": weights(step)})
+    rm(*(run / f"step-{step}.safetensors" for step in (1, 2, 3)))
+    assert sorted(trash(run)) == ["step-1.safetensors", "step-3.safetensors"]
+    kept = run / ".ckptfs/snapshots/keep-every@step-2.safetensors"
+    assert kept.stat().st_mode & 0o077 == 0

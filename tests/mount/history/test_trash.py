@@ -90,6 +90,8 @@ def test_one_file_comes_out_of_a_removed_directory(run):
     ckptfs("undelete", run / "step-2/model.bin")
     assert tree(run) == {"step-2": None, "step-2/model.bin": FILES["step-2/model.bin"]}
     assert trash(run.parent) == ["run"]
+    ckptfs("undelete", run)
+    assert {name: data for name, data in tree(run).items() if data is not None} == FILES
 
 
 def test_an_emptied_directory_gets_back_its_last_sweep(run):
@@ -117,7 +119,7 @@ def test_names_stay_text(run):
 def test_a_later_removal_inside_does_not_stand_in_for_the_directory(run):
     plant(run, {"out/file": noise(MIB)})
     shutil.rmtree(run / "out")
-    plant(run, {"out/other": noise(MIB, 1)})
+    plant(run, {"out/other": noise(MIB, 1), "out/new": b"new"})
     (run / "out/other").unlink()
     ckptfs("undelete", run / "out", "--to", run / "old")
     assert os.listdir(run / "old") == ["file"]
