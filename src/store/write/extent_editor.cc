@@ -134,7 +134,7 @@ void ExtentEditor::cut_all() {
     if (!extent->in_memory()) continue;
     const auto [from, to] = extents_.memory_run(extent->offset);
     position = to;
-    if (to < size_ || to - from > kMaxInlineSize) {
+    if (to < size_ || to - from > kMaxInlineSize || !ingest_.may_inline()) {
       cut(from, to, true);
       continue;
     }

@@ -24,6 +24,14 @@ class Ingest {
   void spare_a_core();
   void use_all_cores() { workers_.limit(0, {}); }
 
+  // Whether a file's last few bytes may go into its record. The database needs up to twice their
+  // size while it compacts, and frees them only then, so on a nearly full disk they go into a pack.
+  bool may_inline() const {
+    constexpr uint64_t kAmpleBytes = 512 * kMiB;
+    return backing_.packs.costs().evicts ||
+           backing_.packs.capacity().value_or(Capacity()).available_bytes >= kAmpleBytes;
+  }
+
   bool is_idle() const { return workers_.unfinished() == 0; }
   void wait_until_idle(Deadline deadline) { workers_.wait_until_at_most(0, deadline); }
   uint64_t ingested_bytes() const { return ingested_bytes_; }

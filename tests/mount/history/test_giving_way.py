@@ -66,6 +66,18 @@ def test_many_ranks_that_fit_a_plain_disk_keep_overwriting(disk, new_mount):
     assert_holds(mount / "rank-0.bin", noise(size, (2, 0)))
 
 
+def test_saves_of_small_files_fit_too(disk, new_mount):
+    count = 3000
+    spare = free_bytes(disk.path) - 128 * MIB - 3 * count * 4096
+    mount = new_mount(disk.path / "store")
+    mount.mount()
+    plant(mount.path, {"base": noise(spare)})
+    for step in range(5):
+        plant(mount.path, {f"step-{step}/{n}": noise(4096, (step, n)) for n in range(count)})
+        shutil.rmtree(mount / f"step-{step - 2}", ignore_errors=True)
+    assert_holds(mount / "step-3/7", noise(4096, (3, 7)))
+
+
 def test_a_superseded_save_gives_way_to_another_program(disk, mount_on_disk):
     mount = mount_on_disk
     plant(mount.path, {"young": noise(10 * MIB, "young")})
