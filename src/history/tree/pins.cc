@@ -31,7 +31,7 @@ TreePin TreePins::pin(TreeId tree) {
 // Pin first, then check the record: a collector that finds the tree unused then also sees the pin.
 Result<TreePin> TreePins::pin(VersionRecord& record) {
   while (true) {
-    const TreePin held = pin(record.root.tree.id);
+    TreePin held = pin(record.root.tree.id);
     std::optional<VersionRecord> now = TRY(reload(engine_, record));
     if (!now) return TreePin();
     if (now->root.tree.id == record.root.tree.id) return held;

@@ -77,7 +77,7 @@ Result<Views::View> Views::find(InodeId id) {
 
 // A version that has been thinned has another tree, and a program may be inside the old one.
 Result<Views::View> Views::find_current(InodeId id) {
-  const View view = TRY(find(id));
+  View view = TRY(find(id));
   if (view.kind != Kind::recorded || !load_node(reader_, view.entry.tree).is(Errc::not_found))
     return view;
   View current = TRY(child({view.parent, view.name}));
