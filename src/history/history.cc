@@ -156,8 +156,8 @@ Status History::free_garbage(const Cancellation& cancellation) {
   while (TRY(budget_->enforce(/*on_request=*/true, progress))) {
   }
   // Background work may have pinned what has just been dropped.
-  Lock no_tick(ticking_);
   Lock no_eviction(keeping_space_);
+  Lock no_tick(ticking_);
   TRY(pins_->free_unused(cancellation));
   return {};
 }

@@ -22,8 +22,8 @@ constexpr double kJobSeconds = 3600;
 constexpr double kBystanderSeconds = 60;
 // A removal that lacks only its repetition, or the end of the next save, waits this long for it.
 constexpr double kLongestWaitSeconds = 86400;
-// A job that has made and removed a directory this often saves in it, whatever its name.
-constexpr size_t kRemovalsOfAnyName = 4;
+// A directory that goes this often is a save, if its writer removes it or its name says so.
+constexpr size_t kRemovalsOnOneHint = 4;
 constexpr size_t kSuccessorsExamined = 3;
 constexpr uint64_t kMostEntriesOfASave = 16384;
 
@@ -66,6 +66,7 @@ struct Successor {
   bool is_complete = false;
   bool is_checkpoint = false;
   bool has_tensors = false;
+  bool is_a_run = false;        // It has logs, or steps.
   bool is_in_a_series = false;  // Of numbered checkpoints.
 };
 
@@ -111,19 +112,26 @@ class Judge {
     if (!any(&Successor::is_complete)) return waiting_if(waited < kLongestWaitSeconds);
 
     const std::optional<uint64_t> step = step_of(entry);
-    const bool its_own = by_job && TRY(examine(entry)).writers.contains(remover);
+    // A script rotates in order, so somebody has picked out this older one.
+    if (!by_job && TRY(newest_superseded(series)) > entry.inode.origin.begun) return Fate();
+    const Successor itself = TRY(examine(entry));
+    const bool its_own = by_job && itself.writers.contains(remover);
     if (numbered && !its_own && is_one_of_many(record, series))
       return Fate{Fate::Kind::trash, "", TRY(is_whole(entry)), step};
+    const bool rotating = TRY(newest_superseded(series)).has_value();
     bool sure = false;
     if (in_passing || (entry.is_directory() && !numbered)) {
-      const size_t times = suggests_a_save(entry) || in_passing ? 2 : kRemovalsOfAnyName;
-      sure = (by_job && any([](auto& one) { return one.is_complete && one.is_checkpoint; })) ||
-             (any([](auto& one) { return one.is_complete && one.has_tensors; }) &&
-              (TRY(is_rotating(series)) || removed_[series].size() >= times));
+      const int hints = (its_own ? 1 : 0) + (suggests_a_save(entry) ? 1 : 0);
+      const bool repeated =
+          hints > 0 && removed_[series].size() >= (hints == 2 ? 2 : kRemovalsOnOneHint);
+      sure = (!itself.is_a_run || (in_passing && its_own)) &&
+             ((by_job && any([](auto& one) { return one.is_complete && one.is_checkpoint; })) ||
+              ((rotating || repeated) &&
+               any([](auto& one) { return one.is_complete && one.has_tensors; })));
     } else {
       // "exp-2" and "data_2.bin" may just as well be things of their own.
       sure = !numbered || is_named_for_a_step(entry) ||
-             (is_a_save && numbering_of(entry).series == "#") || TRY(is_rotating(series)) ||
+             (is_a_save && numbering_of(entry).series == "#") || rotating ||
              is_repeated(record, series);
     }
     if (!sure) return waiting_if(waited < kLongestWaitSeconds);
@@ -203,14 +211,17 @@ class Judge {
     });
   }
 
-  Result<bool> is_rotating(const std::string& series) {
-    if (!rotating_) {
-      rotating_.emplace();
-      for (const auto& one :
-           TRY(history::list_records(context_.engine, kv::Table::superseded, directory_.inode.id)))
-        rotating_->insert(one.removal->series);
+  // When the series' newest superseded save was begun.
+  Result<std::optional<Timestamp>> newest_superseded(const std::string& series) {
+    if (!superseded_) {
+      superseded_.emplace();
+      for (const auto& one : TRY(history::list_records(context_.engine, kv::Table::superseded,
+                                                       directory_.inode.id))) {
+        std::optional<Timestamp>& newest = (*superseded_)[one.removal->series];
+        newest = std::max(newest, std::optional(one.root.inode.origin.begun));
+      }
     }
-    return rotating_->contains(series);
+    return (*superseded_)[series];
   }
 
   // Whether the series has been seen to go "remove, save, remove".
@@ -297,6 +308,9 @@ class Judge {
       successor.first_part_begun = std::min(successor.first_part_begun, inode.origin.begun);
       successor.writers.insert(inode.origin.writer);
       successor.has_tensors = successor.has_tensors || may_hold_tensors(inode);
+      const std::string& name = inode.place.name;
+      if (next > 0 && (conventions::is_step_name(name) || conventions::kind_of(name) == Kind::log))
+        successor.is_a_run = true;
       is_open = is_open || inode.unfinished ||
                 (entry.live && context_.live.writing(inode.id) == fs::Writing::unfinished);
       if (!inode.is_directory() || child_count(parts[next]) > kMostEntriesOfASave) continue;
@@ -325,7 +339,7 @@ class Judge {
   std::map<std::string, std::set<Timestamp>> begun_;  // Of the live and the removed.
   std::map<InodeId, Successor> examined_;
   std::unique_ptr<Judge> above_;
-  std::optional<std::set<std::string>> rotating_;  // The series that have a superseded save.
+  std::optional<std::map<std::string, std::optional<Timestamp>>> superseded_;
 };
 
 }  // namespace
@@ -337,7 +351,7 @@ Result<std::vector<Fate>> judge_removals(const Context& context, InodeId directo
   if (holder.is(Errc::not_found)) return std::vector(removals.size(), Fate{Fate::Kind::undecided});
   Judge judge(context, TRY(std::move(holder)), removals);
   std::vector<Fate> fates;
-  std::map<std::pair<WriterId, std::vector<uint64_t>>, Fate> by_step;
+  std::map<std::pair<uint32_t, std::vector<uint64_t>>, Fate> by_step;
   for (const VersionRecord& record : removals) {
     // What cannot be judged is trash, so that damage does not hold up expiry.
     Result<Fate> fate = judge.judge(record);
@@ -345,13 +359,15 @@ Result<std::vector<Fate>> judge_removals(const Context& context, InodeId directo
                     : fate.is(Errc::not_found) ? Fate{Fate::Kind::undecided}
                                                : TRY(std::move(fate)));
     if (judge.is_candidate(record) && (fates.back().kind != Fate::Kind::trash || fates.back().step))
-      by_step[{record.removal->remover, numbering_of(record.root).order}] = fates.back();
+      by_step[{record.removal->thread, numbering_of(record.root).order}] = fates.back();
   }
-  // "meta_100.json" shares the fate of "model_100.pt".
+  // "meta_100.json" shares the fate of "model_100.pt", if one thread removed both.
   for (size_t i = 0; i < removals.size() && !by_step.empty(); ++i) {
     const VersionRecord& record = removals[i];
-    if (record.reason != Reason::removed || judge.is_candidate(record)) continue;
-    const auto save = by_step.find({record.removal->remover, numbering_of(record.root).order});
+    if (record.reason != Reason::removed || record.removal->thread == 0 ||
+        judge.is_candidate(record))
+      continue;
+    const auto save = by_step.find({record.removal->thread, numbering_of(record.root).order});
     if (save == by_step.end() || save->first.second.empty()) continue;
     fates[i] = save->second;
     fates[i].series = series_of(record.root);

@@ -199,9 +199,8 @@ Result<std::vector<Cut>> plan(const RequestContext& command, const Path& wanted,
   return cuts;
 }
 
-}  // namespace
-
-Result<Purged> purge(const Request& request) {
+// Sets `missed` if a removal was sorted meanwhile, and has another key now.
+Result<Purged> purge_once(const Request& request, bool& missed) {
   const RequestContext command(request);
   const Path wanted = TRY(command.path_from_root());
   if (!request.read_only) {
@@ -229,18 +228,29 @@ Result<Purged> purge(const Request& request) {
     return purged;
   }
   // Versions go before removals, so that what a crash leaves is still listed as trash.
-  bool missed = false;
+
   for (const Cut& cut : cuts) {
     TRY(command.engine.transact([&](kv::Transaction& transaction) -> Status {
       missed = missed || (cut.record.removal && !TRY(reload(transaction, cut.record)));
       return apply(transaction, cut, command.files);
     }));
   }
-  // A removal may have been sorted meanwhile, and have another key now.
-  if (const Result<Purged> again = missed ? purge(request) : purged; !again.is(Errc::denied))
-    TRY(Result<Purged>(again));
+
   TRY(command.engine.sync());
   purged.freed_bytes = TRY(freed_bytes(command, cuts, command.engine));
+  return purged;
+}
+
+}  // namespace
+
+Result<Purged> purge(const Request& request) {
+  constexpr int kMostPasses = 3;
+  bool missed = false;
+  Result<Purged> purged = purge_once(request, missed);
+  for (int pass = 1; purged && std::exchange(missed, false) && pass < kMostPasses; ++pass) {
+    Result<Purged> again = purge_once(request, missed);
+    if (!again.is(Errc::denied)) purged->freed_bytes += TRY(std::move(again)).freed_bytes;
+  }
   return purged;
 }
 

@@ -24,6 +24,10 @@ struct Candidate {
   TreePin pin;
 };
 
+bool can_list(const RequestContext& command, const Entry& directory) {
+  return command.access.require(directory.inode, R_OK | X_OK, "").has_value();
+}
+
 // Visits the largest parts of removals that are the caller's. Somebody else's removed directory may
 // have some.
 Status for_each_candidate(const RequestContext& command,
@@ -31,8 +35,8 @@ Status for_each_candidate(const RequestContext& command,
   const Path wanted = TRY(command.path_from_root());
   TreeSearch own(command.engine, {}, [&](const Entry& entry) -> Result<TreeSearch::Verdict> {
     TRY(command.request.progress.keep_going());
-    return command.access.owns(entry.inode) ? TreeSearch::Verdict::take
-                                            : TreeSearch::Verdict::enter;
+    if (command.access.owns(entry.inode)) return TreeSearch::Verdict::take;
+    return can_list(command, entry) ? TreeSearch::Verdict::enter : TreeSearch::Verdict::pass;
   });
   const auto look = [&](const Path& path, VersionRecord record) -> Status {
     if (record.removal->fleeting || record.removal->unassembled) return {};
@@ -42,7 +46,8 @@ Status for_each_candidate(const RequestContext& command,
         pin ? TRY(entry_at(command.engine, record.root, path_text(inner))) : std::nullopt;
     if (!top) return {};
     std::vector<Found> parts = {{{}, *top}};
-    if (!command.access.owns(top->inode)) parts = TRY(own.below(*top));
+    if (!command.access.owns(top->inode))
+      parts = can_list(command, *top) ? TRY(own.below(*top)) : std::vector<Found>();
     for (Found& part : parts) {
       TRY(visit({record, joined(inner, part.path), joined(rest_of(path, wanted.size()), part.path),
                  std::move(part.entry), pin}));
@@ -77,12 +82,15 @@ Result<std::vector<Candidate>> last_sweep(const RequestContext& command,
   return sweep;
 }
 
-// Whether a live directory has nothing but what the removed one had: it is empty, or an earlier
-// undelete has made it.
+// Whether a live directory has nothing but what the removed one had, and is no more open: it is
+// empty, or an earlier undelete has made it.
 Result<bool> is_part_of(kv::Reader& reader, const Entry& now, const Entry& then, size_t depth = 0) {
   if (!now.is_directory() || !then.is_directory() || depth > fs::kMaxDepth)
     return !now.is_directory() && now.inode.content && now.inode.content == then.inode.content &&
            now.inode.mode == then.inode.mode;
+  if (now.inode.uid != then.inode.uid ||
+      (now.inode.mode & ~then.inode.mode & (S_IRWXG | S_IRWXO)) != 0)
+    return false;
   for (const Entry& child : TRY(children_of(reader, now))) {
     const std::optional<Entry> twin = TRY(child_of(reader, then, child.name()));
     if (!twin || !TRY(is_part_of(reader, child, *twin, depth + 1))) return false;

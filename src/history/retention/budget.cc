@@ -16,7 +16,9 @@ constexpr double kShareOfPlain = 0.9;
 constexpr size_t kMaxRememberedNodes = 1 << 17;
 
 std::string series_of(const VersionRecord& record) {
-  return record.path.substr(0, record.path.rfind('/') + 1) + record.removal->series;
+  const std::string& series = record.removal->series;
+  return series.starts_with('/') ? series
+                                 : record.path.substr(0, record.path.rfind('/') + 1) + series;
 }
 
 }  // namespace
@@ -40,7 +42,10 @@ Result<std::vector<VersionRecord>> Budget::extras(bool on_request) {
     const InodeId directory = record.directory;
     if (!TRY(ancestry.is_live(directory))) continue;
     const std::string series = series_of(record);
-    const InodeId scope = series.starts_with('/') ? TRY(ancestry.parent(directory)) : directory;
+    // A record has moved up to the parent already if its own directory has gone.
+    const bool has_moved = record.path != record.root.name();
+    const InodeId scope =
+        series.starts_with('/') && !has_moved ? TRY(ancestry.parent(directory)) : directory;
     if (record.removal->whole && seen.emplace(scope, series).second &&
         !clock_.has_lived(record.time, kNewestSeconds, on_request))
       continue;

@@ -124,7 +124,7 @@ Status Evictor::drop_versions_up_to(const VersionRecord& newest) {
 // Evicts in order, no further than `last`, until about `bytes` are freed.
 Result<bool> Evictor::evict(const Ranked& ranked, Rank last, uint64_t bytes,
                             std::string_view purpose) {
-  const uint64_t batch = std::max(kBatchBytes, ranked.yield_up_to(last) / 16);
+  const uint64_t batch = std::max(kBatchBytes, ranked.yield_up_to(Rank::small) / 16);
   size_t count = 0;
   uint64_t freed = 0;
   for (size_t i = 0; i < ranked.ranks.size() && ranked.ranks[i] <= last; ++i) {

@@ -234,3 +234,23 @@ def test_keep_every_holds_when_a_script_removes_several_at_once(run):
     assert sorted(trash(run)) == ["step-1.safetensors", "step-3.safetensors"]
     kept = run / ".ckptfs/snapshots/keep-every@step-2.safetensors"
     assert kept.stat().st_mode & 0o077 == 0
+
+
+@pytest.mark.parametrize("name", ["ckpt", "out.old"])
+def test_a_run_that_is_cleared_for_each_new_one_is_trash_every_time(run, name):
+    for attempt in range(6):
+        if attempt > 0:
+            rm(run / name)
+        plant(run, {f"{name}/step-1.safetensors": weights(attempt), f"{name}/train.log": b"loss"})
+        plant(run, {f"out-{attempt}/model.safetensors": weights(-1)})
+    assert trash(run) == [name] * 5
+
+
+def test_an_old_step_that_is_picked_out_beside_a_rotating_job_is_trash(run):
+    plant(run, {"step-0.safetensors": weights(0)})
+    for step in range(3, 7):
+        JOBS["files"](run, step)
+    assert trash(run) == []
+    plant(run, {"step-7.safetensors": weights(7)})
+    rm(run / "step-0.safetensors")
+    assert trash(run) == ["step-0.safetensors"]

@@ -130,6 +130,9 @@ def test_a_directory_comes_back_with_its_policy_and_its_permissions(run):
     (run / "out").chmod(0o700)
     ckptfs("policy", run / "out", "--keep-every", "500")
     shutil.rmtree(run / "out")
+    (run / "out").mkdir(0o755)
+    assert "--to" in ckptfs("undelete", run / "out", code=1).stderr
+    (run / "out").chmod(0o700)
     ckptfs("undelete", run / "out")
     assert ckptfs_json("policy", run / "out")["set_here"] == {"keep_every": 500}
     (run / "out/file").unlink()
