@@ -207,8 +207,15 @@ void Workload::use_trash() {
   choice == 7 ? undelete() : choice == 8 ? purge() : evict();
 }
 
+// Never in a step's directory, which a later step may supersede with all that is in it.
 void Workload::write_note() {
-  const std::string path = some_name("note-{}") + fmt::format("-{:x}", random_());
+  std::string path;
+  for (size_t depth = below(3); depth > 0; --depth) {
+    if (!model_.live.emplace(path += "/docs", nullptr).second) continue;
+    timeline_.add(model_);
+    must(store_.files().make(kWriter, store_.place_of(path), {.mode = S_IFDIR | 0755}));
+  }
+  path += fmt::format("/note-{:x}", random_());
   model_.live[path] = std::make_shared<std::string>();
   timeline_.add(model_);
   const auto handle = must(store_.files().create(kWriter, store_.place_of(path), 0644)).handle;
