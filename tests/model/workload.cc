@@ -211,7 +211,8 @@ void Workload::use_trash() {
 void Workload::write_note() {
   std::string path;
   for (size_t depth = below(3); depth > 0; --depth) {
-    if (!model_.live.emplace(path += "/docs", nullptr).second) continue;
+    path += "/docs";
+    if (!model_.live.emplace(path, nullptr).second) continue;
     timeline_.add(model_);
     must(store_.files().make(kWriter, store_.place_of(path), {.mode = S_IFDIR | 0755}));
   }
