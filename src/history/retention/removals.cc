@@ -65,6 +65,17 @@ Status extend_sweep(kv::Reader& reader, Head& head, const VersionRecord& record,
   return {};
 }
 
+// Whether a removed entry is small, new, and not in its directory's settled tree.
+Result<bool> is_fleeting(kv::Reader& reader, const Entry& entry, const FilePolicy& files,
+                         Timestamp now) {
+  const fs::Inode& inode = entry.inode;
+  if (is_large(totals_of(entry, files)) || age(inode.origin.begun, now) >= kSettleSeconds)
+    return false;
+  const Head head = TRY(load_head(reader, inode.place.directory));
+  const std::optional<Entry> settled = TRY(find_in(reader, head.tree, entry.name()));
+  return !settled || settled->inode.id != inode.id;
+}
+
 }  // namespace
 
 Status record_removal(kv::Transaction& transaction, const fs::Place& place,
@@ -115,16 +126,6 @@ Status drop_removal(kv::Transaction& transaction, const VersionRecord& record) {
   set_expiry(transaction, record.directory, head, kExpiryDueNow);
   save_head(transaction, record.directory, head);
   return {};
-}
-
-Result<bool> is_fleeting(kv::Reader& reader, const Entry& entry, const FilePolicy& files,
-                         Timestamp now) {
-  const fs::Inode& inode = entry.inode;
-  if (is_large(totals_of(entry, files)) || age(inode.origin.begun, now) >= kSettleSeconds)
-    return false;
-  const Head head = TRY(load_head(reader, inode.place.directory));
-  const std::optional<Entry> settled = TRY(find_in(reader, head.tree, entry.name()));
-  return !settled || settled->inode.id != inode.id;
 }
 
 bool is_one_sweep(Timestamp last, Timestamp next, bool patiently) {

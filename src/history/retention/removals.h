@@ -20,10 +20,6 @@ Status record_if_overwritten(kv::Transaction& transaction, Head& head, const Ent
 // Also lets the version expire that stayed for the record's sake.
 Status drop_removal(kv::Transaction& transaction, const VersionRecord& record);
 
-// Whether a file is so small and so new that its loss needs no record.
-Result<bool> is_fleeting(kv::Reader& reader, const Entry& entry, const FilePolicy& files,
-                         Timestamp now);
-
 // Whether removals that ended at `last` and ones that began at `next` are one sweep: at most 2
 // seconds apart, or patiently, 10 minutes.
 bool is_one_sweep(Timestamp last, Timestamp next, bool patiently);
