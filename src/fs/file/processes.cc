@@ -114,16 +114,20 @@ class SystemProcesses final : public Processes {
     if (status.find("\nVmSize:") != std::string::npos) return {process, false};
 
     const std::string stat = read_proc(fmt::format("/proc/{0}/task/{0}/stat", thread));
-    const uint64_t flags = stat_field(stat, kFlagsField);
-    if ((flags & kExiting) == 0) return {process, false};
+    if ((stat_field(stat, kFlagsField) & kExiting) == 0) return {process, false};
     // The exit code is hidden from those who may not trace the process. The flag is second best,
     // since it is also set in the other threads of a process that calls exit().
     std::array<char, 1> target{};
     const std::string root = fmt::format("/proc/{}/root", thread);
-    if (::readlink(root.c_str(), target.data(), target.size()) < 0) {
-      return {process, (flags & kSignaled) != 0};
-    }
-    return {process, (stat_field(stat, kExitCodeField) & kSignalMask) != 0};
+    const bool hidden = ::readlink(root.c_str(), target.data(), target.size()) < 0;
+    const auto shows_a_signal = [&](std::string_view of) {
+      return hidden ? (stat_field(of, kFlagsField) & kSignaled) != 0
+                    : (stat_field(of, kExitCodeField) & kSignalMask) != 0;
+    };
+    // The last thread to go closes the files. If it was ending anyway, only the leader shows why.
+    return {process, shows_a_signal(stat) ||
+                         (thread != process &&
+                          shows_a_signal(read_proc(fmt::format("/proc/{}/stat", process))))};
   }
 };
 

@@ -24,6 +24,28 @@ from .writers import (
 WRITE = "file = overwrite(); os.write(file, TORN)\n"
 KILLED = -signal.SIGKILL
 
+# The kernel wakes the main thread from the middle of the other's exit, as it gives up that one's
+# robust mutexes. So the thread that closes the file is one that was not killed.
+DIE_WHILE_A_THREAD_ENDS = """
+import ctypes
+libc = ctypes.CDLL(None)
+robust = ctypes.create_string_buffer(8)
+mutexes = [ctypes.create_string_buffer(64) for _ in range(999)]
+libc.pthread_mutexattr_setrobust(robust, 1)
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+locked = threading.Event()
+def end():
+    os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+    for mutex in mutexes:
+        libc.pthread_mutex_init(mutex, robust)
+        libc.pthread_mutex_lock(mutex)
+    locked.set()
+threading.Thread(target=end).start()
+locked.wait()
+libc.pthread_mutex_lock(mutexes[-1])
+die()
+"""
+
 DEATHS = {
     "SIGKILL": (WRITE + "die()", KILLED),
     "SIGTERM": (WRITE + "die(signal.SIGTERM)", -signal.SIGTERM),
@@ -41,6 +63,7 @@ DEATHS = {
         "signal.pause()",
         KILLED,
     ),
+    "a thread is still ending": (WRITE + DIE_WHILE_A_THREAD_ENDS, KILLED),
     "a child wrote and was killed": (
         "file = overwrite(); in_child(lambda: (os.write(file, TORN), die())); os.close(file)",
         0,
