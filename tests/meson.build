@@ -16,6 +16,7 @@ subdir('remote')
 subdir('cluster')
 subdir('volume')
 subdir('fuse')
+subdir('service')
 subdir('model')
 subdir('fuzz')
 

@@ -29,6 +29,7 @@ constexpr std::array kCommands = {
     Command{"status", Access::anyone, run_status},
     Command{"sync", Access::anyone, run_sync},
     Command{"prepare unmount", Access::store_owner, run_prepare_unmount},
+    Command{"restart", Access::store_owner, run_restart},
     Command{"du", Access::anyone, run_du},
     Command{"gc", Access::store_owner, run_gc, unless_dry_run},
     Command{"check", Access::store_owner, run_check},
@@ -66,6 +67,13 @@ Result<Json> run_command(const Context& context, const Json& request) {
   }
   return fail(Errc::unsupported, "this mount has no command '{}'; mount it again with this ckptfs",
               printable(name));
+}
+
+bool may_repeat(const Json& request) {
+  const auto* const command =
+      std::ranges::find(kCommands, request.value("command", ""), &Command::name);
+  return command != kCommands.end() &&
+         (command->changes == nullptr || !command->changes(request) || command->run == run_gc);
 }
 
 Status check_writable(const Context& context) {

@@ -9,7 +9,8 @@
 namespace ckptfs::admin {
 
 using Handler = Result<Json>(const Context& context, const Json& request);
-Handler run_status, run_sync, run_prepare_unmount, run_du, run_gc, run_check, run_export;
+Handler run_status, run_sync, run_prepare_unmount, run_restart, run_du, run_gc, run_check,
+    run_export;
 Handler run_versions, run_snapshot_create, run_snapshot_list, run_snapshot_delete, run_policy,
     run_prune;
 Handler run_trash, run_undelete, run_purge;

@@ -79,6 +79,7 @@ Json local_status(volume::Volume& volume) {
           {"buffer_bytes", activity.buffer_size},
           {"buffered_bytes", activity.buffered_bytes},
           {"packing_bytes", activity.packing_bytes},
+          {"spooled_bytes", activity.spooled_bytes},
           {"queued_changes", queued_changes},
           {"uncommitted_files", uncommitted_files},
           {"durable", queued_changes == 0 && uncommitted_files == 0},
@@ -107,7 +108,14 @@ Result<Json> run_status(const Context& context, const Json& /*request*/) {
   status["auto_heal"] = auto_heal_events_of(context);
   const auto members = TRY(context.volume.members());
   status["mounts"] = members ? json_of(*members) : Json();
+  if (context.daemon != nullptr) context.daemon->add_to_status(status);
   return status;
+}
+
+Result<Json> run_restart(const Context& context, const Json& /*request*/) {
+  if (context.daemon == nullptr) return fail(Errc::invalid, "the store is not mounted");
+  TRY(context.daemon->restart());
+  return Json{{"pid", ::getpid()}};
 }
 
 }  // namespace ckptfs::admin

@@ -4,6 +4,7 @@ namespace ckptfs::admin {
 
 Result<Json> run_sync(const Context& context, const Json& request) {
   const size_t overwrites = TRY(context.volume.live().sync_open_files());
+  context.volume.store().trim_spool();
   if (flag(request, "remote")) TRY(context.volume.wait_for_uploads(context.progress));
   return Json{{"durable", overwrites == 0}, {"unfinished_overwrites", overwrites}};
 }

@@ -55,13 +55,15 @@ Result<pid_t> spawn(const std::vector<std::string>& command, const ChildSetup& s
   ::sigemptyset(&none);
   ::posix_spawnattr_setsigmask(&attributes, &none);
   ::posix_spawnattr_setflags(
-      &attributes, POSIX_SPAWN_SETSIGMASK | (setup.own_group ? POSIX_SPAWN_SETPGROUP : 0));
+      &attributes, static_cast<short>((setup.keeps_signals_blocked ? 0 : POSIX_SPAWN_SETSIGMASK) |
+                                      (setup.own_group ? POSIX_SPAWN_SETPGROUP : 0)));
 
   std::vector<char*> arguments = pointers_to(command);
   arguments.push_back(nullptr);
   pid_t child = 0;
-  const int problem = ::posix_spawnp(&child, command[0].c_str(), &files, &attributes,
-                                     arguments.data(), environment_with(setup.variables).data());
+  const std::string& program = setup.program.empty() ? command[0] : setup.program;
+  const int problem = ::posix_spawnp(&child, program.c_str(), &files, &attributes, arguments.data(),
+                                     environment_with(setup.variables).data());
   ::posix_spawnattr_destroy(&attributes);
   ::posix_spawn_file_actions_destroy(&files);
   if (problem != 0) return fail_errno(problem, "cannot run " + command[0]);

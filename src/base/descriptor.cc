@@ -9,7 +9,7 @@ namespace ckptfs {
 std::vector<int> open_descriptors() {
   std::vector<int> numbers;
   std::error_code unlisted;
-  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", unlisted))
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/thread-self/fd", unlisted))
     numbers.push_back(std::stoi(entry.path().filename()));
   return numbers;
 }

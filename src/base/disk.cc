@@ -10,6 +10,7 @@
 
 #include "ckptfs/base/buffer.h"
 #include "ckptfs/base/descriptor.h"
+#include "ckptfs/base/hash.h"
 
 namespace ckptfs {
 namespace {
@@ -47,8 +48,15 @@ class SystemFile final : public File {
   }
 
   Status allocate(uint64_t size) override {
-    errno = ::posix_fallocate(fd_.get(), 0, static_cast<off_t>(size));
-    if (errno != 0) return cannot("allocate", path_);
+    // Not posix_fallocate(), which falls back to writing one byte in each block.
+    if (TEMP_FAILURE_RETRY(::fallocate(fd_.get(), 0, 0, static_cast<off_t>(size))) == 0) return {};
+    if (errno != EOPNOTSUPP && errno != ENOSYS) return cannot("allocate", path_);
+    return fail(Errc::unsupported, "the filesystem of {} cannot preallocate", path_);
+  }
+
+  Status flush() override {
+    const int copy = ::fcntl(fd_.get(), F_DUPFD_CLOEXEC, 0);
+    if (copy < 0 || ::close(copy) != 0) return cannot("write", path_);
     return {};
   }
 
@@ -123,6 +131,19 @@ class SystemDisk final : public Disk {
 Disk& system_disk() {
   static SystemDisk disk;
   return disk;
+}
+
+Result<bool> fill(File& file, uint64_t size) {
+  if (const Status allocated = file.allocate(size); !allocated.is(Errc::unsupported)) {
+    TRY(allocated);
+    return false;
+  }
+  std::vector<uint8_t> noise(4 * kMiB);  // Zeros may take no space.
+  fill_random(noise);
+  for (uint64_t at = 0; at < size; at += noise.size())
+    TRY(file.write_at(at, Bytes(noise).first(std::min<uint64_t>(noise.size(), size - at))));
+  TRY(file.flush());
+  return true;
 }
 
 Result<std::string> read_small_file(Disk& disk, const std::string& path, size_t limit) {

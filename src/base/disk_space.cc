@@ -27,7 +27,10 @@ void DiskSpace::refill_reserve() {
 
 bool DiskSpace::preallocate(const std::string& path) {
   const auto file = disk_.open(path, {.create = true});
-  if (file && (*file)->allocate(kReserveSize)) return true;
+  if (const Result<bool> wrote = file ? fill(**file, kReserveSize) : Failure(file.error())) {
+    must_write_ = *wrote;
+    return true;
+  }
   (void)disk_.remove(path);
   return false;
 }
@@ -36,7 +39,7 @@ std::string DiskSpace::piece_path(uint64_t number) const {
   return fmt::format("{}.{}", reserve_path_, number);
 }
 
-uint64_t DiskSpace::set_aside(uint64_t bytes) {
+bool DiskSpace::set_aside(uint64_t bytes) {
   // Left free because packs in flight take disk space before their set-aside share is released.
   constexpr uint64_t kLeftFree = 6 * kReserveSize;
   Lock lock(reserve_mutex_);
@@ -45,14 +48,14 @@ uint64_t DiskSpace::set_aside(uint64_t bytes) {
       if (name.starts_with("reserve.")) (void)disk_.remove(directory_ + "/" + name);
     }
   }
-  const uint64_t wanted = (bytes + kReserveSize / 2) / kReserveSize;
+  const uint64_t wanted = round_up(bytes, kReserveSize) / kReserveSize;
   while (pieces_ > wanted) (void)disk_.remove(piece_path(pieces_--));
   while (pieces_ < wanted &&
          disk_.capacity(directory_).value_or(Capacity{}).available_bytes >= kLeftFree &&
          preallocate(piece_path(pieces_ + 1))) {
     ++pieces_;
   }
-  return pieces_ * kReserveSize;
+  return pieces_ == wanted;
 }
 
 bool DiskSpace::give_up_some(const Error& cause) {

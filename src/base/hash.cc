@@ -3,13 +3,11 @@
 #include <openssl/evp.h>
 #include <openssl/rand.h>
 #include <xxhash.h>
-#if defined(__x86_64__) && __has_include(<xxh_x86dispatch.h>)
-#include <xxh_x86dispatch.h>  // Makes XXH3 use the widest vectors that the CPU has.
-#endif
 
 #include <charconv>
 
 #include "ckptfs/base/result.h"
+#include "hash_avx2.h"
 
 namespace ckptfs {
 
@@ -21,7 +19,12 @@ Digest sha256(Bytes bytes) {
   return digest;
 }
 
-uint64_t fast_hash(Bytes bytes) { return XXH3_64bits(bytes.data(), bytes.size()); }
+uint64_t fast_hash(Bytes bytes) {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2")) return fast_hash_avx2(bytes.data(), bytes.size());
+#endif
+  return XXH3_64bits(bytes.data(), bytes.size());
+}
 
 std::string to_hex(Bytes bytes) {
   std::string hex;

@@ -1,12 +1,15 @@
 #include "ckptfs/base/log.h"
 
+#include <fcntl.h>
 #include <spdlog/logger.h>
 #include <spdlog/sinks/rotating_file_sink.h>
 #include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/sinks/syslog_sink.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "ckptfs/base/bytes.h"
+#include "ckptfs/base/descriptor.h"
 #include "ckptfs/base/units.h"
 
 namespace ckptfs::log {
@@ -27,9 +30,17 @@ std::unique_ptr<spdlog::logger>& current() {
 }  // namespace
 
 Status to_file(const std::string& path) {
+  // A log names private files. Making it private before it is opened leaves nobody a chance.
+  spdlog::file_event_handlers handlers;
+  handlers.before_open = [](const std::string& name) {
+    const Descriptor file(::open(name.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
+  };
+  handlers.after_open = [](const std::string& /*name*/, std::FILE* file) {
+    ::fchmod(::fileno(file), 0600);
+  };
   try {
-    current() =
-        make_logger(std::make_shared<spdlog::sinks::rotating_file_sink_mt>(path, 4 * kMiB, 1));
+    current() = make_logger(
+        std::make_shared<spdlog::sinks::rotating_file_sink_mt>(path, 4 * kMiB, 1, false, handlers));
   } catch (const spdlog::spdlog_ex& problem) {
     return fail(Errc::io, "cannot open the log: {}", problem.what());
   }

@@ -1,6 +1,13 @@
 base_public = [dependency('threads'), dependency('fmt', version: '>= 10')]
 cpp.has_header('tl/expected.hpp', required: true)
 
+hash_avx2 = static_library(
+  'ckptfs-hash-avx2',
+  'hash_avx2.cc',
+  cpp_args: host_machine.cpu_family() == 'x86_64' ? ['-mavx2'] : [],
+  dependencies: dependency('libxxhash', include_type: 'system'),
+)
+
 base_dep = declare_dependency(
   include_directories: headers,
   dependencies: base_public,
@@ -16,6 +23,7 @@ base_dep = declare_dependency(
     'descriptor.cc',
     'disk.cc',
     'disk_space.cc',
+    'handover.cc',
     'hash.cc',
     'health.cc',
     'log.cc',
@@ -26,6 +34,7 @@ base_dep = declare_dependency(
     'thread_pool.cc',
     'units.cc',
     'wire.cc',
+    link_whole: hash_avx2,
     include_directories: headers,
     dependencies: base_public + [
       dependency('libcrypto', version: '>= 3'),

@@ -89,4 +89,18 @@ std::string_view WireReader::raw(size_t length) {
   return field;
 }
 
+std::string framed(std::string_view record) {
+  return WireWriter().fixed64(fast_hash(bytes_of(record))).text(record).take();
+}
+
+std::vector<std::string_view> whole_frames(std::string_view log) {
+  std::vector<std::string_view> records;
+  for (WireReader in(log);;) {
+    const uint64_t hash = in.fixed64();
+    const std::string_view record = in.text();
+    if (!in.ok() || hash != fast_hash(bytes_of(record))) return records;
+    records.push_back(record);
+  }
+}
+
 }  // namespace ckptfs

@@ -43,7 +43,8 @@ Checkpoints::Checkpoints(const history::Backing& backing, history::History& hist
                          const Options& options)
     : options_(options),
       coordinator_(backing.coordinator),
-      writers_(std::make_unique<Writers>(backing.engine, backing.coordinator, *options.processes)),
+      writers_(std::make_unique<Writers>(backing.engine, backing.coordinator, *options.processes,
+                                         *options.handover)),
       files_(std::make_unique<FileStates>(backing.store)),
       context_(std::make_unique<Context>(Context{backing.engine, backing.store, backing.live,
                                                  history.pins(), *writers_, *files_})),
@@ -59,6 +60,8 @@ void Checkpoints::start() {
   if (options_.deltas) pairing_->start();
   auto_healer_ =
       std::make_unique<AutoHealer>(*context_, coordinator_, *recorder_, *log_, heals_by_itself());
+  // The job's writers are to be known again before their next request.
+  if (options_.handover->is_successor()) auto_healer_->wait();
 }
 
 void Checkpoints::stop() {

@@ -9,6 +9,7 @@ void Input::supply(Bytes piece) {
 
 bool Input::jump(uint64_t size) {
   if (size > kMaxOffset || offset_ > kMaxOffset - size) return false;
+  jumped_ += size;
   consume(size);
   return true;
 }

@@ -45,6 +45,8 @@ class Input {
   // Skips bytes without waiting for them. False if the offset would pass kMaxOffset.
   [[nodiscard]] bool jump(uint64_t size);
 
+  uint64_t consumed_bytes() const { return offset_ - jumped_; }
+  size_t carried_bytes() const { return carried_.capacity(); }
   void release_memory() { carried_ = std::vector<uint8_t>(); }
 
  private:
@@ -54,6 +56,7 @@ class Input {
   Bytes piece_;
   uint64_t piece_offset_ = 0;
   uint64_t offset_ = 0;
+  uint64_t jumped_ = 0;
   std::vector<uint8_t> carried_;  // Starts at offset_.
 };
 

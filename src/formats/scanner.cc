@@ -111,6 +111,23 @@ void Scanner::feed(Bytes bytes) {
   state_->input.release_memory();
 }
 
+uint64_t Scanner::memory() const {
+  // What a parser builds from a pickle is several times as large as that.
+  constexpr uint64_t kParserFactor = 8;
+  constexpr uint64_t kTypicalName = 64;
+  const Input& input = state_->input;
+  return input.carried_bytes() + (state_->parser ? kParserFactor * input.consumed_bytes() : 0) +
+         tensors().capacity() * (sizeof(Tensor) + kTypicalName);
+}
+
+void Scanner::give_up() {
+  state_->done = true;
+  state_->parser.reset();
+  state_->input.release_memory();
+  state_->findings.named = false;
+  state_->findings.tensors = std::vector<Tensor>();
+}
+
 std::string_view Scanner::format() const {
   return state_->findings.recognised && !state_->shifted ? state_->format->name : "";
 }

@@ -4,6 +4,7 @@
 
 #include "ckptfs/kv/id_allocator.h"
 #include "fs/file/live_handle.h"
+#include "fs/tree/due_truncations.h"
 #include "fs/tree/names.h"
 #include "fs/tree/tree_editor.h"
 #include "fs/tree/xattrs.h"
@@ -35,6 +36,8 @@ Status change_inode(kv::Transaction& transaction, InodeId id, const AttributeCha
   return save_changed_inode(transaction, inode);
 }
 
+constexpr uint64_t kAnyTool = 1;  // The writer that stands for cp, mv and the like.
+
 // Combines the operations on records with the state of open files.
 class Live final : public LiveFilesystem {
  public:
@@ -43,14 +46,32 @@ class Live final : public LiveFilesystem {
         store_(backing.store),
         saves_(backing.saves),
         options_(options),
-        services_{backing, notices_, options_, interrupted_saves_},
+        invalidations_(notices_, *options.handover),
+        services_{backing, notices_, invalidations_, options_, interrupted_saves_, redo_bytes_},
         ids_(backing.durable_engine, "inode", 1 << 16),
-        references_(engine_, options.reaps_orphans),
+        references_(engine_, options.reaps_orphans, options.handover->is_successor()),
         files_(services_, references_) {}
 
   Status start() override {
     TRY(engine_.transact(make_root_if_missing));
+    drop_unclaimed_state();
+    for (const InodeId id : TRY(due_truncations(engine_))) {
+      const OpenFilePtr file = files_.find(id);
+      if (file && file->is_uncommitted()) {
+        files_.mark_due(file);
+      } else {
+        TRY(engine_.transact([&](kv::Transaction& t) { return commit_due_truncation(t, id); }));
+      }
+    }
+    files_.start();
     return references_.reap_all();
+  }
+
+  void send_late_notices() override { invalidations_.send_late(); }
+
+  Status prepare_handover() override {
+    for (const OpenFilePtr& file : files_.uncommitted()) TRY(file->make_restart_point());
+    return engine_.keep();
   }
 
   void stop() override {
@@ -97,8 +118,8 @@ class Live final : public LiveFilesystem {
     return entries;
   }
 
-  void remember(InodeId id) override { references_.hold(id); }
-  void forget(InodeId id, uint64_t times) override { references_.release(id, times); }
+  void remember(InodeId id) override { references_.remember(id); }
+  void forget(InodeId id, uint64_t times) override { references_.forget(id, times); }
 
   Result<Attributes> make(const Caller& caller, const Place& place, const NewNode& node) override {
     return make_inode(caller, saves_.writer_of(caller.thread), place, node, false);
@@ -107,6 +128,7 @@ class Live final : public LiveFilesystem {
   Result<Attributes> link(InodeId id, const Place& place) override {
     TRY(store_.ensure_space(0));
     TRY(commit(id));
+    TRY(check_not_lost({}, id));
     TRY(transact([&](kv::Transaction& t) { return link_node(t, id, place); }));
     return attributes(id);
   }
@@ -124,6 +146,7 @@ class Live final : public LiveFilesystem {
     const InodeId id = TRY(load_entry(engine_, from)).id;
     TRY(commit(id));
     if (mode == RenameMode::exchange) TRY(commit(TRY(load_entry(engine_, to)).id));
+    TRY(check_not_lost(caller, id));
     saves_.before_rename(caller, from, to);
     return take_name([&](kv::Transaction& transaction) -> Result<InodeId> {
       const std::optional<DirectoryEntry> target = TRY(find_entry(transaction, to));
@@ -146,7 +169,8 @@ class Live final : public LiveFilesystem {
     const WriterId writer = saves_.writer_of(caller.thread);
     const InodeId id = TRY(make_inode(caller, writer, place, node, true)).id;
     // As root, so that this first change does not clear a set-user-id bit that was just asked for.
-    return open_as({.thread = caller.thread}, writer, id, {.write = true, .created = true});
+    return open_as({.thread = caller.thread, .request = caller.request}, writer, id,
+                   {.write = true, .created = true});
   }
 
   Result<Opened> open(const Caller& caller, InodeId id, OpenFlags flags) override {
@@ -154,6 +178,12 @@ class Live final : public LiveFilesystem {
       return fail(Errc::not_found, "the file has just been replaced");
     const bool changes = flags.write || flags.truncate;
     return open_as(caller, changes ? saves_.writer_of(caller.thread) : WriterId(), id, flags);
+  }
+
+  Result<std::unique_ptr<Handle>> reopen(uint64_t request, InodeId id, ContentId /*content*/,
+                                         bool writable) override {
+    reopened_.insert(request);
+    return reopen_handle(services_, files_, request, id, writable);
   }
 
   Status truncate(const Caller& caller, InodeId id, uint64_t size) override {
@@ -190,14 +220,19 @@ class Live final : public LiveFilesystem {
 
   Status edit(const std::function<Status(Editor&)>& body) override {
     EditEffects effects;
-    TRY(transact([&](kv::Transaction& transaction) {
+    const uint64_t notice = invalidations_.new_number();
+    Invalidations::Stale stale;
+    const Status edited = transact([&](kv::Transaction& transaction) -> Status {
       effects = {};
-      return body(
-          *make_editor(transaction, [this] { return new_id(); }, services_.observer, effects));
-    }));
-    for (const Place& place : effects.removed) notices_.entry_removed(place);
-    for (InodeId id : effects.changed) notices_.attributes_changed(id);
-    for (InodeId id : effects.orphans) references_.orphaned(id);
+      TRY(body(
+          *make_editor(transaction, [this] { return new_id(); }, services_.observer, effects)));
+      stale = {effects.removed, {effects.changed.begin(), effects.changed.end()}};
+      invalidations_.announce(notice, stale);
+      return {};
+    });
+    invalidations_.send(notice, std::move(stale));
+    TRY(edited);
+    for (InodeId id : effects.orphans) references_.orphaned(id, /*by_the_kernel=*/false);
     return {};
   }
 
@@ -277,7 +312,37 @@ class Live final : public LiveFilesystem {
  private:
   Status transact(const kv::Engine::Body& body) {
     TRY(files_.commit_due());
-    return engine_.transact(body);
+    TRY(engine_.transact(body));
+    return engine_.keep();
+  }
+
+  // A writer that has yet to hear of its loss, or ignored it, must not publish the torn file.
+  Status check_not_lost(const Caller& caller, InodeId id) {
+    if (!services_.handover().is_successor()) return {};
+    const OpenFilePtr file = files_.find(id);
+    const Inode inode = TRY(load_inode(engine_, id));
+    const WriterId writer = inode.origin.writer;
+    const bool by_its_writer =
+        inode.unfinished && writer.value > kAnyTool && writer == saves_.writer_of(caller.thread);
+    if (!by_its_writer && !(file && file->has_lost_handles())) return {};
+    return fail(Errc::io, "{} gets no other name, since writes to it were lost", inode.place.name);
+  }
+
+  // What the last daemon had begun to open, or had not finished closing.
+  void drop_unclaimed_state() {
+    using Table = Handover::Table;
+    Handover& handover = services_.handover();
+    for (const auto& [number, record] : handover.inherited(Table::writing_handle)) {
+      if (!reopened_.contains(number))
+        handover.remove(Handover::key(Table::writing_handle, number));
+    }
+    for (const Table table : {Table::file, Table::file_base, Table::file_edit}) {
+      for (const auto& [id, record] : handover.inherited(table)) {
+        if (!files_.find({id}) || !handover.inherited(Handover::key(Table::file, id)))
+          handover.remove(Handover::key(table, id), Handover::key(table, id + 1));
+      }
+    }
+    reopened_.clear();
   }
 
   Result<InodeId> new_id() { return InodeId{kRoot.value + TRY(ids_.next())}; }
@@ -302,7 +367,7 @@ class Live final : public LiveFilesystem {
       orphan = TRY(operation(transaction));
       return tell_observer(transaction, orphan);
     }));
-    references_.orphaned(orphan);
+    references_.orphaned(orphan, /*by_the_kernel=*/true);
     return {};
   }
 
@@ -314,6 +379,11 @@ class Live final : public LiveFilesystem {
 
   Result<Attributes> make_inode(const Caller& caller, WriterId writer, const Place& place,
                                 const NewNode& node, bool unfinished) {
+    if (caller.repeats) {
+      Result<Attributes> made = lookup(place, caller);
+      // Not if another mount has taken the name: the caller may be using it as a lock.
+      if (made && TRY(load_inode(engine_, made->id)).origin.writer == writer) return made;
+    }
     TRY(store_.ensure_space(0));
     const InodeId id = TRY(new_id());
     Inode inode;
@@ -334,7 +404,10 @@ class Live final : public LiveFilesystem {
   const Options options_;
   CacheNotices notices_;
 
+  Invalidations invalidations_;
   std::atomic<uint64_t> interrupted_saves_ = 0;
+  std::atomic<uint64_t> redo_bytes_ = 0;
+  std::unordered_set<uint64_t> reopened_;  // Until the start.
   const Services services_;
   kv::IdAllocator ids_;
   InodeReferences references_;

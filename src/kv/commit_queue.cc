@@ -2,11 +2,17 @@
 
 #include <algorithm>
 
+#include "ckptfs/base/log.h"
+#include "ckptfs/base/random.h"
 #include "ckptfs/base/thread_pool.h"
 #include "ckptfs/kv/buffered_transaction.h"
+#include "ckptfs/kv/tables.h"
+#include "journal.h"
 
 namespace ckptfs::kv {
 namespace {
+
+std::string last_id_key() { return counter_key("journal"); }
 
 size_t size_of(const Changes& changes) {
   size_t bytes = 0;
@@ -16,10 +22,18 @@ size_t size_of(const Changes& changes) {
 
 }  // namespace
 
-CommitQueue::CommitQueue(Engine& durable, Health& health, std::function<void()> after_batch)
+struct CommitQueue::Entry : Changes {
+  uint64_t id = 0;  // Zero in a store that has no spool.
+  Spool::Hold hold;
+};
+
+CommitQueue::CommitQueue(Engine& durable, Spool& spool, Health& health,
+                         std::function<void()> after_batch)
     : durable_(durable),
+      spool_(spool),
       health_(health),
       after_batch_(std::move(after_batch)),
+      next_id_(random_number() / 2 + 1),
       thread_(start_thread("ckptfs-commit", [this] { drain(); })) {}
 
 CommitQueue::~CommitQueue() {
@@ -30,6 +44,29 @@ CommitQueue::~CommitQueue() {
   }
   work_.notify_all();
   thread_.join();
+}
+
+Status CommitQueue::resume(const FindToken& find_token) {
+  Lock one_at_a_time(transaction_mutex_);
+  last_id_ = TRY(read_number(durable_, last_id_key()));
+  std::vector<JournalEntry> left =
+      entries_after(last_id_, spool_.take_records(Spool::Kind::transaction));
+  const auto add_again = [&](JournalEntry& found) REQUIRES(transaction_mutex_) -> Status {
+    Entry entry{{std::move(found.writes)}, found.id, found.hold};
+    for (const uint64_t number : found.tokens) entry.tokens.push_back(TRY(find_token(number)));
+    add(std::move(entry));
+    return {};
+  };
+  for (size_t done = 0; done < left.size(); ++done) {
+    Status added = add_again(left[done]);
+    if (added) continue;
+    if (!added.is(Errc::corrupt) && !added.is(Errc::not_found)) return added;
+    log::warning("dropping the last {} changes, which were not yet durable: {}", left.size() - done,
+                 added.error().message);
+    return {};
+  }
+  if (!left.empty()) log::info("finishing {} changes from the spool", left.size());
+  return {};
 }
 
 Result<std::optional<std::string>> CommitQueue::get(std::string_view key) {
@@ -68,17 +105,49 @@ Status CommitQueue::transact(const Body& body) {
 
   BufferedTransaction transaction(*this);
   TRY(body(transaction));
-  auto changes = std::make_shared<const Changes>(transaction.take());
-  if (changes->writes.empty()) return {};
+  Entry entry{transaction.take()};
+  if (entry.writes.empty()) return {};
   TRY(health_.check());
-
-  Lock lock(mutex_);
-  queue_.push_back(changes);
-  bytes_ += size_of(*changes);
-  for (const auto& [key, value] : changes->writes) {
-    latest_.insert_or_assign(key, Queued{retired_sequence_ + queue_.size(), value});
+  if (spool_.is_started()) {
+    entry.id = next_id_++;
+    entry.hold = spool_.append(Spool::Kind::transaction, encode_entry(last_id_, entry.id, entry))
+                     .value_or(nullptr);
   }
+  add(std::move(entry));
+  return {};
+}
+
+void CommitQueue::add(Entry entry) {
+  last_id_ = entry.id;
+  const auto added = std::make_shared<const Entry>(std::move(entry));
+  Lock lock(mutex_);
+  queue_.push_back(added);
+  bytes_ += size_of(*added);
+  const uint64_t sequence = retired_sequence_ + queue_.size();
+  if (!added->hold) unspooled_sequence_ = sequence;
+  for (const auto& [key, value] : added->writes)
+    latest_.insert_or_assign(key, Queued{sequence, value});
   if (queue_.size() == 1 || queue_.size() == kMaxTransactions / 2) work_.notify_one();
+}
+
+Status CommitQueue::keep() {
+  std::vector<std::shared_ptr<Token>> tokens;
+  uint64_t last = 0;
+  uint64_t unspooled = 0;
+  {
+    Lock lock(mutex_);
+    last = retired_sequence_ + queue_.size();
+    if (unspooled_sequence_ > retired_sequence_) unspooled = unspooled_sequence_;
+    for (uint64_t at = std::max({kept_sequence_, retired_sequence_, unspooled}); at < last; ++at) {
+      const auto& more = queue_[at - retired_sequence_]->tokens;
+      tokens.insert(tokens.end(), more.begin(), more.end());
+    }
+  }
+  // What follows a gap in the spool counts only once the gap is durable.
+  if (unspooled != 0) TRY(wait_until_durable(unspooled));
+  for (const std::shared_ptr<Token>& token : tokens) TRY(token->keep());
+  Lock lock(mutex_);
+  kept_sequence_ = std::max(kept_sequence_, last);
   return {};
 }
 
@@ -168,6 +237,8 @@ Status CommitQueue::write(Batch& batch) {
         value ? transaction.put(key, *value) : transaction.remove(key);
       }
     }
+    if (const uint64_t id = batch.back()->id)
+      transaction.put(last_id_key(), WireWriter().varint(id).take());
     return {};
   }));
   return durable_.sync();

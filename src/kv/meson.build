@@ -12,13 +12,16 @@ kv_dep = declare_dependency(
     'commit_queue.cc',
     'engine.cc',
     'id_allocator.cc',
+    'journal.cc',
     'postgres/address.cc',
     'postgres/schema.cc',
     'postgres/session.cc',
     'postgres/wire.cc',
     'rocks/backups.cc',
     'rocks/engine.cc',
+    'rocks/quota.cc',
     'rocks/torn_log.cc',
+    'spool.cc',
     # Not by pkg-config: RocksDB's file there sets its own -std flag.
     dependencies: [
       base_dep,

@@ -1,5 +1,7 @@
 #include "ckptfs/store/store.h"
 
+#include <malloc.h>
+
 #include <thread>
 
 #include "ckptfs/base/log.h"
@@ -13,9 +15,13 @@
 #include "store/gc/strays.h"
 #include "store/model/references.h"
 #include "store/read/extent_reader.h"
+#include "store/spool/recovery.h"
 #include "store/write/buffered_writer.h"
 
 namespace ckptfs::store {
+// Memory goes back to the system after one to two of these without reads or writes.
+constexpr std::chrono::seconds kIdleTime{2};
+
 // Each member depends only on those declared above it.
 struct Store::Parts {
   Parts(const Backing& backing_in, const Options& options, OnLowSpace on_low_space_in,
@@ -29,21 +35,27 @@ struct Store::Parts {
         pins([this] { collection.wake(); }),
         packer(backing, pack_ids, std::move(pack_memory), options.packs_per_record,
                [this] { collection.wake(); }),
-        ingest(backing, pins, packer),
-        contents(backing, pins, packer, ingest, options.content_linger),
+        spooler(backing, *buffer_memory, options.buffer_size, packer),
+        ingest(backing, pins, packer, spooler),
+        contents(backing, pins, packer, ingest, spooler, options.content_linger),
         loader(backing, packer),
         cache(loader, options.cache_size),
         collector(backing, pins, packer, loader, *buffer_memory, options.longest_repack_wait,
                   [this] { collection.wake(); }),
-        buffer(backing, *buffer_memory, ingest, packer,
-               [this](const auto& missing) { return reclaim(missing); }),
+        buffer(backing, *buffer_memory, round_down(options.buffer_size, WriteBuffer::kBlockSize),
+               ingest, packer, [this](const auto& missing) { return reclaim(missing); }),
+        headers(options.header_memory),
+        recovery(std::in_place, backing, contents, ingest, buffer),
         delta_encoder(backing, file_services(), pins, packer, loader, collector,
                       options.delta_batch_wait),
         scrubber(backing, loader, options.scrub_interval),
+        collects_in_background(options.collect_in_background),
+        trimming("trimming", kIdleTime, [this](Progress&) { return trim_if_idle(); }),
         registration(backing.coordinator.register_pins(std::bind_front(&Parts::add_pins, this))) {}
 
   // Record what is in flight while this mount's pins are still reported to other mounts.
   ~Parts() {
+    trimming.stop();
     collection.stop();
     if (contents.drain()) (void)packer.finish_all();
   }
@@ -55,7 +67,7 @@ struct Store::Parts {
   }
 
   FileServices file_services() {
-    return {buffer, ingest, contents, cache, backing.health, backing.load};
+    return {buffer, ingest, contents, cache, headers, backing.health, backing.load};
   }
 
   Status collect_in_background(Progress& progress) {
@@ -65,17 +77,25 @@ struct Store::Parts {
     return {};
   }
 
+  void trim_spool() {
+    spooler.release_durable();
+    backing.spool.retire_files();
+  }
+
   Result<Collected> collect(Progress& progress) {
     // Drain pending writes first: they pin chunks that may already be garbage.
     TRY(contents.drain());
     TRY(packer.finish_all());
     ingest.wait_until_idle(after(std::chrono::seconds(1)));
+    trim_spool();
     return collector.collect(progress);
   }
 
   bool reclaim(const WriteBuffer::Missing& missing) {
     // What is buffered counts at its full size until it has been encoded.
     ingest.wait_until_idle(after(std::chrono::seconds(30)));
+    if (backing.spool.bytes() > 0 && missing() > 0 && contents.drain() && packer.finish_all())
+      trim_spool();
     if (backing.packs.costs().evicts) return buffer.make_room(0) && missing() == 0;
     Lock one_at_a_time(reclaiming);
     for (bool again = false, last = false; !last; again = true) {
@@ -90,6 +110,22 @@ struct Store::Parts {
       }
     }
     return missing() == 0;
+  }
+
+  // A log's trickle counts as idle.
+  Status trim_if_idle() {
+    trimming.wake();
+    const uint64_t moved = backing.load.read_bytes() + backing.load.written_bytes();
+    if (moved - std::exchange(moved_bytes, moved) > kMiB || !ingest.is_idle()) return {};
+    // Any work at all may have left memory behind, deltas and listings too.
+    if (process_cpu_seconds() < trimmed_at + 0.02) return {};
+    buffer_memory->trim();
+    packer.trim();
+    cache.clear();
+    loader.trim();
+    ::malloc_trim(0);
+    trimmed_at = process_cpu_seconds();
+    return {};
   }
 
   // `du` and `check` hold the file that they are reading, even once it has been deleted.
@@ -113,16 +149,23 @@ struct Store::Parts {
   kv::IdAllocator pack_ids;
   Pins pins;
   Packer packer;
+  Spooler spooler;
   Ingest ingest;
   Contents contents;
   ChunkLoader loader;
   ChunkCache cache;
   Collector collector;
   WriteBuffer buffer;
+  HeaderBudget headers;
+  std::optional<Recovery> recovery;  // Until the start.
 
   std::atomic<uint64_t> delta_saved_bytes = 0;
   DeltaEncoder delta_encoder;
   Scrubber scrubber;
+  const bool collects_in_background;
+  uint64_t moved_bytes = 0;  // This and the next belong to the task.
+  double trimmed_at = 0;
+  BackgroundTask trimming;
   const kv::Coordinator::Registration registration;
 };
 
@@ -133,12 +176,12 @@ Result<std::unique_ptr<Store>> Store::open(const Backing& backing, const Options
   }
   TRY(check_not_rolled_back(backing.engine, TRY(backing.packs.list())));
   constexpr size_t kBlockSize = WriteBuffer::kBlockSize;
-  auto buffer = TRY(BlockPool::create(kBlockSize, options.buffer_size / kBlockSize));
+  auto buffer = TRY(BlockPool::create(
+      kBlockSize, options.buffer_size / kBlockSize + options.overflow_size / kBlockSize));
   auto pack_memory = TRY(BlockPool::create(options.pack_size, options.packs_in_memory));
   auto parts = std::make_unique<Parts>(backing, options, std::move(on_low_space), std::move(buffer),
                                        std::move(pack_memory));
-  parts->collection.wake();
-  if (options.collect_in_background) parts->collection.start();
+
   return std::unique_ptr<Store>(new Store(std::move(parts)));
 }
 
@@ -146,8 +189,18 @@ Store::Store(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
 
 Store::~Store() = default;
 
+void Store::start() {
+  parts_->recovery.reset();
+  parts_->buffer.start();
+  parts_->collection.wake();
+  if (parts_->collects_in_background) parts_->collection.start();
+  parts_->trimming.wake();
+  parts_->trimming.start();
+}
+
 Result<ContentPtr> Store::content(ContentId id) {
   if (!id) return nullptr;
+  if (parts_->recovery) return TRY(parts_->recovery->open(id));
   return TRY(parts_->contents.open(id));
 }
 
@@ -171,9 +224,15 @@ Result<uint64_t> Store::encode_deltas(DeltaJob saves, Pace pace, Progress& progr
   return saved;
 }
 
+bool Store::has_room() { return parts_->buffer.has_room(); }
+
+void Store::wait_for_room(const Cancellation& cancellation, size_t writers) {
+  parts_->buffer.wait_for_room(cancellation, writers);
+}
+
 Result<Capacity> Store::capacity() {
   if (parts_->backing.packs.costs().evicts) return kUnlimited;
-  return parts_->buffer.capacity();
+  return parts_->buffer.capacity(parts_->backing.spool.bytes());
 }
 
 Status Store::ensure_space(uint64_t bytes) {
@@ -189,7 +248,7 @@ Status Store::ensure_space(uint64_t bytes) {
 Result<int64_t> Store::room_above_floor() {
   PackStore& packs = parts_->backing.packs;
   const Capacity disk = packs.costs().evicts ? kUnlimited : TRY(packs.capacity());
-  return static_cast<int64_t>(disk.available_bytes) -
+  return static_cast<int64_t>(disk.available_bytes + parts_->backing.spool.bytes()) -
          static_cast<int64_t>(disk.floor() + parts_->buffer.promised_bytes());
 }
 
@@ -199,6 +258,7 @@ Result<uint64_t> Store::used_bytes() {
   return promised + packs.bytes - packs.dead_bytes;
 }
 
+void Store::trim_spool() { parts_->trim_spool(); }
 void Store::wake_collector() { parts_->collection.wake(); }
 
 Result<Collected> Store::collect(bool dry_run, Progress& progress) {
@@ -211,9 +271,10 @@ Status Store::collect_routinely(Progress& progress) {
 }
 
 Activity Store::activity() const {
-  return {.buffer_size = parts_->buffer_memory->capacity(),
+  return {.buffer_size = parts_->buffer.size(),
           .buffered_bytes = parts_->buffer_memory->bytes_in_use(),
           .packing_bytes = parts_->packer.unrecorded_bytes(),
+          .spooled_bytes = parts_->backing.spool.bytes(),
           .written_bytes = parts_->backing.load.written_bytes(),
           .read_bytes = parts_->backing.load.read_bytes(),
           .writers_waited_seconds = parts_->buffer.waited_seconds(),

@@ -23,7 +23,7 @@ Result<std::unique_ptr<kv::Engine>> open_database(const remote::Local& local, co
   if (config.open_engine) return config.open_engine(local.health);
   const auto if_missing = folder.is_fresh() ? kv::IfMissing::create : kv::IfMissing::fail;
   return kv::open_rocks_engine(folder.database_path(), if_missing, local.space, local.health,
-                               backups);
+                               backups, config.database_memory);
 }
 
 class LocalBackend final : public Backend {
@@ -87,10 +87,8 @@ class BucketBackend final : public Backend {
 class SharedBackend final : public Backend {
  public:
   Status start(const remote::Local& local, const Folder& folder, Config& config) {
-    std::array<char, HOST_NAME_MAX + 1> host{};
-    (void)::gethostname(host.data(), HOST_NAME_MAX);
     cluster::Membership& membership = config.sharing.membership;
-    membership.host = host.data();
+    membership.host = host_name();
     membership.process = ::getpid();
     membership.purpose = config.purpose;
     membership.health = &local.health;
@@ -121,9 +119,13 @@ class SharedBackend final : public Backend {
   }
   Status upgrade() override { return store_->upgrade(); }
 
-  void attach(fs::LiveFilesystem& files, bool background) override {
-    tree_ = cluster::SharedTree::over(store_->engine(), files, background);
+  Status attach(fs::LiveFilesystem& files, const Config& config) override {
+    store_->engine().start_answering();
+    tree_ = TRY(cluster::SharedTree::over(store_->engine(), files, config.history.background,
+                                          config.max_lock_waiters));
+    return {};
   }
+  bool may_reopen_files() const override { return store_->engine().has_taken_over(); }
   void detach() override { tree_.reset(); }
 
   fs::Locks* locks() override { return &tree_->locks(); }

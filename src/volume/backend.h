@@ -22,10 +22,11 @@ class Backend {
   virtual Status upgrade() { return {}; }
 
   // The backend may use the filesystem between attach() and detach().
-  virtual void attach(fs::LiveFilesystem& /*files*/, bool /*background*/) {}
+  virtual Status attach(fs::LiveFilesystem& /*files*/, const Config& /*config*/) { return {}; }
   virtual void detach() {}
 
   // See Volume for the rest.
+  virtual bool may_reopen_files() const { return true; }
   virtual fs::Locks* locks() { return nullptr; }
   virtual Status free_garbage(const Cancellation& /*cancellation*/) { return {}; }
   virtual void add_to(Report& /*report*/) const {}

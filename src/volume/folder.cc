@@ -39,15 +39,19 @@ std::string read_state(const std::string& path) {
   return state;
 }
 
+Failure in_use(const std::string& path) {
+  const std::string state = read_state(path);
+  const bool telling = !state.empty() && state != kClosed;
+  return fail(Errc::busy, "the store {} is in use{}", path, telling ? ": " + state : "");
+}
+
 Result<Descriptor> lock_directory(const std::string& path) {
   Descriptor directory = TRY(open_directory(path));
   if (::flock(directory.get(), LOCK_EX | LOCK_NB) == 0) return directory;
   if (const int error_number = errno; error_number != EWOULDBLOCK) {
     return fail_errno(error_number, "cannot lock " + path);
   }
-  const std::string state = read_state(path);
-  const bool telling = !state.empty() && state != kClosed;
-  return fail(Errc::busy, "the store {} is in use{}", path, telling ? ": " + state : "");
+  return in_use(path);
 }
 
 // A process signals its state by locking one of the store's files.
@@ -74,7 +78,15 @@ Result<bool> wait_for_lock(const std::string& path, void (*still_waiting)(),
 Folder::Folder(Disk& disk, std::string path, Descriptor lock)
     : disk_(&disk), path_(std::move(path)), lock_(std::move(lock)) {}
 
-Result<Folder> Folder::open(Disk& disk, const std::string& path, Want want) {
+Result<Folder> Folder::open(Disk& disk, const std::string& path, Want want,
+                            std::span<const int> locks) {
+  if (!locks.empty()) {
+    CHECK(locks.size() == 2);
+    Folder folder(disk, path, Descriptor(locks[0]));
+    folder.store_lock_ = std::make_unique<StoreLock>(Descriptor(locks[1]));
+    folder.features_ = TRY(features_of(disk, path));
+    return folder;
+  }
   std::error_code problem;
   if (want != Want::existing && !std::filesystem::exists(path, problem)) {
     std::filesystem::create_directories(path, problem);
@@ -89,6 +101,7 @@ Result<Folder> Folder::open(Disk& disk, const std::string& path, Want want) {
   if (holds(kFormatFile)) {
     folder.features_ = TRY(features_of(disk, path));
     if (want == Want::fresh) return fail(Errc::exists, "{} is a ckptfs store already", path);
+    TRY(folder.lock_out_other_machines());
     return folder;
   }
   if (want == Want::existing) {
@@ -101,9 +114,17 @@ Result<Folder> Folder::open(Disk& disk, const std::string& path, Want want) {
                 "empty folder",
                 path, printable(names.front()));
   }
-  if (holds("bucket.json")) TRY(folder.clear_attempt_with_bucket(want));
-  TRY(folder.start_creating());
+  TRY(folder.start_creating(holds("bucket.json") > 0, want));
   return folder;
+}
+
+bool Folder::is_open(const std::string& path) { return !open_directory(path) || is_locked(path); }
+
+Status Folder::lock_out_other_machines() {
+  Result<std::unique_ptr<StoreLock>> lock = StoreLock::take(path_);
+  if (lock.is(Errc::busy)) return in_use(path_);
+  store_lock_ = TRY(std::move(lock));
+  return {};
 }
 
 Result<Features> Folder::features_of(Disk& disk, const std::string& path) {
@@ -122,7 +143,7 @@ Status Folder::clear_attempt_with_bucket(Want want) {
   return disk_->remove(config_path());
 }
 
-Status Folder::start_creating() {
+Status Folder::start_creating(bool had_a_bucket, Want want) {
   fresh_ = true;
   if (::fchmod(lock_.get(), 0700) != 0) {
     const int error_number = errno;
@@ -134,6 +155,8 @@ Status Folder::start_creating() {
   const auto marker = disk_->open(path_ + "/" + kUnfinishedFormatFile, {.create = true});
   if (!marker && !marker.is(Errc::exists)) return Failure(marker.error());
   TRY(disk_->sync_directory(path_));
+  TRY(lock_out_other_machines());
+  if (had_a_bucket) TRY(clear_attempt_with_bucket(want));
   TRY(unless_there(disk_->make_directory(packs_path())));
   return unless_there(disk_->make_directory(database_path()));
 }
@@ -174,7 +197,8 @@ Status Folder::upgrade() {
 }
 
 void Folder::mark_open(std::string_view purpose) {
-  write_state(fmt::format("process {} has it {}", ::getpid(), purpose));
+  write_state(
+      fmt::format("process {} has it {}, on the host {}", ::getpid(), purpose, host_name()));
 }
 
 void Folder::mark_mounted() {
@@ -202,8 +226,10 @@ void Folder::write_state(std::string_view state) {
 
 bool Folder::wait_while_closing(const std::string& path, void (*still_waiting)()) {
   const Deadline grace = after(std::chrono::seconds(3));
+  // A killed daemon's locks go one by one, and its supervisor's a moment apart.
+  const Deadline moment = after(std::chrono::milliseconds(200));
   const auto will_close = [&] {
-    if (is_locked(path + "/" + kStateFile)) return true;
+    if (now() < moment || is_locked(path + "/" + kStateFile)) return true;
     return now() < grace && (is_locked(path + "/packs") || read_state(path) == kClosed);
   };
   return wait_for_lock(path, still_waiting, will_close).value_or(true);

@@ -25,7 +25,7 @@ struct Volume::Layers {
         history(backing, config.history, checkpoints::file_policy(), *listener),
         checkpoints(backing, history,
                     {config.history.background, config.auto_heal, config.deltas,
-                     config.history.processes}) {}
+                     config.history.processes, config.handover}) {}
 
   const std::unique_ptr<fs::Observer> observer;
   const std::unique_ptr<fs::SaveWatcher> watcher;
@@ -38,18 +38,21 @@ struct Volume::Layers {
 
 Volume::Volume(const Config& config, Folder folder)
     : folder_(std::move(folder)),
-      capped_disk_(config.max_size ? capped_disk(*config.disk, folder_.path(), *config.max_size)
-                                   : nullptr),
-      space_(capped_disk_ ? *capped_disk_ : *config.disk, folder_.path()) {}
+      capped_disk_(config.max_size || config.mounted
+                       ? capped_disk(*config.disk, folder_.path(), config.max_size)
+                       : nullptr),
+      space_(capped_disk_ ? *capped_disk_ : *config.disk, folder_.path()),
+      spool_(capped_disk_ ? *capped_disk_ : *config.disk, folder_.spool_path(), health_) {}
 
 Result<std::unique_ptr<Volume>> Volume::open(const Config& config) {
-  Folder folder = TRY(Folder::open(*config.disk, config.path, config.want));
+  Folder folder = TRY(Folder::open(*config.disk, config.path, config.want, config.inherited_locks));
   if (config.on_locked) TRY(config.on_locked(folder));
   folder.mark_open(config.purpose);
   if (config.mounted) folder.mark_mounted();
   std::unique_ptr<Volume> volume(new Volume(config, std::move(folder)));
   const Status started = volume->start(config);
   if (started) return volume;
+  if (config.on_failure) config.on_failure(started.error());
   if (config.bucket.start == remote::Start::look) return Failure(started.error());
   const char* const advice = !started.is(Errc::corrupt) || volume->folder_.is_shared() ? ""
                              : volume->folder_.has_bucket()
@@ -61,29 +64,43 @@ Result<std::unique_ptr<Volume>> Volume::open(const Config& config) {
 
 Status Volume::start(Config config) {
   if (capped_disk_) config.disk = capped_disk_.get();
+  config.filesystem.handover = config.history.handover = config.sharing.membership.handover =
+      config.handover;
   space_.set_aside(0);
+  TRY(spool_.load());
   const remote::Local local{
       *config.disk, folder_.path(), folder_.packs_path(), folder_.config_path(), space_,
       health_,      load_};
   backend_ = TRY(Backend::open(local, folder_, config));
   if (config.scrub_interval) config.store.scrub_interval = *config.scrub_interval;
-  store_ =
-      TRY(store::Store::open({backend_->engine(), packs(), coordinator(), space_, health_, load_},
-                             config.store, std::bind_front(&Volume::on_low_space, this)));
+  store_ = TRY(store::Store::open(
+      {backend_->engine(), packs(), coordinator(), space_, spool_, health_, load_}, config.store,
+      std::bind_front(&Volume::on_low_space, this)));
   // Joining a shared store does not upgrade it, since the other machines may not be ready.
   if (config.upgrade || (folder_.is_fresh() && !has_joined())) TRY(upgrade());
   // A shared store has no commit queue: other mounts could not see the queued changes.
-  if (is_sole_writer())
-    queue_ =
-        std::make_unique<kv::CommitQueue>(backend_->engine(), health_, [this] { after_batch(); });
+  if (is_sole_writer()) {
+    queue_ = std::make_unique<kv::CommitQueue>(backend_->engine(), spool_, health_,
+                                               [this] { after_batch(); });
+    // An older program would ignore the spool, and change the database under it.
+    if (format_version() == kFormatVersion) spool_.start();
+    TRY(queue_->resume([this](uint64_t id) -> Result<std::shared_ptr<kv::Token>> {
+      return TRY(store_->content({id}));
+    }));
+  }
   layers_ = std::make_unique<Layers>(*this, config);
+  has_layers_ = true;
+  if (config.on_resume) TRY(config.on_resume(*this));
+  store_->start();
+  spool_.end_recovery();
   TRY(live().start());
   space_.refill_reserve();
   if (folder_.is_fresh()) {
     TRY(records().sync());
     TRY(folder_.finish_creating(backend_->features(folder_)));
   }
-  backend_->attach(live(), config.history.background);
+
+  TRY(backend_->attach(live(), config));
   history().start();
   checkpoints().start();
   return {};
@@ -91,7 +108,7 @@ Status Volume::start(Config config) {
 
 void Volume::after_batch() {
   store_->wake_collector();
-  history().wake();
+  if (has_layers_) history().wake();
 }
 
 bool Volume::on_low_space(uint64_t missing_bytes) {
@@ -143,6 +160,7 @@ Status Volume::free_garbage(const Cancellation& cancellation) {
 }
 
 bool Volume::is_sole_writer() const { return !backend_->features(folder_).shared; }
+bool Volume::may_reopen_files() const { return backend_->may_reopen_files(); }
 uint64_t Volume::format_version() const { return backend_->features(folder_).version; }
 fs::Locks* Volume::locks() { return backend_->locks(); }
 Result<std::optional<std::vector<cluster::Member>>> Volume::members() {

@@ -5,6 +5,7 @@ test(
     'background_test.cc',
     'base_test.cc',
     'child_test.cc',
+    'handover_test.cc',
     dependencies: support_dep,
     override_options: off_the_data_path,
   ),

@@ -1,4 +1,4 @@
-#include "fuse/busy_poll.h"
+#include "fuse/connection/busy_poll.h"
 
 #include "support/expect.h"
 #include "support/fake_cores.h"

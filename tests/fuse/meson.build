@@ -3,6 +3,7 @@ test(
   executable(
     'fuse_test',
     'busy_poll_test.cc',
+    'direct_writes_test.cc',
     'server_test.cc',
     'session_test.cc',
     dependencies: [support_dep, fuse_dep],

@@ -1,12 +1,12 @@
 #include "ckptfs/fuse/session.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/statvfs.h>
 
 #include <filesystem>
 #include <stdexcept>
-#include <thread>
 
 #include "ckptfs/base/descriptor.h"
 #include "ckptfs/fuse/device.h"
@@ -43,9 +43,14 @@ TEST_F(SessionTest, AnExceptionFailsOnlyItsOwnRequest) {
   };
 
   ThrowingPort port;
-  std::jthread user;
-  const auto session = must(fuse::Session::prepare({path_, mountpoint}));
-  must(session->run(*volume_, port, [&] { user = std::jthread(use); }, [] {}));
+  const auto mount = must(fuse::KernelMount::prepare({path_, mountpoint}));
+  must(mount->mount());
+  const Descriptor memory(::memfd_create("requests", MFD_CLOEXEC));
+  const auto session =
+      must(fuse::Session::create({{path_, mountpoint}, memory.get()}, Handover::none()));
+  must(
+      session->start(*volume_, port, Descriptor(::dup(mount->descriptor())), [](const Status&) {}));
+  use();
 }
 
 }  // namespace

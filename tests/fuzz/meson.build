@@ -7,6 +7,7 @@ fuzz_targets = {
   'control': [service_dep],
   'buckets': [volume_dep],
   'text': [service_dep],
+  'recovery': [service_dep],
 }
 
 fuzz_args = ['-DFORMAT_FIXTURES="@0@"'.format(meson.current_source_dir() / '../formats/fixtures')]

@@ -16,10 +16,12 @@ has_restarted() { [ "$(show NRestarts)" = "$1" ] && systemctl -q is-active $unit
 has_logged() { [ -n "$(journalctl -q -t ckptfs --grep "$1")" ]; }
 
 mkdir -p /mnt/training /mnt/listed /etc/systemd/system/$unit.d
+ckptfs init /root/training
 cat >/etc/ckptfs/training.toml <<END
 store = "~/training"
 mountpoint = "/mnt/training"
 buffer = "2GiB"
+grace = "0"
 options = ["allow_other"]
 metrics = 9477
 END
@@ -57,6 +59,15 @@ kill -STOP "$(show MainPID)"
 wait_until has_restarted 2
 grep first /mnt/training/first
 
+: 'A killed daemon and a reload do not end the service.'
+daemon_pid() { ckptfs status /mnt/training --json | sed -n 's/^  "pid": \([0-9]*\),/\1/p'; }
+exec 3</mnt/training/first
+kill -KILL "$(daemon_pid)"
+systemctl reload $unit
+grep first <&3
+exec 3<&-
+has_restarted 2
+
 : 'When both are stopped, as at shutdown, the sessions go first.'
 wait_until systemctl -q is-active ckptfs-mounted@training.target
 mkdir /etc/systemd/system/systemd-user-sessions.service.d
@@ -68,7 +79,7 @@ systemctl start $unit
 grep saved /mnt/training/last
 
 : 'Stopping drains, past its timeout.'
-daemon=$(show MainPID)
+daemon=$(daemon_pid)
 dd if=/saved of=/mnt/training/saved bs=1500M status=none # In one write, to outrun the drain.
 kill -STOP "$daemon"
 systemctl stop --no-block $unit
@@ -91,7 +102,7 @@ systemctl stop $unit
 : 'A typo is named, and not retried.'
 echo 'bufer = "1G"' >>/etc/ckptfs/training.toml
 systemctl start $unit && false
-wait_until has_logged 'line 6.*did you mean buffer'
+wait_until has_logged 'line 7.*did you mean buffer'
 [ "$(show ActiveState)" = failed ]
 
 : 'fstab, through systemd.'

@@ -9,7 +9,8 @@ namespace {
 class CommitQueueTest : public RocksTest {
  protected:
   std::shared_ptr<GatedToken> token_ = std::make_shared<GatedToken>();
-  kv::CommitQueue queue_{*rocks_, health_};
+  kv::Spool spool_{system_disk(), directory_ / "spool", health_};
+  kv::CommitQueue queue_{*rocks_, spool_, health_};
 };
 
 TEST_F(CommitQueueTest, LaterChangesAreVisibleButWaitBehindAToken) {

@@ -16,7 +16,8 @@ class EngineTest : public RocksTest, public ::testing::WithParamInterface<std::s
  protected:
   static bool is(std::string_view kind) { return GetParam() == kind; }
 
-  kv::CommitQueue queue_{*rocks_, health_};
+  kv::Spool spool_{system_disk(), directory_ / "spool", health_};
+  kv::CommitQueue queue_{*rocks_, spool_, health_};
   std::unique_ptr<kv::Database> database_ = empty_database()();
   std::unique_ptr<kv::Engine> shared_ = must(cluster::SharedEngine::join(*database_, {}));
   kv::Engine& durable_ = is("Shared") ? *shared_ : *rocks_;

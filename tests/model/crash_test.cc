@@ -19,10 +19,14 @@ uint64_t setting(const char* name, uint64_t otherwise) {
 struct Crash {
   Remains remains;
   std::vector<std::shared_ptr<const Picture>> allowed;
+  End how = End::power_cut;
 };
+
+End some_end(std::mt19937_64& random) { return random() % 3 == 0 ? End::kill : End::power_cut; }
 
 struct Counts {
   uint64_t crashes = 0;
+  uint64_t kills = 0;
   uint64_t in_recovery = 0;
   uint64_t with_deltas = 0;
   uint64_t with_trash = 0;
@@ -44,7 +48,8 @@ class CrashTest : public ::testing::Test {
     std::atomic<bool> broken = false;
     Machine machine(start, seed, [&](Machine::Call call, const auto& cut) -> Status {
       if (!begun) return {};
-      if (random() % 5 == 0) crashes.push_back({cut(), timeline.allowed()});
+      const End how = some_end(random);
+      if (random() % 8 == 0) crashes.push_back({cut(how), timeline.allowed(how), how});
       if (random() % fault_odds != 1) return {};
       ++counts_.faults[call];
       if (call != Machine::Call::remove && random() % 2 == 0)
@@ -56,7 +61,10 @@ class CrashTest : public ::testing::Test {
       Mounted store(machine, folder_);
       Workload workload(store, timeline, seed);
       begun = true;
-      for (int step = 0; step < kStepsPerLife && !HasFailure(); ++step) workload.step();
+      for (int step = 0; step < kStepsPerLife && !HasFailure(); ++step) {
+        workload.step();
+        timeline.keep();
+      }
       EXPECT_EQ(store.read_everything().picture(), workload.model().picture());
       counts_.undeleted += workload.undeleted;
       counts_.purged += workload.purged;
@@ -65,7 +73,8 @@ class CrashTest : public ::testing::Test {
       EXPECT_TRUE(broken) << error.what();
     }
     if (!broken) timeline.acknowledge();
-    crashes.push_back({machine.cut_power(), timeline.allowed()});
+    const End how = seed % 4 < 2 ? End::kill : End::power_cut;
+    crashes.push_back({machine.end(how), timeline.allowed(how), how});
     return crashes;
   }
 
@@ -75,7 +84,7 @@ class CrashTest : public ::testing::Test {
     std::mt19937_64 random(seed);
     std::atomic<bool> recovering = true;
     Machine machine(crash.remains, seed, [&](Machine::Call, const auto& cut) {
-      if (recovering && random() % 8 == 0) meanwhile.push_back(cut());
+      if (recovering && random() % 8 == 0) meanwhile.push_back(cut(some_end(random)));
       return Status();
     });
     Mounted store(machine, folder_);
@@ -84,7 +93,7 @@ class CrashTest : public ::testing::Test {
     const auto found = std::make_shared<const Picture>(model.picture());
     EXPECT_TRUE(std::ranges::any_of(crash.allowed,
                                     [&](auto& picture) { return permits(*picture, *found); }))
-        << "the tree is\n"
+        << (crash.how == End::kill ? "after a kill, " : "") << "the tree is\n"
         << describe(*found) << "and was last\n"
         << describe(*crash.allowed.back());
     EXPECT_EQ(store.problems(), std::vector<std::string>());
@@ -94,6 +103,7 @@ class CrashTest : public ::testing::Test {
     recovering = false;
     EXPECT_EQ(store.delete_everything(), std::vector<std::string>());
     ++counts_.crashes;
+    counts_.kills += crash.how == End::kill ? 1 : 0;
 
     std::vector<Crash> crashes;
     crashes.reserve(meanwhile.size());
@@ -138,8 +148,9 @@ TEST_F(CrashTest, TheTreeComesBackAsItWasAtOneMomentThatIncludesAllThatWasSynced
       "{} crash points, {} of them in a recovery and {} with deltas; {} faults, at {} kinds of "
       "call\n",
       counts_.crashes, counts_.in_recovery, counts_.with_deltas, faults, counts_.faults.size());
-  fmt::print("{} with trash; {} undeletes, {} purges and {} evictions\n", counts_.with_trash,
-             counts_.undeleted, counts_.purged, counts_.evicted);
+  fmt::print("{} kills; {} with trash; {} undeletes, {} purges and {} evictions\n", counts_.kills,
+             counts_.with_trash, counts_.undeleted, counts_.purged, counts_.evicted);
+  EXPECT_GT(counts_.kills, 0);
   EXPECT_GT(counts_.with_trash, 0);
   EXPECT_GT(counts_.in_recovery, 0);
   EXPECT_GT(counts_.with_deltas, 0);

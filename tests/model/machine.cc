@@ -5,54 +5,56 @@
 namespace ckptfs::test {
 namespace {
 
-std::optional<std::string> pack_at(const std::string& path) {
-  if (!path.ends_with(".pack")) return std::nullopt;
+bool is_spooled(const std::string& name) { return !name.ends_with(".pack"); }
+
+std::optional<std::string> name_in_memory(const std::string& path) {
+  if (!path.ends_with(".pack") && path.find("/spool/") == std::string::npos) return std::nullopt;
   return path.substr(path.rfind('/') + 1);
 }
 
 }  // namespace
 
-class Machine::PackFile final : public File {
+class Machine::OpenFile final : public File {
  public:
-  PackFile(Machine& machine, std::shared_ptr<Pack> pack)
-      : machine_(machine), pack_(std::move(pack)) {}
+  OpenFile(Machine& machine, std::shared_ptr<Inode> file)
+      : machine_(machine), file_(std::move(file)) {}
 
   Result<size_t> read_at(uint64_t offset, MutableBytes into) override {
     Lock lock(machine_.mutex_);
-    if (offset >= pack_->bytes.size()) return 0;
-    return pack_->bytes.copy(reinterpret_cast<char*>(into.data()), into.size(), offset);
+    if (offset >= file_->bytes.size()) return 0;
+    return file_->bytes.copy(reinterpret_cast<char*>(into.data()), into.size(), offset);
   }
 
   // The bytes come first, so that a cut or a failure finds them on their way.
   Status write_at(uint64_t offset, Bytes bytes) override {
     Lock lock(machine_.mutex_);
-    pack_->bytes.resize(offset);
-    pack_->bytes += text_of(bytes);
+    file_->bytes.resize(offset);
+    file_->bytes += text_of(bytes);
     Status written = machine_.before(Call::write);
-    if (!written) pack_->bytes.resize(offset + bytes.size() / 2);
+    if (!written) file_->bytes.resize(offset + bytes.size() / 2);
     return written;
   }
 
   Status sync() override {
     Lock lock(machine_.mutex_);
     Status synced = machine_.before(Call::sync);
-    pack_->lost_its_dirty_pages = pack_->lost_its_dirty_pages || !synced;
-    if (!pack_->lost_its_dirty_pages) pack_->synced = std::make_shared<std::string>(pack_->bytes);
+    file_->lost_its_dirty_pages = file_->lost_its_dirty_pages || !synced;
+    if (!file_->lost_its_dirty_pages) file_->synced = std::make_shared<std::string>(file_->bytes);
     return synced;
   }
 
   Result<uint64_t> size() override {
     Lock lock(machine_.mutex_);
-    return pack_->bytes.size();
+    return file_->bytes.size();
   }
 
   Status allocate(uint64_t /*size*/) override {
-    return fail(Errc::unsupported, "packs grow by writes");
+    return fail(Errc::unsupported, "files grow by writes");
   }
 
  private:
   Machine& machine_;
-  const std::shared_ptr<Pack> pack_;
+  const std::shared_ptr<Inode> file_;
 };
 
 class Machine::Database final : public kv::Engine {
@@ -117,8 +119,8 @@ class Machine::Database final : public kv::Engine {
 
 Machine::Machine(const Remains& remains, uint64_t seed, Hook hook)
     : hook_(std::move(hook)), random_(seed), records_(remains.records) {
-  for (const auto& [name, bytes] : remains.packs) {
-    synced_names_[name] = names_[name] = std::make_shared<Pack>(Pack{*bytes, bytes});
+  for (const auto& [name, bytes] : remains.files) {
+    synced_names_[name] = names_[name] = std::make_shared<Inode>(Inode{*bytes, bytes});
   }
 }
 
@@ -127,31 +129,38 @@ std::unique_ptr<kv::Engine> Machine::open_engine(Health& health) {
 }
 
 Status Machine::before(Call call) {
-  return hook_(call, [this]() REQUIRES(mutex_) { return remains(); });
+  return hook_(call, [this](End how) REQUIRES(mutex_) { return remains(how); });
 }
 
-Remains Machine::cut_power() {
+Remains Machine::end(End how) {
   Lock lock(mutex_);
-  return remains();
+  return remains(how);
 }
 
-Remains Machine::remains() {
+Remains Machine::remains(End how) {
   Remains left{.records = records_};
-  for (const auto* names : {&names_, &synced_names_}) {
-    for (const auto& [name, pack] : *names) {
+  // The kernel may well have written all of the spool back.
+  const bool spool_is_whole = random_() % 4 == 0;
+  for (const auto& [name, file] : names_) {
+    if (how == End::kill || (spool_is_whole && is_spooled(name)))
+      left.files[name] = std::make_shared<std::string>(file->bytes);
+  }
+  if (how == End::kill) return left;
+  for (const auto* names : {&names_, &synced_names_, &removed_from_spool_}) {
+    for (const auto& [name, file] : *names) {
       const bool settled = names_.contains(name) && synced_names_.contains(name);
-      if (settled || random_() % 2 == 0) left.packs.emplace(name, what_survives(*pack));
+      if (settled || random_() % 2 == 0) left.files.emplace(name, what_survives(*file));
     }
   }
   return left;
 }
 
 // Any length from the synced one on, and any of the sectors beyond that.
-std::shared_ptr<const std::string> Machine::what_survives(const Pack& pack) {
-  const size_t synced = pack.synced->size();
-  if (synced >= pack.bytes.size()) return pack.synced;
-  const size_t unsynced = pack.bytes.size() - synced;
-  std::string torn = pack.bytes.substr(0, synced + std::min(random_() % (2 * unsynced), unsynced));
+std::shared_ptr<const std::string> Machine::what_survives(const Inode& file) {
+  const size_t synced = file.synced->size();
+  if (synced >= file.bytes.size()) return file.synced;
+  const size_t unsynced = file.bytes.size() - synced;
+  std::string torn = file.bytes.substr(0, synced + std::min(random_() % (2 * unsynced), unsynced));
   for (size_t at = synced; at < torn.size(); at += 4096) {
     if (random_() % 8 == 0) std::fill_n(&torn[at], std::min<size_t>(4096, torn.size() - at), '\0');
   }
@@ -160,23 +169,25 @@ std::shared_ptr<const std::string> Machine::what_survives(const Pack& pack) {
 
 Result<std::unique_ptr<File>> Machine::open(const std::string& path, OpenMode mode) {
   if (path.ends_with("/reserve")) return fail(Errc::not_found, "no reserve is needed here");
-  const std::optional<std::string> name = pack_at(path);
+  const std::optional<std::string> name = name_in_memory(path);
   if (!name) return system_disk().open(path, mode);
   Lock lock(mutex_);
   if (mode.create) {
     if (names_.contains(*name)) return fail(Errc::exists, "{} exists", path);
     TRY(before(Call::create));
-    names_[*name] = std::make_shared<Pack>();
+    names_[*name] = std::make_shared<Inode>();
   }
   if (!names_.contains(*name)) return fail(Errc::not_found, "there is no {}", path);
-  return std::make_unique<PackFile>(*this, names_[*name]);
+  return std::make_unique<OpenFile>(*this, names_[*name]);
 }
 
 Status Machine::remove(const std::string& path) {
-  const std::optional<std::string> name = pack_at(path);
+  const std::optional<std::string> name = name_in_memory(path);
   if (!name) return system_disk().remove(path);
   Lock lock(mutex_);
   TRY(before(Call::remove));
+  if (is_spooled(*name) && names_.contains(*name)) removed_from_spool_[*name] = names_[*name];
+  if (removed_from_spool_.size() > 4) removed_from_spool_.erase(removed_from_spool_.begin());
   if (names_.erase(*name) == 0) return fail(Errc::not_found, "there is no {}", path);
   return {};
 }
@@ -185,16 +196,22 @@ Status Machine::sync_directory(const std::string& path) {
   if (!path.ends_with("/packs")) return {};
   Lock lock(mutex_);
   TRY(before(Call::sync_directory));
-  synced_names_ = names_;
+  std::erase_if(synced_names_, [](const auto& one) { return !is_spooled(one.first); });
+  for (const auto& one : names_) {
+    if (!is_spooled(one.first)) synced_names_.insert(one);
+  }
   return {};
 }
 
 Result<std::vector<std::string>> Machine::list(const std::string& directory) {
-  if (!directory.ends_with("/packs")) return system_disk().list(directory);
+  const bool of_spool = directory.ends_with("/spool");
+  if (!of_spool && !directory.ends_with("/packs")) return system_disk().list(directory);
   Lock lock(mutex_);
   std::vector<std::string> names;
   names.reserve(names_.size());
-  for (const auto& [name, pack] : names_) names.push_back(name);
+  for (const auto& [name, file] : names_) {
+    if (is_spooled(name) == of_spool) names.push_back(name);
+  }
   return names;
 }
 

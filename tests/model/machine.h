@@ -10,26 +10,29 @@
 
 namespace ckptfs::test {
 
-// What is left of a store when the power is back.
+enum class End { power_cut, kill };
+
+// What is left of a store after either.
 struct Remains {
   std::map<std::string, std::string, std::less<>> records;
-  std::map<std::string, std::shared_ptr<const std::string>> packs;
+  std::map<std::string, std::shared_ptr<const std::string>> files;
 };
 
-// The packs' folder and the metadata database, in memory. It knows which bytes and names have been
-// synced, and can say at any call what a power cut would leave. Each transaction of the database is
-// atomic and durable, as RocksDB promises. Other paths go to the real disk. Thread-safe.
+// The packs' folder, the spool and the metadata database, in memory. It knows which bytes and names
+// have been synced, and can say at any call what a power cut would leave. Each transaction of the
+// database is atomic and durable, as RocksDB promises. Other paths go to the real disk.
+// Thread-safe.
 class Machine final : public Disk {
  public:
   enum class Call { create, write, sync, remove, sync_directory, commit };
   // Runs before each call that changes something, one at a time, and may fail it. `cut` gives what
-  // a power cut at this moment could leave, with the call half done or not begun.
-  using Hook = std::function<Status(Call, const std::function<Remains()>& cut)>;
+  // an end at this moment could leave, with the call half done or not begun.
+  using Hook = std::function<Status(Call, const std::function<Remains(End)>& cut)>;
 
   Machine(const Remains& remains, uint64_t seed, Hook hook);
 
   std::unique_ptr<kv::Engine> open_engine(Health& health);
-  Remains cut_power();
+  Remains end(End how);
 
   Result<std::unique_ptr<File>> open(const std::string& path, OpenMode mode) override;
   Status remove(const std::string& path) override;
@@ -40,24 +43,26 @@ class Machine final : public Disk {
   Result<Capacity> capacity(const std::string& path) override;
 
  private:
-  struct Pack {
+  struct Inode {
     std::string bytes;
     std::shared_ptr<const std::string> synced = std::make_shared<std::string>();
     bool lost_its_dirty_pages = false;  // After a failed sync, a later one saves nothing.
   };
-  class PackFile;
+  class OpenFile;
   class Database;
 
   Status before(Call call) REQUIRES(mutex_);
-  Remains remains() REQUIRES(mutex_);
-  std::shared_ptr<const std::string> what_survives(const Pack& pack) REQUIRES(mutex_);
+  Remains remains(End how) REQUIRES(mutex_);
+  std::shared_ptr<const std::string> what_survives(const Inode& file) REQUIRES(mutex_);
 
   const Hook hook_;
   Mutex mutex_;
   std::mt19937_64 random_ GUARDED_BY(mutex_);
   decltype(Remains::records) records_ GUARDED_BY(mutex_);
-  std::map<std::string, std::shared_ptr<Pack>> names_ GUARDED_BY(mutex_);
-  std::map<std::string, std::shared_ptr<Pack>> synced_names_ GUARDED_BY(mutex_);
+  std::map<std::string, std::shared_ptr<Inode>> names_ GUARDED_BY(mutex_);
+  std::map<std::string, std::shared_ptr<Inode>> synced_names_ GUARDED_BY(mutex_);
+  // The last few, which a power cut may bring back.
+  std::map<std::string, std::shared_ptr<Inode>> removed_from_spool_ GUARDED_BY(mutex_);
 };
 
 }  // namespace ckptfs::test

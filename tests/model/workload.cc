@@ -23,11 +23,18 @@ void Timeline::add(const Model& model) {
 void Timeline::acknowledge() {
   Lock lock(mutex_);
   since_acknowledged_ = {since_acknowledged_.back()};
+  kept_ = 0;
 }
 
-std::vector<std::shared_ptr<const Picture>> Timeline::allowed() {
+void Timeline::keep() {
   Lock lock(mutex_);
-  return since_acknowledged_;
+  kept_ = since_acknowledged_.size() - 1;
+}
+
+std::vector<std::shared_ptr<const Picture>> Timeline::allowed(End how) {
+  Lock lock(mutex_);
+  return {since_acknowledged_.begin() + static_cast<ptrdiff_t>(how == End::kill ? kept_ : 0),
+          since_acknowledged_.end()};
 }
 
 Workload::Workload(Mounted& store, Timeline& timeline, uint64_t seed)

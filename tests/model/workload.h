@@ -11,12 +11,14 @@ class Timeline {
   void add(const Model& model);
   void acknowledge();  // All so far is durable.
 
-  // Those that a crash may now come back to.
-  std::vector<std::shared_ptr<const Picture>> allowed();
+  void keep();  // All so far has returned.
+  // Those that such an end may now come back to.
+  std::vector<std::shared_ptr<const Picture>> allowed(End how);
 
  private:
   Mutex mutex_;
   std::vector<std::shared_ptr<const Picture>> since_acknowledged_ GUARDED_BY(mutex_);
+  size_t kept_ GUARDED_BY(mutex_) = 0;  // An index into it.
 };
 
 // Random operations, on a store and on its model alike.

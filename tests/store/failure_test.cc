@@ -58,7 +58,7 @@ TEST_F(FailureTest, AfterAFailedSyncNothingIsCommittedOrCollected) {
   });
   const std::string newer = random_bytes(kMiB, 2);
   save("new", newer);
-  (void)tree().unlink({}, place_of("old"));
+  const bool is_unlinked = tree().unlink({}, place_of("old")).has_value();
   EXPECT_TRUE(fails_with(tree().sync(), Errc::io, "the disk broke"));
   EXPECT_TRUE(fails_with(tree().create(kWriter, place_of("more"), 0644), Errc::io));
   Progress progress;
@@ -70,7 +70,9 @@ TEST_F(FailureTest, AfterAFailedSyncNothingIsCommittedOrCollected) {
 
   disk_.set_hook(nullptr);
   reopen();
-  EXPECT_TRUE(load("old") == bytes_);
+  // What was acknowledged is in the spool.
+  EXPECT_TRUE(load("new") == newer);
+  EXPECT_TRUE(is_unlinked ? !exists("old") : load("old") == bytes_);
 }
 
 // The kernel reports lost bytes to one sync only, and the next succeeds.

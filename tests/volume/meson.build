@@ -1,6 +1,7 @@
 volume_test = executable(
   'volume_test',
   'folder_test.cc',
+  'spool_test.cc',
   'upgrade_test.cc',
   dependencies: support_dep,
   override_options: off_the_data_path,

@@ -10,7 +10,6 @@
 #include "ckptfs/base/bytes.h"
 #include "ckptfs/base/child.h"
 #include "ckptfs/base/descriptor.h"
-#include "ckptfs/base/log.h"
 
 namespace ckptfs::cli {
 namespace {
@@ -33,7 +32,7 @@ void send(const Descriptor& pipe, std::string_view message) {
     send(Descriptor(std::move(pipe)), kReady);
   });
   if (!outcome && pipe) send(pipe, outcome.error().message);
-  if (!outcome && !pipe) log::error("{}", outcome.error().message);
+
   ::_exit(outcome ? 0 : 1);
 }
 

@@ -24,6 +24,20 @@ Parameter store_folder(std::string help) {
   return {Parameter::Kind::positional, "STORE", std::move(help), "", validate_folder};
 }
 
+Status check_new_store(const std::string& typed) {
+  if (std::error_code absent; std::filesystem::is_directory(typed, absent)) return {};
+  if (typed.find("://") != std::string::npos)
+    return fail(Errc::invalid,
+                "the store {} looks like a URL, but must be a folder; ckptfs init --blobs gives "
+                "one a bucket",
+                typed);
+  if (typed.find('$') != std::string::npos)
+    return fail(Errc::invalid,
+                "the store {} holds a $, and no variable is expanded here; write the path out",
+                typed);
+  return {};
+}
+
 Parameter blobs_option() {
   return {Parameter::Kind::option, "--blobs", "The store's bucket, as s3://bucket/prefix", "URL",
           validate_url};

@@ -11,6 +11,8 @@ inline bool is_url(const std::string& path) { return path.starts_with("s3://"); 
 // For a STORE that has to be a folder.
 Parameter store_folder(std::string help);
 
+// Refuses to make a folder of what was surely meant as a URL or a variable.
+Status check_new_store(const std::string& typed);
 Parameter blobs_option();
 Parameter key_file_option();
 Parameter instance_credentials_flag();

@@ -98,6 +98,7 @@ inline Status validate_switch(const std::string& text) {
 Command init_command();
 Command mount_command();
 Command umount_command();
+Command restart_command();
 Command sync_command();
 Command status_command();
 Command du_command();

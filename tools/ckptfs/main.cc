@@ -5,7 +5,9 @@
 #include <CLI/CLI.hpp>
 
 #include "ckptfs/base/bytes.h"
+#include "ckptfs/service/daemon.h"
 #include "config_file.h"
+#include "daemon.h"
 #include "host_defaults.h"
 #include "mount_helpers.h"
 #include "output.h"
@@ -143,6 +145,8 @@ int run(std::vector<std::string> arguments) {
 }
 
 int run_as(std::string_view name, const std::vector<std::string>& arguments) {
+  if (!arguments.empty() && arguments.front() == service::kDaemonCommand)
+    return run_as_daemon({arguments.begin() + 1, arguments.end()});
   if (name.starts_with("umount.")) {
     const Status outcome = help_umount(arguments);
     if (!outcome) tell(outcome.error().message);

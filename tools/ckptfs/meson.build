@@ -1,4 +1,5 @@
 cpp.has_header('toml++/toml.h', required: true)
+version_flag = '-DCKPTFS_VERSION="@0@"'.format(meson.project_version())
 
 commands_dep = declare_dependency(
   dependencies: service_dep,
@@ -24,6 +25,7 @@ commands_dep = declare_dependency(
     'commands/prune.cc',
     'commands/purge.cc',
     'commands/recover.cc',
+    'commands/restart.cc',
     'commands/restore.cc',
     'commands/snapshot.cc',
     'commands/status.cc',
@@ -33,13 +35,16 @@ commands_dep = declare_dependency(
     'commands/undelete.cc',
     'commands/versions.cc',
     'config_file.cc',
+    'daemon.cc',
     'host_defaults.cc',
     'listings.cc',
+    'memory_plan.cc',
     'mount_helpers.cc',
     'mount_settings.cc',
     'output.cc',
     'program.cc',
     'spelling.cc',
+    cpp_args: version_flag,
     dependencies: service_dep,
     override_options: off_the_data_path,
   ),
@@ -48,7 +53,7 @@ commands_dep = declare_dependency(
 ckptfs = executable(
   'ckptfs',
   'main.cc',
-  cpp_args: '-DCKPTFS_VERSION="@0@"'.format(meson.project_version()),
+  cpp_args: version_flag,
   dependencies: [commands_dep, dependency('CLI11')],
   override_options: off_the_data_path,
   install: true,

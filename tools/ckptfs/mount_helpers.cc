@@ -39,13 +39,14 @@ Result<std::vector<std::string>> translate_mount(const std::vector<std::string>&
   const Call call = TRY(parse(arguments, 2, "mount -t ckptfs STORE MOUNTPOINT [-o OPTIONS]"));
   std::vector<std::string> own;
   if (call.has_any_of("f")) return own;
-  own = {"mount", call.paths[0], call.paths[1], "--foreground=false"};
+  own = {"mount", call.paths[0], call.paths[1], "--foreground=false", "--no-create"};
   for (const std::string& list : call.options) own.push_back("--options=" + list);
   return own;
 }
 
 Status help_umount(const std::vector<std::string>& arguments) {
   const Call call = TRY(parse(arguments, 1, "umount MOUNTPOINT"));
+  fuse::abort_if_stuck(call.paths[0]);
   const std::string path = fuse::resolve_path(call.paths[0]);
   const fuse::Mount mount = fuse::mount_holding(path).value_or(fuse::Mount());
   if (mount.mountpoint != path) return fail(Errc::invalid, "{} is not a ckptfs mount", path);
@@ -68,8 +69,8 @@ Status help_umount(const std::vector<std::string>& arguments) {
 Status clear_dead_mount(const fuse::Mount& mount) {
   TRY(fuse::unmount(mount, /*lazy=*/true));
   return fail(Errc::io,
-              "{} is unmounted, but its daemon had died: files that were closed and not yet "
-              "durable may have been lost",
+              "{} is unmounted, but its daemon had died: mount the store again to make what was "
+              "closed durable; files that were still open may have been lost",
               mount.mountpoint);
 }
 

@@ -149,6 +149,10 @@ std::vector<Parameter> mount_parameters() {
            "ordered|close", validate_durability},
           {Kind::option, "--auto-heal",
            "Undo a failed save once its writers are gone (default: on)", "on|off", validate_switch},
+          {Kind::option, "--grace",
+           "How long to wait for writing processes after SIGTERM (default: 2m)", "DURATION",
+           validate_duration},
+          flag("--no-create", "Fail if there is no store; always so with --config or fstab"),
           flag("--strict-posix", "Do not put back a killed writer's file, nor heal unasked"),
           flag("--no-deltas", "Do not store older checkpoints as differences from newer ones"),
           {Kind::option, "--scrub-every",
@@ -190,6 +194,7 @@ Result<Arguments> complete_mount(const Arguments& given) {
     std::vector<std::string>& options = values["--options"];
     options.insert(options.begin(), configured["--options"].begin(), configured["--options"].end());
     values.merge(configured);
+    values["--no-create"] = {"true"};  // At boot, an empty folder means that a disk is missing.
   }
   if (values.contains("STORE") && values.contains("MOUNTPOINT")) return Arguments(values);
   if (!values.contains("--config"))
@@ -223,6 +228,7 @@ bool is_read_only(const Arguments& arguments) {
 
 Result<volume::Config> config_of(const Arguments& arguments) {
   volume::Config config{.mounted = true, .bucket = TRY(bucket_options_of(arguments))};
+  if (arguments.is_on("--no-create")) config.want = volume::Folder::Want::existing;
   config.upgrade = config.history.background = config.store.collect_in_background =
       config.bucket.uploads = config.sharing.membership.may_lead = !is_read_only(arguments);
   const uint64_t memory = memory_limit();

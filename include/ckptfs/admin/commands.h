@@ -20,6 +20,15 @@ using Json = nlohmann::ordered_json;
 // Called several times a second while a command runs.
 using OnProgress = std::function<void(uint64_t done_bytes, uint64_t total_bytes)>;
 
+// The process that serves a mount. Thread-safe.
+class Daemon {
+ public:
+  virtual ~Daemon() = default;
+  virtual void add_to_status(Json& status) = 0;
+  // Hands over once the commands that are running have ended.
+  virtual Status restart() = 0;
+};
+
 struct Context {
   volume::Volume& volume;
 
@@ -28,10 +37,14 @@ struct Context {
   Progress& progress;
   bool mounted = false;
   bool read_only = false;
+  Daemon* daemon = nullptr;
 };
 
 // `request` names a "command" and has its arguments. It may come from any user.
 Result<Json> run_command(const Context& context, const Json& request);
+
+// Whether a request that may have been carried out in part can simply be sent again.
+bool may_repeat(const Json& request);
 
 // The fields of `status` that need no answer from a server.
 Json local_status(volume::Volume& volume);

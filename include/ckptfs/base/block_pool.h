@@ -14,13 +14,19 @@ class BlockPool {
  public:
   using Block = std::shared_ptr<uint8_t>;  // Returns to the pool with its last holder.
 
-  // Faults all the memory in, so that no user of a block waits for the kernel.
+  // A block takes memory only from its first use.
   static Result<std::unique_ptr<BlockPool>> create(size_t block_size, size_t block_count);
   ~BlockPool();
 
   // Returns `count` blocks, or none if that many are not free by the deadline. Blocks are handed
-  // out round-robin in address order, so one writer's blocks are mostly contiguous.
+  // out round-robin in address order, so one writer's blocks are mostly contiguous. The round grows
+  // only while over half of it is in use.
   std::vector<Block> take(size_t count, Deadline deadline);
+
+  // Returns whether that many blocks were free by the deadline.
+  bool wait_for_free(size_t count, Deadline deadline);
+  // Gives the memory of the free blocks back to the system.
+  void trim();
 
   size_t block_size() const { return block_size_; }
   size_t capacity() const { return memory_.size(); }
@@ -37,6 +43,7 @@ class BlockPool {
   std::vector<bool> in_use_ GUARDED_BY(mutex_);
   size_t free_count_ GUARDED_BY(mutex_);
   size_t next_ GUARDED_BY(mutex_) = 0;
+  size_t round_ GUARDED_BY(mutex_) = 0;  // How many blocks take turns.
 };
 
 }  // namespace ckptfs

@@ -16,9 +16,11 @@ struct ChildSetup {
   std::vector<int> descriptors;        // These become the child's 0, 1, 2 and so on.
   std::vector<std::string> variables;  // NAME=VALUE; overrides this process's environment.
   bool own_group = false;              // So its descendants can be killed with it.
+  std::string program;                 // In place of the command's first word.
+  bool keeps_signals_blocked = false;
 };
 
-// Starts a program from PATH, with no signal blocked. It inherits no other descriptor.
+// Starts a program from PATH. It inherits no other descriptor.
 Result<pid_t> spawn(const std::vector<std::string>& command, const ChildSetup& setup);
 
 // Returns the wait status.

@@ -29,7 +29,7 @@ class Descriptor {
   int fd_;
 };
 
-// This process's open descriptors. Some may be closed by the time the call returns.
+// This thread's open descriptors. Some may be closed by the time the call returns.
 std::vector<int> open_descriptors();
 
 // Stops at the end, at the limit or at an error.

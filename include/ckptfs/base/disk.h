@@ -19,7 +19,10 @@ class File {
   // Fewer bytes than asked for only at the end of the file.
   virtual Result<size_t> read_at(uint64_t offset, MutableBytes into) = 0;
   virtual Status write_at(uint64_t offset, Bytes bytes) = 0;
+  // Errc::unsupported where the filesystem cannot do it without writing.
   virtual Status allocate(uint64_t size) = 0;
+  // Reports the write errors that a network filesystem keeps until a close. Syncs nothing locally.
+  virtual Status flush() { return {}; }
   virtual Status sync() = 0;
   virtual Result<uint64_t> size() = 0;
 };
@@ -52,6 +55,9 @@ class Disk {
 };
 
 Disk& system_disk();
+
+// Makes a new file take `size` bytes, writing them if it must. Returns whether it had to.
+Result<bool> fill(File& file, uint64_t size);
 
 // The file's first `limit` bytes. Works on /proc and /sys too.
 Result<std::string> read_small_file(Disk& disk, const std::string& path, size_t limit);

@@ -24,8 +24,12 @@ class DiskSpace {
   void refill_reserve();
   bool has_reserve() const;
 
-  // Preallocates about `bytes` besides the reserve, if there is ample room. Returns the total.
-  uint64_t set_aside(uint64_t bytes);
+  // Preallocates at least `bytes` besides the reserve, and frees the rest. Returns false if the
+  // disk has no ample room for that.
+  bool set_aside(uint64_t bytes);
+  uint64_t set_aside_bytes() const { return pieces_ * kReserveSize; }
+  // Whether the filesystem has been found to lack fallocate(), so that setting aside means writing.
+  bool must_write() const { return must_write_; }
 
   // Runs `operation`. While the disk is full, frees set-aside space, then the reserve, and retries.
   Status with_reserve(const std::function<Status()>& operation);
@@ -47,6 +51,7 @@ class DiskSpace {
   bool found_old_pieces_ GUARDED_BY(reserve_mutex_) = false;
   std::atomic<uint64_t> pieces_ = 0;  // Set-aside files, each of kReserveSize.
   std::atomic<int> waiters_ = 0;
+  std::atomic<bool> must_write_ = false;
 };
 
 }  // namespace ckptfs

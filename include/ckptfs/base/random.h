@@ -1,8 +1,15 @@
 #pragma once
 
 #include "ckptfs/base/hash.h"
+#include "ckptfs/base/little_endian.h"
 
 namespace ckptfs {
+
+inline uint64_t random_number() {
+  std::array<uint8_t, 8> bytes{};
+  fill_random(bytes);
+  return little_endian(bytes, 0, bytes.size());
+}
 
 // 128 bits, as hexadecimal.
 inline std::string random_id() {

@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "ckptfs/base/bytes.h"
 #include "ckptfs/base/clock.h"
@@ -51,5 +52,10 @@ class WireReader {
   std::string_view in_;
   bool ok_ = true;
 };
+
+// Checksummed records, for a log whose end may be torn. whole_frames() returns those before the
+// first that is cut short or damaged; they point into `log`.
+std::string framed(std::string_view record);
+std::vector<std::string_view> whole_frames(std::string_view log);
 
 }  // namespace ckptfs

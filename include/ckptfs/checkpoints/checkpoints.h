@@ -28,6 +28,7 @@ struct Options {
   bool auto_heal = false;
   bool deltas = true;  // If false, no new deltas are made; existing ones stay readable.
   fs::Processes* processes = &fs::system_processes();
+  Handover* handover = &Handover::none();
 };
 
 class AutoHealer;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ckptfs/base/handover.h"
 #include "ckptfs/base/health.h"
 #include "ckptfs/kv/coordinator.h"
 #include "ckptfs/kv/database.h"
@@ -15,6 +16,8 @@ struct Membership {
   std::chrono::milliseconds lease = std::chrono::seconds(30);
   const Health* health = nullptr;  // If it fails, another mount takes the lead.
   uint64_t format_version = 1;     // The newest the mount can read. See members_older_than().
+  // A successor goes on as the same member, with its locks, unless that has been evicted.
+  Handover* handover = &Handover::none();
 };
 
 struct Member {
@@ -43,6 +46,10 @@ class SharedEngine : public kv::Engine, public kv::Coordinator {
 
   virtual Result<std::vector<Member>> members() = 0;  // The oldest first.
   virtual DatabaseTraffic traffic() const = 0;
+  // Whether this is a successor that has kept its predecessor's place. It tells other mounts of its
+  // pins only after start_answering(), by when it has them all again.
+  virtual bool has_taken_over() const = 0;
+  virtual void start_answering() = 0;
 
   // From now on, no call waits for the database to come back.
   virtual void stop_waiting() = 0;

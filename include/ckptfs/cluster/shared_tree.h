@@ -16,8 +16,9 @@ std::unique_ptr<fs::Sharing> shared_files(SharedEngine& engine);
 class SharedTree {
  public:
   // With `chores`, garbage is also freed in the background.
-  static std::unique_ptr<SharedTree> over(SharedEngine& engine, fs::LiveFilesystem& files,
-                                          bool chores);
+  // Each that waits for a lock takes one of the threads that serve requests.
+  static Result<std::unique_ptr<SharedTree>> over(SharedEngine& engine, fs::LiveFilesystem& files,
+                                                  bool chores, int max_lock_waiters);
   virtual ~SharedTree() = default;
 
   virtual fs::Locks& locks() = 0;

@@ -62,6 +62,12 @@ class Scanner {
   // share of the storages. None unless those pickles have been fed.
   std::optional<bool> whole_share(uint64_t file_size, uint64_t writers) const;
 
+  // An estimate, on the high side.
+  uint64_t memory() const;
+  // Frees all memory, and is done. It keeps the format, and the size at which the file is whole if
+  // it knew that, but no tensor.
+  void give_up();
+
  private:
   struct State;
   std::unique_ptr<State> state_;

@@ -26,6 +26,9 @@ class Handle {
   virtual Result<uint64_t> copy_from(const Caller& caller, Handle& source, uint64_t source_offset,
                                      uint64_t offset, uint64_t length) = 0;
 
+  // Grows with each change to the file, also from one daemon to the next.
+  virtual uint64_t change_count() = 0;
+
   // Commits the file, and waits until that and every earlier change is durable.
   virtual Status sync() = 0;
 
@@ -72,6 +75,10 @@ class Filesystem {
 
   virtual Result<Opened> create(const Caller& caller, const Place& place, mode_t permissions) = 0;
   virtual Result<Opened> open(const Caller& caller, InodeId id, OpenFlags flags) = 0;
+  // A handle that the last daemon had open, as of the content that it opened. Call it before the
+  // filesystem starts.
+  virtual Result<std::unique_ptr<Handle>> reopen(uint64_t request, InodeId id, ContentId content,
+                                                 bool writable) = 0;
   virtual Status truncate(const Caller& caller, InodeId id, uint64_t size) = 0;
 
   virtual Result<std::string> get_xattr(InodeId id, std::string_view name) = 0;

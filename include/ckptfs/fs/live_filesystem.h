@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ckptfs/base/handover.h"
 #include "ckptfs/fs/editor.h"
 #include "ckptfs/fs/filesystem.h"
 #include "ckptfs/fs/processes.h"
@@ -10,7 +11,7 @@
 namespace ckptfs::fs {
 
 enum class Durability {
-  ordered,  // close() queues the commit.
+  ordered,  // close() queues the commit, and puts it in the spool.
   close,    // close() waits until it is durable.
 };
 
@@ -22,6 +23,8 @@ struct Options {
   // If false, orphans are left for a collector that knows that no other mount has them open.
   bool reaps_orphans = true;
   Processes* processes = &system_processes();
+  Handover* handover = &Handover::none();
+  uint64_t redo_memory = 64 * kMiB;  // For the next daemon's copy of uncommitted writes.
 };
 
 // How a name is lost.
@@ -67,9 +70,13 @@ class LiveFilesystem : public Filesystem {
  public:
   static std::unique_ptr<LiveFilesystem> over(const Backing& backing, const Options& options);
 
-  // Creates the root if there is none, and frees inodes that a crash left open and nameless. No
-  // observer or watcher is called before this.
+  // Creates the root if there is none, and finishes with the files that a crash left open and that
+  // were not reopened.
   virtual Status start() = 0;
+  // Tells the cache, once it is connected, what the last daemon had yet to tell it.
+  virtual void send_late_notices() = 0;
+  // Makes all that open files hold so far survive this process. Commits nothing.
+  virtual Status prepare_handover() = 0;
   // Call once all handles are gone. The filesystem changes nothing afterwards.
   virtual void stop() = 0;
 

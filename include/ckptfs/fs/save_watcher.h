@@ -18,6 +18,7 @@ class SaveWatcher {
 
   // Whether a file of this name is written whole, however slowly, and so is never a log.
   virtual bool is_document(std::string_view /*name*/) { return false; }
+  virtual bool is_log(std::string_view /*name*/) { return false; }
   // N if the file is one of N writers' shards of a larger file, or else 0.
   virtual uint64_t share_count(std::string_view /*name*/) { return 0; }
 

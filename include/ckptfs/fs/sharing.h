@@ -29,6 +29,7 @@ class FileHook : public store::WriteObserver {
   // announce() tells other mounts that the file is being written; `truncating` means to size zero.
   // It returns the inode if it had to read it.
   virtual bool needs_announcing() const { return false; }
+  virtual void assume_announced() {}  // By the last daemon.
   virtual Result<std::optional<Inode>> announce(bool /*may_be_log*/, bool /*truncating*/) {
     return std::nullopt;
   }
@@ -41,6 +42,9 @@ class FileHook : public store::WriteObserver {
   }
   // The writer now holds a content of this size, and no changes.
   virtual void start_over(uint64_t /*size*/) {}
+  // What the WriteObserver methods have gathered, for the next daemon.
+  virtual std::string save_changes() { return ""; }
+  virtual Status load_changes(std::string_view /*saved*/) { return {}; }
 
   // Runs in the transaction that commits or undoes the changes. `afterwards` says whether this
   // mount keeps writing the file. Returns whether a writer on another mount has died and left a gap

@@ -27,6 +27,9 @@ struct Caller {
   pid_t thread = 0;  // Zero if unknown: the kernel itself, or another pid namespace.
   bool writes_back_mapping = false;
   bool appends = false;  // Write at the file's current end, whatever the offset.
+  // The kernel's number for the request, or zero. It also names the handle that a request opens.
+  uint64_t request = 0;
+  bool repeats = false;  // The last daemon may have carried the request out before it died.
 };
 
 struct Attributes {

@@ -31,6 +31,9 @@ std::optional<Mount> mount_of(const std::string& store);
 // The error for a path that should be in a mount and is not, with what to name instead.
 Failure not_in_a_mount(const std::string& path);
 
+// Makes a mount at this path fail calls if they hang because its killed daemon cannot exit. Call it
+// before anything that looks at the path.
+void abort_if_stuck(const std::string& path);
 bool daemon_has_died(const Mount& mount);
 
 // A lazy unmount succeeds even while the mount is in use.

@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "ckptfs/admin/commands.h"
 #include "ckptfs/base/result.h"
 #include "ckptfs/fuse/control_port.h"
 
@@ -18,8 +19,11 @@ class Server final : public ControlPort {
   static constexpr int kMaxConversations = 64;
   static constexpr int kKeptForTheOwner = 8;  // Slots reserved for root and the mounting user.
 
-  explicit Server(volume::Volume& volume, bool read_only = false)
-      : volume_(volume), read_only_(read_only) {}
+  explicit Server(volume::Volume& volume, bool read_only = false, admin::Daemon* daemon = nullptr)
+      : volume_(volume), read_only_(read_only), daemon_(daemon) {}
+
+  // Refuses further commands as busy, and waits until the deadline for those that are running.
+  void close(Deadline deadline);
 
   Result<std::unique_ptr<Conversation>> start(const fs::Caller& caller, InodeId directory,
                                               std::string request) override;
@@ -28,6 +32,8 @@ class Server final : public ControlPort {
   volume::Volume& volume_;
 
   const bool read_only_;
+  admin::Daemon* const daemon_;
+  std::atomic<bool> closed_ = false;
   std::atomic<int> conversations_ = 0;
 };
 

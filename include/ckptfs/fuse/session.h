@@ -1,12 +1,11 @@
 #pragma once
 
 #include <functional>
-#include <memory>
-#include <string>
-#include <vector>
 
-#include "ckptfs/base/result.h"
+#include "ckptfs/base/descriptor.h"
+#include "ckptfs/base/handover.h"
 #include "ckptfs/fuse/control_port.h"
+#include "ckptfs/fuse/kernel_mount.h"
 
 namespace ckptfs::volume {
 class Volume;
@@ -14,28 +13,32 @@ class Volume;
 
 namespace ckptfs::fuse {
 
-// As /proc/mounts shows it.
-constexpr std::string_view kFilesystemType = "fuse.ckptfs";
-
-struct MountOptions {
-  std::string source;
-  std::string mountpoint;            // Absolute, or /dev/fd/N.
-  std::vector<std::string> options;  // As given to -o.
-  bool read_only = false;
-};
-
-// The connection to the kernel. Only one per process, since it handles the stop signals.
+// One daemon's part in a connection to the kernel. Not thread-safe.
 class Session {
  public:
-  // Checks that FUSE and these options can be used. Changes nothing.
-  static Result<std::unique_ptr<Session>> prepare(MountOptions options);
+  struct Options {
+    MountOptions mount;
+    int request_memory = -1;  // A memfd that the supervisor holds too.
+    unsigned max_threads = 128;
+    // Answers EIO to what the last daemon had read, since that may be what makes daemons crash.
+    bool fails_repeats = false;
+  };
+
+  static Result<std::unique_ptr<Session>> create(Options options, Handover& handover);
   ~Session();
 
-  // Mounts, calls `on_mounted`, and serves until it is unmounted or SIGTERM, SIGINT or SIGHUP
-  // comes. A signal first calls `on_signal`, which must make requests stop waiting. Every handle
-  // and conversation is gone on return.
-  Status run(volume::Volume& volume, ControlPort& control, const std::function<void()>& on_mounted,
-             const std::function<void()>& on_signal);
+  // Takes over the last daemon's handles, for volume::Config::on_resume.
+  Status reopen_files(volume::Volume& volume);
+  // Serves, on other threads. Those call `on_end` once the connection has ended.
+  Status start(volume::Volume& volume, ControlPort& control, Descriptor device,
+               std::function<void(Status)> on_end);
+
+  // Some of the processes that have written to the mount and live. Zero is any that cannot be seen.
+  std::vector<pid_t> living_writers(size_t limit);
+  // Leaves all further requests to the next daemon, and waits a little for those under way.
+  void pause();
+  // Closes the connection and every handle. The volume must have been told to stop waiting.
+  void stop();
 
  private:
   struct State;

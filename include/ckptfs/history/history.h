@@ -36,6 +36,7 @@ struct Settings {
   fs::Processes* processes = &fs::system_processes();
   std::chrono::milliseconds freeing_interval{0};  // Minimum time between passes that free trees.
   WallClock uptime = ckptfs::uptime;
+  Handover* handover = &Handover::none();
 };
 
 // The versions and snapshots of a volume's directories. docs/history.md is the manual. Thread-safe;

@@ -8,14 +8,14 @@
 #include "ckptfs/base/health.h"
 #include "ckptfs/base/mutex.h"
 #include "ckptfs/kv/engine.h"
+#include "ckptfs/kv/spool.h"
 
 namespace ckptfs::kv {
 
-struct Changes;
-
 // An engine over another, whose transactions are visible at once and become durable later: in
 // order, in batches, each after its tokens. Transactions run one at a time. A key that is written
-// through the queue must not be written to the engine below until that write is durable.
+// through the queue must not be written to the engine below until that write is durable. Meanwhile
+// each transaction is in the spool, for the next process.
 class CommitQueue final : public Engine {
  public:
   // A transaction waits while the queue holds this much.
@@ -26,13 +26,20 @@ class CommitQueue final : public Engine {
   static constexpr std::chrono::milliseconds kLinger{50};
 
   // `after_batch` runs on the queue's thread once a batch is durable and its tokens are released.
-  CommitQueue(Engine& durable, Health& health, std::function<void()> after_batch = [] {});
+  CommitQueue(
+      Engine& durable, Spool& spool, Health& health, std::function<void()> after_batch = [] {});
   ~CommitQueue() override;  // Drains first.
+
+  // Queues what the last process left in the spool, as far as it is whole. Call it first.
+  // `find_token` gives Errc::corrupt or Errc::not_found for one that is lost.
+  using FindToken = std::function<Result<std::shared_ptr<Token>>(uint64_t number)>;
+  Status resume(const FindToken& find_token);
 
   Result<std::optional<std::string>> get(std::string_view key) override;
   Result<std::vector<Row>> scan(const Range& range, size_t limit) override;
   Status transact(const Body& body) override;
   Status sync() override;
+  Status keep() override;
 
   size_t length() const;
   double lag_seconds() const;  // The age of the oldest transaction that is not durable.
@@ -42,7 +49,10 @@ class CommitQueue final : public Engine {
     uint64_t sequence;
     std::optional<std::string> value;  // None for a removal.
   };
-  using Batch = std::vector<std::shared_ptr<const Changes>>;
+  struct Entry;
+  using Batch = std::vector<std::shared_ptr<const Entry>>;
+
+  void add(Entry entry) REQUIRES(transaction_mutex_);
 
   Status wait_until_durable(uint64_t sequence) EXCLUDES(mutex_);
   void drain();
@@ -51,19 +61,24 @@ class CommitQueue final : public Engine {
   void retire(const Batch& batch) REQUIRES(mutex_);
 
   Engine& durable_;
+  Spool& spool_;
   Health& health_;
   const std::function<void()> after_batch_;
 
   Mutex transaction_mutex_;  // Held while a body runs.
+  uint64_t last_id_ GUARDED_BY(transaction_mutex_) = 0;
+  uint64_t next_id_ GUARDED_BY(transaction_mutex_);  // From a random start, so that none recurs.
   mutable Mutex mutex_;
   Condition work_;
   Condition progress_;
-  std::deque<std::shared_ptr<const Changes>> queue_ GUARDED_BY(mutex_);
+  std::deque<std::shared_ptr<const Entry>> queue_ GUARDED_BY(mutex_);
   std::map<std::string, Queued, std::less<>> latest_ GUARDED_BY(mutex_);
   size_t bytes_ GUARDED_BY(mutex_) = 0;
   uint64_t retired_sequence_ GUARDED_BY(mutex_) = 0;  // The last to have left queue_.
   uint64_t durable_sequence_ GUARDED_BY(mutex_) = 0;
   uint64_t awaited_sequence_ GUARDED_BY(mutex_) = 0;
+  uint64_t kept_sequence_ GUARDED_BY(mutex_) = 0;
+  uint64_t unspooled_sequence_ GUARDED_BY(mutex_) = 0;  // The last that the spool did not take.
   bool stopped_ GUARDED_BY(mutex_) = false;
   std::thread thread_;
 };

@@ -47,6 +47,9 @@ class Token {
   virtual bool ready() = 0;  // Whether wait() would succeed at once.
   virtual Status wait() = 0;
   virtual void hurry() = 0;  // Someone is waiting: do not delay for the sake of batching.
+  // Waits until a later process could find it by its number, even if this one is killed.
+  virtual Status keep() { return wait(); }
+  virtual uint64_t number() const { return 0; }
 };
 
 // Sees its own writes. It commits only if everything it read is still current. An attempt that is
@@ -71,6 +74,8 @@ class Engine : public Reader {
 
   // Waits until every transaction that has returned is durable.
   virtual Status sync() = 0;
+  // Waits until every transaction that has returned would survive the death of this process.
+  virtual Status keep() { return {}; }
 };
 
 // A dry run: runs the body against `reader` and discards its writes. Blocks no transaction.

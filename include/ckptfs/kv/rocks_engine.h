@@ -7,6 +7,8 @@
 
 namespace ckptfs::kv {
 
+constexpr uint64_t kRocksMemory = 48 * kMiB;  // For its cache and its write buffers.
+
 enum class IfMissing { fail, create };
 
 struct BackupPlan {
@@ -20,7 +22,8 @@ struct BackupPlan {
 // Errc::corrupt if the database is damaged or missing.
 Result<std::unique_ptr<Engine>> open_rocks_engine(const std::string& directory,
                                                   IfMissing if_missing, DiskSpace& space,
-                                                  Health& health, const BackupPlan& backups = {});
+                                                  Health& health, const BackupPlan& backups = {},
+                                                  uint64_t memory = kRocksMemory);
 
 // Restores the newest intact backup into `directory`, and returns when that backup was made.
 Result<Timestamp> restore_rocks_backup(const std::string& backups, const std::string& directory);

@@ -24,6 +24,7 @@ enum class Table : uint8_t {
   changed_directory = 'b',
   changed_name = 'c',
   directory_entry = 'd',
+  due_truncation = 'T',
   inode = 'i',
   extra_link = 'l',
   orphan = 'o',

@@ -23,6 +23,7 @@ class Content : public kv::Token {
 // Null stands for the empty file, as does ContentId{}.
 using ContentPtr = std::shared_ptr<Content>;
 
+inline ContentId id_of(const ContentPtr& content) { return content ? content->id() : ContentId(); }
 inline uint64_t size_of(const ContentPtr& content) { return content ? content->size() : 0; }
 
 // Counts a reference from outside the store, and makes the transaction wait for the content.

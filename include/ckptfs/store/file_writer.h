@@ -30,6 +30,11 @@ class WriteObserver {
   // `old_size` is zero for grow_to(), which never truncates.
   virtual void before_resize(uint64_t /*old_size*/, uint64_t /*size*/) {}
   virtual void before_seal(uint64_t /*size*/) {}
+
+  // The next two have all that it takes to repeat the change. The third is for any other.
+  virtual void wrote(std::optional<uint64_t> /*offset*/, Bytes /*bytes*/) {}
+  virtual void resized(uint64_t /*size*/) {}
+  virtual void rearranged() {}
 };
 
 // How to lay ranges of a writer's own bytes over another content.
@@ -54,7 +59,7 @@ class FileWriter : public FileReader {
  public:
   static constexpr std::nullopt_t kAtEnd = std::nullopt;
 
-  // Copies at most kMaxWriteSize bytes into the write buffer, waiting for room with no lock held.
+  // Copies at most kMaxWriteSize bytes into the write buffer. See Store::has_room().
   // Once this succeeds, disk space for them is set aside.
   virtual Status write(std::optional<uint64_t> offset, Bytes bytes) = 0;
   virtual Status resize(uint64_t size) = 0;
@@ -72,6 +77,8 @@ class FileWriter : public FileReader {
   virtual Status reset(const ContentPtr& content, const Plan& plan) = 0;
 
   virtual Layout layout() const = 0;
+  // Reads the headers that the file already has, as if they had just been written.
+  virtual Status scan_again() = 0;
   // The present state as a content. Does not wait for its bytes to be hashed or stored.
   virtual Result<ContentPtr> seal() = 0;
 };

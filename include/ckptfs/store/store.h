@@ -7,6 +7,7 @@
 #include "ckptfs/base/load_gauge.h"
 #include "ckptfs/base/progress.h"
 #include "ckptfs/kv/coordinator.h"
+#include "ckptfs/kv/spool.h"
 #include "ckptfs/store/deltas.h"
 #include "ckptfs/store/file_writer.h"
 #include "ckptfs/store/inspector.h"
@@ -22,15 +23,18 @@ struct Backing {
   PackStore& packs;
   kv::Coordinator& coordinator;
   DiskSpace& space;
+  kv::Spool& spool;
   Health& health;
   LoadGauge& load;
 };
 
 struct Options {
   uint64_t buffer_size = kMinBufferSize;
-  uint64_t pack_size = 32 * kMiB;  // At least 2 MiB.
-  unsigned packs_in_memory = 3;    // Also bounds the packs in flight.
-  unsigned packs_per_record = 1;   // Packs per transaction, unless someone is waiting.
+  uint64_t overflow_size = 0;  // Beyond the buffer, for the last writes of those who wait for room.
+  uint64_t header_memory = 128 * kMiB;  // For what open files' headers say.
+  uint64_t pack_size = 32 * kMiB;       // At least 2 MiB.
+  unsigned packs_in_memory = 3;         // Also bounds the packs in flight.
+  unsigned packs_per_record = 1;        // Packs per transaction, unless someone is waiting.
   uint64_t cache_size = 96 * kMiB;
   // How long a content that nobody waits for leaves its pack open, so that others can share it.
   std::chrono::milliseconds content_linger{250};
@@ -48,6 +52,7 @@ struct Activity {
   uint64_t buffer_size = 0;
   uint64_t buffered_bytes = 0;  // Held in the write buffer, in whole blocks.
   uint64_t packing_bytes = 0;   // Encoded, but not yet in a durable pack.
+  uint64_t spooled_bytes = 0;   // On the disk.
   uint64_t written_bytes = 0;
   uint64_t read_bytes = 0;
   double writers_waited_seconds = 0;  // For memory, uploads or space, summed over all writers.
@@ -84,6 +89,10 @@ class Store {
                                              OnLowSpace on_low_space);
   ~Store();
 
+  // Call it once all that the last process held has been pinned again. Until then, nothing is
+  // collected, content() also finds what is only in the spool, and only one thread may call.
+  void start();
+
   // Errc::not_found if it has been collected.
   Result<ContentPtr> content(ContentId id);
   Result<std::unique_ptr<FileReader>> reader(const ContentPtr& content);
@@ -104,6 +113,11 @@ class Store {
   // failure, calling again finishes the work. Gives up on a content that has no durable reference.
   Result<uint64_t> encode_deltas(DeltaJob saves, Pace pace, Progress& progress);
 
+  // A writer should wait after each write until there is room: in the buffer, and in a bucket's
+  // cache. The write itself does not, so that the waiting need hold neither a thread nor its bytes.
+  bool has_room();
+  void wait_for_room(const Cancellation& cancellation, size_t writers = 1);
+
   // The available bytes are those that write() would still accept.
   Result<Capacity> capacity();
 
@@ -116,6 +130,8 @@ class Store {
   // What the packs will take once the buffer is written and they have been repacked.
   Result<uint64_t> used_bytes();
 
+  // Removes the spool's files that are no longer needed now, rather than within a second.
+  void trim_spool();
   // To be called when releases have become durable.
   void wake_collector();
 

@@ -9,12 +9,15 @@
 #include "ckptfs/cluster/shared_store.h"
 #include "ckptfs/fs/live_filesystem.h"
 #include "ckptfs/history/history.h"
+#include "ckptfs/kv/rocks_engine.h"
 #include "ckptfs/volume/folder.h"
 
 namespace ckptfs::volume {
 
 // Less would leave too little beside the reserve and the room for metadata.
 constexpr uint64_t kLeastMaxSize = 128 * kMiB;
+
+class Volume;
 
 struct Config {
   std::string path;
@@ -24,6 +27,15 @@ struct Config {
   // Runs once the folder is locked, before anything is logged.
   std::function<Status(const Folder&)> on_locked;
 
+  // For a daemon under a supervisor. `on_resume` reopens what the last daemon had open, before
+  // anything is collected. `on_failure` runs before a failed opening is undone.
+  Handover* handover = &Handover::none();
+  std::vector<int> inherited_locks;
+  std::function<Status(Volume&)> on_resume;
+  std::function<void(const Error&)> on_failure;
+
+  uint64_t database_memory = kv::kRocksMemory;
+  int max_lock_waiters = 64;
   store::Options store;
   fs::Options filesystem;
   // Without `history.background`, nothing is versioned, healed or cleaned up unless it is asked

@@ -5,6 +5,7 @@
 #include "ckptfs/base/descriptor.h"
 #include "ckptfs/base/disk.h"
 #include "ckptfs/base/format_version.h"
+#include "ckptfs/volume/store_lock.h"
 
 namespace ckptfs::volume {
 
@@ -21,7 +22,11 @@ class Folder {
   enum class Want { existing, fresh, either };
 
   // A fresh folder is new or empty. It is a store only after finish_creating().
-  static Result<Folder> open(Disk& disk, const std::string& path, Want want);
+  // `locks` are those of the last daemon, if the supervisor has held them since.
+  static Result<Folder> open(Disk& disk, const std::string& path, Want want,
+                             std::span<const int> locks = {});
+  // Whether a process of this machine has the store open. True if that cannot be told.
+  static bool is_open(const std::string& path);
 
   // Waits until no process has the store open, calling `still_waiting` every few seconds. Fails
   // if the last one did not call mark_closed().
@@ -33,6 +38,8 @@ class Folder {
 
   // Takes no lock, so it works on a store that is in use.
   static Result<Features> features_of(Disk& disk, const std::string& path);
+
+  std::vector<int> locks() const { return {lock_.get(), store_lock_->descriptor()}; }
 
   bool is_fresh() const { return fresh_; }
   bool has_bucket() const { return features_.bucket; }
@@ -55,12 +62,14 @@ class Folder {
   std::string packs_path() const { return path_ + "/packs"; }
   std::string config_path() const { return config_path_of(path_); }
   static std::string config_path_of(const std::string& path) { return path + "/bucket.json"; }
-  std::string log_path() const { return path_ + "/log"; }
+  std::string spool_path() const { return path_ + "/spool"; }
+  static std::string log_path_of(const std::string& path) { return path + "/log"; }
 
  private:
   Folder(Disk& disk, std::string path, Descriptor lock);
   Status clear_attempt_with_bucket(Want want);
-  Status start_creating();
+  Status start_creating(bool had_a_bucket, Want want);
+  Status lock_out_other_machines();
   Result<std::string> write_format_draft(std::string_view record);
   void write_state(std::string_view state);
 
@@ -70,6 +79,7 @@ class Folder {
   Descriptor mounted_;
   Descriptor closing_;
   Descriptor lock_;
+  std::unique_ptr<StoreLock> store_lock_;
   bool fresh_ = false;
   Features features_;
 };

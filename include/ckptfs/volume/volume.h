@@ -50,6 +50,8 @@ class Volume {
   fs::Filesystem& filesystem() { return history().filesystem(); }
   // Whether the tree changes only through this volume, so that caches can rely on its notices.
   bool is_sole_writer() const;
+  // False for a successor whose predecessor was evicted from a shared store, with its locks.
+  bool may_reopen_files() const;
   // Null where the kernel's own locks are enough.
   fs::Locks* locks();
 
@@ -96,8 +98,9 @@ class Volume {
   Mutex closing_mutex_;
   Folder folder_;
   Health health_;
-  const std::unique_ptr<Disk> capped_disk_;  // Null without a maximum size.
+  const std::unique_ptr<Disk> capped_disk_;  // Null unless it is mounted, or has a maximum size.
   DiskSpace space_;
+  kv::Spool spool_;
   LoadGauge load_;
   std::unique_ptr<Backend> backend_;
   std::unique_ptr<store::Store> store_;
@@ -105,6 +108,7 @@ class Volume {
   std::unique_ptr<Layers> layers_;
   Status uploaded_;
   bool upgraded_ = false;
+  std::atomic<bool> has_layers_ = false;
 };
 
 }  // namespace ckptfs::volume

@@ -23,7 +23,7 @@ class Checkpoints::Watcher final : public fs::SaveWatcher {
   explicit Watcher(Checkpoints& owner) : owner_(owner) {}
 
   WriterId writer_of(pid_t thread) override {
-    return owner_.auto_healer_ ? owner_.writers_->of_thread(thread) : WriterId();
+    return owner_.options_.background ? owner_.writers_->of_thread(thread) : WriterId();
   }
 
   bool is_pointer(std::string_view name) override {
@@ -31,6 +31,7 @@ class Checkpoints::Watcher final : public fs::SaveWatcher {
   }
   bool is_document(std::string_view name) override { return conventions::is_document_name(name); }
 
+  bool is_log(std::string_view name) override { return conventions::kind_of(name) == Kind::log; }
   uint64_t share_count(std::string_view name) override { return conventions::share_count(name); }
 
   Status written(kv::Transaction& transaction, const fs::Inode& inode) override {

@@ -3,9 +3,9 @@
 #include <sys/epoll.h>
 
 #include <algorithm>
-#include <random>
 
 #include "ckptfs/base/log.h"
+#include "ckptfs/base/random.h"
 #include "ckptfs/conventions/names.h"
 
 namespace ckptfs::checkpoints {
@@ -17,9 +17,13 @@ using kv::Table;
 // Exited processes are purged from the table once it has this many entries.
 constexpr size_t kCrowd = 32;
 
-WriterId new_id() {
-  std::random_device random;
-  return {uint64_t{1} << 62 | uint64_t{random()} << 30 | random() >> 2};
+// The same for all of a mount's daemons.
+uint64_t salt_in(Handover& handover) {
+  const std::string key = Handover::key(Handover::Table::salt);
+  const auto inherited = handover.inherited(key);
+  const uint64_t salt = inherited ? WireReader(*inherited).fixed64() : random_number();
+  handover.put(key, WireWriter().fixed64(salt).take());
+  return salt;
 }
 
 Writer without_watch(const Writer& writer) {
@@ -54,10 +58,13 @@ Result<Writer> decode_writer(std::string_view value) {
   return fail(Errc::corrupt, "the record of a writer is damaged");
 }
 
-Writers::Writers(kv::Engine& engine, kv::Coordinator& coordinator, fs::Processes& processes)
+Writers::Writers(kv::Engine& engine, kv::Coordinator& coordinator, fs::Processes& processes,
+                 Handover& handover)
     : engine_(engine),
       coordinator_(coordinator),
       processes_(processes),
+      is_successor_(handover.is_successor()),
+      salt_(salt_in(handover)),
       ends_(::epoll_create1(EPOLL_CLOEXEC)) {}
 
 WriterId Writers::of_thread(pid_t thread) {
@@ -74,9 +81,11 @@ WriterId Writers::of_thread(pid_t thread) {
   }
   std::optional<fs::Process> process = fs::Process::open(id);
   if (!process) return {};
-  const WriterId writer = conventions::is_file_tool(process->command()) ? kFileTool : new_id();
+  const WriterId own{uint64_t{1} << 62 | (process->fingerprint() ^ salt_) >> 2};
+  const WriterId writer = conventions::is_file_tool(process->command()) ? kFileTool : own;
   Lock lock(mutex_);
   if (const WriterId meanwhile = known()) return meanwhile;
+  if (by_id_.contains(writer)) return writer;  // It is ending, and its end is yet to be recorded.
   if (by_process_.size() >= kCrowd) {
     std::erase_if(by_process_, [](auto& one) { return one.second->process.has_ended(); });
     std::erase_if(by_id_,
@@ -196,10 +205,12 @@ Result<Writers::Orphans> Writers::take_over_orphans() {
   const auto take_over = [&](WriterId id) -> Status {
     const std::optional<std::string> value = TRY(engine_.get(key_of(Table::writer, id)));
     Writer writer = value ? TRY(decode_writer(*value)) : Writer();
-    if (!TRY(has_lost_its_mount(writer))) return {};
+    const bool is_inherited = is_successor_ && writer.member == coordinator_.own_id();
+    if (!is_inherited && !TRY(has_lost_its_mount(writer))) return {};
     std::optional<fs::Process> process = fs::Process::open(static_cast<pid_t>(writer.process));
     Lock lock(mutex_);
-    if (by_id_.contains(id)) return {};
+    if (const auto known = by_id_.find(id); known != by_id_.end() && known->second->recorded)
+      return {};
     if (process && process->fingerprint() == writer.fingerprint && writer.end != End::failure &&
         by_process_.size() < kMaxProcesses) {
       const WatchedPtr watched = watch(std::move(*process), id);
@@ -207,7 +218,8 @@ Result<Writers::Orphans> Writers::take_over_orphans() {
       start_recording(*watched);
       writer = watched->writer;
     } else if (writer.lives()) {
-      writer.end = End::failure;
+      // Between two daemons, only the daemon is known to have failed.
+      writer.end = is_inherited ? End::unknown : End::failure;
     }
     changed[id] = writer.end == End::unknown ? without_watch(writer) : writer;
     return {};

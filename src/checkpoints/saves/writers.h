@@ -3,6 +3,7 @@
 #include <map>
 #include <unordered_map>
 
+#include "ckptfs/base/handover.h"
 #include "ckptfs/base/mutex.h"
 #include "ckptfs/fs/processes.h"
 #include "ckptfs/fs/records.h"
@@ -58,7 +59,8 @@ class Writers {
     Status all_read;  // An error if some writer was skipped; a later call retries it.
   };
 
-  Writers(kv::Engine& engine, kv::Coordinator& coordinator, fs::Processes& processes);
+  Writers(kv::Engine& engine, kv::Coordinator& coordinator, fs::Processes& processes,
+          Handover& handover);
 
   WriterId of_thread(pid_t thread);
   void killed(pid_t process);
@@ -107,6 +109,8 @@ class Writers {
   kv::Engine& engine_;
   kv::Coordinator& coordinator_;
   fs::Processes& processes_;
+  const bool is_successor_;
+  const uint64_t salt_;
   const Descriptor ends_;
 
   Mutex mutex_;

@@ -42,9 +42,11 @@ class JoinedEngine final : public SharedEngine {
   Status start() {
     // Fail without retrying: at the start, a mistyped address is likelier than an outage.
     TRY(sessions_.borrow());
-    TRY(enter(membership_.may_lead));
+    has_taken_over_ = TRY(take_over());
+    answers_ = !has_taken_over_;
+    if (!has_taken_over_) TRY(enter(membership_.may_lead));
     TRY(update_members(lease_.renewed));
-    evicted_ = false;
+    take_part();
     renewal_.wake();
     renewal_.start();
     return {};
@@ -137,6 +139,9 @@ class JoinedEngine final : public SharedEngine {
   DatabaseTraffic traffic() const override {
     return {transactor_.commits, transactor_.conflicts, transactor_.reads};
   }
+  bool has_taken_over() const override { return has_taken_over_; }
+  void start_answering() override { answers_ = true; }
+
   void stop_waiting() override { sessions_.stop_waiting(); }
 
  private:
@@ -149,6 +154,33 @@ class JoinedEngine final : public SharedEngine {
     Lock lock(mutex_);
     for (const PinSource& source : pin_sources_) source(pins);
     return pins;
+  }
+
+  static std::string handover_key() { return Handover::key(Handover::Table::member); }
+
+  void take_part() {
+    membership_.handover->put(handover_key(), WireWriter().fixed64(id_).take());
+    evicted_ = false;
+  }
+
+  Result<bool> take_over() {
+    const uint64_t id =
+        WireReader(membership_.handover->inherited(handover_key()).value_or("")).fixed64();
+    if (id == 0) return false;
+    const std::vector<Lease> leases = TRY(load_leases(*this));
+    const auto found = std::ranges::find(leases, id, &Lease::id);
+    if (found == leases.end() || found->has_left()) return false;
+    lease_ = {id, membership_, found->joined, TRY(database_time()), found->answered};
+    const Status saved = transactor_.transact(id, Fence::on, [&](kv::Transaction& transaction) {
+      save_lease(transaction, lease_);
+      save_format_version(transaction, lease_);
+      return Status();
+    });
+    if (!saved && !TRY(is_member(id))) return false;
+    TRY(saved);
+    id_ = id;
+    last_renewal_ = steady_since_ = now();
+    return true;
   }
 
   // Joins under a new id, so that no transaction begun under an old id can commit.
@@ -184,7 +216,8 @@ class JoinedEngine final : public SharedEngine {
       if (!evicted_.exchange(true)) log::error("{}", Transactor::evicted().value().message);
       TRY(enter(/*may_lead=*/false));
     } else {
-      const uint64_t request = WireReader(seen.begin()->second.value_or("")).varint();
+      const uint64_t request =
+          answers_ ? WireReader(seen.begin()->second.value_or("")).varint() : lease_.answered;
       const bool due = now() - last_renewal_ >= membership_.lease / 3;
       if (due || request > lease_.answered) TRY(renew(request));
     }
@@ -192,7 +225,7 @@ class JoinedEngine final : public SharedEngine {
     if (evicted_ && std::ranges::all_of(own_pins().tokens, is_advisory)) {
       log::info("this mount holds nothing from before, and takes part again");
       lease_.membership = membership_;
-      evicted_ = false;
+      take_part();
     }
     return {};
   }
@@ -247,6 +280,8 @@ class JoinedEngine final : public SharedEngine {
   std::atomic<uint64_t> id_ = 0;
   std::atomic<bool> evicted_ = true;
   std::atomic<bool> leads_ = false;
+  bool has_taken_over_ = false;
+  std::atomic<bool> answers_ = true;
   std::atomic<uint64_t> departures_ = 0;
   Mutex mutex_;
   std::list<PinSource> pin_sources_ GUARDED_BY(mutex_);

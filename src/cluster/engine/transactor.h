@@ -2,6 +2,7 @@
 
 #include <semaphore>
 
+#include "ckptfs/base/random.h"
 #include "read_set.h"
 #include "session_pool.h"
 
@@ -58,7 +59,7 @@ class Transactor {
   SessionPool& sessions_;
   // Fewer than the sessions, since a body that holds one may need another for outside reads.
   std::counting_semaphore<> locking_{SessionPool::kMaxSessions / 3};
-  std::atomic<uint64_t> serial_ = 0;
+  std::atomic<uint64_t> serial_ = random_number();  // A successor has its predecessor's receipts.
   Mutex mutex_;
   std::vector<Receipt> spare_receipts_ GUARDED_BY(mutex_);  // As many as ever committed at once.
 };

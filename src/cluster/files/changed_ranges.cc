@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ckptfs/base/wire.h"
+
 namespace ckptfs::cluster {
 
 void ChangedRanges::Changes::write(uint64_t from, uint64_t to) {
@@ -47,6 +49,34 @@ void ChangedRanges::note_resize(uint64_t old_size, uint64_t size) {
 void ChangedRanges::note_seal(uint64_t size) {
   sealed_.add(std::exchange(recent_, {}));
   sealed_size_ = size;
+}
+
+std::string ChangedRanges::encode() const {
+  WireWriter out;
+  out.varint(base_size_).varint(sealed_size_);
+  for (const Changes* changes : {&sealed_, &recent_}) {
+    out.varint(changes->shrunk_to ? *changes->shrunk_to + 1 : 0).varint(changes->reach);
+    out.byte(changes->placed ? 1 : 0).varint(changes->written.size());
+    for (const auto& [from, to] : changes->written) out.varint(from).varint(to);
+  }
+  return out.take();
+}
+
+Result<ChangedRanges> ChangedRanges::decode(std::string_view bytes) {
+  WireReader in(bytes);
+  ChangedRanges ranges(in.varint());
+  ranges.sealed_size_ = in.varint();
+  for (Changes* changes : {&ranges.sealed_, &ranges.recent_}) {
+    if (const uint64_t shrunk = in.varint(); shrunk > 0) changes->shrunk_to = shrunk - 1;
+    changes->reach = in.varint();
+    changes->placed = in.byte() != 0;
+    for (uint64_t left = in.varint(); left > 0 && in.ok(); --left) {
+      const uint64_t from = in.varint();
+      changes->written[from] = in.varint();
+    }
+  }
+  if (!in.finished()) return fail(Errc::corrupt, "the ranges that it changed are damaged");
+  return ranges;
 }
 
 void ChangedRanges::note_commit() {

@@ -24,6 +24,9 @@ class ChangedRanges {
   // The last sealed content becomes the base.
   void note_commit();
 
+  std::string encode() const;
+  static Result<ChangedRanges> decode(std::string_view bytes);
+
   bool only_appended() const { return !sealed_.placed && !recent_.placed; }
 
   // Makes the other mount's content the base, and returns how to reapply the changes on it.

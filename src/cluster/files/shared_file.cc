@@ -34,6 +34,19 @@ class SharedFile final : public fs::FileHook {
     changes_ = ChangedRanges(size);
   }
 
+  std::string save_changes() override {
+    Lock lock(mutex_);
+    return changes_.encode();
+  }
+
+  Status load_changes(std::string_view saved) override {
+    Lock lock(mutex_);
+    changes_ = TRY(ChangedRanges::decode(saved));
+    return {};
+  }
+
+  void assume_announced() override { announced_ = true; }
+
   bool needs_announcing() const override { return !announced_; }
 
   Result<std::optional<fs::Inode>> announce(bool may_be_log, bool truncating) override {

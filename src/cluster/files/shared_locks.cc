@@ -6,6 +6,17 @@ namespace ckptfs::cluster {
 
 using namespace std::chrono_literals;
 
+Status SharedLocks::recall() {
+  return for_each(engine_, all_of(kv::Table::locks), [&](const kv::Row& record) -> Status {
+    const InodeId id{kv::fields_of(record.key).fixed64()};
+    Lock lock(mutex_);
+    for (const auto& [member, held, closing] : TRY(decode_locks(record.value))) {
+      if (member == engine_.own_id()) uses_.insert({id, held.handle, held.owner, held.is_flock});
+    }
+    return {};
+  });
+}
+
 Result<std::optional<fs::FileLock>> SharedLocks::test(InodeId id, const fs::FileLock& wanted) {
   const HeldLock own{engine_.own_id(), wanted};
   std::optional<fs::FileLock> found;
@@ -61,7 +72,7 @@ Status SharedLocks::wait_and_set(InodeId id, const fs::FileLock& wanted,
     return waits() || (*outcome == Outcome::blocked_by_closing && now() < released_by);
   };
   if (goes_on()) {
-    if (++waiters_ > kMaxWaiters) outcome = fail(Errc::no_space, "too many wait for locks");
+    if (++waiters_ > max_waiters_) outcome = fail(Errc::no_space, "too many wait for locks");
     for (auto pause = 1ms; goes_on(); pause = std::min(2 * pause, 100ms)) {
       std::this_thread::sleep_for(pause);
       outcome = try_set(id, wanted);

@@ -9,9 +9,11 @@ namespace ckptfs::cluster {
 
 class SharedLocks final : public fs::Locks {
  public:
-  static constexpr int kMaxWaiters = 64;  // Each takes one of the threads that serve requests.
+  SharedLocks(SharedEngine& engine, fs::LiveFilesystem& files, int max_waiters)
+      : engine_(engine), files_(files), max_waiters_(max_waiters) {}
 
-  SharedLocks(SharedEngine& engine, fs::LiveFilesystem& files) : engine_(engine), files_(files) {}
+  // Finds the locks that this mount's last daemon took.
+  Status recall();
 
   Result<std::optional<fs::FileLock>> test(InodeId id, const fs::FileLock& wanted) override;
   Status set(InodeId id, const fs::FileLock& wanted, const std::function<bool()>& waits) override;
@@ -41,6 +43,7 @@ class SharedLocks final : public fs::Locks {
 
   SharedEngine& engine_;
   fs::LiveFilesystem& files_;
+  const int max_waiters_;
   std::atomic<int> waiters_ = 0;
   Mutex mutex_;
   std::set<Use> uses_ GUARDED_BY(mutex_);  // Possible lock holders; other closes skip the database.

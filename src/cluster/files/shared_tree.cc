@@ -11,16 +11,16 @@ constexpr double kOldOrphanSeconds = 5;
 
 class Tree final : public SharedTree {
  public:
-  Tree(SharedEngine& engine, fs::LiveFilesystem& files, bool chores)
+  Tree(SharedEngine& engine, fs::LiveFilesystem& files, bool chores, int max_lock_waiters)
       : engine_(engine),
-        locks_(engine, files),
+        locks_(engine, files, max_lock_waiters),
         chores_("clean-up", engine.poll_interval(),
                 [this](Progress& progress) { return do_chores(progress); }) {
     chores_.wake_in({});
     if (chores) chores_.start();
   }
 
-  fs::Locks& locks() override { return locks_; }
+  SharedLocks& locks() override { return locks_; }
 
   Status free_garbage(const Cancellation& cancellation) override {
     TRY(locks_.release_leftovers());
@@ -50,9 +50,12 @@ class Tree final : public SharedTree {
 
 }  // namespace
 
-std::unique_ptr<SharedTree> SharedTree::over(SharedEngine& engine, fs::LiveFilesystem& files,
-                                             bool chores) {
-  return std::make_unique<Tree>(engine, files, chores);
+Result<std::unique_ptr<SharedTree>> SharedTree::over(SharedEngine& engine,
+                                                     fs::LiveFilesystem& files, bool chores,
+                                                     int max_lock_waiters) {
+  auto tree = std::make_unique<Tree>(engine, files, chores, max_lock_waiters);
+  if (engine.has_taken_over()) TRY(tree->locks().recall());
+  return tree;
 }
 
 }  // namespace ckptfs::cluster

@@ -9,5 +9,7 @@ namespace ckptfs::fs {
 Result<std::unique_ptr<Handle>> open_handle(const Services& services, OpenFiles& files,
                                             const Caller& caller, WriterId writer, InodeId id,
                                             OpenFlags flags);
+Result<std::unique_ptr<Handle>> reopen_handle(const Services& services, OpenFiles& files,
+                                              uint64_t number, InodeId id, bool writable);
 
 }  // namespace ckptfs::fs

@@ -26,17 +26,28 @@ Status OpenFile::load() {
   }
   if (inode.is_directory()) return fail(Errc::is_directory, "is a directory");
   if (!inode.is_file()) return fail(Errc::invalid, "not a regular file");
+  {
+    Lock lock(mutex_);
+    may_be_privileged_ = may_have_privileges(inode);
+    is_pointer_ = !inode.has_tensors && services_.saves.is_pointer(inode.place.name);
+    from_empty_ = inode.size == 0;
+    growth_.had_known_layout = inode.has_tensors || is_pointer_;
+  }
+  if (services_.saves.is_log(inode.place.name)) redo_.expect_a_log();
+  const auto record =
+      services_.handover().inherited(Handover::key(Handover::Table::file, id_.value));
+  return record ? resume(inode, *record) : start_from(inode);
+}
+
+Status OpenFile::start_from(const Inode& inode) {
   Result<store::ContentPtr> content = services_.store.content(inode.content);
   if (!content) return fail(Errc::corrupt, "{}", content.error().message);
   set_committed(std::move(*content));
-  std::shared_ptr<store::FileWriter> bytes = TRY(services_.store.writer(committed_, *hook_));
+  std::shared_ptr<store::FileWriter> bytes = TRY(services_.store.writer(committed_, redo_));
   hook_->start_over(bytes->size());
+  redo_.start_over(committed_);
   Lock lock(mutex_);
   bytes_ = std::move(bytes);
-  may_be_privileged_ = may_have_privileges(inode);
-  is_pointer_ = !inode.has_tensors && services_.saves.is_pointer(inode.place.name);
-  from_empty_ = inode.size == 0;
-  growth_.had_known_layout = inode.has_tensors || is_pointer_;
   return {};
 }
 
@@ -47,7 +58,7 @@ bool OpenFile::may_have_privileges(const Inode& inode) {
 void OpenFile::set_committed(store::ContentPtr content) {
   committed_ = std::move(content);
   Lock lock(mutex_);
-  base_ = committed_ ? committed_->id() : ContentId();
+  base_ = store::id_of(committed_);
 }
 
 bool OpenFile::is_stale(const Inode& inode) const {
@@ -66,11 +77,16 @@ Status OpenFile::refresh_locked() {
   if (!is_stale(inode)) return {};
   Result<store::ContentPtr> content = services_.store.content(inode.content);
   if (content.is(Errc::not_found)) return fail(Errc::corrupt, "{}", content.error().message);
+
   TRY(hook_->rebase(*bytes_, TRY(content)));
   set_committed(std::move(*content));
   Lock lock(mutex_);
   overwrite_.reset();  // Putting the old bytes back would undo another mount's writes.
-  if (changes_ == changes_committed_) modified_.reset();
+  if (changes_ == changes_committed_) {
+    modified_.reset();
+    redo_.start_over_unless_changed(committed_);
+  }
+  if (saved_at_) save();
   return {};
 }
 
@@ -110,14 +126,22 @@ Status OpenFile::note_change(Author author, const Caller& caller, Change change)
 // Returns whether privileges are to be dropped.
 bool OpenFile::count_change(Author author, Change change) {
   Lock lock(mutex_);
+  // A stream of writes changes only the times, which may lag a little.
+  constexpr std::chrono::milliseconds kLongestLag{50};
+  const bool is_news = changes_ == changes_committed_ || !authors_.contains(author) ||
+                       change.overwrites || modified_ != changed_ ||
+                       (growth_.at_end_only && !change.at_end) ||
+                       (overwrite_ && overwrite_->author != author && overwrite_->author != 0) ||
+                       now() > saved_at_.value_or(Deadline()) + kLongestLag;
   authors_[author] = ++changes_;
-  if (overwrite_ && overwrite_->author != author) overwrite_->author = nullptr;
+  if (overwrite_ && overwrite_->author != author) overwrite_->author = 0;
   modified_ = changed_ = wall_time();
   writer_ = change.writer;
   if (change.overwrites) rewrite_begun_ = changed_;
   growth_.at_end_only = growth_.at_end_only && change.at_end;
   growth_.recent_bytes += change.bytes;
   uncommitted_bytes_ += change.bytes;
+  if (is_news) save();
   return std::exchange(may_be_privileged_, false);
 }
 
@@ -159,9 +183,10 @@ Status OpenFile::truncate_to_empty(Author author, const Caller& caller, WriterId
   {
     Lock lock(mutex_);
     truncated_ = from_empty_ = true;
+    before_commits_.reset();
     if (!overwrite_) {
       // If another handle is in the middle of writing, the old bytes must never be put back.
-      if (overwrite && authors_.size() > authors_.count(author)) overwrite->author = nullptr;
+      if (overwrite && authors_.size() > authors_.count(author)) overwrite->author = 0;
       overwrite_ = std::move(overwrite);
       growth_ = fresh;
     }
@@ -179,6 +204,7 @@ AttributeChange OpenFile::note_attributes(AttributeChange change) {
   }
   if (change.modified) {
     modified_ = changes_ != changes_committed_ ? std::exchange(change.modified, {}) : std::nullopt;
+    if (saved_at_) save();
   }
   return change;
 }
@@ -224,8 +250,9 @@ Timestamp OpenFile::last_write() const {
 
 void OpenFile::forget(Author author) {
   Lock lock(mutex_);
-  if (overwrite_ && overwrite_->author == author) overwrite_->author = nullptr;
-  if (authors_.empty() && overwrite_ && overwrite_->author == nullptr) overwrite_.reset();
+  if (overwrite_ && overwrite_->author == author) overwrite_->author = 0;
+  if (authors_.empty() && overwrite_ && overwrite_->author == 0) overwrite_.reset();
+  if (saved_at_ && overwrite_) save();
 }
 
 Growth OpenFile::growth() const {

@@ -6,6 +6,7 @@
 #include "ckptfs/fs/changes.h"
 #include "fs/services.h"
 #include "log_watch.h"
+#include "redo_log.h"
 #include "torn_files.h"
 
 namespace ckptfs::fs {
@@ -14,7 +15,7 @@ namespace ckptfs::fs {
 // Thread-safe.
 class OpenFile {
  public:
-  using Author = const void*;  // Tells one handle from another.
+  using Author = uint64_t;  // A handle's number.
 
   enum class Commit {
     finished,     // The writer is done: a close, an fsync or a rename.
@@ -33,9 +34,13 @@ class OpenFile {
   };
 
   OpenFile(const Services& services, InodeId id)
-      : services_(services), id_(id), hook_(services.sharing.hook_for(id)) {}
+      : services_(services),
+        id_(id),
+        hook_(services.sharing.hook_for(id)),
+        redo_(services, id, *hook_) {}
 
-  // Call it before anything but overlay(). Only the first call does any work.
+  // Call it before anything but overlay(). Only the first call does any work. While the daemon
+  // starts, it goes on from where the last one was.
   Status load();
 
   InodeId id() const { return id_; }
@@ -63,8 +68,14 @@ class OpenFile {
   Writing writing();
   Timestamp last_write() const;
 
-  // Does nothing if there is nothing new.
-  Status commit(Commit kind);
+  // Does nothing if there is nothing new. Unless a sync is to follow, it returns once the commit
+  // would survive the daemon.
+  Status commit(Commit kind, bool before_sync = false);
+
+  // Whether the last commit relies on a sync that may not have ended.
+  bool needs_keeping() const { return needs_keeping_; }
+  // The file is empty and its opener has closed it; or, with false, is writing after all.
+  Status set_truncation_due(bool due);
 
   // The author's process died with the file open. Returns whether the old bytes were put back.
   Result<bool> abandon(Author author, bool may_put_back);
@@ -81,19 +92,46 @@ class OpenFile {
   // Tells other mounts of uncommitted changes, if they have yet to hear.
   Status announce_changes();
 
+  // Makes the uncommitted bytes survive the daemon, without committing them. keep_if_slow() does so
+  // for a file that may be a log, if its redo log has a gap or is long.
+  Status make_restart_point();
+  Status keep_if_slow();
+  // Whether its headers say that the last write has ended it, and only memory has that.
+  bool is_whole_and_at_risk() const {
+    return redo_.has_gap() && bytes_->layout() == store::Layout::whole;
+  }
+  void expect_a_log() { redo_.expect_a_log(); }
+  uint64_t change_count() const { return redo_.change_count(); }
+  // How often uncommitted changes have been lost with a daemon.
+  uint64_t losses() const;
+  // Counts the handles whose changes those were.
+  void count_lost_handles(int more) { lost_handles_ += more; }
+  bool has_lost_handles() const { return lost_handles_ > 0; }
+  // Takes the file out of the handover.
+  void close();
+
   // Commits the file if it is a log. Returns whether to check again even without further writes.
   Result<bool> commit_if_log();
 
  private:
   // The file as it was before a truncation to zero, kept until the new bytes are finished.
   struct Overwrite {
-    Author author = nullptr;  // Null once another handle has written too.
+    Author author = 0;  // Zero once another handle has written too.
     Inode before;
     store::ContentPtr content;
   };
 
-  Status commit_locked(Commit kind) REQUIRES(commit_mutex_);
-  Result<bool> try_commit(Commit kind) REQUIRES(commit_mutex_);
+  Status commit_locked(Commit kind, bool before_sync = false) REQUIRES(commit_mutex_);
+  Result<bool> try_commit(Commit kind, bool before_sync) REQUIRES(commit_mutex_);
+  void note_commit(Commit kind, ContentId before, uint64_t changes, bool appended_to_log)
+      REQUIRES(commit_mutex_);
+  Status start_from(const Inode& inode) REQUIRES(commit_mutex_);
+  Status resume(const Inode& inode, std::string_view record) REQUIRES(commit_mutex_);
+  Status resume_bytes(const Inode& inode, ContentId committed, uint64_t change_count)
+      REQUIRES(commit_mutex_);
+  Status give_up_changes(const Inode& inode, const Error& cause) REQUIRES(commit_mutex_);
+  void forget_changes(bool has_tensors) REQUIRES(mutex_);
+  void save() REQUIRES(mutex_);
   bool calls_for_putting_back(const Overwrite& overwrite, Remains remains) const;
   Result<bool> put_back(const Overwrite& overwrite) REQUIRES(commit_mutex_);
   void set_committed(store::ContentPtr content) REQUIRES(commit_mutex_);
@@ -111,11 +149,15 @@ class OpenFile {
   const Services services_;
   const InodeId id_;
   const std::unique_ptr<FileHook> hook_;
+  RedoLog redo_;
   std::shared_ptr<store::FileWriter> bytes_;  // This and the next: set once, under both locks.
   bool is_pointer_ = false;
+  std::atomic<bool> needs_keeping_ = false;
+  std::atomic<int> lost_handles_ = 0;
 
   Mutex commit_mutex_;  // Keeps commits in the order of their seals.
   store::ContentPtr committed_ GUARDED_BY(commit_mutex_);
+  bool truncation_is_due_ GUARDED_BY(commit_mutex_) = false;
 
   mutable Mutex mutex_;
   ContentId base_ GUARDED_BY(mutex_);  // The id of `committed_`.
@@ -134,6 +176,12 @@ class OpenFile {
   Timestamp changed_ GUARDED_BY(mutex_);
   bool may_be_privileged_ GUARDED_BY(mutex_) = false;
   Growth growth_ GUARDED_BY(mutex_);
+  // The content before the first commit since the file was opened or emptied, if there has been
+  // one.
+  std::optional<ContentId> before_commits_ GUARDED_BY(mutex_);
+  uint64_t losses_ GUARDED_BY(mutex_) = 0;
+  std::optional<Deadline> saved_at_ GUARDED_BY(mutex_);  // In the handover.
+  bool is_closed_ GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace ckptfs::fs

@@ -1,5 +1,6 @@
 // The ways in which an open file's changes end: in a commit, or by being undone.
 
+#include "fs/tree/due_truncations.h"
 #include "open_file.h"
 
 namespace ckptfs::fs {
@@ -19,20 +20,32 @@ Writing writing_after(OpenFile::Commit kind) {
 
 }  // namespace
 
-Status OpenFile::commit(Commit kind) {
+Status OpenFile::commit(Commit kind, bool before_sync) {
   Lock in_order(commit_mutex_);
-  return commit_locked(kind);
+  return commit_locked(kind, before_sync);
 }
 
-Status OpenFile::commit_locked(Commit kind) {
+Status OpenFile::set_truncation_due(bool due) {
+  Lock no_commit(commit_mutex_);
+  if (due == truncation_is_due_ || (due && (!is_uncommitted() || bytes_->size() > 0))) return {};
+  TRY(services_.engine.transact([&](kv::Transaction& transaction) {
+    due ? transaction.put(due_truncation_key(id_), "")
+        : transaction.remove(due_truncation_key(id_));
+    return Status();
+  }));
+  truncation_is_due_ = due;
+  return services_.engine.keep();
+}
+
+Status OpenFile::commit_locked(Commit kind, bool before_sync) {
   TRY(announce_if_needed());  // Applies another mount's pending truncation first.
   // Retry on conflict. Each lost round means that another mount has made progress.
-  while (!TRY(try_commit(kind))) TRY(refresh_locked());
+  while (!TRY(try_commit(kind, before_sync))) TRY(refresh_locked());
   return announce_if_needed();  // In case the file was written meanwhile.
 }
 
 // False if another mount has committed since this one last caught up.
-Result<bool> OpenFile::try_commit(Commit kind) {
+Result<bool> OpenFile::try_commit(Commit kind, bool before_sync) {
   uint64_t changes = 0;
   bool new_bytes = false;
   bool truncated = false;
@@ -50,6 +63,8 @@ Result<bool> OpenFile::try_commit(Commit kind) {
   const store::ContentPtr content = new_bytes ? TRY(bytes_->seal()) : committed_;
   // A write between layout() and seal() makes `layout` out of date.
   const bool layout_holds = layout == bytes_->layout();
+  if (new_bytes) redo_.before_commit(content);
+  const bool was_due = truncation_is_due_;
   bool behind = false;
   Status queued = services_.engine.transact([&](kv::Transaction& transaction) -> Status {
     const bool has_gap = TRY(hook_->in_commit(transaction, writing_after(kind)));
@@ -63,6 +78,7 @@ Result<bool> OpenFile::try_commit(Commit kind) {
       inode.modified = old.modified;
     }
     inode.overwrote = old.overwrote || (old.size > 0 && new_bytes && !appended_to_log);
+    if (was_due) transaction.remove(due_truncation_key(id_));
     TRY(services_.saves.written(transaction, inode));
     return replace_inode(transaction, old, inode, content,
                          appended_to_log ? ChangeKind::log : ChangeKind::ordinary);
@@ -72,7 +88,19 @@ Result<bool> OpenFile::try_commit(Commit kind) {
   if (queued.is(Errc::not_found)) queued = {};
   hook_->after_commit(queued, writing_after(kind));
   TRY(queued);
+  truncation_is_due_ = false;
+  const ContentId before = store::id_of(committed_);
   set_committed(content);
+  // A sync makes spooling needless, except to a file that is to go on if the daemon dies meanwhile.
+  needs_keeping_ = before_sync && redo_.has_gap();
+  const Status kept = needs_keeping_ ? Status() : services_.engine.keep();
+  note_commit(kind, before, changes, appended_to_log);
+  if (new_bytes) redo_.after_commit(content);
+  TRY(kept);
+  return true;
+}
+
+void OpenFile::note_commit(Commit kind, ContentId before, uint64_t changes, bool appended_to_log) {
   Lock lock(mutex_);
   CHECK(changes_committed_ <= changes && changes <= changes_);
   changes_committed_ = changes;
@@ -80,17 +108,19 @@ Result<bool> OpenFile::try_commit(Commit kind) {
   uncommitted_bytes_ = 0;
   rewrite_begun_.reset();
 
-  if (kind == Commit::unfinished) return true;
-  std::erase_if(authors_, [&](const auto& author) { return author.second <= changes; });
-  if (kind != Commit::truncation || content) overwrite_.reset();
-  from_empty_ = !content;
-  growth_.committed_as_log = kind == Commit::log || (growth_.committed_as_log && appended_to_log);
-  return true;
+  before_commits_ = before_commits_.value_or(before);
+  if (kind != Commit::unfinished) {
+    std::erase_if(authors_, [&](const auto& author) { return author.second <= changes; });
+    if (kind != Commit::truncation || committed_) overwrite_.reset();
+    from_empty_ = !committed_;
+    growth_.committed_as_log = kind == Commit::log || (growth_.committed_as_log && appended_to_log);
+  }
+  save();
 }
 
 Inode OpenFile::with_changes(Inode inode, const store::ContentPtr& content,
                              store::Layout layout) const {
-  inode.content = content ? content->id() : ContentId();
+  inode.content = store::id_of(content);
   inode.size = content ? content->size() : 0;
   inode.data_bytes = content ? content->data_bytes() : 0;
   inode.known_whole = layout == store::Layout::whole;
@@ -151,6 +181,7 @@ Status OpenFile::give_up_overwritten() {
   TRY(commit_locked(Commit::unfinished));
   Lock lock(mutex_);
   overwrite_.reset();
+  save();
   return {};
 }
 
@@ -184,21 +215,30 @@ Result<bool> OpenFile::put_back(const Overwrite& overwrite) {
   }));
   if (!alone) return false;
   hook_->after_commit({}, Writing::no);
+  const Status kept = services_.engine.keep();
   const uint64_t size = size_of(overwrite.content);
   TRY(bytes_->reset(overwrite.content, [&](uint64_t, const store::FileWriter::Apply& apply) {
     hook_->start_over(size);
     return apply({.size = size});
   }));
   set_committed(overwrite.content);
+  redo_.start_over(committed_);
   Lock lock(mutex_);
+  forget_changes(overwrite.before.has_tensors);
+  TRY(kept);
+  return true;
+}
+
+void OpenFile::forget_changes(bool has_tensors) {
   changes_committed_ = changes_;
   authors_.clear();
   overwrite_.reset();
   truncated_ = from_empty_ = false;
+  before_commits_.reset();
   rewrite_begun_.reset();
   modified_.reset();
-  growth_ = {.had_known_layout = overwrite.before.has_tensors};
-  return true;
+  growth_ = {.had_known_layout = has_tensors};
+  save();
 }
 
 Result<bool> OpenFile::commit_if_log() {

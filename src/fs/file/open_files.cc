@@ -9,7 +9,6 @@ OpenFiles::OpenFiles(const Services& services, InodeReferences& references)
     : services_(services),
       references_(references),
       logs_("logs", services.options.log_interval, [this](Progress&) { return commit_logs(); }) {
-  logs_.start();
   registration_ = services.coordinator.register_pins([this](kv::PinSet& pins) {
     Lock lock(mutex_);
     for (const auto& [id, slot] : files_) pins.add(kv::Table::inode, id);
@@ -17,7 +16,7 @@ OpenFiles::OpenFiles(const Services& services, InodeReferences& references)
 }
 
 Result<OpenFilePtr> OpenFiles::acquire(InodeId id) {
-  references_.hold(id);
+  references_.open(id);
   OpenFilePtr file;
   {
     Lock lock(mutex_);
@@ -44,7 +43,7 @@ void OpenFiles::release(const OpenFilePtr& file) {
       log::warning("inode {} still counts as being written: {}", file->id().value,
                    closed.error().message);
   }
-  references_.release(file->id());
+  references_.close(file->id());
 }
 
 // Returns whether this was the last user, who then counts as a closer.
@@ -62,6 +61,7 @@ bool OpenFiles::drop_closer(const OpenFilePtr& file) {
   Lock lock(mutex_);
   Slot& slot = files_.at(file->id());
   if (--slot.closers > 0 || slot.users > 0) return slot.users > 0;
+  file->close();
   files_.erase(file->id());
   std::erase_if(due_, [&](const auto& due) { return due.first == file; });
   return false;
@@ -92,9 +92,12 @@ void OpenFiles::mark_due(const OpenFilePtr& file) {
   due_.emplace_back(file, ++markings_);
 }
 
-void OpenFiles::clear_due(const OpenFilePtr& file) {
-  Lock lock(mutex_);
-  std::erase_if(due_, [&](const auto& due) { return due.first == file; });
+Status OpenFiles::clear_due(const OpenFilePtr& file) {
+  {
+    Lock lock(mutex_);
+    std::erase_if(due_, [&](const auto& due) { return due.first == file; });
+  }
+  return file->set_truncation_due(false);
 }
 
 Status OpenFiles::commit_due() {
@@ -112,14 +115,27 @@ Status OpenFiles::commit_due() {
   return {};
 }
 
-Status OpenFiles::commit(const OpenFilePtr& file, OpenFile::Commit kind) {
+Status OpenFiles::commit(const OpenFilePtr& file, OpenFile::Commit kind, bool before_sync) {
   TRY(commit_due());
-  return file->commit(kind);
+  return file->commit(kind, before_sync);
+}
+
+void OpenFiles::note_sync(WriterId writer) {
+  constexpr size_t kMaxWriters = 1024;
+  Lock lock(mutex_);
+  if (syncing_writers_.size() == kMaxWriters) syncing_writers_.clear();
+  if (writer) syncing_writers_.insert(writer);
+}
+
+bool OpenFiles::syncs(WriterId writer) const {
+  Lock lock(mutex_);
+  return syncing_writers_.contains(writer);
 }
 
 Status OpenFiles::commit_logs() {
   const auto look = [&](OpenFile& file) -> Status {
     TRY(commit_due());
+    TRY(file.keep_if_slow());
     if (TRY(file.commit_if_log())) logs_.wake();
     return {};
   };

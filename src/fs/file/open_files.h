@@ -2,6 +2,7 @@
 
 #include <thread>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "ckptfs/base/background_task.h"
 #include "fs/tree/inode_references.h"
@@ -16,6 +17,7 @@ using OpenFilePtr = std::shared_ptr<OpenFile>;
 class OpenFiles {
  public:
   OpenFiles(const Services& services, InodeReferences& references);
+  void start() { logs_.start(); }
   void stop() { logs_.stop(); }
 
   // Each acquire() that succeeds needs its release().
@@ -28,13 +30,18 @@ class OpenFiles {
   // Queues the commit of a file that its writer has closed, but whose release request may arrive
   // after that writer's next change. The file is due until it commits or is written again.
   void mark_due(const OpenFilePtr& file);
-  void clear_due(const OpenFilePtr& file);
+  Status clear_due(const OpenFilePtr& file);
 
   // Commits the due files. Call before every other change, with no lock held.
   Status commit_due();
 
   // Commits the due files first, to keep the order.
-  Status commit(const OpenFilePtr& file, OpenFile::Commit kind = OpenFile::Commit::finished);
+  Status commit(const OpenFilePtr& file, OpenFile::Commit kind = OpenFile::Commit::finished,
+                bool before_sync = false);
+
+  // Whether this process has been seen to sync a checkpoint before closing it.
+  void note_sync(WriterId writer);
+  bool syncs(WriterId writer) const;
 
   void watch_for_logs() { logs_.wake(); }
 
@@ -56,6 +63,8 @@ class OpenFiles {
   // In order. The number tells one mark_due() of a file from the next.
   std::vector<std::pair<OpenFilePtr, uint64_t>> due_ GUARDED_BY(mutex_);
   uint64_t markings_ GUARDED_BY(mutex_) = 0;
+  std::unordered_set<WriterId> syncing_writers_ GUARDED_BY(mutex_);
+
   BackgroundTask logs_;
   kv::Coordinator::Registration registration_;
 };

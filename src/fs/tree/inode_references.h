@@ -4,8 +4,9 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "ckptfs/base/ids.h"
 #include "ckptfs/base/mutex.h"
-#include "ckptfs/fs/records.h"
+#include "ckptfs/kv/engine.h"
 
 namespace ckptfs::fs {
 
@@ -13,15 +14,18 @@ namespace ckptfs::fs {
 // left. Its size is bounded by the kernel's inode cache. Thread-safe.
 class InodeReferences {
  public:
-  InodeReferences(kv::Engine& engine, bool reaps) : engine_(engine), reaps_(reaps) {}
+  // A successor has not seen the kernel's earlier lookups.
+  InodeReferences(kv::Engine& engine, bool reaps, bool is_successor)
+      : engine_(engine), reaps_(reaps), is_successor_(is_successor) {}
 
-  void hold(InodeId id);
-  void release(InodeId id, uint64_t times = 1);
+  void remember(InodeId id);
+  void forget(InodeId id, uint64_t times);
+  void open(InodeId id);
+  void close(InodeId id);
 
   // The inode has lost its last name. Does nothing for a null id.
-  void orphaned(InodeId id);
-
-  // Frees every orphan. Call only before the first request or after the last.
+  void orphaned(InodeId id, bool by_the_kernel);
+  // Frees every orphan that is not open. Call only before the first request or after the last.
   Status reap_all();
 
  private:
@@ -29,13 +33,16 @@ class InodeReferences {
   static constexpr uint64_t kGroupSize = 32;
   using Group = std::array<uint64_t, kGroupSize>;
 
-  void reap_now(InodeId id);
+  bool is_held(InodeId id) const REQUIRES(mutex_);
+  void reap_unless_held(InodeId id);
 
   kv::Engine& engine_;
   const bool reaps_;
+  const bool is_successor_;
   Mutex mutex_;
-  std::unordered_map<uint64_t, Group> holds_ GUARDED_BY(mutex_);
-  std::unordered_set<InodeId> held_orphans_ GUARDED_BY(mutex_);
+  std::unordered_map<uint64_t, Group> lookups_ GUARDED_BY(mutex_);
+  std::unordered_map<InodeId, uint64_t> handles_ GUARDED_BY(mutex_);
+  std::unordered_set<InodeId> orphans_ GUARDED_BY(mutex_);
 };
 
 }  // namespace ckptfs::fs

@@ -37,7 +37,12 @@ Result<std::string> converse(const std::string& directory, const std::string& re
   }
   std::string reply;
   do {
-    if (::ioctl(handle.get(), kReceiveReply, &packet) != 0) return cannot_reach(directory);
+    if (::ioctl(handle.get(), kReceiveReply, &packet) != 0) {
+      if (errno != ECANCELED) return cannot_reach(directory);
+      return fail(Errc::cancelled,
+                  "the daemon was restarted while the command ran; see what it has done, and run "
+                  "it again if need be");
+    }
     if (packet.state == ControlPacket::working) {
       on_progress(packet.done_bytes, packet.total_bytes);
     }
@@ -87,7 +92,12 @@ Result<Json> ask_mount(const std::string& path, Json request, const OnProgress& 
   if (directory != resolved)
     request["below"] = to_hex(bytes_of(resolved.lexically_relative(directory).string()));
 
-  const std::string text = TRY(converse(directory, request.dump(), on_progress));
+  Result<std::string> answer = converse(directory, request.dump(), on_progress);
+  // Not for ever: the command may be what makes the daemon crash.
+  for (int tries = 1; answer.is(Errc::cancelled) && admin::may_repeat(request) && tries < 4;
+       ++tries)
+    answer = converse(directory, request.dump(), on_progress);
+  const std::string text = TRY(std::move(answer));
   Json reply = Json::parse(text, nullptr, /*allow_exceptions=*/false);
   if (reply.contains("result")) return std::move(reply["result"]);
   if (reply.contains("error") && reply["error"].is_string()) {

@@ -3,15 +3,19 @@
 #include <fcntl.h>
 #include <mntent.h>
 #include <sys/mount.h>
+#include <sys/stat.h>
 #include <sys/statfs.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <climits>
 #include <filesystem>
+#include <fstream>
+#include <future>
 
+#include "ckptfs/fuse/control_port.h"
 #include "ckptfs/fuse/fusermount.h"
-#include "ckptfs/fuse/session.h"
+#include "ckptfs/fuse/kernel_mount.h"
 #include "ckptfs/volume/folder.h"
 
 namespace ckptfs::fuse {
@@ -97,6 +101,32 @@ Failure not_in_a_mount(const std::string& path) {
     return fail(Errc::invalid, "{} is a store that is not mounted; see ckptfs mount --help", path);
   return fail(Errc::invalid, "{} is not in a ckptfs mount; findmnt -t {} lists those", path,
               kFilesystemType);
+}
+
+void abort_if_stuck(const std::string& path) {
+  std::error_code ignored;
+  std::filesystem::path given = std::filesystem::absolute(path, ignored).lexically_normal();
+  if (!given.has_filename()) given = given.parent_path();
+  const std::string mountpoint =
+      std::filesystem::path(resolve_path(given.parent_path())) / given.filename();
+  std::optional<Mount> mount;
+  for_each_mount(kMountTable, [&](const mntent& entry) {
+    if (entry.mnt_dir == mountpoint) mount = if_ours(entry);
+  });
+  if (!mount) return;
+  // The store's path alone proves nothing: it may be one of another mount namespace.
+  std::packaged_task<bool()> probe([dead = *mount] { return daemon_has_died(dead); });
+  const std::future<bool> answer = probe.get_future();
+  std::thread prober(std::move(probe));
+  while (answer.wait_for(std::chrono::seconds(2)) != std::future_status::ready) {
+    if (volume::Folder::is_open(mount->store)) continue;
+    // Root can do without the control filesystem. The probe keeps the mount busy, and so in place.
+    struct statx status{};
+    if (::statx(AT_FDCWD, mountpoint.c_str(), AT_STATX_DONT_SYNC, 0, &status) == 0)
+      std::ofstream(fmt::format("/sys/fs/fuse/connections/{}/abort", status.stx_dev_minor)) << 1;
+    ::umount2(mountpoint.c_str(), UMOUNT_NOFOLLOW | MNT_FORCE);
+  }
+  prober.join();
 }
 
 bool daemon_has_died(const Mount& mount) {

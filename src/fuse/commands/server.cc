@@ -80,15 +80,20 @@ class Job final : public Conversation {
 
 }  // namespace
 
+void Server::close(Deadline deadline) {
+  closed_ = true;
+  while (conversations_ > 0 && now() < deadline) std::this_thread::sleep_for(kLongestWait / 20);
+}
+
 Result<std::unique_ptr<Conversation>> Server::start(const fs::Caller& caller, InodeId directory,
                                                     std::string request) {
   const bool owner = fs::owns_the_store(caller.uid);
-  if (++conversations_ > kMaxConversations - (owner ? 0 : kKeptForTheOwner)) {
+  if (++conversations_ > kMaxConversations - (owner ? 0 : kKeptForTheOwner) || closed_) {
     --conversations_;
     return fail(Errc::busy, "too many commands are running");
   }
   const auto work = [this, caller, directory, request = std::move(request)](Progress& progress) {
-    return answer({volume_, caller, directory, progress, true, read_only_}, request);
+    return answer({volume_, caller, directory, progress, true, read_only_, daemon_}, request);
   };
   return std::make_unique<Job>(work, conversations_);
 }

@@ -29,6 +29,7 @@ class RecordedHandle final : public fs::Handle {
   Result<uint64_t> copy_from(const Caller&, Handle&, uint64_t, uint64_t, uint64_t) override {
     return read_only();
   }
+  uint64_t change_count() override { return 0; }
   Status sync() override { return {}; }
   Status flush(const Caller&) override { return {}; }
   Status release() override { return {}; }
@@ -129,10 +130,15 @@ class VersionedFilesystem final : public fs::Filesystem {
       if (flags.truncate || !flags.append) version_before(id, Loss::bytes);
     }
     if (!Views::is_view(id)) return live_.open(caller, id, flags);
-    const store::ContentPtr content = TRY(store_.content(TRY(views_.entry(id)).inode.content));
-    auto handle = std::make_unique<RecordedHandle>(TRY(store_.reader(content)));
+    TRY(views_.entry(id));  // Brings the view up to date.
     const Attributes attributes = TRY(views_.attributes(id));
-    return fs::Opened{attributes, std::move(handle)};
+    return fs::Opened{attributes, TRY(reopen(0, id, attributes.content, false))};
+  }
+
+  Result<std::unique_ptr<fs::Handle>> reopen(uint64_t request, InodeId id, ContentId content,
+                                             bool writable) override {
+    if (!Views::is_view(id)) return live_.reopen(request, id, content, writable);
+    return std::make_unique<RecordedHandle>(TRY(store_.reader(TRY(store_.content(content)))));
   }
 
   Status truncate(const Caller& caller, InodeId id, uint64_t size) override {

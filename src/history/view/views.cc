@@ -35,6 +35,44 @@ Entry folder_entry(InodeId directory, std::string_view name) {
 
 }  // namespace
 
+Views::Views(kv::Reader& reader, fs::Processes& processes, Handover& handover)
+    : reader_(reader), processes_(processes), handover_(handover) {
+  for (const auto& [id, record] : handover.inherited(Handover::Table::view)) {
+    WireReader in(record);
+    Held held{{{id},
+               std::string(in.text()),
+               {in.varint()},
+               std::string(in.text()),
+               static_cast<Kind>(in.byte()),
+               read_entry(in),
+               in.byte() != 0,
+               in.varint()},
+              0,
+              in.varint()};
+    held.view.entry.is_versioned_directory = in.byte() != 0;
+    if (!in.finished()) held.view.entry.snapshot_owner = in.varint32();
+    if (!in.finished() || held.view.kind > Kind::recorded) continue;
+    numbers_[held.view.identity] = {id};
+    held_[{id}] = std::move(held);
+  }
+}
+
+void Views::save(const Held& held) {
+  const View& view = held.view;
+  const std::string key = Handover::key(Handover::Table::view, view.id.value);
+  if (held.holds == 0) return handover_.remove(key);
+  WireWriter out;
+  out.text(view.identity)
+      .varint(view.parent.value)
+      .text(view.name)
+      .byte(static_cast<uint8_t>(view.kind));
+  write_entry(out, view.entry);
+  out.byte(view.is_from_below ? 1 : 0).varint(view.cookie).varint(held.holds);
+  out.byte(view.entry.is_versioned_directory ? 1 : 0);
+  if (view.entry.snapshot_owner) out.varint(*view.entry.snapshot_owner);
+  handover_.put(key, out.take());
+}
+
 // `made` tells apart two things that had one name, such as a snapshot that was made again.
 Views::View Views::make_view(InodeId parent, Kind kind, Entry entry, Timestamp made) {
   const std::string name = entry.name();
@@ -199,6 +237,7 @@ void Views::remember(InodeId id) {
   CHECK(held.lookups > 0);
   --held.lookups;
   ++held.holds;
+  save(held);
 }
 
 void Views::forget(InodeId id, uint64_t times) {
@@ -206,6 +245,7 @@ void Views::forget(InodeId id, uint64_t times) {
   const auto found = held_.find(id);
   if (found == held_.end()) return;
   found->second.holds -= std::min(times, found->second.holds);
+  save(found->second);
   if (found->second.holds + found->second.lookups > 0) return;
   numbers_.erase(found->second.view.identity);
   held_.erase(found);

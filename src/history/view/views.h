@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "ckptfs/base/handover.h"
 #include "ckptfs/base/mutex.h"
 #include "ckptfs/fs/processes.h"
 #include "ckptfs/history/access.h"
@@ -15,7 +16,8 @@ namespace ckptfs::history {
 // held has that number. Thread-safe.
 class Views {
  public:
-  Views(kv::Reader& reader, fs::Processes& processes) : reader_(reader), processes_(processes) {}
+  // It begins with those that the kernel holds from the last daemon.
+  Views(kv::Reader& reader, fs::Processes& processes, Handover& handover);
 
   static bool is_view(InodeId id) { return (id.value & kViewBit) != 0; }
 
@@ -54,6 +56,7 @@ class Views {
 
   static View make_view(InodeId parent, Kind kind, Entry entry, Timestamp made = {});
   static View view_of(InodeId folder, VersionRecord record, const std::string& name);
+  void save(const Held& held);
   InodeId number_of(const View& view) const REQUIRES(mutex_);
   Result<View> find(InodeId id);
   Result<View> find_current(InodeId id);
@@ -66,6 +69,7 @@ class Views {
 
   kv::Reader& reader_;
   fs::Processes& processes_;
+  Handover& handover_;
   Mutex mutex_;
   std::unordered_map<InodeId, Held> held_ GUARDED_BY(mutex_);
   std::unordered_map<std::string, InodeId> numbers_ GUARDED_BY(mutex_);  // Of held_, by identity.

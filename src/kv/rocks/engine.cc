@@ -12,6 +12,7 @@
 #include "ckptfs/base/log.h"
 #include "ckptfs/kv/buffered_transaction.h"
 #include "ckptfs/kv/rocks_engine.h"
+#include "quota.h"
 #include "status.h"
 #include "torn_log.h"
 
@@ -33,8 +34,9 @@ class Logger final : public rocksdb::Logger {
   }
 };
 
-rocksdb::Options database_options(IfMissing if_missing) {
+rocksdb::Options database_options(IfMissing if_missing, uint64_t memory) {
   rocksdb::Options options;
+  options.env = quota_aware_env();
   options.create_if_missing = if_missing == IfMissing::create;
   options.info_log = std::make_shared<Logger>();
   // The default silently drops all that follows damage in the log. Collection would then take
@@ -44,7 +46,8 @@ rocksdb::Options database_options(IfMissing if_missing) {
   // So that a backup never copies a table that has rotted.
   options.file_checksum_gen_factory = rocksdb::GetFileChecksumGenCrc32cFactory();
   options.allow_fallocate = false;
-  options.write_buffer_size = 8 * kMiB;  // Two of them fit in the disk's reserve.
+  options.write_buffer_size =
+      std::min(memory / 6, 8 * kMiB);  // Two of them fit in the disk's reserve.
   // Many reads are of keys that do not exist yet.
   options.memtable_whole_key_filtering = true;
   options.memtable_prefix_bloom_size_ratio = 0.02;
@@ -57,7 +60,8 @@ rocksdb::Options database_options(IfMissing if_missing) {
   // Fixed, as the default varies by release. Raising it needs a new store format version.
   table.format_version = 5;
   table.checksum = rocksdb::kXXH3;
-  table.block_cache = rocksdb::NewLRUCache(32 * kMiB, /*num_shard_bits=*/2);
+  table.block_cache =
+      rocksdb::NewLRUCache(memory - 2 * options.write_buffer_size, /*num_shard_bits=*/2);
   table.cache_index_and_filter_blocks = true;
   table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
@@ -158,10 +162,11 @@ class RocksEngine final : public Engine {
 
 Result<std::unique_ptr<Engine>> open_rocks_engine(const std::string& directory,
                                                   IfMissing if_missing, DiskSpace& space,
-                                                  Health& health, const BackupPlan& backups) {
+                                                  Health& health, const BackupPlan& backups,
+                                                  uint64_t memory) {
   std::unique_ptr<rocksdb::DB> database;
   TRY(space.with_reserve([&]() -> Status {
-    const rocksdb::Options options = database_options(if_missing);
+    const rocksdb::Options options = database_options(if_missing, memory);
     rocksdb::Status opened = rocksdb::DB::Open(options, directory, &database);
     if (opened.IsCorruption() && TRY(cut_torn_write(directory)))
       opened = rocksdb::DB::Open(options, directory, &database);

@@ -62,8 +62,8 @@ DeltaEncoder::DeltaEncoder(const Backing& backing, const FileServices& services,
                            std::chrono::milliseconds batch_wait)
     : backing_(backing),
 
-      services_{services.buffer, services.ingest, services.contents,
-                services.cache,  services.health, own_load_},
+      services_{services.buffer,  services.ingest, services.contents, services.cache,
+                services.headers, services.health, own_load_},
       collector_(collector),
       batch_wait_(batch_wait),
       rewriter_(backing, pins, packer, loader),

@@ -4,7 +4,9 @@
 #include <vector>
 
 #include "ckptfs/base/buffer.h"
+#include "ckptfs/base/element.h"
 #include "ckptfs/base/result.h"
+#include "ckptfs/kv/spool.h"
 #include "pin_table.h"
 
 namespace ckptfs::store {
@@ -20,8 +22,23 @@ class Chunk {
     PackId awaited_pack;  // Set if the chunk is durable only once this pack is.
   };
 
-  explicit Chunk(Parts parts) : state_(std::move(parts)) {}
+  // A copy in the spool, from before the chunk was durable.
+  struct Spooled {
+    kv::Spool::Piece piece;
+    uint32_t plain_size = 0;  // Zero unless the copy is encoded.
+  };
+
+  Chunk(Parts parts, Element element) : element_(element), state_(std::move(parts)) {}
   explicit Chunk(Location place) : state_(std::move(place)) {}
+
+  Element element() const { return element_; }
+
+  // Runs `use` on the chunk's copy in the spool, one caller at a time.
+  template <class Use>
+  auto with_spooled(const Use& use) {
+    Lock lock(spooling_);
+    return use(spooled_);
+  }
 
   std::variant<Parts, Location> state() const {
     Lock lock(mutex_);
@@ -55,6 +72,9 @@ class Chunk {
   }
 
  private:
+  const Element element_;
+  Mutex spooling_;
+  std::unique_ptr<Spooled> spooled_ GUARDED_BY(spooling_);
   mutable Mutex mutex_;
   Condition located_;
   std::variant<Parts, Location> state_ GUARDED_BY(mutex_);
@@ -62,5 +82,8 @@ class Chunk {
 };
 
 using ChunkPtr = std::shared_ptr<Chunk>;
+
+// The parts as one span, copied if they are not contiguous. Valid until this thread's next call.
+Bytes gather(const Chunk::Parts& parts);
 
 }  // namespace ckptfs::store

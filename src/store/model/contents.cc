@@ -39,11 +39,12 @@ Result<ContentRecord> record_of(uint64_t size, const ExtentMap& extents, std::se
 }  // namespace
 
 Contents::Contents(const Backing& backing, Pins& pins, Packer& packer, Ingest& ingest,
-                   std::chrono::milliseconds linger)
+                   Spooler& spooler, std::chrono::milliseconds linger)
     : backing_(backing),
       pins_(pins),
       packer_(packer),
       ingest_(ingest),
+      spooler_(spooler),
       linger_(linger),
       ids_(backing.engine, "content", 1 << 16),
       thread_(start_thread("ckptfs-content", [this] { record_forever(); })) {}
@@ -60,7 +61,10 @@ Contents::~Contents() {
 
 Result<PagePtr> Contents::make(uint64_t size, ExtentMap extents) {
   TRY(backing_.health.check());
-  const ContentId id{TRY(ids_.next())};
+  return make_as({TRY(ids_.next())}, size, std::move(extents));
+}
+
+PagePtr Contents::make_as(ContentId id, uint64_t size, ExtentMap extents) {
   const StoredContent::Summary summary{id, size, extents.data_bytes(), extents.all().size()};
   auto shared = std::make_shared<const ExtentMap>(std::move(extents));
   auto content = std::make_shared<StoredContent>(*this, summary, pins_.contents.pin(id), shared);
@@ -145,9 +149,17 @@ Result<StoredContent::Extents> Contents::pin_extents(std::string_view record) {
   return extents;
 }
 
-void Contents::hurry(ContentId id) {
+Status Contents::keep(StoredContent& content) {
+  const StoredContent::Extents extents = unrecorded_extents(content.id());
+  if (!extents || (backing_.spool.is_started() && spooler_.spool(content, *extents))) return {};
+  hurry(content);
+  return wait_for(content.id());
+}
+
+void Contents::hurry(const StoredContent& content) {
+  spooler_.note_sync(content);
   Lock lock(mutex_);
-  const auto found = sequences_.find(id);
+  const auto found = sequences_.find(content.id());
   if (found == sequences_.end()) return;
   ingest_.use_all_cores();
   hurried_ = std::max(hurried_, found->second);

@@ -13,11 +13,13 @@ namespace ckptfs::store {
 // when its chunks are durable. make() blocks while too many extents are unrecorded. Thread-safe.
 class Contents {
  public:
-  Contents(const Backing& backing, Pins& pins, Packer& packer, Ingest& ingest,
+  Contents(const Backing& backing, Pins& pins, Packer& packer, Ingest& ingest, Spooler& spooler,
            std::chrono::milliseconds linger);
   ~Contents();  // Drains first.
 
   Result<PagePtr> make(uint64_t size, ExtentMap extents);
+  // For one that the last process made.
+  PagePtr make_as(ContentId id, uint64_t size, ExtentMap extents);
   Result<PagePtr> open(ContentId id);
   Result<StoredContent::Extents> load_extents(ContentId id);
   StoredContent::Extents unrecorded_extents(ContentId id);  // Null once it is recorded.
@@ -29,7 +31,8 @@ class Contents {
   Status exchange(ContentId first, ContentId second);
 
   // These do nothing for a content that is recorded.
-  void hurry(ContentId id);
+  void hurry(const StoredContent& content);
+  Status keep(StoredContent& content);
   Status wait_for(ContentId id);
 
   Status drain();
@@ -52,6 +55,7 @@ class Contents {
   Pins& pins_;
   Packer& packer_;
   Ingest& ingest_;
+  Spooler& spooler_;
   const std::chrono::milliseconds linger_;
   kv::IdAllocator ids_;
 

@@ -15,7 +15,16 @@ StoredContent::StoredContent(Contents& contents, const Summary& summary, Pin pin
 Status StoredContent::wait() { return recorded_ ? Status() : contents_.wait_for(id()); }
 
 void StoredContent::hurry() {
-  if (!recorded_) contents_.hurry(id());
+  if (!recorded_) contents_.hurry(*this);
+}
+
+Status StoredContent::keep() { return recorded_ || spooled_ ? Status() : contents_.keep(*this); }
+
+void StoredContent::mark_spooled(std::vector<kv::Spool::Hold> holds) {
+  Lock lock(mutex_);
+  // Two callers may have spooled it at once. The later record counts, and either may be that.
+  if (!recorded_) holds_.insert(holds_.end(), holds.begin(), holds.end());
+  spooled_ = true;
 }
 
 Result<StoredContent::Extents> StoredContent::extents() {
@@ -42,8 +51,10 @@ Result<std::vector<Extent>> StoredContent::expand(const Extent& extent) {
 
 void StoredContent::mark_recorded() {
   Extents dropped;  // Destroyed after unlocking, since that releases pins.
+  std::vector<kv::Spool::Hold> holds;
   Lock lock(mutex_);
   dropped = std::move(unrecorded_);
+  holds.swap(holds_);
   recorded_ = true;
 }
 

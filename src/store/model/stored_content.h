@@ -32,6 +32,8 @@ class StoredContent final : public Content {
   bool ready() override { return recorded_; }
   Status wait() override;
   void hurry() override;
+  Status keep() override;
+  uint64_t number() const override { return id().value; }
 
   Result<Extents> extents() override;
 
@@ -39,13 +41,17 @@ class StoredContent final : public Content {
   static Result<std::vector<Extent>> expand(const Extent& extent);
 
   void mark_recorded();
+  // The spool has all of it, in these files, until it is recorded.
+  void mark_spooled(std::vector<kv::Spool::Hold> holds);
 
  private:
   Contents& contents_;
   const Summary summary_;
   const Pin pin_;
   std::atomic<bool> recorded_;
+  std::atomic<bool> spooled_ = false;
   Mutex mutex_;
+  std::vector<kv::Spool::Hold> holds_ GUARDED_BY(mutex_);
   Extents unrecorded_ GUARDED_BY(mutex_);
   std::weak_ptr<const ExtentMap> loaded_ GUARDED_BY(mutex_);
 };

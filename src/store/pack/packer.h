@@ -47,6 +47,8 @@ class Packer {
   Status finish(const std::set<PackId>& packs);
   Status finish_all();
 
+  void trim() { memory_->trim(); }
+
   uint64_t unrecorded_bytes() const { return unrecorded_bytes_; }
   std::set<PackId> unrecorded() const;
 

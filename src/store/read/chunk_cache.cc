@@ -55,6 +55,11 @@ bool ChunkCache::prefetch(const Chunk::Location& place, uint64_t size_hint) {
   return true;
 }
 
+void ChunkCache::clear() {
+  Lock lock(mutex_);
+  while (!by_age_.empty()) evict(by_age_.front()->digest);
+}
+
 std::shared_ptr<ChunkCache::Slot> ChunkCache::add(const Digest& digest) {
   by_age_.push_back(std::make_shared<Slot>(Slot{.digest = digest}));
   by_digest_.emplace(digest, std::prev(by_age_.end()));

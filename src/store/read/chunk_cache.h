@@ -20,6 +20,8 @@ class ChunkCache {
   // False if half of the cache is taken by chunks fetched ahead that nobody has read yet.
   bool prefetch(const Chunk::Location& place, uint64_t size_hint);
 
+  void clear();
+
   uint64_t hits() const { return hits_; }
   uint64_t misses() const { return misses_; }
 

@@ -25,6 +25,8 @@ class ChunkLoader {
   // Flags the chunk, unless it has moved since `record` was read or `cause` is Errc::unavailable.
   void mark_damaged(const Digest& digest, const ChunkRecord& record, const Error& cause);
 
+  void trim() { memory_.trim(); }
+
   uint64_t damaged_reads() const { return damaged_reads_; }
   uint64_t damaged_chunks() const { return damaged_chunks_; }
 

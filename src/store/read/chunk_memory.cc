@@ -32,6 +32,16 @@ ChunkMemory::Scratch ChunkMemory::for_stored() {
   return {block, block ? Buffer({block.get(), kStoredBlockSize}) : Buffer()};
 }
 
+void ChunkMemory::trim() {
+  plain_.trim();
+  stored_.trim();
+}
+
+void ChunkMemory::Pools::trim() {
+  Lock lock(mutex_);
+  for (const auto& pool : pools_) pool->trim();
+}
+
 BlockPool::Block ChunkMemory::Pools::take() {
   Lock lock(mutex_);
   for (size_t index = 0; index < max_pools_; ++index) {

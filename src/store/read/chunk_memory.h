@@ -28,6 +28,8 @@ class ChunkMemory {
 
   Room for_plain(size_t size);
   Scratch for_stored();
+  // Gives back what is not in use.
+  void trim();
 
  private:
   // Block pools created on demand. take() returns null once all are in use.
@@ -35,6 +37,7 @@ class ChunkMemory {
    public:
     Pools(size_t block_size, size_t max_pools) : block_size_(block_size), max_pools_(max_pools) {}
     BlockPool::Block take();
+    void trim();
 
    private:
     const size_t block_size_;

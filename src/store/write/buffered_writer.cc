@@ -1,5 +1,6 @@
 #include "buffered_writer.h"
 
+#include "ckptfs/store/scan.h"
 #include "extent_editor.h"
 #include "store/model/paging.h"
 #include "store/read/extent_reader.h"
@@ -56,7 +57,7 @@ class BufferedWriter final : public FileWriter, public WriteBuffer::Holder {
         load_(services.load),
         observer_(observer),
         reader_(*this, services.cache, services.load),
-        editor_(services.ingest, services.contents, size, std::move(extents)) {}
+        editor_(services.ingest, services.contents, services.headers, size, std::move(extents)) {}
 
   ~BufferedWriter() override {
     if (registration_) buffer_.unregister_holder(*registration_);
@@ -79,6 +80,13 @@ class BufferedWriter final : public FileWriter, public WriteBuffer::Holder {
   Layout layout() const override {
     Lock lock(mutex_);
     return editor_.layout();
+  }
+
+  Status scan_again() override {
+    formats::Scanner scanner = TRY(scan(*this));
+    Lock lock(mutex_);
+    editor_.go_on_with(std::move(scanner));
+    return {};
   }
 
   Result<std::vector<SharedBytes>> read(uint64_t offset, size_t length) override {
@@ -105,7 +113,9 @@ class BufferedWriter final : public FileWriter, public WriteBuffer::Holder {
         needed = editor_.blocks_for(bytes.size());
         if (needed <= blocks.size()) {
           TRY(observer_.before_write(offset, offset + bytes.size(), !place));
-          return editor_.write(offset, bytes, blocks);
+          TRY(editor_.write(offset, bytes, blocks));
+          observer_.wrote(place, bytes);
+          return {};
         }
       }
       blocks.clear();  // Holding blocks while waiting for more could deadlock.
@@ -118,7 +128,7 @@ class BufferedWriter final : public FileWriter, public WriteBuffer::Holder {
     TRY(health_.check());
     Lock lock(mutex_);
     observer_.before_resize(editor_.size(), size);
-    return editor_.resize(size);
+    return resize_locked(size);
   }
 
   Status grow_to(uint64_t size) override {
@@ -126,7 +136,7 @@ class BufferedWriter final : public FileWriter, public WriteBuffer::Holder {
     TRY(health_.check());
     Lock lock(mutex_);
     observer_.before_resize(0, size);
-    return editor_.resize(std::max(size, editor_.size()));
+    return resize_locked(std::max(size, editor_.size()));
   }
 
   Status punch_hole(uint64_t offset, uint64_t length) override {
@@ -134,6 +144,7 @@ class BufferedWriter final : public FileWriter, public WriteBuffer::Holder {
     TRY(health_.check());
     Lock lock(mutex_);
     TRY(observer_.before_write(offset, std::min(offset + length, editor_.size()), false));
+    observer_.rearranged();
     return editor_.replace(offset, offset + length, {});
   }
 
@@ -149,6 +160,7 @@ class BufferedWriter final : public FileWriter, public WriteBuffer::Holder {
     std::vector<Extent> copies = TRY(moved(extents, source_offset, offset));
     Lock lock(mutex_);
     TRY(observer_.before_write(offset, offset + length, false));
+    observer_.rearranged();
     TRY(editor_.replace(offset, offset + length, std::move(copies)));
     TRY(editor_.resize(std::max(editor_.size(), offset + length)));
     return length;
@@ -176,6 +188,12 @@ class BufferedWriter final : public FileWriter, public WriteBuffer::Holder {
   }
 
  private:
+  Status resize_locked(uint64_t size) REQUIRES(mutex_) {
+    TRY(editor_.resize(size));
+    observer_.resized(size);
+    return {};
+  }
+
   WriteBuffer& buffer_;
   Health& health_;
   LoadGauge& load_;

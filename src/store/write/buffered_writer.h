@@ -2,6 +2,7 @@
 
 #include "ckptfs/base/load_gauge.h"
 #include "ckptfs/store/file_writer.h"
+#include "cutter.h"
 #include "store/model/contents.h"
 #include "store/read/chunk_cache.h"
 #include "write_buffer.h"
@@ -13,6 +14,7 @@ struct FileServices {
   Ingest& ingest;
   Contents& contents;
   ChunkCache& cache;
+  HeaderBudget& headers;
   Health& health;
   LoadGauge& load;
 };

@@ -51,7 +51,17 @@ void Cutter::scan(const ExtentMap& extents) {
     const Extent* extent = extents.at_or_after(position);
     if (extent == nullptr || extent->offset > position || !extent->in_memory()) break;
     scanner_.feed(extent->memory().bytes.subspan(position - extent->offset));
+    if (charge()) continue;
+    scanner_.give_up();
+    charge();
   }
+}
+
+// An ordinary file goes on even when those with huge headers have taken it all.
+bool Cutter::charge() {
+  constexpr uint64_t kAlwaysGranted = 256 * kKiB;
+  const uint64_t share = scanner_.memory();
+  return budget_.change(std::exchange(share_, share), share) || share <= kAlwaysGranted;
 }
 
 std::optional<Cut> Cutter::next(const ExtentMap& extents, uint64_t from, uint64_t to,

@@ -21,11 +21,13 @@ constexpr size_t kMaxLooseExtents = 4 * kMaxPageExtents;
 
 }  // namespace
 
-ExtentEditor::ExtentEditor(Ingest& ingest, Contents& contents, uint64_t size, ExtentMap extents)
+ExtentEditor::ExtentEditor(Ingest& ingest, Contents& contents, HeaderBudget& headers, uint64_t size,
+                           ExtentMap extents)
     : ingest_(ingest),
       contents_(contents),
       size_(size),
       extents_(std::move(extents)),
+      cutter_(headers),
       extents_after_paging_(extents_.all().size()) {
   for (const auto& [offset, extent] : extents_.all()) {
     if (!extent.in_memory()) last_cut_end_ = extent.end();

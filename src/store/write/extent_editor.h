@@ -14,11 +14,13 @@ class ExtentEditor {
   // A file's tail of up to this size is stored in its content's record, not in a chunk.
   static constexpr size_t kMaxInlineSize = 4 * kKiB;
 
-  ExtentEditor(Ingest& ingest, Contents& contents, uint64_t size, ExtentMap extents);
+  ExtentEditor(Ingest& ingest, Contents& contents, HeaderBudget& headers, uint64_t size,
+               ExtentMap extents);
 
   uint64_t size() const { return size_; }
   const ExtentMap& extents() const { return extents_; }
   Layout layout() const;
+  void go_on_with(formats::Scanner scanner) { cutter_.restart(std::move(scanner)); }
 
   // How many new blocks a write() of `length` bytes needs.
   size_t blocks_for(size_t length) const;

@@ -14,35 +14,23 @@ constexpr unsigned kMaxWorkers = 16;
 // Longer than a framework pauses between writes to serialise one large tensor.
 constexpr std::chrono::milliseconds kWriterPause{100};
 
-// The parts as one span, copied if they are not contiguous. Valid until this thread's next call.
-Bytes gather(const Chunk::Parts& parts) {
-  thread_local Buffer scratch;
-  const auto apart = [](const SharedBytes& a, const SharedBytes& b) {
-    return std::to_address(a.bytes.end()) != b.bytes.data();
-  };
-  if (std::adjacent_find(parts.begin(), parts.end(), apart) == parts.end()) {
-    return {parts.front().bytes.data(), std::to_address(parts.back().bytes.end())};
-  }
-  const MutableBytes plain = scratch.resize(kMaxChunkSize);
-  auto end = plain.begin();
-  for (const SharedBytes& part : parts) end = std::copy(part.bytes.begin(), part.bytes.end(), end);
-  return {plain.begin(), end};
-}
-
 }  // namespace
 
-Ingest::Ingest(const Backing& backing, Pins& pins, Packer& packer)
+Ingest::Ingest(const Backing& backing, Pins& pins, Packer& packer, Spooler& spooler)
     : backing_(backing),
       pins_(pins),
       packer_(packer),
+      spooler_(spooler),
       workers_("ckptfs-ingest", std::min(cores_, kMaxWorkers), ThreadPool::Priority::low) {}
 
 ChunkPtr Ingest::submit(Chunk::Parts parts, Element element) {
   workers_.wait_until_at_most(kMaxQueuedChunks);
-  auto chunk = std::make_shared<Chunk>(std::move(parts));
-  workers_.submit([this, wanted = std::weak_ptr(chunk), element] {
+  auto chunk = std::make_shared<Chunk>(std::move(parts), element);
+  spooler_.note(chunk);
+  workers_.submit([this, wanted = std::weak_ptr(chunk)] {
+    spooler_.spool_ahead();
     // The chunk is gone if its bytes were overwritten before any commit used them.
-    if (const ChunkPtr alive = wanted.lock()) process(*alive, element);
+    if (const ChunkPtr alive = wanted.lock()) process(*alive);
   });
   return chunk;
 }
@@ -53,11 +41,11 @@ Result<ChunkPtr> Ingest::store_now(const Chunk::Parts& parts, Element element) {
   return std::make_shared<Chunk>(TRY(place(gather(parts), element)));
 }
 
-void Ingest::process(Chunk& chunk, Element element) {
+void Ingest::process(Chunk& chunk) {
   const auto state = chunk.state();
   const Bytes plain = gather(std::get<Chunk::Parts>(state));
   backing_.load.note_packing(plain.size());
-  Result<Chunk::Location> outcome = place(plain, element);
+  Result<Chunk::Location> outcome = place(plain, chunk.element());
   if (!outcome) backing_.health.report(outcome.error());
   chunk.set_location(std::move(outcome));
 }

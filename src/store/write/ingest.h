@@ -3,6 +3,7 @@
 #include "ckptfs/base/element.h"
 #include "store/model/chunk.h"
 #include "store/pack/packer.h"
+#include "store/spool/spooler.h"
 
 namespace ckptfs::store {
 
@@ -13,7 +14,7 @@ class Ingest {
   // The write buffer bounds the queue's bytes; this bounds it when the chunks are tiny.
   static constexpr size_t kMaxQueuedChunks = 1 << 16;
 
-  Ingest(const Backing& backing, Pins& pins, Packer& packer);
+  Ingest(const Backing& backing, Pins& pins, Packer& packer, Spooler& spooler);
 
   ChunkPtr submit(Chunk::Parts parts, Element element);
   // Like submit(), but synchronous, for background work such as re-chunking.
@@ -39,13 +40,14 @@ class Ingest {
   uint64_t compression_saved_bytes() const { return compression_saved_bytes_; }
 
  private:
-  void process(Chunk& chunk, Element element);
+  void process(Chunk& chunk);
   Result<bool> is_reusable(const Digest& digest, const ChunkRecord& record);
   Result<Chunk::Location> place(Bytes plain, Element element);
 
   const Backing backing_;
   Pins& pins_;
   Packer& packer_;
+  Spooler& spooler_;
   std::atomic<uint64_t> ingested_bytes_ = 0;
   std::atomic<uint64_t> duplicate_bytes_ = 0;
   std::atomic<uint64_t> compression_saved_bytes_ = 0;

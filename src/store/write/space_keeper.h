@@ -2,32 +2,26 @@
 
 #include "ckptfs/base/background_task.h"
 #include "ckptfs/base/disk_space.h"
-#include "ckptfs/base/thread_pool.h"
 
 namespace ckptfs::store {
 
-// Keeps disk space preallocated for the bytes that write() has accepted, so that no other program
-// can take it. Runs on its own thread, since a writer must not wait for the disk. Thread-safe.
+// Keeps disk space preallocated for the bytes that write() has accepted, so that neither another
+// program nor a quota can take it. Runs ahead of the writers, on its own thread. Thread-safe.
 class SpaceKeeper {
  public:
-  SpaceKeeper(DiskSpace& space, std::function<uint64_t()> promised_bytes)
-      : space_(space),
-        task_("reserve", std::chrono::milliseconds(25),
-              [this, bytes = std::move(promised_bytes)](Progress&) {
-                if (space_.set_aside(bytes()) > 0) task_.wake();
-                return Status();
-              }) {
-    task_.start();
-  }
-  ~SpaceKeeper() {
-    task_.stop();
-    space_.set_aside(0);
-  }
+  SpaceKeeper(DiskSpace& space, std::function<uint64_t()> promised_bytes);
+  ~SpaceKeeper();
 
-  void note_promise() { task_.wake(); }
+  void note_promise();
+  // If so, writers should wait.
+  bool is_behind() const;
 
  private:
+  void keep();
+
   DiskSpace& space_;
+  const std::function<uint64_t()> promised_bytes_;
+  std::atomic<bool> lacks_room_ = false;  // The disk's own free space is the limit then.
   BackgroundTask task_;
 };
 

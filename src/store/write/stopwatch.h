@@ -10,13 +10,16 @@ class Stopwatch {
  public:
   class Lap {
    public:
-    explicit Lap(Stopwatch& watch) : watch_(watch) { watch_.advance(1); }
-    ~Lap() { watch_.advance(-1); }
+    explicit Lap(Stopwatch& watch, int count = 1) : watch_(watch), count_(count) {
+      watch_.advance(count_);
+    }
+    ~Lap() { watch_.advance(-count_); }
     Lap(const Lap&) = delete;
     Lap& operator=(const Lap&) = delete;
 
    private:
     Stopwatch& watch_;
+    const int count_;
   };
 
   double seconds() const {

@@ -9,15 +9,17 @@ using Admission = PackStore::Admission;
 
 // Other writers may take what is freed, so only rounds that free too little count.
 constexpr int kFailedRounds = 2;
+constexpr uint64_t kNextWrite = kMiB;
 
 Failure disk_full() { return fail(Errc::no_space, "the store's disk is full"); }
 
 }  // namespace
 
-WriteBuffer::WriteBuffer(const Backing& backing, BlockPool& pool, Ingest& ingest, Packer& packer,
-                         Reclaim reclaim)
+WriteBuffer::WriteBuffer(const Backing& backing, BlockPool& pool, uint64_t size, Ingest& ingest,
+                         Packer& packer, Reclaim reclaim)
     : backing_(backing),
       pool_(pool),
+      size_(size),
       ingest_(ingest),
       packer_(packer),
       reclaim_(std::move(reclaim)),
@@ -25,31 +27,61 @@ WriteBuffer::WriteBuffer(const Backing& backing, BlockPool& pool, Ingest& ingest
 
 Result<std::vector<BlockPool::Block>> WriteBuffer::take(size_t blocks) {
   const Stopwatch::Lap lap(waiting_);
-  const bool is_filling_up = pool_.bytes_in_use() > pool_.capacity() / 2;
+  const bool is_filling_up = pool_.bytes_in_use() > size_ / 2;
   is_filling_up ? ingest_.use_all_cores() : ingest_.spare_a_core();
-  TRY(wait_for_admission(blocks * kBlockSize));
   for (int failed = 0;;) {
     // Take blocks, then check space: of two racing writers, at least one then counts both.
     std::vector<BlockPool::Block> taken = TRY(wait_for_memory(blocks));
     if (backing_.packs.costs().writes_to_disk) space_keeper_.note_promise();
-    if (TRY(has_space(0))) return taken;
+    if (!started_ || TRY(has_space(0))) return taken;
     if (failed == kFailedRounds) return disk_full();
     taken.clear();
+    TRY(wait_for_admission(blocks * kBlockSize));
     if (!reclaim(blocks * kBlockSize)) ++failed;
   }
 }
 
-// Writers wait here rather than in the packer, so that all that write() has accepted can commit in
+// Writers wait for this rather than the packer, so that all that write() has accepted can commit in
 // an outage.
+bool WriteBuffer::is_admitted(uint64_t bytes) {
+  const Admission admission = backing_.packs.admit(promised_bytes() + bytes);
+  return admission == Admission::granted || (admission == Admission::refused && ingest_.is_idle());
+}
+
+bool WriteBuffer::has_memory(Deadline deadline) {
+  return pool_.wait_for_free((pool_.capacity() - size_ + kNextWrite) / kBlockSize, deadline);
+}
+
+bool WriteBuffer::has_room() {
+  const bool is_covered = !backing_.packs.costs().writes_to_disk || !space_keeper_.is_behind();
+  // After a failure, the next write reports it.
+  return (has_memory({}) && is_covered && is_admitted(kNextWrite)) || !backing_.health.check();
+}
+
+void WriteBuffer::wait_for_room(const Cancellation& cancellation, size_t writers) {
+  const Stopwatch::Lap lap(waiting_, static_cast<int>(writers));
+  constexpr std::chrono::milliseconds kPause{5};
+  while (!has_room() && !cancellation.is_cancelled()) {
+    ingest_.use_all_cores();
+    if (has_memory({})) {
+      // Where little can be set aside, partial chunks alone may be too much.
+      if (backing_.space.must_write() && space_keeper_.is_behind() && ingest_.is_idle() &&
+          packer_.unrecorded().size() <= 1)
+        force_out_partial_chunks();
+      cancellation.sleep(kPause / 5);
+    } else if (!has_memory(after(kPause)) && ingest_.is_idle() && !has_memory({})) {
+      force_out_partial_chunks();
+    }
+  }
+}
+
 Status WriteBuffer::wait_for_admission(uint64_t bytes) {
-  while (true) {
-    const Admission admission = backing_.packs.admit(promised_bytes() + bytes);
-    if (admission == Admission::granted || (admission == Admission::refused && ingest_.is_idle()))
-      return {};
+  while (!is_admitted(bytes)) {
     TRY(backing_.health.check());
     if (!Cancellation::of_this_thread().sleep(std::chrono::milliseconds(10)))
       return fail(Errc::cancelled, "the writer has been killed");
   }
+  return {};
 }
 
 bool WriteBuffer::make_room(uint64_t bytes) {
@@ -85,9 +117,10 @@ uint64_t WriteBuffer::promised_bytes() const {
   return buffered + packer_.unrecorded_bytes();
 }
 
-Result<Capacity> WriteBuffer::capacity() const {
+Result<Capacity> WriteBuffer::capacity(uint64_t about_to_be_freed) const {
   const uint64_t promised = kHeadroom + promised_bytes();
   Capacity capacity = TRY(backing_.packs.capacity());
+  capacity.available_bytes += about_to_be_freed;
   capacity.available_bytes -= std::min(capacity.available_bytes, promised);
   return capacity;
 }

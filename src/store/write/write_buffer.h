@@ -29,16 +29,23 @@ class WriteBuffer {
   using Missing = std::function<uint64_t()>;
   using Reclaim = std::function<bool(const Missing&)>;
 
-  WriteBuffer(const Backing& backing, BlockPool& pool, Ingest& ingest, Packer& packer,
-              Reclaim reclaim);
+  // What the pool has beyond `size` is for the writes of those who then wait for room.
+  WriteBuffer(const Backing& backing, BlockPool& pool, uint64_t size, Ingest& ingest,
+              Packer& packer, Reclaim reclaim);
 
-  // Waits for memory, and for the pack store to admit the bytes. The caller must hold no lock.
+  // Waits only if the whole pool is in use, or the disk is full. The caller must hold no lock.
   Result<std::vector<BlockPool::Block>> take(size_t blocks);
-
-  // Total time spent in take(), including calls that are still waiting.
+  // Until then, take() ignores the disk's space: it serves bytes that the last process had
+  // accepted.
+  void start() { started_ = true; }
+  // See Store.
+  bool has_room();
+  void wait_for_room(const Cancellation& cancellation, size_t writers);
+  uint64_t size() const { return size_; }
+  // Total time spent waiting, including calls that still are.
   double waited_seconds() const { return waiting_.seconds(); }
 
-  Result<Capacity> capacity() const;
+  Result<Capacity> capacity(uint64_t about_to_be_freed = 0) const;
   uint64_t promised_bytes() const;  // Accepted, and not yet in a recorded pack.
   Status ensure_space(uint64_t bytes);
 
@@ -50,6 +57,8 @@ class WriteBuffer {
 
  private:
   Result<std::vector<BlockPool::Block>> wait_for_memory(size_t blocks);
+  bool is_admitted(uint64_t bytes);
+  bool has_memory(Deadline deadline);
   Status wait_for_admission(uint64_t bytes);
   void force_out_partial_chunks();
 
@@ -58,10 +67,12 @@ class WriteBuffer {
 
   const Backing backing_;
   BlockPool& pool_;
+  const uint64_t size_;
   Ingest& ingest_;
   Packer& packer_;
   const Reclaim reclaim_;
 
+  std::atomic<bool> started_ = false;
   Stopwatch waiting_;
   Mutex turn_;  // Writers wait in line, so that small writes cannot starve a large one.
   Mutex holders_mutex_;

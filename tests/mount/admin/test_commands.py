@@ -136,7 +136,7 @@ def test_foreground(new_mount):
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as daemon:
         try:
             wait_until(lambda: is_mounted(mount.path), "the mount")
-            assert mount.status()["pid"] == daemon.pid
+            assert mount.status()["supervisor_pid"] == daemon.pid
             daemon.send_signal(signal.SIGTERM)
             _, log = daemon.communicate(timeout=DEADLINE)
         finally:
@@ -218,3 +218,22 @@ def test_relative_paths_and_links(new_mount, tmp_path):
     ckptfs("umount", "shortcut/", cwd=tmp_path)
     assert not is_mounted(mount.path)
     assert ckptfs_json("du", "../store", cwd=mount.path)["files"] == 1
+
+
+def test_a_name_cannot_drive_a_terminal_and_logs_are_private(new_mount, tmp_path):
+    mount, log = new_mount(), tmp_path / "messages"
+    log.touch(0o644)
+    mount.mount("--log", log)
+    assert log.stat().st_mode & 0o077 == 0
+    for step in 1, 2:
+        (mount / f"m\x1b]0;title\x07-{step}.pt").write_bytes(noise(2 * MIB, step))
+    ckptfs("snapshot", "create", mount.path, "both")
+    (mount / "m\x1b]0;title\x07-1.pt").unlink()
+    for words in ["latest"], ["ls"], ["trash"], ["du", "--children"], ["diff", "both"]:
+        ours, theirs = os.openpty()
+        command = [BINARY, words[0], mount.path, *words[1:]]
+        subprocess.run(command, stdout=theirs, stderr=theirs, timeout=DEADLINE)
+        shown = os.read(ours, 1 << 16)
+        os.close(ours)
+        os.close(theirs)
+        assert b"title" in shown and b"\x1b]" not in shown, shown

@@ -194,7 +194,7 @@ def test_a_job_that_outlives_the_daemon_is_watched_again(mount, stop):
     operations = [*save(PAIR, 1, "step-1/"), *save(PAIR[:1], 2, "step-2/")]
     with living_writer(mount.path, operations):
         mount.sync()
-        mount.signal(stop)
+        mount.kill() if stop == signal.SIGKILL else mount.signal(stop)
         mount.wait_for_exit()
         mount.mount()
         assert states(mount.path)["step-2"] == "saving"

@@ -3,6 +3,8 @@
 import contextlib
 import mmap
 import os
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -10,6 +12,7 @@ import pytest
 from ..harness.cli import ckptfs
 from ..harness.files import KIB, assert_holds, assert_same, noise, opened
 from ..harness.syscalls import KEEP_SIZE, PUNCH_HOLE, copy_file_range, fallocate
+from ..harness.waiting import wait_until
 
 SIZE = 256 * KIB
 OLD = noise(SIZE, "old")
@@ -104,10 +107,32 @@ def test_a_reader_follows_appends_within_one_page(folder):
 def test_a_shared_mapping_and_the_writer_both_change_one_page(path, writer):
     with opened(path, os.O_RDWR) as file, mmap.mmap(file, 0) as mapping:
         mapping[:6] = b"mapped"
-        mapping.flush()  # Before Linux 6.6, a page that is still dirty would undo the write.
         os.pwrite(writer, b"written", 6)
         mapping[13:18] = b"again"
     assert_holds(path, patched(0, b"mappedwrittenagain"))
+
+
+@pytest.mark.parametrize("between", [None, "read", "write"])
+def test_a_mapping_changes_bytes_that_were_written_directly(path, writer, between):
+    with opened(path, os.O_RDWR) as file, mmap.mmap(file, 0) as mapping:
+        os.pwrite(writer, PATCH, 0)
+        if between == "read":
+            os.pread(file, 10, 0)
+        if between == "write":
+            os.pwrite(file, PATCH[:8192], 0)
+        mapping[:6] = b"mapped"
+    with opened(path, os.O_RDONLY | os.O_DIRECT) as file:
+        assert_same(os.read(file, 9000), b"mapped" + PATCH[6:])
+
+
+def test_a_mapping_that_races_with_the_writer_loses_neither_ones_bytes(path, writer):
+    script = "import mmap, os, select, sys; m = mmap.mmap(os.open(sys.argv[1], os.O_RDWR), 0)\n"
+    script += "while not select.select([0], [], [], 0)[0]: m[0] = 7"
+    with subprocess.Popen([sys.executable, "-I", "-S", "-c", script, path], stdin=subprocess.PIPE):
+        wait_until(lambda: path.read_bytes()[0] == 7, "the mapping")
+        for offset in range(1, 200):
+            os.pwrite(writer, b"x", offset)
+    assert_same(path.read_bytes()[:200], b"\7" + b"x" * 199)
 
 
 def test_a_reader_that_races_with_the_writer_leaves_no_stale_page(path, writer):

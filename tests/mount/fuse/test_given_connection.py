@@ -44,7 +44,7 @@ def test_it_saves_and_the_commands_find_it(hand_over, new_mount, flags):
     (mount / "run/model.bin").write_bytes(noise(3 * MIB))
     ckptfs("snapshot", "create", mount / "run", "kept")
     ckptfs("clone", mount / "run", mount / "copy")
-    assert (daemon.pid == mount.status()["pid"]) == bool(flags)
+    assert (daemon.pid == mount.status()["supervisor_pid"]) == bool(flags)
     mount.umount()
     assert daemon.wait(DEADLINE) == 0
     assert not is_mounted(mount.path)

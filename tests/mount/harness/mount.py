@@ -8,6 +8,7 @@ import signal
 import subprocess
 import threading
 from pathlib import Path
+from signal import SIGKILL
 
 from .cli import ckptfs, ckptfs_json
 from .syscalls import pidfd_open, pidfd_send_signal
@@ -34,7 +35,9 @@ class Mount:
         self.launcher = ()  # For the commands that open the store.
         self.expect_sound_store = True
         self._crashed = False
-        self._daemon = None  # A pidfd, which cannot come to mean another process.
+        # Pidfds, which cannot come to mean other processes.
+        self._supervisor = None
+        self._daemon = None
         self._watchdog = None
 
     def __truediv__(self, name):
@@ -61,7 +64,9 @@ class Mount:
         """Without options, it uses those of the last mount."""
         self.options = options or self.options
         buffer = () if "--buffer" in self.options else ("--buffer", "64M")
-        arguments = (self.store, self.path, *buffer, *self.options)
+        # The tests' own process writes, and would be waited for.
+        grace = () if "--grace" in self.options else ("--grace", "0")
+        arguments = (self.store, self.path, *buffer, *grace, *self.options)
         done = ckptfs("mount", *arguments, launcher=self.launcher)
         self.adopt_daemon()
         return done
@@ -69,8 +74,10 @@ class Mount:
     def adopt_daemon(self):
         """For a test that ran the mount command itself."""
         self._forget_daemon()
-        self._daemon = pidfd_open(self.status()["pid"])
-        self._watchdog = threading.Timer(LONGEST_LIFE, self.signal, [signal.SIGKILL])
+        status = self.status()
+        self._daemon = pidfd_open(status["pid"])
+        self._supervisor = pidfd_open(status["supervisor_pid"])
+        self._watchdog = threading.Timer(LONGEST_LIFE, self._kill_both)
         self._watchdog.daemon = True
         self._watchdog.start()
 
@@ -110,22 +117,41 @@ class Mount:
         finally:
             self.signal(signal.SIGCONT)
 
+    def kill_daemon(self, number=SIGKILL):
+        """Returns once the next one serves."""
+        self.signal(number)
+        assert select.select([self._daemon], [], [], DEADLINE)[0], "the daemon did not end"
+        self.adopt_daemon()
+
+    def restart(self):
+        ckptfs("restart", self.path)
+        self.adopt_daemon()
+
+    def _kill_both(self):
+        # Stopped first, so that neither can act on the other's death.
+        for number in signal.SIGSTOP, signal.SIGKILL:
+            for process in self._daemon, self._supervisor:
+                with contextlib.suppress(ProcessLookupError):
+                    pidfd_send_signal(process, number)
+
     def kill(self):
-        """kill -9 of the daemon. The dead mount stays."""
+        """kill -9 of the daemon and its supervisor. The dead mount stays."""
         if self._daemon is not None:
             self._crashed = True
-            self.signal(signal.SIGKILL)
+            self._kill_both()
             self.wait_for_exit()
 
     def wait_for_exit(self):
         if self._daemon is not None:
-            assert select.select([self._daemon], [], [], DEADLINE)[0], "the daemon did not end"
+            for process in self._daemon, self._supervisor:
+                assert select.select([process], [], [], DEADLINE)[0], "the mount did not end"
             self._forget_daemon()
 
     def _forget_daemon(self):
         if self._daemon is not None:
             self._watchdog.cancel()
             os.close(self._daemon)
+            os.close(self._supervisor)
             self._daemon = None
 
     def run(self, command, *options, code=0):

@@ -16,7 +16,18 @@ class Service(contextlib.AbstractContextManager):
         self.socket.settimeout(DEADLINE)
         address = "@" + self.socket.getsockname()[1:].decode()
         self.daemon = subprocess.Popen(
-            [BINARY, "mount", mount.store, mount.path, "--foreground", "--buffer", "64M", *options],
+            [
+                BINARY,
+                "mount",
+                mount.store,
+                mount.path,
+                "--foreground",
+                "--buffer",
+                "64M",
+                "--grace",
+                "0",
+                *options,
+            ],
             env=os.environ | {"NOTIFY_SOCKET": address, "WATCHDOG_USEC": "400000"},
         )
         self.heard = []

@@ -13,6 +13,7 @@ PLACES = 'store = "store"\nmountpoint = "mnt"\n'
 def configured(new_mount, tmp_path):
     def mount_with(text, *flags):
         mount = new_mount()
+        ckptfs("init", mount.store)
         (tmp_path / "a.toml").write_bytes(text.encode())
         ckptfs("mount", "--config", tmp_path / "a.toml", *flags, cwd="/")
         mount.adopt_daemon()
@@ -133,3 +134,27 @@ def test_a_store_and_its_mount_are_not_taken_for_each_other(mount):
     swapped = ckptfs("mount", mount.path, mount.store, "--buffer", "8M", code=1)
     assert "the order is" in swapped.stderr
     assert os.listdir(mount.path) == []
+
+
+def test_a_config_file_never_makes_a_store(new_mount, tmp_path):
+    mount = new_mount()
+    (tmp_path / "a.toml").write_text(PLACES)
+    for _ in "absent", "empty":
+        assert (
+            "is its disk mounted?"
+            in ckptfs("mount", "--config", tmp_path / "a.toml", code=1).stderr
+        )
+        mount.store.mkdir(exist_ok=True)
+        assert not any(mount.store.iterdir())
+
+
+@pytest.mark.parametrize("store", ["gs://bucket/run", "S3://bucket/run", "$HOME/x", "${SCRATCH}/x"])
+def test_no_folder_is_made_of_a_url_or_a_variable(tmp_path, store):
+    (tmp_path / "mnt").mkdir()
+    for command in (
+        ["init", store],
+        ["mount", store, "mnt"],
+        ["recover", store, "--blobs", "s3://b/p"],
+    ):
+        ckptfs(*command, cwd=tmp_path, code={1, 2})
+    assert [path.name for path in tmp_path.iterdir()] == ["mnt"]

@@ -12,9 +12,9 @@ import pytest
 
 from ..harness import machine
 from ..harness.cli import BINARY, REPOSITORY, ckptfs
-from ..harness.crashes import frozen
 from ..harness.files import MIB, fails_with, noise
 from ..harness.metrics import free_port, scrape, scrape_text
+from ..harness.shims import stallable
 from ..harness.waiting import wait_until
 
 
@@ -79,13 +79,13 @@ def test_throughput_savings_and_the_cache(watched, port):
     assert second["cache_lookups_total hit"] > first["cache_lookups_total hit"]
 
 
-def test_a_stalled_disk_shows_while_it_lasts(mount_on_disk, disk, port):
-    mount = mount_on_disk
+def test_a_stalled_disk_shows_while_it_lasts(mount, port):
+    stalled = stallable(mount)
     mount.remount("--metrics", str(port), "--buffer", "8M")
     (mount / "first").write_text("so that ids are reserved")
     (mount / "big").write_bytes(noise(MIB))
     mount.sync()
-    with frozen(disk):
+    with stalled():
         (mount / "directory").mkdir()
         command = ["dd", "if=/dev/urandom", f"of={mount / 'big'}", "bs=1M", "count=112"]
         writer = subprocess.Popen([*command, "status=none"])

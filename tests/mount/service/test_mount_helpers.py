@@ -9,8 +9,8 @@ import pytest
 
 from ..harness import machine
 from ..harness.cli import BINARY, ckptfs
-from ..harness.crashes import frozen
 from ..harness.files import MIB, assert_holds, noise
+from ..harness.shims import stallable
 from ..harness.waiting import DEADLINE, wait_until
 
 
@@ -26,6 +26,7 @@ def shell(new_mount, tmp_path, installed, on_path):
         mount -t overlay none -o "ro,lowerdir=$PWD/helpers:/sbin" /sbin
         trap '! findmnt mnt >/dev/null || umount -il mnt' EXIT
     """
+    ckptfs("init", tmp_path / "store")
 
     def run(script):
         command = ["unshare", "--mount", "sh", "-ec", prelude + script]
@@ -78,7 +79,7 @@ def test_a_bind_mount_goes_alone_and_a_busy_mount_stays(shell):
 def test_a_dead_mount_is_cleared_and_only_a_lazy_umount_succeeds(shell, flags, code):
     shown = shell(f"""
         mount -t ckptfs store mnt -o buffer=8M
-        kill -KILL "$(cut -d ' ' -f 2 store/state)"
+        kill -KILL "$(cut -d ' ' -f 4 "/proc/$(cut -d ' ' -f 2 store/state)/stat")"
         flock store true
         while stat -f mnt >/dev/null 2>&1; do sleep 0.01; done
         umount {flags} "$PWD/mnt" && echo "code 0" || echo "code $?"
@@ -92,20 +93,23 @@ def test_failures_have_mounts_exit_codes(shell, tmp_path):
     shown = shell("""
         mount -t ckptfs helpers mnt -o buffer=8M || echo "not a store: $?"
         mount -t ckptfs store mnt -o buffer=lots || echo "bad size: $?"
-        mount --fake -t ckptfs store mnt
+        mount -t ckptfs missing mnt || echo "missing: $?"
+        mount --fake -t ckptfs missing mnt
     """)
     assert "not a store: 32" in shown
     assert "bad size: 1" in shown
-    assert not (tmp_path / "store").exists()
+    assert "missing: 32" in shown
+    assert not (tmp_path / "missing").exists()
 
 
 @pytest.mark.parametrize("how", ["fusermount3", "SIGTERM"])
-def test_mount_waits_for_a_store_that_is_draining(mount_on_disk, disk, how):
-    mount = mount_on_disk
+def test_mount_waits_for_a_store_that_is_draining(mount, how):
+    stalled = stallable(mount)
+    mount.remount()
     (mount / "first").write_bytes(noise(MIB, 1))
     mount.sync()
     with contextlib.ExitStack() as stack:
-        with frozen(disk):
+        with stalled():
             (mount / "a").write_bytes(noise(4 * MIB))
             if how == "SIGTERM":
                 mount.signal(signal.SIGTERM)

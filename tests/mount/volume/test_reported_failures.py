@@ -18,6 +18,7 @@ from ..harness.files import KIB, MIB, assert_holds, assert_same, noise, opened
 from ..harness.loop_disk import LoopDisk
 from ..harness.mount import forget_history
 from ..harness.processes import race
+from ..harness.shims import stallable
 from ..harness.syscalls import NOREPLACE, renameat2
 from ..harness.waiting import DEADLINE, wait_until
 from ..history.versions import version
@@ -240,23 +241,36 @@ def test_many_threads_fault_one_cold_mapping(mount):
         assert digests(mapping) == digests(data)
 
 
-def test_a_stalled_disk_fails_no_save(disk, mount_on_disk):
-    mount, fitting, larger = mount_on_disk, noise(4 * MIB), noise(140 * MIB, "larger")
+def test_a_frozen_disk_makes_a_save_wait(disk, mount_on_disk):
+    mount, data = mount_on_disk, noise(4 * MIB)
+    (mount / "step-0").write_bytes(data)
+    with ThreadPoolExecutor(1) as background, frozen(disk) as is_frozen:
+        waiting = background.submit((mount / "step-1").write_bytes, data)
+        with pytest.raises(TimeoutError):
+            waiting.result(timeout=1)
+        assert mount.status()["errors"] == [] and is_frozen()
+    assert waiting.result(DEADLINE) == len(data)
+    mount.remount()
+    assert_holds(mount / "step-1", data)
+
+
+def test_a_stalled_disk_fails_no_save(mount):
+    fitting, larger = noise(4 * MIB), noise(140 * MIB, "larger")
+    stalled = stallable(mount)
     mount.remount("--buffer", "8M")
     (mount / "step-0").write_bytes(noise(MIB, 0))  # A mount's first waits, to reserve its ids.
-    with ThreadPoolExecutor(1) as background, frozen(disk) as is_frozen:
+    with ThreadPoolExecutor(1) as background, stalled():
         (mount / "step-1.tmp").mkdir()
         (mount / "step-1.tmp/model").write_bytes(fitting)
         (mount / "step-1.tmp").rename(mount / "step-1")
         assert_holds(mount / "step-1/model", fitting)
-        assert is_frozen(), "a save that fits in the buffer waited for the disk"
 
         # More than the buffer and all the packs that may be in memory.
         waiting = background.submit((mount / "step-2").write_bytes, larger)
         with pytest.raises(TimeoutError):
             waiting.result(timeout=2)
         status = mount.status()
-        assert is_frozen() and not status["durable"] and status["errors"] == []
+        assert not status["durable"] and status["errors"] == []
     assert waiting.result(DEADLINE) == len(larger)
     mount.remount()
     assert_holds(mount / "step-1/model", fitting)

@@ -118,10 +118,10 @@ class Mount(Folder):
         self.mount()
         return blocks * 512
 
-    def peak_mib_over_buffer(self) -> float:
-        """The daemon's peak resident memory since it was mounted, less the buffer."""
+    def peak_mib(self) -> float:
+        """The daemon's peak resident memory since it was mounted, buffer included."""
         status = (self.daemon / "status").read_text()
-        return int(status.split("VmHWM:")[1].split()[0]) / 1024 - self.buffer_mib
+        return int(status.split("VmHWM:")[1].split()[0]) / 1024
 
     def disk_writes(self) -> int:
         """The bytes that the daemon has sent towards the disk since it was mounted."""

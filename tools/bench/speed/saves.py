@@ -49,7 +49,7 @@ def timed(
     if isinstance(folder, Mount):
         folder.run("sync", folder.path)
     if isinstance(folder, Mount) and target == OURS:
-        rows[name].peak_mib = max(rows[name].peak_mib, folder.peak_mib_over_buffer())
+        rows[name].peak_mib = max(rows[name].peak_mib, folder.peak_mib())
         if size:
             rows[name].cpu_per_gigabyte.append((folder.cpu_seconds() - cpu) / size * 1e9)
 
@@ -123,7 +123,7 @@ def run(setup: Setup) -> None:
     baseline = setup.baseline
     ratios = {name: ratios_of(row, baseline) for name, row in rows.items()}
     peers = [OTHER_BUILD, *openers] if setup.other_program else list(openers)
-    ours = [OURS, "ratio", "range of ratios", "CPU s per GB", "peak MiB over the buffer"]
+    ours = [OURS, "ratio", "range of ratios", "CPU s per GB", "peak MiB"]
     print_table(
         f"Seconds, as medians of {setup.rounds} interleaved pairs",
         ["work", baseline, *ours, *(f"{peer}'s ratio" for peer in peers)],

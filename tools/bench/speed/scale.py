@@ -96,7 +96,7 @@ def measure_mounts(mount: Mount, rounds: int) -> Figures:
         mount.mount()
         seconds, cpu_seconds = time.perf_counter() - start, mount.cpu_seconds()
         time.sleep(1)  # For whatever it does in the background at first.
-        samples.append((seconds, cpu_seconds, mount.cpu_seconds(), mount.peak_mib_over_buffer()))
+        samples.append((seconds, cpu_seconds, mount.cpu_seconds(), mount.peak_mib()))
     names = (
         "seconds for a cold mount",
         "CPU seconds for it",
@@ -113,10 +113,10 @@ def measure_reads(mount: Mount, kind: Kind, groups: int) -> Figures:
             raise SystemExit(f"one of the {kind.name} did not come back as it was written")
     figures = {
         f"CPU seconds for {SAMPLE:,} random reads": mount.cpu_seconds() - before,
-        "peak MiB after those": mount.peak_mib_over_buffer(),
+        "peak MiB after those": mount.peak_mib(),
     }
     mount.run("check", mount.path)
-    return figures | {"peak MiB after check": mount.peak_mib_over_buffer()}
+    return figures | {"peak MiB after check": mount.peak_mib()}
 
 
 def measure(setup: Setup, kind: Kind, count: int) -> Figures:
@@ -124,7 +124,7 @@ def measure(setup: Setup, kind: Kind, count: int) -> Figures:
     with fresh_mount(setup, BUFFER_MIB, deltas=False) as mount:
         kind.make(mount, count // GROUP)
         mount.run("snapshot", "create", mount.path, "all")
-        figures = {"peak MiB while filling": mount.peak_mib_over_buffer()}
+        figures = {"peak MiB while filling": mount.peak_mib()}
         figures |= measure_mounts(mount, setup.rounds)
         figures |= measure_reads(mount, kind, count // GROUP)
         return figures | {"thousands of chunks stored": count_chunks(mount) / 1000}
@@ -142,7 +142,7 @@ def measure_sparse(setup: Setup, size: int) -> Figures:
         mount.run("check", mount.path, "--read-data")
         return {
             "CPU seconds": mount.cpu_seconds() - before,
-            "peak MiB": mount.peak_mib_over_buffer(),
+            "peak MiB": mount.peak_mib(),
             "MiB of packs": sum(pack.stat().st_size for pack in mount.store.glob("packs/*")) / MIB,
         }
 

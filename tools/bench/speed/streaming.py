@@ -53,17 +53,17 @@ def run(setup: Setup) -> None:
         read = time_read(folder.path / "huge", size)
     with fresh_mount(setup, BUFFER_MIB) as mount:
         our_write = time_write(mount.path / "huge", size)
-        write_peak = mount.peak_mib_over_buffer()
+        write_peak = mount.peak_mib()
         mount.make_cold()
         our_read = time_read(mount.path / "huge", size)
-        read_peak = mount.peak_mib_over_buffer()
+        read_peak = mount.peak_mib()
     results = [
         ("write and fsync", write, our_write, write_peak),
         ("cold read and compare", read, our_read, read_peak),
     ]
     print_table(
         f"A file of {size} GiB through a buffer of {BUFFER_MIB} MiB, in seconds, once",
-        ["work", setup.baseline, "ckptfs", "ratio", "peak MiB over the buffer"],
+        ["work", setup.baseline, "ckptfs", "ratio", "peak MiB"],
         [
             [name, f"{theirs:.1f}", f"{ours:.1f}", f"{ours / theirs:.2f}", f"{peak:.0f}"]
             for name, theirs, ours, peak in results

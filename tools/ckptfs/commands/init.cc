@@ -29,6 +29,7 @@ Status check_combination(const Arguments& arguments) {
 
 Status run(const Arguments& arguments) {
   TRY(check_combination(arguments));
+  TRY(check_new_store(arguments["STORE"]));
   const std::string path = fuse::resolve_path(arguments["STORE"]);
   remote::Options bucket = TRY(bucket_options_of(arguments));
   if (!bucket.url.empty() && !is_url(bucket.url)) bucket.url = fuse::resolve_path(bucket.url);

@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <filesystem>
 
 #include "ckptfs/base/hash.h"
@@ -33,7 +35,8 @@ Result<int> run(const Arguments& arguments) {
     print_result(arguments, {{"path", as_utf8(path.string())}, {"passed_over", passed_over}},
                  nullptr);
   } else {
-    fmt::print("{}\n", path.string());  // Byte for byte, for $(...).
+    // Byte for byte, for $(...), but a terminal would obey what a name holds.
+    fmt::print("{}\n", ::isatty(STDOUT_FILENO) != 0 ? printable(path.string()) : path.string());
   }
   return 0;
 }

@@ -1,14 +1,13 @@
 #include <filesystem>
 
 #include "background.h"
+#include "bucket_options.h"
 #include "ckptfs/base/log.h"
 #include "ckptfs/fuse/device.h"
+#include "ckptfs/fuse/kernel_mount.h"
 #include "ckptfs/fuse/mounts.h"
-#include "ckptfs/fuse/server.h"
-#include "ckptfs/fuse/session.h"
-#include "ckptfs/service/metrics.h"
 #include "ckptfs/service/supervisor.h"
-#include "ckptfs/volume/volume.h"
+#include "daemon.h"
 #include "mount_settings.h"
 #include "output.h"
 
@@ -48,76 +47,58 @@ Status check_mountpoint(const fuse::MountOptions& mount) {
   return {};
 }
 
-Status start_log(const Arguments& arguments, const fuse::MountOptions& mount,
-                 const volume::Folder& folder) {
-  if (!arguments.has("--log"))
-    return arguments.is_on("--foreground") ? Status() : log::to_file(folder.log_path());
-  if (arguments["--log"] == "journal") return log::to_journal();
-  const std::string path = fuse::resolve_path(arguments["--log"]);
-  // Rotation renames the log, so it must be a plain file.
-  std::error_code absent;
-  if (fuse::is_within(path, mount.mountpoint) || std::filesystem::is_other(path, absent))
-    return fail(Errc::invalid, "the log must be a plain file outside the mount, unlike {}", path);
-  return log::to_file(path);
+// Daemons are started from another directory.
+Arguments with_full_paths(const Arguments& arguments) {
+  Arguments::Values values = arguments.values();
+  const auto resolve = [&](const char* name) {
+    values[name] = {fuse::resolve_path(arguments[name])};
+  };
+  resolve("STORE");
+  if (!fuse::given_connection(arguments["MOUNTPOINT"])) resolve("MOUNTPOINT");
+  if (arguments.has("--log") && arguments["--log"] != "journal") resolve("--log");
+  // Its links stay, since a secret's may be pointed elsewhere.
+  if (arguments.has("--key-file"))
+    values["--key-file"] = {std::filesystem::absolute(arguments["--key-file"])};
+  return Arguments(std::move(values));
 }
 
-// Returns when the mount is gone and the volume has drained.
-Status serve_volume(const Arguments& arguments, fuse::Session& session, volume::Volume& volume,
-                    const std::string& mountpoint, const std::function<void()>& on_mounted) {
-  std::unique_ptr<service::MetricsServer> metrics;
-  if (arguments.has("--metrics"))
-    metrics = TRY(service::MetricsServer::start(volume, mountpoint, arguments["--metrics"]));
-  service::Supervisor supervisor(volume, mountpoint);
-  const auto announce = [&] {
-    log::info("mounted {} on {}, with a buffer of {}", volume.folder().path(), mountpoint,
-              format_size(volume.store().activity().buffer_size));
-    supervisor.mounted();
-    on_mounted();
+Status supervise(const Arguments& arguments, const std::function<void()>& announce) {
+  bool has_mounted = false;
+  const auto on_mounted = [&] {
+    has_mounted = true;
+    announce();
   };
-  const auto begin_to_stop = [&] {
-    volume.begin_closing();
-    supervisor.stopping();
-  };
-  fuse::Server server(volume, is_read_only(arguments));
-  Status served = session.run(volume, server, announce, begin_to_stop);
-  begin_to_stop();
-  volume.drain();
-  return served;
+  Status outcome =
+      service::supervise({mount_options_of(arguments), encode_arguments(arguments), on_mounted});
+  const bool logs_to_stderr = arguments.is_on("--foreground") && !arguments.has("--log");
+  if (!outcome && has_mounted && !logs_to_stderr && start_log(arguments))
+    log::error("{}", outcome.error().message);
+  return outcome;
 }
 
-Status serve(const Arguments& arguments, const fuse::MountOptions& mount, volume::Config config,
-             const std::function<void()>& on_mounted) {
-  const std::unique_ptr<fuse::Session> session = TRY(fuse::Session::prepare(mount));
-  config.path = mount.source;
-  config.purpose = "mounted on " + mount.mountpoint;
-  config.on_locked = [&](const volume::Folder& folder) {
-    return start_log(arguments, mount, folder);
-  };
-  auto volume = TRY(volume::Volume::open(config));
-  if (::chdir("/") != 0) return fail_errno(errno, "cannot change to /");
-  const Status served = serve_volume(arguments, *session, *volume, mount.mountpoint, on_mounted);
-  TRY(volume::Volume::close(std::move(volume)));
-  TRY(served);
-  log::info("unmounted; everything is durable");
-  return {};
-}
-
-Status run(const Arguments& arguments) {
-  const std::string& mountpoint = arguments["MOUNTPOINT"];
-  const std::optional<int> given = fuse::given_connection(mountpoint);
-  const fuse::MountOptions mount{fuse::resolve_path(arguments["STORE"]),
-                                 given ? mountpoint : fuse::resolve_path(mountpoint),
-                                 arguments.all("--options"), is_read_only(arguments)};
+Status run(const Arguments& given_arguments) {
+  const std::optional<int> given = fuse::given_connection(given_arguments["MOUNTPOINT"]);
+  TRY(check_new_store(given_arguments["STORE"]));
+  if (!given) fuse::abort_if_stuck(given_arguments["MOUNTPOINT"]);
+  const Arguments arguments = with_full_paths(given_arguments);
+  const fuse::MountOptions mount = mount_options_of(arguments);
   const volume::Config config = TRY(config_of(arguments));
+  if (config.want == volume::Folder::Want::existing &&
+      volume::Folder::features_of(system_disk(), mount.source).is(Errc::not_found)) {
+    return fail(Errc::not_found,
+                "there is no store in {}; is its disk mounted? ckptfs init makes a new one",
+                mount.source);
+  }
   const std::optional<fuse::Mount> live = fuse::mount_of(mount.source);
+  if (live) fuse::abort_if_stuck(live->mountpoint);
   if (!live || fuse::daemon_has_died(*live)) {
     volume::Folder::wait_while_closing(
         mount.source, [] { tell("waiting for the store's last mount to finish writing"); });
   }
   if (!given) TRY(check_mountpoint(mount));
-  if (arguments.is_on("--foreground")) return serve(arguments, mount, config, [] {});
+  if (arguments.is_on("--foreground")) return supervise(arguments, [] {});
 
-  TRY(start_in_background(std::bind_front(serve, arguments, mount, config), given.value_or(-1)));
+  TRY(start_in_background(std::bind_front(supervise, arguments), given.value_or(-1)));
   // This waits for the mount's first answer.
   if (!fuse::daemon_has_died({mount.source, mount.mountpoint})) return {};
   return fail(Errc::io, "the daemon ended as soon as it had mounted; see its log");

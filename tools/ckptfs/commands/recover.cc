@@ -16,6 +16,7 @@ void print(const Json& result) {
 }
 
 Status run(const Arguments& arguments) {
+  TRY(check_new_store(arguments["STORE"]));
   const std::string path = fuse::resolve_path(arguments["STORE"]);
   const remote::Options bucket = TRY(bucket_options_of(arguments));
   print_result(arguments, TRY(admin::recover_store(path, bucket, arguments.has("--dry-run"))),

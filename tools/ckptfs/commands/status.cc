@@ -57,6 +57,14 @@ std::string savings_of(const Json& status) {
       size_text(status["compression_saved_bytes"]), size_text(status["delta_saved_bytes"]));
 }
 
+std::string daemon_text(const Json& status) {
+  std::string text = "process " + status["pid"].dump();
+  if (status.value("restarts", 0) > 0) text += ", after " + counted(status["restarts"], "restart");
+  if (const Json crash = status.value("last_crash", Json()); crash.is_string())
+    text += "; of the last daemon: " + crash.get<std::string>();
+  return text;
+}
+
 std::vector<Row> rows_of(const Json& status) {
   const std::string pending = fmt::format("{}, {}, {} in open packs; the oldest from {:.1f} s ago",
                                           counted(status["queued_changes"], "queued change"),
@@ -65,7 +73,7 @@ std::vector<Row> rows_of(const Json& status) {
                                           status["durability_lag_seconds"].get<double>());
   std::vector<Row> rows = {
       {"store", status["store"]},
-      {"daemon", "process " + status["pid"].dump()},
+      {"daemon", daemon_text(status)},
       {"buffered",
        size_text(status["buffered_bytes"]) + " of " + size_text(status["buffer_bytes"])},
       {"not yet durable", status["durable"] == true ? "nothing" : pending},

@@ -7,6 +7,7 @@ namespace ckptfs::cli {
 namespace {
 
 Status run(const Arguments& arguments) {
+  fuse::abort_if_stuck(arguments["MOUNTPOINT"]);
   const std::string path = fuse::resolve_path(arguments["MOUNTPOINT"]);
   const std::optional<fuse::Mount> mount = fuse::mount_holding(path);
   if (!mount) return fuse::not_in_a_mount(path);
