@@ -25,6 +25,7 @@ class SpoolTest : public VolumeTest {
 
   // Goes on with a copy of the folder, after `harm` has been done to its spool's data.
   void die(const std::function<void(const std::string& path)>& harm) {
+    gate_->wait_until_reached();  // Until then the folder changes, and a copy would mix moments.
     const std::string copy = directory_ / "copy";
     std::filesystem::copy(path_, copy, std::filesystem::copy_options::recursive);
     gate_->open();
