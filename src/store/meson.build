@@ -37,6 +37,7 @@ store_dep = declare_dependency(
     'read/chunk_loader.cc',
     'read/chunk_memory.cc',
     'read/extent_reader.cc',
+    'read/failing_reader.cc',
     'read/file_reader.cc',
     'read/read_ahead.cc',
     'read/scan.cc',

@@ -2,8 +2,8 @@
 
 #include <thread>
 
+#include "ckptfs/store/failing_reader.h"
 #include "handle_writers.h"
-#include "store/model/extent_map.h"
 
 namespace ckptfs::fs {
 namespace {
@@ -11,22 +11,6 @@ namespace {
 Failure loss_of(const OpenFile& file) {
   return fail(Errc::io, "writes to inode {} were lost when the daemon died", file.id().value);
 }
-
-// What a handle reads after a loss. To a database, older bytes would be worse than none.
-class LostBytes final : public store::FileReader {
- public:
-  explicit LostBytes(OpenFile& file) : file_(file) {}
-
-  uint64_t size() const override { return file_.bytes().size(); }
-  uint64_t data_bytes() const override { return file_.bytes().data_bytes(); }
-  Result<std::vector<SharedBytes>> read(uint64_t, size_t) override { return loss_of(file_); }
-  store::ExtentView extents(uint64_t offset, uint64_t length, size_t limit) const override {
-    return file_.bytes().extents(offset, length, limit);
-  }
-
- private:
-  OpenFile& file_;
-};
 
 // Passes changes on to the open file, and decides which close commits it.
 class LiveHandle final : public Handle {
@@ -52,8 +36,7 @@ class LiveHandle final : public Handle {
   Status resume() {
     const std::optional<std::string_view> record = services_.handover().inherited(key());
     if (!record) {
-      lost_ = losses_ > 0;
-      if (lost_ && writable_) file_->count_lost_handles(+1);
+      if (losses_ > 0) mark_lost();
       return {};
     }
     WireReader in(*record);
@@ -64,12 +47,12 @@ class LiveHandle final : public Handle {
     {
       Lock lock(mutex_);
       for (bool* flag : {&truncated_, &flushed_, &killed_, &put_back_}) *flag = in.byte() != 0;
-      lost_ = in.byte() != 0 || lost_changes;
+      if (in.byte() != 0 || lost_changes) mark_lost();
       while (in.ok() && !in.finished()) {
         processes.push_back(static_cast<pid_t>(in.varint32()));
         writers_.add(processes.back(), in.byte() != 0);
       }
-      if (lost_ && writable_) file_->count_lost_handles(+1);
+
       if (!in.ok()) return fail(Errc::corrupt, "the state of handle {} is damaged", number_);
       save();
     }
@@ -98,10 +81,7 @@ class LiveHandle final : public Handle {
     return truncate_to_empty(caller);
   }
 
-  store::FileReader& bytes() override {
-    if (lost_) return lost_bytes_;
-    return file_->bytes();
-  }
+  store::FileReader& bytes() override { return lost_ ? *lost_ : file_->bytes(); }
 
   Status write(const Caller& caller, uint64_t offset, Bytes data) override {
     const bool at_end = caller.appends || offset == file_->bytes().size();
@@ -183,6 +163,12 @@ class LiveHandle final : public Handle {
 
  private:
   enum class Close { by_writer, unwritten, by_bystander, by_death };
+
+  // Reads fail too: to a database, older bytes would be worse than none.
+  void mark_lost() {
+    lost_ = store::failing_reader(file_->bytes(), Status(loss_of(*file_)).error());
+    if (writable_) file_->count_lost_handles(+1);
+  }
 
   // Those who had the file open may share an index of the lost bytes with a newcomer, as SQLite's
   // connections do. So nobody may change it in place until they have gone.
@@ -286,7 +272,7 @@ class LiveHandle final : public Handle {
     WireWriter out;
     out.varint(writer_.value).varint(losses_);
     for (const bool flag : {overwrite_is_news_.load(), truncated_, flushed_, killed_,
-                            put_back_ || may_be_put_back, lost_})
+                            put_back_ || may_be_put_back, lost_ != nullptr})
       out.byte(flag ? 1 : 0);
     for (const auto& [process, wrote] : writers_.all()) out.varint(process).byte(wrote ? 1 : 0);
     services_.handover().put(key(), out.take());
@@ -314,9 +300,8 @@ class LiveHandle final : public Handle {
   const uint64_t number_;
   const uint64_t losses_ = file_->losses();
   const bool writable_;
-  std::atomic<bool> is_saved_ = false;  // In the handover.
-  bool lost_ = false;  // It was open when writes to the file were lost. Only resume() sets it.
-  LostBytes lost_bytes_{*file_};
+  std::atomic<bool> is_saved_ = false;       // In the handover.
+  std::unique_ptr<store::FileReader> lost_;  // Set by resume(), if it was open during a loss.
   bool released_ = false;
   WriterId writer_;                              // The opener, even if a child does the writing.
   std::atomic<bool> overwrite_is_news_ = false;  // The SaveWatcher has yet to be told.

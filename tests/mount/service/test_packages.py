@@ -110,6 +110,7 @@ def test_it_saves_whatever_libraries_the_shell_names(shell, prefix):
 def test_one_command_installs_it_for_the_system_and_another_removes_it(shell, tmp_path):
     shell("""
         (umask 077; "$0" install)
+        "$0" init store
         mount -t ckptfs $PWD/store mnt -o buffer=64M
         touch /usr/local/libexec/ckptfs/libold.so
         echo libexec/ckptfs/libold.so >>/usr/local/libexec/ckptfs/installed

@@ -12,7 +12,7 @@ from ..harness.waiting import DEADLINE
 def test_the_units_pass_systemds_checks(installed, tmp_path):
     machine.need_program("systemd-analyze")
     for unit in (installed / "lib/systemd/system").iterdir():
-        text = unit.read_text().replace("ExecStart=ckptfs", f"ExecStart={BINARY}")
+        text = unit.read_text().replace("=ckptfs ", f"={BINARY} ")
         (tmp_path / unit.name).write_text(text)
     instances = [name.replace("@", "@a") for name in os.listdir(tmp_path)]
     assert len(instances) == 4
