@@ -38,11 +38,11 @@ TEST_F(LastSaveTest, TheLastGoodCheckpointOutlastsCountAgeAndPressure) {
     save("model.safetensors", torn(seed));
     pass(3 * 86400);
   }
-  disk_.limit_space(kMiB, packs_path());
+  limit_space(kMiB);
   EXPECT_TRUE(eventually([&] { return store().ensure_space(0).is(Errc::no_space); }));
   EXPECT_EQ(versions(""), (Names{"1", "5"}));
 
-  disk_.limit_space(kGiB, packs_path());
+  limit_space(kGiB);
   EXPECT_TRUE(eventually([&] { return store().ensure_space(0).has_value(); }));
   save("model.safetensors", model(9));
   pass();

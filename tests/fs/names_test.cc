@@ -50,10 +50,10 @@ TEST_F(NamesTest, RenamingADirectoryWritesNoMoreForManyEntries) {
   mkdir("big");
   for (int i = 0; i < 3000; ++i) mkdir("big/" + std::to_string(i));
   reopen();
-  const uint64_t before = bytes_in(volume_->folder().database_path());
+  const uint64_t before = logged_bytes();
   must(rename("big", "moved"));
   must(tree().sync());
-  EXPECT_LT(bytes_in(volume_->folder().database_path()), before + kKiB);
+  EXPECT_LT(logged_bytes(), before + kKiB);
   EXPECT_EQ(stat("moved").links, 3002U);
 }
 

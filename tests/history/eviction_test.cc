@@ -42,7 +42,7 @@ class EvictionTest : public HistoryTest {
   // Leaves the disk this much short of its floor of a tenth.
   void fall_short_by(uint64_t bytes) {
     collect();
-    disk_.limit_space((pack_bytes() - std::min(pack_bytes(), 10 * bytes)) / 9, packs_path());
+    limit_space((pack_bytes() - std::min(pack_bytes(), 10 * bytes)) / 9);
     pass();
   }
 
@@ -66,7 +66,7 @@ TEST_F(EvictionTest, TheFloorTakesSupersededSavesThenTheOldestTrashAndNoMore) {
 TEST_F(EvictionTest, TheRestGoesOnlyIfThatLetsAWriteSucceed) {
   for (int round = 0; round < 4; ++round) fall_short_by(kSize / 4);
   ASSERT_EQ(kept(), (Paths{"counted/file", "young"}));
-  disk_.limit_space(64 * kMiB, packs_path());
+  limit_space(64 * kMiB);
   EXPECT_TRUE(fails_with(store().ensure_space(2 * kSize + kMiB), Errc::no_space));
   EXPECT_EQ(kept(), (Paths{"counted/file", "young"}));
   must(store().ensure_space(kMiB));
@@ -76,14 +76,14 @@ TEST_F(EvictionTest, TheRestGoesOnlyIfThatLetsAWriteSucceed) {
 }
 
 TEST_F(EvictionTest, ARequestThatCannotBeMetEvictsNothing) {
-  disk_.limit_space(kGiB, packs_path());
+  limit_space(kGiB);
   const uint64_t available = must(store().capacity()).available_bytes;
   EXPECT_TRUE(fails_with(store().ensure_space(available + 6 * kSize), Errc::no_space));
   EXPECT_EQ(kept().size(), 5U);
 }
 
 TEST_F(EvictionTest, FreeSpaceIncludesWhatWouldGiveWayButNoSnapshotOrClone) {
-  disk_.limit_space(kGiB, packs_path());
+  limit_space(kGiB);
   const auto yielding = [&] {
     const uint64_t bytes =
         must(files().capacity()).available_bytes - must(store().capacity()).available_bytes;

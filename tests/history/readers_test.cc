@@ -53,8 +53,8 @@ TEST_F(ReadersTest, DuDoesNotMakeAWriteRunOutOfSpace) {
   bool written = false;
   Progress progress([&] {
     if (std::exchange(written, true)) return false;
-    disk_.limit_space(64 * kMiB + 8 * kMiB, packs_path());
-    for (uint64_t i = 0; i < 3; ++i) save(std::to_string(i), random_bytes(2 * kMiB, 90 + i));
+    limit_space(64 * kMiB + 8 * kMiB);
+    for (uint64_t i = 0; i < 4; ++i) save(std::to_string(i), random_bytes(2 * kMiB, 90 + i));
     // A shared store's bucket is never full.
     EXPECT_EQ(exists(".ckptfs/versions/1"), volume_->folder().is_shared());
     drop_all_versions();

@@ -99,7 +99,7 @@ TEST_F(RetentionTest, AProgramInsideAVersionGoesOnWhenThatIsThinned) {
 
 TEST_F(RetentionTest, WhenSpaceIsShortTheOldestGoFirstAndSnapshotsStay) {
   set_policy("", {.keep_last = 100});
-  disk_.limit_space(64 * kMiB + 12 * kMiB, packs_path());
+  limit_space(64 * kMiB + 12 * kMiB);
   for (uint64_t seed = 1; seed <= 12; ++seed) {
     save("file", random_bytes(2 * kMiB, seed));
     pass();

@@ -47,10 +47,10 @@ TEST_F(VersionsTest, OneChangedFileWritesLittleWhateverTheDirectorysSize) {
   reopen();
   save("d/7", "changed");
   must(files().sync());
-  const uint64_t before = bytes_in(volume_->folder().database_path());
+  const uint64_t before = logged_bytes();
   pass();
   must(files().sync());
-  EXPECT_LT(bytes_in(volume_->folder().database_path()) - before, 8 * kKiB);
+  EXPECT_LT(logged_bytes() - before, 8 * kKiB);
   EXPECT_EQ(load(".ckptfs/versions/2/d/7"), "changed");
 }
 

@@ -207,10 +207,10 @@ TEST_F(DeltaTest, AFileThatHasACopyKeepsItsCuts) {
 TEST_F(DeltaTest, FreeingABaseNeverTakesSpaceThatWritesWerePromised) {
   save_chain(2, 700000);
   must(tree().unlink({}, place_of("1")));
-  disk_.limit_space(30 * kMiB, volume_->folder().packs_path());
+  limit_space(30 * kMiB);
   collect();
   EXPECT_TRUE(is_delta(0));
-  disk_.limit_space(40 * kMiB, volume_->folder().packs_path());
+  limit_space(40 * kMiB);
   collect();
   EXPECT_FALSE(is_delta(0));
 }
@@ -239,9 +239,9 @@ TEST_F(DeltaTest, ACrashBeforeTheNewFormsAreDurableLosesNothing) {
 TEST_F(DeltaTest, AFullDiskOrACancellationPutsDeltasOff) {
   save_steps(2);
   collect();
-  disk_.limit_space(100 * kMiB, volume_->folder().packs_path());
+  limit_space(100 * kMiB);
   EXPECT_TRUE(fails_with(try_reduce(0, 1), Errc::no_space));
-  disk_.limit_space(kGiB, volume_->folder().packs_path());
+  limit_space(kGiB);
   cancelled_ = true;
   EXPECT_TRUE(fails_with(try_reduce(0, 1), Errc::cancelled));
   cancelled_ = false;

@@ -107,7 +107,7 @@ TEST_F(FailureTest, APackThatFindsTheDiskFullIsWrittenAgain) {
 TEST_F(FailureTest, AWriteThatLacksSpaceWaitsForACheckOfADeletedFile) {
   save("old", random_bytes(12 * kMiB, 1));
   reopen();
-  disk_.limit_space(64 * kMiB + 6 * kMiB, volume_->folder().packs_path());
+  limit_space(64 * kMiB + 6 * kMiB);
   const std::string bytes = random_bytes(12 * kMiB, 2);
   std::future<void> saving;
   Progress checking([&] {
@@ -123,7 +123,7 @@ TEST_F(FailureTest, AWriteThatLacksSpaceWaitsForACheckOfADeletedFile) {
 }
 
 TEST_F(FailureTest, AFullDiskFailsTheWriteAndNothingAfterIt) {
-  disk_.limit_space(64 * kMiB + 10 * kMiB, volume_->folder().packs_path());
+  limit_space(64 * kMiB + 10 * kMiB);
   auto writer = start_writing("big");
   std::string accepted;
   Status status;

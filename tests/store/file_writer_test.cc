@@ -136,11 +136,11 @@ TEST_F(FileWriterTest, AnAppendToAFileOfManyChunksRewritesLittle) {
   const auto file = writer();
   for (uint64_t i = 0; i < 20000; ++i) must(file->write(2 * i, bytes_of("x")));
   ContentPtr content = durable(*file);
-  const uint64_t before = bytes_in(volume_->folder().database_path());
+  const uint64_t before = logged_bytes();
   const auto appending = writer(content);
   must(appending->write(appending->size(), bytes_of("more")));
   content = durable(*appending);
-  EXPECT_LT(bytes_in(volume_->folder().database_path()) - before, 8 * kKiB);
+  EXPECT_LT(logged_bytes() - before, 8 * kKiB);
   EXPECT_EQ(writer(content)->data_bytes(), 20004U);
 }
 

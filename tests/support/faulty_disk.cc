@@ -64,12 +64,12 @@ Status FaultyDisk::run_hook(Call call, const std::string& path) {
   return hook ? hook(call, path) : Status();
 }
 
-uint64_t bytes_in(const std::string& directory) {
+uint64_t bytes_in(const std::string& directory, std::string_view suffix) {
   uint64_t bytes = 0;
   for (const auto& entry : std::filesystem::directory_iterator(directory)) {
     std::error_code gone;
     const uint64_t size = entry.file_size(gone);
-    if (!gone) bytes += size;
+    if (!gone && entry.path().native().ends_with(suffix)) bytes += size;
   }
   return bytes;
 }

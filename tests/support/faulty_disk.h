@@ -42,6 +42,6 @@ class FaultyDisk final : public Disk {
   std::string limited_directory_ GUARDED_BY(mutex_);
 };
 
-uint64_t bytes_in(const std::string& directory);
+uint64_t bytes_in(const std::string& directory, std::string_view suffix = "");
 
 }  // namespace ckptfs::test

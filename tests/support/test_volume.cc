@@ -126,6 +126,11 @@ store::Collected VolumeTest::collect() {
   return must(store().collect(false, progress));
 }
 
+void VolumeTest::limit_space(uint64_t bytes) {
+  must(tree().sync());
+  disk_.limit_space(bytes, packs_path());
+}
+
 std::vector<std::string> VolumeTest::pack_paths() {
   std::vector<std::string> paths = must(disk_.list(packs_path()));
   for (std::string& path : paths) path.insert(0, packs_path() + "/");

@@ -68,6 +68,10 @@ class VolumeTest : public ::testing::Test {
   store::Collected collect();
   std::string packs_path() const;
   uint64_t pack_bytes() const { return bytes_in(packs_path()); }
+  // What the database has been given. Its other files change whenever it compacts.
+  uint64_t logged_bytes() const { return bytes_in(volume_->folder().database_path(), ".log"); }
+  // Leaves this much room for packs, after those that are on their way.
+  void limit_space(uint64_t bytes);
   std::vector<std::string> pack_paths();
 
   TempDirectory directory_;
