@@ -101,7 +101,7 @@ class StoreInspector final : public Inspector {
     if (!content) return {};
     const Pin reading = inspected_.pin(content->id());
     Status outcome;
-    TRY(for_each_slice(content, [&](const Digest& digest, const Extent& slice) -> Status {
+    const auto verify_slice = [&](const Digest& digest, const Extent& slice) -> Status {
       TRY(progress.keep_going());
       progress.done_bytes += slice.length;
       if (sound_.contains(digest)) return {};
@@ -110,7 +110,9 @@ class StoreInspector final : public Inspector {
       if (status) sound_.insert(digest);
       if (outcome) outcome = status;  // The first failure stays.
       return {};
-    }));
+    };
+    const uint64_t inline_bytes = TRY(for_each_slice(content, verify_slice));
+    progress.done_bytes += inline_bytes;
     return outcome;
   }
 

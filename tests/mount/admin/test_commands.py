@@ -118,6 +118,11 @@ def test_du_says_what_saved_how_much(mount):
     assert mount.run("du")["saved_bytes"] == saved
 
 
+def test_check_counts_the_bytes_of_tiny_files(mount):
+    (mount / "latest").write_text("step-100")
+    assert ckptfs_json("check", mount.path)["bytes"] == 8
+
+
 def test_check_and_gc_on_a_mount_and_on_a_store(mount):
     (mount / "file").write_bytes(noise(2 * MIB))
     for target in (mount.path, mount.store):
