@@ -26,7 +26,8 @@ Parameter store_folder(std::string help) {
 
 Status check_new_store(const std::string& typed) {
   if (std::error_code absent; std::filesystem::is_directory(typed, absent)) return {};
-  if (typed.find("://") != std::string::npos)
+  // Path libraries turn s3://bucket into s3:/bucket.
+  if (typed.find(":/") != std::string::npos)
     return fail(Errc::invalid,
                 "the store {} looks like a URL, but must be a folder; ckptfs init --blobs gives "
                 "one a bucket",

@@ -148,7 +148,9 @@ def test_a_config_file_never_makes_a_store(new_mount, tmp_path):
         assert not any(mount.store.iterdir())
 
 
-@pytest.mark.parametrize("store", ["gs://bucket/run", "S3://bucket/run", "$HOME/x", "${SCRATCH}/x"])
+@pytest.mark.parametrize(
+    "store", ["gs://bucket/run", "S3://bucket/run", "s3:/b/run", "$HOME/x", "${SCRATCH}/x"]
+)
 def test_no_folder_is_made_of_a_url_or_a_variable(tmp_path, store):
     (tmp_path / "mnt").mkdir()
     for command in (
