@@ -47,13 +47,26 @@ blksize_t block_size_of(const fs::Attributes& attributes) {
   return attributes.size < kMiB ? kMiB : 64 * kKiB;
 }
 
+// A program that retries in a loop must not push the first cause out of the log.
+bool was_just_logged(const std::string& cause) {
+  static Mutex mutex;
+  static std::string last;
+  static Deadline quiet_until;
+  Lock lock(mutex);
+  if (cause == last && now() < quiet_until) return true;
+  last = cause;
+  quiet_until = after(std::chrono::seconds(10));
+  return false;
+}
+
 timespec timespec_of(Timestamp time) { return {time.seconds, time.nanoseconds}; }
 
 }  // namespace
 
 void reply_error(fuse_req_t request, const Error& error) {
   const int error_number = errno_of(error.code);
-  if (error_number == EIO) log::error("answering EIO: {}", error.message);
+  if (error_number == EIO && !was_just_logged(error.message))
+    log::error("answering EIO: {}", error.message);
   fuse_reply_err(request, error_number);
 }
 

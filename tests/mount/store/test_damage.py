@@ -80,6 +80,16 @@ def test_what_check_found_is_mended_by_saving_over_the_file(mount):
     mount.expect_sound_store = True
 
 
+def test_a_reader_that_retries_does_not_flood_the_log(mount):
+    damage(mount, os.unlink)
+    mount.mount()
+    with opened(mount / "run/victim", os.O_RDONLY) as file:
+        for _ in range(200):
+            with fails_with(errno.EIO):
+                os.pread(file, 4096, 0)
+    assert 1 <= (mount.store / "log").read_text().count("answering EIO") < 20
+
+
 def test_a_mapping_of_damaged_bytes_faults(mount):
     damage(mount, flip_a_byte)
     mount.mount()
