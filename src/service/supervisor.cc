@@ -119,7 +119,8 @@ class Supervisor {
 
     if (life.failure) std::this_thread::sleep_for(kAfterFailure);
     // Calls wait for a server that is away, as they would have in the daemon.
-    if (life.failure && life.failure->number != 0 && !stop_ && mount_->is_connected()) return true;
+    if (life.failure && life.failure->number != 0 && !stopped_at_ && mount_->is_connected())
+      return true;
     return crashes_.note_crash(now());
   }
 
@@ -148,9 +149,8 @@ class Supervisor {
       std::array<pollfd, 2> events{{{channel.descriptor(), POLLIN}, {stops_.get(), POLLIN}}};
       ::poll(events.data(), events.size(), -1);
       if (const int signal = next_signal(stops_)) {
-        if (!stop_) stopped_at_ = now();
-        stop_ =
-            stop_ == Kind::stop_now || (stop_ && signal == SIGINT) ? Kind::stop_now : Kind::stop;
+        if (stopped_at_ && signal == SIGINT) stop_ = Kind::stop_now;
+        note_stop();
         if (life.served_since) send_stop(channel);
       }
       if (events[0].revents == 0) continue;
@@ -179,14 +179,11 @@ class Supervisor {
       case Kind::serving:
         life.served_since = now();
         if (!std::exchange(start_.is_successor, true)) supervision_.on_mounted();
-        if (stop_) send_stop(channel);
+        send_stop(channel);
         return;
       case Kind::systemd: return void(notify_systemd(message.text));
       case Kind::restart: life.asked_for_restart = true; return;
-      case Kind::stop:
-        if (!stop_) stopped_at_ = now();
-        stop_ = stop_.value_or(Kind::stop);
-        return;
+      case Kind::stop: return note_stop();
       case Kind::unmount:
         // After a signal a job may still be running; after an unmount, nothing is using the path.
         if (bare_ && !mount_->is_connected()) bare_->release();
@@ -201,10 +198,13 @@ class Supervisor {
     }
   }
 
+  void note_stop() { stopped_at_ = stopped_at_.value_or(now()); }
+
   // With the seconds that have passed, since a new daemon gets no new grace.
   void send_stop(const Channel& channel) const {
-    const auto passed = std::chrono::floor<std::chrono::seconds>(now() - stopped_at_);
-    channel.send(stop_.value_or(Kind::stop), "", static_cast<uint64_t>(passed.count()));
+    if (!stopped_at_) return;
+    const auto passed = std::chrono::floor<std::chrono::seconds>(now() - *stopped_at_);
+    channel.send(stop_, "", static_cast<uint64_t>(passed.count()));
   }
 
   Status mount_once() {
@@ -224,8 +224,8 @@ class Supervisor {
   const std::unique_ptr<fuse::KernelMount> mount_;
   std::optional<BareMountpoint> bare_;
   Start start_;
-  std::optional<Kind> stop_;
-  Deadline stopped_at_;
+  std::optional<Deadline> stopped_at_;
+  Kind stop_ = Kind::stop;
   bool is_unmounted_ = false;
   CrashCount crashes_;
   int crashes_at_once_ = 0;
