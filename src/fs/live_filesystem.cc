@@ -36,8 +36,6 @@ Status change_inode(kv::Transaction& transaction, InodeId id, const AttributeCha
   return save_changed_inode(transaction, inode);
 }
 
-constexpr uint64_t kAnyTool = 1;  // The writer that stands for cp, mv and the like.
-
 // Combines the operations on records with the state of open files.
 class Live final : public LiveFilesystem {
  public:
@@ -323,7 +321,7 @@ class Live final : public LiveFilesystem {
     const Inode inode = TRY(load_inode(engine_, id));
     const WriterId writer = inode.origin.writer;
     const bool by_its_writer =
-        inode.unfinished && writer.value > kAnyTool && writer == saves_.writer_of(caller.thread);
+        inode.unfinished && is_process(writer) && writer == saves_.writer_of(caller.thread);
     if (!by_its_writer && !(file && file->has_lost_handles())) return {};
     return fail(Errc::io, "{} gets no other name, since writes to it were lost", inode.place.name);
   }

@@ -10,6 +10,7 @@ fs_dep = declare_dependency(
     'file/open_files.cc',
     'file/processes.cc',
     'file/redo_log.cc',
+    'file/sync_habits.cc',
     'file/torn_files.cc',
     'invalidations.cc',
     'live_filesystem.cc',

@@ -258,6 +258,8 @@ Result<uint64_t> Store::used_bytes() {
   return promised + packs.bytes - packs.dead_bytes;
 }
 
+void Store::expect_syncs() { parts_->spooler.expect_syncs(); }
+
 void Store::trim_spool() { parts_->trim_spool(); }
 void Store::wake_collector() { parts_->collection.wake(); }
 

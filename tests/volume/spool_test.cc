@@ -1,5 +1,8 @@
+#include <sys/mman.h>
+
 #include <filesystem>
 
+#include "ckptfs/base/descriptor.h"
 #include "support/data.h"
 #include "support/files.h"
 #include "support/gate.h"
@@ -59,6 +62,69 @@ TEST_F(SpoolTest, NothingThatFollowsATornFileComesBack) {
   die([](const std::string& path) { flip_byte(path, 1000); });
   EXPECT_EQ(load("model"), "old");
   EXPECT_FALSE(exists("done"));
+}
+
+class SyncingWriterTest : public SpoolTest {
+ protected:
+  // As under a supervisor.
+  SyncingWriterTest() {
+    config_.handover = handover_.get();
+    config_.store.buffer_size = 64 * kMiB;
+    reopen();
+  }
+  ~SyncingWriterTest() override { volume_.reset(); }
+
+  // Returns whether any of the file's bytes went to the spool. Packs wait for that if `expected`.
+  bool spools(const std::string& name, bool expected) {
+    must(tree().sync());
+    const auto copied = std::make_shared<std::atomic<bool>>(false);
+    disk_.set_hook([copied, expected](Call call, const std::string& path) {
+      if (call == Call::write && path.ends_with(".data")) *copied = true;
+      if (expected && call == Call::sync && path.ends_with(".pack"))
+        (void)eventually([&] { return copied->load(); });
+      return Status();
+    });
+    const size_t size = 9 * kMiB;
+    save(name, name.ends_with(".safetensors")
+                   ? safetensors_file({random_weights(size / 4, ++seed_)})
+                   : random_bytes(size, ++seed_));
+    return *copied;
+  }
+
+  void sync_as(const fs::Caller& caller, const std::string& name) {
+    must(must(files().open(caller, id_of(name), {})).handle->sync());
+  }
+
+  const Descriptor memory_{::memfd_create("handover", MFD_CLOEXEC)};
+  const std::unique_ptr<Handover> handover_ = must(Handover::open(memory_.get(), false));
+  uint64_t seed_ = 0;
+};
+
+TEST_F(SyncingWriterTest, ItsNextSaveGoesStraightToPacks) {
+  for (const std::string name : {"state.bin", "model.safetensors"}) {
+    EXPECT_TRUE(spools("first-" + name, true));
+    sync_as(kWriter, "first-" + name);
+    EXPECT_FALSE(spools(name, false));
+    EXPECT_EQ(volume_->status().queued_changes, 0);
+  }
+  EXPECT_TRUE(spools("after one that was not synced", true));
+}
+
+TEST_F(SyncingWriterTest, ASyncByAnotherThreadMakesNoCloseWait) {
+  EXPECT_TRUE(spools("first", true));
+  sync_as({.thread = kWriter.thread + 1}, "first");
+  EXPECT_TRUE(spools("second", true));
+}
+
+TEST_F(SyncingWriterTest, TheStoresOwnSyncsDoNotStopTheCopyingAhead) {
+  save("first", random_bytes(9 * kMiB, 1));
+  stall_packs();  // Which syncs.
+  store().trim_spool();
+  auto writer = start_writing("second");
+  write(*writer, 0, random_bytes(32 * kMiB, 2));
+  EXPECT_TRUE(eventually([&] { return store().activity().spooled_bytes > 4 * kMiB; }));
+  gate_->open();
+  close(std::move(writer));
 }
 
 TEST_F(SpoolTest, WhatTheSpoolDoesNotTakeIsDurableBeforeItReturns) {

@@ -13,6 +13,9 @@ namespace ckptfs::fs {
 
 // Identifies a process from its first change on. Unlike a pid, it is never reused.
 using WriterId = Id<struct WriterTag>;
+// Stands for cp, rsync, curl and the like, whose exit status says nothing about a save.
+constexpr WriterId kFileTool{1};
+inline bool is_process(WriterId id) { return id.value > kFileTool.value; }
 
 // Who made an inode or wrote its present bytes, and when. Unlike mtime, no program can set it. All
 // fields are zero for an inode of format version 1.

@@ -130,6 +130,8 @@ class Store {
   // What the packs will take once the buffer is written and they have been repacked.
   Result<uint64_t> used_bytes();
 
+  // A program has synced a large file, so copy nothing to the spool ahead of the next one's close.
+  void expect_syncs();
   // Removes the spool's files that are no longer needed now, rather than within a second.
   void trim_spool();
   // To be called when releases have become durable.

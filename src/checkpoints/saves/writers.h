@@ -11,14 +11,12 @@
 
 namespace ckptfs::checkpoints {
 
+using fs::is_process;
+using fs::kFileTool;
 using fs::WriterId;
 
 // A writer's exit cuts a save short only if it comes this soon after the last write.
 constexpr double kSoonSeconds = 120;
-
-// Stands for cp, rsync, curl and the like, whose exit status says nothing about a save.
-constexpr WriterId kFileTool{1};
-inline bool is_process(WriterId id) { return id.value > kFileTool.value; }
 
 // A process that has written a part of a checkpoint. docs/internals/format.md gives the bytes.
 struct Writer {

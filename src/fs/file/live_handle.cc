@@ -8,6 +8,9 @@
 namespace ckptfs::fs {
 namespace {
 
+// Less is spooled in a few milliseconds, and says nothing of a job's habits.
+constexpr uint64_t kLargeSave = 8 * kMiB;
+
 Failure loss_of(const OpenFile& file) {
   return fail(Errc::io, "writes to inode {} were lost when the daemon died", file.id().value);
 }
@@ -63,6 +66,7 @@ class LiveHandle final : public Handle {
 
   Status start(const Caller& caller, WriterId writer, OpenFlags flags) {
     if (losses_ > 0) TRY(start_after_a_loss(flags));
+    opener_ = caller.thread;
     if (!writable_ && !flags.truncate) return {};
     writer_ = writer;
     if (flags.append) file_->expect_a_log();
@@ -85,6 +89,7 @@ class LiveHandle final : public Handle {
 
   Status write(const Caller& caller, uint64_t offset, Bytes data) override {
     const bool at_end = caller.appends || offset == file_->bytes().size();
+    unsynced_bytes_ += data.size();
     const auto place = caller.appends ? store::FileWriter::kAtEnd : std::optional(offset);
     return change(caller, {data.size(), at_end}, [&] { return file_->bytes().write(place, data); });
   }
@@ -122,8 +127,11 @@ class LiveHandle final : public Handle {
 
   Status sync() override {
     TRY(check_nothing_lost());
+    SyncHabits& habits = files_.sync_habits();
     if (file_->has_changes_by(number_) && file_->bytes().layout() == store::Layout::whole)
-      files_.note_sync(writer_);
+      habits.note_sync_before_close(writer_);
+    if (unsynced_bytes_.exchange(0) >= kLargeSave || habits.note_sync(opener_, file_->id()))
+      services_.store.expect_syncs();
     TRY(files_.commit(file_, OpenFile::Commit::finished, /*before_sync=*/true));
     return services_.engine.sync();
   }
@@ -137,8 +145,11 @@ class LiveHandle final : public Handle {
     TRY(check_nothing_lost());
     const Processes::Closer closer = services_.options.processes->examine_closer(caller.thread);
     if (closer.killed) services_.saves.killed(closer.process);
-    const bool syncs = services_.options.durability == Durability::close;
-    switch (judge_close(closer)) {
+    const Close close = judge_close(closer);
+    const bool ends_a_save = close == Close::by_writer && unsynced_bytes_.exchange(0) >= kLargeSave;
+    const bool syncs = services_.options.durability == Durability::close ||
+                       (ends_a_save && files_.sync_habits().syncs_after_close(caller.thread));
+    switch (close) {
       case Close::by_bystander: return {};
       case Close::by_death: return abandon();
       case Close::by_writer: TRY(commit_own_changes(syncs)); break;
@@ -150,9 +161,14 @@ class LiveHandle final : public Handle {
         break;
     }
     // Another thread may have committed the changes, and be waiting for a sync.
-    if (!syncs) return file_->needs_keeping() ? services_.engine.keep() : Status();
-    TRY(files_.commit_due());
-    return services_.engine.sync();
+    if (syncs) {
+      TRY(files_.commit_due());
+      TRY(services_.engine.sync());
+    } else if (file_->needs_keeping()) {
+      TRY(services_.engine.keep());
+    }
+    if (ends_a_save) files_.sync_habits().note_close(caller.thread, file_->id());
+    return {};
   }
 
   Status release() override {
@@ -208,7 +224,10 @@ class LiveHandle final : public Handle {
     if (from_mapping_after_close) files_.mark_due(file_);
     // Rust and C++ ignore a failed close, so a save must be safe once its last write has returned.
     // A writer that syncs hears of a loss then, and would only be slowed.
-    if (file_->is_whole_and_at_risk() && !files_.syncs(writer_)) TRY(file_->make_restart_point());
+    const SyncHabits& habits = files_.sync_habits();
+    if (file_->is_whole_and_at_risk() && !habits.syncs_before_close(writer_))
+      TRY(file_->make_restart_point(unsynced_bytes_ >= kLargeSave &&
+                                    habits.syncs_after_close(caller.thread)));
     files_.watch_for_logs();
     return {};
   }
@@ -303,6 +322,8 @@ class LiveHandle final : public Handle {
   std::atomic<bool> is_saved_ = false;       // In the handover.
   std::unique_ptr<store::FileReader> lost_;  // Set by resume(), if it was open during a loss.
   bool released_ = false;
+  pid_t opener_ = 0;
+  std::atomic<uint64_t> unsynced_bytes_ = 0;     // Written since its last sync or close.
   WriterId writer_;                              // The opener, even if a child does the writing.
   std::atomic<bool> overwrite_is_news_ = false;  // The SaveWatcher has yet to be told.
 

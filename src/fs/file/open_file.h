@@ -94,7 +94,8 @@ class OpenFile {
 
   // Makes the uncommitted bytes survive the daemon, without committing them. keep_if_slow() does so
   // for a file that may be a log, if its redo log has a gap or is long.
-  Status make_restart_point();
+  // With `waits_for_packs`, nothing is copied to the spool.
+  Status make_restart_point(bool waits_for_packs = false);
   Status keep_if_slow();
   // Whether its headers say that the last write has ended it, and only memory has that.
   bool is_whole_and_at_risk() const {

@@ -161,12 +161,13 @@ uint64_t OpenFile::losses() const {
   return losses_;
 }
 
-Status OpenFile::make_restart_point() {
+Status OpenFile::make_restart_point(bool waits_for_packs) {
   Lock no_commit(commit_mutex_);
   redo_.expect_a_log();
   if (!redo_.has_gap() && redo_.logged_bytes() < RedoLog::kLimitForLogs / 4) return {};
   store::ContentPtr content = TRY(bytes_->seal());
-  if (content) TRY(content->keep());
+  if (content && waits_for_packs) content->hurry();
+  if (content) TRY(waits_for_packs ? content->wait() : content->keep());
   TRY(services_.engine.keep());  // The last commit may be waiting for a sync.
   redo_.after_restart_point(committed_, std::move(content));
   return {};

@@ -120,18 +120,6 @@ Status OpenFiles::commit(const OpenFilePtr& file, OpenFile::Commit kind, bool be
   return file->commit(kind, before_sync);
 }
 
-void OpenFiles::note_sync(WriterId writer) {
-  constexpr size_t kMaxWriters = 1024;
-  Lock lock(mutex_);
-  if (syncing_writers_.size() == kMaxWriters) syncing_writers_.clear();
-  if (writer) syncing_writers_.insert(writer);
-}
-
-bool OpenFiles::syncs(WriterId writer) const {
-  Lock lock(mutex_);
-  return syncing_writers_.contains(writer);
-}
-
 Status OpenFiles::commit_logs() {
   const auto look = [&](OpenFile& file) -> Status {
     TRY(commit_due());

@@ -2,11 +2,11 @@
 
 #include <thread>
 #include <unordered_map>
-#include <unordered_set>
 
 #include "ckptfs/base/background_task.h"
 #include "fs/tree/inode_references.h"
 #include "open_file.h"
+#include "sync_habits.h"
 
 namespace ckptfs::fs {
 
@@ -39,9 +39,7 @@ class OpenFiles {
   Status commit(const OpenFilePtr& file, OpenFile::Commit kind = OpenFile::Commit::finished,
                 bool before_sync = false);
 
-  // Whether this process has been seen to sync a checkpoint before closing it.
-  void note_sync(WriterId writer);
-  bool syncs(WriterId writer) const;
+  SyncHabits& sync_habits() { return sync_habits_; }
 
   void watch_for_logs() { logs_.wake(); }
 
@@ -63,7 +61,7 @@ class OpenFiles {
   // In order. The number tells one mark_due() of a file from the next.
   std::vector<std::pair<OpenFilePtr, uint64_t>> due_ GUARDED_BY(mutex_);
   uint64_t markings_ GUARDED_BY(mutex_) = 0;
-  std::unordered_set<WriterId> syncing_writers_ GUARDED_BY(mutex_);
+  SyncHabits sync_habits_;
 
   BackgroundTask logs_;
   kv::Coordinator::Registration registration_;

@@ -157,7 +157,6 @@ Status Contents::keep(StoredContent& content) {
 }
 
 void Contents::hurry(const StoredContent& content) {
-  spooler_.note_sync(content);
   Lock lock(mutex_);
   const auto found = sequences_.find(content.id());
   if (found == sequences_.end()) return;

@@ -65,10 +65,6 @@ void Spooler::spool_ahead() {
   }
 }
 
-void Spooler::note_sync(const StoredContent& content) {
-  if (content.data_bytes() >= kWorthwhile) expects_syncs_ = true;
-}
-
 Result<kv::Spool::Piece> Spooler::put(Bytes bytes) {
   // The packs need their room while the copies still take theirs.
   const uint64_t promised = std::max(buffer_.bytes_in_use() + packer_.unrecorded_bytes(),

@@ -18,8 +18,8 @@ class Spooler {
   void note(const ChunkPtr& chunk);
   // Fails if the spool is off or the disk is short of room.
   Status spool(StoredContent& content, const ExtentMap& extents);
-  // Someone waits for the content to be durable. Copies made ahead would only delay such a job.
-  void note_sync(const StoredContent& content);
+  // Stops copying ahead, until a large content has to be spooled after all.
+  void expect_syncs() { expects_syncs_ = true; }
   // The workers call this before each chunk, since a close waits for it and not for them. A thread
   // of its own would take the writer's core, and so helps only when they fall behind.
   void spool_ahead();
