@@ -53,9 +53,9 @@ TEST_F(ReadersTest, DuDoesNotMakeAWriteRunOutOfSpace) {
   bool written = false;
   Progress progress([&] {
     if (std::exchange(written, true)) return false;
-    limit_space(64 * kMiB + 8 * kMiB);
+    // A shared store measures its bucket only now and then, so its limit is not exact.
+    if (!volume_->folder().is_shared()) limit_space(64 * kMiB + 8 * kMiB);
     for (uint64_t i = 0; i < 4; ++i) save(std::to_string(i), random_bytes(2 * kMiB, 90 + i));
-    // A shared store's bucket is never full.
     EXPECT_EQ(exists(".ckptfs/versions/1"), volume_->folder().is_shared());
     drop_all_versions();
     EXPECT_EQ(tree_nodes(), 1U);  // The root's head.

@@ -24,6 +24,7 @@ class Mounted {
   void let_time_pass(int64_t seconds);
   void make_deltas() { must(volume_->checkpoints().finish_deltas(progress_)); }
   Status collect();
+  Status keep() { return volume_->records().keep(); }
 
   Model read_everything();
 

@@ -284,6 +284,7 @@ void Workload::evict() {
   while (!model_.trash.empty()) doubt_trash(model_.trash.begin()->first);
   timeline_.add(model_);
   for (int round = 0; round < 2; ++round) store_.history().make_room(1 + below(50000));
+  must(store_.keep());  // An eviction returns to nobody, so it promises nothing until then.
   read_back();
 }
 
