@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "support/files.h"
+
 namespace ckptfs::test {
 
 std::string read_all(store::FileReader& file) {
@@ -127,7 +129,12 @@ store::Collected VolumeTest::collect() {
 }
 
 void VolumeTest::limit_space(uint64_t bytes) {
-  must(tree().sync());
+  // The spool and the space that was set aside for the buffer count as free, outside the limit.
+  EXPECT_TRUE(eventually([this] {
+    must(tree().sync());
+    store().trim_spool();
+    return store().activity().spooled_bytes == 0 && !std::filesystem::exists(path_ + "/reserve.1");
+  }));
   disk_.limit_space(bytes, packs_path());
 }
 
