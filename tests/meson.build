@@ -24,6 +24,8 @@ subdir('fuzz')
 # conflicts, and on PostgreSQL.
 of_one_machine = [
   'RocksTest.*',
+  'RocksBackupTest.*',
+  'DamageSweepTest.*',
   'RepairTest.*',
   # A shared store has no commit queue, and a close commits even a bare truncation.
   '*.AMarkerNeverOutlivesTheFileClosedBeforeIt',

@@ -27,6 +27,12 @@ Result<Json> run_check(const Context& context, const Json& request) {
   volume::Volume& volume = context.volume;
   const bool read_data = flag(request, "read_data");
   const InodeId subject = TRY(subject_of(context, request));
+  const uint64_t mended_before = volume.status().mended_packs();
+  if (kv::LocalEngine* const database = volume.database();
+      database != nullptr && subject == fs::kRoot) {
+    if (const Status sound = database->verify(); sound.is(Errc::corrupt))
+      return fail(Errc::corrupt, "{}; see ckptfs check --repair", sound.error().message);
+  }
   TRY(fs::walk(volume.records(), subject, [&](const std::string&, const fs::Inode& inode) {
     context.progress.total_bytes += inode.data_bytes;
     return context.progress.keep_going();
@@ -72,11 +78,19 @@ Result<Json> run_check(const Context& context, const Json& request) {
   if (audited) TRY(audit_counts(context, *inspector, problems));
   audited = audited && TRY(is_still());
   if (!audited) problems = {kMaxListed};
+  const volume::Report report = volume.status();
+  if (!report.overdue_backup.empty()) problems.add(as_utf8(report.overdue_backup));
+  if (report.bucket && report.bucket->uploads_are_stuck)
+    problems.add(as_utf8(report.bucket->errors.front()));
+  if (flag(request, "rewrite") && !context.mounted && report.mended_packs() > mended_before)
+    TRY(volume.store().collect_routinely(context.progress));
+
   return Json{{"ok", damaged.count + damaged_history.count + problems.count == 0},
               {"files", files},
               {"bytes", bytes},
               {"read_data", read_data},
               {"audited_counts", audited},
+              {"mended_packs", report.mended_packs() - mended_before},
               {"damaged_count", damaged.count},
               {"damaged", std::move(damaged.items)},
               {"damaged_history_count", damaged_history.count},

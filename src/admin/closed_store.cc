@@ -116,18 +116,33 @@ Result<Json> recover_store(const std::string& path, const remote::Options& bucke
   return with_store(path, Want::fresh, taking_over, "recover", report);
 }
 
-Result<Json> repair_store(const std::string& path, bool dry_run) {
-  auto folder = TRY(volume::Folder::open(system_disk(), path, volume::Folder::Want::existing));
-  const volume::Repaired repaired = TRY(volume::repair(system_disk(), folder, dry_run));
-  const auto unless_empty = [](const std::string& text) {
-    return text.empty() ? Json() : Json(as_utf8(text));
+Result<Json> repair_store(const std::string& path, const remote::Options& bucket,
+                          const volume::RepairOptions& options) {
+  const std::vector<std::string> restored =
+      TRY(volume::Folder::mend(system_disk(), path, options.dry_run));
+  const auto report = [&](const volume::Repaired& repaired) {
+    const auto unless_empty = [](const std::string& text) {
+      return text.empty() ? Json() : Json(as_utf8(text));
+    };
+    return Json{
+        {"dry_run", options.dry_run},
+        {"restored_files", restored},
+        {"database_fault", unless_empty(repaired.fault)},
+        {"came_back_to", repaired.came_back_to ? Json(utc_text(*repaired.came_back_to)) : Json()},
+        {"rolls_back", repaired.rolls_back},
+        {"set_aside", unless_empty(repaired.set_aside)},
+        {"mended_records", repaired.mended_records}};
   };
-  return Json{
-      {"dry_run", dry_run},
-      {"database_fault", unless_empty(repaired.loss)},
-      {"came_back_to", repaired.came_back_to ? Json(utc_text(*repaired.came_back_to)) : Json()},
-      {"set_aside", unless_empty(repaired.set_aside)},
-      {"mended_records", repaired.mended_records}};
+  if (options.dry_run && !restored.empty()) return report({});  // It does not open without them.
+  {
+    const auto folder = TRY(volume::Folder::open(system_disk(), path, Want::existing));
+    if (!folder.is_shared()) return report(TRY(volume::repair(system_disk(), folder, options)));
+  }
+  return with_store(path, Want::existing, bucket, "repair",
+                    [&](volume::Volume& volume) -> Result<Json> {
+                      Progress progress;
+                      return report(TRY(volume::repair_shared(volume, options, progress)));
+                    });
 }
 
 }  // namespace ckptfs::admin

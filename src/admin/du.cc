@@ -52,7 +52,10 @@ Result<Json> store_totals(const Context& context, store::Inspector& inspector) {
   return Json{{"packs", packs.packs},
               {"pack_bytes", packs.bytes},
               {"dead_bytes", packs.dead_bytes},
-              {"metadata_bytes", size_of_files_in(context.volume.folder().database_path())}};
+              {"kept_freed", TRY(retired_packs(inspector, store::Retired::freed))},
+              {"set_aside", TRY(retired_packs(inspector, store::Retired::set_aside))},
+              {"metadata_bytes", size_of_files_in(context.volume.folder().database_path())},
+              {"backup_bytes", size_of_files_in(context.volume.folder().backups_path())}};
 }
 
 }  // namespace

@@ -18,12 +18,22 @@ Result<Json> run_gc(const Context& context, const Json& request) {
     if (!lacked_space) delta_bytes = TRY(saved);
   }
   collected += TRY(store.collect(dry_run, context.progress));
+  const bool drops_kept = flag(request, "drop_kept");
+  const auto inspector = store.inspector();
+  const uint64_t set_aside = TRY(inspector->retired_totals(store::Retired::set_aside)).bytes;
+  const uint64_t kept = set_aside + TRY(inspector->retired_totals(store::Retired::freed)).bytes;
+  if (drops_kept && !dry_run) TRY(store.remove_retired(context.progress));
+  // A backup that cannot be renewed shows in status.
+  if (!dry_run && context.volume.database() != nullptr)
+    (void)context.volume.database()->renew_backup();
   return Json{{"dry_run", dry_run},
               {"delta_saved_bytes", delta_bytes},
               {"deltas_lacked_space", lacked_space},
               {"freed_bytes", collected.freed_bytes},
               {"removed_packs", collected.removed_packs},
-              {"rewritten_bytes", collected.rewritten_bytes}};
+              {"rewritten_bytes", collected.rewritten_bytes},
+              {"kept_bytes", drops_kept ? 0 : kept},
+              {"dropped_bytes", drops_kept ? kept : 0}};
 }
 
 }  // namespace ckptfs::admin

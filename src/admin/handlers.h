@@ -24,6 +24,7 @@ std::optional<uint64_t> number(const Json& request, const char* name);
 std::string bytes_field(const Json& request, const char* name);  // Sent as hexadecimal.
 
 std::string utc_text(Timestamp time);
+Result<Json> retired_packs(store::Inspector& inspector, store::Retired reason);
 
 // A list in a result, truncated to `bound` items, with its full count.
 struct Listing {

@@ -64,6 +64,13 @@ Json auto_heal_events_of(const Context& context) {
 
 }  // namespace
 
+Result<Json> retired_packs(store::Inspector& inspector, store::Retired reason) {
+  const store::RetiredTotals totals = TRY(inspector.retired_totals(reason));
+  return Json{{"packs", totals.packs},
+              {"bytes", totals.bytes},
+              {"until", totals.packs > 0 ? Json(utc_text(totals.last_due)) : Json()}};
+}
+
 Json local_status(volume::Volume& volume) {
   const volume::Report report = volume.status();
   const store::Activity& activity = report.activity;
@@ -95,6 +102,8 @@ Json local_status(volume::Volume& volume) {
           {"cache_misses", activity.cache_misses},
           {"interrupted_saves", volume.live().interrupted_saves()},
           {"damaged_chunks", activity.damaged_chunks},
+          {"mended_packs", report.mended_packs()},
+          {"backup_overdue", !report.overdue_backup.empty()},
           {"evictions", volume.history().evictions()},
           {"available_bytes", capacity.value_or(Capacity()).available_bytes},
           {"bucket", report.bucket ? json_of(*report.bucket) : Json()},
@@ -105,6 +114,8 @@ Json local_status(volume::Volume& volume) {
 Result<Json> run_status(const Context& context, const Json& /*request*/) {
   Json status = local_status(context.volume);
   status["files_awaiting_deltas"] = TRY(context.volume.checkpoints().unpaired_files());
+  status["set_aside"] =
+      TRY(retired_packs(*context.volume.store().inspector(), store::Retired::set_aside));
   status["auto_heal"] = auto_heal_events_of(context);
   const auto members = TRY(context.volume.members());
   status["mounts"] = members ? json_of(*members) : Json();

@@ -146,6 +146,15 @@ Result<bool> fill(File& file, uint64_t size) {
   return true;
 }
 
+Status replace_file(Disk& disk, const std::string& path, std::string_view text) {
+  const std::string draft = path + ".tmp";
+  (void)disk.remove(draft);
+  const auto file = TRY(disk.open(draft, {.create = true}));
+  TRY(file->write_at(0, bytes_of(text)));
+  TRY(file->sync());
+  return disk.rename(draft, path);
+}
+
 Result<std::string> read_small_file(Disk& disk, const std::string& path, size_t limit) {
   const auto file = TRY(disk.open(path, {}));
   std::string text(limit, '\0');

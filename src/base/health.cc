@@ -12,6 +12,11 @@ void Health::report(const Error& error) {
   log::error("no more changes are accepted until the store is mounted again: {}", cause_);
 }
 
+std::string Health::cause() const {
+  Lock lock(mutex_);
+  return cause_;
+}
+
 Status Health::check() const {
   if (!failed_) return {};
   Lock lock(mutex_);

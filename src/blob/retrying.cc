@@ -19,6 +19,10 @@ class Retrying final : public Bucket {
     return retry([&] { return below_.read(name, offset, limit, into); });
   }
 
+  Result<uint64_t> size(const std::string& name) override {
+    return retry([&] { return below_.size(name); });
+  }
+
   Result<std::vector<std::string>> list(const std::string& folder) override {
     return retry([&] { return below_.list(folder); });
   }

@@ -115,6 +115,11 @@ class Sealed final : public Bucket {
     return {};
   }
 
+  Result<uint64_t> size(const std::string& name) override {
+    const uint64_t sealed = TRY(below_.size(name));
+    return sealed - std::min(sealed, (sealed / kSealedFrame + 1) * kOverhead);
+  }
+
   Result<std::vector<std::string>> list(const std::string& folder) override {
     return below_.list(folder);
   }
@@ -145,6 +150,22 @@ Result<Keys> Keys::from_file(const std::string& path, std::string_view salt) {
 
 Digest Keys::of_object(std::string_view name) const {
   return expand(master_, fmt::format("object {}", name));
+}
+
+std::string Keys::seal_record(std::string_view key, std::string_view value) const {
+  std::string frame(value.size() + kOverhead, '\0');
+  Cipher(expand(master_, fmt::format("record {}", key)), true)
+      .seal(0, bytes_of(value), reinterpret_cast<uint8_t*>(frame.data()));
+  return frame;
+}
+
+Result<std::string> Keys::open_record(std::string_view key, std::string_view sealed) const {
+  std::vector<uint8_t> frame(sealed.begin(), sealed.end());
+  const std::optional<Bytes> plain =
+      Cipher(expand(master_, fmt::format("record {}", key)), false).open(0, frame);
+  if (!plain)
+    return fail(Errc::corrupt, "the encrypted record {} is damaged", to_hex(bytes_of(key)));
+  return std::string(text_of(*plain));
 }
 
 Digest Keys::fingerprint() const { return expand(master_, "fingerprint"); }

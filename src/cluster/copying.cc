@@ -3,6 +3,7 @@
 #include <deque>
 #include <future>
 
+#include "ckptfs/kv/tables.h"
 #include "ckptfs/remote/remote_packs.h"
 #include "ckptfs/remote/replica.h"
 #include "ckptfs/store/packs.h"
@@ -15,12 +16,13 @@ constexpr size_t kRecordsAtOnce = 1024;
 constexpr size_t kPacksAtOnce = 4;
 
 bool belongs_to_the_tree(const std::string& key) {
-  return !is_of_membership(key) && key != database_identity_key() && !remote::is_local(key);
+  return !is_of_membership(key) && key != database_identity_key() && !remote::is_local(key) &&
+         !key.starts_with(static_cast<char>(kv::Table::retired_pack));
 }
 
 Status write_each(kv::Reader& from, kv::Engine& to, uint64_t maker,
                   const std::function<void(kv::Transaction&, const kv::Row&)>& write) {
-  for (kv::Range range{"", "\xff"};;) {
+  for (kv::Range range = kv::kAllKeys;;) {
     const std::vector<kv::Row> batch = TRY(from.scan(range, kRecordsAtOnce));
     if (batch.empty()) return {};
     range.start_after(batch.back().key);

@@ -10,6 +10,8 @@
 #include "ckptfs/remote/remote_packs.h"
 #include "copying.h"
 #include "database_identity.h"
+#include "records/id_claims.h"
+#include "records/sealed_contents.h"
 
 namespace ckptfs::cluster {
 
@@ -59,6 +61,13 @@ struct SharedStore::Parts {
     return {};
   }
 
+  // Call it once the connection is unlocked.
+  kv::Engine& sealed_records() {
+    if (connection->keys() && !sealing)
+      sealing = with_sealed_contents(*engine, *connection->keys());
+    return sealing ? *sealing : static_cast<kv::Engine&>(*engine);
+  }
+
   Status check_is_ours(const DatabaseIdentity& identity) const {
     if (connection->config().identity.id == identity.id) return {};
     return fail(Errc::invalid, "{} and {} hold different stores", address.name,
@@ -76,7 +85,7 @@ struct SharedStore::Parts {
     }
     TRY(connection->unlock());
     const uint64_t maker = identity.maker;
-    if (source != nullptr) TRY(copy_store(*source, *engine, maker, *connection));
+    if (source != nullptr) TRY(copy_store(*source, sealed_records(), maker, *connection));
     const remote::BucketConfig& config = connection->config();
     identity = {identity.id, 0, false, config.location(), config.s3.endpoint, config.s3.region};
     made_here = true;
@@ -173,6 +182,8 @@ struct SharedStore::Parts {
   std::unique_ptr<kv::Database> database;
   std::unique_ptr<SharedEngine> engine;
   std::unique_ptr<remote::Connection> connection;
+  std::unique_ptr<kv::Engine> sealing;  // Null without a key.
+  std::unique_ptr<kv::Engine> records;
   std::unique_ptr<remote::RemotePacks> packs;
 };
 
@@ -181,6 +192,7 @@ Result<std::unique_ptr<SharedStore>> SharedStore::open(const remote::Local& loca
                                                        const Options& sharing) {
   auto parts = std::make_unique<Parts>();
   TRY(is_fresh ? parts->attach(local, bucket, sharing) : parts->reopen(local, bucket, sharing));
+  parts->records = with_claimed_ids(parts->sealed_records(), *parts->connection);
   parts->packs = TRY(remote::direct_packs(local, *parts->connection, bucket.cache_size));
   return std::unique_ptr<SharedStore>(new SharedStore(std::move(parts)));
 }
@@ -195,11 +207,18 @@ SharedStore::~SharedStore() {
 Status SharedStore::upgrade() {
   if (parts_->version < kFormatVersion) TRY(parts_->upgrade());
   parts_->version = kFormatVersion;
-  return {};
+  return parts_->sealing ? seal_old_contents(*parts_->sealing) : Status();
 }
 
 uint64_t SharedStore::format_version() const { return parts_->version; }
 SharedEngine& SharedStore::engine() { return *parts_->engine; }
+kv::Engine& SharedStore::records() { return *parts_->records; }
+
+Status SharedStore::probe() {
+  if (!TRY(find_database_identity(*parts_->engine))) return parts_->no_store();
+  return parts_->connection->probe();
+}
+
 remote::RemotePacks& SharedStore::packs() { return *parts_->packs; }
 bool SharedStore::was_made_here() const { return parts_->made_here; }
 const std::string& SharedStore::database_name() const { return parts_->address.name; }

@@ -114,7 +114,7 @@ Result<std::unique_ptr<Session>> Session::create(Options options, Handover& hand
 }
 
 Status Session::reopen_files(volume::Volume& volume) {
-  return state_->handles.reopen(volume.may_reopen_files() ? &volume.filesystem() : nullptr);
+  return state_->handles.reopen(volume.filesystem(), volume.may_reopen_files());
 }
 
 Status Session::start(volume::Volume& volume, ControlPort& control, Descriptor device,

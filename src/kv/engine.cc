@@ -2,6 +2,7 @@
 
 #include "ckptfs/base/wire.h"
 #include "ckptfs/kv/buffered_transaction.h"
+#include "ckptfs/kv/id_allocator.h"
 
 namespace ckptfs::kv {
 
@@ -11,6 +12,20 @@ Range Range::with_prefix(std::string prefix) {
   CHECK(!end.empty());
   end.back() = static_cast<char>(static_cast<uint8_t>(end.back()) + 1);
   return {std::move(prefix), std::move(end)};
+}
+
+Result<uint64_t> Transaction::new_id(std::string_view counter) {
+  return IdAllocator::skip(*this, counter, 1);
+}
+
+Result<Engine::Ids> Engine::reserve_ids(std::string_view counter, uint64_t count) {
+  uint64_t last = 0;
+  TRY(transact([&](Transaction& transaction) -> Status {
+    last = TRY(IdAllocator::skip(transaction, counter, count));
+    return {};
+  }));
+  TRY(sync());
+  return Ids{last - count + 1, last};
 }
 
 Status simulate(Reader& reader, const Engine::Body& body) {

@@ -10,14 +10,9 @@ IdAllocator::IdAllocator(Engine& engine, std::string_view counter, uint64_t rang
 Result<uint64_t> IdAllocator::next() {
   Lock lock(mutex_);
   if (last_ == range_end_) {
-    uint64_t end = 0;
-    TRY(engine_.transact([&](Transaction& transaction) -> Status {
-      end = TRY(skip(transaction, counter_, range_size_));
-      return {};
-    }));
-    TRY(engine_.sync());
-    last_ = end - range_size_;
-    range_end_ = end;
+    const Engine::Ids ids = TRY(engine_.reserve_ids(counter_, range_size_));
+    last_ = ids.first - 1;
+    range_end_ = ids.last;
   }
   return ++last_;
 }

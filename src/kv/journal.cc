@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "ckptfs/base/wire.h"
+#include "writes.h"
 
 namespace ckptfs::kv {
 
@@ -10,10 +11,7 @@ std::string encode_entry(uint64_t previous, uint64_t id, const Changes& changes)
   WireWriter out;
   out.fixed64(previous).fixed64(id).varint(changes.tokens.size());
   for (const auto& token : changes.tokens) out.varint(token->number());
-  for (const auto& [key, value] : changes.writes) {
-    out.text(key).byte(value ? 1 : 0);
-    if (value) out.text(*value);
-  }
+  append_writes(out, changes.writes);
   return out.take();
 }
 
@@ -22,10 +20,7 @@ Result<JournalEntry> decode_entry(std::string_view record) {
   JournalEntry entry{in.fixed64(), in.fixed64()};
   for (uint64_t left = in.varint(); left > 0 && in.ok(); --left)
     entry.tokens.push_back(in.varint());
-  while (in.ok() && !in.finished()) {
-    std::optional<std::string>& value = entry.writes[std::string(in.text())];
-    if (in.byte() != 0) value = in.text();
-  }
+  entry.writes = read_writes(in);
   if (!in.ok()) return fail(Errc::corrupt, "a transaction in the spool is damaged");
   return entry;
 }

@@ -2,12 +2,14 @@ rocksdb_version = []
 foreach part : ['ROCKSDB_MAJOR', 'ROCKSDB_MINOR']
   rocksdb_version += cpp.get_define(part, prefix: '#include <rocksdb/version.h>')
 endforeach
-assert('.'.join(rocksdb_version).version_compare('>= 9.11'), 'ckptfs needs RocksDB 9.11 or later')
+assert('.'.join(rocksdb_version).version_compare('>= 11'), 'ckptfs needs RocksDB 11 or later')
 
 kv_dep = declare_dependency(
   dependencies: base_dep,
   link_with: library(
     'ckptfs-kv',
+    'backup/backup.cc',
+    'backup/frames.cc',
     'buffered_transaction.cc',
     'commit_queue.cc',
     'engine.cc',
@@ -17,16 +19,17 @@ kv_dep = declare_dependency(
     'postgres/schema.cc',
     'postgres/session.cc',
     'postgres/wire.cc',
-    'rocks/backups.cc',
+    'rocks/backup_keeper.cc',
+    'rocks/database.cc',
     'rocks/engine.cc',
-    'rocks/quota.cc',
-    'rocks/torn_log.cc',
+    'rocks/file_system.cc',
+    'rocks/rebuild.cc',
     'spool.cc',
     # Not by pkg-config: RocksDB's file there sets its own -std flag.
     dependencies: [
       base_dep,
       cpp.find_library('rocksdb', has_headers: 'rocksdb/db.h'),
-      dependency('libpq', include_type: 'system'),
+      dependency('libpq', version: '>= 14', include_type: 'system'),
     ],
   ),
 )

@@ -97,10 +97,28 @@ Status Connection::unlock() {
     if (to_hex(keys.fingerprint().bytes) != identity.key_fingerprint) {
       return fail(Errc::denied, "{} is the wrong key for {}", config_.key_file, url);
     }
+    keys_ = keys;
     sealed_ = blob::sealed(*plain_, keys);
   }
   patient_ = blob::retrying(bucket(), patience(), no_more_retries_);
   return {};
+}
+
+Status Connection::probe() const {
+  TRY(read_identity(*plain_));
+  return {};
+}
+
+Status Connection::persist(const std::function<Status()>& attempt,
+                           const std::function<void(const Error&)>& on_error) const {
+  const Deadline start = now();
+  for (blob::Backoff backoff;;) {
+    Status outcome = attempt();
+    if (outcome || outcome.is(Errc::exists) || outcome.is(Errc::no_space)) return outcome;
+    on_error(outcome.error());
+    const Deadline limit = start + (outcome.is(Errc::unavailable) ? 5 : 1) * patience_;
+    if (now() >= limit || !no_more_retries_.sleep(backoff.next())) return outcome;
+  }
 }
 
 Status Connection::verify(bool patiently) {

@@ -23,6 +23,7 @@ std::string text_field(const Json& record, const char* name) {
 std::string encode_identity(const StoreIdentity& identity) {
   Json record = {{"format", "ckptfs bucket"},
                  {"version", kFormatVersion},
+                 {"needs_release", kFormatRelease},
                  {"required_features", Json::array()},
                  {"id", identity.id}};
   if (identity.shared) record["required_features"].push_back(kShared);
@@ -43,8 +44,12 @@ Result<StoreIdentity> decode_identity(std::string_view text) {
     return damaged();
   }
   if (record["version"] > kFormatVersion) {
-    return fail(Errc::unsupported, "the bucket has the newer format version {}; upgrade ckptfs",
-                record["version"].get<uint64_t>());
+    const std::string release = text_field(record, "needs_release");
+    return fail(Errc::unsupported, "the bucket has the newer format version {}; upgrade ckptfs{}",
+                record["version"].get<uint64_t>(),
+                release.empty() || release == kFormatRelease
+                    ? ""
+                    : " to " + printable(release) + " or later");
   }
   const Json& features = record["required_features"];
   if (identity.id.empty() || !features.is_array()) return damaged();
@@ -78,19 +83,14 @@ Status save_config(Disk& disk, const std::string& path, const BucketConfig& conf
                  {"id", config.identity.id},
                  {"key_fingerprint", config.identity.key_fingerprint}};
   if (config.identity.shared) record["database"] = config.database;
-  const std::string draft = path + ".tmp";
-  (void)disk.remove(draft);
-  const auto file = TRY(disk.open(draft, {.create = true}));
-  TRY(file->write_at(0, bytes_of(record.dump(2) + "\n")));
-  TRY(file->sync());
-  return disk.rename(draft, path);
+  return replace_file(disk, path, record.dump(2) + "\n");
 }
 
 Result<BucketConfig> decode_config(std::string_view text) {
   Json record = Json::parse(text, nullptr, /*allow_exceptions=*/false);
   Result<BucketConfig> config = BucketConfig::to(text_field(record, "url"));
   if (!config || text_field(record, "id").empty())
-    return fail(Errc::invalid, "bucket.json is damaged");
+    return fail(Errc::invalid, "bucket.json is damaged; see ckptfs check --repair");
   config->s3 = {config->s3.url, text_field(record, "endpoint"), text_field(record, "region"),
                 record["instance_credentials"] == true};
   config->key_file = text_field(record, "key_file");

@@ -26,6 +26,7 @@ struct Message {
     restart,  // It is about to exit, for the installed program to go on.
     unmount,  // It has closed the device, and drains.
     failed,   // Why it is about to exit. The number says whether that may pass.
+    reopen,   // Why it is about to exit, for the same program to open the store anew.
   };
 
   Kind kind;

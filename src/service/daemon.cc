@@ -10,6 +10,7 @@
 #include <nlohmann/json.hpp>
 
 #include "channel.h"
+#include "ckptfs/base/background_task.h"
 #include "ckptfs/base/child.h"
 #include "ckptfs/base/log.h"
 #include "ckptfs/base/units.h"
@@ -27,6 +28,7 @@ using Kind = Message::Kind;
 
 constexpr std::chrono::seconds kLongestWaitForCommands{10};
 constexpr int kGracePollMilliseconds = 50;
+constexpr std::chrono::milliseconds kWatchInterval{500};
 
 void report(const Channel& channel, const Error& error) {
   channel.send(Kind::failed, error.message, error.code == Errc::unavailable ? 1 : 0);
@@ -97,11 +99,17 @@ class Daemon final : public admin::Daemon {
         [this](std::string_view state) { channel_.send(Kind::systemd, state); });
     fuse::Server server(volume, settings_.session.mount.read_only, this);
     std::unique_ptr<MetricsServer> metrics;
+    BackgroundTask watch("watch", kWatchInterval, [&](Progress&) {
+      watch.wake();
+      return reopen_if_it_helps(volume);
+    });
     Status served = start_serving(volume, session, server, metrics);
     if (!served) leave_if_successor(served.error());
     if (has_served_) {
       lifeline_.set_notices(&volume.filesystem().cache_notices());
       systemd.mounted();
+      watch.wake();
+      watch.start();
       wait(session, systemd);
       if (wants_restart_ && !has_ended_) hand_over(volume, session, server);
     }
@@ -170,15 +178,27 @@ class Daemon final : public admin::Daemon {
     }
   }
 
+  // A new daemon knows nothing that has gone stale, and has no failure latched.
+  Status reopen_if_it_helps(volume::Volume& volume) {
+    std::optional<std::string> reason = volume.reason_to_reopen();
+    if (!reason) return {};
+    Lock lock(mutex_);
+    reason_to_reopen_ = std::move(reason);
+    wants_restart_ = true;
+    ::eventfd_write(wake_.get(), 1);
+    return {};
+  }
+
   // A restart is a death at a good moment, so that there is only one way to take over.
   [[noreturn]] void hand_over(volume::Volume& volume, fuse::Session& session,
-                              fuse::Server& server) const {
+                              fuse::Server& server) {
     server.close(after(kLongestWaitForCommands));
     session.pause();
     if (const Status kept = volume.live().prepare_handover(); !kept)
       log::error("not all open files are handed over: {}", kept.error().message);
-    channel_.send(Kind::restart);
-    ::_exit(0);
+    Lock lock(mutex_);
+    channel_.send(reason_to_reopen_ ? Kind::reopen : Kind::restart, reason_to_reopen_.value_or(""));
+    ::_exit(reason_to_reopen_ ? 1 : 0);
   }
 
   const Channel& channel_;
@@ -193,6 +213,7 @@ class Daemon final : public admin::Daemon {
   std::vector<Descriptor> held_;
   Mutex mutex_;
   Status end_ GUARDED_BY(mutex_);
+  std::optional<std::string> reason_to_reopen_ GUARDED_BY(mutex_);
 };
 
 // Each watched process and each file of the spool takes one.

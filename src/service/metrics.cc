@@ -45,6 +45,7 @@ constexpr std::array kMetrics = {
     Metric{"interrupted_saves_total", "/interrupted_saves", "Files whose writers were killed"},
     Metric{"evictions_total", "/evictions", "Parts of history that were given up for space"},
     Metric{"damaged_chunks_total", "/damaged_chunks", "Chunks newly found damaged"},
+    Metric{"mended_packs_total", "/mended_packs", "Damaged packs that their parity has mended"},
     Metric{"available_bytes", "/available_bytes", "What writes would still accept"},
     Metric{"errors", "/error_count", "The errors that ckptfs status shows"},
     Metric{"upload_backlog_bytes", "/bucket/backlog_bytes", "Bytes not yet in the bucket"},

@@ -41,6 +41,7 @@ struct Life {
   std::optional<Deadline> opened_at;
   std::optional<Deadline> served_since;
   bool asked_for_restart = false;
+  std::optional<std::string> reason_to_reopen;
   std::optional<Message> failure;
   int status = 0;
 
@@ -94,6 +95,8 @@ class Supervisor {
         start_.last_end.clear();
         upgrade = Descriptor(::open(start_.program.c_str(), O_PATH | O_CLOEXEC));
         if (!upgrade) start_.last_end = "the installed program has gone";
+      } else if (life.reason_to_reopen) {
+        start_.last_end = "it made way for a new one: " + *life.reason_to_reopen;
       } else if (upgrade_failed) {
         start_.last_end = "the installed program did not start: " + life.cause();
       } else if (!may_go_on_after(life)) {
@@ -183,6 +186,7 @@ class Supervisor {
         return;
       case Kind::systemd: return void(notify_systemd(message.text));
       case Kind::restart: life.asked_for_restart = true; return;
+      case Kind::reopen: life.reason_to_reopen = std::move(message.text); return;
       case Kind::stop: return note_stop();
       case Kind::unmount:
         // After a signal a job may still be running; after an unmount, nothing is using the path.

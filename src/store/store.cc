@@ -6,13 +6,12 @@
 
 #include "ckptfs/base/log.h"
 #include "ckptfs/base/units.h"
-#include "ckptfs/store/rebuild.h"
 #include "store/check/damage.h"
 #include "store/check/scrubber.h"
 #include "store/check/store_inspector.h"
 #include "store/delta/delta_encoder.h"
 #include "store/gc/collector.h"
-#include "store/gc/strays.h"
+#include "store/gc/retired_packs.h"
 #include "store/model/references.h"
 #include "store/read/extent_reader.h"
 #include "store/spool/recovery.h"
@@ -21,6 +20,7 @@
 namespace ckptfs::store {
 // Memory goes back to the system after one to two of these without reads or writes.
 constexpr std::chrono::seconds kIdleTime{2};
+constexpr std::chrono::hours kLongestRest{1};  // Of the collector, since retired packs fall due.
 
 // Each member depends only on those declared above it.
 struct Store::Parts {
@@ -38,9 +38,9 @@ struct Store::Parts {
         spooler(backing, *buffer_memory, options.buffer_size, packer),
         ingest(backing, pins, packer, spooler),
         contents(backing, pins, packer, ingest, spooler, options.content_linger),
-        loader(backing, packer),
+        loader(backing, packer, [this] { collection.wake(); }),
         cache(loader, options.cache_size),
-        collector(backing, pins, packer, loader, *buffer_memory, options.longest_repack_wait,
+        collector(backing, pins, packer, loader, *buffer_memory, options,
                   [this] { collection.wake(); }),
         buffer(backing, *buffer_memory, round_down(options.buffer_size, WriteBuffer::kBlockSize),
                ingest, packer, [this](const auto& missing) { return reclaim(missing); }),
@@ -71,7 +71,8 @@ struct Store::Parts {
   }
 
   Status collect_in_background(Progress& progress) {
-    collection.wake_in(backing.coordinator.chore_interval());
+    collection.wake_in(
+        std::min<std::chrono::milliseconds>(backing.coordinator.chore_interval(), kLongestRest));
     if (backing.coordinator.leads() && backing.health.check())
       TRY(collector.collect_routinely(progress));
     return {};
@@ -99,6 +100,10 @@ struct Store::Parts {
     if (backing.packs.costs().evicts) return buffer.make_room(0) && missing() == 0;
     Lock one_at_a_time(reclaiming);
     for (bool again = false, last = false; !last; again = true) {
+      // Packs that no file uses go before any file in history does.
+      if (missing() > 0) (void)collector.give_up_retired(Retired::freed, missing(), {});
+      if (again && missing() > 0)
+        (void)collector.give_up_retired(Retired::set_aside, missing(), {});
       const uint64_t bytes = missing();
       if (bytes == 0) return true;
       last = !on_low_space(again ? bytes : 0) && again;
@@ -109,6 +114,7 @@ struct Store::Parts {
         return false;
       }
     }
+    if (missing() > 0) (void)collector.give_up_retired(Retired::freed, missing(), {});
     return missing() == 0;
   }
 
@@ -174,7 +180,7 @@ Result<std::unique_ptr<Store>> Store::open(const Backing& backing, const Options
   if (options.buffer_size < kMinBufferSize) {
     return fail(Errc::invalid, "the buffer must be at least {}", format_size(kMinBufferSize));
   }
-  TRY(check_not_rolled_back(backing.engine, TRY(backing.packs.list())));
+
   constexpr size_t kBlockSize = WriteBuffer::kBlockSize;
   auto buffer = TRY(BlockPool::create(
       kBlockSize, options.buffer_size / kBlockSize + options.overflow_size / kBlockSize));
@@ -248,7 +254,11 @@ Status Store::ensure_space(uint64_t bytes) {
 Result<int64_t> Store::room_above_floor() {
   PackStore& packs = parts_->backing.packs;
   const Capacity disk = packs.costs().evicts ? kUnlimited : TRY(packs.capacity());
-  return static_cast<int64_t>(disk.available_bytes + parts_->backing.spool.bytes()) -
+  // The collector removes freed packs early once the disk is below its floor.
+  const uint64_t freed = disk.total_bytes < kUnlimited.total_bytes
+                             ? TRY(retired_totals(parts_->backing.engine, Retired::freed)).bytes
+                             : 0;
+  return static_cast<int64_t>(disk.available_bytes + parts_->backing.spool.bytes() + freed) -
          static_cast<int64_t>(disk.floor() + parts_->buffer.promised_bytes());
 }
 
@@ -272,6 +282,12 @@ Status Store::collect_routinely(Progress& progress) {
   return {};
 }
 
+Result<uint64_t> Store::remove_retired(Progress& progress) {
+  const uint64_t freed =
+      TRY(parts_->collector.give_up_retired(Retired::freed, UINT64_MAX, progress));
+  return freed + TRY(parts_->collector.give_up_retired(Retired::set_aside, UINT64_MAX, progress));
+}
+
 Activity Store::activity() const {
   return {.buffer_size = parts_->buffer.size(),
           .buffered_bytes = parts_->buffer_memory->bytes_in_use(),
@@ -287,7 +303,8 @@ Activity Store::activity() const {
           .cache_hits = parts_->cache.hits(),
           .cache_misses = parts_->cache.misses(),
           .damaged_reads = parts_->loader.damaged_reads(),
-          .damaged_chunks = parts_->loader.damaged_chunks()};
+          .damaged_chunks = parts_->loader.damaged_chunks(),
+          .mended_packs = parts_->loader.mender().mended_packs()};
 }
 
 std::unique_ptr<Inspector> Store::inspector() {

@@ -8,6 +8,7 @@
 #include "ckptfs/cluster/shared_tree.h"
 #include "ckptfs/kv/rocks_engine.h"
 #include "ckptfs/remote/replica.h"
+#include "ckptfs/store/rebuild.h"
 
 namespace ckptfs::volume {
 namespace {
@@ -17,13 +18,21 @@ constexpr uint64_t kUploadedPackSize = 16 * kMiB;
 // Only for a local store: elsewhere it would download the whole bucket.
 constexpr std::chrono::days kDefaultScrubInterval{7};
 
-Result<std::unique_ptr<kv::Engine>> open_database(const remote::Local& local, const Folder& folder,
-                                                  const Config& config,
-                                                  const kv::BackupPlan& backups) {
+// A database that is restored from a backup of up to this age finds all its packs.
+constexpr std::chrono::days kDefaultKeepFreed{1};
+
+Result<std::unique_ptr<kv::LocalEngine>> open_database(const remote::Local& local,
+                                                       const Folder& folder, const Config& config) {
   if (config.open_engine) return config.open_engine(local.health);
-  const auto if_missing = folder.is_fresh() ? kv::IfMissing::create : kv::IfMissing::fail;
-  return kv::open_rocks_engine(folder.database_path(), if_missing, local.space, local.health,
-                               backups, config.database_memory);
+  const kv::Opening opening = folder.is_fresh()          ? kv::Opening::create
+                              : config.restores_database ? kv::Opening::or_restore
+                                                         : kv::Opening::existing;
+  auto engine = TRY(kv::open_rocks_engine({local.disk, local.space, folder.database_path(),
+                                           folder.backups_path(), config.database_memory},
+                                          opening, local.health));
+  if (folder.version() == kFormatVersion && config.bucket.start != remote::Start::look)
+    TRY(engine->start_backup());
+  return engine;
 }
 
 class LocalBackend final : public Backend {
@@ -36,18 +45,17 @@ class LocalBackend final : public Backend {
                   "bucket, which ckptfs init --blobs makes");
     }
     if (config.mounted) config.store.scrub_interval = kDefaultScrubInterval;
-    kv::BackupPlan backups;
-    if (config.backup_delay) backups = {folder.backups_path(), *config.backup_delay};
-    engine_ = TRY(open_database(local, folder, config, backups));
+    engine_ = TRY(open_database(local, folder, config));
     packs_ = store::local_packs(local.disk, local.packs_path, local.space);
-    return {};
+    return store::check_not_rolled_back(*engine_, TRY(packs_->list()));
   }
 
   kv::Engine& engine() override { return *engine_; }
   store::PackStore& packs() override { return *packs_; }
+  kv::LocalEngine* database() override { return engine_.get(); }
 
  private:
-  std::unique_ptr<kv::Engine> engine_;
+  std::unique_ptr<kv::LocalEngine> engine_;
   std::unique_ptr<store::PackStore> packs_;
 };
 
@@ -57,8 +65,7 @@ class BucketBackend final : public Backend {
     config.store.pack_size = std::min(config.store.pack_size, kUploadedPackSize);
     // Uploads are flagged as needing the current format version, so upgrade first.
     config.upgrade = config.upgrade || config.bucket.uploads;
-    // No local backups: the bucket is the backup, and restoring another would fork its log.
-    engine_ = TRY(open_database(local, folder, config, {}));
+    engine_ = TRY(open_database(local, folder, config));
     if (folder.is_fresh()) recovered_moment_ = TRY(remote::attach(local, *engine_, config.bucket));
     replica_ = TRY(remote::Replica::open(local, *engine_, config.bucket));
     return {};
@@ -66,6 +73,7 @@ class BucketBackend final : public Backend {
 
   kv::Engine& engine() override { return replica_->engine(); }
   store::PackStore& packs() override { return replica_->packs(); }
+  kv::LocalEngine* database() override { return engine_.get(); }
   Features features(const Folder& folder) const override {
     return {.bucket = true, .version = folder.version()};
   }
@@ -79,7 +87,7 @@ class BucketBackend final : public Backend {
   void stop_waiting() override { replica_->stop_waiting(); }
 
  private:
-  std::unique_ptr<kv::Engine> engine_;
+  std::unique_ptr<kv::LocalEngine> engine_;
   std::unique_ptr<remote::Replica> replica_;
   std::optional<Timestamp> recovered_moment_;
 };
@@ -100,6 +108,7 @@ class SharedBackend final : public Backend {
     config.store.pack_size = std::min(config.store.pack_size, kUploadedPackSize);
     config.store.packs_in_memory = 8;
     config.store.packs_per_record = 32;
+    config.store.keep_freed = config.keep_freed.value_or(kDefaultKeepFreed);
     // Every commit hurries its content, so only the pages of a file that is still open linger.
     config.store.content_linger = std::chrono::minutes(1);
     // Freeing anything takes an answer from every mount.
@@ -110,7 +119,7 @@ class SharedBackend final : public Backend {
     return {};
   }
 
-  kv::Engine& engine() override { return store_->engine(); }
+  kv::Engine& engine() override { return store_->records(); }
   store::PackStore& packs() override { return store_->packs(); }
   kv::Coordinator& coordinator() override { return store_->engine(); }
   fs::Sharing& sharing() override { return *files_; }
@@ -118,6 +127,14 @@ class SharedBackend final : public Backend {
     return {.bucket = true, .shared = true, .version = store_->format_version()};
   }
   Status upgrade() override { return store_->upgrade(); }
+
+  // Nothing here is written to a local disk, so every failure is a server's, and passes.
+  std::optional<std::string> reason_to_reopen(const Health& health) override {
+    const Status member = store_->engine().check();
+    if ((member && health.check()) || (!member && !store_->engine().has_left()) || !store_->probe())
+      return std::nullopt;
+    return member ? health.cause() : member.error().message;
+  }
 
   Status attach(fs::LiveFilesystem& files, const Config& config) override {
     store_->engine().start_answering();
@@ -160,6 +177,11 @@ Result<std::unique_ptr<Backend>> open_as(const remote::Local& local, const Folde
 
 }  // namespace
 
+std::optional<std::string> Backend::reason_to_reopen(const Health& /*health*/) {
+  const kv::LocalEngine::State state = database()->state();
+  return state.can_be_restored ? std::optional(state.damage) : std::nullopt;
+}
+
 Result<std::unique_ptr<Backend>> Backend::open(const remote::Local& local, const Folder& folder,
                                                Config& config) {
   if (config.max_size && folder.has_bucket()) {
@@ -168,8 +190,10 @@ Result<std::unique_ptr<Backend>> Backend::open(const remote::Local& local, const
   }
   if (folder.is_fresh() ? !config.sharing.database.empty() : folder.is_shared())
     return open_as<SharedBackend>(local, folder, config);
-  if (config.lease)
-    return fail(Errc::invalid, "--lease is for a shared store, which ckptfs init --meta makes");
+  if (config.lease || config.keep_freed) {
+    return fail(Errc::invalid, "{} is for a shared store, which ckptfs init --meta makes",
+                config.lease ? "--lease" : "--keep-freed");
+  }
   if (folder.is_fresh() ? !config.bucket.url.empty() : folder.has_bucket())
     return open_as<BucketBackend>(local, folder, config);
   return open_as<LocalBackend>(local, folder, config);

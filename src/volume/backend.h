@@ -19,7 +19,11 @@ class Backend {
   virtual fs::Sharing& sharing() { return no_sharing_; }
   // The version is the shared database's if there is one, or else the folder's.
   virtual Features features(const Folder& folder) const { return {.version = folder.version()}; }
-  virtual Status upgrade() { return {}; }
+  virtual Status upgrade() { return {}; }  // Before the folder's upgrade.
+  // Null for a shared store.
+  virtual kv::LocalEngine* database() { return nullptr; }
+  // What opening the store anew would put right, if anything, and if it would work now.
+  virtual std::optional<std::string> reason_to_reopen(const Health& health);
 
   // The backend may use the filesystem between attach() and detach().
   virtual Status attach(fs::LiveFilesystem& /*files*/, const Config& /*config*/) { return {}; }

@@ -13,6 +13,7 @@
 #include "ckptfs/base/mutex.h"
 #include "ckptfs/base/units.h"
 #include "format_record.h"
+#include "spare_copies.h"
 
 namespace ckptfs::volume {
 namespace {
@@ -104,6 +105,8 @@ Result<Folder> Folder::open(Disk& disk, const std::string& path, Want want,
     TRY(folder.lock_out_other_machines());
     return folder;
   }
+  if (!holds(kUnfinishedFormatFile) && has_spare_copies(disk, path))
+    return fail(Errc::corrupt, "{} has lost its {}; see ckptfs check --repair", path, kFormatFile);
   if (want == Want::existing) {
     return fail(Errc::invalid, "{} is not a ckptfs store (it has no {}), nor in a mount of one",
                 path, kFormatFile);
@@ -116,6 +119,11 @@ Result<Folder> Folder::open(Disk& disk, const std::string& path, Want want,
   }
   TRY(folder.start_creating(holds("bucket.json") > 0, want));
   return folder;
+}
+
+Result<std::vector<std::string>> Folder::mend(Disk& disk, const std::string& path, bool dry_run) {
+  const Descriptor lock = TRY(lock_directory(path));
+  return restore_spare_copies(disk, path, dry_run);
 }
 
 bool Folder::is_open(const std::string& path) { return !open_directory(path) || is_locked(path); }
@@ -132,13 +140,16 @@ Result<Features> Folder::features_of(Disk& disk, const std::string& path) {
   return check_format_record(record, path);
 }
 
-Status Folder::clear_attempt_with_bucket(Want want) {
-  if (want != Want::fresh) {
+Status Folder::clear_attempt(bool had_a_bucket, Want want) {
+  if (had_a_bucket && want != Want::fresh) {
     return fail(Errc::invalid, "init or recover did not finish in {}; run it again", path_);
   }
   std::error_code problem;
-  std::filesystem::remove_all(database_path(), problem);
-  if (problem) return fail_errno(problem.value(), "cannot remove " + database_path());
+  for (const std::string& folder : {database_path(), backups_path()}) {
+    std::filesystem::remove_all(folder, problem);
+    if (problem) return fail_errno(problem.value(), "cannot remove " + folder);
+  }
+  if (!had_a_bucket) return {};
   TRY(disk_->sync_directory(path_));
   return disk_->remove(config_path());
 }
@@ -156,26 +167,15 @@ Status Folder::start_creating(bool had_a_bucket, Want want) {
   if (!marker && !marker.is(Errc::exists)) return Failure(marker.error());
   TRY(disk_->sync_directory(path_));
   TRY(lock_out_other_machines());
-  if (had_a_bucket) TRY(clear_attempt_with_bucket(want));
+  TRY(clear_attempt(had_a_bucket, want));
   TRY(unless_there(disk_->make_directory(packs_path())));
   return unless_there(disk_->make_directory(database_path()));
 }
 
-// Writes the record to a temporary file, syncs it, and returns its path.
-Result<std::string> Folder::write_format_draft(std::string_view record) {
-  std::string draft = path_ + "/format.json.tmp";
-  (void)disk_->remove(draft);
-  const auto file = TRY(disk_->open(draft, {.create = true}));
-  TRY(file->write_at(0, bytes_of(record)));
-  TRY(file->sync());
-  return draft;
-}
-
 Status Folder::finish_creating(Features features) {
   const std::string marker = path_ + "/" + kUnfinishedFormatFile;
-  const std::string draft = TRY(write_format_draft(new_format_record(features)));
   if (features.bucket) TRY(disk_->sync_directory(path_));
-  TRY(disk_->rename(draft, marker));
+  TRY(replace_file(*disk_, marker, new_format_record(features)));
   TRY(disk_->rename(marker, path_ + "/" + kFormatFile));
   TRY(disk_->sync_directory(path_));
   fresh_ = false;
@@ -188,7 +188,7 @@ Status Folder::upgrade() {
     const std::string file = path_ + "/" + kFormatFile;
     const std::string record = TRY(read_small_file(*disk_, file, kMaxFormatRecordSize));
     TRY(check_format_record(record, path_));
-    TRY(disk_->rename(TRY(write_format_draft(upgraded_format_record(record))), file));
+    TRY(replace_file(*disk_, file, upgraded_format_record(record)));
   }
   // Sync even if the version was current: the last process may have died just after the rename.
   TRY(disk_->sync_directory(path_));

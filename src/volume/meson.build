@@ -9,6 +9,7 @@ volume_dep = declare_dependency(
     'format_record.cc',
     'probe.cc',
     'repair.cc',
+    'spare_copies.cc',
     'store_lock.cc',
     'volume.cc',
     dependencies: volume_public + [dependency('nlohmann_json')],

@@ -2,9 +2,11 @@
 
 #include <filesystem>
 
+#include "ckptfs/base/units.h"
 #include "ckptfs/history/inspect.h"
 #include "ckptfs/kv/rocks_engine.h"
 #include "ckptfs/store/pack_store.h"
+#include "ckptfs/store/packs.h"
 #include "ckptfs/store/rebuild.h"
 
 namespace ckptfs::volume {
@@ -38,62 +40,120 @@ Result<uint64_t> mend_counts(kv::Engine& engine) {
   return found.mends.size() + recounted;
 }
 
-Result<uint64_t> mend(Disk& disk, const Folder& folder, const std::string& database, bool dry_run) {
-  Health health;
-  DiskSpace space(disk, folder.path());
-  const auto engine = TRY(kv::open_rocks_engine(database, kv::IfMissing::fail, space, health));
-  TRY(for_each(*engine, {"", "\xff"}, [](const kv::Row&) { return Status(); }));
-  const auto packs = store::local_packs(disk, folder.packs_path(), space);
-  if (database == folder.database_path())
-    TRY(store::check_not_rolled_back(*engine, TRY(packs->list())));
-  SimulatingEngine simulation(*engine);
-  kv::Engine& target = dry_run ? static_cast<kv::Engine&>(simulation) : *engine;
-  const uint64_t rebuilt = TRY(store::rebuild_records(target, *packs));
+Result<uint64_t> mend_records(kv::Engine& engine, store::PackStore& packs, bool dry_run) {
+  SimulatingEngine simulation(engine);
+  kv::Engine& target = dry_run ? static_cast<kv::Engine&>(simulation) : engine;
+  const uint64_t rebuilt = TRY(store::rebuild_records(target, packs));
   return rebuilt + TRY(mend_counts(target));
 }
 
-Status remove_tree(const std::string& path) {
-  std::error_code problem;
-  std::filesystem::remove_all(path, problem);
-  return problem ? fail_errno(problem.value(), "cannot remove " + path) : Status();
-}
+class Repair {
+ public:
+  Repair(Disk& disk, const Folder& folder, const RepairOptions& options)
+      : folder_(folder),
+        options_(options),
+        space_(disk, folder.path()),
+        folders_{disk, space_, folder.database_path(), folder.backups_path()},
+        packs_(store::local_packs(disk, folder.packs_path(), space_)) {}
+
+  Result<Repaired> run() {
+    Result<std::unique_ptr<kv::LocalEngine>> engine = open_and_verify(folders_);
+    if (engine.is(Errc::corrupt) || engine.is(Errc::io)) {
+      repaired_.fault = engine.error().message;
+      const Status replaced = replace_database();
+      std::error_code ignored;
+      std::filesystem::remove_all(folders_.database + ".new", ignored);
+      TRY(replaced);
+      if (options_.dry_run) return repaired_;
+      engine = open_and_verify(folders_);
+    }
+    if (!engine) return Failure(engine.error());
+    if (repaired_.fault.empty()) TRY(check_against_packs(**engine, kv::Rebuilt::Loss::none));
+    TRY(mend(**engine));
+    return repaired_;
+  }
+
+ private:
+  Result<std::unique_ptr<kv::LocalEngine>> open_and_verify(const kv::RocksFolders& folders) {
+    auto engine = TRY(kv::open_rocks_engine(folders, kv::Opening::existing, health_));
+    TRY(engine->verify());
+    return engine;
+  }
+
+  Status replace_database() {
+    const Result<kv::Rebuilt> rebuilt = kv::rebuild_database(folders_);
+    if (!rebuilt) {
+      return fail(rebuilt.error().code, "{}, and it cannot be restored: {}{}", repaired_.fault,
+                  rebuilt.error().message, folder_.has_bucket() ? kRecoverInstead : "");
+    }
+    repaired_.came_back_to = rebuilt->moment;
+    {
+      const auto database = TRY(open_and_verify({folders_.disk, space_, rebuilt->directory, ""}));
+      TRY(check_against_packs(*database, rebuilt->loss));
+      if (options_.dry_run) return mend(*database);
+    }
+    repaired_.set_aside = TRY(kv::replace_database(folders_, *rebuilt));
+    return {};
+  }
+
+  // Fails if the database has gone back in time, unless that is allowed.
+  Status check_against_packs(kv::Engine& engine, kv::Rebuilt::Loss loss) {
+    const std::vector<PackId> packs = TRY(packs_->list());
+    repaired_.rolls_back = loss == kv::Rebuilt::Loss::some;
+    if (const Status level = store::check_not_rolled_back(engine, packs); !level) {
+      if (repaired_.fault.empty()) repaired_.fault = level.error().message;
+      repaired_.rolls_back = true;
+    }
+    for (const PackId id : loss == kv::Rebuilt::Loss::unknown ? packs : std::vector<PackId>()) {
+      if (!TRY(store::recorded_size(engine, id))) repaired_.rolls_back = true;
+    }
+    // The bucket may have commits that the database lacks, and going on would fork its log.
+    if (repaired_.rolls_back && folder_.has_bucket())
+      return fail(Errc::corrupt, "{}, and its backup lacks commits{}", repaired_.fault,
+                  kRecoverInstead);
+    if (!repaired_.rolls_back || options_.dry_run || options_.allow_rollback) return {};
+    return fail(Errc::corrupt,
+                "{}. A repair would lose the latest changes, so nothing was done; --dry-run says "
+                "more, and --allow-rollback accepts the loss",
+                repaired_.fault);
+  }
+
+  Status mend(kv::LocalEngine& engine) {
+    if (!options_.dry_run && folder_.version() == kFormatVersion) TRY(engine.start_backup());
+    if (!folder_.has_bucket())
+      repaired_.mended_records = TRY(mend_records(engine, *packs_, options_.dry_run));
+    return {};
+  }
+
+  static constexpr const char* kRecoverInstead = "; use ckptfs recover into a new folder";
+
+  const Folder& folder_;
+  const RepairOptions options_;
+  Health health_;
+  DiskSpace space_;
+  const kv::RocksFolders folders_;
+  const std::unique_ptr<store::PackStore> packs_;
+  Repaired repaired_;
+};
 
 }  // namespace
 
-Result<Repaired> repair(Disk& disk, const Folder& folder, bool dry_run) {
-  if (folder.is_shared()) {
-    return fail(Errc::unsupported, "a shared store is repaired from a backup of its database");
-  }
-  if (folder.has_bucket()) {
-    return fail(Errc::unsupported,
-                "a store with a bucket is repaired by ckptfs recover into a new folder");
-  }
-  const std::string database = folder.database_path();
-  const Result<uint64_t> mended = mend(disk, folder, database, dry_run);
-  if (!mended.is(Errc::corrupt)) return Repaired{.mended_records = TRY(mended)};
+Result<Repaired> repair(Disk& disk, const Folder& folder, const RepairOptions& options) {
+  return Repair(disk, folder, options).run();
+}
 
-  // Restore under another name: until repaired, the backup would take newer packs for garbage.
-  const std::string restored = database + ".new";
-  TRY(remove_tree(restored));
-  const Result<Timestamp> moment = kv::restore_rocks_backup(folder.backups_path(), restored);
-  if (!moment) {
-    return fail(moment.error().code, "{}, and it cannot be restored: {}", mended.error().message,
-                moment.error().message);
+Result<Repaired> repair_shared(Volume& volume, const RepairOptions& options, Progress& progress) {
+  // A restored database lists the mounts of its time. Gathering waits until those are evicted.
+  TRY(volume.coordinator().gather_pins(progress));
+  for (const cluster::Member& member :
+       TRY(volume.members()).value_or(std::vector<cluster::Member>())) {
+    if (member.is_this_one) continue;
+    return fail(Errc::busy, "--repair needs the store to itself, but process {} on {} has it {}",
+                member.membership.process, printable(member.membership.host),
+                printable(member.membership.purpose));
   }
-  Repaired repaired{mended.error().message, *moment};
-  repaired.mended_records = TRY(mend(disk, folder, restored, false));
-  if (dry_run) {
-    TRY(remove_tree(restored));
-    return repaired;
-  }
-  const std::string aside = fmt::format("{}.damaged-{}", database, wall_time().seconds);
-  if (const Status moved = disk.rename(database, aside); !moved.is(Errc::not_found)) {
-    TRY(moved);
-    repaired.set_aside = aside;
-  }
-  TRY(disk.rename(restored, database));
-  TRY(disk.sync_directory(folder.path()));
-  return repaired;
+  return Repaired{.mended_records =
+                      TRY(mend_records(volume.records(), volume.packs(), options.dry_run))};
 }
 
 }  // namespace ckptfs::volume

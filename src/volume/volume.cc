@@ -5,6 +5,7 @@
 #include "ckptfs/base/format_version.h"
 #include "ckptfs/base/log.h"
 #include "ckptfs/checkpoints/file_policy.h"
+#include "spare_copies.h"
 
 namespace ckptfs::volume {
 
@@ -54,10 +55,8 @@ Result<std::unique_ptr<Volume>> Volume::open(const Config& config) {
   if (started) return volume;
   if (config.on_failure) config.on_failure(started.error());
   if (config.bucket.start == remote::Start::look) return Failure(started.error());
-  const char* const advice = !started.is(Errc::corrupt) || volume->folder_.is_shared() ? ""
-                             : volume->folder_.has_bucket()
-                                 ? "; see ckptfs recover --help"
-                                 : "; see ckptfs check --repair --dry-run";
+  const bool may_be_repaired = started.is(Errc::corrupt) && !volume->folder_.is_fresh();
+  const char* const advice = may_be_repaired ? "; see ckptfs check --repair --dry-run" : "";
   return fail(started.error().code, "cannot open the store {}: {}{}", config.path,
               started.error().message, advice);
 }
@@ -100,6 +99,10 @@ Status Volume::start(Config config) {
     TRY(folder_.finish_creating(backend_->features(folder_)));
   }
 
+  if (folder_.version() == kFormatVersion) {
+    if (const Status kept = keep_spare_copies(*config.disk, folder_.path()); !kept)
+      log::warning("{}", kept.error().message);
+  }
   TRY(backend_->attach(live(), config));
   history().start();
   checkpoints().start();
@@ -123,6 +126,7 @@ Status Volume::upgrade() {
   // The database first: if it refuses, the folder must still open with the older program.
   TRY(backend_->upgrade());
   if (!folder_.is_fresh()) TRY(space_.with_reserve([this] { return folder_.upgrade(); }));
+  if (database() != nullptr && !folder_.is_fresh()) TRY(database()->start_backup());
   TRY(store_->summarize_damage());
   if (before < kFormatVersion)
     log::info("upgraded the store from format version {} to {}", before, kFormatVersion);
@@ -140,6 +144,12 @@ Report Volume::status() const {
 
   std::vector<std::string>& errors = report.errors;
   if (const Status healthy = health_.check(); !healthy) errors.push_back(healthy.error().message);
+  if (kv::LocalEngine* const database = backend_->database()) {
+    const kv::LocalEngine::State state = database->state();
+    report.overdue_backup = state.overdue;
+    if (!state.overdue.empty()) errors.push_back(state.overdue);
+    if (!state.damage.empty()) errors.push_back(state.damage + "; see ckptfs check --repair");
+  }
   if (space_.waiting_for_room())
     errors.emplace_back("the store's disk is full: commits are waiting for free space on it");
   if (const uint64_t reads = report.activity.damaged_reads; reads > 0)
@@ -162,6 +172,12 @@ Status Volume::free_garbage(const Cancellation& cancellation) {
 bool Volume::is_sole_writer() const { return !backend_->features(folder_).shared; }
 bool Volume::may_reopen_files() const { return backend_->may_reopen_files(); }
 uint64_t Volume::format_version() const { return backend_->features(folder_).version; }
+std::optional<std::string> Volume::reason_to_reopen() {
+  return backend_->reason_to_reopen(health_);
+}
+
+kv::LocalEngine* Volume::database() { return backend_->database(); }
+
 fs::Locks* Volume::locks() { return backend_->locks(); }
 Result<std::optional<std::vector<cluster::Member>>> Volume::members() {
   return backend_->members();

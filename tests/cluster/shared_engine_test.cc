@@ -128,13 +128,12 @@ class LeaseTest : public ::testing::Test {
   MemoryDatabase::Cable sound_ = std::make_shared<std::atomic<bool>>();
 };
 
-TEST_F(LeaseTest, AnEvictedMountCommitsNothingUntilItHoldsNothing) {
+TEST_F(LeaseTest, AnEvictedMountCommitsNothing) {
   const Peer silent = join(cut_);
   const Peer other = join(sound_);
-  auto held =
+  const auto held =
       silent->register_pins([](kv::PinSet& holds) { holds.add(kv::Table::inode, InodeId{2}); });
   EXPECT_TRUE(silent->leads() && !other->leads());
-  const uint64_t old_id = silent->own_id();
 
   const Status stale = silent->transact([&](kv::Transaction& transaction) -> Status {
     transaction.put("a", "stale");
@@ -144,12 +143,29 @@ TEST_F(LeaseTest, AnEvictedMountCommitsNothingUntilItHoldsNothing) {
     return {};
   });
   EXPECT_TRUE(fails_with(stale, Errc::io, "lease"));
-  EXPECT_TRUE(eventually([&] { return other->leads() && silent->own_id() != old_id; }));
+  EXPECT_TRUE(eventually([&] { return other->leads() && silent->has_left(); }));
   EXPECT_TRUE(fails_with(put(*silent.engine, "a", "stale"), Errc::io, "lease"));
   EXPECT_EQ(must(other->get("a")), std::nullopt);
+}
 
-  held.reset();
-  EXPECT_TRUE(eventually([&] { return put(*silent.engine, "a", "fresh").has_value(); }));
+TEST_F(LeaseTest, AMountWhoseCommitIsLostCommitsNothingMoreAndLeaves) {
+  const Peer first = join(sound_);
+  const Peer second = join(sound_);
+  must(put(*first.engine, "a", ""));
+  std::map<std::string, std::string> copy;
+  {
+    Lock lock(server_->mutex);
+    copy = server_->records;
+  }
+  must(put(*first.engine, "b", ""));
+  {
+    Lock lock(server_->mutex);
+    server_->records = copy;
+  }
+  EXPECT_TRUE(fails_with(put(*first.engine, "c", ""), Errc::io, "gone back in time"));
+  EXPECT_TRUE(eventually([&] { return first->has_left(); }));
+  EXPECT_EQ(must(second->get("c")), std::nullopt);
+  EXPECT_EQ(std::ranges::count(must(second->members()), first->own_id(), &cluster::Member::id), 0);
 }
 
 TEST_F(LeaseTest, AMountThatHasFailedGivesUpTheLead) {

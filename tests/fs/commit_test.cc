@@ -18,8 +18,8 @@ TEST_F(CommitTest, AMarkerNeverOutlivesTheFileClosedBeforeIt) {
   save("old", "old checkpoint");
   must(tree().sync());
   Gate gate;
-  disk_.set_hook([&](FaultyDisk::Call call, const std::string&) -> Status {
-    if (call == FaultyDisk::Call::sync) gate.pass();
+  disk_.set_hook([&](FaultyDisk::Call call, const std::string& path) -> Status {
+    if (call == FaultyDisk::Call::sync && path.ends_with(".pack")) gate.pass();
     return {};
   });
   save("new", random_bytes(kMiB, 1));

@@ -4,13 +4,14 @@
 
 #include "ckptfs/base/mutex.h"
 #include "ckptfs/kv/buffered_transaction.h"
+#include "ckptfs/kv/rocks_engine.h"
 
 namespace ckptfs::fuzz {
 
 using Records = std::map<std::string, std::string, std::less<>>;
 
 // An engine that can start from any records at once, where RocksDB would take many syncs.
-class MemoryEngine final : public kv::Engine {
+class MemoryEngine final : public kv::LocalEngine {
  public:
   explicit MemoryEngine(Records records = {}) : records_(std::move(records)) {}
 

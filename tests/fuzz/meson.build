@@ -8,6 +8,7 @@ fuzz_targets = {
   'buckets': [volume_dep],
   'text': [service_dep],
   'recovery': [service_dep],
+  'mending': [remote_dep],
 }
 
 fuzz_args = ['-DFORMAT_FIXTURES="@0@"'.format(meson.current_source_dir() / '../formats/fixtures')]

@@ -32,7 +32,7 @@ struct OnePack final : store::PackReader {
     return Bytes(last_read);
   }
 
-  Result<Index> index() { return store::read_index(*this, kId, hole + end.size()); }
+  Result<Index> index() { return store::read_index(*this, kId, {.size = hole + end.size()}); }
 };
 
 void check_pack(OnePack pack) {

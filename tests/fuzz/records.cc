@@ -53,7 +53,7 @@ Status copy_of_store(const kv::Row& record, MemoryEngine& in, Transaction& out) 
       });
     case Table::scrub: {
       const store::ScrubRecord scrub = TRY(store::load_scrub(in));
-      CHECK(scrub.last_key.empty() || scrub.last_key[0] == static_cast<char>(Table::chunk));
+      CHECK(scrub.last_key.empty() || scrub.last_key >= all_of(Table::pack).begin);
       store::save_scrub(out, scrub);
       return {};
     }

@@ -88,7 +88,7 @@ void take_over(std::string_view state) {
     predecessor->put(key, in.text());
   }
   Daemon daemon(memory.get(), true);
-  if (!daemon.handles.reopen(daemon.tree.get()) || !daemon.tree->start()) return;
+  if (!daemon.handles.reopen(*daemon.tree, true) || !daemon.tree->start()) return;
   daemon.tree->send_late_notices();
   if (fuse::OpenHandle* const open = daemon.handles.find(2); open != nullptr && open->handle) {
     (void)open->handle->bytes().read(0, 100);

@@ -85,6 +85,7 @@ TEST(Fuzz, Records) { replay(records_target, 10000); }
 TEST(Fuzz, Control) { replay(control_target, 1000); }
 TEST(Fuzz, Buckets) { replay(buckets_target, 3000); }
 TEST(Fuzz, Recovery) { replay(recovery_target, 5000); }
+TEST(Fuzz, Mending) { replay(mending_target, 5000); }
 TEST(Fuzz, Text) { replay(text_target, 5000); }
 
 }  // namespace

@@ -17,7 +17,7 @@ struct Target {
 };
 
 extern const Target formats_target, names_target, codec_target, packs_target, records_target,
-    control_target, buckets_target, text_target, recovery_target;
+    control_target, buckets_target, text_target, recovery_target, mending_target;
 
 template <class T>
 T must(Result<T> result) {

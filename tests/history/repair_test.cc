@@ -33,7 +33,7 @@ class RepairTest : public HistoryTest {
     {
       const auto folder = must(volume::Folder::open(disk_, path_, volume::Folder::Want::existing));
       const auto mended = [&](bool dry_run) {
-        return must(volume::repair(disk_, folder, dry_run)).mended_records;
+        return must(volume::repair(disk_, folder, {.dry_run = dry_run})).mended_records;
       };
       const uint64_t planned = mended(true);
       EXPECT_GT(planned, 0U);

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <filesystem>
+
 #include "ckptfs/kv/rocks_engine.h"
 #include "support/expect.h"
+#include "support/faulty_disk.h"
 #include "support/gate.h"
 #include "support/temp_directory.h"
 
@@ -33,14 +36,22 @@ inline Status put(kv::Engine& engine, const std::string& key, const std::string&
 
 class RocksTest : public ::testing::Test {
  protected:
-  Result<std::unique_ptr<kv::Engine>> open(const std::string& name, kv::IfMissing if_missing) {
-    return kv::open_rocks_engine(directory_ / name, if_missing, space_, health_);
+  kv::RocksFolders folders_of(const std::string& name) {
+    std::filesystem::create_directories(directory_ / name);
+    return {disk_, space_, directory_ / (name + "/db"), directory_ / (name + "/backup")};
+  }
+
+  Result<std::unique_ptr<kv::LocalEngine>> open(const std::string& name, kv::Opening opening) {
+    auto engine = TRY(kv::open_rocks_engine(folders_of(name), opening, health_));
+    TRY(engine->start_backup());
+    return engine;
   }
 
   TempDirectory directory_;
+  FaultyDisk disk_;
   DiskSpace space_{system_disk(), directory_.path()};
   Health health_;
-  std::unique_ptr<kv::Engine> rocks_ = must(open("db", kv::IfMissing::create));
+  std::unique_ptr<kv::LocalEngine> rocks_ = must(open("store", kv::Opening::create));
 };
 
 }  // namespace ckptfs::test

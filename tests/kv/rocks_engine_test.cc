@@ -1,124 +1,184 @@
-#include "kv/fixture.h"
+// The database and its backup, each of which makes up for damage to the other.
+
+#include "fixture.h"
 #include "support/files.h"
 
 namespace ckptfs::test {
 namespace {
 
-constexpr size_t kPage = 4096;
-constexpr size_t kToTheEnd = SIZE_MAX;
+namespace stdfs = std::filesystem;
+using kv::Opening;
 
-class RocksLogTest : public RocksTest {
+class RocksBackupTest : public RocksTest {
  protected:
-  // Copies the open database, whose writes are all still in its log, and returns the copy's log.
-  std::string copy_with_log() {
-    write(50, 2000);
-    return copy();
+  void write(int count, size_t size = 2000) {
+    for (int i = 0; i < count; ++i)
+      must(put(*rocks_, fmt::format("{:04}", writes_++), std::string(size, 'x')));
   }
 
-  // Returns where in the log the last of them begins.
-  size_t write(int count, size_t size) {
-    size_t begin = 0;
-    for (int i = 0; i < count; ++i) {
-      begin = std::filesystem::file_size(log_of("db"));
-      must(put(*rocks_, fmt::format("{:03}", writes_++), std::string(size, 'x')));
+  void reopen() {
+    rocks_.reset();
+    rocks_ = must(open("store", Opening::existing));
+  }
+
+  // What a kill would leave.
+  void copy() {
+    stdfs::remove_all(directory_ / "copy");
+    stdfs::copy(directory_ / "store", directory_ / "copy", stdfs::copy_options::recursive);
+  }
+
+  std::vector<std::string> files(const std::string& folder, std::string_view part) {
+    std::vector<std::string> found;
+    for (const auto& entry : stdfs::directory_iterator(directory_ / folder)) {
+      if (entry.path().filename().native().find(part) != std::string::npos)
+        found.push_back(entry.path());
     }
-    return begin;
+    std::ranges::sort(found);
+    return found;
   }
 
-  // Opens a copy whose log has zeros in the range, and counts the writes that are left.
-  Result<size_t> writes_left_with_zeros(size_t begin, size_t end) {
-    const std::string log = copy();
-    std::string bytes = read_file(log);
-    const size_t size = std::min(end, bytes.size()) - begin;
-    write_file(log, bytes.replace(begin, size, size, '\0'));
-    const auto engine = TRY(open("copy", kv::IfMissing::fail));
-    return TRY(engine->scan({"0", "9"}, 100)).size();
+  Result<size_t> writes_in_copy(Opening opening = Opening::existing) {
+    return TRY(TRY(open("copy", opening))->scan(kv::kAllKeys, SIZE_MAX)).size();
   }
 
-  std::string copy() {
-    std::filesystem::remove_all(directory_ / "copy");
-    std::filesystem::copy(directory_ / "db", directory_ / "copy");
-    return log_of("copy");
-  }
-
-  std::string log_of(const std::string& name) {
-    for (const auto& entry : std::filesystem::directory_iterator(directory_ / name)) {
-      if (entry.path().extension() == ".log") return entry.path();
-    }
-    throw std::runtime_error("there is no log");
+  static void halve(const std::string& path) {
+    stdfs::resize_file(path, stdfs::file_size(path) / 2);
   }
 
   size_t writes_ = 0;
 };
 
-TEST_F(RocksLogTest, DamageInTheMiddleIsRefusedNotRolledBack) {
-  const std::string log = copy_with_log();
-  flip_byte(log, std::filesystem::file_size(log) / 2);
-  EXPECT_TRUE(fails_with(open("copy", kv::IfMissing::fail), Errc::corrupt));
+TEST_F(RocksBackupTest, ACommitTakesOneSync) {
+  write(1);
+  int syncs = 0;
+  disk_.set_hook([&](FaultyDisk::Call call, const std::string&) {
+    syncs += call == FaultyDisk::Call::sync ? 1 : 0;
+    return Status();
+  });
+  write(10);
+  disk_.set_hook(nullptr);
+  EXPECT_EQ(syncs, 10);
 }
 
-TEST_F(RocksLogTest, ATornTailLosesOnlyTheLastWrite) {
-  const std::string log = copy_with_log();
-  std::filesystem::resize_file(log, std::filesystem::file_size(log) - 100);
-  EXPECT_EQ(must(must(open("copy", kv::IfMissing::fail))->scan({"0", "9"}, 100)).size(), 49U);
-}
-
-TEST_F(RocksLogTest, ALastWriteThatKeptItsSizeButNotItsPagesIsDropped) {
-  write(20, 2000);
-  // Within one of the log's blocks, and across several.
-  for (const size_t size : {10'000U, 70'000U}) {
-    const size_t begin = write(1, size);
-    for (size_t page = round_down(begin, kPage); page < begin + size; page += kPage) {
-      const size_t from = std::max(page, begin);
-      EXPECT_EQ(must(writes_left_with_zeros(from, kToTheEnd)), writes_ - 1) << page;
-      EXPECT_EQ(must(writes_left_with_zeros(from, page + kPage)), writes_ - 1) << page;
-    }
+TEST_F(RocksBackupTest, WhatRocksDbsOwnLogLosesComesBack) {
+  write(50);
+  for (const auto harm : std::initializer_list<void (*)(const std::string&)>{
+           halve, [](const std::string& log) { flip_byte(log, 5000); }}) {
+    copy();
+    harm(files("copy/db", ".log").back());
+    EXPECT_EQ(must(writes_in_copy()), writes_);
   }
 }
 
-TEST_F(RocksLogTest, ZerosInAWriteThatHasAnotherAfterItAreRefused) {
-  write(1, 100);
-  const size_t begin = write(1, 70'000);
-  write(1, 2000);
-  for (size_t page = kPage; page < begin + 70'000; page += kPage) {
-    EXPECT_TRUE(fails_with(writes_left_with_zeros(page, page + 512), Errc::corrupt)) << page;
+TEST_F(RocksBackupTest, AnOlderCopyOfTheDatabaseIsBroughtForward) {
+  write(5);
+  copy();
+  write(5);
+  stdfs::remove_all(directory_ / "copy/backup");
+  stdfs::copy(directory_ / "store/backup", directory_ / "copy/backup");
+  EXPECT_EQ(must(writes_in_copy()), 10U);
+}
+
+TEST_F(RocksBackupTest, ADatabaseOfAnotherHistoryIsRefused) {
+  write(5);
+  copy();
+  must(put(*must(open("copy", Opening::existing)), "fork", ""));
+  write(2);
+  stdfs::remove_all(directory_ / "copy/backup");
+  stdfs::copy(directory_ / "store/backup", directory_ / "copy/backup");
+  EXPECT_TRUE(fails_with(writes_in_copy(), Errc::corrupt));
+}
+
+// RocksDB opens without the table that the manifest's last record named, and applies its newer log.
+TEST_F(RocksBackupTest, CommitsThatAreLostFromBetweenOthersComeBack) {
+  write(5);
+  reopen();
+  write(1);
+  const std::string manifest = files("store/db", "MANIFEST").back();
+  const uint64_t before = stdfs::file_size(manifest);
+  const size_t tables = files("store/db", ".sst").size();
+  write(9, kMiB);
+  ASSERT_TRUE(eventually([&] {
+    return files("store/db", ".sst").size() > tables && files("store/db", ".log").size() == 1;
+  }));
+  must(rocks_->renew_backup());
+  write(1);
+  copy();
+  stdfs::resize_file(files("copy/db", "MANIFEST").back(), before);
+  EXPECT_EQ(must(writes_in_copy(Opening::or_restore)), writes_);
+}
+
+TEST_F(RocksBackupTest, ALostDatabaseIsRestoredOnlyIfThatIsAsked) {
+  write(20);
+  must(rocks_->renew_backup());
+  write(20);
+  copy();
+  stdfs::remove_all(directory_ / "copy/db");
+  EXPECT_TRUE(fails_with(writes_in_copy(), Errc::corrupt, "does not exist"));
+  EXPECT_EQ(must(writes_in_copy(Opening::or_restore)), writes_);
+}
+
+TEST_F(RocksBackupTest, ADamagedBackupIsMadeAnew) {
+  write(20);
+  must(rocks_->renew_backup());
+  write(20);
+  for (const char* kind : {".base", ".commits"}) {
+    copy();
+    flip_byte(files("copy/backup", kind).back(), 5000);
+    must(must(open("copy", Opening::existing))->verify());
+    stdfs::remove_all(directory_ / "copy/db");
+    EXPECT_EQ(must(writes_in_copy(Opening::or_restore)), writes_) << kind;
   }
 }
 
-TEST_F(RocksLogTest, ZerosOverTheLastSeveralWritesAreRefused) {
-  write(10, 2000);
-  EXPECT_TRUE(fails_with(writes_left_with_zeros(3 * kPage, kToTheEnd), Errc::corrupt));
-  EXPECT_EQ(std::filesystem::file_size(log_of("copy")), std::filesystem::file_size(log_of("db")));
+TEST_F(RocksBackupTest, ALogThatWasCutIsMadeAnewUnasked) {
+  write(20);
+  copy();
+  halve(files("copy/backup", ".commits").back());
+  EXPECT_EQ(must(writes_in_copy()), writes_);
+  stdfs::remove_all(directory_ / "copy/db");
+  EXPECT_EQ(must(writes_in_copy(Opening::or_restore)), writes_);
 }
 
-TEST_F(RocksLogTest, AFlippedByteInTheLastWriteIsRefused) {
-  const std::string log = copy_with_log();
-  flip_byte(log, std::filesystem::file_size(log) - 100);
-  EXPECT_TRUE(fails_with(open("copy", kv::IfMissing::fail), Errc::corrupt));
+TEST_F(RocksBackupTest, WhenBothHaveLostACommitNothingGoesBackUnasked) {
+  write(50);
+  copy();
+  flip_byte(files("copy/db", ".log").back(), 30'000);
+  flip_byte(files("copy/backup", ".commits").back(), 60'000);
+  EXPECT_TRUE(fails_with(writes_in_copy(Opening::or_restore), Errc::corrupt, "lacks commits"));
+
+  const kv::Rebuilt rebuilt = must(kv::rebuild_database(folders_of("copy")));
+  EXPECT_EQ(rebuilt.loss, kv::Rebuilt::Loss::some);
+  must(kv::replace_database(folders_of("copy"), rebuilt));
+  EXPECT_EQ(must(writes_in_copy()), 29U);
 }
 
-TEST_F(RocksLogTest, ASoundWriteOfZerosSurvivesDamageElsewhere) {
-  must(put(*rocks_, "zeros", std::string(3 * kPage, '\0')));
-  const std::string log = copy();
-  write_file(directory_ / "copy/CURRENT", "nonsense");
-  EXPECT_TRUE(fails_with(open("copy", kv::IfMissing::fail), Errc::corrupt));
-  EXPECT_EQ(read_file(log), read_file(log_of("db")));
+TEST_F(RocksBackupTest, TheLogStaysNoLargerThanItsBound) {
+  for (int i = 0; i < 40; ++i) must(put(*rocks_, "key", std::string(kMiB / 2, 'x')));
+  EXPECT_TRUE(eventually([&] { return bytes_in(directory_ / "store/backup") < 5 * kMiB; }));
 }
 
-TEST_F(RocksLogTest, AMissingDatabaseIsNotMadeAfresh) {
-  EXPECT_TRUE(fails_with(open("none", kv::IfMissing::fail), Errc::corrupt, "does not exist"));
+TEST_F(RocksBackupTest, ABaseThatDoesNotFitIsOverdueAndCostsNothing) {
+  write(20);
+  disk_.limit_space(kMiB, directory_ / "store/backup");
+  EXPECT_TRUE(fails_with(rocks_->renew_backup(), Errc::no_space));
+  EXPECT_NE(rocks_->state().overdue.find("overdue"), std::string::npos);
+  write(20);
+  copy();
+  stdfs::remove_all(directory_ / "copy/db");
+  EXPECT_EQ(must(writes_in_copy(Opening::or_restore)), writes_);
+
+  disk_.limit_space(kGiB, directory_ / "store/backup");
+  must(rocks_->renew_backup());
+  EXPECT_EQ(rocks_->state().overdue, "");
 }
 
 // A table ends with its format's version and a magic number.
-TEST_F(RocksLogTest, TablesHaveThePinnedFormat) {
-  write(1, 10);
-  copy();
-  must(open("copy", kv::IfMissing::fail)).reset();
-  std::vector<int> versions;
-  for (const auto& entry : std::filesystem::directory_iterator(directory_ / "copy")) {
-    if (entry.path().extension() == ".sst") versions.push_back(read_file(entry.path()).end()[-12]);
-  }
-  EXPECT_EQ(versions, std::vector{5});
+TEST_F(RocksBackupTest, TablesHaveThePinnedFormat) {
+  write(1);
+  reopen();
+  ASSERT_EQ(files("store/db", ".sst").size(), 1U);
+  EXPECT_EQ(read_file(files("store/db", ".sst").front()).end()[-12], 5);
 }
 
 }  // namespace

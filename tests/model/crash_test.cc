@@ -2,7 +2,9 @@
 // follow from the seed; which of them the store's threads have made durable does not.
 
 #include <algorithm>
+#include <filesystem>
 
+#include "support/settings.h"
 #include "workload.h"
 
 namespace ckptfs::test {
@@ -10,11 +12,6 @@ namespace {
 
 constexpr int kLives = 3;
 constexpr int kStepsPerLife = 50;
-
-uint64_t setting(const char* name, uint64_t otherwise) {
-  const char* text = std::getenv(name);
-  return text != nullptr ? std::stoull(text) : otherwise;
-}
 
 struct Crash {
   Remains remains;
@@ -30,6 +27,7 @@ struct Counts {
   uint64_t in_recovery = 0;
   uint64_t with_deltas = 0;
   uint64_t with_trash = 0;
+  uint64_t rebuilt = 0;
   uint64_t undeleted = 0;
   uint64_t purged = 0;
   uint64_t evicted = 0;
@@ -84,11 +82,18 @@ class CrashTest : public ::testing::Test {
     std::mt19937_64 random(seed);
     std::atomic<bool> recovering = true;
     Machine machine(crash.remains, seed, [&](Machine::Call, const auto& cut) {
-      if (recovering && random() % 8 == 0) meanwhile.push_back(cut(some_end(random)));
+      if (recovering && random() % 64 == 0) meanwhile.push_back(cut(some_end(random)));
       return Status();
     });
     Mounted store(machine, folder_);
     const Model model = store.read_everything();
+    const auto is_aside = [](const std::string& name) {
+      return name.find(".damaged") != std::string::npos;
+    };
+    counts_.rebuilt += std::ranges::any_of(machine.end(End::kill).files, is_aside,
+                                           [](const auto& file) { return file.first; })
+                           ? 1
+                           : 0;
     counts_.with_trash += model.trash.empty() ? 0 : 1;
     const auto found = std::make_shared<const Picture>(model.picture());
     EXPECT_TRUE(std::ranges::any_of(crash.allowed,
@@ -114,6 +119,7 @@ class CrashTest : public ::testing::Test {
   void run_seed(uint64_t seed) {
     std::mt19937_64 random(seed);
     Remains start;
+    std::filesystem::remove_all(folder_);
     for (int life = 0; life < kLives && !HasFailure(); ++life) {
       const std::vector<Crash> crashes = live(start, random());
       for (const Crash& crash : crashes) {
@@ -133,7 +139,7 @@ class CrashTest : public ::testing::Test {
 };
 
 TEST_F(CrashTest, TheTreeComesBackAsItWasAtOneMomentThatIncludesAllThatWasSynced) {
-  const uint64_t wanted = setting("CKPTFS_CRASH_POINTS", 250);
+  const uint64_t wanted = setting("CKPTFS_CRASH_POINTS", 600);
   const auto has_met_all = [&] {
     return std::min({counts_.undeleted, counts_.purged, counts_.evicted}) > 0;
   };
@@ -148,8 +154,11 @@ TEST_F(CrashTest, TheTreeComesBackAsItWasAtOneMomentThatIncludesAllThatWasSynced
       "{} crash points, {} of them in a recovery and {} with deltas; {} faults, at {} kinds of "
       "call\n",
       counts_.crashes, counts_.in_recovery, counts_.with_deltas, faults, counts_.faults.size());
-  fmt::print("{} kills; {} with trash; {} undeletes, {} purges and {} evictions\n", counts_.kills,
-             counts_.with_trash, counts_.undeleted, counts_.purged, counts_.evicted);
+  fmt::print(
+      "{} kills; {} with a rebuilt database; {} with trash; {} undeletes, {} purges and {} "
+      "evictions\n",
+      counts_.kills, counts_.rebuilt, counts_.with_trash, counts_.undeleted, counts_.purged,
+      counts_.evicted);
   EXPECT_GT(counts_.kills, 0);
   EXPECT_GT(counts_.with_trash, 0);
   EXPECT_GT(counts_.in_recovery, 0);

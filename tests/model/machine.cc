@@ -1,15 +1,24 @@
 #include "machine.h"
 
+#include <algorithm>
+
 #include "ckptfs/kv/buffered_transaction.h"
 
 namespace ckptfs::test {
 namespace {
 
-bool is_spooled(const std::string& name) { return !name.ends_with(".pack"); }
+bool is_spooled(const std::string& name) { return name.starts_with("spool/"); }
 
+// The path below the store's folder, for one of its subfolders or a file there.
 std::optional<std::string> name_in_memory(const std::string& path) {
-  if (!path.ends_with(".pack") && path.find("/spool/") == std::string::npos) return std::nullopt;
-  return path.substr(path.rfind('/') + 1);
+  constexpr std::string_view kStore = "/store/";
+  const size_t at = path.rfind(kStore);
+  if (at == std::string::npos || path.ends_with("/..")) return std::nullopt;
+  std::string name = path.substr(at + kStore.size());
+  for (const char* folder : {"packs", "spool", "metadata", "backups"}) {
+    if (name.starts_with(folder)) return name;
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -57,75 +66,11 @@ class Machine::OpenFile final : public File {
   const std::shared_ptr<Inode> file_;
 };
 
-class Machine::Database final : public kv::Engine {
- public:
-  Database(Machine& machine, Health& health) : machine_(machine), health_(health) {}
-
-  Result<std::optional<std::string>> get(std::string_view key) override {
-    Lock lock(machine_.mutex_);
-    const auto found = machine_.records_.find(key);
-    return found == machine_.records_.end() ? std::nullopt : std::optional(found->second);
-  }
-
-  Result<std::vector<kv::Row>> scan(const kv::Range& range, size_t limit) override {
-    Lock lock(machine_.mutex_);
-    std::vector<kv::Row> entries;
-    for (auto at = machine_.records_.lower_bound(range.begin);
-         at != machine_.records_.end() && at->first < range.end && entries.size() < limit; ++at) {
-      entries.push_back({at->first, at->second});
-    }
-    return entries;
-  }
-
-  Status transact(const Body& body) override {
-    while (true) {
-      kv::Changes changes;
-      {
-        Lock one_at_a_time(transactions_);
-        kv::BufferedTransaction transaction(*this);
-        TRY(body(transaction));
-        changes = transaction.take();
-        if (changes.ready()) return commit(changes.writes);
-      }
-      changes.hurry();
-      TRY(changes.wait());
-    }
-  }
-
-  Status sync() override { return health_.check(); }
-
- private:
-  Status commit(const kv::Writes& writes) {
-    if (writes.empty()) return {};
-    TRY(health_.check());
-    Lock lock(machine_.mutex_);
-    Status outcome;
-    while ((outcome = machine_.before(Call::commit)).is(Errc::no_space)) {
-    }
-    if (!outcome) health_.report(outcome.error());
-    // One that fails may have got there all the same.
-    if (!outcome && machine_.random_() % 2 == 0) return outcome;
-    for (const auto& [key, value] : writes) {
-      if (value) machine_.records_[key] = *value;
-      if (!value) machine_.records_.erase(key);
-    }
-    return outcome;
-  }
-
-  Machine& machine_;
-  Health& health_;
-  Mutex transactions_;
-};
-
 Machine::Machine(const Remains& remains, uint64_t seed, Hook hook)
-    : hook_(std::move(hook)), random_(seed), records_(remains.records) {
+    : hook_(std::move(hook)), random_(seed) {
   for (const auto& [name, bytes] : remains.files) {
     synced_names_[name] = names_[name] = std::make_shared<Inode>(Inode{*bytes, bytes});
   }
-}
-
-std::unique_ptr<kv::Engine> Machine::open_engine(Health& health) {
-  return std::make_unique<Database>(*this, health);
 }
 
 Status Machine::before(Call call) {
@@ -138,7 +83,7 @@ Remains Machine::end(End how) {
 }
 
 Remains Machine::remains(End how) {
-  Remains left{.records = records_};
+  Remains left;
   // The kernel may well have written all of the spool back.
   const bool spool_is_whole = random_() % 4 == 0;
   for (const auto& [name, file] : names_) {
@@ -146,7 +91,10 @@ Remains Machine::remains(End how) {
       left.files[name] = std::make_shared<std::string>(file->bytes);
   }
   if (how == End::kill) return left;
-  for (const auto* names : {&names_, &synced_names_, &removed_from_spool_}) {
+  // A name that a rename has given to another file comes back with either.
+  const bool old_first = random_() % 2 == 0;
+  for (const auto* names : {old_first ? &synced_names_ : &names_,
+                            old_first ? &names_ : &synced_names_, &removed_from_spool_}) {
     for (const auto& [name, file] : *names) {
       const bool settled = names_.contains(name) && synced_names_.contains(name);
       if (settled || random_() % 2 == 0) left.files.emplace(name, what_survives(*file));
@@ -193,34 +141,54 @@ Status Machine::remove(const std::string& path) {
 }
 
 Status Machine::sync_directory(const std::string& path) {
-  if (!path.ends_with("/packs")) return {};
+  const std::optional<std::string> folder = name_in_memory(path);
+  if (!folder) return {};
   Lock lock(mutex_);
   TRY(before(Call::sync_directory));
-  std::erase_if(synced_names_, [](const auto& one) { return !is_spooled(one.first); });
-  for (const auto& one : names_) {
-    if (!is_spooled(one.first)) synced_names_.insert(one);
-  }
+  const auto is_inside = [&](const auto& one) { return one.first.starts_with(*folder + "/"); };
+  std::erase_if(synced_names_, is_inside);
+  std::ranges::copy_if(names_, std::inserter(synced_names_, synced_names_.end()), is_inside);
   return {};
 }
 
 Result<std::vector<std::string>> Machine::list(const std::string& directory) {
-  const bool of_spool = directory.ends_with("/spool");
-  if (!of_spool && !directory.ends_with("/packs")) return system_disk().list(directory);
+  const std::optional<std::string> folder = name_in_memory(directory);
+  if (!folder) return system_disk().list(directory);
   Lock lock(mutex_);
   std::vector<std::string> names;
-  names.reserve(names_.size());
   for (const auto& [name, file] : names_) {
-    if (is_spooled(name) == of_spool) names.push_back(name);
+    if (name.starts_with(*folder + "/")) names.push_back(name.substr(folder->size() + 1));
   }
+  // Folders are not modelled. Only these are asked whether they exist.
+  if (names.empty() && folder->find(".damaged") != std::string::npos)
+    return fail(Errc::not_found, "there is no {}", directory);
   return names;
 }
 
 Status Machine::rename(const std::string& from, const std::string& to) {
-  return system_disk().rename(from, to);
+  const std::optional<std::string> old_name = name_in_memory(from);
+  if (!old_name) return system_disk().rename(from, to);
+  const std::string new_name = name_in_memory(to).value();
+  Lock lock(mutex_);
+  TRY(before(Call::rename));
+  if (const auto file = names_.extract(*old_name)) {
+    names_[new_name] = file.mapped();
+    return {};
+  }
+  // A folder's new name counts as synced at once.
+  for (auto* names : {&names_, &synced_names_}) {
+    std::erase_if(*names, [&](const auto& one) { return one.first.starts_with(new_name + "/"); });
+    for (const auto& [name, file] : std::exchange(*names, {})) {
+      const bool moves = name.starts_with(*old_name + "/");
+      names->emplace(moves ? new_name + name.substr(old_name->size()) : name, file);
+    }
+  }
+  return {};
 }
 
 Status Machine::make_directory(const std::string& path) {
-  return system_disk().make_directory(path);
+  return name_in_memory(path) ? fail(Errc::exists, "{} exists", path)
+                              : system_disk().make_directory(path);
 }
 
 Result<Capacity> Machine::capacity(const std::string& /*path*/) { return Capacity{kGiB, kGiB}; }

@@ -14,24 +14,21 @@ enum class End { power_cut, kill };
 
 // What is left of a store after either.
 struct Remains {
-  std::map<std::string, std::string, std::less<>> records;
   std::map<std::string, std::shared_ptr<const std::string>> files;
 };
 
-// The packs' folder, the spool and the metadata database, in memory. It knows which bytes and names
-// have been synced, and can say at any call what a power cut would leave. Each transaction of the
-// database is atomic and durable, as RocksDB promises. Other paths go to the real disk.
-// Thread-safe.
+// A store's packs, spool, database and backup, in memory. It knows which bytes and names have been
+// synced, and can say at any call what a power cut would leave. The files at the top of the store's
+// folder go to the real disk. Thread-safe.
 class Machine final : public Disk {
  public:
-  enum class Call { create, write, sync, remove, sync_directory, commit };
+  enum class Call { create, write, sync, remove, sync_directory, rename };
   // Runs before each call that changes something, one at a time, and may fail it. `cut` gives what
   // an end at this moment could leave, with the call half done or not begun.
   using Hook = std::function<Status(Call, const std::function<Remains(End)>& cut)>;
 
   Machine(const Remains& remains, uint64_t seed, Hook hook);
 
-  std::unique_ptr<kv::Engine> open_engine(Health& health);
   Remains end(End how);
 
   Result<std::unique_ptr<File>> open(const std::string& path, OpenMode mode) override;
@@ -49,7 +46,6 @@ class Machine final : public Disk {
     bool lost_its_dirty_pages = false;  // After a failed sync, a later one saves nothing.
   };
   class OpenFile;
-  class Database;
 
   Status before(Call call) REQUIRES(mutex_);
   Remains remains(End how) REQUIRES(mutex_);
@@ -58,7 +54,7 @@ class Machine final : public Disk {
   const Hook hook_;
   Mutex mutex_;
   std::mt19937_64 random_ GUARDED_BY(mutex_);
-  decltype(Remains::records) records_ GUARDED_BY(mutex_);
+
   std::map<std::string, std::shared_ptr<Inode>> names_ GUARDED_BY(mutex_);
   std::map<std::string, std::shared_ptr<Inode>> synced_names_ GUARDED_BY(mutex_);
   // The last few, which a power cut may bring back.

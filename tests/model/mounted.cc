@@ -11,7 +11,8 @@ Mounted::Mounted(Machine& machine, const std::string& folder) : machine_(machine
       .path = folder, .purpose = "open for a test", .disk = &machine, .tells_checkpoints = false};
   config.store = {.pack_size = 2 * kMiB, .cache_size = 2 * kMiB, .collect_in_background = false};
   config.filesystem = {.log_interval = std::chrono::hours(1), .processes = &processes_};
-  config.open_engine = std::bind_front(&Machine::open_engine, &machine);
+  config.restores_database = true;
+  config.database_memory = 3 * kMiB;
 
   const auto clock = [this] {
     Timestamp time = wall_time();
@@ -41,6 +42,7 @@ Status Mounted::collect() {
   TRY(volume_->free_garbage(progress_));
 
   TRY(volume_->store().collect(false, progress_));
+  (void)volume_->database()->renew_backup();  // As gc does.
   return {};
 }
 
@@ -136,7 +138,8 @@ std::vector<std::string> Mounted::delete_everything() {
   }
   must(history::prune(about_root(), true, [](const history::VersionInfo&) {}));
   must(collect());
-  return must(machine_.list("/packs"));
+  must(volume_->store().remove_retired(progress_));
+  return must(machine_.list(volume_->folder().packs_path()));
 }
 
 }  // namespace ckptfs::test

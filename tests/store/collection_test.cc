@@ -95,8 +95,9 @@ TEST_F(CollectionTest, AReadFollowsAChunkThatIsMovedUnderIt) {
   reopen();
   Gate gate;
   std::atomic<bool> first = true;
-  disk_.set_hook([&](FaultyDisk::Call call, const std::string&) -> Status {
-    if (call != FaultyDisk::Call::read || !first.exchange(false)) return {};
+  disk_.set_hook([&](FaultyDisk::Call call, const std::string& path) -> Status {
+    if (call != FaultyDisk::Call::read || !path.ends_with(".pack") || !first.exchange(false))
+      return {};
     gate.pass();
     return fail(Errc::not_found, "the pack has gone");
   });

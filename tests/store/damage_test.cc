@@ -12,7 +12,7 @@ namespace ckptfs::test {
 namespace {
 
 // Counts the reads of the thread that made it.
-class CountingEngine final : public kv::Engine {
+class CountingEngine final : public kv::LocalEngine {
  public:
   CountingEngine(std::unique_ptr<kv::Engine> below, int& reads)
       : below_(std::move(below)), reads_(reads) {}
@@ -49,7 +49,8 @@ class KnownDamageTest : public VolumeTest {
   ~KnownDamageTest() override { volume_.reset(); }
 
   std::unique_ptr<kv::Engine> open_database(Health& health) {
-    return must(kv::open_rocks_engine(path_ + "/metadata", kv::IfMissing::fail, space_, health));
+    return must(kv::open_rocks_engine({disk_, space_, path_ + "/metadata", path_ + "/backups"},
+                                      kv::Opening::existing, health));
   }
 
   ContentId content_of(const std::string& path) {
@@ -69,7 +70,7 @@ class KnownDamageTest : public VolumeTest {
     reopen();
     for (const std::string& pack : pack_paths()) {
       if (const size_t at = read_file(pack).find(stored_bytes); at != std::string::npos)
-        flip_byte(pack, at);
+        spoil(pack, at);
     }
   }
   void discover(const std::string& path) {

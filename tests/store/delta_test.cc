@@ -61,7 +61,10 @@ class DeltaTest : public VolumeTest {
     for (size_t step = 0; step < saves_.size(); ++step) {
       if (exists(std::to_string(step))) stored += usage(step).stored_bytes;
     }
-    EXPECT_LE(pack_bytes(), stored * 103 / 100 + 8 * kKiB * pack_paths().size());
+    Progress progress;
+    must(store().remove_retired(progress));
+    // Each pack has padding, and 12 KiB of parity at least.
+    EXPECT_LE(pack_bytes(), stored * 103 / 100 + 20 * kKiB * pack_paths().size());
   }
 
   std::vector<std::string> saves_;
@@ -164,8 +167,7 @@ TEST_F(DeltaTest, DamageToABaseIsReportedThroughTheChainAndMendedBySavingIt) {
   std::string low_bytes;
   for (size_t i = 16; i > 0; --i) low_bytes += saves_[2][saves_[2].size() - 4 * i];
   for (const std::string& pack : pack_paths()) {
-    if (const size_t at = read_file(pack).find(low_bytes); at != std::string::npos)
-      flip_byte(pack, at);
+    if (const size_t at = read_file(pack).find(low_bytes); at != std::string::npos) spoil(pack, at);
   }
   EXPECT_TRUE(fails_with(verify(0, true), Errc::corrupt, "is damaged"));
   EXPECT_TRUE(fails_with(verify(1, false), Errc::corrupt, "is damaged"));

@@ -22,7 +22,7 @@ class FailureTest : public VolumeTest {
 TEST_F(FailureTest, DamageFailsTheReadAndWritingTheBytesAgainMendsIt) {
   save("file", bytes_);
   reopen();
-  flip_byte(pack_paths().at(0), 1000);
+  spoil(pack_paths().at(0), 1000);
   EXPECT_TRUE(fails_with(try_read("file"), Errc::corrupt, "is damaged"));
   save("again", bytes_);
   reopen();
@@ -42,7 +42,7 @@ TEST_F(FailureTest, RepackingLeavesADamagedChunkWhereItIs) {
   save("garbage", bytes_);
   reopen();
   const std::string pack = pack_paths().at(0);
-  flip_byte(pack, read_file(pack).find(random_bytes(100 * kKiB, 2).substr(0, 16)));
+  spoil(pack, read_file(pack).find(random_bytes(100 * kKiB, 2).substr(0, 16)));
   must(tree().unlink({}, place_of("garbage")));
   collect();
   EXPECT_TRUE(std::filesystem::exists(pack));
@@ -53,8 +53,9 @@ TEST_F(FailureTest, RepackingLeavesADamagedChunkWhereItIs) {
 TEST_F(FailureTest, AfterAFailedSyncNothingIsCommittedOrCollected) {
   save("old", bytes_);
   must(tree().sync());
-  disk_.set_hook([](Call call, const std::string&) {
-    return call == Call::sync ? fail(Errc::io, "the disk broke") : Status();
+  disk_.set_hook([](Call call, const std::string& path) {
+    return call == Call::sync && path.ends_with(".pack") ? fail(Errc::io, "the disk broke")
+                                                         : Status();
   });
   const std::string newer = random_bytes(kMiB, 2);
   save("new", newer);
@@ -94,8 +95,10 @@ TEST_F(FailureTest, AFailedSyncOfAPackThatIsStillFillingFailsTheFsync) {
 
 TEST_F(FailureTest, APackThatFindsTheDiskFullIsWrittenAgain) {
   std::atomic<int> failures = 3;
-  disk_.set_hook([&](Call call, const std::string&) {
-    return call == Call::sync && failures-- > 0 ? fail(Errc::no_space, "full") : Status();
+  disk_.set_hook([&](Call call, const std::string& path) {
+    return call == Call::sync && path.ends_with(".pack") && failures-- > 0
+               ? fail(Errc::no_space, "full")
+               : Status();
   });
   save("file", bytes_);
   must(tree().sync());
@@ -144,16 +147,21 @@ TEST_F(FailureTest, AFullDiskFailsTheWriteAndNothingAfterIt) {
 
 TEST_F(FailureTest, ADatabaseOlderThanThePacksIsRefused) {
   reopen();
-  std::filesystem::copy(path_ + "/metadata", directory_ / "backup");
+  const auto swap_databases = [&] {
+    for (const std::string name : {"metadata", "backups"}) {
+      std::filesystem::rename(path_ + "/" + name, directory_ / "swapped");
+      std::filesystem::rename(directory_ / name, path_ + "/" + name);
+      std::filesystem::rename(directory_ / "swapped", directory_ / name);
+    }
+  };
+  for (const std::string name : {"metadata", "backups"})
+    std::filesystem::copy(path_ + "/" + name, directory_ / name);
   save("file", bytes_);
   volume_.reset();
-  const std::string newer = directory_ / "newer";
-  std::filesystem::rename(path_ + "/metadata", newer);
-  std::filesystem::rename(directory_ / "backup", path_ + "/metadata");
+  swap_databases();
   EXPECT_TRUE(fails_with(try_to_open(path_), Errc::corrupt, "older than the pack"));
 
-  std::filesystem::remove_all(path_ + "/metadata");
-  std::filesystem::rename(newer, path_ + "/metadata");
+  swap_databases();
   reopen();
   EXPECT_TRUE(load("file") == bytes_);
 }

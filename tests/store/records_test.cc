@@ -17,7 +17,7 @@ TEST(PackIndex, AChunkOutsideThePacksChunksIsDamage) {
     std::string pack = store::pack_header(kId) + std::string(100, 'x');
     pack += store::pack_footer(kId, pack.size(), {{{}, {100, 0, offset, stored_size}}});
     write_file(directory / store::pack_name(kId), pack);
-    return store::read_index(*blobs, kId, pack.size());
+    return store::read_index(*blobs, kId, {.size = pack.size()});
   };
   EXPECT_TRUE(index_with(64, 100));
   EXPECT_TRUE(fails_with(index_with(63, 100), Errc::corrupt));
@@ -27,19 +27,19 @@ TEST(PackIndex, AChunkOutsideThePacksChunksIsDamage) {
 
 using ScrubRecordTest = VolumeTest;
 
-TEST_F(ScrubRecordTest, APlaceThatIsNoChunksKeyIsDamage) {
+TEST_F(ScrubRecordTest, APlaceBeforeThePacksStartsThePassAgain) {
   const auto load_with = [&](const std::string& last_key) {
-    return kv::simulate(volume_->records(), [&](kv::Transaction& transaction) -> Status {
+    std::string loaded;
+    must(kv::simulate(volume_->records(), [&](kv::Transaction& transaction) -> Status {
       store::save_scrub(transaction, {{}, last_key});
-      const store::ScrubRecord loaded = TRY(store::load_scrub(transaction));
-      EXPECT_EQ(loaded.last_key, last_key);
+      loaded = TRY(store::load_scrub(transaction)).last_key;
       return {};
-    });
+    }));
+    return loaded;
   };
-  EXPECT_TRUE(load_with(""));
-  EXPECT_TRUE(load_with("C"));
-  EXPECT_TRUE(load_with(store::chunk_key({})));
-  EXPECT_TRUE(fails_with(load_with("#pack"), Errc::corrupt));
+  EXPECT_EQ(load_with(""), "");
+  EXPECT_EQ(load_with("P1"), "P1");
+  EXPECT_EQ(load_with(store::chunk_key({})), "P");
 }
 
 }  // namespace

@@ -17,6 +17,12 @@ void write_file(const std::string& path, const std::string& bytes) {
   std::ofstream(path) << bytes;
 }
 
+void spoil(const std::string& pack, uint64_t offset) {
+  flip_byte(pack, offset);
+  std::string bytes = read_file(pack);
+  write_file(pack, bytes.replace(bytes.size() - 8, 8, 8, '\0'));
+}
+
 void flip_byte(const std::string& path, uint64_t offset) {
   std::string bytes = read_file(path);
   bytes.at(offset) ^= 0x55;

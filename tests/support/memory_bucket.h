@@ -29,6 +29,12 @@ class MemoryBucket final : public blob::Bucket {
     });
   }
 
+  Result<uint64_t> size(const std::string& name) override {
+    std::string whole;
+    TRY(read(name, 0, SIZE_MAX, whole));
+    return whole.size();
+  }
+
   Result<std::vector<std::string>> list(const std::string& folder) override {
     std::vector<std::string> names;
     TRY(run([&](Objects& objects) -> Status {

@@ -24,6 +24,7 @@ void write_all(store::FileWriter& file, uint64_t offset, std::string_view bytes)
 VolumeTest::VolumeTest(bool shared) {
   if (shared) {
     config_.bucket.url = directory_ / "blobs";
+    config_.bucket.patience = std::chrono::seconds(1);
     std::filesystem::create_directories(config_.bucket.url + "/packs");
     config_.sharing = {.database = "postgres://",
                        .membership = {.may_lead = true, .lease = std::chrono::seconds(3)},
@@ -38,7 +39,7 @@ VolumeTest::VolumeTest(bool shared) {
   config_.tells_history = config_.tells_checkpoints = false;
   config_.purpose = "open for a test";
   config_.disk = &disk_;
-  config_.backup_delay.reset();
+  config_.keep_freed = shared ? std::optional(std::chrono::seconds(0)) : std::nullopt;
   reopen();
 }
 

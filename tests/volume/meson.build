@@ -1,5 +1,6 @@
 volume_test = executable(
   'volume_test',
+  'damage_sweep_test.cc',
   'folder_test.cc',
   'spool_test.cc',
   'upgrade_test.cc',

@@ -163,6 +163,8 @@ std::vector<Parameter> mount_parameters() {
            validate_cache_size},
           {Kind::option, "--lease", "How long other mounts wait for this one (default: 30s)",
            "DURATION", validate_lease},
+          {Kind::option, "--keep-freed", "How long a shared store keeps freed packs (default: 1d)",
+           "DURATION", validate_duration},
           key_file_option(),
           instance_credentials_flag(),
           {Kind::option, "--log", "Where messages go (default: STORE/log)", "FILE|journal"},
@@ -227,7 +229,8 @@ bool is_read_only(const Arguments& arguments) {
 }
 
 Result<volume::Config> config_of(const Arguments& arguments) {
-  volume::Config config{.mounted = true, .bucket = TRY(bucket_options_of(arguments))};
+  volume::Config config{
+      .mounted = true, .bucket = TRY(bucket_options_of(arguments)), .restores_database = true};
   if (arguments.is_on("--no-create")) config.want = volume::Folder::Want::existing;
   config.upgrade = config.history.background = config.store.collect_in_background =
       config.bucket.uploads = config.sharing.membership.may_lead = !is_read_only(arguments);
@@ -250,6 +253,10 @@ Result<volume::Config> config_of(const Arguments& arguments) {
   if (arguments.has("--max-size")) config.max_size = TRY(parse_size(arguments["--max-size"]));
   if (arguments.has("--lease")) {
     config.lease = std::chrono::seconds(TRY(parse_duration(arguments["--lease"])));
+  }
+  if (arguments.has("--keep-freed")) {
+    config.keep_freed = std::chrono::seconds(
+        std::min<uint64_t>(TRY(parse_duration(arguments["--keep-freed"])), INT32_MAX));
   }
   config.filesystem.strict_posix = arguments.is_on("--strict-posix");
   config.deltas = !arguments.is_on("--no-deltas");

@@ -60,6 +60,23 @@ install_system_packages() {
     apt-get install -y -qq -o DPkg::Lock::Timeout=600 --no-install-recommends "${missing[@]}"
 }
 
+# unpack_debian_program PACKAGE PATH puts one program in $cache/programs, with the libraries that it
+# needs. For those that conda-forge lacks, and whose package would start a server.
+unpack_debian_program() {
+  local program=$cache/programs/${2##*/}
+  command -v apt-get >/dev/null || return 0
+  # shellcheck disable=SC2046
+  install_system_packages $(apt-cache depends "$1" | awk '$1 == "Depends:" && $2 ~ /^lib(event|c-?ares)/ { print $2 }')
+  [ ! -x "$program" ] || return 0
+  mkdir -p "$cache/programs"
+  (
+    cd "$cache/programs"
+    apt-get download -qq -o APT::Sandbox::User="$(id -un)" "$1" &&
+      dpkg-deb --fsys-tarfile "$1"_*.deb | tar -x --strip-components=3 "./$2" &&
+      rm "$1"_*.deb
+  ) || echo "WARNING: apt gave no ${2##*/}" >&2
+}
+
 # The servers, the programs and the Python packages that tests use.
 install_test_tools() {
   local wanted=$root/tools/dev/requirements.txt

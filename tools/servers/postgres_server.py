@@ -57,6 +57,17 @@ class Postgres:
         if (self.folder / "data/postmaster.pid").exists():
             self.run("pg_ctl", "-D", "data", "-m", mode, "stop")
 
+    def copy(self) -> None:
+        """Takes the copy that fail_over() goes back to."""
+        address = ("-h", str(self.folder), "-p", str(self.port), "-U", USER)
+        self.run("pg_basebackup", *address, "-D", "copy", "--checkpoint=fast", "--no-sync")
+
+    def fail_over(self, *settings: str) -> None:
+        self.stop()
+        shutil.rmtree(self.folder / "data")
+        (self.folder / "copy").rename(self.folder / "data")
+        self.start(*settings)
+
     def client(self, program: str, *arguments: str) -> str:
         address = ("-h", str(self.folder), "-p", str(self.port), "-U", USER, "-d", "postgres")
         return self.run(program, *address, *arguments)

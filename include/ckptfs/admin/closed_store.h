@@ -2,6 +2,7 @@
 
 #include "ckptfs/admin/commands.h"
 #include "ckptfs/remote/options.h"
+#include "ckptfs/volume/repair.h"
 
 // The commands that open a store themselves.
 namespace ckptfs::admin {
@@ -19,6 +20,7 @@ Result<Json> init_store(const std::string& path, const remote::Options& bucket,
 Result<Json> recover_store(const std::string& path, const remote::Options& bucket, bool dry_run);
 
 // See volume::repair(). The store must not be mounted.
-Result<Json> repair_store(const std::string& path, bool dry_run);
+Result<Json> repair_store(const std::string& path, const remote::Options& bucket,
+                          const volume::RepairOptions& options);
 
 }  // namespace ckptfs::admin

@@ -59,6 +59,9 @@ Disk& system_disk();
 // Makes a new file take `size` bytes, writing them if it must. Returns whether it had to.
 Result<bool> fill(File& file, uint64_t size);
 
+// Replaces a file atomically, by way of `path`.tmp. It is durable once its directory is synced.
+Status replace_file(Disk& disk, const std::string& path, std::string_view text);
+
 // The file's first `limit` bytes. Works on /proc and /sys too.
 Result<std::string> read_small_file(Disk& disk, const std::string& path, size_t limit);
 

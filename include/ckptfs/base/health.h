@@ -14,6 +14,7 @@ class Health {
  public:
   void report(const Error& error);
   Status check() const;
+  std::string cause() const;
 
  private:
   std::atomic<bool> failed_ = false;

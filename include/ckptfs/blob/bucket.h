@@ -26,6 +26,8 @@ class Bucket {
   virtual Status read(const std::string& name, uint64_t offset, size_t limit,
                       std::string& into) = 0;
 
+  virtual Result<uint64_t> size(const std::string& name) = 0;
+
   // The sorted names in a folder such as "packs/", without that prefix.
   virtual Result<std::vector<std::string>> list(const std::string& folder) = 0;
 

@@ -16,6 +16,10 @@ class Keys {
 
   Digest of_object(std::string_view name) const;
 
+  // Encrypts a database's value, under a key of its own.
+  std::string seal_record(std::string_view key, std::string_view value) const;
+  Result<std::string> open_record(std::string_view key, std::string_view sealed) const;
+
   // Detects a wrong secret without revealing any key.
   Digest fingerprint() const;
 

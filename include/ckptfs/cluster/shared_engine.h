@@ -37,8 +37,9 @@ struct DatabaseTraffic {
 };
 
 // An engine on a database that many mounts share. Transactions are serializable, and durable when
-// they return. They commit only while this mount has its lease, which a thread renews. Calls wait
-// for a database that is out of reach, and after a time fail with Errc::unavailable.
+// they return. They commit only while this mount has its lease, which a thread renews, and the
+// database has all its commits. Once check() fails, only a new engine can go on. Calls wait for a
+// database that is out of reach, and after a time fail with Errc::unavailable.
 class SharedEngine : public kv::Engine, public kv::Coordinator {
  public:
   // The mount leaves when the engine is destroyed. The database must outlive the engine.
@@ -50,6 +51,9 @@ class SharedEngine : public kv::Engine, public kv::Coordinator {
   // pins only after start_answering(), by when it has them all again.
   virtual bool has_taken_over() const = 0;
   virtual void start_answering() = 0;
+
+  // Whether check() fails, and the mount has told the database that it is gone.
+  virtual bool has_left() const = 0;
 
   // From now on, no call waits for the database to come back.
   virtual void stop_waiting() = 0;

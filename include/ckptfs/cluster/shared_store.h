@@ -30,6 +30,8 @@ class SharedStore {
   ~SharedStore();
 
   SharedEngine& engine();
+  // The engine for the tree's records: it seals contents if there is a key, and claims its ids.
+  kv::Engine& records();
   remote::RemotePacks& packs();
 
   // Raises the database's version to kFormatVersion. Errc::busy while an older mount has a lease;
@@ -39,6 +41,9 @@ class SharedStore {
 
   bool was_made_here() const;
   const std::string& database_name() const;
+
+  // Checks that both the database and the bucket answer.
+  Status probe();
 
   // From now on, nothing waits for a server to come back.
   void stop_waiting();

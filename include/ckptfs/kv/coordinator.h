@@ -57,7 +57,7 @@ class Coordinator {
 
   virtual ~Coordinator() = default;
 
-  // Fails while this mount is evicted. Its pins protect nothing then.
+  // Fails once this mount is evicted, or the database has gone back. Its pins protect nothing then.
   virtual Status check() const { return {}; }
   virtual uint64_t own_id() const { return 0; }
   // Whether the mount with this id still has its lease. Once false, always false.

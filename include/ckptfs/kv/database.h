@@ -23,7 +23,8 @@ struct Proposal {
 };
 
 // A connection to a database that many machines share. Errc::unavailable means that it has broken,
-// and leaves it unknown whether a commit took effect. Used by one thread at a time.
+// and leaves it unknown whether a commit took effect. It commits only to the server that it first
+// reached. Used by one thread at a time.
 class Session {
  public:
   virtual ~Session() = default;

@@ -26,6 +26,9 @@ struct Range {
   void start_after(const std::string& key) { begin = key + '\0'; }
 };
 
+// Every record's key is in this range.
+inline const Range kAllKeys{"", "\xff"};
+
 class Reader {
  public:
   virtual ~Reader() = default;
@@ -61,6 +64,9 @@ class Transaction : public Reader {
 
   // The token is held until the transaction is durable.
   virtual void depend_on(std::shared_ptr<Token> token) = 0;
+
+  // A number that this counter has never given for a transaction that committed.
+  virtual Result<uint64_t> new_id(std::string_view counter);
 };
 
 // Ordered keys in transactions. Thread-safe.
@@ -76,6 +82,13 @@ class Engine : public Reader {
   virtual Status sync() = 0;
   // Waits until every transaction that has returned would survive the death of this process.
   virtual Status keep() { return {}; }
+
+  // Durably reserves about `count` numbers of a counter, which no other call ever gets.
+  struct Ids {
+    uint64_t first = 0;
+    uint64_t last = 0;
+  };
+  virtual Result<Ids> reserve_ids(std::string_view counter, uint64_t count);
 };
 
 // A dry run: runs the body against `reader` and discards its writes. Blocks no transaction.

@@ -20,6 +20,7 @@ enum class Table : uint8_t {
   unused_content = 'H',
   pack = 'P',
   scrub = 'S',
+  retired_pack = 'X',
 
   changed_directory = 'b',
   changed_name = 'c',

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ckptfs/blob/sealed_bucket.h"
 #include "ckptfs/remote/identity.h"
 #include "ckptfs/remote/options.h"
 
@@ -24,7 +25,11 @@ class Connection {
 
   Status check_conditional_writes();
 
+  // Checks that the server answers now, and takes these credentials.
+  Status probe() const;
+
   const BucketConfig& config() const { return config_; }
+  const std::optional<blob::Keys>& keys() const { return keys_; }
   const blob::Traffic& traffic() const { return traffic_; }
 
   // bucket() makes one attempt per call; patient_bucket() retries for up to patience().
@@ -32,6 +37,11 @@ class Connection {
   blob::Bucket& patient_bucket() { return *patient_; }
   std::chrono::seconds patience() const { return patience_; }
 
+  // For a write that a save waits for. Retries an outage for 5 times the patience, and a refusal
+  // for the patience, since keys get renewed. `on_error` hears of each failed attempt.
+  Status persist(
+      const std::function<Status()>& attempt,
+      const std::function<void(const Error&)>& on_error = [](const Error&) {}) const;
   void stop_retrying() { no_more_retries_.cancel(); }
   const Cancellation& no_more_retries() const { return no_more_retries_; }
   Cancellation& stop() { return stop_; }  // Also ends requests that are under way.
@@ -47,6 +57,7 @@ class Connection {
   Cancellation stop_;
   Cancellation no_more_retries_;
   std::unique_ptr<blob::Bucket> plain_;
+  std::optional<blob::Keys> keys_;
   std::unique_ptr<blob::Bucket> sealed_;
   std::unique_ptr<blob::Bucket> patient_;
   std::atomic<bool> verified_ = false;

@@ -36,6 +36,8 @@ struct State {
   uint64_t gets = 0;
   uint64_t lists = 0;
   uint64_t deletes = 0;
+  uint64_t mended_packs = 0;  // Before their upload.
+  bool uploads_are_stuck = false;
   std::vector<std::string> errors;
 };
 
@@ -45,7 +47,7 @@ class RemotePacks : public store::PackStore {
   virtual State state() const = 0;  // Leaves backlog and errors empty.
 };
 
-// New packs go straight from memory to the bucket, and wait out an outage.
+// New packs go straight from memory to the bucket, and wait out a short outage.
 Result<std::unique_ptr<RemotePacks>> direct_packs(const Local& local, Connection& connection,
                                                   uint64_t cache_size);
 

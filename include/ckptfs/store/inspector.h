@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "ckptfs/base/clock.h"
 #include "ckptfs/base/progress.h"
 #include "ckptfs/store/content.h"
 
@@ -23,6 +24,18 @@ struct PackTotals {
   uint64_t packs = 0;
   uint64_t bytes = 0;
   uint64_t dead_bytes = 0;  // Of chunks that were freed, but share a pack with live ones.
+};
+
+// Why a pack that nothing uses is still there.
+enum class Retired : uint8_t {
+  freed,      // A shared database that is restored may need it again.
+  set_aside,  // It is whole, and the database does not know it.
+};
+
+struct RetiredTotals {
+  uint64_t packs = 0;
+  uint64_t bytes = 0;
+  Timestamp last_due;  // When all will be gone.
 };
 
 // Measures and verifies contents for one report. It remembers every chunk that it has met, in
@@ -45,6 +58,7 @@ class Inspector {
   virtual Result<uint64_t> bytes_freed_by(ContentId id) = 0;
 
   virtual Result<PackTotals> pack_totals() = 0;
+  virtual Result<RetiredTotals> retired_totals(Retired reason) = 0;
 
   // Checks the content's records and its packs' indexes, and fails with the first problem. With
   // `read_data`, also decodes each chunk and compares its SHA-256.

@@ -21,7 +21,7 @@ class PackWriter {
   // Starts syncing early, to shorten finish(). Success promises nothing; a failure is final.
   virtual Status sync_ahead() { return {}; }
   // The pack is whole and durable once this succeeds. Until then, it may exist in part. Any failure
-  // but Errc::no_space stops the store, so implementations must retry transient errors.
+  // but Errc::no_space stops the store until it is reopened, so implementations retry for long.
   virtual Status finish() = 0;
 };
 
@@ -31,7 +31,8 @@ class PackReader {
   virtual ~PackReader() = default;
 
   // Exactly `length` bytes, somewhere in `scratch`. Errc::not_found if there is no such pack,
-  // Errc::corrupt if it is too short, and Errc::unavailable if a server is out of reach.
+  // Errc::corrupt if it is too short or unreadable there, and Errc::unavailable if a server is out
+  // of reach.
   virtual Result<Bytes> get(PackId id, uint64_t offset, size_t length, Buffer& scratch) = 0;
 };
 
@@ -52,6 +53,7 @@ struct PackCosts {
   double least_file_gain = 0;      // The share of a file that its deltas must save.
   bool deltas_need_cached_packs = false;
   bool recutting_pays = true;
+  bool adding_parity_pays = true;  // By rewriting the packs of format version 1.
 
   // For metered traffic: a rewrite must free as much as it uploads.
   void charge_for_traffic() {
@@ -75,8 +77,12 @@ class PackStore : public PackReader {
   // Errc::exists if the id is taken.
   virtual Result<std::unique_ptr<PackWriter>> put(PackId id) = 0;
   virtual Result<uint64_t> size(PackId id) = 0;
-  // Every pack, finished or not, sorted by id.
+  // Every pack, finished or not, sorted by id. Unless lists_all(), only those that may lack a
+  // record.
   virtual Result<std::vector<PackId>> list() = 0;
+  virtual bool lists_all() const { return true; }
+  // Whether a listed pack was finished.
+  virtual Result<bool> is_whole(PackId id);
   // Succeeds if the pack is gone already.
   virtual Status remove(PackId id) = 0;
 

@@ -14,7 +14,7 @@ Status check_not_rolled_back(kv::Engine& engine, const std::vector<PackId>& sort
 
 // Rebuilds the chunk and pack records from the contents and the packs' indexes, in one transaction,
 // and returns how many keys changed. A chunk keeps its location if that is still valid; a chunk
-// found nowhere is flagged as damaged. No store may be open on the engine.
+// found nowhere is flagged as damaged. No store on the engine may be at work.
 Result<uint64_t> rebuild_records(kv::Engine& engine, PackStore& files);
 
 // Recomputes every content's reference count, given the references from outside the store. Returns

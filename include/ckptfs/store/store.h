@@ -42,6 +42,7 @@ struct Options {
   std::chrono::milliseconds collection_delay{1000};  // After anything is released.
   // Repacking gives way to saves for this long, since a steady writer must not put it off for ever.
   std::chrono::milliseconds longest_repack_wait = std::chrono::minutes(5);
+  std::chrono::seconds keep_freed{0};      // How long a freed pack stays, space permitting.
   std::chrono::seconds scrub_interval{0};  // From the start of one pass to the next; 0 for never.
   // Delta encoding stops to collect after waiting this long, so a backlog cannot starve collection.
   std::chrono::milliseconds delta_batch_wait = std::chrono::minutes(1);
@@ -64,6 +65,7 @@ struct Activity {
   uint64_t cache_misses = 0;
   uint64_t damaged_reads = 0;
   uint64_t damaged_chunks = 0;  // Newly flagged as damaged.
+  uint64_t mended_packs = 0;
 };
 
 struct Collected {
@@ -141,6 +143,8 @@ class Store {
   Result<Collected> collect(bool dry_run, Progress& progress);
   // Does now what the background collection would.
   Status collect_routinely(Progress& progress);
+  // Removes all retired packs now, and returns their bytes.
+  Result<uint64_t> remove_retired(Progress& progress);
 
   Activity activity() const;
   std::unique_ptr<Inspector> inspector();

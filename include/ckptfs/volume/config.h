@@ -50,14 +50,16 @@ struct Config {
   std::optional<std::chrono::seconds> scrub_interval;
   std::optional<std::chrono::seconds> lease;
   std::optional<uint64_t> max_size;  // Of a local store's folder.
-  // How long after a change the metadata is backed up; none for no backups.
-  std::optional<std::chrono::milliseconds> backup_delay = std::chrono::minutes(5);
+  std::optional<std::chrono::seconds> keep_freed;
+
+  // Whether opening rebuilds a damaged database, if that loses nothing.
+  bool restores_database = false;
   // Whether opening calls upgrade(). It always does for a new store, or one that uploads.
   bool upgrade = false;
 
   // For tests.
   Disk* disk = &system_disk();
-  std::function<std::unique_ptr<kv::Engine>(Health&)> open_engine;  // In place of RocksDB.
+  std::function<std::unique_ptr<kv::LocalEngine>(Health&)> open_engine;  // In place of RocksDB.
   bool tells_history = true;  // Whether these modules hear what programs do.
   bool tells_checkpoints = true;
 };

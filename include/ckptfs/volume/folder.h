@@ -25,6 +25,10 @@ class Folder {
   // `locks` are those of the last daemon, if the supervisor has held them since.
   static Result<Folder> open(Disk& disk, const std::string& path, Want want,
                              std::span<const int> locks = {});
+  // Restores format.json and bucket.json if they are lost, and returns the names of those that
+  // were.
+  static Result<std::vector<std::string>> mend(Disk& disk, const std::string& path, bool dry_run);
+
   // Whether a process of this machine has the store open. True if that cannot be told.
   static bool is_open(const std::string& path);
 
@@ -67,10 +71,10 @@ class Folder {
 
  private:
   Folder(Disk& disk, std::string path, Descriptor lock);
-  Status clear_attempt_with_bucket(Want want);
+  Status clear_attempt(bool had_a_bucket, Want want);
   Status start_creating(bool had_a_bucket, Want want);
   Status lock_out_other_machines();
-  Result<std::string> write_format_draft(std::string_view record);
+
   void write_state(std::string_view state);
 
   Disk* disk_;

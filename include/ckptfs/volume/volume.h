@@ -26,8 +26,12 @@ struct Report {
   store::Activity activity;
   std::optional<remote::State> bucket;
   std::optional<Database> database;
+  std::string overdue_backup;  // Why, if it is.
   std::vector<std::string> errors;
 
+  uint64_t mended_packs() const {
+    return activity.mended_packs + (bucket ? bucket->mended_packs : 0);
+  }
   uint64_t backlog_bytes() const { return bucket ? bucket->backlog_bytes : 0; }
 };
 
@@ -56,6 +60,12 @@ class Volume {
   fs::Locks* locks();
 
   Report status() const;
+  // What is wrong, if a new daemon would put it right, and could open the store now. May wait for a
+  // server.
+  std::optional<std::string> reason_to_reopen();
+  // Null for a shared store.
+  kv::LocalEngine* database();
+
   // The mounts of a shared store, the oldest first.
   Result<std::optional<std::vector<cluster::Member>>> members();
   // From opening: the time that `recover` restored, and whether `init` joined an existing store.

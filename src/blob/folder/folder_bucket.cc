@@ -41,6 +41,10 @@ class FolderBucket final : public Bucket {
     return {};
   }
 
+  Result<uint64_t> size(const std::string& name) override {
+    return TRY(disk_.open(directory_ + "/" + name, {}))->size();
+  }
+
   Result<std::vector<std::string>> list(const std::string& folder) override {
     Result<std::vector<std::string>> names = disk_.list(directory_ + "/" + folder);
     if (names.is(Errc::not_found)) return std::vector<std::string>();

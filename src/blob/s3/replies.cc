@@ -101,11 +101,15 @@ Result<ListingPage> parse_listing(std::string_view body) {
   return page;
 }
 
-Result<uint64_t> length_of_range(std::string_view content_range, uint64_t offset, uint64_t limit) {
-  const size_t slash = content_range.find('/');
+uint64_t size_in_range(std::string_view content_range) {
+  const std::string_view digits = content_range.substr(content_range.find('/') + 1);
   uint64_t size = 0;
-  std::from_chars(content_range.data() + (slash + 1), content_range.data() + content_range.size(),
-                  size);
+  std::from_chars(digits.data(), digits.data() + digits.size(), size);
+  return size;
+}
+
+Result<uint64_t> length_of_range(std::string_view content_range, uint64_t offset, uint64_t limit) {
+  const uint64_t size = size_in_range(content_range);
   const uint64_t length = std::min(limit, size - std::min(size, offset));
   if (content_range == fmt::format("bytes {}-{}/{}", offset, offset + length - 1, size))
     return length;

@@ -14,6 +14,9 @@ struct ListingPage {
 };
 Result<ListingPage> parse_listing(std::string_view body);
 
+// The object's size in a Content-Range header, or 0.
+uint64_t size_in_range(std::string_view content_range);
+
 // Checks a Content-Range header against the request, and returns the body's expected length.
 Result<uint64_t> length_of_range(std::string_view content_range, uint64_t offset, uint64_t limit);
 

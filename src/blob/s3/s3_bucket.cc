@@ -76,6 +76,15 @@ class S3Bucket final : public Bucket {
     return {};
   }
 
+  // Not by HEAD, whose errors have no body to name their cause.
+  Result<uint64_t> size(const std::string& name) override {
+    ++traffic_.gets;
+    std::string body;
+    HttpReply reply = TRY(send({"GET", url_of(name), {"Range: bytes=0-0"}}, body));
+    if (reply.status == kPastTheEnd) return 0;
+    return reply.status == 200 ? body.size() : size_in_range(reply.headers["content-range"]);
+  }
+
   Result<std::vector<std::string>> list(const std::string& folder) override {
     const std::string prefix = settings_.url.prefix + folder;
     std::vector<std::string> names;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "transactor.h"
+#include "receipts.h"
 
 namespace ckptfs::cluster {
 namespace {
@@ -14,7 +14,7 @@ std::string key_for(kv::Table table, uint64_t member) {
 }
 
 // Prefixed by the member's key, so that eviction by any ckptfs version removes it.
-std::string version_key(uint64_t member) { return Transactor::member_key(member) + 'v'; }
+std::string version_key(uint64_t member) { return Receipts::member_key(member) + 'v'; }
 
 }  // namespace
 
@@ -81,7 +81,7 @@ Status evict(kv::Transaction& transaction, const Lease& seen) {
   if (!value || TRY(decode_lease({key, *value})).renewed != seen.renewed) return {};
   transaction.remove(key);
   transaction.remove(key_for(kv::Table::pins, seen.id));
-  return for_each(transaction, kv::Range::with_prefix(Transactor::member_key(seen.id)),
+  return for_each(transaction, kv::Range::with_prefix(Receipts::member_key(seen.id)),
                   [&](const kv::Row& record) -> Status {
                     transaction.remove(record.key);
                     return {};

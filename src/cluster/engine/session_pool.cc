@@ -20,9 +20,10 @@ Result<SessionPool::Loan> SessionPool::borrow() {
     }
   }
   Result<std::unique_ptr<kv::Session>> made = database_.connect();
-  if (made) return Loan(made->release(), {this});
+  const Status usable = made ? on_connect_(**made) : Failure(made.error());
+  if (usable) return Loan(made->release(), {this});
   give_back(nullptr, /*broken=*/false);
-  return Failure(made.error());
+  return Failure(usable.error());
 }
 
 void SessionPool::give_back(kv::Session* session, bool broken) {

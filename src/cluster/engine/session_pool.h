@@ -20,9 +20,14 @@ class SessionPool {
   };
   using Loan = std::unique_ptr<kv::Session, Returner>;
 
+  // `on_connect` gets each new session first.
   SessionPool(kv::Database& database, std::chrono::milliseconds patience,
-              std::chrono::milliseconds longest_pause)
-      : database_(database), patience_(patience), longest_pause_(longest_pause) {}
+              std::chrono::milliseconds longest_pause,
+              std::function<Status(kv::Session&)> on_connect)
+      : database_(database),
+        patience_(patience),
+        longest_pause_(longest_pause),
+        on_connect_(std::move(on_connect)) {}
 
   Result<Loan> borrow();
 
@@ -56,6 +61,7 @@ class SessionPool {
   kv::Database& database_;
   const std::chrono::milliseconds patience_;
   const std::chrono::milliseconds longest_pause_;
+  const std::function<Status(kv::Session&)> on_connect_;
   mutable Mutex mutex_;
   Condition returned_;
   Cancellation closing_;

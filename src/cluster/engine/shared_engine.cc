@@ -19,24 +19,20 @@ using namespace std::chrono_literals;
 using std::chrono::milliseconds;
 using Fence = Transactor::Fence;
 
-// These pins only postpone work; ignoring them loses nothing.
-bool is_advisory(uint64_t token) {
-  return kv::PinSet::table_of(token) == kv::Table::writers ||
-         kv::PinSet::table_of(token) == kv::Table::tree;
-}
-
 class JoinedEngine final : public SharedEngine {
  public:
   JoinedEngine(kv::Database& database, Membership membership)
       : membership_(std::move(membership)),
-        sessions_(database, std::max<milliseconds>(4 * membership_.lease, 10s), poll_interval()),
-        transactor_(sessions_) {}
+        sessions_(database, std::max<milliseconds>(4 * membership_.lease, 10s), poll_interval(),
+                  [this](kv::Session& session) -> Status {
+                    TRY(receipts_.get_and_check(session, {}));
+                    return {};
+                  }),
+        transactor_(sessions_, receipts_) {}
 
   ~JoinedEngine() override {
     sessions_.stop_waiting();
-    if (!renewal_.stop()) return;
-    lease_.renewed = {};
-    (void)save(nullptr);  // On failure, the lease just expires.
+    if (renewal_.stop()) (void)leave();  // On failure, the lease just expires.
   }
 
   Status start() {
@@ -44,9 +40,9 @@ class JoinedEngine final : public SharedEngine {
     TRY(sessions_.borrow());
     has_taken_over_ = TRY(take_over());
     answers_ = !has_taken_over_;
-    if (!has_taken_over_) TRY(enter(membership_.may_lead));
+    if (!has_taken_over_) TRY(enter());
     TRY(update_members(lease_.renewed));
-    take_part();
+    membership_.handover->put(handover_key(), WireWriter().fixed64(id_).take());
     renewal_.wake();
     renewal_.start();
     return {};
@@ -59,19 +55,18 @@ class JoinedEngine final : public SharedEngine {
     return transactor_.scan(range, limit);
   }
   Status transact(const Body& body) override {
-    const uint64_t id = id_;  // Read before check(): the id changes while the mount is evicted.
     TRY(check());
-    return transactor_.transact(id, Fence::on, body);
+    return transactor_.transact(id_, Fence::on, body);
   }
   Status sync() override { return {}; }
 
-  Status check() const override { return evicted_ ? Transactor::evicted() : Status(); }
+  Status check() const override { return receipts_.standing(); }
   uint64_t own_id() const override { return id_; }
   Result<bool> is_member(uint64_t id) override {
-    return TRY(get(Transactor::member_key(id))).has_value();
+    return TRY(get(Receipts::member_key(id))).has_value();
   }
   Result<bool> is_alone() override { return TRY(members()).size() == 1; }
-  bool leads() const override { return leads_ && !evicted_; }
+  bool leads() const override { return leads_ && check(); }
   uint64_t departures() const override { return departures_; }
   milliseconds poll_interval() const override {
     return std::clamp<milliseconds>(membership_.lease / 30, 20ms, 1s);
@@ -140,6 +135,7 @@ class JoinedEngine final : public SharedEngine {
     return {transactor_.commits, transactor_.conflicts, transactor_.reads};
   }
   bool has_taken_over() const override { return has_taken_over_; }
+  bool has_left() const override { return has_left_; }
   void start_answering() override { answers_ = true; }
 
   void stop_waiting() override { sessions_.stop_waiting(); }
@@ -157,11 +153,6 @@ class JoinedEngine final : public SharedEngine {
   }
 
   static std::string handover_key() { return Handover::key(Handover::Table::member); }
-
-  void take_part() {
-    membership_.handover->put(handover_key(), WireWriter().fixed64(id_).take());
-    evicted_ = false;
-  }
 
   Result<bool> take_over() {
     const uint64_t id =
@@ -183,14 +174,13 @@ class JoinedEngine final : public SharedEngine {
     return true;
   }
 
-  // Joins under a new id, so that no transaction begun under an old id can commit.
-  Status enter(bool may_lead) {
+  Status enter() {
     const Timestamp time = TRY(database_time());
     Lease lease{WireReader(from_hex(random_id())).fixed64() | 1, membership_, time, time};
-    lease.membership.may_lead = may_lead;
+
     TRY(transactor_.transact(lease.id, Fence::off, [&](kv::Transaction& transaction) -> Status {
       lease.answered = TRY(read_number(transaction, kv::counter_key(kPinRequests)));
-      transaction.put(Transactor::member_key(lease.id), "");
+      transaction.put(Receipts::member_key(lease.id), "");
       save_lease(transaction, lease);
       save_format_version(transaction, lease);
       return {};
@@ -209,25 +199,29 @@ class JoinedEngine final : public SharedEngine {
     });
   }
 
+  // Gives up this mount's locks and its lead at once, if the database still lists it.
+  Status leave() {
+    lease_.renewed = {};
+    return transactor_.transact(lease_.id, Fence::off, [&](kv::Transaction& transaction) -> Status {
+      if (TRY(transaction.get(Receipts::member_key(lease_.id)))) save_lease(transaction, lease_);
+      return {};
+    });
+  }
+
   Status keep_lease() {
-    const std::string member = Transactor::member_key(lease_.id);
-    if (const kv::Values seen = TRY(transactor_.get({member, kv::counter_key(kPinRequests)}));
-        !seen.at(member)) {
-      if (!evicted_.exchange(true)) log::error("{}", Transactor::evicted().value().message);
-      TRY(enter(/*may_lead=*/false));
-    } else {
-      const uint64_t request =
-          answers_ ? WireReader(seen.begin()->second.value_or("")).varint() : lease_.answered;
-      const bool due = now() - last_renewal_ >= membership_.lease / 3;
-      if (due || request > lease_.answered) TRY(renew(request));
+    if (has_left_) return {};
+    const std::string requests = kv::counter_key(kPinRequests);
+    const kv::Values seen = TRY(transactor_.get_and_check({requests}));
+    if (!check()) {
+      membership_.handover->remove(handover_key());  // A successor must not take its place.
+      TRY(leave());
+      has_left_ = true;
+      return {};
     }
-    // Resume once no pin from before the eviction is left; other mounts will see all new ones.
-    if (evicted_ && std::ranges::all_of(own_pins().tokens, is_advisory)) {
-      log::info("this mount holds nothing from before, and takes part again");
-      lease_.membership = membership_;
-      take_part();
-    }
-    return {};
+    const uint64_t request =
+        answers_ ? WireReader(seen.at(requests).value_or("")).varint() : lease_.answered;
+    const bool due = now() - last_renewal_ >= membership_.lease / 3;
+    return due || request > lease_.answered ? renew(request) : Status();
   }
 
   Status renew(uint64_t request) {
@@ -275,10 +269,11 @@ class JoinedEngine final : public SharedEngine {
   }
 
   const Membership membership_;
+  Receipts receipts_;
   SessionPool sessions_;
   Transactor transactor_;
-  std::atomic<uint64_t> id_ = 0;
-  std::atomic<bool> evicted_ = true;
+  uint64_t id_ = 0;
+  std::atomic<bool> has_left_ = false;
   std::atomic<bool> leads_ = false;
   bool has_taken_over_ = false;
   std::atomic<bool> answers_ = true;

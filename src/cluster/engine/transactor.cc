@@ -7,19 +7,15 @@
 
 namespace ckptfs::cluster {
 
-std::string Transactor::member_key(uint64_t member) {
-  return key_in(kv::Table::member).fixed64(member).take();
-}
-
-Failure Transactor::evicted() {
-  return fail(Errc::io,
-              "this mount was out of reach for longer than its lease, and the others have gone on "
-              "without it; close its files, and if that does not help, mount it again");
-}
-
 Result<kv::Values> Transactor::get(const std::vector<std::string>& keys) {
   ++reads;
   return sessions_.run([&](kv::Session& session) { return session.get(keys); });
+}
+
+Result<kv::Values> Transactor::get_and_check(const std::vector<std::string>& keys) {
+  ++reads;
+  return sessions_.run(
+      [&](kv::Session& session) { return receipts_.get_and_check(session, keys); });
 }
 
 Result<std::vector<kv::Row>> Transactor::scan(const kv::Range& range, size_t limit) {
@@ -35,7 +31,10 @@ Status Transactor::transact(uint64_t member, Fence fence, const kv::Engine::Body
     TRY(number % 4 == 0 ? attempt(job, none) : attempt_with_locks(job));
     if (job.outcome) return *job.outcome;
     ++conflicts;
-    if (fence == Fence::on && !TRY(get({member_key(member)})).begin()->second) return evicted();
+    if (fence == Fence::off) continue;
+    const std::string key = Receipts::member_key(member);
+    if (!TRY(get_and_check({key})).at(key)) return Receipts::evicted();
+    TRY(receipts_.standing());
   }
   return fail(Errc::io, "other mounts kept changing what a transaction needs");
 }
@@ -108,15 +107,17 @@ Status Transactor::attempt(Job& job, SessionPool::Loan& locked) {
 }
 
 Result<bool> Transactor::commit(const Job& job, kv::Proposal proposal, SessionPool::Loan& locked) {
-  if (job.fence == Fence::on) proposal.expected[member_key(job.member)] = "";
-  Receipt receipt = take_receipt(job.member);
-  const std::string serial = next_serial();
+  if (job.fence == Fence::on) proposal.expected[Receipts::member_key(job.member)] = "";
+  Receipt receipt = receipts_.take(job.member);
+  const std::string serial = receipts_.next_serial();
   proposal.expected[receipt.key] = receipt.value;
   proposal.writes[receipt.key] = serial;
 
   // Send the commit at most once; only connecting is retried.
   bool sent = false;
   const auto send = [&](kv::Session& session) -> Result<bool> {
+    // Only now, since a new session has just checked the receipts.
+    if (job.fence == Fence::on && !sent) TRY(receipts_.standing());
     return std::exchange(sent, true) ? fail(Errc::cancelled, "sent") : session.commit(proposal);
   };
   Result<bool> committed = locked ? send(*locked) : sessions_.run(send);
@@ -131,33 +132,22 @@ Result<bool> Transactor::commit(const Job& job, kv::Proposal proposal, SessionPo
     receipt.value = serial;
     ++commits;
   }
-  Lock lock(mutex_);
-  spare_receipts_.push_back(std::move(receipt));
+  receipts_.give_back(std::move(receipt));
   return committed;
 }
 
 // The commit may still be in flight. Changing its receipt first ensures it cannot land later.
 Result<bool> Transactor::find_outcome(Receipt& receipt, const std::string& committed) {
-  const kv::Proposal annulment{{{receipt.key, receipt.value}}, {}, {{receipt.key, next_serial()}}};
+  const kv::Proposal annulment{
+      {{receipt.key, receipt.value}}, {}, {{receipt.key, receipts_.next_serial()}}};
   const std::optional<std::string> before = receipt.value;
   while (receipt.value == before) {
     TRY(sessions_.run([&](kv::Session& session) { return session.commit(annulment); }));
     receipt.value = TRY(get({receipt.key})).begin()->second;
   }
   // Eviction has removed the receipt, so the outcome is unknown.
-  if (!receipt.value) return evicted();
+  if (!receipt.value) return Receipts::evicted();
   return receipt.value == committed;
 }
-
-Transactor::Receipt Transactor::take_receipt(uint64_t member) {
-  Lock lock(mutex_);
-  std::erase_if(spare_receipts_, [&](const Receipt& spare) { return spare.member != member; });
-  if (spare_receipts_.empty()) return {member, member_key(member) + next_serial()};
-  Receipt receipt = std::move(spare_receipts_.back());
-  spare_receipts_.pop_back();
-  return receipt;
-}
-
-std::string Transactor::next_serial() { return WireWriter().fixed64(++serial_).take(); }
 
 }  // namespace ckptfs::cluster

@@ -131,6 +131,22 @@ Status clear_dead_announcements(kv::Engine& engine, kv::Coordinator& coordinator
   });
 }
 
+Status withdraw_from_closed_files(kv::Engine& engine, kv::Coordinator& coordinator,
+                                  const std::function<bool(InodeId)>& is_open) {
+  return for_each(engine, all_of(kv::Table::writers), [&](const kv::Row& entry) -> Status {
+    const InodeId id{kv::fields_of(entry.key).fixed64()};
+    const Announcements record = TRY(decode_announcements(entry.value));
+    if (is_open(id) ||
+        std::ranges::count(record.all, coordinator.own_id(), &Announcement::member) == 0)
+      return {};
+    const Status withdrawn = engine.transact([&](kv::Transaction& transaction) -> Status {
+      TRY(announce(transaction, coordinator, id, std::nullopt));
+      return {};
+    });
+    return withdrawn.is(Errc::not_found) ? Status() : withdrawn;
+  });
+}
+
 Result<fs::Writing> writing_elsewhere(kv::Reader& reader, kv::Coordinator& coordinator,
                                       InodeId id) {
   const std::string value = TRY(reader.get(key_of(kv::Table::writers, id))).value_or("");

@@ -34,6 +34,10 @@ struct Announced {
 Result<Announced> announce(kv::Transaction& transaction, kv::Coordinator& coordinator, InodeId id,
                            std::optional<Announcement> own);
 
+// Withdraws this mount's announcements of files that are not open: the last daemon could not.
+Status withdraw_from_closed_files(kv::Engine& engine, kv::Coordinator& coordinator,
+                                  const std::function<bool(InodeId)>& is_open);
+
 // Removes the announcements of mounts that are no longer members.
 Status clear_dead_announcements(kv::Engine& engine, kv::Coordinator& coordinator);
 

@@ -1,5 +1,6 @@
 #include "ckptfs/cluster/shared_tree.h"
 
+#include "announcements.h"
 #include "leftovers.h"
 #include "shared_locks.h"
 
@@ -54,7 +55,9 @@ Result<std::unique_ptr<SharedTree>> SharedTree::over(SharedEngine& engine,
                                                      fs::LiveFilesystem& files, bool chores,
                                                      int max_lock_waiters) {
   auto tree = std::make_unique<Tree>(engine, files, chores, max_lock_waiters);
-  if (engine.has_taken_over()) TRY(tree->locks().recall());
+  if (!engine.has_taken_over()) return tree;
+  TRY(tree->locks().recall());
+  TRY(withdraw_from_closed_files(engine, engine, [&](InodeId id) { return files.is_open(id); }));
   return tree;
 }
 

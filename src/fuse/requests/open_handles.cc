@@ -9,14 +9,20 @@ std::string key_of(uint64_t number) { return Handover::key(Handover::Table::hand
 
 }  // namespace
 
-Status OpenHandles::reopen(fs::Filesystem* filesystem) {
+Status OpenHandles::reopen(fs::Filesystem& filesystem, bool all) {
+  const auto is_untouched = [&](const OpenHandle& open) {
+    if (open.writable || handover_.inherited(Handover::key(Handover::Table::file, open.id.value)))
+      return false;
+    const Result<fs::Attributes> now = filesystem.attributes(open.id);
+    return now && now->content == open.stamp.first;
+  };
   for (const auto& [number, record] : handover_.inherited(Handover::Table::handle)) {
     WireReader in(record);
     OpenHandle open{number, {in.varint()}, {{in.varint()}, {}}, in.byte() != 0, in.byte() != 0};
     if (!in.finished()) return fail(Errc::corrupt, "the record of handle {} is damaged", number);
-    auto handle = filesystem != nullptr
-                      ? filesystem->reopen(number, open.id, open.stamp.first, open.writable)
-                      : fail(Errc::io, "this mount was evicted from its store meanwhile");
+    auto handle = all || is_untouched(open)
+                      ? filesystem.reopen(number, open.id, open.stamp.first, open.writable)
+                      : fail(Errc::io, "this mount has had to join its store anew");
     if (handle.is(Errc::unavailable)) return Failure(handle.error());
     if (handle) {
       open.handle = std::move(*handle);

@@ -37,8 +37,9 @@ class OpenHandles {
  public:
   explicit OpenHandles(Handover& handover) : handover_(handover) {}
 
-  // Takes over the last daemon's handles. Without `filesystem`, each only gives EIO.
-  Status reopen(fs::Filesystem* filesystem);
+  // Takes over the last daemon's handles. Unless `all`, each only gives EIO, but for those that
+  // read a file which is as it was when they opened it.
+  Status reopen(fs::Filesystem& filesystem, bool all);
   // A handle stays direct only if no other is using the file's page cache.
   OpenHandle& add(OpenHandle handle);
   OpenHandle* find(uint64_t number);

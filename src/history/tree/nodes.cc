@@ -15,7 +15,6 @@ using kv::Table;
 
 constexpr uint64_t kHasChildren = 1;
 
-// Trees change only in namespace transactions, so a plain counter is enough for their ids.
 constexpr std::string_view kTrees = "tree";
 // Unused trees wait in a numbered queue, since a scan would step over every earlier tombstone.
 constexpr std::string_view kLinedUp = "trees unused";
@@ -76,7 +75,7 @@ Result<Tree> add_node(kv::Transaction& transaction, const Node& node, const File
     TRY(retain(transaction, entry));
   }
   if (tree.entries == 0) return Tree();
-  tree.id = {TRY(increment(transaction, kTrees))};
+  tree.id = {TRY(transaction.new_id(kTrees))};
   transaction.put(key_of(Table::tree, tree.id), out.take());
   return tree;
 }

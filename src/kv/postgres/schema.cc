@@ -51,11 +51,15 @@ END $$;
 Status prepare_postgres(const PostgresAddress& address) {
   const Cancellation closing;
   postgres::Wire wire = TRY(postgres::Wire::open(address, closing));
-  // Lock before the transaction, so it sees the last holder's work. The number spells "ckptfs".
-  TRY(wire.run("SELECT pg_advisory_lock(x'636b70746673'::bigint)"));
-  if (TRY(wire.run("SELECT to_regclass('ckptfs_records') IS NOT NULL")).number(0, 0) != 0)
-    return {};
-  return wire.run_script(kSchema);
+  // The lock's number spells "ckptfs". Not to_regclass(), whose cache may miss the last holder's
+  // work.
+  const std::vector<postgres::Rows> rows = TRY(wire.run_all(
+      {{"BEGIN ISOLATION LEVEL READ COMMITTED"},
+       {"SELECT pg_advisory_xact_lock(x'636b70746673'::bigint)"},
+       {"SELECT count(*) FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace "
+        "WHERE relname = 'ckptfs_records' AND nspname = ANY (current_schemas(false))"}}));
+  if (rows.back().number(0, 0) == 0) TRY(wire.run_script(kSchema));
+  return wire.run_script("COMMIT");
 }
 
 }  // namespace ckptfs::kv

@@ -7,18 +7,26 @@ namespace {
 
 using namespace postgres;
 
-// Overrides the server's defaults. A disconnected mount must soon lose its locks. The table is only
-// read by key, so a sequential scan planned while it was small must not stay in use.
+// Behind a pooler the next transaction has another server process, so settings are made in each.
+// A disconnected mount must soon lose its locks. The table is only read by key, so a sequential
+// scan that a function planned while it was small must not stay in use.
+constexpr const char* kBegin = "BEGIN ISOLATION LEVEL READ COMMITTED";
 constexpr const char* kSettings = R"(
-SET default_transaction_isolation = 'read committed';
-SET idle_in_transaction_session_timeout = '5s';
-SET tcp_keepalives_idle = 5;
-SET tcp_keepalives_interval = 1;
-SET tcp_user_timeout = 10000;
-SET enable_seqscan = off;
-SET jit = off;
-SELECT set_config('synchronous_commit', 'on', false)
-  WHERE current_setting('synchronous_commit') = 'off';
+SELECT set_config('idle_in_transaction_session_timeout', '5s', true),
+  set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true),
+  CASE WHEN current_setting('synchronous_commit') IN ('off', 'local')
+    THEN set_config('synchronous_commit', 'on', true) END
+)";
+// These free a dead machine's connections. They are made only if the server process is this
+// connection's own: a pooler gives its clients other process ids.
+constexpr const char* kKeepAlive = R"(
+SELECT set_config('tcp_keepalives_idle', '5', false), set_config('tcp_keepalives_interval', '1', false),
+  set_config('tcp_user_timeout', '10000', false)
+WHERE pg_backend_pid() = $1
+)";
+// A pooler can keep a connection open while its server is replaced.
+constexpr const char* kCommit = R"(
+SELECT ckptfs_commit_1($1, $2, $3, $4, $5, $6, $7, $8) WHERE pg_postmaster_start_time() = $9
 )";
 
 template <class Keys>
@@ -40,7 +48,8 @@ std::pair<Parameter, Parameter> columns_of(const Values& values) {
 
 class PostgresSession final : public Session {
  public:
-  explicit PostgresSession(Wire wire) : wire_(std::move(wire)) {}
+  PostgresSession(Wire wire, Parameter server_start)
+      : wire_(std::move(wire)), server_start_(std::move(server_start)) {}
 
   Result<Values> get(const std::vector<std::string>& keys) override {
     const Rows rows = TRY(wire_.run(
@@ -74,18 +83,29 @@ class PostgresSession final : public Session {
   }
 
   Result<bool> commit(const Proposal& proposal) override {
-    const Result<Rows> rows = wire_.run("SELECT ckptfs_commit_1($1, $2, $3, $4, $5, $6, $7, $8)",
-                                        parameters_of(proposal));
-    if (!rows.is(Errc::busy) && !rows) return Failure(rows.error());
-    const bool unchanged = rows && rows->number(0, 0) != 0;
-    if (std::exchange(locked_, std::nullopt)) TRY(wire_.run(unchanged ? "COMMIT" : "ROLLBACK"));
-    return unchanged;
+    std::vector<Statement> statements;
+    if (!locked_) statements = {{kBegin}, {kSettings}};
+    statements.push_back({kCommit, parameters_of(proposal)});
+    statements.push_back({"COMMIT"});
+    locked_.reset();
+    const Result<std::vector<Rows>> results = wire_.run_all(statements);
+    if (results.is(Errc::busy)) {
+      TRY(wire_.run("ROLLBACK"));
+      return false;
+    }
+    if (!results) return Failure(results.error());
+    const Rows& unchanged = results->at(statements.size() - 2);
+    if (unchanged.size() == 0)
+      return fail(Errc::unavailable, "the database's server has been replaced");
+    return unchanged.number(0, 0) != 0;
   }
 
   Status lock(const std::vector<std::string>& keys, bool everything) override {
-    TRY(wire_.run("BEGIN"));
     locked_ = keys;
-    TRY(wire_.run("SELECT ckptfs_lock_1($1, $2)", {key_array(keys), flag_parameter(everything)}));
+    TRY(wire_.run_all(
+        {{kBegin},
+         {kSettings},
+         {"SELECT ckptfs_lock_1($1, $2)", {key_array(keys), flag_parameter(everything)}}}));
     return {};
   }
 
@@ -110,12 +130,13 @@ class PostgresSession final : public Session {
     }
     auto [read_keys, read_values] = columns_of(proposal.expected);
     auto [written_keys, written_values] = columns_of(proposal.writes);
-    return {key_array(keys),         std::move(read_keys),     std::move(read_values),
-            begins.of_bytes(),       ends.of_bytes(),          counts.of_numbers(),
-            std::move(written_keys), std::move(written_values)};
+    return {key_array(keys),         std::move(read_keys),      std::move(read_values),
+            begins.of_bytes(),       ends.of_bytes(),           counts.of_numbers(),
+            std::move(written_keys), std::move(written_values), server_start_};
   }
 
   Wire wire_;
+  const Parameter server_start_;
   std::optional<std::vector<std::string>> locked_;
 };
 
@@ -125,8 +146,11 @@ class Postgres final : public Database {
 
   Result<std::unique_ptr<Session>> connect() override {
     Wire wire = TRY(Wire::open(address_, closing_));
-    TRY(wire.run_script(kSettings));
-    return std::make_unique<PostgresSession>(std::move(wire));
+    const std::vector<Rows> rows =
+        TRY(wire.run_all({{kKeepAlive, {number_parameter(wire.server_process())}},
+                          {"SELECT pg_postmaster_start_time()"}}));
+    return std::make_unique<PostgresSession>(std::move(wire),
+                                             time_parameter(rows.back().bytes(0, 0)));
   }
 
   void stop_waiting() override { closing_.cancel(); }

@@ -18,6 +18,7 @@ constexpr Oid kBytea = 17;
 constexpr Oid kInt8 = 20;
 constexpr Oid kByteaArray = 1001;
 constexpr Oid kInt8Array = 1016;
+constexpr Oid kTimestampTz = 1184;
 
 // For a server that is reachable but silent. TCP's own timeouts detect a partition sooner.
 constexpr auto kLongestSilence = 120s;
@@ -37,6 +38,8 @@ std::string one_line(std::string text) {
 Parameter bytes_parameter(std::string_view value) { return {kBytea, std::string(value)}; }
 Parameter number_parameter(uint64_t value) { return {kInt8, WireWriter().fixed64(value).take()}; }
 Parameter flag_parameter(bool value) { return {kBool, std::string(1, value ? '\1' : '\0')}; }
+
+Parameter time_parameter(std::string value) { return {kTimestampTz, std::move(value)}; }
 
 void Array::add(const std::optional<std::string_view>& value) {
   ++count_;
@@ -93,7 +96,7 @@ Result<Wire> Wire::open(const PostgresAddress& address, const Cancellation& clos
   return wire;
 }
 
-Result<Rows> Wire::run(const char* statement, const std::vector<Parameter>& parameters) {
+Status Wire::send(const char* statement, const std::vector<Parameter>& parameters) {
   std::vector<Oid> types;
   std::vector<const char*> values;
   std::vector<int> lengths;
@@ -104,18 +107,48 @@ Result<Rows> Wire::run(const char* statement, const std::vector<Parameter>& para
     lengths.push_back(static_cast<int>(parameter.bytes.size()));
   }
   const std::vector<int> binary(parameters.size(), 1);
-  return finish(PQsendQueryParams(connection_.get(), statement, static_cast<int>(types.size()),
-                                  types.data(), values.data(), lengths.data(), binary.data(),
-                                  /*resultFormat=*/1) != 0);
-}
-
-Status Wire::run_script(const char* statements) {
-  TRY(finish(PQsendQuery(connection_.get(), statements) != 0));
+  if (PQsendQueryParams(connection_.get(), statement, static_cast<int>(types.size()), types.data(),
+                        values.data(), lengths.data(), binary.data(), /*resultFormat=*/1) == 0) {
+    return broken();
+  }
   return {};
 }
 
-Result<Rows> Wire::finish(bool sent) {
-  if (!sent) return broken();
+Result<Rows> Wire::run(const char* statement, const std::vector<Parameter>& parameters) {
+  TRY(send(statement, parameters));
+  return finish();
+}
+
+Result<std::vector<Rows>> Wire::run_all(const std::vector<Statement>& statements) {
+  PGconn* const connection = connection_.get();
+  if (PQenterPipelineMode(connection) == 0) return broken();
+  for (const auto& [text, parameters] : statements) TRY(send(text, parameters));
+  if (PQpipelineSync(connection) == 0) return broken();
+  std::vector<Rows> results;
+  Status outcome;
+  while (results.size() < statements.size()) {
+    Result<Rows> rows = finish();
+    // Only after a deadlock or a serialization failure is the connection used again.
+    if (!rows && !rows.is(Errc::busy)) return Failure(rows.error());
+    if (!rows) outcome = Failure(rows.error());
+    results.push_back(rows ? std::move(*rows) : Rows());
+  }
+  TRY(wait_for_result());
+  if (PQresultStatus(Rows(PQgetResult(connection)).get()) != PGRES_PIPELINE_SYNC ||
+      PQexitPipelineMode(connection) == 0) {
+    return broken();
+  }
+  TRY(outcome);
+  return results;
+}
+
+Status Wire::run_script(const char* statements) {
+  if (PQsendQuery(connection_.get(), statements) == 0) return broken();
+  TRY(finish());
+  return {};
+}
+
+Result<Rows> Wire::finish() {
   Rows last;
   Status outcome;
   while (true) {

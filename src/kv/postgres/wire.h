@@ -17,6 +17,12 @@ struct Parameter {
 Parameter bytes_parameter(std::string_view value);
 Parameter number_parameter(uint64_t value);
 Parameter flag_parameter(bool value);
+Parameter time_parameter(std::string value);  // As a result gave it.
+
+struct Statement {
+  const char* text;
+  std::vector<Parameter> parameters;
+};
 
 class Array {
  public:
@@ -53,13 +59,17 @@ class Wire {
   static Result<Wire> open(const PostgresAddress& address, const Cancellation& closing);
 
   Result<Rows> run(const char* statement, const std::vector<Parameter>& parameters = {});
+  // Sends them all at once, and returns the rows of each. The first failure ends them.
+  Result<std::vector<Rows>> run_all(const std::vector<Statement>& statements);
   Status run_script(const char* statements);
+  uint64_t server_process() const { return static_cast<uint32_t>(PQbackendPID(connection_.get())); }
 
  private:
   Wire(PGconn* connection, std::string name, const Cancellation& closing)
       : connection_(connection, &PQfinish), name_(std::move(name)), closing_(&closing) {}
 
-  Result<Rows> finish(bool sent);
+  Status send(const char* statement, const std::vector<Parameter>& parameters);
+  Result<Rows> finish();
   Status wait_for_result();
   Failure failure_of(const PGresult* result) const;
   Failure broken() const;

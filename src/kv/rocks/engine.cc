@@ -1,114 +1,64 @@
-#include <rocksdb/cache.h>
-#include <rocksdb/db.h>
-#include <rocksdb/file_checksum.h>
-#include <rocksdb/filter_policy.h>
-#include <rocksdb/table.h>
-#include <rocksdb/utilities/table_properties_collectors.h>
-
-#include <array>
-#include <cstdio>
-
-#include "backups.h"
+#include "backup_keeper.h"
+#include "catch_up.h"
 #include "ckptfs/base/log.h"
-#include "ckptfs/kv/buffered_transaction.h"
+#include "ckptfs/base/random.h"
 #include "ckptfs/kv/rocks_engine.h"
-#include "quota.h"
-#include "status.h"
-#include "torn_log.h"
 
 namespace ckptfs::kv {
 namespace {
 
-// RocksDB's errors go to our log, and it writes no log of its own.
-class Logger final : public rocksdb::Logger {
+using Mode = RocksDatabase::Mode;
+using Sync = RocksDatabase::Sync;
+
+constexpr const char* kFoundDamaged = "metadata database: reads have found damage";
+
+// A commit is synced in the backup's log, and only then written to the database, with no sync.
+// Without a backup, the database syncs it.
+class RocksEngine final : public LocalEngine {
  public:
-  Logger() : rocksdb::Logger(rocksdb::ERROR_LEVEL) {}
-
-  void Logv(const char* /*format*/, va_list /*arguments*/) override {}
-
-  void Logv(rocksdb::InfoLogLevel level, const char* format, va_list arguments) override {
-    if (level != rocksdb::ERROR_LEVEL && level != rocksdb::FATAL_LEVEL) return;
-    std::array<char, 512> message{};
-    (void)std::vsnprintf(message.data(), message.size(), format, arguments);
-    log::warning("RocksDB: {}", message.data());
-  }
-};
-
-rocksdb::Options database_options(IfMissing if_missing, uint64_t memory) {
-  rocksdb::Options options;
-  options.env = quota_aware_env();
-  options.create_if_missing = if_missing == IfMissing::create;
-  options.info_log = std::make_shared<Logger>();
-  // The default silently drops all that follows damage in the log. Collection would then take
-  // good packs for garbage.
-  options.wal_recovery_mode = rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords;
-  options.track_and_verify_wals_in_manifest = true;
-  // So that a backup never copies a table that has rotted.
-  options.file_checksum_gen_factory = rocksdb::GetFileChecksumGenCrc32cFactory();
-  options.allow_fallocate = false;
-  options.write_buffer_size =
-      std::min(memory / 6, 8 * kMiB);  // Two of them fit in the disk's reserve.
-  // Many reads are of keys that do not exist yet.
-  options.memtable_whole_key_filtering = true;
-  options.memtable_prefix_bloom_size_ratio = 0.02;
-  options.max_open_files = 256;
-  options.compression = rocksdb::kLZ4Compression;
-  options.stats_dump_period_sec = 0;
-  options.stats_persist_period_sec = 0;
-
-  rocksdb::BlockBasedTableOptions table;
-  // Fixed, as the default varies by release. Raising it needs a new store format version.
-  table.format_version = 5;
-  table.checksum = rocksdb::kXXH3;
-  table.block_cache =
-      rocksdb::NewLRUCache(memory - 2 * options.write_buffer_size, /*num_shard_bits=*/2);
-  table.cache_index_and_filter_blocks = true;
-  table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
-  options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
-  options.target_file_size_base = 16 * kMiB;  // Keeps each filter small beside the cache.
-  // Tables that serve as queues fill with tombstones, which every scan has to step over.
-  options.table_properties_collector_factories.push_back(
-      rocksdb::NewCompactOnDeletionCollectorFactory(/*sliding_window_size=*/4096,
-                                                    /*deletion_trigger=*/3072));
-  return options;
-}
-
-class RocksEngine final : public Engine {
- public:
-  RocksEngine(std::unique_ptr<rocksdb::DB> database, DiskSpace& space, Health& health,
-              const BackupPlan& plan)
-      : database_(std::move(database)), space_(space), health_(health) {
-    if (!plan.directory.empty()) backups_.emplace(*database_, plan, space, health);
-  }
+  RocksEngine(const RocksFolders& folders, Health& health)
+      : folders_(folders), health_(health), backup_(folders.disk, folders.backup) {}
 
   ~RocksEngine() override {
-    backups_.reset();
-    // Only to shorten the log: everything is durable already.
-    if (health_.check()) database_->Flush({}).PermitUncheckedError();
-    database_->Close().PermitUncheckedError();
+    keeper_.close();
+    // Only to shorten the next opening: everything is durable already.
+    if (database_ && health_.check()) (void)database_->flush();
+  }
+
+  Status open(Opening opening) {
+    const bool is_copy = folders_.backup.empty();
+    const bool has_backup = !is_copy && TRY(backup_.exists());
+    const Mode mode = opening == Opening::create ? Mode::create
+                      : has_backup               ? Mode::lenient
+                                                 : Mode::strict;
+    database_ = TRY(RocksDatabase::open(folders_.disk, folders_.database, mode, folders_.memory));
+    const std::vector<Position> positions = TRY(database_->positions());
+    if (is_copy || (positions.empty() && !has_backup)) return {};
+    if (positions.empty())
+      return fail(Errc::corrupt, "metadata database: it is older than its backup");
+
+    const LogEnd end = TRY(catch_up(*database_, positions.front(), backup_));
+    if (end.has_gap || end.reached.commit < positions.back().commit) {
+      return fail(Errc::corrupt,
+                  "metadata database: it lacks commits after number {}, and the log of its backup "
+                  "does not lead on from there",
+                  end.reached.commit);
+    }
+    if (const uint64_t count = end.reached.commit - positions.front().commit; count > 0)
+      log::info("the database lacked {} commits, which its backup's log had", count);
+    const bool lacks_base = end.is_behind && end.reached.commit > 0;
+    if (lacks_base) log::warning("the metadata's backup lacks commits, and is to be made anew");
+    Lock lock(mutex_);
+    position_ = end.reached;
+    return keeper_.start(lacks_base);
   }
 
   Result<std::optional<std::string>> get(std::string_view key) override {
-    std::string value;
-    const rocksdb::Status status = database_->Get({}, key, &value);
-    if (status.IsNotFound()) return std::nullopt;
-    TRY(status_of(status));
-    return value;
+    return watch(database_->get(key));
   }
 
   Result<std::vector<Row>> scan(const Range& range, size_t limit) override {
-    std::vector<Row> entries;
-    if (range.begin >= range.end || limit == 0) return entries;
-    const rocksdb::Slice end(range.end);
-    rocksdb::ReadOptions options;
-    options.iterate_upper_bound = &end;
-    const std::unique_ptr<rocksdb::Iterator> cursor(database_->NewIterator(options));
-    for (cursor->Seek(range.begin); cursor->Valid(); cursor->Next()) {
-      entries.push_back({cursor->key().ToString(), cursor->value().ToString()});
-      if (entries.size() == limit) break;
-    }
-    TRY(status_of(cursor->status()));
-    return entries;
+    return watch(database_->scan(range, limit));
   }
 
   Status transact(const Body& body) override {
@@ -119,7 +69,7 @@ class RocksEngine final : public Engine {
         BufferedTransaction transaction(*this);
         TRY(body(transaction));
         changes = transaction.take();
-        if (changes.ready()) return write(changes.writes);
+        if (changes.ready()) return commit(changes.writes);
       }
       // Wait outside the lock: a token may need a transaction of its own to become ready.
       changes.hurry();
@@ -129,50 +79,128 @@ class RocksEngine final : public Engine {
 
   Status sync() override { return health_.check(); }
 
- private:
-  Status write(const Writes& writes) REQUIRES(mutex_) {
-    if (writes.empty()) return {};
-    TRY(health_.check());
-    rocksdb::WriteBatch batch;
-    for (const auto& [key, value] : writes) {
-      TRY(status_of(value ? batch.Put(key, *value) : batch.Delete(key)));
+  Status start_backup() override {
+    Position first{0, random_number()};
+    {
+      Lock lock(mutex_);
+      if (position_) return {};
+      if (!TRY(scan(kAllKeys, 1)).empty()) first.commit = 1;
+      TRY(write({}, {{std::nullopt, first}}, Sync::yes));
+      position_ = first;
     }
-    // Always synced. With two logs alive, a power cut could otherwise take the older one's tail
-    // and keep later writes in the newer.
-    rocksdb::WriteOptions options;
-    options.sync = true;
-    bool retrying = false;
-    const Status written = space_.until_room([&] {
-      if (std::exchange(retrying, true)) database_->Resume().PermitUncheckedError();
-      return status_of(database_->Write(options, &batch));
-    });
-    if (!written) health_.report(written.error());
-    if (backups_) backups_->note_change();
-    return written;
+    return keeper_.start(/*lacks_base=*/first.commit > 0);
   }
 
-  const std::unique_ptr<rocksdb::DB> database_;
-  DiskSpace& space_;
+  Status renew_backup() override { return keeper_.renew(); }
+
+  Status verify() override {
+    if (folders_.disk.open(folders_.database + kDamageMarker, {}))
+      return fail(Errc::corrupt, "{}", kFoundDamaged);
+    TRY(watch(database_->verify()));
+    return keeper_.verify();
+  }
+
+  State state() const override { return keeper_.state(); }
+
+ private:
+  template <class T>
+  Result<T> watch(Result<T> outcome) {
+    if (outcome.is(Errc::corrupt)) keeper_.note_damage(outcome.error());
+    return outcome;
+  }
+
+  Status commit(const Writes& writes) REQUIRES(mutex_) {
+    if (writes.empty()) return {};
+    TRY(health_.check());
+    // With two of its logs alive and unsynced, RocksDB could lose writes from between others.
+    if (!position_) return write(writes, std::nullopt, Sync::yes);
+
+    RocksDatabase::Step step{position_};
+    const uint64_t before = backup_.appended_bytes();
+    TRY(until_room([&]() -> Status {
+      step.to = TRY(backup_.append(*step.from, writes));
+      return {};
+    }));
+    TRY(write(writes, step, Sync::no));
+    position_ = step.to;
+    keeper_.note_logged(backup_.appended_bytes() - before);
+    return {};
+  }
+
+  Status write(const Writes& writes, std::optional<RocksDatabase::Step> step, Sync sync) {
+    bool retrying = false;
+    return watch(until_room([&] {
+      if (std::exchange(retrying, true)) database_->resume();
+      return database_->write(writes, step, sync);
+    }));
+  }
+
+  Status until_room(const std::function<Status()>& operation) {
+    Status outcome = folders_.space.until_room(operation);
+    if (!outcome) health_.report(outcome.error());
+    return outcome;
+  }
+
+  Position position() {
+    Lock lock(mutex_);
+    return position_.value_or(Position());
+  }
+
+  Result<BackupKeeper::Snapshot> snapshot() {
+    Lock lock(mutex_);
+    TRY(health_.check());
+    const Position at = position_.value_or(Position());
+    TRY(write({}, {{at, at}}, Sync::yes));  // The log that could bring it this far is about to go.
+    backup_.end_file();
+    return BackupKeeper::Snapshot{at, database_->snapshot()};
+  }
+
+  const RocksFolders folders_;
   Health& health_;
+  Backup backup_;
+  std::unique_ptr<RocksDatabase> database_;
   Mutex mutex_;
-  std::optional<RocksBackups> backups_;
+  std::optional<Position> position_ GUARDED_BY(mutex_);  // None while there is no backup.
+
+  BackupKeeper keeper_{
+      folders_, backup_, {[this] { return position(); }, [this] { return snapshot(); }}, health_};
 };
+
+Result<std::unique_ptr<LocalEngine>> open_as_it_is(const RocksFolders& folders, Opening opening,
+                                                   Health& health) {
+  std::unique_ptr<RocksEngine> engine;
+  TRY(folders.space.with_reserve([&] {
+    engine.reset();
+    engine = std::make_unique<RocksEngine>(folders, health);
+    return engine->open(opening);
+  }));
+  return engine;
+}
+
+// Returns whether it did.
+Result<bool> restore_without_loss(const RocksFolders& folders, const std::string& cause) {
+  if (!TRY(Backup(folders.disk, folders.backup).exists())) return false;
+  const Result<Rebuilt> rebuilt = rebuild_database(folders);
+  if (rebuilt.is(Errc::corrupt) || TRY(rebuilt).loss != Rebuilt::Loss::none) return false;
+  const std::string aside = TRY(replace_database(folders, *rebuilt));
+  log::warning("{}; it has been rebuilt from its backup, with nothing lost{}", cause,
+               aside.empty() ? "" : ", and the old one is now " + aside);
+  return true;
+}
 
 }  // namespace
 
-Result<std::unique_ptr<Engine>> open_rocks_engine(const std::string& directory,
-                                                  IfMissing if_missing, DiskSpace& space,
-                                                  Health& health, const BackupPlan& backups,
-                                                  uint64_t memory) {
-  std::unique_ptr<rocksdb::DB> database;
-  TRY(space.with_reserve([&]() -> Status {
-    const rocksdb::Options options = database_options(if_missing, memory);
-    rocksdb::Status opened = rocksdb::DB::Open(options, directory, &database);
-    if (opened.IsCorruption() && TRY(cut_torn_write(directory)))
-      opened = rocksdb::DB::Open(options, directory, &database);
-    return status_of(opened);
-  }));
-  return std::make_unique<RocksEngine>(std::move(database), space, health, backups);
+Result<std::unique_ptr<LocalEngine>> open_rocks_engine(const RocksFolders& folders, Opening opening,
+                                                       Health& health) {
+  const bool may_restore = opening == Opening::or_restore;
+  if (may_restore && folders.disk.open(folders.database + kDamageMarker, {}))
+    TRY(restore_without_loss(folders, kFoundDamaged));
+  auto engine = open_as_it_is(folders, opening, health);
+  if (!may_restore || !engine.is(Errc::corrupt) ||
+      !TRY(restore_without_loss(folders, engine.error().message))) {
+    return engine;
+  }
+  return open_as_it_is(folders, opening, health);
 }
 
 }  // namespace ckptfs::kv

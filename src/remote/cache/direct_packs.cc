@@ -52,9 +52,18 @@ class DirectPacks final : public PackCache {
     return store::packs_named(TRY(connection().patient_bucket().list(kPackFolder)));
   }
 
+  Result<uint64_t> size(PackId id) override {
+    Result<uint64_t> found = connection().patient_bucket().size(kPackFolder + store::pack_name(id));
+    if (found.is(Errc::not_found)) TRY(connection().verify());  // The folder may not be mounted.
+    return found;
+  }
+
   Status remove(PackId id) override {
     drop_cached(id);
-    return connection().patient_bucket().remove(kPackFolder + store::pack_name(id));
+    TRY(connection().patient_bucket().remove(kPackFolder + store::pack_name(id)));
+    Lock lock(mutex_);
+    measure_again_ = {};
+    return {};
   }
 
   // Cached briefly: every write asks, and a network filesystem would make a request each time.
@@ -80,25 +89,26 @@ class DirectPacks final : public PackCache {
   State state() const override {
     State state = PackCache::state();
     Lock lock(mutex_);
+    state.uploads_are_stuck = !held_up_.empty();
     if (!held_up_.empty())
       state.errors.push_back("uploads are held up: " + held_up_.begin()->second);
     return state;
   }
 
  private:
-  // The pack is the only copy of bytes that write() has accepted, so an outage is waited out.
   Status send(PackId id, Bytes pack) {
-    for (blob::Backoff backoff;;) {
-      Status sent = upload_pack(connection(), connection().bucket(), store::pack_name(id), pack);
-      const bool away = sent.is(Errc::unavailable);
-      {
-        Lock lock(mutex_);
-        if (away && held_up_.empty()) log::warning("uploads are held up: {}", sent.error().message);
-        if (away) held_up_[id] = sent.error().message;
-        if (!away) held_up_.erase(id);
-      }
-      if (!away || !connection().no_more_retries().sleep(backoff.next())) return sent;
-    }
+    Status sent = connection().persist(
+        [&] {
+          return upload_pack(connection(), connection().bucket(), store::pack_name(id), pack);
+        },
+        [&](const Error& error) {
+          Lock lock(mutex_);
+          if (held_up_.empty()) log::warning("uploads are held up: {}", error.message);
+          held_up_[id] = error.message;
+        });
+    Lock lock(mutex_);
+    held_up_.erase(id);
+    return sent;
   }
 
   mutable Mutex mutex_;

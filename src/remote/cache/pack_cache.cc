@@ -78,7 +78,7 @@ Status PackCache::open(uint64_t capacity, const StateOf& state_of) {
     const std::string path = disk_cache_.path_of(name);
     if (const DiskCache::State state = TRY(state_of(*id, !whole));
         state == DiskCache::State::absent) {
-      TRY(local_.disk.remove(path));
+      if (!whole) TRY(local_.disk.remove(path));
     } else {
       disk_cache_.add(name, TRY(TRY(local_.disk.open(path, {}))->size()), state);
     }

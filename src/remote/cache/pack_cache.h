@@ -15,15 +15,16 @@ class PackCache : public RemotePacks {
  public:
   PackCache(const Local& local, Connection& connection);
 
-  // Indexes the existing files, classified by `state_of`; those it calls absent were left by a
-  // crash, and are removed. A capacity of zero means half of the available disk space.
+  // Indexes the existing files, classified by `state_of`; a piece that it calls absent is removed,
+  // and such a pack is left to the store. A capacity of zero means half of the available disk
+  // space.
   using StateOf = std::function<Result<DiskCache::State>(PackId, bool is_piece)>;
   Status open(uint64_t capacity, const StateOf& state_of);
 
   Result<Bytes> get(PackId id, uint64_t offset, size_t length, Buffer& scratch) override;
-  Result<uint64_t> size(PackId id) override { return files_->size(id); }
+
   store::PackCosts costs() const override {
-    return {.prefetch_bytes = 96 * kMiB, .recutting_pays = false};
+    return {.prefetch_bytes = 96 * kMiB, .recutting_pays = false, .adding_parity_pays = false};
   }
   void prefetch(PackId id, uint64_t offset, size_t length) override;
   bool is_cached(PackId id, uint64_t offset) override;

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "ckptfs/kv/id_allocator.h"
 #include "ckptfs/kv/tables.h"
 #include "ckptfs/kv/write_filter.h"
 
@@ -34,6 +35,11 @@ class Recorder final : public kv::WriteFilter {
     if (const std::optional<PackId> pack = pack_of(key)) commit_.freed_packs.push_back(*pack);
     writes_[key].reset();
     below().remove(std::move(key));
+  }
+
+  // Not forwarded, so that the counter's write is recorded too.
+  Result<uint64_t> new_id(std::string_view counter) override {
+    return kv::IdAllocator::skip(*this, counter, 1);
   }
 
   Result<Commit> finish() {

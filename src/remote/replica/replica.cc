@@ -1,6 +1,7 @@
 #include "ckptfs/remote/replica.h"
 
 #include <random>
+#include <set>
 
 #include "ckptfs/base/log.h"
 #include "ckptfs/base/units.h"
@@ -32,7 +33,7 @@ struct Replica::Parts {
             engine, [this](PackId id) { return cache.disk_cache().hash_of(store::pack_name(id)); },
             [this](const Commit& commit) { note(commit); }),
         cache(local, *connection, [this] { return outbox.bytes(); }),
-        uploader(cache, local.load, *connection, retries),
+        uploader(cache, outbox, local.load, *connection, retries),
         snapshotter(outbox, *connection, retries, options.segments_per_snapshot),
         shipper(outbox, uploader, snapshotter, *connection, retries, options.linger) {}
 
@@ -45,6 +46,10 @@ struct Replica::Parts {
     for (const NewPack& pack : commit.new_packs) {
       if (opening) left_over.emplace(pack.id, pack.hash);
       if (!opening && uploads) uploader.upload(pack, /*may_be_there=*/false);
+    }
+    {
+      Lock lock(mutex);
+      if (freed_packs) freed_packs->insert(commit.freed_packs.begin(), commit.freed_packs.end());
     }
     shipper.wake();
   }
@@ -78,8 +83,15 @@ struct Replica::Parts {
     for (const auto& [id, hash] : left_over) uploader.upload({id, hash}, /*may_be_there=*/true);
     shipper.start();
     sweeper.submit([this, first_usable] {
-      retries.retry_housekeeping(
-          [&] { return free_strays(connection->bucket(), outbox, first_usable); });
+      const auto is_being_removed = [this](PackId id) {
+        Lock lock(mutex);
+        return freed_packs->contains(id);
+      };
+      retries.retry_housekeeping([&] {
+        return set_strays_aside(connection->bucket(), outbox, first_usable, is_being_removed);
+      });
+      Lock lock(mutex);
+      freed_packs.reset();
     });
     return {};
   }
@@ -119,6 +131,9 @@ struct Replica::Parts {
   bool opening = true;
   std::map<PackId, uint64_t> left_over;  // Not yet shipped at opening, with their hashes.
   std::atomic<bool> leave_uploads = false;
+  Mutex mutex;
+  // From the opening until the bucket has been searched for strays.
+  std::optional<std::set<PackId>> freed_packs GUARDED_BY(mutex) = std::set<PackId>();
   const std::unique_ptr<Connection> connection;
   RetryLoop retries;
   Outbox outbox;
@@ -159,7 +174,9 @@ State Replica::state() const {
     const Result<Commit> commit = decode_commit(*oldest);
     if (commit) state.backlog_seconds = std::max(0.0, seconds_between(commit->time, wall_time()));
   }
+  state.mended_packs = parts_->uploader.mended_packs();
   if (const auto last_error = parts_->retries.last_error()) {
+    state.uploads_are_stuck = last_error->holds_up_commits;
     const char* const what = last_error->holds_up_commits ? "uploads are" : "tidying the bucket is";
     state.errors.push_back(fmt::format("{} held up: {}", what, last_error->error.message));
   }

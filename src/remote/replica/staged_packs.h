@@ -15,6 +15,9 @@ class StagedPacks final : public PackCache {
 
   Result<std::unique_ptr<store::PackWriter>> put(PackId id) override;
   Result<std::vector<PackId>> list() override;
+  bool lists_all() const override { return false; }
+  Result<bool> is_whole(PackId id) override { return local_files().is_whole(id); }
+  Result<uint64_t> size(PackId id) override { return local_files().size(id); }
   Status remove(PackId id) override;
   Result<Capacity> capacity() override { return local_files().capacity(); }
   store::PackCosts costs() const override;

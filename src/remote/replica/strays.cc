@@ -5,18 +5,15 @@
 
 namespace ckptfs::remote {
 
-Status free_strays(blob::Bucket& bucket, Outbox& outbox, PackId first_usable) {
-  std::vector<std::string> keys;
-  for (const std::string& name : TRY(bucket.list(kPackFolder))) {
-    const std::optional<PackId> id = store::pack_named(name);
-    if (!id || *id >= first_usable) continue;
-    std::string key = key_of(kv::Table::pack, *id);
-    if (!TRY(outbox.get(key))) keys.push_back(std::move(key));
+Status set_strays_aside(blob::Bucket& bucket, Outbox& outbox, PackId first_usable,
+                        const std::function<bool(PackId)>& is_being_removed) {
+  for (const PackId id : store::packs_named(TRY(bucket.list(kPackFolder)))) {
+    if (id >= first_usable || TRY(store::recorded_size(outbox, id)) || is_being_removed(id))
+      continue;
+    const Result<uint64_t> size = bucket.size(kPackFolder + store::pack_name(id));
+    if (!size.is(Errc::not_found)) TRY(store::set_pack_aside(outbox, id, TRY(size)));
   }
-  return outbox.transact([&](kv::Transaction& transaction) -> Status {
-    for (const std::string& key : keys) transaction.remove(key);
-    return {};
-  });
+  return {};
 }
 
 }  // namespace ckptfs::remote

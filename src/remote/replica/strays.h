@@ -5,9 +5,10 @@
 
 namespace ckptfs::remote {
 
-// Frees the unrecorded packs that a crash has left in the bucket. It does so through an ordinary
-// commit, so a writer that turns out to be fenced removes none. Ids from `first_usable` on are left
-// alone.
-Status free_strays(blob::Bucket& bucket, Outbox& outbox, PackId first_usable);
+// Sets aside the bucket's packs that no commit names: another writer's last uploads, and removals
+// that were left undone. It passes over ids from `first_usable` on, which may be on their way, and
+// over those for which `is_being_removed` holds.
+Status set_strays_aside(blob::Bucket& bucket, Outbox& outbox, PackId first_usable,
+                        const std::function<bool(PackId)>& is_being_removed);
 
 }  // namespace ckptfs::remote

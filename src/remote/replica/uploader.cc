@@ -1,5 +1,6 @@
 #include "uploader.h"
 
+#include "ckptfs/base/log.h"
 #include "ckptfs/store/packs.h"
 #include "log_format.h"
 
@@ -14,9 +15,10 @@ constexpr std::chrono::seconds kLongestYield{10};
 
 }  // namespace
 
-Uploader::Uploader(PackCache& cache, const LoadGauge& load, Connection& connection,
-                   RetryLoop& retries)
+Uploader::Uploader(PackCache& cache, kv::Engine& records, const LoadGauge& load,
+                   Connection& connection, RetryLoop& retries)
     : cache_(cache),
+      records_(records),
       load_(load),
       connection_(connection),
       retries_(retries),
@@ -61,29 +63,52 @@ Result<uint64_t> Uploader::send(NewPack wanted, bool may_be_there, Buffer& memor
   const std::string name = store::pack_name(wanted.id);
   store::PackStore& files = cache_.local_files();
   const Result<uint64_t> size = files.size(wanted.id);
-  if (size.is(Errc::not_found)) return do_without(wanted);
-  const Bytes pack = TRY(files.get(wanted.id, 0, TRY(size), memory));
-  if (extend_pack_hash(0, pack) != wanted.hash) return do_without(wanted);
-  Status outcome = may_be_there ? compare(name, pack) : Status();
-  if (!may_be_there || outcome.is(Errc::not_found)) {
-    outcome = connection_.bucket().create(kPackFolder + name, pack);
-  }
-  TRY(outcome.is(Errc::exists) ? compare(name, pack) : outcome);
-  return pack.size();
+  if (size.is(Errc::not_found)) return send_damaged(wanted, memory);
+  const Result<Bytes> pack = files.get(wanted.id, 0, TRY(size), memory);
+  if (pack.is(Errc::corrupt) || extend_pack_hash(0, TRY(pack)) != wanted.hash)
+    return send_damaged(wanted, memory);
+  TRY(create(name, *pack, may_be_there));
+  return pack->size();
 }
 
-// The local pack is lost or damaged. Unless the bucket has it, stop: its commit would lack data.
-Result<uint64_t> Uploader::do_without(NewPack wanted) {
+Status Uploader::create(const std::string& name, Bytes pack, bool may_be_there) {
+  Status outcome = may_be_there ? compare(name, pack) : Status();
+  if (!may_be_there || outcome.is(Errc::not_found))
+    outcome = connection_.bucket().create(kPackFolder + name, pack);
+  return outcome.is(Errc::exists) ? compare(name, pack) : outcome;
+}
+
+Result<uint64_t> Uploader::send_damaged(NewPack wanted, Buffer& memory) {
   const std::string name = store::pack_name(wanted.id);
+  store::PackStore& files = cache_.local_files();
   std::string theirs;
   const Status read = connection_.bucket().read(kPackFolder + name, 0, kMaxObjectSize, theirs);
   if (read && extend_pack_hash(0, bytes_of(theirs)) == wanted.hash) return theirs.size();
   if (!read.is(Errc::not_found)) TRY(read);
-  return fail(Errc::corrupt,
-              "{} was lost or damaged here before it was uploaded, so the bucket stays at the "
-              "moment before it; "
-              "ckptfs recover into a new folder, and copy what is newer from this mount",
-              name);
+
+  const uint64_t size =
+      TRY(store::recorded_size(records_, wanted.id)).value_or(files.size(wanted.id).value_or(0));
+  const Result<store::MendedPack> left = store::read_and_mend(files, wanted.id, size, memory);
+  if (!left && !left.is(Errc::not_found)) return Failure(left.error());
+  const Bytes pack = left ? left->bytes : Bytes();
+  if (extend_pack_hash(0, pack) == wanted.hash) {
+    TRY(create(name, pack, read.has_value()));
+    log::warning("{} was damaged here before its upload, and its parity has mended it", name);
+    ++mended_packs_;
+    return size;
+  }
+  // Its sound chunks are worth having, and every chunk is verified when it is read.
+  if (!pack.empty() && !read) {
+    const Status made = connection_.bucket().create(kPackFolder + name, pack);
+    if (!made.is(Errc::exists)) TRY(made);
+  }
+  for (uint64_t old = newest_lost_;
+       old < wanted.id.value && !newest_lost_.compare_exchange_weak(old, wanted.id.value);) {
+  }
+  TRY(store::flag_damaged_pack(records_, wanted.id));
+  log::error("{} was lost or damaged here before its upload; ckptfs check names the files in it",
+             name);
+  return pack.size();
 }
 
 Status Uploader::compare(const std::string& name, Bytes pack) {
@@ -101,11 +126,11 @@ void Uploader::release(PackId id) {
   if (const auto pack = uploaded_.extract(id)) held_uploaded_bytes_ -= pack.mapped();
 }
 
-// A removal that is dropped here is done by free_strays() after the next opening.
+// A pack whose removal is dropped here is set aside after the next opening.
 void Uploader::remove(PackId id) {
   const std::string name = store::pack_name(id);
   cache_.disk_cache().drop(name);
-  if (removers_.unfinished() >= kMaxQueuedRemovals) return;
+  if (removers_.unfinished() >= kMaxQueuedRemovals || id.value < newest_lost_) return;
   removers_.submit([this, name] {
     retries_.retry_housekeeping([&] { return connection_.bucket().remove(kPackFolder + name); });
   });

@@ -9,6 +9,7 @@
 #include "ckptfs/kv/write_filter.h"
 #include "damage.h"
 #include "placement.h"
+#include "store/gc/retired_packs.h"
 #include "store/model/references.h"
 #include "store/pack/pack_format.h"
 
@@ -36,16 +37,17 @@ Status read_records(kv::Reader& reader, const std::set<PackId>& present, Chunks&
 Status read_indexes(PackStore& files, const std::set<PackId>& present, Chunks& chunks,
                     Packs& packs) {
   for (const PackId id : present) {
-    PackRecord found{.size = TRY(files.size(id))};
-    const Result<std::vector<IndexEntry>> index = read_index(files, id, found.size);
-    if (index.is(Errc::corrupt)) continue;  // Torn, or known only from its record.
-    for (const IndexEntry& entry : TRY(index)) {
-      found.chunk_bytes += entry.form.stored_size;
+    const auto recorded = packs.find(id);
+    const uint64_t size = recorded != packs.end() ? recorded->second.size : TRY(files.size(id));
+    const Result<FoundPack> found = examine_pack(*files.origin(), id, size);
+    if (found.is(Errc::corrupt)) continue;  // Torn, or known only from its record.
+    if (!found) return Failure(found.error());
+    for (const IndexEntry& entry : found->index) {
       const ChunkRecord place{id, entry.form};
       KnownLocations& known = chunks[entry.digest];
       if (!known.recorded || !known.recorded->lies_with(place)) known.others.push_back(place);
     }
-    packs.emplace(id, found);
+    packs.emplace(id, found->record);
   }
   return {};
 }
@@ -100,7 +102,7 @@ Status check_not_rolled_back(kv::Engine& engine, const std::vector<PackId>& sort
     return {};
   return fail(Errc::corrupt,
               "the metadata database is older than the pack {}: it has been replaced or has lost "
-              "records. Nothing was removed",
+              "records",
               pack_name(sorted_packs.back()));
 }
 
@@ -125,7 +127,13 @@ Result<uint64_t> rebuild_records(kv::Engine& engine, PackStore& files) {
   uint64_t changed = 0;
   TRY(engine.transact([&](kv::Transaction& transaction) -> Status {
     Reconciler wanted(transaction);
-    for (const auto& [id, pack] : packs) save_pack(wanted, id, pack);
+    for (const auto& [id, pack] : packs) {
+      const bool is_new = !TRY(find_pack(transaction, id));
+      // A record would make it garbage, where the collector sets a pack without one aside.
+      if (is_new && pack.live_bytes == 0) continue;
+      if (is_new) unretire_pack(transaction, id);
+      save_pack(wanted, id, pack);
+    }
     for (const auto& [digest, record] : placed) {
       save_chunk(wanted, digest, record);
       if (record.damaged) note_damage(transaction);

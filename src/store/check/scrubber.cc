@@ -40,22 +40,34 @@ Result<milliseconds> Scrubber::step() {
                         std::abs(seconds_between(state_->last_start, wall_time()));
     if (left > 0)
       return std::min(kLongestWait, milliseconds(std::llround(std::min(left, 1e9) * 1000) + 1));
-    state_ = {wall_time(), all_of(kv::Table::chunk).begin};
+    state_ = {wall_time(), all_of(kv::Table::pack).begin};
   }
 
-  kv::Range range = all_of(kv::Table::chunk);
+  kv::Range range = all_of(kv::Table::pack);
   range.start_after(state_->last_key);
   const std::vector<kv::Row> next = TRY(backing_.engine.scan(range, 1));
   uint64_t cost = kLeastCost;
   state_->last_key = next.empty() ? "" : next[0].key;
   if (!next.empty()) {
-    const ChainLink chunk{kv::fields_of(next[0].key).digest(), TRY(decode_chunk(next[0].value))};
-    TRY(check(chunk));
-    cost = std::max<uint64_t>(cost, chunk.record.form.stored_size);
+    const PackId id{kv::fields_of(next[0].key).fixed64()};
+    const PackRecord pack = TRY(find_pack(backing_.engine, id)).value_or(PackRecord());
+    if (pack.live_bytes > 0) TRY(check_pack(id, pack));
+    cost = std::max(cost, pack.size);
   }
   bytes_since_saving_ += cost;
   if (next.empty() || bytes_since_saving_ >= kBytesBetweenSaves) TRY(save_state());
-  return backing_.load.is_busy() ? milliseconds(1000) : milliseconds(1000 * cost / kBytesPerSecond);
+  return milliseconds(1000 * cost / (backing_.load.is_busy() ? kMiB : kBytesPerSecond));
+}
+
+Status Scrubber::check_pack(PackId id, const PackRecord& pack) {
+  const auto mended = loader_.mender().mended_copy(id, *backing_.packs.origin());
+  if (mended.is(Errc::unavailable)) return Failure(mended.error());
+  if (pack.has_parity && mended && !*mended) return {};
+  for (const auto& [digest, form] : TRY(loader_.chunks_in(id, pack))) {
+    const std::optional<ChunkRecord> record = TRY(find_chunk(backing_.engine, digest));
+    if (record && record->lies_with({id, form})) TRY(check({digest, *record}));
+  }
+  return {};
 }
 
 Status Scrubber::check(const ChainLink& chunk) {

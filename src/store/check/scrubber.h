@@ -8,7 +8,7 @@
 
 namespace ckptfs::store {
 
-// Reads every chunk periodically, so that bit rot is flagged and reported before a training job
+// Reads every pack periodically, so that bit rot is mended or reported before a training job
 // needs the data. A pass resumes after a restart. Thread-safe.
 class Scrubber {
  public:
@@ -18,10 +18,11 @@ class Scrubber {
   Scrubber(const Backing& backing, ChunkLoader& loader, std::chrono::seconds interval);
 
  private:
-  // Checks one chunk, and returns how long to wait before the next.
+  // Checks one pack, and returns how long to wait before the next.
   Result<std::chrono::milliseconds> step();
   Status load_state();
   Status save_state();
+  Status check_pack(PackId id, const PackRecord& pack);
   Status check(const ChainLink& chunk);
 
   const Backing backing_;

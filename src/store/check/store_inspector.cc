@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "audit.h"
+#include "store/gc/retired_packs.h"
 #include "store/model/references.h"
 #include "store/model/stored_content.h"
 
@@ -96,6 +97,10 @@ class StoreInspector final : public Inspector {
     return totals;
   }
 
+  Result<RetiredTotals> retired_totals(Retired reason) override {
+    return store::retired_totals(backing_.engine, reason);
+  }
+
   // Continues past damage, so that every bad chunk is flagged and a new save repairs them all.
   Status verify(const ContentPtr& content, bool read_data, Progress& progress) override {
     if (!content) return {};
@@ -139,13 +144,13 @@ class StoreInspector final : public Inspector {
   bool bases_look_sound(const Digest& digest) {
     const Result<Chain> chain = load_chain(backing_.engine, digest);
     return chain && std::all_of(chain->begin() + 1, chain->end(), [&](const ChainLink& base) {
-             return !base.record.damaged && verify_pack(base.record.pack);
+             return !base.record.damaged && verify_pack(base.record.pack, false);
            });
   }
 
   Status verify_chunk(const Digest& digest, bool read_data) {
     ChunkRecord record = TRY(load_chunk(backing_.engine, digest));
-    Status pack = verify_pack(record.pack);
+    Status pack = verify_pack(record.pack, read_data);
     if (pack.is(Errc::unavailable)) return pack;
     if (pack && !record.damaged && !read_data && (!record.form.delta || bases_look_sound(digest))) {
       return {};
@@ -153,15 +158,19 @@ class StoreInspector final : public Inspector {
     TRY(loader_.verify(digest, *origin_));
     // A pack that was repacked and removed meanwhile is no problem.
     if (pack || !TRY(load_chunk(backing_.engine, digest)).lies_with(record)) return {};
-    // The chunk is still readable, but nothing new should come to rely on that pack.
+    // The chunk is still readable. A pack with parity has been flagged, and will be rewritten.
+    if (TRY(load_pack(backing_.engine, record.pack)).damaged) return {};
+    // Nothing new should come to rely on one without.
     loader_.mark_damaged(digest, record, pack.error());
     return pack;
   }
 
-  Status verify_pack(PackId id) {
+  Status verify_pack(PackId id, bool read_data) {
     const auto read = [&]() -> Status {
-      const uint64_t size = TRY(load_pack(backing_.engine, id)).size;
-      TRY(read_index(*origin_, id, size));
+      TRY(loader_.load_index(id, TRY(load_pack(backing_.engine, id)), *origin_));
+      // Only this finds damage between the chunks, but it would double a bucket's downloads.
+      if (read_data && loader_.prefetch_bytes() == 0)
+        (void)loader_.mender().mended_copy(id, *origin_);
       return {};
     };
     if (!packs_.contains(id)) packs_.emplace(id, read());

@@ -1,6 +1,7 @@
 #include "collector.h"
 
 #include "ckptfs/base/log.h"
+#include "retired_packs.h"
 #include "store/write/write_buffer.h"
 #include "sweeper.h"
 
@@ -9,21 +10,22 @@ namespace {
 
 // Sweep after rebasing has written this many bytes, so that little free space is needed.
 constexpr uint64_t kRebaseBatchBytes = 512 * kMiB;
+// A routine collection, of which there is one a second at most, adds parity to this many packs.
+constexpr size_t kPacksToProtect = 2;
 
 }  // namespace
 
 Collector::Collector(const Backing& backing, Pins& pins, Packer& packer, ChunkLoader& loader,
-                     const BlockPool& buffer, std::chrono::milliseconds longest_wait,
-                     std::function<void()> wake)
+                     const BlockPool& buffer, const Options& options, std::function<void()> wake)
     : backing_(backing),
       pins_(pins),
       packer_(packer),
       buffer_(buffer),
-      longest_wait_(longest_wait),
+      longest_wait_(options.longest_repack_wait),
       wake_(std::move(wake)),
       rebaser_(backing, pins, packer, loader),
-      repacker_(backing, pins, packer, loader),
-      strays_(backing, packer) {}
+      repacker_(backing, pins, packer, loader, options.keep_freed),
+      census_(backing, packer, loader) {}
 
 Result<Collected> Collector::collect(Progress& progress) {
   return run(Repacker::Effort::thorough, progress);
@@ -36,7 +38,7 @@ Result<Collected> Collector::collect_routinely(Progress& progress) {
 Result<Collected> Collector::run(Repacker::Effort effort, Progress& progress) {
   Lock lock(mutex_);
   TRY(backing_.health.check());
-  TRY(strays_.remove(/*look_again=*/effort == Repacker::Effort::thorough, progress));
+  TRY(census_.take(/*look_again=*/effort == Repacker::Effort::thorough, progress));
   const bool gives_way = now() < gives_way_until_;
   const auto may_write = [&] {
     const uint64_t bytes = buffer_.bytes_in_use() + WriteBuffer::kHeadroom;
@@ -64,6 +66,7 @@ Result<Collected> Collector::run(Repacker::Effort effort, Progress& progress) {
   }
   gives_way_until_ = finished ? Deadline::max() : std::min(gives_way_until_, after(longest_wait_));
   if (!finished) wake_();
+  TRY(remove_due(progress));
   backing_.space.refill_reserve();
   return collected;
 }
@@ -84,7 +87,38 @@ Result<bool> Collector::sweep_and_repack(Repacker::Effort effort,
   const Repacker::Plan plan = TRY(repacker_.plan(backing_.engine, effort));
   TRY(repacker_.remove(plan.empty, collected));
   for (const auto& [id, pack] : plan.sparse) progress.total_bytes += pack.live_bytes;
-  return repacker_.rewrite(plan.sparse, may_write, progress, collected);
+  return TRY(repacker_.rewrite(plan.sparse, may_write, progress, collected)) &&
+         TRY(add_parity(plan.unprotected, effort, may_write, progress, collected));
+}
+
+Result<bool> Collector::add_parity(Repacker::Packs packs, Repacker::Effort effort,
+                                   const std::function<bool()>& may_write, Progress& progress,
+                                   Collected& collected) {
+  const uint64_t room = TRY(backing_.packs.capacity()).available_bytes;
+  if (packs.empty() || room < 2 * WriteBuffer::kHeadroom + buffer_.bytes_in_use()) return true;
+  if (effort == Repacker::Effort::routine) {
+    wake_();
+    packs.resize(backing_.load.is_busy() ? 0 : std::min(packs.size(), kPacksToProtect));
+  }
+  for (const auto& [id, pack] : packs) progress.total_bytes += pack.live_bytes;
+  return repacker_.rewrite(packs, may_write, progress, collected);
+}
+
+// Freed packs also go early to keep the disk's floor free, so that history need not.
+Status Collector::remove_due(const Cancellation& cancellation) {
+  const Capacity disk = backing_.packs.costs().evicts ? kUnlimited : TRY(backing_.packs.capacity());
+  const uint64_t wanted = disk.floor() + buffer_.bytes_in_use();
+  TRY(remove_retired(backing_, Retired::freed, wanted - std::min(wanted, disk.available_bytes),
+                     cancellation));
+  TRY(remove_retired(backing_, Retired::set_aside, 0, cancellation));
+  return {};
+}
+
+Result<uint64_t> Collector::give_up_retired(Retired reason, uint64_t bytes,
+                                            const Cancellation& cancellation) {
+  Lock lock(mutex_);
+  TRY(backing_.health.check());
+  return remove_retired(backing_, reason, bytes, cancellation);
 }
 
 Result<Collected> Collector::simulate() {

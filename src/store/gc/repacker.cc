@@ -5,6 +5,7 @@
 #include "ckptfs/base/log.h"
 #include "ckptfs/kv/tables.h"
 #include "ckptfs/store/fault_points.h"
+#include "retired_packs.h"
 
 namespace ckptfs::store {
 namespace {
@@ -15,19 +16,6 @@ constexpr size_t kTinyPacksToMerge = 64;
 
 // Old packs are removed after this many live bytes have moved, so little free space is needed.
 constexpr uint64_t kBatchBytes = 24 * kMiB;
-
-// Lists a pack's chunks from its index or, if that is damaged, by scanning all chunk records.
-Result<std::vector<IndexEntry>> chunks_in(const Backing& backing, PackId id, uint64_t pack_size) {
-  Result<std::vector<IndexEntry>> index = read_index(backing.packs, id, pack_size);
-  if (!index.is(Errc::corrupt)) return index;
-  std::vector<IndexEntry> found;
-  TRY(for_each(backing.engine, all_of(kv::Table::chunk), [&](const kv::Row& entry) -> Status {
-    const ChunkRecord chunk = TRY(decode_chunk(entry.value));
-    if (chunk.pack == id) found.push_back({kv::fields_of(entry.key).digest(), chunk.form});
-    return {};
-  }));
-  return found;
-}
 
 }  // namespace
 
@@ -46,8 +34,10 @@ Result<Repacker::Plan> Repacker::plan(kv::Reader& reader, Effort effort) const {
       plan.empty.emplace_back(id, pack);
     } else if (!thorough && damaged_.contains(id)) {
       return {};
-    } else if (dead_bytes * dead_share(pack) >= pack.chunk_bytes) {
+    } else if (pack.damaged || dead_bytes * dead_share(pack) >= pack.chunk_bytes) {
       plan.sparse.emplace_back(id, pack);
+    } else if (!pack.has_parity && costs.adding_parity_pays) {
+      plan.unprotected.emplace_back(id, pack);
     } else if (pack.size < kTinyPack) {
       tiny.emplace_back(id, pack);
     }
@@ -74,6 +64,8 @@ Status Repacker::remove(const Packs& packs, Collected& collected) {
       if (!TRY(transaction.get(key_of(kv::Table::pack, id)))) continue;
       if (TRY(load_pack(transaction, id)).live_bytes > 0) continue;
       transaction.remove(key_of(kv::Table::pack, id));
+      if (keep_freed_.count() > 0)
+        retire_pack(transaction, id, Retired::freed, planned.size, keep_freed_);
       removed.emplace_back(id, planned);
     }
     return {};
@@ -82,7 +74,11 @@ Status Repacker::remove(const Packs& packs, Collected& collected) {
   TRY(backing_.engine.sync());
   if (!removed.empty()) pass_fault_point(FaultPoint::packs_forgotten);
   for (const auto& [id, record] : removed) {
-    TRY(backing_.packs.remove(id));
+    if (keep_freed_.count() > 0) {
+      backing_.packs.drop_cached(id);
+    } else {
+      TRY(backing_.packs.remove(id));
+    }
     damaged_.erase(id);
     collected.freed_bytes += record.size;
     ++collected.removed_packs;
@@ -129,7 +125,7 @@ Result<bool> Repacker::rewrite(const Packs& packs, const std::function<bool()>& 
 Status Repacker::move_chunks(PackId id, const PackRecord& record, std::set<PackId>& targets) {
   Status outcome;
   Buffer scratch;
-  for (const IndexEntry& entry : TRY(chunks_in(backing_, id, record.size))) {
+  for (const IndexEntry& entry : TRY(loader_.chunks_in(id, record))) {
     Pin pin = pins_.chunks.pin(entry.digest);
     const std::optional<ChunkRecord> chunk = TRY(find_chunk(backing_.engine, entry.digest));
     if (!chunk || !chunk->lies_with({id, entry.form})) continue;

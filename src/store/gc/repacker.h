@@ -14,11 +14,14 @@ class Repacker {
   using Packs = std::vector<std::pair<PackId, PackRecord>>;
   struct Plan {
     Packs empty;
-    Packs sparse;  // The least live first.
+    Packs sparse;       // The least live first. Damaged ones are among them.
+    Packs unprotected;  // Others, that have no parity.
   };
 
-  Repacker(const Backing& backing, Pins& pins, Packer& packer, ChunkLoader& loader)
-      : backing_(backing), pins_(pins), packer_(packer), loader_(loader) {}
+  // A freed pack stays for `keep_freed`.
+  Repacker(const Backing& backing, Pins& pins, Packer& packer, ChunkLoader& loader,
+           std::chrono::seconds keep_freed)
+      : backing_(backing), pins_(pins), packer_(packer), loader_(loader), keep_freed_(keep_freed) {}
 
   Result<Plan> plan(kv::Reader& reader, Effort effort) const;
 
@@ -36,6 +39,7 @@ class Repacker {
   Pins& pins_;
   Packer& packer_;
   ChunkLoader& loader_;
+  const std::chrono::seconds keep_freed_;
   std::unordered_set<PackId> damaged_;  // Routine repacking does not try these again.
 };
 

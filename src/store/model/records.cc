@@ -17,6 +17,8 @@ constexpr uint64_t kDamaged = 1;  // A chunk's flags.
 constexpr uint64_t kHasDependents = 2;
 constexpr uint64_t kIsDelta = 1;          // A form's flags.
 constexpr uint64_t kPartlyReencoded = 1;  // A pack's flags.
+constexpr uint64_t kHasParity = 2;
+constexpr uint64_t kPackDamaged = 4;
 
 // Each record starts with flags. An unknown flag may add fields or change their meaning, so it
 // makes the record invalid.
@@ -28,8 +30,13 @@ uint64_t read_flags(WireReader& in, uint64_t known) {
 
 Result<PackRecord> decode_pack(std::string_view value) {
   WireReader in(value);
-  const bool partly_reencoded = read_flags(in, kPartlyReencoded) != 0;
-  const PackRecord record{in.varint(), in.varint(), in.varint(), partly_reencoded};
+  const uint64_t flags = read_flags(in, kPartlyReencoded | kHasParity | kPackDamaged);
+  const PackRecord record{in.varint(),
+                          in.varint(),
+                          in.varint(),
+                          (flags & kPartlyReencoded) != 0,
+                          (flags & kHasParity) != 0,
+                          (flags & kPackDamaged) != 0};
   if (!in.finished()) return fail(Errc::corrupt, "a pack's record is damaged");
   return record;
 }
@@ -99,15 +106,35 @@ Result<PackId> skip_pack_ids(kv::Transaction& transaction, uint64_t count) {
   return PackId{TRY(kv::IdAllocator::skip(transaction, kPackCounter, count)) + 1};
 }
 
-Result<PackRecord> load_pack(kv::Reader& reader, PackId id) {
+Result<std::optional<PackRecord>> find_pack(kv::Reader& reader, PackId id) {
   const auto value = TRY(reader.get(key_of(Table::pack, id)));
-  if (!value) return fail(Errc::corrupt, "pack {:016x} has no record", id.value);
-  return decode_pack(*value);
+  if (!value) return std::nullopt;
+  return TRY(decode_pack(*value));
+}
+
+Result<PackRecord> load_pack(kv::Reader& reader, PackId id) {
+  const std::optional<PackRecord> record = TRY(find_pack(reader, id));
+  if (!record) return fail(Errc::corrupt, "pack {:016x} has no record", id.value);
+  return *record;
+}
+
+Result<std::optional<uint64_t>> recorded_size(kv::Reader& reader, PackId id) {
+  const std::optional<PackRecord> record = TRY(find_pack(reader, id));
+  return record ? std::optional(record->size) : std::nullopt;
+}
+
+Status flag_damaged_pack(kv::Engine& engine, PackId id) {
+  return engine.transact([&](kv::Transaction& transaction) -> Status {
+    std::optional<PackRecord> record = TRY(find_pack(transaction, id));
+    if (record && !std::exchange(record->damaged, true)) save_pack(transaction, id, *record);
+    return {};
+  });
 }
 
 void save_pack(kv::Transaction& transaction, PackId id, const PackRecord& record) {
   WireWriter out;
-  out.varint(record.partly_reencoded ? kPartlyReencoded : 0);
+  out.varint((record.partly_reencoded ? kPartlyReencoded : 0) |
+             (record.has_parity ? kHasParity : 0) | (record.damaged ? kPackDamaged : 0));
   out.varint(record.size).varint(record.chunk_bytes).varint(record.live_bytes);
   transaction.put(key_of(Table::pack, id), out.take());
 }
@@ -186,10 +213,9 @@ Result<ScrubRecord> load_scrub(kv::Reader& reader) {
   WireReader in(*value);
   read_flags(in, 0);
   ScrubRecord record{in.time(), std::string(in.text())};
-  // From a key in an earlier table, the scrub would take other records for chunks and never end.
-  if (!record.last_key.empty() && !record.last_key.starts_with(all_of(Table::chunk).begin)) {
-    in.reject();
-  }
+  // Format version 1 went through the chunks. Such a pass starts again.
+  if (!record.last_key.empty())
+    record.last_key = std::max(record.last_key, all_of(Table::pack).begin);
   if (!in.finished()) return fail(Errc::corrupt, "the record of the scrub is damaged");
   return record;
 }

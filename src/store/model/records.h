@@ -52,6 +52,8 @@ struct PackRecord {
   uint64_t chunk_bytes = 0;
   uint64_t live_bytes = 0;        // Of the chunks whose records point here.
   bool partly_reencoded = false;  // Some of its chunks have become deltas elsewhere.
+  bool has_parity = false;
+  bool damaged = false;  // Found so, whether parity mends it or not. It is to be rewritten.
 };
 
 struct ContentRecord {
@@ -92,6 +94,7 @@ Result<ChunkRecord> load_chunk(kv::Reader& reader, const Digest& digest);
 void save_chunk(kv::Transaction& transaction, const Digest& digest, const ChunkRecord& record);
 
 kv::IdAllocator pack_ids(kv::Engine& engine);
+Result<std::optional<PackRecord>> find_pack(kv::Reader& reader, PackId id);
 Result<PackRecord> load_pack(kv::Reader& reader, PackId id);
 void save_pack(kv::Transaction& transaction, PackId id, const PackRecord& record);
 Status for_each_pack(kv::Reader& reader,

@@ -85,6 +85,9 @@ Status count_extents(kv::Transaction& transaction, const ContentRecord& record, 
     if (const auto* slice = std::get_if<ContentRecord::ChunkSlice>(&extent.source)) {
       TRY(count_chunk(transaction, slice->digest, change));
     } else if (const auto* page = std::get_if<ContentRecord::Page>(&extent.source)) {
+      // A shared database that has gone back may have lost a page that this mount still knows.
+      if (change > 0 && TRY(content_references(transaction, page->id)) == 0)
+        TRY(load_content(transaction, page->id));
       TRY(count_content(transaction, page->id, change));
     }
   }

@@ -44,7 +44,10 @@ class LocalPacks final : public PackStore {
     const auto file = TRY(disk_.open(path_of(id), {.direct = true}));
     const uint64_t start = round_down(offset, kIoAlignment);
     const MutableBytes blocks = scratch.resize(round_up(offset + length, kIoAlignment) - start);
-    if (start + TRY(file->read_at(start, blocks)) < offset + length) {
+    const Result<size_t> count = file->read_at(start, blocks);
+    if (count.is(Errc::io))
+      return fail(Errc::corrupt, "{}", count.error().message);  // A bad sector.
+    if (start + TRY(count) < offset + length) {
       return fail(Errc::corrupt, "{} ends before byte {}", path_of(id), offset + length);
     }
     return blocks.subspan(offset - start, length);

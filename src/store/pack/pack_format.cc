@@ -3,13 +3,16 @@
 #include <algorithm>
 #include <charconv>
 
+#include "parity.h"
+
 namespace ckptfs::store {
 namespace {
 
 constexpr std::string_view kHeaderMagic = "ckptpack";
 constexpr std::string_view kTrailerMagic = "ckptindx";
 constexpr std::string_view kSuffix = ".pack";
-constexpr uint8_t kPackVersion = 1;
+constexpr uint8_t kPackVersion = 2;  // Version 1 has no parity.
+constexpr size_t kVersionOffset = 16;
 constexpr size_t kTrailerSize = 32;
 constexpr size_t kMaxIndexEntrySize = 100;
 
@@ -61,7 +64,8 @@ Result<Bytes> read_from_pack(PackReader& packs, PackId id, uint64_t offset, size
   return bytes;
 }
 
-Result<std::vector<IndexEntry>> read_index(PackReader& packs, PackId id, uint64_t pack_size) {
+Result<std::vector<IndexEntry>> read_index(PackReader& packs, PackId id, const PackRecord& pack) {
+  const uint64_t pack_size = pack.has_parity ? data_size_of(pack.size).value_or(0) : pack.size;
   const auto damaged = [&] {
     return fail(Errc::corrupt, "the index of {} is damaged", pack_name(id));
   };
@@ -85,6 +89,28 @@ Result<std::vector<IndexEntry>> read_index(PackReader& packs, PackId id, uint64_
     if (!in.ok() || !inside) return damaged();
   }
   return index;
+}
+
+Result<FoundPack> examine_pack(PackReader& packs, PackId id, uint64_t size) {
+  PackRecord record{.size = size, .has_parity = true};
+  Result<std::vector<IndexEntry>> index = read_index(packs, id, record);
+  if (index.is(Errc::corrupt)) {
+    record.has_parity = false;
+    index = read_index(packs, id, record);
+  }
+  for (const IndexEntry& entry : TRY(index)) record.chunk_bytes += entry.form.stored_size;
+  return FoundPack{record, std::move(*index)};
+}
+
+bool has_parity(Bytes pack) {
+  const bool has_header = text_of(pack).starts_with(kHeaderMagic) && pack.size() > kVersionOffset;
+  return (has_header && pack[kVersionOffset] == kPackVersion) || has_sound_table(pack);
+}
+
+Result<bool> PackStore::is_whole(PackId id) {
+  const Result<FoundPack> found = examine_pack(*origin(), id, TRY(size(id)));
+  if (!found && !found.is(Errc::corrupt)) return Failure(found.error());
+  return found.has_value();
 }
 
 }  // namespace ckptfs::store

@@ -4,8 +4,8 @@
 #include "ckptfs/store/packs.h"
 #include "store/model/records.h"
 
-// A pack is a header, stored chunks, padding, an index and a trailer. docs/internals/format.md has
-// the bytes.
+// A pack is a header, stored chunks, padding, an index, a trailer and parity.
+// docs/internals/format.md has the bytes.
 namespace ckptfs::store {
 
 struct IndexEntry {
@@ -24,6 +24,16 @@ size_t max_footer_size(size_t chunk_count);
 // Errc::corrupt if the pack is missing, short or damaged.
 Result<Bytes> read_from_pack(PackReader& packs, PackId id, uint64_t offset, size_t length,
                              Buffer& scratch);
-Result<std::vector<IndexEntry>> read_index(PackReader& packs, PackId id, uint64_t pack_size);
+Result<std::vector<IndexEntry>> read_index(PackReader& packs, PackId id, const PackRecord& pack);
+
+// For a pack that has no record: one with no live bytes, and the index.
+struct FoundPack {
+  PackRecord record;
+  std::vector<IndexEntry> index;
+};
+Result<FoundPack> examine_pack(PackReader& packs, PackId id, uint64_t size);
+
+// By its header or its end, since either may be damaged.
+bool has_parity(Bytes pack);
 
 }  // namespace ckptfs::store

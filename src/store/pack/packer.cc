@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "parity.h"
 #include "store/model/delta_chains.h"
 #include "store/model/references.h"
 
@@ -23,7 +24,7 @@ Result<bool> takes_over(kv::Reader& reader, const IndexEntry& entry, const Chunk
 
 }  // namespace
 
-// Guarded by the packer's mutex until closed; bytes below `size` never change.
+// Guarded by the packer's mutex until closed; its chunks' bytes never change.
 struct Packer::Pack {
   struct Claim {
     Pin pin;
@@ -76,7 +77,8 @@ std::optional<PackId> Packer::try_add(Addition& addition) {
     return twin->second.pack->id;
   }
   if (!open_ || open_->index.size() == kMaxChunksPerPack) return std::nullopt;
-  const size_t room = addition.stored.size() + max_footer_size(open_->index.size() + 1);
+  const size_t room = addition.stored.size() + max_footer_size(open_->index.size() + 1) +
+                      parity_size(memory_->block_size());
   if (open_->size + room > memory_->block_size()) return std::nullopt;
 
   addition.form.offset = static_cast<uint32_t>(open_->size);
@@ -111,6 +113,7 @@ void Packer::close_pack() {
   if (!open_) return;
   CHECK(!open_->closed && open_->claims.size() == open_->index.size());
   open_->append(bytes_of(pack_footer(open_->id, open_->size, open_->index)));
+  open_->size += parity_size(open_->size);  // The pack's writer fills that in.
   open_->closed = true;
   open_.reset();
   grown_.notify_all();
@@ -168,6 +171,7 @@ Status Packer::write_pack(Pack& pack) {
       end = closed ? pack.size : round_down(pack.size, kWriteSize);
     }
     if (end > written) {
+      if (closed) write_parity({pack.memory.get(), end});
       TRY(writer->append({pack.memory.get() + written, end - written}));
       written = end;
     } else if (closed) {
@@ -243,7 +247,8 @@ Status Packer::record(kv::Transaction& transaction, const Pack& pack) {
   for (const IndexEntry& entry : pack.index) keys.push_back(chunk_key(entry.digest));
   transaction.expect(keys);
 
-  save_pack(transaction, pack.id, {.size = pack.size, .chunk_bytes = pack.chunk_bytes});
+  save_pack(transaction, pack.id,
+            {.size = pack.size, .chunk_bytes = pack.chunk_bytes, .has_parity = true});
   for (size_t i = 0; i < pack.index.size(); ++i) {
     const auto& [digest, form] = pack.index[i];
     const std::optional<ChunkRecord>& replaces = pack.claims[i].replaces;

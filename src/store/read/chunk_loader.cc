@@ -3,6 +3,7 @@
 #include "ckptfs/base/log.h"
 #include "ckptfs/codec/codec.h"
 #include "ckptfs/codec/delta.h"
+#include "ckptfs/kv/tables.h"
 #include "store/check/damage.h"
 #include "store/model/chunk_digest.h"
 
@@ -20,13 +21,39 @@ Result<Bytes> fetch(PackReader& packs, const ChunkRecord& record, Buffer& scratc
 
 }  // namespace
 
-// Retries without the cache: a corrupt cached copy is not damage if the server's copy is good.
+// After damage, reads again without the cache, and then from a mended copy.
 template <class Read>
-std::invoke_result_t<Read> ChunkLoader::past_bad_copies(const ChunkRecord& record,
-                                                        const Read& read) {
-  auto outcome = read();
-  if (!outcome.is(Errc::corrupt) || record.damaged) return outcome;
-  return backing_.packs.drop_cached(record.pack) ? read() : outcome;
+std::invoke_result_t<Read, PackReader&> ChunkLoader::past_damage(PackId id, bool is_known,
+                                                                 PackReader& packs,
+                                                                 const Read& read) {
+  auto outcome = read(packs);
+  if (!outcome.is(Errc::corrupt) || is_known) return outcome;
+  // If the origin's copy is damaged, the cache may have the last good one.
+  if (&packs == &backing_.packs && backing_.packs.drop_cached(id)) outcome = read(packs);
+  if (!outcome.is(Errc::corrupt)) return outcome;
+  const Result<std::shared_ptr<PackReader>> copy = mender_.mended_copy(id, packs);
+  if (copy.is(Errc::unavailable)) return Failure(copy.error());
+  if (!copy || !*copy) return outcome;
+  auto mended = read(**copy);
+  return mended ? mended : outcome;
+}
+
+Result<std::vector<IndexEntry>> ChunkLoader::load_index(PackId id, const PackRecord& pack,
+                                                        PackReader& packs) {
+  return past_damage(id, false, packs,
+                     [&](PackReader& from) { return read_index(from, id, pack); });
+}
+
+Result<std::vector<IndexEntry>> ChunkLoader::chunks_in(PackId id, const PackRecord& pack) {
+  Result<std::vector<IndexEntry>> index = load_index(id, pack, backing_.packs);
+  if (!index.is(Errc::corrupt)) return index;
+  std::vector<IndexEntry> found;
+  TRY(for_each(backing_.engine, all_of(kv::Table::chunk), [&](const kv::Row& entry) -> Status {
+    const ChunkRecord chunk = TRY(decode_chunk(entry.value));
+    if (chunk.pack == id) found.push_back({kv::fields_of(entry.key).digest(), chunk.form});
+    return {};
+  }));
+  return found;
 }
 
 void ChunkLoader::prefetch(const Digest& digest) {
@@ -57,6 +84,8 @@ Result<SharedBytes> ChunkLoader::load_at(const Digest& digest, Source source, si
   for (ChainLink link{digest, TRY(load_chunk(backing_.engine, digest))};;) {
     const Result<SharedBytes> base = load_base(link, source.packs, depth);
     Result<SharedBytes> plain = base ? fetch_and_decode(link, base->bytes, source) : base;
+    if (plain && link.record.damaged && source.compares_digest)
+      TRY(set_flag(digest, link.record, false));
     if (plain || plain.is(Errc::unavailable)) return plain;
     const ChunkRecord now = TRY(load_chunk(backing_.engine, digest));
     if (now.lies_with(link.record)) {
@@ -79,11 +108,11 @@ Result<SharedBytes> ChunkLoader::load_base(const ChainLink& link, PackReader& pa
 Result<SharedBytes> ChunkLoader::fetch_and_decode(const ChainLink& link, Bytes base,
                                                   Source source) {
   ChunkMemory::Scratch scratch = memory_.for_stored();
-  const auto read = [&]() -> Result<SharedBytes> {
-    return decode(link, TRY(fetch(source.packs, link.record, scratch.buffer)), base, source);
-  };
-  // If the origin's copy is damaged, the cache may have the last good one.
-  return &source.packs == &backing_.packs ? past_bad_copies(link.record, read) : read();
+  return past_damage(link.record.pack, link.record.damaged && !source.compares_digest, source.packs,
+                     [&](PackReader& packs) -> Result<SharedBytes> {
+                       return decode(link, TRY(fetch(packs, link.record, scratch.buffer)), base,
+                                     source);
+                     });
 }
 
 Result<SharedBytes> ChunkLoader::decode(const ChainLink& link, Bytes stored, Bytes base,
@@ -102,15 +131,16 @@ Result<SharedBytes> ChunkLoader::decode(const ChainLink& link, Bytes stored, Byt
 }
 
 Result<Bytes> ChunkLoader::load_stored(const ChainLink& link, Buffer& scratch) {
-  return past_bad_copies(link.record, [&]() -> Result<Bytes> {
-    const Bytes stored = TRY(fetch(backing_.packs, link.record, scratch));
-    if (!link.record.form.delta) {
-      TRY(decode(link, stored, {}, {backing_.packs}));
-    } else if (fast_hash(stored) != link.record.form.delta->stored_hash) {
-      return damaged(link);
-    }
-    return stored;
-  });
+  return past_damage(link.record.pack, link.record.damaged, backing_.packs,
+                     [&](PackReader& packs) -> Result<Bytes> {
+                       const Bytes stored = TRY(fetch(packs, link.record, scratch));
+                       if (!link.record.form.delta) {
+                         TRY(decode(link, stored, {}, {backing_.packs}));
+                       } else if (fast_hash(stored) != link.record.form.delta->stored_hash) {
+                         return damaged(link);
+                       }
+                       return stored;
+                     });
 }
 
 void ChunkLoader::mark_damaged(const Digest& digest, const ChunkRecord& record,
@@ -120,15 +150,19 @@ void ChunkLoader::mark_damaged(const Digest& digest, const ChunkRecord& record,
   if (record.damaged) return;
   ++damaged_chunks_;
   log::error("{}", cause.message);
-  const Status marked = backing_.engine.transact([&](kv::Transaction& transaction) -> Status {
+  if (const Status marked = set_flag(digest, record, true); !marked)
+    log::warning("cannot mark the chunk as damaged: {}", marked.error().message);
+}
+
+Status ChunkLoader::set_flag(const Digest& digest, const ChunkRecord& record, bool damaged) {
+  return backing_.engine.transact([&](kv::Transaction& transaction) -> Status {
     std::optional<ChunkRecord> now = TRY(find_chunk(transaction, digest));
     if (!now || !now->lies_with(record)) return {};
-    now->damaged = true;
+    now->damaged = damaged;
     save_chunk(transaction, digest, *now);
-    note_damage(transaction);
+    if (damaged) note_damage(transaction);
     return {};
   });
-  if (!marked) log::warning("cannot mark the chunk as damaged: {}", marked.error().message);
 }
 
 }  // namespace ckptfs::store

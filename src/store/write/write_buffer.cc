@@ -113,8 +113,9 @@ Result<bool> WriteBuffer::has_space(uint64_t bytes) const {
 
 uint64_t WriteBuffer::promised_bytes() const {
   // Read the buffer before the packer, so that bytes moving between them are not missed.
-  const uint64_t buffered = pool_.bytes_in_use();
-  return buffered + packer_.unrecorded_bytes();
+  uint64_t bytes = pool_.bytes_in_use();
+  bytes += packer_.unrecorded_bytes();
+  return bytes + bytes / 100;  // With their parity.
 }
 
 Result<Capacity> WriteBuffer::capacity(uint64_t about_to_be_freed) const {

@@ -1,6 +1,8 @@
-"""A damaged or lost database is refused by name, and comes back from its backup."""
+"""A damaged or lost database comes back from its backup, with nothing lost."""
 
+import contextlib
 import datetime
+import os
 import shutil
 from pathlib import Path
 
@@ -12,7 +14,7 @@ from ..harness.cli import ckptfs, ckptfs_json
 from ..harness.files import MIB, assert_holds, noise
 from ..harness.mount import forget_history
 from ..harness.waiting import wait_until
-from ..store.test_damage import damage, flip_a_byte
+from ..store.test_damage import damage, flip_a_byte, zero_a_run
 from ..store.test_deltas import states
 
 CHECKPOINTS = [save(state) for state in states(3, torch.bfloat16)]
@@ -48,6 +50,7 @@ def assert_filled(folder):
 def test_the_database_comes_back_and_says_to_when(mount, harm):
     fill(mount)
     before = datetime.datetime.now(datetime.UTC).replace(microsecond=0)
+    (mount / "last").touch()
     mount.umount()
     HARMS[harm](mount.store)
     assert "metadata database" in ckptfs("check", mount.store, code=1).stderr
@@ -58,23 +61,57 @@ def test_the_database_comes_back_and_says_to_when(mount, harm):
     assert report["ok"]
     assert report["repair"]["came_back_to"] == planned["came_back_to"]
     assert datetime.datetime.fromisoformat(planned["came_back_to"]) >= before
-    assert Path(report["repair"]["set_aside"]).parent == mount.store
+    assert not report["repair"]["rolls_back"]
+    assert harm == "lost" or Path(report["repair"]["set_aside"]).parent == mount.store
     mount.mount()
     assert_filled(mount.path)
     assert_filled(mount / ".ckptfs/snapshots/kept")
 
 
-def test_a_damaged_log_is_refused_rather_than_rolled_back(mount):
-    fill(mount)
+@pytest.mark.parametrize("harm", ["lost", "no manifest", "no table"])
+def test_a_mount_restores_the_database_of_a_store_that_was_killed(mount, harm):
+    (mount / "first").touch()
     mount.remount()
-    for number in range(20):
-        (mount / f"later-{number}").write_bytes(noise(3000, str(number)))
-        mount.sync()
+    fill(mount)
+    mount.sync()
     mount.kill()
     mount.umount()
-    flip_a_byte(largest(mount.store, "*.log"))
+    HARMS[harm](mount.store)
+    mount.mount()
+    assert "with nothing lost" in (mount.store / "log").read_text()
+    assert_filled(mount.path)
+
+
+def test_a_mount_that_meets_a_rotten_table_restores_the_database(mount):
+    fill(mount)
+    mount.umount()
+    HARMS["rotten table"](mount.store)
+    mount.mount()
+
+    def reads_all():
+        with contextlib.suppress(OSError):
+            return [
+                path.stat() and (path.is_dir() or path.read_bytes())
+                for path in mount.path.iterdir()
+            ]
+
+    wait_until(reads_all, "every file to be readable")
+    ckptfs("check", mount.path, code={0, 1})  # In case no file's record was in the rotten block.
+    wait_until(lambda: "with nothing lost" in (mount.store / "log").read_text(), "the restoring")
+    wait_until(reads_all, "every file to be readable")
+    assert_filled(mount.path)
+
+
+@pytest.mark.parametrize("harm", [os.unlink, lambda path: os.truncate(path, 30)])
+def test_format_json_comes_back(mount, harm):
+    fill(mount)
+    mount.umount()
+    harm(mount.store / "format.json")
     assert "--repair" in ckptfs("mount", mount.store, mount.path, code=1).stderr
-    assert "is back as it was at" in ckptfs("check", mount.store, "--repair").stdout
+    assert (
+        "would restore format.json" in ckptfs("check", mount.store, "--repair", "--dry-run").stdout
+    )
+    assert mount.run("check", "--repair")["repair"]["restored_files"] == ["format.json"]
     mount.mount()
     assert_filled(mount.path)
 
@@ -101,7 +138,12 @@ def test_chunks_that_moved_since_the_backup_are_found_and_those_that_went_are_na
     shutil.rmtree(mount.store / "backups")
     shutil.move(tmp_path / "backups", mount.store)
 
-    report = mount.run("check", "--repair", "--read-data", code=1)
+    packs = mount.packs()
+    assert "--repair" in ckptfs("mount", mount.store, mount.path, code=1).stderr
+    assert "--allow-rollback" in ckptfs("check", mount.store, "--repair", code=1).stderr
+    assert mount.run("check", "--repair", "--dry-run")["repair"]["rolls_back"]
+    report = mount.run("check", "--repair", "--allow-rollback", "--read-data", code=1)
+    assert mount.packs() == packs
     assert [file["path"] for file in report["damaged"]] == ["doomed"]
     assert report["problems"] == []
     mount.mount()
@@ -134,7 +176,7 @@ def test_without_a_backup_nothing_is_touched(mount):
 
 
 def test_the_scrub_finds_rot_that_nobody_has_read(mount):
-    damage(mount, flip_a_byte)
+    damage(mount, zero_a_run)
     mount.mount("--scrub-every", "1s")
     wait_until(lambda: mount.status()["errors"], "the scrub")
     report = ckptfs_json("check", mount.path, code=1)

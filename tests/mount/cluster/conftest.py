@@ -18,6 +18,7 @@ from .network import Network
 
 HOSTS = 4
 LEASE = "4s"
+AT_ONCE = ("--keep-freed", "0")  # So that tests can see packs go.
 
 
 @pytest.fixture(scope="package")
@@ -79,7 +80,7 @@ class Cluster:
         mount = Mount(self.folder / f"store-{number}", self.folder / f"mnt-{number}")
         mount.host = self.network.hosts[number % HOSTS]
         mount.launcher = mount.host.launcher
-        mount.options = ("--lease", LEASE)
+        mount.options = ("--lease", LEASE, *AT_ONCE)
         mount.expect_sound_store = number == 0  # It goes last, and so sees the store at rest.
         self.stack.callback(shutil.rmtree, mount.store, ignore_errors=True)
         self.mounts.append(self.stack.enter_context(mount))
@@ -97,7 +98,7 @@ class Cluster:
     def join(self, *options, lease=LEASE):
         mount = self.machine()
         self.init(mount, "--meta", self.meta, "--blobs", self.blobs)
-        mount.mount("--lease", lease, *options)
+        mount.mount("--lease", lease, *AT_ONCE, *options)
         return mount
 
     def packs(self):
@@ -123,6 +124,14 @@ def cluster(cleanup, tmp_path, network, postgres):
 @pytest.fixture
 def s3_cluster(cleanup, tmp_path, network, postgres, s3):
     return Cluster(cleanup, tmp_path, network, postgres, s3)
+
+
+@pytest.fixture
+def own_postgres(cleanup, monkeypatch):
+    """On loopback, for a test that replaces the server or changes its settings."""
+    machine.need_program("postgres")
+    monkeypatch.setenv("PGPASSWORD", PASSWORD)
+    return cleanup.enter_context(running_postgres())
 
 
 @pytest.fixture

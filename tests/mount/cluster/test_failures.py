@@ -44,6 +44,15 @@ def leads(mount):
     return any(it["leads"] and it["is_this_one"] for it in mount.status()["mounts"])
 
 
+def wait_for_a_new_daemon(mount, cause):
+    wait_until(
+        lambda: cause in ckptfs("status", mount.path, code={0, 1}).stdout.split("\nbuffered")[0],
+        "a new daemon",
+    )
+    mount.adopt_daemon()
+    assert mount.status()["errors"] == []
+
+
 HARMS = {
     "killed": lambda cluster, mount: mount.kill(),
     "paused": lambda cluster, mount: mount.signal(signal.SIGSTOP),
@@ -64,7 +73,9 @@ def test_the_others_clear_up_after_a_silent_mount_and_it_commits_nothing(s3_clus
     HARMS[harm](cluster, victim)
 
     wait_until(lambda: leads(other), "the background work to move")
-    wait_until(lambda: cluster.packs() == packs, "the half-done save to be removed")
+    wait_until(lambda: other.status()["set_aside"]["packs"], "the half-done save to be set aside")
+    other.run("gc", "--drop-kept")
+    assert cluster.packs() == packs
     wait_until(lambda: cluster.count_records("w") + cluster.count_records("f") == 0, "its records")
     assert is_free(other / "model", flock)
     assert_holds(other / "model", OLD)
@@ -74,28 +85,27 @@ def test_the_others_clear_up_after_a_silent_mount_and_it_commits_nothing(s3_clus
     assert save.errno() == (errno.ENOTCONN if harm == "killed" else errno.EIO)
     assert_holds(other / "model", OLD[::-1])
     assert other.run("check", "--read-data")["ok"]
-    if harm != "killed":
-        assert "longer than its lease" in victim.status()["errors"][0]
-        assert "longer than its lease" in ckptfs("umount", victim.path, code=1).stderr
-    victim.mount()
+    if harm == "killed":
+        victim.umount()
+        victim.mount()
+    else:
+        wait_for_a_new_daemon(victim, "longer than its lease")
     assert_holds(victim / "model", OLD[::-1])
 
 
-def test_an_evicted_mount_goes_on_once_its_files_are_closed(cluster, pair):
+def test_an_evicted_mount_rejoins_and_its_idle_reader_goes_on(cluster, pair):
     other, victim = pair
     (other / "file").write_text("1")
-    script = ["sh", "-c", 'exec 3<"$0"; echo; read _', victim / "file"]
+    script = ["sh", "-c", 'exec 3<"$0"; echo; read _; cat <&3', victim / "file"]
     with subprocess.Popen(script, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as reader:
         reader.stdout.readline()
         victim.signal(signal.SIGSTOP)
         wait_until(lambda: len(other.status()["mounts"]) == 1, "the eviction")
         cluster.revive(victim)
-        with fails_with(errno.EIO):
-            (victim / "directory").mkdir()
-    wait_until(lambda: len(other.status()["mounts"]) == 2, "it to come back")
-    wait_until(lambda: victim.status()["errors"] == [], "it to take part again")
-    (victim / "file").write_text("2")
-    assert (other / "file").read_text() == "2"
+        wait_for_a_new_daemon(victim, "longer than its lease")
+        (victim / "new").write_text("2")
+        assert (other / "new").read_text() == "2"
+        assert reader.communicate(b"\n")[0] == b"1"
 
 
 def test_a_save_waits_out_a_short_partition(s3_cluster):
@@ -141,6 +151,20 @@ def test_each_change_happens_once_while_connections_keep_breaking(pair, postgres
     assert [job.returncode for job in jobs] == [0, 0]
     names = sorted(f"{name}{number}" for name in "ab" for number in range(1, 151))
     assert sorted((pair[0] / "log").read_text().split()) == names
+
+
+def test_a_save_that_an_outage_fails_holds_up_no_later_one(cluster, pair, postgres):
+    other, mount = pair
+    save = Save(cluster, mount / "model")
+    postgres.stop()
+    try:
+        assert save.errno() == errno.EIO
+    finally:
+        postgres.start()
+    wait_for_a_new_daemon(mount, "cannot reach")
+    wait_until(lambda: cluster.count_records("w") == 0, "the file to count as closed")
+    (mount / "model").write_bytes(OLD)
+    assert_holds(other / "model", OLD)
 
 
 def test_a_long_outage_gives_eio_and_then_passes(pair, postgres):

@@ -89,6 +89,12 @@ class Prefix:
         sizes = self.sizes("packs/")
         return max(sizes, key=sizes.get)
 
+    def zero_a_run(self, name):
+        """It is too long for a pack's parity to mend."""
+        data = bytearray(self.read(name))
+        data[len(data) // 2 : len(data) // 2 + 200_000] = bytes(200_000)
+        self.write(name, data)
+
     def flip_a_byte(self, name):
         data = bytearray(self.read(name))
         data[len(data) // 2] ^= 1

@@ -60,6 +60,18 @@ def test_a_wrong_key_is_a_clear_error(new_machine, bucket, key_file, tmp_path):
     (tmp_path / "moved").rename(key_file)
 
 
+def test_a_run_that_spoils_two_frames_of_a_full_pack_is_mended(new_machine, bucket, key_file):
+    mount = new_machine("init", "--key-file", key_file)
+    mount.mount()
+    (mount / "model").write_bytes(noise(20 * MIB))
+    mount.umount()
+    pack = bytearray(bucket.read(bucket.largest_pack()))
+    pack[MIB + 1000 : MIB + 1000 + 65536] = bytes(65536)
+    bucket.write(bucket.largest_pack(), pack)
+    report = ckptfs_json("check", bucket.url, "--read-data", "--key-file", key_file)
+    assert report["mended_packs"] == 1
+
+
 def test_a_changed_byte_costs_only_the_chunks_of_its_frame(
     new_machine, recovered, bucket, key_file
 ):

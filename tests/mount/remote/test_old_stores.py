@@ -78,4 +78,7 @@ def test_a_shared_store_is_joined(restored, old, new_mount, cleanup, proxy, name
     os.environ["PGPASSWORD"] = PASSWORD
     mount = new_mount()
     ckptfs("init", mount.store, "--meta", postgres.url(), "--key-file", old / "key")
+    clear = "SELECT count(*) FROM ckptfs_records WHERE key LIKE 'F%' AND get_byte(value, 0) = 0"
+    assert postgres.sql(clear) != "0"
     assert_whole_and_working(mount, manifest)
+    assert postgres.sql(clear) == "0"

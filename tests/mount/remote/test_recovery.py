@@ -4,6 +4,7 @@ import datetime
 import errno
 import os
 import random
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -143,7 +144,7 @@ def test_check_and_export_need_only_the_bucket_and_change_nothing(mount, bucket,
     assert {method for method, _, _ in proxy.requests} == {"GET"}
 
 
-@pytest.mark.parametrize("harm", ["remove", "flip_a_byte"])
+@pytest.mark.parametrize("harm", ["remove", "zero_a_run"])
 def test_check_sees_past_a_sound_cache_and_saving_again_mends(mount, recovered, bucket, harm):
     (mount / "model").write_bytes(OLD)
     mount.run("sync", "--remote")
@@ -152,6 +153,29 @@ def test_check_sees_past_a_sound_cache_and_saving_again_mends(mount, recovered, 
     assert [file["path"] for file in report["damaged"]] == ["model"]
     (mount / "copy").write_bytes((mount / "model").read_bytes())
     mount.umount()
+    assert_holds(recovered(mount) / "model", OLD)
+
+
+def test_a_flipped_bit_in_the_bucket_is_mended_and_its_pack_replaced(mount, recovered, bucket):
+    (mount / "model").write_bytes(OLD)
+    mount.umount()
+    pack = bucket.largest_pack()
+    bucket.flip_a_byte(pack)
+    mount = recovered(mount)
+    assert_holds(mount / "model", OLD)
+    wait_until(lambda: pack not in bucket.sizes("packs/"), "the pack to be replaced")
+    assert mount.run("check", "--read-data")["mended_packs"] == 0
+
+
+def test_a_lost_database_costs_no_save_that_awaits_its_upload(mount, recovered, proxy):
+    proxy.go_down()
+    (mount / "model").write_bytes(OLD)
+    ckptfs("umount", mount.path, "--no-wait")
+    shutil.rmtree(mount.store / "metadata")
+    proxy.behave()
+    assert mount.run("check", "--repair")["ok"]
+    mount.mount()
+    mount.run("sync", "--remote")
     assert_holds(recovered(mount) / "model", OLD)
 
 
@@ -185,5 +209,8 @@ def test_strays_are_found_on_every_page_of_a_listing(mount, bucket, proxy):
         )
     bucket.write("packs/notes.txt", b"not ours")
     mount.mount()
+    wait_until(lambda: mount.status()["set_aside"]["packs"] == 1003, "the strays to be set aside")
+    assert len(bucket.sizes("packs/")) == 1004
+    mount.run("gc", "--drop-kept")
     wait_until(lambda: list(bucket.sizes("packs/")) == ["packs/notes.txt"], "the strays to go")
     assert proxy.count("GET", "continuation-token") == 1

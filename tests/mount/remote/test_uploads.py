@@ -15,7 +15,7 @@ from ..harness.cli import BINARY, ckptfs
 from ..harness.files import MIB, assert_holds, fails_with, noise, opened
 from ..harness.mount import forget_everything, forget_history
 from ..harness.waiting import DEADLINE, wait_until
-from ..store.test_damage import flip_a_byte
+from ..store.test_damage import flip_a_byte, zero_a_run
 from .proxy import FAULTS
 
 
@@ -219,19 +219,35 @@ def test_a_writer_that_waits_for_the_cache_can_be_killed_but_not_disturbed(
     (mount / "big").unlink()
 
 
-@pytest.mark.parametrize("harm", [flip_a_byte, Path.unlink])
-def test_a_pack_that_is_damaged_before_its_upload_stops_the_bucket(mount, recovered, proxy, harm):
+@pytest.mark.parametrize("harm", [flip_a_byte, zero_a_run, Path.unlink])
+def test_a_pack_that_is_damaged_before_its_upload_costs_only_its_files(
+    mount, recovered, proxy, harm
+):
     save(mount / "first", MIB)
     mount.run("sync", "--remote")
     proxy.go_down()
     save(mount / "second", MIB)
-    (mount / "first").unlink()
     ckptfs("umount", mount.path, "--no-wait")
     harm(max(mount.packs()))
     proxy.behave()
     mount.mount()
-    assert "lost or damaged here" in ckptfs("sync", mount.path, "--remote", code=1).stderr
-    assert_saved(recovered(mount) / "first", MIB)
+    save(mount / "third", MIB)
+    mount.run("sync", "--remote")
+    is_mended = harm is flip_a_byte
+    assert mount.status()["mended_packs"] == is_mended
+    mount = recovered(mount)
+    for name in ["first", "third", *["second"] * is_mended]:
+        assert_saved(mount / name, MIB)
+    mount.expect_sound_store = is_mended
+    report = mount.run("check", "--read-data", code=0 if is_mended else 1)
+    assert [file["path"] for file in report["damaged"]] == ([] if is_mended else ["second"])
+
+
+def test_check_fails_while_uploads_are_stuck(mount, proxy):
+    proxy.fault = lambda request: "denied" if request.command == "PUT" else None
+    save(mount / "first", MIB)
+    wait_until(lambda: mount.status()["errors"], "the refusal")
+    assert "uploads are held up" in mount.run("check", code=1)["problems"][0]
 
 
 def test_a_refusal_to_delete_holds_up_no_save(mount, proxy):

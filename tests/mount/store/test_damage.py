@@ -2,6 +2,7 @@
 
 import errno
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -9,8 +10,9 @@ import sys
 import pytest
 
 from ..harness.cli import ckptfs
-from ..harness.files import MIB, assert_holds, assert_same, fails_with, noise, opened
+from ..harness.files import KIB, MIB, assert_holds, assert_same, fails_with, noise, opened
 from ..harness.mount import forget_history
+from ..harness.waiting import wait_until
 
 VICTIM, BYSTANDER = noise(6 * MIB, "victim"), noise(2 * MIB, "bystander")
 
@@ -19,6 +21,12 @@ def flip_a_byte(pack):
     with opened(pack, os.O_RDWR) as file:
         middle = os.fstat(file).st_size // 2
         os.pwrite(file, bytes([os.pread(file, 1, middle)[0] ^ 1]), middle)
+
+
+def zero_a_run(pack):
+    """It is too long for parity to mend."""
+    with opened(pack, os.O_RDWR) as file:
+        os.pwrite(file, bytes(200 * KIB), os.fstat(file).st_size // 2)
 
 
 def cut_short(pack):
@@ -43,11 +51,11 @@ def damaged_files(mount, *options):
     return [file["path"] for file in report["damaged"]]
 
 
-@pytest.mark.parametrize("harm", [flip_a_byte, cut_short, os.unlink])
+@pytest.mark.parametrize("harm", [zero_a_run, cut_short, os.unlink])
 def test_damage_is_refused_named_and_mended(mount, harm):
     damage(mount, harm)
     assert damaged_files(mount, "--read-data") == ["run/victim"]
-    if harm is not flip_a_byte:
+    if harm is not zero_a_run:
         assert damaged_files(mount) == ["run/victim"]
 
     mount.mount()
@@ -70,8 +78,37 @@ def test_damage_is_refused_named_and_mended(mount, harm):
     mount.expect_sound_store = True
 
 
-def test_what_check_found_is_mended_by_saving_over_the_file(mount):
+def test_a_flipped_bit_is_mended_logged_and_counted(mount):
     damage(mount, flip_a_byte)
+    packs = set(mount.packs())
+    mount.mount()
+    assert_holds(mount / "run/victim", VICTIM)
+    assert (mount.status()["mended_packs"], mount.status()["errors"]) == (1, [])
+    assert "its parity has mended" in (mount.store / "log").read_text()
+    wait_until(lambda: packs - set(mount.packs()), "the pack to be rewritten")
+    assert mount.run("check", "--read-data")["mended_packs"] == 0
+
+
+def test_a_repair_rewrites_what_a_check_only_reports(mount):
+    damage(mount, flip_a_byte)
+    assert "parity has mended 1" in ckptfs("check", mount.store, "--read-data").stdout
+    assert mount.run("check", "--repair", "--read-data")["mended_packs"] == 1
+    assert mount.run("check", "--read-data")["mended_packs"] == 0
+
+
+def test_a_pack_that_comes_back_is_no_longer_damaged(mount, tmp_path):
+    damage(mount, lambda pack: pack.rename(tmp_path / pack.name))
+    assert damaged_files(mount) == ["run/victim"]
+    shutil.move(next(tmp_path.glob("*.pack")), mount.store / "packs")
+    assert mount.run("check")["ok"]
+    mount.mount()
+    (mount / "again").write_bytes(VICTIM)
+    mount.sync()
+    assert mount.status()["duplicate_bytes"] == len(VICTIM)
+
+
+def test_what_check_found_is_mended_by_saving_over_the_file(mount):
+    damage(mount, zero_a_run)
     assert damaged_files(mount, "--read-data") == ["run/victim"]
     mount.mount()
     (mount / "run/victim").write_bytes(VICTIM)
@@ -91,7 +128,7 @@ def test_a_reader_that_retries_does_not_flood_the_log(mount):
 
 
 def test_a_mapping_of_damaged_bytes_faults(mount):
-    damage(mount, flip_a_byte)
+    damage(mount, zero_a_run)
     mount.mount()
     script = "import mmap; mmap.mmap(0, 0, prot=mmap.PROT_READ)[:]"
     with open(mount / "run/victim", "rb") as file:

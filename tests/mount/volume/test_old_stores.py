@@ -7,6 +7,8 @@ import pytest
 
 from ..fixtures.make_store import assert_whole_and_working, contents, unpack
 from ..harness.cli import ckptfs
+from ..harness.waiting import wait_until
+from ..store.test_damage import flip_a_byte
 
 ARCHIVES = ["format-1"]
 
@@ -50,4 +52,27 @@ def test_writing_to_an_old_store_upgrades_it(new_mount, writer):
     unpack("format-1", mount.store)
     before = format_of(mount)
     mount.mount() if writer == "mount" else mount.run("gc")
-    assert format_of(mount) == before | {"version": 2}
+    assert format_of(mount) == before | {"version": 2, "needs_release": "0.2.0"}
+
+
+def test_an_old_store_gains_parity_and_a_whole_backup_unasked(new_mount):
+    mount = new_mount()
+    manifest = unpack("format-1", mount.store)
+    old_packs = set(mount.packs())
+    mount.mount()
+    wait_until(lambda: not old_packs & set(mount.packs()), "the packs to be rewritten")
+    mount.umount()
+    shutil.rmtree(mount.store / "metadata")
+    for pack in mount.packs():
+        flip_a_byte(pack)
+    mount.mount()
+    assert contents(mount.path, manifest["kept"]) == manifest["contents"]
+    assert not (mount.store / "backups/meta").exists()
+
+
+def test_a_newer_store_says_which_release_it_needs(mount):
+    mount.umount()
+    mount.expect_sound_store = False
+    newer = format_of(mount) | {"version": 3, "needs_release": "0.9.0"}
+    (mount.store / "format.json").write_text(json.dumps(newer))
+    assert "upgrade ckptfs to 0.9.0" in ckptfs("check", mount.store, "--repair", code=1).stderr

@@ -10,10 +10,17 @@ namespace {
 void print_repair(const Json& result) {
   const Json& repair = result["repair"];
   const bool dry_run = repair["dry_run"];
-  if (!repair["came_back_to"].is_null()) {
-    fmt::print("{}\nthe tree {} back as it was at {}\n",
+  for (const Json& name : repair["restored_files"])
+    fmt::print("{} {} from its copy\n", dry_run ? "would restore" : "restored",
+               name.get<std::string>());
+  if (!repair["database_fault"].is_null()) {
+    const Json& moment = repair["came_back_to"];
+    fmt::print("{}\nthe tree {} back as it was{}; {}\n",
                repair["database_fault"].get<std::string>(), dry_run ? "would come" : "is",
-               repair["came_back_to"].get<std::string>());
+               moment.is_null() ? "" : " at " + moment.get<std::string>(),
+               repair["rolls_back"] == false ? "no later change is known"
+               : dry_run ? "later changes would be lost, so that takes --allow-rollback"
+                         : "later changes are lost");
   }
   if (!repair["set_aside"].is_null()) {
     fmt::print("the damaged database is now {}\n", repair["set_aside"].get<std::string>());
@@ -41,6 +48,8 @@ void print(const Json& result) {
   for (const Json& problem : result["problems"]) rows.push_back({"problem", problem});
   note_unlisted("problem", "problems", "problem_count");
   print_table(rows, "ll");
+  if (const uint64_t mended = result.value("mended_packs", 0UL); mended > 0)
+    fmt::print("parity has mended {}\n", counted(mended, "damaged pack"));
   fmt::print("checked {} ({}), {}: {}\n", counted(result["files"], "file"),
              size_text(result["bytes"]),
              result["read_data"] == true ? "reading every byte" : "without reading their data",
@@ -48,7 +57,11 @@ void print(const Json& result) {
 }
 
 Status run(const Arguments& arguments) {
-  const Json request = {{"command", "check"}, {"read_data", arguments.has("--read-data")}};
+  const Json request = {{"command", "check"},
+                        {"read_data", arguments.has("--read-data")},
+                        {"rewrite", arguments.has("--repair")}};
+  if (arguments.has("--allow-rollback") && !arguments.has("--repair"))
+    return fail(Errc::invalid, "--allow-rollback goes with --repair");
   Json repair;
   if (arguments.has("--repair")) {
     const std::string store = fuse::resolve_path(arguments["PATH"]);
@@ -60,7 +73,9 @@ Status run(const Arguments& arguments) {
                   "--repair needs the store not mounted: run ckptfs umount {}, and then check {}",
                   mount->mountpoint, mount->store);
     }
-    repair = TRY(admin::repair_store(store, arguments.has("--dry-run")));
+    const remote::Options bucket = TRY(bucket_options_of(arguments));
+    repair = TRY(admin::repair_store(
+        store, bucket, {arguments.has("--dry-run"), arguments.has("--allow-rollback")}));
     if (arguments.has("--dry-run")) {
       print_result(arguments, {{"repair", repair}}, print_repair);
       return {};
@@ -91,9 +106,10 @@ Command check_command() {
                "PATH", "Something in a mount, a store that is not mounted, or s3://bucket/prefix"),
            flag("--read-data", "Also read every chunk and compare its SHA-256"),
            flag("--repair", "First mend what can be derived, and restore a lost database"),
-           flag("--dry-run", "With --repair, only say what that would do"), key_file_option(),
-           instance_credentials_flag(), config_option("A mount's config file, in place of PATH"),
-           json_flag()},
+           flag("--dry-run", "With --repair, only say what that would do"),
+           flag("--allow-rollback", "With --repair, accept losing changes that no copy has"),
+           key_file_option(), instance_credentials_flag(),
+           config_option("A mount's config file, in place of PATH"), json_flag()},
           run,
           {},
           complete};

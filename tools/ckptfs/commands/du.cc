@@ -44,8 +44,16 @@ void print(const Json& usage) {
   rows.insert(rows.end(), {{},
                            {"the whole store"},
                            {"  " + counted(store["packs"], "pack"), size_text(store["pack_bytes"])},
-                           {"  of that, freed", size_text(store["dead_bytes"])},
-                           {"  metadata", size_text(store["metadata_bytes"])}});
+                           {"  of that, freed", size_text(store["dead_bytes"])}});
+  for (const auto& [field, label] :
+       {std::pair("kept_freed", "freed, and kept"), std::pair("set_aside", "set aside")}) {
+    const Json packs = store.value(field, Json());
+    if (packs.is_object() && packs["packs"] > 0)
+      rows.push_back({fmt::format("  {} until {}", label, packs["until"].get<std::string>()),
+                      size_text(packs["bytes"])});
+  }
+  rows.push_back({"  metadata", size_text(store["metadata_bytes"])});
+  rows.push_back({"  its backup", size_text(store.value("backup_bytes", 0UL))});
   print_table(rows, "lrr");
 }
 

@@ -85,9 +85,17 @@ std::vector<Row> rows_of(const Json& status) {
       {"chunk cache", fmt::format("{}, {} missed", counted(status["cache_hits"], "hit"),
                                   status["cache_misses"].dump())},
       {"mishaps", counted(status["interrupted_saves"], "interrupted save") + ", " +
-                      counted(status["damaged_chunks"], "damaged chunk")},
+                      counted(status["damaged_chunks"], "damaged chunk") + ", " +
+                      counted(status.value("mended_packs", 0), "mended pack")},
       {"history", counted(status["evictions"], "eviction") + " for lack of space"},
       {"awaiting deltas", counted(status["files_awaiting_deltas"], "file")}};
+  if (const Json aside = status.value("set_aside", Json());
+      aside.is_object() && aside["packs"] > 0) {
+    rows.push_back(
+        {"set aside", fmt::format("{} ({}) that the database does not know, until {}",
+                                  counted(aside["packs"], "pack"), size_text(aside["bytes"]),
+                                  aside["until"].get<std::string>())});
+  }
   add_healing(status.at("auto_heal"), rows);
   if (status["bucket"].is_null()) {
     rows.push_back({"space left", size_text(status["available_bytes"])});
