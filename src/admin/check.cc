@@ -9,6 +9,16 @@ namespace {
 
 constexpr size_t kMaxListed = 1000;
 
+// An upload that failed is tried again within seconds, and its cause may have passed.
+volume::Report status_after_retries(const Context& context) {
+  for (const Deadline limit = after(std::chrono::seconds(6));;) {
+    volume::Report report = context.volume.status();
+    if (!report.bucket || !report.bucket->uploads_are_stuck || now() > limit ||
+        !context.progress.sleep(std::chrono::milliseconds(100)))
+      return report;
+  }
+}
+
 // Reference counts are stable only while nothing is mounted.
 Status audit_counts(const Context& context, store::Inspector& inspector, Listing& problems) {
   TRY(context.volume.records().sync());
@@ -78,7 +88,7 @@ Result<Json> run_check(const Context& context, const Json& request) {
   if (audited) TRY(audit_counts(context, *inspector, problems));
   audited = audited && TRY(is_still());
   if (!audited) problems = {kMaxListed};
-  const volume::Report report = volume.status();
+  const volume::Report report = status_after_retries(context);
   if (!report.overdue_backup.empty()) problems.add(as_utf8(report.overdue_backup));
   if (report.bucket && report.bucket->uploads_are_stuck)
     problems.add(as_utf8(report.bucket->errors.front()));

@@ -131,7 +131,8 @@ Result<Json> repair_store(const std::string& path, const remote::Options& bucket
         {"came_back_to", repaired.came_back_to ? Json(utc_text(*repaired.came_back_to)) : Json()},
         {"rolls_back", repaired.rolls_back},
         {"set_aside", unless_empty(repaired.set_aside)},
-        {"mended_records", repaired.mended_records}};
+        {"mended_records", repaired.mended_records},
+        {"unknown_packs", repaired.unknown_packs}};
   };
   if (options.dry_run && !restored.empty()) return report({});  // It does not open without them.
   {

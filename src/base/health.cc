@@ -4,12 +4,16 @@
 
 namespace ckptfs {
 
+const char* Health::until() const {
+  return passes_ ? "its servers answer again" : "it is mounted again";
+}
+
 void Health::report(const Error& error) {
   Lock lock(mutex_);
   if (failed_) return;
   cause_ = error.message;
   failed_ = true;
-  log::error("no more changes are accepted until the store is mounted again: {}", cause_);
+  log::error("the store accepts no more changes until {}: {}", until(), cause_);
 }
 
 std::string Health::cause() const {
@@ -20,7 +24,7 @@ std::string Health::cause() const {
 Status Health::check() const {
   if (!failed_) return {};
   Lock lock(mutex_);
-  return fail(Errc::io, "the store accepts no changes until it is mounted again: {}", cause_);
+  return fail(Errc::io, "the store accepts no changes until {}: {}", until(), cause_);
 }
 
 }  // namespace ckptfs

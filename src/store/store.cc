@@ -198,6 +198,7 @@ Store::~Store() = default;
 void Store::start() {
   parts_->recovery.reset();
   parts_->buffer.start();
+  parts_->collection.wake_in(Options().collection_delay);  // However seldom it runs later.
   parts_->collection.wake();
   if (parts_->collects_in_background) parts_->collection.start();
   parts_->trimming.wake();

@@ -100,6 +100,7 @@ class SharedBackend final : public Backend {
     membership.process = ::getpid();
     membership.purpose = config.purpose;
     membership.health = &local.health;
+    if (config.mounted) local.health.expect_to_pass();
     if (config.lease) membership.lease = *config.lease;
     store_ =
         TRY(cluster::SharedStore::open(local, folder.is_fresh(), config.bucket, config.sharing));

@@ -137,7 +137,12 @@ Status Folder::lock_out_other_machines() {
 
 Result<Features> Folder::features_of(Disk& disk, const std::string& path) {
   const auto record = TRY(read_small_file(disk, path + "/" + kFormatFile, kMaxFormatRecordSize));
-  return check_format_record(record, path);
+  Result<Features> features = check_format_record(record, path);
+  if (!features.is(Errc::unsupported) || !has_spare_copies(disk, path)) return features;
+  return fail(Errc::unsupported,
+              "{}. If no newer ckptfs has opened it, {} is damaged: remove it, and ckptfs check "
+              "--repair restores its copy",
+              features.error().message, kFormatFile);
 }
 
 Status Folder::clear_attempt(bool had_a_bucket, Want want) {

@@ -40,11 +40,13 @@ Result<uint64_t> mend_counts(kv::Engine& engine) {
   return found.mends.size() + recounted;
 }
 
-Result<uint64_t> mend_records(kv::Engine& engine, store::PackStore& packs, bool dry_run) {
+Status mend_records(kv::Engine& engine, store::PackStore& packs, bool dry_run, Repaired& repaired) {
   SimulatingEngine simulation(engine);
   kv::Engine& target = dry_run ? static_cast<kv::Engine&>(simulation) : engine;
   const uint64_t rebuilt = TRY(store::rebuild_records(target, packs));
-  return rebuilt + TRY(mend_counts(target));
+  repaired.mended_records = rebuilt + TRY(mend_counts(target));
+  repaired.unknown_packs = TRY(store::count_unknown_packs(engine, packs, dry_run));
+  return {};
 }
 
 class Repair {
@@ -120,9 +122,8 @@ class Repair {
 
   Status mend(kv::LocalEngine& engine) {
     if (!options_.dry_run && folder_.version() == kFormatVersion) TRY(engine.start_backup());
-    if (!folder_.has_bucket())
-      repaired_.mended_records = TRY(mend_records(engine, *packs_, options_.dry_run));
-    return {};
+    return folder_.has_bucket() ? Status()
+                                : mend_records(engine, *packs_, options_.dry_run, repaired_);
   }
 
   static constexpr const char* kRecoverInstead = "; use ckptfs recover into a new folder";
@@ -152,8 +153,9 @@ Result<Repaired> repair_shared(Volume& volume, const RepairOptions& options, Pro
                 member.membership.process, printable(member.membership.host),
                 printable(member.membership.purpose));
   }
-  return Repaired{.mended_records =
-                      TRY(mend_records(volume.records(), volume.packs(), options.dry_run))};
+  Repaired repaired;
+  TRY(mend_records(volume.records(), volume.packs(), options.dry_run, repaired));
+  return repaired;
 }
 
 }  // namespace ckptfs::volume

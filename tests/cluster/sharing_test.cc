@@ -147,6 +147,7 @@ TEST_F(SharingTest, AFileWithADeadMountsShareMissingStaysInterrupted) {
 }
 
 TEST_F(SharingTest, NoPackGoesToAFolderThatIsNotMounted) {
+  there([&] { save("first", "1"); });  // So that it has claimed its ids.
   const std::string folder = config_.bucket.url;
   std::filesystem::rename(folder, folder + ".away");
   std::filesystem::create_directory(folder);

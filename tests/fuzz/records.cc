@@ -181,7 +181,7 @@ void write_store_samples(Transaction& out) {
   store::save_chunk(out, one, {{1}, {5000, 9, 64, 4000}, 2, true, {two, two, two}});
   store::save_chunk(out, two, {{1}, {5000, 9, 4064, 100, {{one, 4000, 8}}}, 1});
   store::save_pack(out, {1}, {8192, 4100, 4000, true});
-  store::save_scrub(out, {{1700000000, 5}, store::chunk_key(one)});
+  store::save_scrub(out, {{1700000000, 5}, key_of(Table::pack, PackId{7})});
   using Content = store::ContentRecord;
   store::save_content(out, {4},
                       {kGiB,

@@ -160,7 +160,7 @@ TEST_F(RocksBackupTest, TheLogStaysNoLargerThanItsBound) {
 
 TEST_F(RocksBackupTest, ABaseThatDoesNotFitIsOverdueAndCostsNothing) {
   write(20);
-  disk_.limit_space(kMiB, directory_ / "store/backup");
+  disk_.limit_space(10 * kKiB, directory_ / "store/backup");
   EXPECT_TRUE(fails_with(rocks_->renew_backup(), Errc::no_space));
   EXPECT_NE(rocks_->state().overdue.find("overdue"), std::string::npos);
   write(20);

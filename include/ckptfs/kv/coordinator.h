@@ -59,6 +59,9 @@ class Coordinator {
 
   // Fails once this mount is evicted, or the database has gone back. Its pins protect nothing then.
   virtual Status check() const { return {}; }
+  // Call it on finding that a pinned record is gone. check() fails from then on.
+  virtual void note_lost_record() {}
+
   virtual uint64_t own_id() const { return 0; }
   // Whether the mount with this id still has its lease. Once false, always false.
   virtual Result<bool> is_member(uint64_t /*id*/) { return false; }

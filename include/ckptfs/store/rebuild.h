@@ -17,6 +17,10 @@ Status check_not_rolled_back(kv::Engine& engine, const std::vector<PackId>& sort
 // found nowhere is flagged as damaged. No store on the engine may be at work.
 Result<uint64_t> rebuild_records(kv::Engine& engine, PackStore& files);
 
+// The whole packs that have no record and are not among the freed. Unless it is a dry run, they are
+// set aside. No store on the engine may be at work.
+Result<uint64_t> count_unknown_packs(kv::Engine& engine, PackStore& files, bool dry_run);
+
 // Recomputes every content's reference count, given the references from outside the store. Returns
 // how many keys changed.
 Result<uint64_t> recount_contents(kv::Transaction& transaction,

@@ -16,6 +16,8 @@
 namespace ckptfs::store {
 
 constexpr uint64_t kMinBufferSize = 8 * kMiB;
+// Less is spooled in a few milliseconds, and says nothing of a job's habits.
+constexpr uint64_t kLargeSave = 8 * kMiB;
 
 // What a store is built on. Every member must outlive the store.
 struct Backing {

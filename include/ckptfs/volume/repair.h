@@ -19,6 +19,7 @@ struct Repaired {
   std::string set_aside;
   bool rolls_back = false;  // Commits after that time are lost, or may be.
   uint64_t mended_records = 0;
+  uint64_t unknown_packs = 0;  // Whole, and set aside.
 };
 
 // For a closed store that is not shared. Rebuilds an unreadable database from its backup. Without a

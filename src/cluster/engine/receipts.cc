@@ -50,14 +50,19 @@ Result<kv::Values> Receipts::get_and_check(kv::Session& session, std::vector<std
   kv::Values values = TRY(session.get(keys));
   const auto has_gone_back = [&](const auto& one) { return values.at(one.first) < one.second; };
   if (std::ranges::none_of(known, has_gone_back)) return values;
-  Lock lock(mutex_);
-  if (!standing_) return values;
-  standing_ = !values.at(member) ? evicted()
-                                 : fail(Errc::io,
-                                        "the database has gone back in time, and has lost commits "
-                                        "of this mount");
-  log::error("{}", standing_.error().message);
+  lose_standing(
+      !values.at(member)
+          ? evicted()
+          : fail(Errc::io,
+                 "the database has gone back in time, and has lost commits of this mount"));
   return values;
+}
+
+void Receipts::lose_standing(const Failure& cause) {
+  Lock lock(mutex_);
+  if (!standing_) return;
+  standing_ = cause;
+  log::error("{}", cause.value().message);
 }
 
 Status Receipts::standing() const {

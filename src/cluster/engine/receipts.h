@@ -30,6 +30,7 @@ class Receipts {
   Result<kv::Values> get_and_check(kv::Session& session, std::vector<std::string> keys);
   // Fails for good once a check has found that what this mount knows is out of date.
   Status standing() const;
+  void lose_standing(const Failure& cause);
 
  private:
   // A successor has its predecessor's member, and so needs other keys.

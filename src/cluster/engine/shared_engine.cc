@@ -61,6 +61,10 @@ class JoinedEngine final : public SharedEngine {
   Status sync() override { return {}; }
 
   Status check() const override { return receipts_.standing(); }
+  void note_lost_record() override {
+    receipts_.lose_standing(fail(
+        Errc::io, "the database has gone back in time, and has lost a file that is open here"));
+  }
   uint64_t own_id() const override { return id_; }
   Result<bool> is_member(uint64_t id) override {
     return TRY(get(Receipts::member_key(id))).has_value();

@@ -8,8 +8,7 @@
 namespace ckptfs::fs {
 namespace {
 
-// Less is spooled in a few milliseconds, and says nothing of a job's habits.
-constexpr uint64_t kLargeSave = 8 * kMiB;
+using store::kLargeSave;
 
 Failure loss_of(const OpenFile& file) {
   return fail(Errc::io, "writes to inode {} were lost when the daemon died", file.id().value);

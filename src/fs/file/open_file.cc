@@ -75,6 +75,10 @@ Status OpenFile::refresh() {
 Status OpenFile::refresh_locked() {
   const Inode inode = TRY(load_inode(services_.engine, id_));
   if (!is_stale(inode)) return {};
+  // If the database has gone back, a reader must not go on in an earlier state of the file.
+  if (services_.store.content(store::id_of(committed_)).is(Errc::not_found))
+    services_.coordinator.note_lost_record();
+  TRY(services_.coordinator.check());
   Result<store::ContentPtr> content = services_.store.content(inode.content);
   if (content.is(Errc::not_found)) return fail(Errc::corrupt, "{}", content.error().message);
 

@@ -1,6 +1,7 @@
 #include "replies.h"
 
 #include <cerrno>
+#include <set>
 
 #include "ckptfs/base/log.h"
 
@@ -50,13 +51,14 @@ blksize_t block_size_of(const fs::Attributes& attributes) {
 // A program that retries in a loop must not push the first cause out of the log.
 bool was_just_logged(const std::string& cause) {
   static Mutex mutex;
-  static std::string last;
-  static Deadline quiet_until;
+  static std::set<std::string> recent;
+  static Deadline forget_at;
   Lock lock(mutex);
-  if (cause == last && now() < quiet_until) return true;
-  last = cause;
-  quiet_until = after(std::chrono::seconds(10));
-  return false;
+  if (now() >= forget_at || recent.size() == 256) {
+    recent.clear();
+    forget_at = after(std::chrono::seconds(10));
+  }
+  return !recent.insert(cause).second;
 }
 
 timespec timespec_of(Timestamp time) { return {time.seconds, time.nanoseconds}; }

@@ -11,7 +11,8 @@ constexpr std::string_view kBase = ".base";
 constexpr uint64_t kLogFileSize = 4 * kMiB;  // Opening reads the last file.
 constexpr uint64_t kLeastFileSize = 64 * kKiB;
 constexpr size_t kBaseFrameSize = kMiB;
-constexpr uint64_t kRoomForCommits = 16 * kMiB;  // A base is given up rather than take this.
+// A base is given up unless it leaves this much free, or as much as it has taken.
+constexpr uint64_t kRoomForCommits = 16 * kMiB;
 
 std::string name_of(Position position, std::string_view suffix) {
   return fmt::format("{:016x}-{:016x}{}", position.commit, position.link, suffix);
@@ -155,7 +156,8 @@ Status Backup::write_records(File& file, uint64_t salt, Reader& records,
   uint64_t size = 0;
   const auto write_frame = [&]() -> Status {
     TRY(cancellation.keep_going());
-    if (TRY(disk_.capacity(directory_)).available_bytes < std::exchange(bytes, 0) + kRoomForCommits)
+    if (TRY(disk_.capacity(directory_)).available_bytes <
+        std::exchange(bytes, 0) + std::min(size, kRoomForCommits))
       return fail(Errc::no_space, "the store's disk is nearly full");
     const std::string frame = encode_frame(salt, ++frames, time, std::exchange(writes, {})).bytes;
     return file.write_at(std::exchange(size, size + frame.size()), bytes_of(frame));

@@ -30,7 +30,7 @@ void BackupKeeper::close() {
 Status BackupKeeper::start(bool lacks_base) {
   const Backup::Sizes sizes = TRY(backup_.sizes());
   log_limit_ = std::max(sizes.base, kLeastLogLimit);
-  is_due_ = lacks_base;
+  is_due_ = is_unsound_ = lacks_base;
   lacks_base ? task_.wake_in({}) : task_.wake();
   note_logged(sizes.log);
   task_.start();
@@ -83,7 +83,8 @@ Result<bool> BackupKeeper::is_sound(const Cancellation& cancellation) {
     if (age > kDay) is_due_ = true;
     return true;
   }
-  if (!is_due_.exchange(true)) {
+  is_due_ = true;
+  if (!is_unsound_.exchange(true)) {
     log::warning("the metadata's backup is to be made anew: {}",
                  end ? "its log lacks commits" : end.error().message);
   }
@@ -92,11 +93,16 @@ Result<bool> BackupKeeper::is_sound(const Cancellation& cancellation) {
 
 Status BackupKeeper::write_base_if_due(const Cancellation& cancellation) {
   if (!is_due_ || !health_.check() || !state().damage.empty()) return {};
-  const Status made = write_base(cancellation);
+  // Only a database with no sound backup is worth the disk's reserve.
+  const auto write = [&]() REQUIRES(work_mutex_) { return write_base(cancellation); };
+  const Status made = is_unsound_ ? folders_.space.with_reserve(write) : write();
   if (made.is(Errc::cancelled)) return made;
   if (made.is(Errc::corrupt)) note_damage(made.error());
   Lock lock(mutex_);
-  state_.overdue = made ? "" : "the metadata's backup is overdue: " + made.error().message;
+  state_.overdue =
+      made ? ""
+           : fmt::format("the metadata's backup is overdue{}: {}",
+                         is_unsound_ ? ", and lacks commits until then" : "", made.error().message);
   return made ? Status() : fail(made.error().code, "{}", state_.overdue);
 }
 
@@ -111,7 +117,7 @@ Status BackupKeeper::write_base(const Cancellation& cancellation) {
 
   log_limit_ = std::max(TRY(backup_.sizes()).base, kLeastLogLimit);
   log_bytes_ -= covered;
-  is_due_ = false;
+  is_due_ = is_unsound_ = false;
   note_logged(0);
   return {};
 }

@@ -45,6 +45,7 @@ class BackupKeeper {
   const Health& health_;
 
   std::atomic<bool> is_due_ = false;
+  std::atomic<bool> is_unsound_ = false;
   std::atomic<uint64_t> log_bytes_ = 0;
   std::atomic<uint64_t> log_limit_ = UINT64_MAX;
 

@@ -3,6 +3,7 @@
 #include "ckptfs/base/log.h"
 #include "ckptfs/base/random.h"
 #include "ckptfs/kv/rocks_engine.h"
+#include "move_aside.h"
 
 namespace ckptfs::kv {
 namespace {
@@ -192,6 +193,10 @@ Result<bool> restore_without_loss(const RocksFolders& folders, const std::string
 
 Result<std::unique_ptr<LocalEngine>> open_rocks_engine(const RocksFolders& folders, Opening opening,
                                                        Health& health) {
+  // A file, or a link to a disk that is gone.
+  if (const auto names = folders.disk.list(folders.backup);
+      names.is(Errc::not_found) || names.is(Errc::not_directory))
+    TRY(move_aside(folders.disk, folders.backup));
   const bool may_restore = opening == Opening::or_restore;
   if (may_restore && folders.disk.open(folders.database + kDamageMarker, {}))
     TRY(restore_without_loss(folders, kFoundDamaged));

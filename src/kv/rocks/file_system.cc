@@ -17,7 +17,8 @@ template <class T>
 IOStatus io_status(const Result<T>& result) {
   if (result) return IOStatus::OK();
   const std::string& message = result.error().message;
-  if (result.is(Errc::not_found)) return IOStatus::PathNotFound(message);
+  if (result.is(Errc::not_found) || result.is(Errc::not_directory))
+    return IOStatus::PathNotFound(message);
   if (!result.is(Errc::no_space)) return IOStatus::IOError(message);
   IOStatus full = IOStatus::NoSpace(message);
   full.SetRetryable(true);

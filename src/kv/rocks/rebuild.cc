@@ -4,6 +4,7 @@
 
 #include "catch_up.h"
 #include "ckptfs/kv/rocks_engine.h"
+#include "move_aside.h"
 #include "status.h"
 
 namespace ckptfs::kv {
@@ -45,6 +46,11 @@ class Rebuilder {
     const Result<LogEnd> restored = from_the_backup();
     if (restored && is_whole(*restored)) return Rebuilt{target_, Loss::none, restored->last_time};
     if (restored.is(Errc::no_space)) return Failure(restored.error());
+    if (!restored && !salvaged) {
+      // A store that was upgraded on a full disk may have no base yet.
+      Result<Rebuilt> older = from_a_backup_of_version_1();
+      if (older) return Rebuilt{target_, Loss::some, older->moment};
+    }
     if (!salvaged || (restored && restored->reached.commit >= salvaged->reached.commit))
       return Rebuilt{target_, Loss::some, TRY(restored).last_time};
     return Rebuilt{target_, Loss::some, TRY(from_the_database()).last_time};
@@ -111,17 +117,6 @@ class Rebuilder {
   uint64_t newest_commit_ = 0;  // That the damaged database names.
 };
 
-// Returns the new path, or nothing if there was no such folder or it was empty.
-Result<std::string> set_aside(Disk& disk, const std::string& directory) {
-  const Result<std::vector<std::string>> names = disk.list(directory);
-  if (names.is(Errc::not_found) || (names && names->empty())) return "";
-  std::string aside;
-  for (int64_t time = wall_time().seconds; aside.empty() || disk.list(aside); ++time)
-    aside = fmt::format("{}.damaged-{}", directory, time);
-  TRY(disk.rename(directory, aside));
-  return aside;
-}
-
 }  // namespace
 
 Result<Rebuilt> rebuild_database(const RocksFolders& folders) {
@@ -135,12 +130,12 @@ Result<Rebuilt> rebuild_database(const RocksFolders& folders) {
 
 Result<std::string> replace_database(const RocksFolders& folders, const Rebuilt& rebuilt) {
   Disk& disk = folders.disk;
-  const std::string aside = TRY(set_aside(disk, folders.database));
+  const std::string aside = TRY(move_aside(disk, folders.database));
   TRY(disk.rename(rebuilt.directory, folders.database));
   TRY(disk.sync_directory(folders.database + "/.."));
   // After a loss the database has no position, and does not open until the backup is gone too.
   if (rebuilt.loss != Loss::none && TRY(Backup(disk, folders.backup).exists())) {
-    TRY(set_aside(disk, folders.backup));
+    TRY(move_aside(disk, folders.backup));
     TRY(disk.sync_directory(folders.database + "/.."));
   }
   return aside;

@@ -176,7 +176,10 @@ State Replica::state() const {
   }
   state.mended_packs = parts_->uploader.mended_packs();
   if (const auto last_error = parts_->retries.last_error()) {
-    state.uploads_are_stuck = last_error->holds_up_commits;
+    const bool may_pass =
+        last_error->error.code == Errc::unavailable &&
+        std::chrono::duration<double>(state.backlog_seconds) < parts_->connection->patience();
+    state.uploads_are_stuck = last_error->holds_up_commits && !may_pass;
     const char* const what = last_error->holds_up_commits ? "uploads are" : "tidying the bucket is";
     state.errors.push_back(fmt::format("{} held up: {}", what, last_error->error.message));
   }

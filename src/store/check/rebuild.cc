@@ -7,6 +7,7 @@
 #include "ckptfs/kv/id_allocator.h"
 #include "ckptfs/kv/tables.h"
 #include "ckptfs/kv/write_filter.h"
+#include "ckptfs/store/packs.h"
 #include "damage.h"
 #include "placement.h"
 #include "store/gc/retired_packs.h"
@@ -145,6 +146,18 @@ Result<uint64_t> rebuild_records(kv::Engine& engine, PackStore& files) {
   }));
   if (!listed.empty()) TRY(pack_ids(engine).skip_past(listed.back().value));
   return changed;
+}
+
+Result<uint64_t> count_unknown_packs(kv::Engine& engine, PackStore& files, bool dry_run) {
+  uint64_t count = 0;
+  for (const PackId id : TRY(files.list())) {
+    if (TRY(recorded_size(engine, id)) || TRY(is_retired(engine, id, Retired::freed)) ||
+        !TRY(files.is_whole(id)))
+      continue;
+    if (!dry_run) TRY(set_pack_aside(engine, id, TRY(files.size(id))));
+    ++count;
+  }
+  return count;
 }
 
 Result<uint64_t> recount_contents(kv::Transaction& transaction,

@@ -152,7 +152,8 @@ class StoreInspector final : public Inspector {
     ChunkRecord record = TRY(load_chunk(backing_.engine, digest));
     Status pack = verify_pack(record.pack, read_data);
     if (pack.is(Errc::unavailable)) return pack;
-    if (pack && !record.damaged && !read_data && (!record.form.delta || bases_look_sound(digest))) {
+    const bool is_suspect = record.damaged || flagged_packs_.contains(record.pack);
+    if (pack && !is_suspect && !read_data && (!record.form.delta || bases_look_sound(digest))) {
       return {};
     }
     TRY(loader_.verify(digest, *origin_));
@@ -167,7 +168,9 @@ class StoreInspector final : public Inspector {
 
   Status verify_pack(PackId id, bool read_data) {
     const auto read = [&]() -> Status {
-      TRY(loader_.load_index(id, TRY(load_pack(backing_.engine, id)), *origin_));
+      const PackRecord pack = TRY(load_pack(backing_.engine, id));
+      if (pack.damaged) flagged_packs_.insert(id);
+      TRY(loader_.load_index(id, pack, *origin_));
       // Only this finds damage between the chunks, but it would double a bucket's downloads.
       if (read_data && loader_.prefetch_bytes() == 0)
         (void)loader_.mender().mended_copy(id, *origin_);
@@ -191,6 +194,7 @@ class StoreInspector final : public Inspector {
   std::unordered_map<ContentId, uint64_t> released_pages_;
   std::unordered_set<Digest> sound_;
   std::unordered_map<PackId, Status> packs_;
+  std::unordered_set<PackId> flagged_packs_;
 };
 
 }  // namespace

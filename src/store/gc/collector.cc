@@ -2,6 +2,7 @@
 
 #include "ckptfs/base/log.h"
 #include "retired_packs.h"
+#include "store/pack/parity.h"
 #include "store/write/write_buffer.h"
 #include "sweeper.h"
 
@@ -134,7 +135,7 @@ Result<Collected> Collector::simulate() {
   Collected collected;
   plan.empty.insert(plan.empty.end(), plan.sparse.begin(), plan.sparse.end());
   for (const auto& [id, pack] : plan.empty) {
-    collected.freed_bytes += pack.size - pack.live_bytes;
+    collected.freed_bytes += pack.size - std::min(pack.size, with_parity(pack.live_bytes));
     collected.rewritten_bytes += pack.live_bytes;
     ++collected.removed_packs;
   }

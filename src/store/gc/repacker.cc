@@ -6,6 +6,7 @@
 #include "ckptfs/kv/tables.h"
 #include "ckptfs/store/fault_points.h"
 #include "retired_packs.h"
+#include "store/pack/parity.h"
 
 namespace ckptfs::store {
 namespace {
@@ -114,7 +115,7 @@ Result<bool> Repacker::rewrite(const Packs& packs, const std::function<bool()>& 
     Collected step;
     TRY(remove(batch, step));
     collected.removed_packs += step.removed_packs;
-    collected.freed_bytes += step.freed_bytes - std::min(step.freed_bytes, bytes);
+    collected.freed_bytes += step.freed_bytes - std::min(step.freed_bytes, with_parity(bytes));
     collected.rewritten_bytes += bytes;
     progress.done_bytes += bytes;
   }

@@ -66,6 +66,10 @@ void unretire_pack(kv::Transaction& transaction, PackId id) {
     transaction.remove(retired_key(reason, id));
 }
 
+Result<bool> is_retired(kv::Reader& reader, PackId id, Retired reason) {
+  return TRY(reader.get(retired_key(reason, id))).has_value();
+}
+
 Status for_each_retired_id(kv::Reader& reader, const std::function<void(PackId)>& visit) {
   for (const Retired reason : {Retired::freed, Retired::set_aside})
     TRY(for_each_retired(reader, reason, [&](PackId id, const RetiredPack&) { visit(id); }));
@@ -76,8 +80,8 @@ Status set_pack_aside(kv::Engine& engine, PackId id, uint64_t size) {
   bool is_new = false;
   TRY(engine.transact([&](kv::Transaction& transaction) -> Status {
     is_new = !TRY(recorded_size(transaction, id)) &&
-             !TRY(transaction.get(retired_key(Retired::freed, id))) &&
-             !TRY(transaction.get(retired_key(Retired::set_aside, id)));
+             !TRY(is_retired(transaction, id, Retired::freed)) &&
+             !TRY(is_retired(transaction, id, Retired::set_aside));
     if (is_new) retire_pack(transaction, id, Retired::set_aside, size, kSetAsideTime);
     return {};
   }));

@@ -16,6 +16,7 @@ Result<RetiredPack> decode_retired(std::string_view value);
 void retire_pack(kv::Transaction& transaction, PackId id, Retired reason, uint64_t size,
                  std::chrono::seconds time);
 void unretire_pack(kv::Transaction& transaction, PackId id);
+Result<bool> is_retired(kv::Reader& reader, PackId id, Retired reason);
 Status for_each_retired_id(kv::Reader& reader, const std::function<void(PackId)>& visit);
 Result<RetiredTotals> retired_totals(kv::Reader& reader, Retired reason);
 

@@ -12,6 +12,9 @@ namespace ckptfs::store {
 // What follows this many bytes of a pack, in whole blocks. It never shrinks as they grow.
 uint64_t parity_size(uint64_t data_size);
 
+// About what this many bytes of chunks take in packs, and no less unless those are tiny.
+inline uint64_t with_parity(uint64_t bytes) { return bytes + bytes / 100; }
+
 // The bytes before the parity. None if no pack with parity has this size.
 std::optional<uint64_t> data_size_of(uint64_t pack_size);
 

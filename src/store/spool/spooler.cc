@@ -7,8 +7,6 @@
 namespace ckptfs::store {
 namespace {
 
-// Less is copied at the close in a few milliseconds, and says nothing of a job's habits.
-constexpr uint64_t kWorthwhile = 8 * kMiB;
 constexpr std::chrono::milliseconds kWorkersStalled{3};
 
 }  // namespace
@@ -48,7 +46,7 @@ void Spooler::note(const ChunkPtr& chunk) {
 // close.
 bool Spooler::wants_to_spool_ahead() const {
   const uint64_t buffered = buffer_.bytes_in_use();
-  return !expects_syncs_ && buffered > kWorthwhile && buffered < buffer_size_ / 4 * 3;
+  return !expects_syncs_ && buffered > kLargeSave && buffered < buffer_size_ / 4 * 3;
 }
 
 void Spooler::spool_ahead() {
@@ -99,7 +97,7 @@ Result<std::optional<Chunk::Spooled>> Spooler::spool(const ChunkPtr& chunk) {
 }
 
 Status Spooler::spool(StoredContent& content, const ExtentMap& extents) {
-  if (content.data_bytes() >= kWorthwhile && expects_syncs_.exchange(false)) ahead_.wake();
+  if (content.data_bytes() >= kLargeSave && expects_syncs_.exchange(false)) ahead_.wake();
   SpooledContent record{content.id(), content.size()};
   std::vector<kv::Spool::Hold> holds;
   // Backwards, since the workers and the copying ahead come from the other end.

@@ -1,6 +1,7 @@
 #include "write_buffer.h"
 
 #include "ckptfs/base/cancellation.h"
+#include "store/pack/parity.h"
 
 namespace ckptfs::store {
 namespace {
@@ -113,9 +114,8 @@ Result<bool> WriteBuffer::has_space(uint64_t bytes) const {
 
 uint64_t WriteBuffer::promised_bytes() const {
   // Read the buffer before the packer, so that bytes moving between them are not missed.
-  uint64_t bytes = pool_.bytes_in_use();
-  bytes += packer_.unrecorded_bytes();
-  return bytes + bytes / 100;  // With their parity.
+  const uint64_t buffered = pool_.bytes_in_use();
+  return with_parity(buffered + packer_.unrecorded_bytes());
 }
 
 Result<Capacity> WriteBuffer::capacity(uint64_t about_to_be_freed) const {

@@ -102,6 +102,18 @@ def test_a_mount_that_meets_a_rotten_table_restores_the_database(mount):
     assert_filled(mount.path)
 
 
+@pytest.mark.parametrize("put", [Path.touch, lambda path: path.symlink_to("gone")])
+@pytest.mark.parametrize("folder", ["metadata", "backups"])
+def test_something_else_in_place_of_a_folder_is_moved_aside(mount, folder, put):
+    fill(mount)
+    mount.umount()
+    shutil.rmtree(mount.store / folder)
+    put(mount.store / folder)
+    mount.mount()
+    assert_filled(mount.path)
+    assert len(list(mount.store.glob(f"{folder}.damaged-*"))) == 1
+
+
 @pytest.mark.parametrize("harm", [os.unlink, lambda path: os.truncate(path, 30)])
 def test_format_json_comes_back(mount, harm):
     fill(mount)

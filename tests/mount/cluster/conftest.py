@@ -127,10 +127,10 @@ def s3_cluster(cleanup, tmp_path, network, postgres, s3):
 
 
 @pytest.fixture
-def own_postgres(cleanup, monkeypatch):
+def own_postgres(cleanup):
     """On loopback, for a test that replaces the server or changes its settings."""
     machine.need_program("postgres")
-    monkeypatch.setenv("PGPASSWORD", PASSWORD)
+    cleanup.enter_context(mock.patch.dict(os.environ, PGPASSWORD=PASSWORD))
     return cleanup.enter_context(running_postgres())
 
 

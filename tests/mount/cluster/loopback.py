@@ -13,7 +13,7 @@ from ..harness.waiting import wait_until
 def join(new_mount, name, meta, *options, init=()):
     mount = new_mount(f"store-{name}", f"mnt-{name}")
     ckptfs("init", mount.store, "--meta", meta, "--blobs", mount.store.parent / "blobs", *init)
-    mount.mount("--lease", "3s", *options)
+    mount.mount(*(() if "--lease" in options else ("--lease", "3s")), *options)
     return mount
 
 

@@ -41,7 +41,7 @@ def test_behind_pgbouncer_all_join_and_no_setting_leaks(own_postgres, new_mount,
     with ThreadPoolExecutor() as pool:
         list(pool.map(init_and_append, mounts))
     assert len(set((mounts[0] / "log").read_text().split())) == 60
-    changed = "SELECT name FROM pg_settings WHERE source = 'session'"
+    changed = "SELECT name FROM pg_settings WHERE source = 'session' AND name <> 'application_name'"
     for _ in range(6):  # The pooler's connections take turns.
         assert (
             subprocess.check_output([own_postgres.programs / "psql", "-XAt", meta, "-c", changed])

@@ -153,8 +153,8 @@ def test_each_change_happens_once_while_connections_keep_breaking(pair, postgres
     assert sorted((pair[0] / "log").read_text().split()) == names
 
 
-def test_a_save_that_an_outage_fails_holds_up_no_later_one(cluster, pair, postgres):
-    other, mount = pair
+def test_a_save_that_an_outage_fails_holds_up_no_later_one(cluster, postgres):
+    other, mount = cluster.join(), cluster.join(lease="2s")
     save = Save(cluster, mount / "model")
     postgres.stop()
     try:

@@ -1,6 +1,7 @@
 """The database fails over to a copy that lags, or is restored from a dump."""
 
 import contextlib
+import errno
 import itertools
 import os
 import random
@@ -12,7 +13,7 @@ import pytest
 
 from ..harness import machine
 from ..harness.cli import ckptfs
-from ..harness.files import KIB, MIB, assert_holds, assert_same, noise
+from ..harness.files import KIB, MIB, assert_holds, assert_same, fails_with, noise
 from ..harness.mount import forget_history
 from ..harness.waiting import wait_until
 from .loopback import join, running_pgbouncer
@@ -101,8 +102,31 @@ def test_no_byte_is_wrong_after_failovers_under_three_writers(
             assert_holds(writer.mount / name, bytes_of(name))
     assert writers[0].mount.run("check", "--read-data")["ok"]
     print(sum(len(it.saved) for it in writers), "saves,", sum(it.reads for it in writers), "reads")
+    for temporary in writers[0].mount.path.glob(".[abc]-*"):  # Of the saves that failed.
+        temporary.unlink()
     for writer in writers:
         writer.mount.umount()
+
+
+def test_a_file_does_not_go_back_under_its_reader(own_postgres, new_mount):
+    writer, reader = (join(new_mount, name, own_postgres.url(), "--lease", "1m") for name in "ab")
+    old, new = noise(20 * MIB, "old"), noise(20 * MIB, "new")
+    (writer / "model").write_bytes(old)
+    own_postgres.copy()
+    (writer / "model").write_bytes(new)
+    with fails_with(errno.EIO), open(reader / "model", "rb") as file:
+        head = file.read(MIB)
+        own_postgres.fail_over()
+        with contextlib.suppress(OSError):
+            (reader / "model").stat()
+        assert_same(head + file.read(), new)
+    wait_until(
+        lambda: (
+            ckptfs("ls", reader.path, code={0, 1}).returncode == 0 and reader.status()["restarts"]
+        ),
+        "it to rejoin",
+    )
+    assert_holds(reader / "model", old)
 
 
 def restore(server):
@@ -114,7 +138,9 @@ def test_a_restored_dump_finds_its_packs_and_destroys_no_newer_one(
 ):
     mount = join(new_mount, "a", own_postgres.url())
     (mount / "old").write_bytes(noise(2 * MIB, "old"))
+    mount.umount()
     own_postgres.client("pg_dump", "--clean", "--file=dump")
+    mount.mount()
     (mount / "old").unlink()
     (mount / "new").write_bytes(noise(MIB, "new"))
     forget_history(mount)
@@ -125,6 +151,10 @@ def test_a_restored_dump_finds_its_packs_and_destroys_no_newer_one(
     packs = set((tmp_path / "blobs/packs").iterdir())
 
     restore(own_postgres)
+    assert (
+        "would set aside 1 whole pack"
+        in ckptfs("check", mount.store, "--repair", "--dry-run").stdout
+    )
     mount.mount()
     assert_holds(mount / "old", noise(2 * MIB, "old"))
     wait_until(lambda: mount.status()["set_aside"]["packs"] == 1, "the newer pack to be set aside")

@@ -108,7 +108,12 @@ def test_losing_the_machine_at_a_random_moment(
     print(f"it came back to state {writer.states.index(tree)} of {len(writer.states)}")
     mount.remount()  # An upload of the lost machine may have ended only after the first listing.
     forget_everything(mount)
-    wait_until(lambda: not bucket.sizes("packs/"), "the bucket's packs to go")
+
+    def is_empty():
+        mount.run("gc", "--drop-kept")  # The lost machine's last uploads are set aside.
+        return not bucket.sizes("packs/")
+
+    wait_until(is_empty, "the bucket's packs to go")
 
 
 def test_the_old_writer_is_fenced(mount, new_machine, recovered, bucket, tmp_path):

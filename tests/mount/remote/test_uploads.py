@@ -37,7 +37,7 @@ def test_status_shows_the_backlog_and_sync_waits_it_out(mount, proxy, bucket):
     wait_until(lambda: mount.status()["durable"], "an empty commit queue")
     assert 20 * MIB < status["bucket"]["backlog_bytes"] < 21 * MIB
     assert "uploads are held up" in status["errors"][0]
-    assert "20.0 MiB, the oldest from" in ckptfs("status", mount.path).stdout
+    assert "20.2 MiB, the oldest from" in ckptfs("status", mount.path).stdout
 
     with subprocess.Popen([BINARY, "sync", mount.path, "--remote"]) as sync:
         refused = len(proxy.requests)
@@ -235,6 +235,7 @@ def test_a_pack_that_is_damaged_before_its_upload_costs_only_its_files(
     mount.run("sync", "--remote")
     is_mended = harm is flip_a_byte
     assert mount.status()["mended_packs"] == is_mended
+    assert mount.run("check", code=0 if is_mended else 1)["damaged_count"] == (not is_mended)
     mount = recovered(mount)
     for name in ["first", "third", *["second"] * is_mended]:
         assert_saved(mount / name, MIB)

@@ -107,7 +107,7 @@ def test_a_killed_writer_and_damage(watched, port):
     (pack,) = watched.packs()
     with pack.open("r+b") as file:
         file.seek(1000)
-        file.write(b"rot!")
+        file.write(b"rot!" * 5000)
     watched.mount()
     for _ in range(2):
         with fails_with(errno.EIO):

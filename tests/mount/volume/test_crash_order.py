@@ -50,7 +50,7 @@ def crash_while_rotating(mount, habit, seed, crash, recover):
 
 
 def assert_nothing_leaks(mount):
-    mount.run("gc")
+    mount.run("gc", "--drop-kept")  # A crash may leave whole packs, which are set aside.
     recorded = mount.run("du")["store"]
     assert (len(mount.packs()), mount.pack_bytes()) == (recorded["packs"], recorded["pack_bytes"])
     forget_everything(mount)

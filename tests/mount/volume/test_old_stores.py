@@ -1,6 +1,8 @@
 """What a released version stored opens, whole, in this one."""
 
+import contextlib
 import json
+import os
 import shutil
 
 import pytest
@@ -68,6 +70,21 @@ def test_an_old_store_gains_parity_and_a_whole_backup_unasked(new_mount):
     mount.mount()
     assert contents(mount.path, manifest["kept"]) == manifest["contents"]
     assert not (mount.store / "backups/meta").exists()
+
+
+def test_an_upgrade_on_a_full_disk_makes_a_backup(disk, new_mount):
+    mount = new_mount(disk.path / "store")
+    manifest = unpack("format-1", mount.store)
+    mount.run("check")  # It makes the reserve.
+    with contextlib.suppress(OSError), open(disk.path / "filler", "wb", buffering=0) as filler:
+        while True:
+            os.posix_fallocate(filler.fileno(), os.fstat(filler.fileno()).st_size, 1 << 20)
+    mount.mount()
+    mount.umount()
+    (disk.path / "filler").unlink()
+    shutil.rmtree(mount.store / "metadata")
+    mount.mount()
+    assert contents(mount.path, manifest["kept"]) == manifest["contents"]
 
 
 def test_a_newer_store_says_which_release_it_needs(mount):

@@ -27,6 +27,12 @@ void print_repair(const Json& result) {
   }
   fmt::print("{} {}\n", dry_run ? "would mend" : "mended",
              counted(repair["mended_records"], "record"));
+  if (repair["unknown_packs"] > 0) {
+    fmt::print(
+        "{} {} that the database does not know, for 7 days; a newer copy of it may have saves "
+        "there\n",
+        dry_run ? "would set aside" : "set aside", counted(repair["unknown_packs"], "whole pack"));
+  }
 }
 
 void print(const Json& result) {
@@ -53,7 +59,10 @@ void print(const Json& result) {
   fmt::print("checked {} ({}), {}: {}\n", counted(result["files"], "file"),
              size_text(result["bytes"]),
              result["read_data"] == true ? "reading every byte" : "without reading their data",
-             result["ok"] == true ? "no damage" : "DAMAGED");
+             result["ok"] == true ? "no damage"
+             : result["damaged"].empty() && result["damaged_history"].empty()
+                 ? "no damaged file, but PROBLEMS"
+                 : "DAMAGED");
 }
 
 Status run(const Arguments& arguments) {
