@@ -22,7 +22,7 @@ bool belongs_to_the_tree(const std::string& key) {
 
 Status write_each(kv::Reader& from, kv::Engine& to, uint64_t maker,
                   const std::function<void(kv::Transaction&, const kv::Row&)>& write) {
-  for (kv::Range range = kv::kAllKeys;;) {
+  for (kv::Range range = kv::all_keys();;) {
     const std::vector<kv::Row> batch = TRY(from.scan(range, kRecordsAtOnce));
     if (batch.empty()) return {};
     range.start_after(batch.back().key);

@@ -10,6 +10,7 @@ kv_dep = declare_dependency(
     'ckptfs-kv',
     'backup/backup.cc',
     'backup/frames.cc',
+    'backup/last_commit.cc',
     'buffered_transaction.cc',
     'commit_queue.cc',
     'engine.cc',

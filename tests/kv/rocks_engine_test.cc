@@ -38,7 +38,7 @@ class RocksBackupTest : public RocksTest {
   }
 
   Result<size_t> writes_in_copy(Opening opening = Opening::existing) {
-    return TRY(TRY(open("copy", opening))->scan(kv::kAllKeys, SIZE_MAX)).size();
+    return TRY(TRY(open("copy", opening))->scan(kv::all_keys(), SIZE_MAX)).size();
   }
 
   static void halve(const std::string& path) {
@@ -151,6 +151,18 @@ TEST_F(RocksBackupTest, WhenBothHaveLostACommitNothingGoesBackUnasked) {
   EXPECT_EQ(rebuilt.loss, kv::Rebuilt::Loss::some);
   must(kv::replace_database(folders_of("copy"), rebuilt));
   EXPECT_EQ(must(writes_in_copy()), 29U);
+}
+
+TEST_F(RocksBackupTest, ThatBothHaveLostTheirEndsIsNoticed) {
+  write(50);
+  copy();
+  halve(files("copy/backup", ".commits").back());
+  stdfs::remove_all(directory_ / "copy/db");
+  EXPECT_TRUE(fails_with(writes_in_copy(Opening::or_restore), Errc::corrupt));
+  const kv::Rebuilt rebuilt = must(kv::rebuild_database(folders_of("copy")));
+  EXPECT_EQ(rebuilt.loss, kv::Rebuilt::Loss::some);
+  must(kv::replace_database(folders_of("copy"), rebuilt));
+  EXPECT_EQ(must(writes_in_copy()), 25U);
 }
 
 TEST_F(RocksBackupTest, TheLogStaysNoLargerThanItsBound) {

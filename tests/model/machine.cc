@@ -15,7 +15,7 @@ std::optional<std::string> name_in_memory(const std::string& path) {
   const size_t at = path.rfind(kStore);
   if (at == std::string::npos || path.ends_with("/..")) return std::nullopt;
   std::string name = path.substr(at + kStore.size());
-  for (const char* folder : {"packs", "spool", "metadata", "backups"}) {
+  for (const char* folder : {"packs", "spool", "metadata", "backups", "last-commit"}) {
     if (name.starts_with(folder)) return name;
   }
   return std::nullopt;

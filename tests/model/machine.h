@@ -18,8 +18,8 @@ struct Remains {
 };
 
 // A store's packs, spool, database and backup, in memory. It knows which bytes and names have been
-// synced, and can say at any call what a power cut would leave. The files at the top of the store's
-// folder go to the real disk. Thread-safe.
+// synced, and can say at any call what a power cut would leave. The other files at the top of the
+// store's folder go to the real disk. Thread-safe.
 class Machine final : public Disk {
  public:
   enum class Call { create, write, sync, remove, sync_directory, rename };

@@ -144,7 +144,9 @@ TEST_F(CollectionTest, WhatACrashLeftHalfWrittenIsRemoved) {
   EXPECT_TRUE(eventually([&] { return pack_bytes() > 8 * kMiB; }));
   crash();
   collect();
-  EXPECT_EQ(pack_bytes(), 0U);
+  EXPECT_EQ(pack_bytes(),
+            must(store().inspector()->retired_totals(store::Retired::set_aside)).bytes);
+  EXPECT_EQ(must(store().inspector()->pack_totals()).packs, 0U);
 }
 
 }  // namespace

@@ -159,6 +159,8 @@ TEST_F(FailureTest, ADatabaseOlderThanThePacksIsRefused) {
   save("file", bytes_);
   volume_.reset();
   swap_databases();
+  EXPECT_TRUE(fails_with(try_to_open(path_), Errc::corrupt, "lacks commits"));
+  std::filesystem::remove(path_ + "/last-commit");
   EXPECT_TRUE(fails_with(try_to_open(path_), Errc::corrupt, "older than the pack"));
 
   swap_databases();

@@ -161,7 +161,9 @@ class DamageSweepTest : public VolumeTest {
     losses_ += unreadable->empty() ? 0 : 1;
     for (const std::string& pack : state.by_kind.at("packs/*.pack")) {
       if (pack != name) {
-        EXPECT_TRUE(read_file(path + "/" + pack) == read_file(state.path + "/" + pack)) << pack;
+        EXPECT_TRUE(read_file(stdfs::path(path) / pack) ==
+                    read_file(stdfs::path(state.path) / pack))
+            << pack;
       }
     }
   }

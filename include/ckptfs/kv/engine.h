@@ -27,7 +27,7 @@ struct Range {
 };
 
 // Every record's key is in this range.
-inline const Range kAllKeys{"", "\xff"};
+inline Range all_keys() { return {"", "\xff"}; }
 
 class Reader {
  public:

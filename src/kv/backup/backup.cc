@@ -162,7 +162,7 @@ Status Backup::write_records(File& file, uint64_t salt, Reader& records,
     const std::string frame = encode_frame(salt, ++frames, time, std::exchange(writes, {})).bytes;
     return file.write_at(std::exchange(size, size + frame.size()), bytes_of(frame));
   };
-  TRY(for_each(records, kAllKeys, [&](const Row& row) -> Status {
+  TRY(for_each(records, all_keys(), [&](const Row& row) -> Status {
     writes.emplace_hint(writes.end(), row.key, row.value);
     bytes += row.key.size() + row.value.size();
     return bytes >= kBaseFrameSize ? write_frame() : Status();

@@ -38,7 +38,8 @@ Status BackupKeeper::start(bool lacks_base) {
 }
 
 void BackupKeeper::note_logged(uint64_t bytes) {
-  if ((log_bytes_ += bytes) > log_limit_ && !is_due_.exchange(true)) task_.wake();
+  log_bytes_ += bytes;
+  if (log_bytes_ > log_limit_ && !is_due_.exchange(true)) task_.wake();
 }
 
 void BackupKeeper::note_damage(const Error& error) {
@@ -95,7 +96,7 @@ Status BackupKeeper::write_base_if_due(const Cancellation& cancellation) {
   if (!is_due_ || !health_.check() || !state().damage.empty()) return {};
   // Only a database with no sound backup is worth the disk's reserve.
   const auto write = [&]() REQUIRES(work_mutex_) { return write_base(cancellation); };
-  const Status made = is_unsound_ ? folders_.space.with_reserve(write) : write();
+  Status made = is_unsound_ ? folders_.space.with_reserve(write) : write();
   if (made.is(Errc::cancelled)) return made;
   if (made.is(Errc::corrupt)) note_damage(made.error());
   Lock lock(mutex_);

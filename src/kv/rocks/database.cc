@@ -14,7 +14,7 @@
 namespace ckptfs::kv {
 namespace {
 
-// Positions lie beyond kAllKeys. The anchor is written with the first, and shows that it is not
+// Positions lie beyond all_keys(). The anchor is written with the first, and shows that it is not
 // lost.
 constexpr std::string_view kAnchor = "\xff";
 

@@ -3,6 +3,7 @@
 #include "ckptfs/base/log.h"
 #include "ckptfs/base/random.h"
 #include "ckptfs/kv/rocks_engine.h"
+#include "kv/backup/last_commit.h"
 #include "move_aside.h"
 
 namespace ckptfs::kv {
@@ -18,7 +19,10 @@ constexpr const char* kFoundDamaged = "metadata database: reads have found damag
 class RocksEngine final : public LocalEngine {
  public:
   RocksEngine(const RocksFolders& folders, Health& health)
-      : folders_(folders), health_(health), backup_(folders.disk, folders.backup) {}
+      : folders_(folders),
+        health_(health),
+        backup_(folders.disk, folders.backup),
+        last_commit_(folders.disk, folders.database) {}
 
   ~RocksEngine() override {
     keeper_.close();
@@ -34,12 +38,14 @@ class RocksEngine final : public LocalEngine {
                                                  : Mode::strict;
     database_ = TRY(RocksDatabase::open(folders_.disk, folders_.database, mode, folders_.memory));
     const std::vector<Position> positions = TRY(database_->positions());
-    if (is_copy || (positions.empty() && !has_backup)) return {};
+    if (opening == Opening::create) TRY(last_commit_.remove());
+    const uint64_t last = last_commit_.read();
+    if (is_copy || (positions.empty() && !has_backup && last == 0)) return {};
     if (positions.empty())
-      return fail(Errc::corrupt, "metadata database: it is older than its backup");
+      return fail(Errc::corrupt, "metadata database: it is older than the store");
 
     const LogEnd end = TRY(catch_up(*database_, positions.front(), backup_));
-    if (end.has_gap || end.reached.commit < positions.back().commit) {
+    if (end.has_gap || end.reached.commit < std::max(positions.back().commit, last)) {
       return fail(Errc::corrupt,
                   "metadata database: it lacks commits after number {}, and the log of its backup "
                   "does not lead on from there",
@@ -85,7 +91,7 @@ class RocksEngine final : public LocalEngine {
     {
       Lock lock(mutex_);
       if (position_) return {};
-      if (!TRY(scan(kAllKeys, 1)).empty()) first.commit = 1;
+      if (!TRY(scan(all_keys(), 1)).empty()) first.commit = 1;
       TRY(write({}, {{std::nullopt, first}}, Sync::yes));
       position_ = first;
     }
@@ -124,6 +130,7 @@ class RocksEngine final : public LocalEngine {
     }));
     TRY(write(writes, step, Sync::no));
     position_ = step.to;
+    last_commit_.write(step.to.commit);
     keeper_.note_logged(backup_.appended_bytes() - before);
     return {};
   }
@@ -159,6 +166,7 @@ class RocksEngine final : public LocalEngine {
   const RocksFolders folders_;
   Health& health_;
   Backup backup_;
+  LastCommit last_commit_;
   std::unique_ptr<RocksDatabase> database_;
   Mutex mutex_;
   std::optional<Position> position_ GUARDED_BY(mutex_);  // None while there is no backup.

@@ -4,6 +4,7 @@
 
 #include "catch_up.h"
 #include "ckptfs/kv/rocks_engine.h"
+#include "kv/backup/last_commit.h"
 #include "move_aside.h"
 #include "status.h"
 
@@ -17,7 +18,7 @@ using Sync = RocksDatabase::Sync;
 Status make_empty(Disk& disk, const std::string& directory) {
   if (const Status made = disk.make_directory(directory); !made.is(Errc::exists)) return made;
   for (const std::string& name : TRY(disk.list(directory)))
-    TRY(disk.remove(directory + "/" + name));
+    TRY(disk.remove(fmt::format("{}/{}", directory, name)));
   return {};
 }
 
@@ -58,7 +59,7 @@ class Rebuilder {
 
  private:
   bool is_whole(const LogEnd& end) const {
-    return !end.has_gap && end.reached.commit >= newest_commit_;
+    return !end.has_gap && end.reached.commit >= std::max(newest_commit_, last_commit_);
   }
 
   Result<std::unique_ptr<RocksDatabase>> open_target(Mode mode) const {
@@ -114,6 +115,7 @@ class Rebuilder {
   const RocksFolders& folders_;
   const Backup backup_;
   const std::string target_ = folders_.database + ".new";
+  const uint64_t last_commit_ = LastCommit(folders_.disk, folders_.database).read();
   uint64_t newest_commit_ = 0;  // That the damaged database names.
 };
 
@@ -130,14 +132,14 @@ Result<Rebuilt> rebuild_database(const RocksFolders& folders) {
 
 Result<std::string> replace_database(const RocksFolders& folders, const Rebuilt& rebuilt) {
   Disk& disk = folders.disk;
-  const std::string aside = TRY(move_aside(disk, folders.database));
+  std::string aside = TRY(move_aside(disk, folders.database));
   TRY(disk.rename(rebuilt.directory, folders.database));
   TRY(disk.sync_directory(folders.database + "/.."));
-  // After a loss the database has no position, and does not open until the backup is gone too.
-  if (rebuilt.loss != Loss::none && TRY(Backup(disk, folders.backup).exists())) {
-    TRY(move_aside(disk, folders.backup));
-    TRY(disk.sync_directory(folders.database + "/.."));
-  }
+  if (rebuilt.loss == Loss::none) return aside;
+  // After a loss the database has no position, and does not open until these are gone too.
+  if (TRY(Backup(disk, folders.backup).exists())) TRY(move_aside(disk, folders.backup));
+  TRY(LastCommit(disk, folders.database).remove());
+  TRY(disk.sync_directory(folders.database + "/.."));
   return aside;
 }
 

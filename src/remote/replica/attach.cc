@@ -121,7 +121,7 @@ class Loader {
   }
 
   Status clear() {
-    for (std::vector<kv::Row> old; !(old = TRY(engine_.scan(kv::kAllKeys, 65536))).empty();) {
+    for (std::vector<kv::Row> old; !(old = TRY(engine_.scan(kv::all_keys(), 65536))).empty();) {
       TRY(engine_.transact([&](kv::Transaction& transaction) -> Status {
         for (const kv::Row& entry : old) transaction.remove(entry.key);
         return {};

@@ -75,7 +75,7 @@ Result<MetadataSnapshot> MetadataSnapshotter::write_parts(uint64_t segment) {
     return write(part_name(segment, snapshot, snapshot.parts++),
                  {encode_commit(std::exchange(part, {}))});
   };
-  TRY(for_each(outbox_, kv::kAllKeys, [&](const kv::Row& entry) -> Status {
+  TRY(for_each(outbox_, kv::all_keys(), [&](const kv::Row& entry) -> Status {
     if (is_local(entry.key)) return {};
     part.writes.emplace_back(entry.key, entry.value);
     size += entry.key.size() + entry.value.size();

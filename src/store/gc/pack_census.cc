@@ -18,9 +18,9 @@ Status PackCensus::take(bool look_again, const Cancellation& cancellation) {
     if (unrecorded.erase(id) == 0 && pack.live_bytes > 0) unlisted.insert(id);
     return {};
   }));
-  TRY(deal_with_unrecorded(std::move(unrecorded), cancellation));
   // With no pack at all, their disk is more likely not to be mounted.
   if (backing_.packs.lists_all() && !listed.empty()) TRY(flag_chunks_of_missing(unlisted));
+  TRY(deal_with_unrecorded(std::move(unrecorded), cancellation));
   departures_seen_ = departures;
   return {};
 }

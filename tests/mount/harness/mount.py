@@ -186,4 +186,4 @@ def forget_everything(mount):
     for path in list(mount.path.iterdir()):
         shutil.rmtree(path) if path.is_dir() else path.unlink()
     forget_history(mount)
-    mount.run("gc")
+    mount.run("gc", "--drop-kept")

@@ -96,7 +96,7 @@ def test_readers_mappings_and_working_directories_go_on(mount, how):
     mount.remount()
     assert_holds(mount / "run/kept", b"before" + noise(3 * MIB, "kept")[6:-5] + b"after")
     forget_history(mount)
-    mount.run("gc")
+    mount.run("gc", "--drop-kept")
     assert mount.pack_bytes() < 4 * MIB
 
 

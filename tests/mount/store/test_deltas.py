@@ -161,6 +161,6 @@ def test_a_power_cut_while_deltas_are_made_loses_nothing(disk, mount_on_disk, se
     disk.reboot()
     mount.mount()
     assert all(path.read_bytes() == expected for path, expected in saves.items())
-    mount.run("gc")
+    mount.run("gc", "--drop-kept")
     assert all(saved_by_deltas(path) > 0.25 for path in list(saves)[:-1])
     assert mount.pack_bytes() < 1.03 * mount.run("du")["stored_bytes"]

@@ -85,7 +85,7 @@ def test_a_kill_in_mid_save(mount):
     (mount / "new").write_bytes(b"saved again")
     assert mount.run("check")["interrupted"] == []
     forget_history(mount)
-    mount.run("gc")
+    mount.run("gc", "--drop-kept")
     assert mount.pack_bytes() < len(old) + MIB
 
 
