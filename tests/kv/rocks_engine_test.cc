@@ -22,10 +22,7 @@ class RocksBackupTest : public RocksTest {
   }
 
   // What a kill would leave.
-  void copy() {
-    stdfs::remove_all(directory_ / "copy");
-    stdfs::copy(directory_ / "store", directory_ / "copy", stdfs::copy_options::recursive);
-  }
+  void copy() { copy_while_still(directory_ / "store", directory_ / "copy"); }
 
   std::vector<std::string> files(const std::string& folder, std::string_view part) {
     std::vector<std::string> found;
@@ -128,6 +125,27 @@ TEST_F(RocksBackupTest, ADamagedBackupIsMadeAnew) {
     must(must(open("copy", Opening::existing))->verify());
     stdfs::remove_all(directory_ / "copy/db");
     EXPECT_EQ(must(writes_in_copy(Opening::or_restore)), writes_) << kind;
+  }
+}
+
+TEST_F(RocksBackupTest, AFileWithBadSectorsCostsNothing) {
+  write(20);
+  reopen();
+  write(20);
+  for (const auto& [folder, kind] : {std::pair("copy/db", ".sst"),
+                                     {"copy/db", ".log"},
+                                     {"copy/db", "MANIFEST"},
+                                     {"copy/backup", ".commits"}}) {
+    copy();
+    const std::string bad = files(folder, kind).back();
+    // The file's name may come back in a new database.
+    disk_.set_hook([&](FaultyDisk::Call call, const std::string& path) -> Status {
+      if (call != FaultyDisk::Call::read || path != bad || !files("copy", ".damaged").empty())
+        return {};
+      return fail(Errc::io, "Input/output error");
+    });
+    EXPECT_EQ(must(writes_in_copy(Opening::or_restore)), writes_) << kind;
+    disk_.set_hook(nullptr);
   }
 }
 

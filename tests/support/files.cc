@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <fstream>
+#include <map>
 #include <thread>
 
 namespace ckptfs::test {
@@ -15,6 +16,32 @@ std::string read_file(const std::string& path) {
 void write_file(const std::string& path, const std::string& bytes) {
   std::filesystem::create_directories(std::filesystem::path(path).parent_path());
   std::ofstream(path) << bytes;
+}
+
+void copy_while_still(const std::string& from, const std::string& to) {
+  namespace stdfs = std::filesystem;
+  const auto sizes = [&] {
+    std::map<stdfs::path, uint64_t> found;
+    for (const auto& entry : stdfs::recursive_directory_iterator(from)) {
+      if (entry.is_regular_file() && !entry.path().filename().native().starts_with("reserve"))
+        found[entry.path().lexically_relative(from)] = entry.file_size();
+    }
+    return found;
+  };
+  const bool copied = eventually([&] {
+    try {
+      stdfs::remove_all(to);
+      const auto before = sizes();
+      for (const auto& [name, size] : before) {
+        stdfs::create_directories((to / name).parent_path());
+        stdfs::copy_file(from / name, to / name);
+      }
+      return sizes() == before;
+    } catch (const stdfs::filesystem_error&) {
+      return false;  // A file went meanwhile.
+    }
+  });
+  if (!copied) throw std::runtime_error("cannot copy " + from);
 }
 
 void spoil(const std::string& pack, uint64_t offset) {

@@ -84,15 +84,12 @@ class DamageSweepTest : public VolumeTest {
   }
 
   void keep_state() {
-    if (volume_) limit_space(kGiB);  // Until the spool is empty, and its files stay as they are.
+    if (volume_) limit_space(kGiB);  // Waits until the spool is empty.
     State& state =
         states_.emplace_back(directory_ / fmt::format("state-{}", states_.size()), files_);
-    stdfs::create_directory(state.path);
-    for (const auto& entry : stdfs::recursive_directory_iterator(path_)) {
-      const stdfs::path name = stdfs::relative(entry, path_);
-      if (name.native().starts_with("reserve")) continue;
-      entry.is_directory() ? void(stdfs::create_directory(state.path / name))
-                           : void(stdfs::copy_file(entry, state.path / name));
+    copy_while_still(path_, state.path);
+    for (const auto& entry : stdfs::recursive_directory_iterator(state.path)) {
+      const stdfs::path name = stdfs::relative(entry, state.path);
       if (!entry.is_directory() || name == "metadata" || name == "backups")
         state.by_kind[kind_of(name)].push_back(name);
     }

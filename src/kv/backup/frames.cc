@@ -40,8 +40,10 @@ Result<std::optional<Frame>> FrameReader::next() {
 
 Result<std::string> FrameReader::read(uint64_t offset, uint64_t length) {
   std::string bytes(std::min(length, size_ - offset), '\0');
-  bytes.resize(
-      TRY(file_.read_at(offset, {reinterpret_cast<uint8_t*>(bytes.data()), bytes.size()})));
+  const Result<size_t> count =
+      file_.read_at(offset, {reinterpret_cast<uint8_t*>(bytes.data()), bytes.size()});
+  if (count.is(Errc::io)) return std::string(bytes.size(), '\0');  // A bad sector is damage too.
+  bytes.resize(TRY(count));
   return bytes;
 }
 

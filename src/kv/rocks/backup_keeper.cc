@@ -60,7 +60,8 @@ Status BackupKeeper::step(const Cancellation& cancellation) {
   if (!state().damage.empty()) {
     if (!TRY(is_sound(cancellation))) return {};
     const auto marker = folders_.disk.open(folders_.database + kDamageMarker, {.create = true});
-    if (!marker && !marker.is(Errc::exists)) return Failure(marker.error());
+    if (marker.is(Errc::exists)) return {};  // This opening has tried already.
+    if (!marker) return Failure(marker.error());
     Lock lock(mutex_);
     state_.can_be_restored = true;
     return {};

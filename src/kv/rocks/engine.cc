@@ -206,8 +206,11 @@ Result<std::unique_ptr<LocalEngine>> open_rocks_engine(const RocksFolders& folde
       names.is(Errc::not_found) || names.is(Errc::not_directory))
     TRY(move_aside(folders.disk, folders.backup));
   const bool may_restore = opening == Opening::or_restore;
-  if (may_restore && folders.disk.open(folders.database + kDamageMarker, {}))
-    TRY(restore_without_loss(folders, kFoundDamaged));
+  if (may_restore && folders.disk.open(folders.database + kDamageMarker, {})) {
+    // Most of it can still be read, so a failure must not keep the store from opening.
+    if (const Result<bool> restored = restore_without_loss(folders, kFoundDamaged); !restored)
+      log::error("cannot restore the database: {}", restored.error().message);
+  }
   auto engine = open_as_it_is(folders, opening, health);
   if (!may_restore || !engine.is(Errc::corrupt) ||
       !TRY(restore_without_loss(folders, engine.error().message))) {

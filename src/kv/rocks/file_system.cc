@@ -34,7 +34,8 @@ IOStatus give(Result<T> result, Out* out) {
 IOStatus read(File& file, uint64_t offset, size_t length, Slice* result, char* scratch) {
   const Result<size_t> count = file.read_at(offset, {reinterpret_cast<uint8_t*>(scratch), length});
   *result = Slice(scratch, count.value_or(0));
-  return io_status(count);
+  // A bad sector is damage too.
+  return count.is(Errc::io) ? IOStatus::Corruption(count.error().message) : io_status(count);
 }
 
 struct SequentialFile final : rocksdb::FSSequentialFile {

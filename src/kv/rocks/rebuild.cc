@@ -38,6 +38,10 @@ class Rebuilder {
       : folders_(folders), backup_(folders.disk, folders.backup) {}
 
   Result<Rebuilt> run() {
+    if (last_commit_ > 0) {
+      const Result<LogEnd> restored = from_the_backup();
+      if (restored && is_whole(*restored)) return Rebuilt{target_, Loss::none, restored->last_time};
+    }
     // Even a database that cannot be used may tell how far the backup has to reach.
     const Result<LogEnd> salvaged = from_the_database();
     if (salvaged.is(Errc::no_space)) return Failure(salvaged.error());
