@@ -155,7 +155,7 @@ TEST_F(FailureTest, ADatabaseOlderThanThePacksIsRefused) {
     }
   };
   for (const std::string name : {"metadata", "backups"})
-    std::filesystem::copy(path_ + "/" + name, directory_ / name);
+    copy_while_still(path_ + "/" + name, directory_ / name);
   save("file", bytes_);
   volume_.reset();
   swap_databases();

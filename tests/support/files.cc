@@ -23,8 +23,8 @@ void copy_while_still(const std::string& from, const std::string& to) {
   const auto sizes = [&] {
     std::map<stdfs::path, uint64_t> found;
     for (const auto& entry : stdfs::recursive_directory_iterator(from)) {
-      if (entry.is_regular_file() && !entry.path().filename().native().starts_with("reserve"))
-        found[entry.path().lexically_relative(from)] = entry.file_size();
+      if (entry.path().filename().native().starts_with("reserve")) continue;
+      found[entry.path().lexically_relative(from)] = entry.is_directory() ? 0 : entry.file_size();
     }
     return found;
   };
@@ -32,9 +32,10 @@ void copy_while_still(const std::string& from, const std::string& to) {
     try {
       stdfs::remove_all(to);
       const auto before = sizes();
+      stdfs::create_directory(to);
       for (const auto& [name, size] : before) {
-        stdfs::create_directories((to / name).parent_path());
-        stdfs::copy_file(from / name, to / name);
+        stdfs::is_directory(from / name) ? stdfs::create_directory(to / name)
+                                         : stdfs::copy_file(from / name, to / name);
       }
       return sizes() == before;
     } catch (const stdfs::filesystem_error&) {

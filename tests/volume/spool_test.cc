@@ -28,9 +28,9 @@ class SpoolTest : public VolumeTest {
 
   // Goes on with a copy of the folder, after `harm` has been done to its spool's data.
   void die(const std::function<void(const std::string& path)>& harm) {
-    gate_->wait_until_reached();  // Until then the folder changes, and a copy would mix moments.
+    gate_->wait_until_reached();
     const std::string copy = directory_ / "copy";
-    std::filesystem::copy(path_, copy, std::filesystem::copy_options::recursive);
+    copy_while_still(path_, copy);
     gate_->open();
     for (const auto& file : std::filesystem::directory_iterator(copy + "/spool")) {
       if (file.path().extension() == ".data") harm(file.path());
