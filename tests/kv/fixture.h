@@ -38,7 +38,8 @@ class RocksTest : public ::testing::Test {
  protected:
   kv::RocksFolders folders_of(const std::string& name) {
     std::filesystem::create_directories(directory_ / name);
-    return {disk_, space_, directory_ / (name + "/db"), directory_ / (name + "/backup")};
+    return {disk_, space_, directory_ / (name + "/db"), directory_ / (name + "/backup"),
+            6 * kMiB};  // Flushes each MiB.
   }
 
   Result<std::unique_ptr<kv::LocalEngine>> open(const std::string& name, kv::Opening opening) {

@@ -94,15 +94,14 @@ TEST_F(RocksBackupTest, CommitsThatAreLostFromBetweenOthersComeBack) {
   const std::string manifest = files("store/db", "MANIFEST").back();
   const uint64_t before = stdfs::file_size(manifest);
   const size_t tables = files("store/db", ".sst").size();
-  write(9, kMiB);
+  write(3, kMiB / 2);
   ASSERT_TRUE(eventually([&] {
     return files("store/db", ".sst").size() > tables && files("store/db", ".log").size() == 1;
   }));
-  must(rocks_->renew_backup());
   write(1);
   copy();
   stdfs::resize_file(files("copy/db", "MANIFEST").back(), before);
-  EXPECT_EQ(must(writes_in_copy(Opening::or_restore)), writes_);
+  EXPECT_EQ(must(writes_in_copy()), writes_);
 }
 
 TEST_F(RocksBackupTest, ALostDatabaseIsRestoredOnlyIfThatIsAsked) {
