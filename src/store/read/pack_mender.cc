@@ -83,7 +83,7 @@ Result<std::shared_ptr<PackReader>> PackMender::mended_copy(PackId id, PackReade
     copies_.push_back(copy);
     if (!reported_.insert(id).second) return std::shared_ptr<PackReader>(copy, &copy->reader);
     if (pack.is_mended) ++mended_packs_;
-    log::warning("{} has {} damaged blocks of 4 KiB, {}", pack_name(id), pack.damaged_blocks,
+    log::warning("{} has damage in {} of its blocks, {}", pack_name(id), pack.damaged_blocks,
                  pack.is_mended ? "which its parity has mended" : "more than its parity can mend");
   }
   if (const Status flagged = flag_damaged_pack(backing_.engine, id); !flagged)

@@ -69,7 +69,7 @@ def test_a_damaged_store_gives_up_the_rest(mount, tmp_path):
     mount.umount()
     with open(pack, "r+b") as file:
         file.seek(2 * MIB)
-        file.write(bytes(64))
+        file.write(bytes(200_000))  # More than parity mends.
     result = ckptfs_json("export", mount.store, "/", tmp_path / "out", code=1)
     assert [file["path"] for file in result["damaged"]] == ["run/victim"]
     saved = tree(tmp_path / "out/run")
