@@ -133,6 +133,8 @@ class Daemon final : public admin::Daemon {
     std::optional<Message> answer = channel_.receive();
     if (!answer || answer->descriptors.empty()) return {};  // The supervisor says why.
     held_ = std::move(answer->descriptors);
+    // To /dev/null, and before any notice: its thread keeps a copy of the descriptors.
+    if (settings_.is_detached) ::dup2(STDOUT_FILENO, STDERR_FILENO);
     TRY(session.start(volume, server, std::move(held_.back()), [this](Status end) {
       Lock lock(mutex_);
       if (!has_ended_.exchange(true)) end_ = std::move(end);
@@ -146,7 +148,6 @@ class Daemon final : public admin::Daemon {
     } else {
       log::warning("took over from the last daemon: {}", start_.last_end);
     }
-    if (settings_.is_detached) ::dup2(STDOUT_FILENO, STDERR_FILENO);  // Which is /dev/null.
     channel_.send(Kind::serving);
     has_served_ = true;
     return {};
