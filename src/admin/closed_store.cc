@@ -4,8 +4,10 @@
 #include <future>
 #include <nlohmann/json.hpp>
 
+#include "ckptfs/base/hash.h"
 #include "ckptfs/base/units.h"
 #include "ckptfs/history/inspect.h"
+#include "ckptfs/remote/replica.h"
 #include "ckptfs/volume/repair.h"
 #include "handlers.h"
 
@@ -27,11 +29,43 @@ Result<Json> watched(const std::function<Result<Json>(Progress&)>& job,
   return running.get();
 }
 
-Result<Json> run_here(volume::Volume& volume, const Json& request, const OnProgress& on_progress) {
-  const fs::Caller caller{::geteuid(), ::getegid(), ::getpid()};
+// Follows links to directories, such as the one to the latest version.
+Result<fs::Attributes> find_directory(fs::Filesystem& tree, InodeId directory,
+                                      const std::filesystem::path& path, int links_left) {
+  fs::Attributes found = TRY(tree.attributes(directory));
+  for (const std::filesystem::path& name : path) {
+    if (name.empty() || name == ".") continue;
+    const InodeId parent = found.id;
+    found = TRY(tree.lookup({parent, name}));
+    tree.remember(found.id);
+    if (S_ISLNK(found.mode) && links_left > 0)
+      found = TRY(find_directory(tree, parent, TRY(tree.read_link(found.id)), links_left - 1));
+  }
+  return found;
+}
+
+// Makes the request that a mount would get for `path`, and returns the directory to send it to.
+Result<InodeId> aim_at(fs::Filesystem& tree, const std::string& typed, Json& request) {
+  constexpr int kMostLinks = 8;
+  const auto path = std::filesystem::path("/" + typed).lexically_normal().relative_path();
+  const Result<fs::Attributes> found = find_directory(tree, fs::kRoot, path, kMostLinks);
+  if (found.is(Errc::not_found) || found.is(Errc::not_directory))
+    return fail(Errc::not_found, "the store holds no {}", printable(typed));
+  if (S_ISDIR(TRY(found).mode)) return found->id;
+  const std::filesystem::path file = path.has_filename() ? path : path.parent_path();
+  request["below"] = to_hex(bytes_of(file.filename().string()));
+  return TRY(find_directory(tree, fs::kRoot, file.parent_path(), kMostLinks)).id;
+}
+
+Result<Json> run_here(volume::Volume& volume, const std::string& path, Json request,
+                      const OnProgress& on_progress) {
+  const InodeId directory = TRY(aim_at(volume.filesystem(), path, request));
+  // Whoever can read a bucket can read all of it, and its user ids are another machine's.
+  const bool in_bucket = volume.is_follower();
+  const fs::Caller caller{in_bucket ? 0 : ::geteuid(), ::getegid(), ::getpid()};
   return watched(
       [&](Progress& progress) {
-        return run_command({volume, caller, fs::kRoot, progress}, request);
+        return run_command({volume, caller, directory, progress, false, in_bucket}, request);
       },
       on_progress);
 }
@@ -69,11 +103,23 @@ Result<Json> with_copy_of(remote::Options bucket, const Work& work) {
 
 Result<Json> ask_store(const std::string& path, const remote::Options& bucket, const Json& request,
                        const OnProgress& on_progress) {
-  const auto work = [&](volume::Volume& volume) { return run_here(volume, request, on_progress); };
-  if (!bucket.url.empty()) return with_copy_of(bucket, work);
   remote::Options offline = bucket;
   offline.uploads = false;
-  return with_store(path, Want::existing, offline, request.value("command", ""), work);
+  return with_store(
+      path, Want::existing, offline, request.value("command", ""),
+      [&](volume::Volume& volume) { return run_here(volume, "", request, on_progress); });
+}
+
+Result<Json> ask_bucket(remote::Options bucket, const std::string& path, Json request,
+                        const OnProgress& on_progress) {
+  const remote::Found store = TRY(remote::find_store(system_disk(), bucket));
+  bucket.url = store.url;
+  // An export takes its path itself, since it copies a link and does not follow it.
+  const bool exports = request["command"] == "export";
+  if (exports) request["path"] = to_hex(bytes_of(store.path + bytes_field(request, "path")));
+  return with_copy_of(bucket, [&](volume::Volume& volume) {
+    return run_here(volume, exports ? "" : store.path + path, request, on_progress);
+  });
 }
 
 Result<Json> init_store(const std::string& path, const remote::Options& bucket,
@@ -84,11 +130,13 @@ Result<Json> init_store(const std::string& path, const remote::Options& bucket,
     if (const auto shared = volume.status().database) made["database"] = as_utf8(shared->name);
     return made;
   };
-  const auto make = [&](const cluster::Source* copied) {
-    return with_store(path, Want::fresh, bucket, "init", report,
-                      {.database = database, .source = copied});
+  const auto make = [&](const remote::Source* copied) {
+    remote::Options copying = bucket;
+    copying.source = copied;
+    return with_store(path, Want::fresh, copying, "init", report, {.database = database});
   };
   if (source.empty()) return make(nullptr);
+  if (source == path) return fail(Errc::invalid, "the copy needs a new folder, beside {}", source);
   return with_store(source, Want::existing, {.uploads = false}, "moving",
                     [&](volume::Volume& old) -> Result<Json> {
                       if (old.folder().is_shared())
@@ -96,7 +144,7 @@ Result<Json> init_store(const std::string& path, const remote::Options& bucket,
                       TRY(old.records().sync());
                       return watched(
                           [&](Progress& progress) {
-                            const cluster::Source copied{old.records(), old.packs(), progress};
+                            const remote::Source copied{old.records(), old.packs(), progress};
                             return make(&copied);
                           },
                           on_progress);

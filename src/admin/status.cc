@@ -7,6 +7,12 @@
 namespace ckptfs::admin {
 namespace {
 
+Json json_of(const remote::Following& following) {
+  const std::string& host = following.writer_host;
+  return {{"writer_host", host.empty() ? Json() : Json(as_utf8(host))},
+          {"checked_seconds_ago", following.checked_seconds_ago}};
+}
+
 Json json_of(const remote::State& state) {
   return {{"url", state.url},
           {"encrypted", state.encrypted},
@@ -16,6 +22,7 @@ Json json_of(const remote::State& state) {
           {"cached_bytes", state.cached_bytes},
           {"uploaded_bytes", state.uploaded_bytes},
           {"downloaded_bytes", state.downloaded_bytes},
+          {"following", state.following ? json_of(*state.following) : Json()},
           {"requests",
            {{"put", state.puts},
             {"get", state.gets},

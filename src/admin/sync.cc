@@ -16,7 +16,8 @@ Result<Json> run_prepare_unmount(const Context& context, const Json& request) {
   volume.leave_uploads(!wait);
   if (flag(request, "called_off")) return Json::object();
   TRY(context.volume.live().sync());
-  if (wait && volume.folder().has_bucket()) TRY(volume.wait_for_uploads(context.progress));
+  if (wait && volume.folder().has_bucket() && !context.read_only)
+    TRY(volume.wait_for_uploads(context.progress));
   return Json{{"backlog_bytes", volume.status().backlog_bytes()}};
 }
 

@@ -15,6 +15,10 @@ class Retrying final : public Bucket {
     return retry([&] { return below_.create(name, bytes); });
   }
 
+  Status overwrite(const std::string& name, Bytes bytes) override {
+    return retry([&] { return below_.overwrite(name, bytes); });
+  }
+
   Status read(const std::string& name, uint64_t offset, size_t limit, std::string& into) override {
     return retry([&] { return below_.read(name, offset, limit, into); });
   }

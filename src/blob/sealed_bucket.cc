@@ -80,17 +80,13 @@ class Sealed final : public Bucket {
   Sealed(Bucket& below, const Keys& keys) : below_(below), keys_(keys) {}
 
   Status create(const std::string& name, Bytes bytes) override {
-    const size_t frames = bytes.size() / kPlainFrame + 1;
     Buffer memory;
-    const size_t size = bytes.size() + frames * kOverhead;
-    const MutableBytes out = memory.resize(size).first(size);
-    Cipher cipher(keys_.of_object(name), true);
-    for (size_t number = 0; number < frames; ++number) {
-      const Bytes rest = bytes.subspan(number * kPlainFrame);
-      cipher.seal(number, rest.first(std::min(rest.size(), kPlainFrame)),
-                  &out[number * kSealedFrame]);
-    }
-    return below_.create(name, out);
+    return below_.create(name, seal(name, bytes, memory));
+  }
+
+  Status overwrite(const std::string& name, Bytes bytes) override {
+    Buffer memory;
+    return below_.overwrite(name, seal(name, bytes, memory));
   }
 
   Status read(const std::string& name, uint64_t offset, size_t limit, std::string& into) override {
@@ -127,6 +123,19 @@ class Sealed final : public Bucket {
   Status remove(const std::string& name) override { return below_.remove(name); }
 
  private:
+  Bytes seal(const std::string& name, Bytes bytes, Buffer& memory) const {
+    const size_t frames = bytes.size() / kPlainFrame + 1;
+    const size_t size = bytes.size() + frames * kOverhead;
+    const MutableBytes out = memory.resize(size).first(size);
+    Cipher cipher(keys_.of_object(name), true);
+    for (size_t number = 0; number < frames; ++number) {
+      const Bytes rest = bytes.subspan(number * kPlainFrame);
+      cipher.seal(number, rest.first(std::min(rest.size(), kPlainFrame)),
+                  &out[number * kSealedFrame]);
+    }
+    return out;
+  }
+
   Bucket& below_;
   const Keys keys_;
 };

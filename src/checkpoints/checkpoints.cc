@@ -44,7 +44,7 @@ Checkpoints::Checkpoints(const history::Backing& backing, history::History& hist
     : options_(options),
       coordinator_(backing.coordinator),
       writers_(std::make_unique<Writers>(backing.engine, backing.coordinator, *options.processes,
-                                         *options.handover)),
+                                         *options.handover, options.seconds_since)),
       files_(std::make_unique<FileStates>(backing.store)),
       context_(std::make_unique<Context>(Context{backing.engine, backing.store, backing.live,
                                                  history.pins(), *writers_, *files_})),

@@ -74,7 +74,7 @@ struct SharedStore::Parts {
                 connection->config().location());
   }
 
-  Status make(DatabaseIdentity identity, const Source* source) {
+  Status make(DatabaseIdentity identity, const remote::Source* source) {
     const Status found = connection->fetch_identity();
     if (found.is(Errc::not_found))
       TRY(connection->create_identity({.id = identity.id, .shared = true}));
@@ -102,8 +102,8 @@ struct SharedStore::Parts {
     TRY(local.disk.sync_directory(local.folder));
     TRY(join_database(sharing.database, sharing, !bucket.url.empty()));
     const DatabaseIdentity identity =
-        TRY(find_or_claim(!bucket.url.empty(), sharing.source != nullptr));
-    if (identity.maker == 0 && sharing.source != nullptr) {
+        TRY(find_or_claim(!bucket.url.empty(), bucket.source != nullptr));
+    if (identity.maker == 0 && bucket.source != nullptr) {
       return fail(Errc::exists, "{} holds a store already; move to another database", address.name);
     }
     version = identity.version;
@@ -114,7 +114,7 @@ struct SharedStore::Parts {
     config.database = address.without_secrets;
     TRY(connect(local.disk, config, bucket));
     if (identity.maker != 0) {
-      TRY(make(identity, sharing.source));
+      TRY(make(identity, bucket.source));
     } else {
       TRY(connection->fetch_identity());
       TRY(check_is_ours(identity));

@@ -130,7 +130,8 @@ Status Session::start(volume::Volume& volume, ControlPort& control, Descriptor d
   state.held_replies.emplace(volume.store(), state.handover, fd);
   state.connection.served = &state.served.emplace(
       volume.filesystem(), volume.locks(), volume.is_sole_writer(), control,
-      state.options.mount.source, state.handles, state.writers, *state.held_replies);
+      state.options.mount.source, state.handles, state.writers, *state.held_replies,
+      volume.is_follower() && ::geteuid() != 0 ? std::optional(::geteuid()) : std::nullopt);
   TRY(state.repeat_init());
   state.handover.forget_inherited();
   std::vector<RequestSlots::Slot*> unanswered = TRY(state.slots.find_unanswered(fd));

@@ -42,7 +42,8 @@ History::History(const Backing& backing, Settings settings, const FilePolicy& fi
       yielding_bytes_(std::make_unique<YieldingBytes>(backing, *pins_)),
       views_(std::make_unique<Views>(backing.engine, *settings_.processes, *settings_.handover)),
       filesystem_(
-          make_versioned_filesystem(backing, *views_, *triggers_, *yielding_bytes_, listener)),
+          make_versioned_filesystem(backing, *views_, *triggers_, *yielding_bytes_, listener,
+                                    settings_.freezes_open_checkpoints ? &files_ : nullptr)),
       task_("history", kTick,
             [this](Progress& progress) -> Status {
               // Also if the tick fails: in a shared store, no commit wakes the task.

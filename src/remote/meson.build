@@ -1,5 +1,5 @@
 remote_dep = declare_dependency(
-  dependencies: [store_dep, blob_dep],
+  dependencies: [fs_dep, blob_dep],
   link_with: library(
     'ckptfs-remote',
     'cache/direct_packs.cc',
@@ -7,8 +7,16 @@ remote_dep = declare_dependency(
     'cache/downloader.cc',
     'cache/pack_cache.cc',
     'connection.cc',
+    'follower/followed_files.cc',
+    'follower/followed_records.cc',
+    'follower/follower.cc',
+    'follower/log_tail.cc',
+    'follower/writer_watch.cc',
     'identity.cc',
     'replica/attach.cc',
+    'replica/copying.cc',
+    'replica/heartbeat.cc',
+    'replica/loader.cc',
     'replica/log_format.cc',
     'replica/metadata_snapshotter.cc',
     'replica/outbox.cc',
@@ -18,6 +26,6 @@ remote_dep = declare_dependency(
     'replica/strays.cc',
     'replica/uploader.cc',
     'retry_loop.cc',
-    dependencies: [store_dep, blob_dep, dependency('nlohmann_json')],
+    dependencies: [fs_dep, blob_dep, dependency('nlohmann_json')],
   ),
 )

@@ -20,7 +20,7 @@
 namespace ckptfs::store {
 // Memory goes back to the system after one to two of these without reads or writes.
 constexpr std::chrono::seconds kIdleTime{2};
-constexpr std::chrono::hours kLongestRest{1};  // Of the collector, since retired packs fall due.
+constexpr std::chrono::minutes kLongestRest{15};  // Of the collector, since retired packs fall due.
 
 // Each member depends only on those declared above it.
 struct Store::Parts {
@@ -49,6 +49,9 @@ struct Store::Parts {
         delta_encoder(backing, file_services(), pins, packer, loader, collector,
                       options.delta_batch_wait),
         scrubber(backing, loader, options.scrub_interval),
+        longest_rest(options.keep_freed.count() > 0
+                         ? std::min<std::chrono::seconds>(options.keep_freed, kLongestRest)
+                         : kLongestRest),
         collects_in_background(options.collect_in_background),
         trimming("trimming", kIdleTime, [this](Progress&) { return trim_if_idle(); }),
         registration(backing.coordinator.register_pins(std::bind_front(&Parts::add_pins, this))) {}
@@ -71,8 +74,7 @@ struct Store::Parts {
   }
 
   Status collect_in_background(Progress& progress) {
-    collection.wake_in(
-        std::min<std::chrono::milliseconds>(backing.coordinator.chore_interval(), kLongestRest));
+    collection.wake_in(std::min(backing.coordinator.chore_interval(), longest_rest));
     if (backing.coordinator.leads() && backing.health.check())
       TRY(collector.collect_routinely(progress));
     return {};
@@ -168,6 +170,7 @@ struct Store::Parts {
   std::atomic<uint64_t> delta_saved_bytes = 0;
   DeltaEncoder delta_encoder;
   Scrubber scrubber;
+  const std::chrono::milliseconds longest_rest;
   const bool collects_in_background;
   uint64_t moved_bytes = 0;  // This and the next belong to the task.
   double trimmed_at = 0;

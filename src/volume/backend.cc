@@ -4,9 +4,11 @@
 
 #include <array>
 #include <climits>
+#include <cmath>
 
 #include "ckptfs/cluster/shared_tree.h"
 #include "ckptfs/kv/rocks_engine.h"
+#include "ckptfs/remote/follower.h"
 #include "ckptfs/remote/replica.h"
 #include "ckptfs/store/rebuild.h"
 
@@ -20,6 +22,9 @@ constexpr std::chrono::days kDefaultScrubInterval{7};
 
 // A database that is restored from a backup of up to this age finds all its packs.
 constexpr std::chrono::days kDefaultKeepFreed{1};
+// How long a follower can read what the writer has removed. The bucket holds that much of its
+// saves.
+constexpr std::chrono::hours kDefaultKeepForFollowers{1};
 
 Result<std::unique_ptr<kv::LocalEngine>> open_database(const remote::Local& local,
                                                        const Folder& folder, const Config& config) {
@@ -27,11 +32,11 @@ Result<std::unique_ptr<kv::LocalEngine>> open_database(const remote::Local& loca
   const kv::Opening opening = folder.is_fresh()          ? kv::Opening::create
                               : config.restores_database ? kv::Opening::or_restore
                                                          : kv::Opening::existing;
-  auto engine = TRY(kv::open_rocks_engine({local.disk, local.space, folder.database_path(),
-                                           folder.backups_path(), config.database_memory},
-                                          opening, local.health));
-  if (folder.version() == kFormatVersion && config.bucket.start != remote::Start::look)
-    TRY(engine->start_backup());
+  const std::string backup = folder.is_cache() ? "" : folder.backups_path();
+  auto engine = TRY(kv::open_rocks_engine(
+      {local.disk, local.space, folder.database_path(), backup, config.database_memory}, opening,
+      local.health));
+  if (folder.version() == kFormatVersion && !backup.empty()) TRY(engine->start_backup());
   return engine;
 }
 
@@ -63,6 +68,7 @@ class BucketBackend final : public Backend {
  public:
   Status start(const remote::Local& local, const Folder& folder, Config& config) {
     config.store.pack_size = std::min(config.store.pack_size, kUploadedPackSize);
+    config.store.keep_freed = config.keep_freed.value_or(kDefaultKeepForFollowers);
     // Uploads are flagged as needing the current format version, so upgrade first.
     config.upgrade = config.upgrade || config.bucket.uploads;
     engine_ = TRY(open_database(local, folder, config));
@@ -77,6 +83,14 @@ class BucketBackend final : public Backend {
   Features features(const Folder& folder) const override {
     return {.bucket = true, .version = folder.version()};
   }
+  Status attach(const Above& above, const Config& config) override {
+    if (config.mounted && config.bucket.uploads) {
+      replica_->start_heartbeat(host_name(), config.purpose,
+                                std::bind_front(&kv::CommitQueue::lag_seconds, above.queue));
+    }
+    return {};
+  }
+  void detach() override { replica_->stop_asking_for_lag(); }
   void add_to(Report& report) const override { report.bucket = replica_->state(); }
   std::optional<Timestamp> recovered_moment() const override { return recovered_moment_; }
   Status wait_for_uploads(Progress& progress) override {
@@ -89,6 +103,46 @@ class BucketBackend final : public Backend {
  private:
   std::unique_ptr<kv::LocalEngine> engine_;
   std::unique_ptr<remote::Replica> replica_;
+  std::optional<Timestamp> recovered_moment_;
+};
+
+class FollowerBackend final : public Backend {
+ public:
+  Status start(const remote::Local& local, const Folder& folder, Config& config) {
+    config.upgrade = config.restores_database = config.filesystem.reaps_orphans = false;
+    config.history.background = config.store.collect_in_background = false;
+    config.history.freezes_open_checkpoints = config.bucket.start == remote::Start::follow;
+    engine_ = TRY(open_database(local, folder, config));
+    if (folder.is_fresh()) recovered_moment_ = TRY(remote::attach(local, *engine_, config.bucket));
+    follower_ = TRY(remote::Follower::open(local, *engine_, config.bucket, folder.is_fresh()));
+    return {};
+  }
+
+  kv::Engine& engine() override { return follower_->engine(); }
+  store::PackStore& packs() override { return follower_->packs(); }
+  kv::Coordinator& coordinator() override { return follower_->coordinator(); }
+  fs::Sharing& sharing() override { return follower_->sharing(); }
+  kv::LocalEngine* database() override { return engine_.get(); }
+  Features features(const Folder& /*folder*/) const override {
+    return {.bucket = true, .follower = true};
+  }
+  double seconds_since(Timestamp time) const override { return follower_->seconds_since(time); }
+
+  Status attach(const Above& above, const Config& /*config*/) override {
+    follower_->start([&checkpoints = above.checkpoints] { (void)checkpoints; });
+    return {};
+  }
+  void detach() override { follower_->stop(); }
+
+  void add_to(Report& report) const override { report.bucket = follower_->state(); }
+  std::optional<Timestamp> recovered_moment() const override { return recovered_moment_; }
+  bool has_joined() const override { return true; }
+  Status wait_for_uploads(Progress& progress) override { return follower_->catch_up(progress); }
+  void stop_waiting() override { follower_->stop_waiting(); }
+
+ private:
+  std::unique_ptr<kv::LocalEngine> engine_;
+  std::unique_ptr<remote::Follower> follower_;
   std::optional<Timestamp> recovered_moment_;
 };
 
@@ -137,9 +191,9 @@ class SharedBackend final : public Backend {
     return member ? health.cause() : member.error().message;
   }
 
-  Status attach(fs::LiveFilesystem& files, const Config& config) override {
+  Status attach(const Above& above, const Config& config) override {
     store_->engine().start_answering();
-    tree_ = TRY(cluster::SharedTree::over(store_->engine(), files, config.history.background,
+    tree_ = TRY(cluster::SharedTree::over(store_->engine(), above.files, config.history.background,
                                           config.max_lock_waiters));
     return {};
   }
@@ -183,6 +237,10 @@ std::optional<std::string> Backend::reason_to_reopen(const Health& /*health*/) {
   return state.can_be_restored ? std::optional(state.damage) : std::nullopt;
 }
 
+double Backend::seconds_since(Timestamp time) const {
+  return std::abs(seconds_between(time, wall_time()));
+}
+
 Result<std::unique_ptr<Backend>> Backend::open(const remote::Local& local, const Folder& folder,
                                                Config& config) {
   if (config.max_size && folder.has_bucket()) {
@@ -191,12 +249,13 @@ Result<std::unique_ptr<Backend>> Backend::open(const remote::Local& local, const
   }
   if (folder.is_fresh() ? !config.sharing.database.empty() : folder.is_shared())
     return open_as<SharedBackend>(local, folder, config);
-  if (config.lease || config.keep_freed) {
-    return fail(Errc::invalid, "{} is for a shared store, which ckptfs init --meta makes",
-                config.lease ? "--lease" : "--keep-freed");
-  }
-  if (folder.is_fresh() ? !config.bucket.url.empty() : folder.has_bucket())
+  if (config.lease)
+    return fail(Errc::invalid, "--lease is for a shared store, which ckptfs init --meta makes");
+  if (!folder.is_cache() && (folder.is_fresh() ? !config.bucket.url.empty() : folder.has_bucket()))
     return open_as<BucketBackend>(local, folder, config);
+  if (config.keep_freed)
+    return fail(Errc::invalid, "--keep-freed is for a mount that writes to a bucket");
+  if (folder.is_cache()) return open_as<FollowerBackend>(local, folder, config);
   return open_as<LocalBackend>(local, folder, config);
 }
 

@@ -25,8 +25,16 @@ class Backend {
   // What opening the store anew would put right, if anything, and if it would work now.
   virtual std::optional<std::string> reason_to_reopen(const Health& health);
 
-  // The backend may use the filesystem between attach() and detach().
-  virtual Status attach(fs::LiveFilesystem& /*files*/, const Config& /*config*/) { return {}; }
+  // See checkpoints::Options.
+  virtual double seconds_since(Timestamp time) const;
+
+  // The backend may use the layers above it between attach() and detach().
+  struct Above {
+    fs::LiveFilesystem& files;
+    checkpoints::Checkpoints& checkpoints;
+    const kv::CommitQueue* queue;  // Null unless the volume is the sole writer.
+  };
+  virtual Status attach(const Above& /*above*/, const Config& /*config*/) { return {}; }
   virtual void detach() {}
 
   // See Volume for the rest.

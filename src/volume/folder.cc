@@ -25,6 +25,7 @@ constexpr const char* kStateFile = "state";
 constexpr std::string_view kClosed = "closed";
 // The state is overwritten in place, so that writing it needs no free space.
 constexpr size_t kStateSize = 1024;
+constexpr Features kOfACache{.bucket = true, .follower = true};
 
 Result<Descriptor> open_directory(const std::string& path) {
   Descriptor directory(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
@@ -85,7 +86,7 @@ Result<Folder> Folder::open(Disk& disk, const std::string& path, Want want,
     CHECK(locks.size() == 2);
     Folder folder(disk, path, Descriptor(locks[0]));
     folder.store_lock_ = std::make_unique<StoreLock>(Descriptor(locks[1]));
-    folder.features_ = TRY(features_of(disk, path));
+    folder.features_ = want == Want::cache ? kOfACache : TRY(features_of(disk, path));
     return folder;
   }
   std::error_code problem;
@@ -101,7 +102,8 @@ Result<Folder> Folder::open(Disk& disk, const std::string& path, Want want,
 
   if (holds(kFormatFile)) {
     folder.features_ = TRY(features_of(disk, path));
-    if (want == Want::fresh) return fail(Errc::exists, "{} is a ckptfs store already", path);
+    if (want == Want::fresh || want == Want::cache)
+      return fail(Errc::exists, "{} is a ckptfs store already", path);
     TRY(folder.lock_out_other_machines());
     return folder;
   }
@@ -159,6 +161,20 @@ Status Folder::clear_attempt(bool had_a_bucket, Want want) {
   return disk_->remove(config_path());
 }
 
+// A cache keeps the marker of an unfinished creation, so that it never passes for a store.
+Status Folder::empty() {
+  CHECK(is_cache());
+  for (const std::string& name : TRY(disk_->list(path_))) {
+    if (name == kUnfinishedFormatFile || name == kStateFile || name == StoreLock::kFileName ||
+        name.starts_with("log"))
+      continue;
+    std::error_code problem;
+    std::filesystem::remove_all(path_ + "/" + name, problem);
+    if (problem) return fail_errno(problem.value(), "cannot empty " + path_);
+  }
+  return {};
+}
+
 Status Folder::start_creating(bool had_a_bucket, Want want) {
   fresh_ = true;
   if (::fchmod(lock_.get(), 0700) != 0) {
@@ -172,7 +188,8 @@ Status Folder::start_creating(bool had_a_bucket, Want want) {
   if (!marker && !marker.is(Errc::exists)) return Failure(marker.error());
   TRY(disk_->sync_directory(path_));
   TRY(lock_out_other_machines());
-  TRY(clear_attempt(had_a_bucket, want));
+  if (want == Want::cache) features_ = kOfACache;
+  TRY(is_cache() ? empty() : clear_attempt(had_a_bucket, want));
   TRY(unless_there(disk_->make_directory(packs_path())));
   return unless_there(disk_->make_directory(database_path()));
 }

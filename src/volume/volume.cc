@@ -24,9 +24,10 @@ struct Volume::Layers {
             config.filesystem)),
         backing{volume.records(), volume.coordinator(), volume.store(), *live},
         history(backing, config.history, checkpoints::file_policy(), *listener),
-        checkpoints(backing, history,
-                    {config.history.background, config.auto_heal, config.deltas,
-                     config.history.processes, config.handover}) {}
+        checkpoints(
+            backing, history,
+            {config.history.background, config.auto_heal, config.deltas, config.history.processes,
+             config.handover, std::bind_front(&Backend::seconds_since, volume.backend_.get())}) {}
 
   const std::unique_ptr<fs::Observer> observer;
   const std::unique_ptr<fs::SaveWatcher> watcher;
@@ -46,7 +47,8 @@ Volume::Volume(const Config& config, Folder folder)
       spool_(capped_disk_ ? *capped_disk_ : *config.disk, folder_.spool_path(), health_) {}
 
 Result<std::unique_ptr<Volume>> Volume::open(const Config& config) {
-  Folder folder = TRY(Folder::open(*config.disk, config.path, config.want, config.inherited_locks));
+  const Folder::Want want = config.bucket.only_reads() ? Folder::Want::cache : config.want;
+  Folder folder = TRY(Folder::open(*config.disk, config.path, want, config.inherited_locks));
   if (config.on_locked) TRY(config.on_locked(folder));
   folder.mark_open(config.purpose);
   if (config.mounted) folder.mark_mounted();
@@ -54,7 +56,7 @@ Result<std::unique_ptr<Volume>> Volume::open(const Config& config) {
   const Status started = volume->start(config);
   if (started) return volume;
   if (config.on_failure) config.on_failure(started.error());
-  if (config.bucket.start == remote::Start::look) return Failure(started.error());
+  if (config.bucket.only_reads()) return Failure(started.error());
   const bool may_be_repaired = started.is(Errc::corrupt) && !volume->folder_.is_fresh();
   const char* const advice = may_be_repaired ? "; see ckptfs check --repair --dry-run" : "";
   return fail(started.error().code, "cannot open the store {}: {}{}", config.path,
@@ -94,16 +96,16 @@ Status Volume::start(Config config) {
   spool_.end_recovery();
   TRY(live().start());
   space_.refill_reserve();
-  if (folder_.is_fresh()) {
+  if (folder_.is_fresh() && !is_follower()) {
     TRY(records().sync());
     TRY(folder_.finish_creating(backend_->features(folder_)));
   }
 
-  if (folder_.version() == kFormatVersion) {
+  if (folder_.version() == kFormatVersion && !is_follower()) {
     if (const Status kept = keep_spare_copies(*config.disk, folder_.path()); !kept)
       log::warning("{}", kept.error().message);
   }
-  TRY(backend_->attach(live(), config));
+  TRY(backend_->attach({live(), checkpoints(), queue_.get()}, config));
   history().start();
   checkpoints().start();
   return {};
@@ -169,7 +171,9 @@ Status Volume::free_garbage(const Cancellation& cancellation) {
   return live().sync();
 }
 
-bool Volume::is_sole_writer() const { return !backend_->features(folder_).shared; }
+bool Volume::is_sole_writer() const {
+  return !backend_->features(folder_).shared && !is_follower();
+}
 bool Volume::may_reopen_files() const { return backend_->may_reopen_files(); }
 uint64_t Volume::format_version() const { return backend_->features(folder_).version; }
 std::optional<std::string> Volume::reason_to_reopen() {
@@ -231,6 +235,7 @@ Status Volume::close(std::unique_ptr<Volume> volume) {
 Volume::~Volume() {
   stop();
   backend_.reset();
+  if (is_follower()) (void)folder_.empty();  // The next follower tries again.
   folder_.mark_closed(health_.check() ? uploaded_ : health_.check());
 }
 

@@ -30,6 +30,9 @@ void check_records(std::string_view bytes) {
   if (const auto snapshot = remote::decode_snapshot(bytes)) {
     CHECK(must(remote::decode_snapshot(remote::encode_snapshot(*snapshot))).id == snapshot->id);
   }
+  if (const auto beat = remote::decode_beat(bytes)) {
+    CHECK(must(remote::decode_beat(remote::encode_beat(*beat))).host == beat->host);
+  }
 }
 
 void check_json(std::string_view text) {
@@ -81,7 +84,8 @@ Seeds seeds() {
   const std::string items = remote::encode_items("name", {commit, ""});
   const std::array<Seeds, kChecks.size()> by_check = {{
       {items.substr(0, items.size() - 8)},
-      {commit, remote::encode_snapshot({{1, 2}, "id", 3, 4, 5, 6})},
+      {commit, remote::encode_snapshot({{1, 2}, "id", 3, 4, 5, 6}),
+       remote::encode_beat({{1, 2}, "host", "mounted", 3, {4, 5}})},
       {remote::encode_identity({"id", "fingerprint"}), R"({"url": "s3://a/b", "id": "c"})",
        R"({"AccessKeyId": "a", "SecretAccessKey": "b", "Expiration": "2030-01-01T00:00:00.5Z"})"},
       {"<Error><Code>RequestTimeTooSkewed</Code><Message>a&amp;b</Message></Error>", "bytes 5-9/10",

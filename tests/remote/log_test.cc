@@ -1,81 +1,12 @@
-// The log, its snapshots and its fence, with snapshots so frequent that all of it happens in a
-// moment.
+// The log, its snapshots and its fence.
 #include <random>
 
-#include "support/data.h"
-#include "support/files.h"
-#include "support/memory_bucket.h"
-#include "support/test_volume.h"
+#include "bucket_test.h"
 
 namespace ckptfs::test {
 namespace {
 
-using remote::Start;
-
-class LogTest : public VolumeTest {
- protected:
-  LogTest() {
-    config_.bucket = {.url = "s3://bucket/prefix",
-                      .linger = std::chrono::milliseconds(1),
-                      .segments_per_snapshot = 4,
-                      .open_bucket = [this] { return std::make_unique<MemoryBucket>(bucket_); }};
-    move_to_new_machine(Start::create);
-  }
-
-  // Returns the old one, still running.
-  std::unique_ptr<volume::Volume> move_to_new_machine(Start start) {
-    std::unique_ptr<volume::Volume> old = std::move(volume_);
-    path_ = directory_ / fmt::format("machine-{}", ++machines_);
-    config_.bucket.start = start;
-    config_.bucket.uploads = start != Start::look;
-    reopen();
-    return old;
-  }
-
-  static Status upload(volume::Volume& volume) {
-    TRY(volume.filesystem().sync());
-    Progress progress;
-    return volume.wait_for_uploads(progress);
-  }
-
-  static std::string bytes_at(int step) { return random_bytes(20 * kKiB, step); }
-
-  // Each keeps the last two, and then names the newest.
-  void take_steps(int count, bool wait = true) {
-    for (int i = 0; i < count; ++i) {
-      ++step_;
-      save(fmt::format("step-{}", step_), bytes_at(step_));
-      save("latest", std::to_string(step_));
-      if (step_ > 2) must(tree().unlink({}, place_of(fmt::format("step-{}", step_ - 2))));
-      collect();
-      if (wait) must(upload(*volume_));
-    }
-  }
-
-  int checked_latest() {
-    const std::string text = exists("latest") ? load("latest") : "";
-    const int step = text.empty() ? 0 : std::stoi(text);
-    for (int kept = std::max(step - 1, 1); kept <= step; ++kept) {
-      if (kept < step && !exists(fmt::format("step-{}", kept))) continue;
-      EXPECT_TRUE(load(fmt::format("step-{}", kept)) == bytes_at(kept));
-    }
-    return step;
-  }
-
-  std::vector<std::string> names(const std::string& folder) { return must(bucket_.list(folder)); }
-
-  void step_until_the_log_is_cut_past(const std::string& segment) {
-    EXPECT_TRUE(eventually([&] {
-      take_steps(1);
-      return names("log/").front() > segment;
-    }));
-    volume_->drain();
-  }
-
-  MemoryBucket bucket_;
-  int machines_ = 0;
-  int step_ = 0;
-};
+using LogTest = BucketTest;
 
 TEST_F(LogTest, ACheckThatMissesAPackInTheBucketKeepsTheCachedCopy) {
   const std::string bytes = random_bytes(kMiB, 1);
@@ -220,6 +151,48 @@ TEST_F(LogTest, EveryStateOfTheBucketIsOneMomentOfTheStore) {
   }
   EXPECT_EQ(latest, step_);
   EXPECT_FALSE(names("images/").empty());
+}
+
+TEST_F(LogTest, ACopyThatIsCutOffAnywhereIsNoStoreAndCanBeRunAgain) {
+  take_steps(3);
+  MemoryBucket target;
+  std::vector<MemoryBucket::Objects> states;
+  target.set_hook([&](const MemoryBucket::Objects& now) {
+    if (states.empty() || states.back() != now) states.push_back(now);
+    return Status();
+  });
+  Progress progress;
+  const remote::Source source{volume_->records(), volume_->packs(), progress};
+  const auto open = [&](Start start) {
+    volume::Config config = config_;
+    config.path = directory_ / fmt::format("machine-{}", ++machines_);
+    config.keep_freed.reset();
+    config.bucket.start = start;
+    config.bucket.source = start == Start::create ? &source : nullptr;
+    config.bucket.open_bucket = [&] { return std::make_unique<MemoryBucket>(target); };
+    return volume::Volume::open(config);
+  };
+  must(open(Start::create));
+  target.set_hook(nullptr);
+
+  size_t cut_off = 0;
+  for (const MemoryBucket::Objects& state : states) {
+    target.set_objects(state);
+    if (!state.contains("images/0000000000000001")) {
+      if (!must(target.list("packs/")).empty()) {
+        EXPECT_TRUE(fails_with(open(Start::take_over), Errc::invalid, "run it again"));
+        ++cut_off;
+      }
+      must(open(Start::create));
+    } else {
+      EXPECT_TRUE(fails_with(open(Start::create), Errc::exists, "holds a store already"));
+    }
+    std::unique_ptr<volume::Volume> copy = must(open(Start::take_over));
+    volume_.swap(copy);
+    EXPECT_EQ(checked_latest(), step_);
+    volume_.swap(copy);
+  }
+  EXPECT_GE(cut_off, 2U);
 }
 
 }  // namespace

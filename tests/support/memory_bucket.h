@@ -21,6 +21,13 @@ class MemoryBucket final : public blob::Bucket {
     });
   }
 
+  Status overwrite(const std::string& name, Bytes bytes) override {
+    return run([&](Objects& objects) -> Status {
+      objects[name] = text_of(bytes);
+      return {};
+    });
+  }
+
   Status read(const std::string& name, uint64_t offset, size_t limit, std::string& into) override {
     return run([&](Objects& objects) -> Status {
       if (!objects.contains(name)) return fail(Errc::not_found, "there is no {}", name);

@@ -17,10 +17,32 @@ Result<Json> ask_mount(const std::string& path, Json request, std::string label)
 Result<Json> ask_store(const std::string& path, const Arguments& arguments, const Json& request,
                        std::string label) {
   remote::Options bucket = TRY(bucket_options_of(arguments));
-  if (is_url(path)) bucket.url = path;
   ProgressBar bar(std::move(label));
-  return admin::ask_store(fuse::resolve_path(path), bucket, request,
-                          std::bind_front(&ProgressBar::show, &bar));
+  const auto show = std::bind_front(&ProgressBar::show, &bar);
+  if (!is_url(path)) return admin::ask_store(fuse::resolve_path(path), bucket, request, show);
+  bucket.url = path;
+  return admin::ask_bucket(bucket, arguments.has(kPathInBucket) ? arguments[kPathInBucket] : "",
+                           request, show);
+}
+
+std::vector<Parameter> in_mount_or_bucket(Parameter subject, std::vector<Parameter> others) {
+  subject.help += ", or a bucket's URL";
+  others.insert(others.begin(),
+                {subject, optional_positional(kPathInBucket, "After a URL: a path in its store")});
+  others.insert(others.end(), {key_file_option(), instance_credentials_flag()});
+  return others;
+}
+
+Result<Arguments> check_path_in_bucket(const Arguments& arguments) {
+  const std::string& first = arguments[arguments.has("DIR") ? "DIR" : "PATH"];
+  if (is_url(first) || !arguments.has(kPathInBucket)) return arguments;
+  return fail(Errc::invalid, "'{}' is one argument too many", arguments[kPathInBucket]);
+}
+
+Result<Json> ask_mount_or_bucket(const Arguments& arguments, Json request, std::string label) {
+  const std::string& path = arguments["DIR"];
+  return is_url(path) ? ask_store(path, arguments, request, std::move(label))
+                      : ask_mount(path, std::move(request), std::move(label));
 }
 
 Result<Json> ask_mount_or_store(const std::string& path, const Arguments& arguments, Json request,

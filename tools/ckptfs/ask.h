@@ -18,6 +18,12 @@ Result<Json> ask_mount_or_store(const std::string& path, const Arguments& argume
 Result<Json> ask_store(const std::string& path, const Arguments& arguments, const Json& request,
                        std::string label);
 
+// For the commands that take a bucket's URL, and a path in it, in place of `subject`.
+constexpr const char* kPathInBucket = "BELOW";
+std::vector<Parameter> in_mount_or_bucket(Parameter subject, std::vector<Parameter> others);
+Result<Arguments> check_path_in_bucket(const Arguments& arguments);
+Result<Json> ask_mount_or_bucket(const Arguments& arguments, Json request, std::string label);
+
 // A name of any bytes, as a request carries it.
 std::string bytes_field(std::string_view bytes);
 

@@ -7,6 +7,7 @@
 #include <fstream>
 #include <sstream>
 
+#include "bucket_options.h"
 #include "ckptfs/base/bytes.h"
 #include "ckptfs/base/text.h"
 #include "spelling.h"
@@ -81,8 +82,9 @@ Result<std::vector<std::string>> values_of(const toml::node& node, const Paramet
     TRY(check_value(parameter, value));
     // A keyword such as "journal" in "FILE|journal" is not a path.
     const bool is_word = parameter.value_name.ends_with("|" + value);
-    if (parameter.is_positional() || (parameter.value_name.starts_with("FILE") && !is_word))
-      value = from_folder_of(config, value);
+    const bool is_path = parameter.is_positional() || parameter.value_name == "DIR" ||
+                         (parameter.value_name.starts_with("FILE") && !is_word);
+    if (is_path && !is_url(value)) value = from_folder_of(config, value);
   }
   return values;
 }

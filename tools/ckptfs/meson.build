@@ -36,6 +36,7 @@ commands_dep = declare_dependency(
     'commands/versions.cc',
     'config_file.cc',
     'daemon.cc',
+    'follower_folder.cc',
     'host_defaults.cc',
     'listings.cc',
     'memory_plan.cc',

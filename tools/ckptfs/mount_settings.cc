@@ -9,6 +9,7 @@
 #include "ckptfs/fuse/mounts.h"
 #include "ckptfs/service/metrics.h"
 #include "config_file.h"
+#include "follower_folder.h"
 #include "spelling.h"
 
 namespace ckptfs::cli {
@@ -136,46 +137,51 @@ Result<Arguments::Values> read_mount_config(const std::string& path) {
 }  // namespace
 
 std::vector<Parameter> mount_parameters() {
-  Parameter store = store_folder("The store's folder");
-  store.kind = Kind::optional_positional;
-  return {store,
-          optional_positional("MOUNTPOINT", "An existing directory, or /dev/fd/N"),
-          {Kind::flag, "--foreground", "Stay attached, and log to stderr", "", {}, "-f"},
-          {Kind::option, "--buffer", "Memory for written bytes (default: an eighth of RAM)", "SIZE",
-           validate_buffer},
-          {Kind::option, "--max-size", "The most that a local store may take of its disk", "SIZE",
-           validate_max_size},
-          {Kind::option, "--durability", "With close, close() waits as fsync() does",
-           "ordered|close", validate_durability},
-          {Kind::option, "--auto-heal",
-           "Undo a failed save once its writers are gone (default: on)", "on|off", validate_switch},
-          {Kind::option, "--grace",
-           "How long to wait for writing processes after SIGTERM (default: 2m)", "DURATION",
-           validate_duration},
-          flag("--no-create", "Fail if there is no store; always so with --config or fstab"),
-          flag("--strict-posix", "Do not put back a killed writer's file, nor heal unasked"),
-          flag("--no-deltas", "Do not store older checkpoints as differences from newer ones"),
-          {Kind::option, "--scrub-every",
-           "Look for rot this often (default: 7d, or never with a bucket)", "DURATION",
-           validate_duration},
-          {Kind::option, "--cache-size",
-           "Local disk for a bucket's packs (default: half of what is free)", "SIZE",
-           validate_cache_size},
-          {Kind::option, "--lease", "How long other mounts wait for this one (default: 30s)",
-           "DURATION", validate_lease},
-          {Kind::option, "--keep-freed", "How long a shared store keeps freed packs (default: 1d)",
-           "DURATION", validate_duration},
-          key_file_option(),
-          instance_credentials_flag(),
-          {Kind::option, "--log", "Where messages go (default: STORE/log)", "FILE|journal"},
-          {Kind::option, "--metrics", "Serve Prometheus metrics here; a bare port is on loopback",
-           "ADDRESS", validate_metrics},
-          {Kind::repeated_option,
-           "--options",
-           "Mount options, such as allow_other or ro",
-           "OPTIONS",
-           {},
-           "-o"}};
+  return {
+      {Kind::optional_positional, "STORE",
+       "The store's folder, or a bucket's URL to follow its writer, read-only", "",
+       [](const std::string& text) {
+         return is_url(text) ? blobs_option().validate(text) : Status();
+       }},
+      optional_positional("MOUNTPOINT", "An existing directory, or /dev/fd/N"),
+      {Kind::flag, "--foreground", "Stay attached, and log to stderr", "", {}, "-f"},
+      {Kind::option, "--buffer", "Memory for written bytes (default: an eighth of RAM)", "SIZE",
+       validate_buffer},
+      {Kind::option, "--max-size", "The most that a local store may take of its disk", "SIZE",
+       validate_max_size},
+      {Kind::option, "--durability", "With close, close() waits as fsync() does", "ordered|close",
+       validate_durability},
+      {Kind::option, "--auto-heal", "Undo a failed save once its writers are gone (default: on)",
+       "on|off", validate_switch},
+      {Kind::option, "--grace",
+       "How long to wait for writing processes after SIGTERM (default: 2m)", "DURATION",
+       validate_duration},
+      flag("--no-create", "Fail if there is no store; always so with --config or fstab"),
+      flag("--strict-posix", "Do not put back a killed writer's file, nor heal unasked"),
+      flag("--no-deltas", "Do not store older checkpoints as differences from newer ones"),
+      {Kind::option, "--scrub-every",
+       "Look for rot this often (default: 7d, or never with a bucket)", "DURATION",
+       validate_duration},
+      {Kind::option, "--cache-size",
+       "Local disk for a bucket's packs (default: half of what is free)", "SIZE",
+       validate_cache_size},
+      {Kind::option, "--cache-dir", "Where a follower keeps its cache (default: ~/.cache)", "DIR"},
+      {Kind::option, "--lease", "How long other mounts wait for this one (default: 30s)",
+       "DURATION", validate_lease},
+      {Kind::option, "--keep-freed",
+       "How long a bucket keeps freed packs (default: 1h, or 1d if shared)", "DURATION",
+       validate_duration},
+      key_file_option(),
+      instance_credentials_flag(),
+      {Kind::option, "--log", "Where messages go (default: STORE/log)", "FILE|journal"},
+      {Kind::option, "--metrics", "Serve Prometheus metrics here; a bare port is on loopback",
+       "ADDRESS", validate_metrics},
+      {Kind::repeated_option,
+       "--options",
+       "Mount options, such as allow_other or ro",
+       "OPTIONS",
+       {},
+       "-o"}};
 }
 
 Parameter config_option(std::string help) {
@@ -213,6 +219,8 @@ Result<Arguments> complete_path(const Arguments& given) {
   const std::string store = fuse::resolve_path(values["STORE"].back());
   const std::optional<fuse::Mount> mount = fuse::mount_of(store);
   values["PATH"] = {mount ? mount->mountpoint : store};
+  if (is_url(values["STORE"].back()) && values.contains("MOUNTPOINT"))
+    values["PATH"] = values["MOUNTPOINT"];
   for (const auto& [name, value] : given.values()) values[name] = value;
   return Arguments(values);
 }
@@ -231,6 +239,7 @@ bool is_read_only(const Arguments& arguments) {
 Result<volume::Config> config_of(const Arguments& arguments) {
   volume::Config config{
       .mounted = true, .bucket = TRY(bucket_options_of(arguments)), .restores_database = true};
+  if (arguments.has(kFollowedUrl)) config.bucket.start = remote::Start::follow;
   if (arguments.is_on("--no-create")) config.want = volume::Folder::Want::existing;
   config.upgrade = config.history.background = config.store.collect_in_background =
       config.bucket.uploads = config.sharing.membership.may_lead = !is_read_only(arguments);

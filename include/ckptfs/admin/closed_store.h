@@ -7,12 +7,16 @@
 // The commands that open a store themselves.
 namespace ckptfs::admin {
 
-// Opens a store that is not mounted, runs a command on its root, and closes it. With a URL in
-// `bucket`, opens the bucket's copy in a temporary folder instead, without fencing its writer.
+// Opens a store that is not mounted, runs a command on its root, and closes it.
 Result<Json> ask_store(const std::string& path, const remote::Options& bucket, const Json& request,
                        const OnProgress& on_progress);
 
-// With a database, the store is shared. It then starts as a copy of the store in `source`, if any.
+// Runs a command on `path` below `bucket.url`, which names a store or a directory in one. Works on
+// a copy of the metadata in a temporary folder, and fences nobody.
+Result<Json> ask_bucket(remote::Options bucket, const std::string& path, Json request,
+                        const OnProgress& on_progress);
+
+// With a database, the store is shared. It starts as a copy of the store in `source`, if any.
 Result<Json> init_store(const std::string& path, const remote::Options& bucket,
                         const std::string& database, const std::string& source,
                         const OnProgress& on_progress);

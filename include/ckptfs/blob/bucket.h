@@ -13,7 +13,7 @@
 
 namespace ckptfs::blob {
 
-// Objects on a server, each written whole and once. A call is one attempt: after Errc::unavailable
+// Objects on a server, each written whole. A call is one attempt: after Errc::unavailable
 // a retry may work, and whether a change took effect is unknown. Thread-safe.
 class Bucket {
  public:
@@ -21,6 +21,8 @@ class Bucket {
 
   // Errc::exists if the name is taken.
   virtual Status create(const std::string& name, Bytes bytes) = 0;
+  // Replaces the object, if any, in one step. Only for one whose older states matter to nobody.
+  virtual Status overwrite(const std::string& name, Bytes bytes) = 0;
 
   // Fewer bytes than `limit` only at the object's end. Errc::not_found if there is no such object.
   virtual Status read(const std::string& name, uint64_t offset, size_t limit,

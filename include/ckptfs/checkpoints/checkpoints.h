@@ -29,6 +29,8 @@ struct Options {
   bool deltas = true;  // If false, no new deltas are made; existing ones stay readable.
   fs::Processes* processes = &fs::system_processes();
   Handover* handover = &Handover::none();
+  // How long the tree is known to have gone on since that time. A follower's lags the clock.
+  std::function<double(Timestamp)> seconds_since;
 };
 
 class AutoHealer;

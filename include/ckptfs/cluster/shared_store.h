@@ -5,17 +5,9 @@
 
 namespace ckptfs::cluster {
 
-// A store to copy. Nothing may change it meanwhile.
-struct Source {
-  kv::Reader& records;
-  store::PackReader& packs;
-  Progress& progress;
-};
-
 struct Options {
   std::string database;  // For a fresh folder; without it, the store is not shared.
   Membership membership;
-  const Source* source = nullptr;  // If set, a new store is a copy of this.
   std::function<std::unique_ptr<kv::Database>()> open_database;  // Takes the place of PostgreSQL.
 };
 

@@ -6,6 +6,8 @@
 
 #include "ckptfs/base/health.h"
 #include "ckptfs/base/load_gauge.h"
+#include "ckptfs/base/progress.h"
+#include "ckptfs/kv/engine.h"
 #include "ckptfs/remote/connection.h"
 #include "ckptfs/store/pack_store.h"
 
@@ -20,6 +22,24 @@ struct Local {
   DiskSpace& space;
   Health& health;
   LoadGauge& load;
+};
+
+// A store to copy. Nothing may change it meanwhile.
+struct Source {
+  kv::Reader& records;
+  store::PackReader& packs;
+  Progress& progress;
+};
+
+// Whether a record goes into a copy of its store.
+bool is_worth_copying(std::string_view key);
+// Hands each of the source's packs to `upload`, from several threads at once.
+Status copy_packs(const Source& source, const std::function<Status(PackId, Bytes)>& upload);
+
+// How far a follower has got.
+struct Following {
+  double checked_seconds_ago = 0;  // When it last had all that the bucket had.
+  std::string writer_host;         // Empty unless a writer's heartbeat goes on.
 };
 
 // The state of the bucket and its cache. Traffic counts are since the store was opened.
@@ -38,6 +58,7 @@ struct State {
   uint64_t deletes = 0;
   uint64_t mended_packs = 0;  // Before their upload.
   bool uploads_are_stuck = false;
+  std::optional<Following> following;
   std::vector<std::string> errors;
 };
 

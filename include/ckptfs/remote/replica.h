@@ -16,6 +16,13 @@ namespace ckptfs::remote {
 Result<std::optional<Timestamp>> attach(const Local& local, kv::Engine& engine,
                                         const Options& options);
 
+// The store that `options.url` names or lies in, and the rest of that URL as a path in it.
+struct Found {
+  std::string url;
+  std::string path;
+};
+Result<Found> find_store(Disk& disk, const Options& options);
+
 // Whether a record belongs to this machine alone, and never goes to the bucket.
 bool is_local(std::string_view key);
 
@@ -32,6 +39,12 @@ class Replica {
   // The store must use this engine and these packs, so that its changes are replicated.
   kv::Engine& engine();
   store::PackStore& packs();
+
+  // Tells `recover` and followers that this writer lives, until finish_uploads(). `lag` gives the
+  // age in seconds of the oldest change that has yet to reach engine(), until
+  // stop_asking_for_lag().
+  void start_heartbeat(std::string host, std::string purpose, std::function<double()> lag);
+  void stop_asking_for_lag();
 
   State state() const;
 

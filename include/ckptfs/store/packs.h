@@ -33,6 +33,19 @@ Status flag_damaged_pack(kv::Engine& engine, PackId id);
 // Keeps a whole pack that has no record for a week, unless it is being kept already.
 Status set_pack_aside(kv::Engine& engine, PackId id, uint64_t size);
 
+// Whether the pack is in use, or has been freed and is being kept.
+Result<bool> is_pack_kept(kv::Reader& reader, PackId id);
+// The pack that this key says is retired, if it is such a key.
+std::optional<PackId> retired_pack_of(std::string_view key);
+
+// Where a chunk's record says that its bytes are.
+struct ChunkPlace {
+  PackId pack;
+  uint64_t offset = 0;
+  bool is_delta = false;
+};
+Result<ChunkPlace> place_of_chunk(std::string_view record);
+
 // Skips `count` pack ids, and returns the next. Call before the store is opened.
 Result<PackId> skip_pack_ids(kv::Transaction& transaction, uint64_t count);
 

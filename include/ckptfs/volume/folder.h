@@ -13,13 +13,19 @@ struct Features {
   bool bucket = false;
   bool shared = false;  // Implies `bucket`. The folder holds only a config and a cache.
   uint64_t version = kFormatVersion;
+  bool follower = false;  // Implies `bucket`. The folder is only a cache, and never a store.
 };
 
 // A store's folder, locked against other processes while this object exists. If open() refuses, it
 // says why and leaves the folder as it was.
 class Folder {
  public:
-  enum class Want { existing, fresh, either };
+  enum class Want {
+    existing,
+    fresh,
+    either,
+    cache,  // For a follower: it starts empty, except in a successor, and is emptied at the end.
+  };
 
   // A fresh folder is new or empty. It is a store only after finish_creating().
   // `locks` are those of the last daemon, if the supervisor has held them since.
@@ -48,8 +54,12 @@ class Folder {
   bool is_fresh() const { return fresh_; }
   bool has_bucket() const { return features_.bucket; }
   bool is_shared() const { return features_.shared; }
+  bool is_cache() const { return features_.follower; }
   uint64_t version() const { return features_.version; }
   Status finish_creating(Features features = {});
+
+  // Leaves only the log and the state. For a cache.
+  Status empty();
 
   // Raises the version to kFormatVersion, atomically and durably.
   Status upgrade();

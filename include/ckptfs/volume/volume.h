@@ -54,6 +54,7 @@ class Volume {
   fs::Filesystem& filesystem() { return history().filesystem(); }
   // Whether the tree changes only through this volume, so that caches can rely on its notices.
   bool is_sole_writer() const;
+  bool is_follower() const { return folder_.is_cache(); }
   // False for a successor whose predecessor was evicted from a shared store, with its locks.
   bool may_reopen_files() const;
   // Null where the kernel's own locks are enough.
@@ -72,7 +73,8 @@ class Volume {
   std::optional<Timestamp> recovered_moment() const;
   bool has_joined() const;
 
-  // Waits until everything durable is in the bucket. Errc::invalid if the store has none.
+  // Waits until everything durable is in the bucket, or until a follower has all that is there.
+  // Errc::invalid if the store has none.
   Status wait_for_uploads(Progress& progress);
   // With true, closing does not wait for uploads.
   void leave_uploads(bool leave);

@@ -33,6 +33,10 @@ class FolderBucket final : public Bucket {
     return written;
   }
 
+  Status overwrite(const std::string& name, Bytes bytes) override {
+    return replace_file(disk_, directory_ + "/" + name, text_of(bytes));
+  }
+
   Status read(const std::string& name, uint64_t offset, size_t limit, std::string& into) override {
     const auto file = TRY(disk_.open(directory_ + "/" + name, {}));
     const uint64_t size = TRY(file->size());

@@ -60,6 +60,13 @@ class S3Bucket final : public Bucket {
     return {};
   }
 
+  Status overwrite(const std::string& name, Bytes bytes) override {
+    ++traffic_.puts;
+    std::string body;
+    TRY(send({"PUT", url_of(name), {}, bytes}, body));
+    return {};
+  }
+
   Status read(const std::string& name, uint64_t offset, size_t limit, std::string& into) override {
     ++traffic_.gets;
     const std::string range = fmt::format("Range: bytes={}-{}", offset, offset + limit - 1);

@@ -59,10 +59,11 @@ Result<Writer> decode_writer(std::string_view value) {
 }
 
 Writers::Writers(kv::Engine& engine, kv::Coordinator& coordinator, fs::Processes& processes,
-                 Handover& handover)
+                 Handover& handover, std::function<double(Timestamp)> seconds_since)
     : engine_(engine),
       coordinator_(coordinator),
       processes_(processes),
+      seconds_since_(std::move(seconds_since)),
       is_successor_(handover.is_successor()),
       salt_(salt_in(handover)),
       ends_(::epoll_create1(EPOLL_CLOEXEC)) {}

@@ -58,7 +58,7 @@ class Writers {
   };
 
   Writers(kv::Engine& engine, kv::Coordinator& coordinator, fs::Processes& processes,
-          Handover& handover);
+          Handover& handover, std::function<double(Timestamp)> seconds_since);
 
   WriterId of_thread(pid_t thread);
   void killed(pid_t process);
@@ -71,6 +71,9 @@ class Writers {
 
   // A writer whose mount is gone counts as failed. A writer with no record has End::unknown.
   Result<Writer> find(WriterId id);
+
+  // For how long after that time all that writers did is known.
+  double seconds_since(Timestamp time) const { return seconds_since_(time); }
 
   // Becomes readable when a recorded writer exits, until record_ends() is called.
   int descriptor() const { return ends_.get(); }
@@ -107,6 +110,7 @@ class Writers {
   kv::Engine& engine_;
   kv::Coordinator& coordinator_;
   fs::Processes& processes_;
+  const std::function<double(Timestamp)> seconds_since_;
   const bool is_successor_;
   const uint64_t salt_;
   const Descriptor ends_;

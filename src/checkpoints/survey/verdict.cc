@@ -1,7 +1,5 @@
 #include "verdict.h"
 
-#include <cmath>
-
 #include "shape.h"
 
 namespace ckptfs::checkpoints {
@@ -196,7 +194,7 @@ class Judge {
       it_.a_writer_failed = true;
       failed_soon_ = failed_soon_ || seconds_between(written_, writer.last_seen) < patience_;
     }
-    quiet_ = std::abs(seconds_between(written_, wall_time()));
+    quiet_ = writers_.seconds_since(written_);
     return {};
   }
 
@@ -376,7 +374,7 @@ class Judge {
     const bool alone = !it_.directory && !it_.has_shards && it_.patterns.size() == 1 &&
                        !conventions::is_bare_weights_name(it_.name);
     if (it_.confirmed || compared || alone || ended_ || signs_.ended) return;
-    const double quiet = std::abs(seconds_between(it_.written(), wall_time()));
+    const double quiet = writers_.seconds_since(it_.written());
     if (lives() && quiet < kRestSeconds) {
       it_.decided_in = kRestSeconds - quiet;
       set(State::saving, "its writer may be about to go on");

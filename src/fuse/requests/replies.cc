@@ -92,7 +92,7 @@ fuse_entry_param entry_of(fuse_req_t request, const fs::Attributes& attributes) 
   status.st_ino = attributes.id.value;
   status.st_mode = attributes.mode;
   status.st_nlink = attributes.links;
-  status.st_uid = attributes.uid;
+  status.st_uid = served(request).owner_of_all.value_or(attributes.uid);
   status.st_gid = attributes.gid;
   status.st_rdev = attributes.device;
   status.st_size = static_cast<off_t>(attributes.size);

@@ -26,6 +26,9 @@ struct Served {
   OpenHandles& handles;
   WritingProcesses& writers;
   HeldReplies& held_replies;
+  // On a follower, the user who mounted it. The writer's user ids are another machine's, and this
+  // user has the bucket's keys, so every file is shown as theirs.
+  std::optional<uid_t> owner_of_all;
   Cancellation stopping;
   Mutex mutex;
   std::unordered_map<uint64_t, std::shared_ptr<Conversation>> conversations GUARDED_BY(mutex);
@@ -58,7 +61,7 @@ inline thread_local Current current;
 
 inline fs::Caller caller_of(fuse_req_t request) {
   const fuse_ctx& context = *fuse_req_ctx(request);
-  return {.uid = context.uid,
+  return {.uid = context.uid == served(request).owner_of_all ? 0 : context.uid,
           .gid = context.gid,
           .thread = context.pid,
           .request = current.number,

@@ -41,18 +41,25 @@ class RecordedHandle final : public fs::Handle {
 class VersionedFilesystem final : public fs::Filesystem {
  public:
   VersionedFilesystem(const Backing& backing, Views& views, VersionTriggers& triggers,
-                      YieldingBytes& yielding_bytes, Listener& listener)
+                      YieldingBytes& yielding_bytes, Listener& listener, const FilePolicy* freezing)
       : live_(backing.live),
         reader_(backing.engine),
         store_(backing.store),
         views_(views),
         triggers_(triggers),
         yielding_bytes_(yielding_bytes),
-        listener_(listener) {}
+        listener_(listener),
+        freezing_(freezing) {}
 
   Result<Attributes> lookup(const Place& place, const Caller& caller) override {
     const bool in_history = Views::is_view(place.directory) || place.name == fs::kReservedName;
-    return in_history ? views_.lookup(place, caller) : live_.lookup(place);
+    if (in_history) return views_.lookup(place, caller);
+    if (freezing_ != nullptr) {
+      std::optional<Entry> entry = TRY(live_entry(reader_, place));
+      if (entry && freezing_->may_hold_tensors(entry->inode) && !entry->inode.unfinished)
+        return views_.freeze(std::move(*entry));
+    }
+    return live_.lookup(place);
   }
 
   Result<Attributes> attributes(InodeId id) override {
@@ -214,6 +221,7 @@ class VersionedFilesystem final : public fs::Filesystem {
   VersionTriggers& triggers_;
   YieldingBytes& yielding_bytes_;
   Listener& listener_;
+  const FilePolicy* const freezing_;
 };
 
 }  // namespace
@@ -221,8 +229,10 @@ class VersionedFilesystem final : public fs::Filesystem {
 std::unique_ptr<fs::Filesystem> make_versioned_filesystem(const Backing& backing, Views& views,
                                                           VersionTriggers& triggers,
                                                           YieldingBytes& yielding_bytes,
-                                                          Listener& listener) {
-  return std::make_unique<VersionedFilesystem>(backing, views, triggers, yielding_bytes, listener);
+                                                          Listener& listener,
+                                                          const FilePolicy* freezing) {
+  return std::make_unique<VersionedFilesystem>(backing, views, triggers, yielding_bytes, listener,
+                                               freezing);
 }
 
 }  // namespace ckptfs::history

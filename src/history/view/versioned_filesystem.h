@@ -10,6 +10,7 @@ namespace ckptfs::history {
 std::unique_ptr<fs::Filesystem> make_versioned_filesystem(const Backing& backing, Views& views,
                                                           VersionTriggers& triggers,
                                                           YieldingBytes& yielding_bytes,
-                                                          Listener& listener);
+                                                          Listener& listener,
+                                                          const FilePolicy* freezing);
 
 }  // namespace ckptfs::history

@@ -221,6 +221,16 @@ Result<fs::Attributes> Views::attributes_of(const View& view) {
 Result<fs::Attributes> Views::lookup(const fs::Place& place, const fs::Caller& caller) {
   View view = TRY(child(place));
   if (!TRY(shows(view, access_of(caller)))) return no_such_entry();
+  return note_lookup(std::move(view));
+}
+
+Result<fs::Attributes> Views::freeze(Entry file) {
+  const InodeId directory = file.inode.place.directory;
+  const Timestamp changed = file.inode.changed;
+  return note_lookup(make_view(directory, Kind::recorded, std::move(file), changed));
+}
+
+Result<fs::Attributes> Views::note_lookup(View view) {
   fs::Attributes attributes = TRY(attributes_of(view));
   Lock lock(mutex_);
   attributes.id = view.id = number_of(view);

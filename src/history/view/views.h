@@ -23,6 +23,8 @@ class Views {
 
   // `place` is in a view, or is the reserved name of a live directory. A remember() must follow.
   Result<fs::Attributes> lookup(const fs::Place& place, const fs::Caller& caller);
+  // Like lookup(), for a live file as it is now.
+  Result<fs::Attributes> freeze(Entry file);
   void remember(InodeId id);
   void forget(InodeId id, uint64_t times);
 
@@ -65,6 +67,7 @@ class Views {
   Result<std::vector<View>> removals_in(const View& folder, uint64_t begin, size_t limit);
   Result<std::vector<View>> folder_contents(const View& folder);
   Result<View> child(const fs::Place& place);
+  Result<fs::Attributes> note_lookup(View view);
   Result<fs::Attributes> attributes_of(const View& view);
 
   kv::Reader& reader_;

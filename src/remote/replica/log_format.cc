@@ -3,6 +3,7 @@
 #include <charconv>
 
 #include "ckptfs/base/buffer.h"
+#include "ckptfs/base/random.h"
 #include "ckptfs/base/wire.h"
 
 namespace ckptfs::remote {
@@ -177,6 +178,51 @@ Result<Segment> read_segment(blob::Bucket& bucket, uint64_t number) {
   const uint64_t previous_link = WireReader(items.front()).fixed64();
   items.erase(items.begin());
   return Segment{previous_link, std::move(items)};
+}
+
+Result<MetadataSnapshot> write_parts(kv::Reader& records, bool (*keep)(std::string_view key),
+                                     uint64_t segment, const WriteItems& write) {
+  MetadataSnapshot snapshot{wall_time(), random_id()};
+  Commit part;
+  size_t size = 0;
+  const auto write_part = [&] {
+    snapshot.bytes += std::exchange(size, 0);
+    return write(part_name(segment, snapshot, snapshot.parts++),
+                 {encode_commit(std::exchange(part, {}))});
+  };
+  TRY(for_each(records, kv::all_keys(), [&](const kv::Row& entry) -> Status {
+    if (!keep(entry.key)) return {};
+    part.writes.emplace_back(entry.key, entry.value);
+    size += entry.key.size() + entry.value.size();
+    return size >= kObjectSize ? write_part() : Status();
+  }));
+  TRY(write_part());
+  return snapshot;
+}
+
+std::string encode_beat(const Beat& beat) {
+  WireWriter out;
+  out.varint(0).time(beat.time).text(beat.host).text(beat.purpose);
+  return out.varint(beat.segment).time(beat.shipped_until).take();
+}
+
+Result<Beat> decode_beat(std::string_view bytes) {
+  WireReader in(bytes);
+  TRY(check_flags(in));
+  Beat beat{in.time(), std::string(in.text()), std::string(in.text()), in.varint(), in.time()};
+  if (!in.finished()) return fail(Errc::corrupt, "the writer's heartbeat is damaged");
+  return beat;
+}
+
+Status write_beat(blob::Bucket& bucket, const Beat& beat) {
+  return bucket.overwrite(kHeartbeatName,
+                          bytes_of(encode_items(kHeartbeatName, {encode_beat(beat)})));
+}
+
+Result<std::optional<Beat>> read_beat(blob::Bucket& bucket) {
+  const Result<Items> items = read_items(bucket, kHeartbeatName);
+  if (items.is(Errc::not_found) || items.is(Errc::corrupt)) return std::nullopt;
+  return TRY(decode_beat(TRY(items).front()));
 }
 
 // Comparing the tail is enough: it has the hash of the index, which has the chunks' hashes.

@@ -13,6 +13,7 @@ constexpr const char* kLogFolder = "log/";
 constexpr const char* kSnapshotFolder = "images/";
 constexpr const char* kPartFolder = "parts/";
 constexpr const char* kPackFolder = "packs/";
+constexpr const char* kHeartbeatName = "heartbeat";
 
 // A segment, or a part of a metadata snapshot, is closed once it reaches this size.
 constexpr size_t kObjectSize = 8 * kMiB;
@@ -82,6 +83,26 @@ struct Segment {
 Status write_segment(blob::Bucket& bucket, uint64_t number, const Segment& segment,
                      Needs needs = Needs::version_2);
 Result<Segment> read_segment(blob::Bucket& bucket, uint64_t number);
+
+// Writes the records that `keep` accepts as the parts of a new metadata snapshot.
+using WriteItems = std::function<Status(const std::string& name, const Items& items)>;
+Result<MetadataSnapshot> write_parts(kv::Reader& records, bool (*keep)(std::string_view key),
+                                     uint64_t segment, const WriteItems& write);
+
+// What a mounted writer says of itself every few seconds. Both times are by its own clock.
+struct Beat {
+  Timestamp time;
+  std::string host;
+  std::string purpose;      // Finishes "it has it ...".
+  uint64_t segment = 0;     // The last one that it has shipped.
+  Timestamp shipped_until;  // The log up to that segment has every earlier change.
+};
+
+std::string encode_beat(const Beat& beat);
+Result<Beat> decode_beat(std::string_view bytes);
+Status write_beat(blob::Bucket& bucket, const Beat& beat);
+// None if there is no heartbeat, or only a damaged one.
+Result<std::optional<Beat>> read_beat(blob::Bucket& bucket);
 
 // Whether the bucket's pack of that name is `pack`.
 Result<bool> holds_pack(blob::Bucket& bucket, const std::string& name, Bytes pack);

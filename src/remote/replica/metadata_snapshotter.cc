@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "ckptfs/base/log.h"
-#include "ckptfs/base/random.h"
 
 namespace ckptfs::remote {
 namespace {
@@ -52,7 +51,9 @@ Status MetadataSnapshotter::make(uint64_t newest_snapshot) {
   const uint64_t segment = outbox_.shipped().segment;
   last_made_ = segment;
   log_bytes_ = 0;
-  MetadataSnapshot snapshot = TRY(write_parts(segment));
+  MetadataSnapshot snapshot = TRY(write_parts(
+      outbox_, [](std::string_view key) { return !is_local(key); }, segment,
+      std::bind_front(&MetadataSnapshotter::write, this)));
   // The parts may include any commit so far, so publish only once all of those are shipped.
   for (const uint64_t last = TRY(outbox_.last_commit()); outbox_.shipped().commit < last;) {
     if (!connection_.stop().sleep(std::chrono::milliseconds(20))) return stopped();
@@ -64,25 +65,6 @@ Status MetadataSnapshotter::make(uint64_t newest_snapshot) {
   snapshot_bytes_ = snapshot.bytes;
   return retries_.retry_housekeeping([&] { return remove_those_before(segment); }) ? Status()
                                                                                    : stopped();
-}
-
-Result<MetadataSnapshot> MetadataSnapshotter::write_parts(uint64_t segment) {
-  MetadataSnapshot snapshot{wall_time(), random_id()};
-  Commit part;
-  size_t size = 0;
-  const auto write_part = [&] {
-    snapshot.bytes += std::exchange(size, 0);
-    return write(part_name(segment, snapshot, snapshot.parts++),
-                 {encode_commit(std::exchange(part, {}))});
-  };
-  TRY(for_each(outbox_, kv::all_keys(), [&](const kv::Row& entry) -> Status {
-    if (is_local(entry.key)) return {};
-    part.writes.emplace_back(entry.key, entry.value);
-    size += entry.key.size() + entry.value.size();
-    return size >= kObjectSize ? write_part() : Status();
-  }));
-  TRY(write_part());
-  return snapshot;
 }
 
 // An existing object is fine: it is from an earlier try, or an equally good metadata snapshot.

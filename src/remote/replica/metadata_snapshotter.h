@@ -21,7 +21,6 @@ class MetadataSnapshotter {
  private:
   bool is_due(uint64_t newest_snapshot) const;
   Status make(uint64_t newest_snapshot);
-  Result<MetadataSnapshot> write_parts(uint64_t segment);
   Status write(const std::string& name, const Items& items);
   Status remove_those_before(uint64_t segment);
 

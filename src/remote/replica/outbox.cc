@@ -1,10 +1,12 @@
 #include "outbox.h"
 
 #include <map>
+#include <set>
 
 #include "ckptfs/kv/id_allocator.h"
 #include "ckptfs/kv/tables.h"
 #include "ckptfs/kv/write_filter.h"
+#include "ckptfs/store/packs.h"
 
 namespace ckptfs::remote {
 namespace {
@@ -27,6 +29,7 @@ class Recorder final : public kv::WriteFilter {
       if (!old) outcome_ = Failure(old.error());
       if (old && !*old) commit_.new_packs.push_back({*pack});
     }
+    if (const std::optional<PackId> pack = store::retired_pack_of(key)) retired_.insert(*pack);
     writes_[key] = value;
     below().put(std::move(key), std::move(value));
   }
@@ -45,6 +48,8 @@ class Recorder final : public kv::WriteFilter {
   Result<Commit> finish() {
     TRY(outcome_);
     commit_.time = wall_time();
+    // A retired pack stays in the bucket, and is freed again when it falls due.
+    std::erase_if(commit_.freed_packs, [this](PackId id) { return retired_.contains(id); });
     for (auto& [key, value] : writes_) commit_.writes.emplace_back(key, std::move(value));
     return std::move(commit_);
   }
@@ -56,6 +61,7 @@ class Recorder final : public kv::WriteFilter {
   }
 
   std::map<std::string, std::optional<std::string>> writes_;
+  std::set<PackId> retired_;
   Commit commit_;
   Status outcome_;
 };
@@ -66,6 +72,14 @@ void save_shipped(kv::Transaction& transaction, Shipped shipped) {
   transaction.put(
       shipped_key(),
       WireWriter().varint(shipped.segment).varint(shipped.commit).fixed64(shipped.link).take());
+}
+
+Result<Shipped> load_shipped(kv::Reader& reader) {
+  const std::string value = TRY(reader.get(shipped_key())).value_or("");
+  WireReader in(value);
+  const Shipped shipped{in.varint(), in.varint(), in.fixed64()};
+  if (!in.finished()) return damaged();
+  return shipped;
 }
 
 bool is_local(std::string_view key) {
@@ -80,10 +94,7 @@ Result<Commit> record(kv::Transaction& transaction, const kv::Engine::Body& body
 }
 
 Status Outbox::open() {
-  const std::string value = TRY(below_.get(shipped_key())).value_or("");
-  WireReader in(value);
-  const Shipped shipped{in.varint(), in.varint(), in.fixed64()};
-  if (!in.finished()) return damaged();
+  const Shipped shipped = TRY(load_shipped(below_));
   {
     Lock lock(mutex_);
     shipped_ = shipped;

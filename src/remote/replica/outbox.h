@@ -13,6 +13,7 @@ struct Shipped {
 };
 
 void save_shipped(kv::Transaction& transaction, Shipped shipped);
+Result<Shipped> load_shipped(kv::Reader& reader);
 
 // Runs the body, and returns what it wrote.
 Result<Commit> record(kv::Transaction& transaction, const kv::Engine::Body& body);

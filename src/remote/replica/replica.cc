@@ -8,7 +8,7 @@
 #include "ckptfs/kv/tables.h"
 #include "ckptfs/store/packs.h"
 #include "ckptfs/store/rebuild.h"
-#include "shipper.h"
+#include "heartbeat.h"
 #include "staged_packs.h"
 #include "strays.h"
 
@@ -35,7 +35,8 @@ struct Replica::Parts {
         cache(local, *connection, [this] { return outbox.bytes(); }),
         uploader(cache, outbox, local.load, *connection, retries),
         snapshotter(outbox, *connection, retries, options.segments_per_snapshot),
-        shipper(outbox, uploader, snapshotter, *connection, retries, options.linger) {}
+        shipper(outbox, uploader, snapshotter, *connection, retries, options.linger),
+        heartbeat(outbox, shipper, *connection, health, options.beat_interval) {}
 
   ~Parts() {
     connection->stop_retrying();
@@ -76,7 +77,7 @@ struct Replica::Parts {
 
   Status start_uploading() {
     Status welcome = connection->verify();
-    if (welcome) welcome = shipper.check_not_fenced();
+    if (welcome) welcome = shipper.check_not_fenced(/*thorough=*/true);
     if (!welcome.is(Errc::unavailable)) TRY(welcome);
     if (!welcome) log::warning("saves stay on this machine for now: {}", welcome.error().message);
     const PackId first_usable = TRY(skip_some_pack_ids());
@@ -141,6 +142,7 @@ struct Replica::Parts {
   Uploader uploader;
   MetadataSnapshotter snapshotter;
   Shipper shipper;
+  Heartbeat heartbeat;
   ThreadPool sweeper{"ckptfs-strays", 1};
 };
 
@@ -165,6 +167,12 @@ Replica::~Replica() = default;
 kv::Engine& Replica::engine() { return parts_->outbox; }
 
 store::PackStore& Replica::packs() { return parts_->cache; }
+
+void Replica::start_heartbeat(std::string host, std::string purpose, std::function<double()> lag) {
+  parts_->heartbeat.start(std::move(host), std::move(purpose), std::move(lag));
+}
+
+void Replica::stop_asking_for_lag() { parts_->heartbeat.stop_asking_for_lag(); }
 
 State Replica::state() const {
   State state = parts_->cache.state();
@@ -192,6 +200,7 @@ Status Replica::wait_for_uploads(Progress& progress) {
 }
 
 Status Replica::finish_uploads() {
+  if (parts_->leave_uploads) parts_->heartbeat.end();
   if (!parts_->uploads || parts_->leave_uploads) return {};
   Progress progress;
   if (const Status waited = parts_->wait(progress, parts_->connection->patience()); !waited) {
@@ -202,6 +211,7 @@ Status Replica::finish_uploads() {
   const Deadline deadline = after(parts_->retries.last_error() ? kStep : kTidyingTime);
   parts_->uploader.wait_for_removals(deadline);
   parts_->snapshotter.wait_until_idle(deadline);
+  parts_->heartbeat.end();
   return {};
 }
 

@@ -49,14 +49,13 @@ Status Shipper::ship_segment() {
   if (segment.commits.empty()) return {};
   const uint64_t number = outbox_.shipped().segment + 1;
   const Status written = write_segment(connection_.bucket(), number, segment);
-  if (written.is(Errc::exists)) {
-    segment = TRY(own_segment(number));
-  } else {
-    TRY(written);
-  }
+  if (!written.is(Errc::exists)) TRY(written);
   const uint64_t newest_snapshot = TRY(newest_snapshot_before(number));
-
-  TRY(outbox_.mark_shipped(segment));
+  {
+    Lock lock(log_mutex_);
+    if (!written) segment = TRY(own_segment(number));
+    TRY(outbox_.mark_shipped(segment));
+  }
   uint64_t bytes = 0;
   for (const std::string& encoded : segment.commits) {
     const Commit commit = TRY(decode_commit(encoded));
@@ -103,10 +102,11 @@ Result<uint64_t> Shipper::newest_snapshot_before(uint64_t segment) {
   return snapshots.back();
 }
 
-Status Shipper::check_not_fenced() {
+Status Shipper::check_not_fenced(bool thorough) {
+  Lock lock(log_mutex_);
   const uint64_t segment = outbox_.shipped().segment + 1;
   if (const auto next = own_segment(segment); !next.is(Errc::not_found)) TRY(next);
-  TRY(newest_snapshot_before(segment));
+  if (thorough) TRY(newest_snapshot_before(segment));
   return {};
 }
 

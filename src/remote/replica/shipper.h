@@ -14,8 +14,9 @@ class Shipper {
           Connection& connection, RetryLoop& retries, std::chrono::milliseconds linger);
   // Stop the connection before destroying the shipper.
 
-  // Fails if another writer has the bucket.
-  Status check_not_fenced();
+  // Fails if another writer has the bucket. Unless `thorough`, it misses one that has since trimmed
+  // the log.
+  Status check_not_fenced(bool thorough);
 
   void start();
   void wake() { task_.wake(); }
@@ -30,7 +31,7 @@ class Shipper {
   bool linger();
   Status ship_segment();
   Result<Items> ready_commits();
-  Result<Segment> own_segment(uint64_t number);
+  Result<Segment> own_segment(uint64_t number) REQUIRES(log_mutex_);
   Result<uint64_t> newest_snapshot_before(uint64_t segment);
 
   Outbox& outbox_;
@@ -39,6 +40,7 @@ class Shipper {
   Connection& connection_;
   RetryLoop& retries_;
   const std::chrono::milliseconds linger_;
+  Mutex log_mutex_;  // Keeps the end of the log still while it is compared with the outbox.
   std::atomic<uint64_t> finished_ = 0;
   std::atomic<uint64_t> awaited_ = 0;
   BackgroundTask task_{"shipping", {}, [this](Progress&) { return ship_backlog(); }};

@@ -70,6 +70,15 @@ Result<bool> is_retired(kv::Reader& reader, PackId id, Retired reason) {
   return TRY(reader.get(retired_key(reason, id))).has_value();
 }
 
+Result<bool> is_pack_kept(kv::Reader& reader, PackId id) {
+  return TRY(recorded_size(reader, id)) || TRY(is_retired(reader, id, Retired::freed));
+}
+
+std::optional<PackId> retired_pack_of(std::string_view key) {
+  if (!key.starts_with(static_cast<char>(kv::Table::retired_pack))) return std::nullopt;
+  return PackId{kv::fields_of(key.substr(1)).fixed64()};
+}
+
 Status for_each_retired_id(kv::Reader& reader, const std::function<void(PackId)>& visit) {
   for (const Retired reason : {Retired::freed, Retired::set_aside})
     TRY(for_each_retired(reader, reason, [&](PackId id, const RetiredPack&) { visit(id); }));

@@ -2,7 +2,8 @@
 
 #include "ckptfs/store/store.h"
 
-// Packs that nothing uses, and that stay for a time in case the database has gone back or will.
+// Packs that nothing uses, and that stay for a time: a follower may still read them, or the
+// database may go back.
 namespace ckptfs::store {
 
 constexpr std::chrono::days kSetAsideTime{7};

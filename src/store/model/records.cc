@@ -77,6 +77,11 @@ Result<ChunkRecord> decode_chunk(std::string_view value) {
   return record;
 }
 
+Result<ChunkPlace> place_of_chunk(std::string_view record) {
+  const ChunkRecord chunk = TRY(decode_chunk(record));
+  return ChunkPlace{chunk.pack, chunk.form.offset, chunk.form.delta.has_value()};
+}
+
 Result<std::optional<ChunkRecord>> find_chunk(kv::Reader& reader, const Digest& digest) {
   const auto value = TRY(reader.get(chunk_key(digest)));
   if (!value) return std::nullopt;

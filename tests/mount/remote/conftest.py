@@ -1,12 +1,14 @@
 import itertools
 import os
 import uuid
+from pathlib import Path
 
 import pytest
 
 from tools.servers.s3_server import KEY_ID, SECRET
 
 from ..harness.cli import ckptfs
+from ..harness.mount import Mount
 from .proxy import Proxy
 from .server import Prefix, running_server
 
@@ -28,6 +30,7 @@ def proxy(server, tmp_path, cleanup):
             del os.environ[name]
     os.environ.update(
         HOME=str(tmp_path),
+        XDG_CACHE_HOME=str(tmp_path / "cache"),
         AWS_ENDPOINT_URL=proxy.endpoint,
         AWS_EC2_METADATA_SERVICE_ENDPOINT=proxy.endpoint,
         AWS_ACCESS_KEY_ID=KEY_ID,
@@ -70,8 +73,33 @@ def recovered(new_machine):
     def recover(lost, *options):
         lost.kill()
         lost.expect_sound_store = False
-        mount = new_machine("recover", *options)
+        mount = new_machine("recover", "--take-over", *options)  # So as not to watch its heartbeat.
         mount.mount()
         return mount
 
     return recover
+
+
+@pytest.fixture
+def line(server, cleanup):
+    """The followers' own way to the server."""
+    return cleanup.enter_context(Proxy(server.port))
+
+
+@pytest.fixture
+def follow(bucket, line, tmp_path, cleanup):
+    """Mounts the bucket's URL."""
+    numbers = itertools.count()
+
+    def make(*options, launcher=()):
+        follower = Mount(tmp_path / "unknown", tmp_path / f"follower-{next(numbers)}")
+        follower.path.mkdir()
+        cleanup.enter_context(follower)
+        cleanup.callback(line.behave)
+        launcher = ("env", f"AWS_ENDPOINT_URL={line.endpoint}", *launcher)
+        ckptfs("mount", bucket.url, follower.path, *options, launcher=launcher)
+        follower.adopt_daemon()
+        follower.store = Path(follower.status()["store"])
+        return follower
+
+    return make

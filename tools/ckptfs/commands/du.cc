@@ -68,12 +68,14 @@ Status run(const Arguments& arguments) {
 }  // namespace
 
 Command du_command() {
-  return {
-      "du",
-      "Show bytes written against bytes stored, and what saved how much",
-      {positional("PATH", "A file or directory in a mount, or a store that is not mounted"),
-       flag("--children", "Show where the space is, by each name in the directory"), json_flag()},
-      run};
+  return {.name = "du",
+          .summary = "Show bytes written against bytes stored, and what saved how much",
+          .parameters = in_mount_or_bucket(
+              positional("PATH", "A file or directory in a mount, or a store that is not mounted"),
+              {flag("--children", "Show where the space is, by each name in the directory"),
+               json_flag()}),
+          .run = run,
+          .complete = check_path_in_bucket};
 }
 
 }  // namespace ckptfs::cli

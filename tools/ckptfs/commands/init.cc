@@ -14,9 +14,7 @@ Status validate_database(const std::string& text) {
 
 Status check_combination(const Arguments& arguments) {
   const bool has_blobs = arguments.has("--blobs");
-  if (arguments.has("--from") && !(arguments.has("--meta") && has_blobs)) {
-    return fail(Errc::invalid, "--from needs --meta and --blobs");
-  }
+  if (arguments.has("--from") && !has_blobs) return fail(Errc::invalid, "--from needs --blobs");
   if (arguments.has("--meta")) return {};
   if (has_blobs && !is_url(arguments["--blobs"])) {
     return fail(Errc::invalid, "--blobs takes a folder only together with --meta");

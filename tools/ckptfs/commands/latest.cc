@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "bucket_options.h"
 #include "ckptfs/base/hash.h"
 #include "ckptfs/base/units.h"
 #include "listings.h"
@@ -16,7 +17,7 @@ constexpr int kNoneComplete = 4;
 Result<int> run(const Arguments& arguments) {
   Json request = {{"command", "latest"}};
   if (arguments.has("--pattern")) request["pattern"] = bytes_field(arguments["--pattern"]);
-  const Json result = TRY(ask_mount(arguments["DIR"], request, "searching"));
+  const Json result = TRY(ask_mount_or_bucket(arguments, request, "searching"));
   const Json& passed_over = result["passed_over"];
   for (const Json& one : passed_over)
     tell(fmt::format("passing over {}, which is {}", one["path"].get<std::string>(),
@@ -29,8 +30,11 @@ Result<int> run(const Arguments& arguments) {
     return passed_over.empty() ? kNoCheckpoint : kNoneComplete;
   }
   std::filesystem::path path = arguments["DIR"];
+  // What export takes after the same URL.
+  if (is_url(path)) path = arguments.has(kPathInBucket) ? arguments[kPathInBucket] : "";
   if (const std::string below = from_hex(result["path"].get<std::string>()); !below.empty())
     path /= below;
+  if (path.empty()) path = ".";
   if (arguments.has("--json")) {
     print_result(arguments, {{"path", as_utf8(path.string())}, {"passed_over", passed_over}},
                  nullptr);
@@ -46,10 +50,11 @@ Result<int> run(const Arguments& arguments) {
 Command latest_command() {
   return {.name = "latest",
           .summary = "Print the path of the newest complete checkpoint",
-          .parameters = {directory_parameter(),
-                         {Parameter::Kind::option, "--pattern",
-                          "Only those whose name, or path from DIR, matches", "GLOB"},
-                         json_flag()},
+          .parameters = in_mount_or_bucket(
+              directory_parameter(), {{Parameter::Kind::option, "--pattern",
+                                       "Only those whose name, or path from DIR, matches", "GLOB"},
+                                      json_flag()}),
+          .complete = check_path_in_bucket,
           .run_for_exit_code = run};
 }
 

@@ -17,17 +17,19 @@ void print(const Json& result) {
 }
 
 Status run(const Arguments& arguments) {
-  print_result(arguments, TRY(ask_mount(arguments["DIR"], {{"command", "ls"}}, "listing")), print);
+  print_result(arguments, TRY(ask_mount_or_bucket(arguments, {{"command", "ls"}}, "listing")),
+               print);
   return {};
 }
 
 }  // namespace
 
 Command ls_command() {
-  return {"ls",
-          "List the checkpoints in and below a directory, with their states",
-          {directory_parameter(), json_flag()},
-          run};
+  return {.name = "ls",
+          .summary = "List the checkpoints in and below a directory, with their states",
+          .parameters = in_mount_or_bucket(directory_parameter(), {json_flag()}),
+          .run = run,
+          .complete = check_path_in_bucket};
 }
 
 }  // namespace ckptfs::cli

@@ -8,6 +8,7 @@
 #include "ckptfs/fuse/mounts.h"
 #include "ckptfs/service/supervisor.h"
 #include "daemon.h"
+#include "follower_folder.h"
 #include "mount_settings.h"
 #include "output.h"
 
@@ -53,7 +54,7 @@ Arguments with_full_paths(const Arguments& arguments) {
   const auto resolve = [&](const char* name) {
     values[name] = {fuse::resolve_path(arguments[name])};
   };
-  resolve("STORE");
+  if (!is_url(arguments["STORE"])) resolve("STORE");
   if (!fuse::given_connection(arguments["MOUNTPOINT"])) resolve("MOUNTPOINT");
   if (arguments.has("--log") && arguments["--log"] != "journal") resolve("--log");
   // Its links stay, since a secret's may be pointed elsewhere.
@@ -78,9 +79,13 @@ Status supervise(const Arguments& arguments, const std::function<void()>& announ
 
 Status run(const Arguments& given_arguments) {
   const std::optional<int> given = fuse::given_connection(given_arguments["MOUNTPOINT"]);
-  TRY(check_new_store(given_arguments["STORE"]));
+  const bool follows = is_url(given_arguments["STORE"]);
+  if (!follows) TRY(check_new_store(given_arguments["STORE"]));
+  if (!follows && given_arguments.has("--cache-dir"))
+    return fail(Errc::invalid, "--cache-dir is for a mount of a URL; a store is its own cache");
   if (!given) fuse::abort_if_stuck(given_arguments["MOUNTPOINT"]);
-  const Arguments arguments = with_full_paths(given_arguments);
+  Arguments arguments = with_full_paths(given_arguments);
+  if (follows) arguments = TRY(as_follower(arguments));
   const fuse::MountOptions mount = mount_options_of(arguments);
   const volume::Config config = TRY(config_of(arguments));
   if (config.want == volume::Folder::Want::existing &&
@@ -110,7 +115,7 @@ Command mount_command() {
   std::vector<Parameter> parameters = mount_parameters();
   parameters.push_back(config_option("A TOML file with any of these settings; flags win"));
   return {.name = "mount",
-          .summary = "Mount a store, making it first if the folder is new or empty",
+          .summary = "Mount a store, making it first if its folder is new, or follow a bucket",
           .parameters = parameters,
           .run = run,
           .complete = complete_mount};

@@ -18,7 +18,8 @@ void print(const Json& result) {
 Status run(const Arguments& arguments) {
   TRY(check_new_store(arguments["STORE"]));
   const std::string path = fuse::resolve_path(arguments["STORE"]);
-  const remote::Options bucket = TRY(bucket_options_of(arguments));
+  remote::Options bucket = TRY(bucket_options_of(arguments));
+  bucket.refuses_live_writer = !arguments.has("--take-over");
   print_result(arguments, TRY(admin::recover_store(path, bucket, arguments.has("--dry-run"))),
                print);
   return {};
@@ -31,8 +32,9 @@ Command recover_command() {
   blobs.kind = Parameter::Kind::required_option;
   return {
       "recover",
-      "Rebuild a store from its bucket, and fence whoever had it before",
+      "Rebuild a store from its bucket, once the machine that wrote it is gone",
       {store_folder("A new or empty folder"), blobs, key_file_option(), instance_credentials_flag(),
+       flag("--take-over", "Even while another machine is writing; its saves fail from then on"),
        flag("--dry-run", "Only say what moment it would come back to; fence nobody"), json_flag()},
       run};
 }

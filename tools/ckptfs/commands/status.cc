@@ -15,7 +15,16 @@ void add_bucket(const Json& bucket, std::vector<Row>& rows) {
   for (const Json& count : bucket["requests"]) requests += count.get<uint64_t>();
   rows.push_back({"bucket", bucket["url"].get<std::string>() +
                                 (bucket["encrypted"] == true ? ", encrypted" : "")});
-  rows.push_back({"not yet uploaded", bucket["backlog_bytes"] == 0 ? "nothing" : backlog});
+  if (const Json following = bucket.value("following", Json()); following.is_object()) {
+    const Json& host = following["writer_host"];
+    rows.push_back(
+        {"following",
+         fmt::format("{}; up to date as of {:.0f} s ago",
+                     host.is_null() ? "no writer now" : "the writer on " + host.get<std::string>(),
+                     following["checked_seconds_ago"].get<double>())});
+  } else {
+    rows.push_back({"not yet uploaded", bucket["backlog_bytes"] == 0 ? "nothing" : backlog});
+  }
   rows.push_back({"cached", size_text(bucket["cached_bytes"]) + " of " +
                                 size_text(bucket["cache_size_bytes"])});
   rows.push_back(

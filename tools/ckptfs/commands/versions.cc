@@ -16,7 +16,7 @@ void print(const Json& result) {
 }
 
 Status run(const Arguments& arguments) {
-  print_result(arguments, TRY(ask_mount(arguments["DIR"], {{"command", "versions"}}, "listing")),
+  print_result(arguments, TRY(ask_mount_or_bucket(arguments, {{"command", "versions"}}, "listing")),
                print);
   return {};
 }
@@ -24,7 +24,11 @@ Status run(const Arguments& arguments) {
 }  // namespace
 
 Command versions_command() {
-  return {"versions", "List a directory's versions", {directory_parameter(), json_flag()}, run};
+  return {.name = "versions",
+          .summary = "List a directory's versions",
+          .parameters = in_mount_or_bucket(directory_parameter(), {json_flag()}),
+          .run = run,
+          .complete = check_path_in_bucket};
 }
 
 }  // namespace ckptfs::cli
