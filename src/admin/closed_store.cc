@@ -85,13 +85,13 @@ Result<Json> with_store(const std::string& path, Want want, const remote::Option
   return result;
 }
 
-Result<Json> with_copy_of(remote::Options bucket, const Work& work) {
+Result<Json> with_copy_of(remote::Options bucket, remote::Start start, const Work& work) {
   std::error_code problem;
   std::string path = std::filesystem::temp_directory_path(problem) / "ckptfs-XXXXXX";
   if (problem || ::mkdtemp(path.data()) == nullptr) {
     return fail_errno(problem ? problem.value() : errno, "cannot make a folder in TMPDIR");
   }
-  bucket.start = remote::Start::look;
+  bucket.start = start;
   bucket.uploads = false;
   bucket.cache_size = remote::kMinCacheSize;
   Result<Json> result = with_store(path, Want::fresh, bucket, "reading", work);
@@ -117,9 +117,12 @@ Result<Json> ask_bucket(remote::Options bucket, const std::string& path, Json re
   // An export takes its path itself, since it copies a link and does not follow it.
   const bool exports = request["command"] == "export";
   if (exports) request["path"] = to_hex(bytes_of(store.path + bytes_field(request, "path")));
-  return with_copy_of(bucket, [&](volume::Volume& volume) {
-    return run_here(volume, exports ? "" : store.path + path, request, on_progress);
-  });
+  // These two may wait for a save's verdict. The others need a tree that stands still.
+  const bool follows = request["command"] == "ls" || request["command"] == "latest";
+  return with_copy_of(
+      bucket, follows ? remote::Start::follow : remote::Start::look, [&](volume::Volume& volume) {
+        return run_here(volume, exports ? "" : store.path + path, request, on_progress);
+      });
 }
 
 Result<Json> init_store(const std::string& path, const remote::Options& bucket,
@@ -158,7 +161,7 @@ Result<Json> recover_store(const std::string& path, const remote::Options& bucke
                 {"dry_run", dry_run},
                 {"came_back_to", moment ? Json(utc_text(*moment)) : Json()}};
   };
-  if (dry_run) return with_copy_of(bucket, report);
+  if (dry_run) return with_copy_of(bucket, remote::Start::look, report);
   remote::Options taking_over = bucket;
   taking_over.start = remote::Start::take_over;
   return with_store(path, Want::fresh, taking_over, "recover", report);

@@ -155,6 +155,7 @@ TEST_F(FollowerTest, ItStopsAtASegmentOfAnotherHistory) {
 TEST_F(FollowerTest, RemovedRecordsLastOneGenerationAndLessThanThree) {
   constexpr uint64_t kPerGeneration = 10;
   Health health;
+  must(disk_.make_directory(directory_ / "db"));
   DiskSpace space(disk_, directory_ / ".");
   const auto below =
       must(kv::open_rocks_engine({disk_, space, directory_ / "db"}, kv::Opening::create, health));

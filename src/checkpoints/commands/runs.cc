@@ -3,6 +3,11 @@
 #include <thread>
 
 namespace ckptfs::checkpoints {
+namespace {
+
+constexpr std::chrono::milliseconds kLongestLag{4000};
+
+}  // namespace
 
 Result<Start> start_of(const Context& context, const history::RequestContext& command) {
   TRY(command.live.commit_closed_files());
@@ -21,10 +26,16 @@ Result<Survey> survey_when_decided(const Context& context, const history::Reques
                                    const std::function<bool(const Survey&)>& is_worth_waiting) {
   TRY(command.request.progress.keep_going());
   Survey now = TRY(survey(context, directory, command.access, scope));
-  double seconds = 0;
-  for (const Checkpoint* one : now.checkpoints()) seconds = std::max(seconds, one->decided_in);
-  if (seconds == 0 || !directory.live || !is_worth_waiting(now)) return now;
-  std::this_thread::sleep_for(std::chrono::duration<double>(seconds));
+  const std::vector<const Checkpoint*> all = now.checkpoints();
+  const auto last = std::ranges::max_element(all, {}, &Checkpoint::decided_in);
+  if (last == all.end() || (*last)->decided_in == 0 || !directory.live || !is_worth_waiting(now))
+    return now;
+  const auto quiet = [&] { return context.writers.seconds_since((*last)->written()); };
+  const double decided_at = quiet() + (*last)->decided_in;
+  std::this_thread::sleep_for(std::chrono::duration<double>((*last)->decided_in));
+  // A follower learns only with the writer's next heartbeat that nothing more was written.
+  for (const Deadline limit = after(kLongestLag); quiet() < decided_at && ckptfs::now() < limit;)
+    std::this_thread::sleep_for(kLongestLag / 80);
   TRY(command.live.commit_closed_files());
   return survey(context, TRY(history::live_entry(command.engine, directory.inode.id)),
                 command.access, scope);

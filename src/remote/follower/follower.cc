@@ -80,21 +80,23 @@ struct Follower::Parts {
     task.stop();
   }
 
-  Status read_news() {
+  Status read_news(bool thorough) {
     // The heartbeat first, so that the log has all that it speaks of.
     const std::optional<Beat> beat = TRY(read_beat(connection->bucket()));
-    TRY(tail.catch_up(beat ? beat->segment : 0, listener));
+    TRY(tail.catch_up(beat ? beat->segment : 0, thorough, listener));
     if (!is_frozen) writer.note_heartbeat(beat);
     return {};
   }
 
   Status poll() {
+    bool thorough = false;
     {
       Lock lock(mutex);
+      thorough = std::exchange(is_awaited, false) || !last_outcome;
       ++polls_begun;
     }
     is_applying_the_log = true;
-    Status outcome = read_news();
+    Status outcome = read_news(thorough);
     is_applying_the_log = false;
     Lock lock(mutex);
     if (follows && !outcome && last_outcome && !connection->stop().is_cancelled())
@@ -109,6 +111,7 @@ struct Follower::Parts {
 
   Status catch_up(const Cancellation& cancellation) {
     Lock lock(mutex);
+    is_awaited = true;
     task.wake_in({});
     for (const uint64_t wanted = polls_begun + 1; polls_ended < wanted;) {
       TRY(cancellation.keep_going());
@@ -139,6 +142,7 @@ struct Follower::Parts {
   LogTail::Listener listener;
   Mutex mutex;
   Condition poll_ended;
+  bool is_awaited GUARDED_BY(mutex) = false;  // The next poll.
   uint64_t polls_begun GUARDED_BY(mutex) = 0;
   uint64_t polls_ended GUARDED_BY(mutex) = 0;
   Status last_outcome GUARDED_BY(mutex);

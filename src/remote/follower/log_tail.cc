@@ -21,14 +21,13 @@ Status LogTail::open() {
   return {};
 }
 
-Status LogTail::catch_up(uint64_t writer_is_at, const Listener& listener) {
+Status LogTail::catch_up(uint64_t writer_is_at, bool thorough, const Listener& listener) {
   blob::Bucket& bucket = connection_.bucket();
   Status outcome = apply_new_segments(listener);
   records_.discard_staged();
   if (!outcome.is(Errc::corrupt)) TRY(outcome);
   const bool is_stuck = !outcome || segment() < writer_is_at;
-  if (!is_stuck && last_listing_ != Timestamp() &&
-      seconds_between(last_listing_, uptime()) < kListingSeconds)
+  if (!is_stuck && !thorough && seconds_between(last_listing_, uptime()) < kListingSeconds)
     return {};
 
   const std::vector<uint64_t> snapshots = TRY(list_numbers(bucket, kSnapshotFolder));

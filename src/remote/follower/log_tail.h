@@ -22,7 +22,9 @@ class LogTail {
     std::function<void()> before_loss;  // See Follower::start().
   };
   // Returns at the end of the log. `writer_is_at` is a segment that is known to have been written.
-  Status catch_up(uint64_t writer_is_at, const Listener& listener);
+  // Without `thorough`, it may take some time to notice that a writer with no heartbeat has trimmed
+  // the log.
+  Status catch_up(uint64_t writer_is_at, bool thorough, const Listener& listener);
 
   uint64_t segment() const { return position_.segment; }
 
@@ -39,7 +41,7 @@ class LogTail {
   kv::Engine& stored_;
   FollowedRecords& records_;
   Shipped position_;  // Here `commit` counts those of the next segment that have been applied.
-  Timestamp last_listing_;  // Of metadata snapshots, in uptime.
+  Timestamp last_listing_ = uptime();  // Of metadata snapshots.
 };
 
 }  // namespace ckptfs::remote

@@ -82,7 +82,7 @@ def recovered(new_machine):
 
 @pytest.fixture
 def line(server, cleanup):
-    """The followers' own way to the server."""
+    """Another machine's own way to the server."""
     return cleanup.enter_context(Proxy(server.port))
 
 

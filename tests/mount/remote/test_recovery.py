@@ -50,7 +50,8 @@ def test_the_tree_and_its_history_come_back_with_no_pack_downloaded(
     fill(mount)
     versions = [it["number"] for it in ckptfs_json("versions", mount / "run")["versions"]]
     mount.run("sync", "--remote")
-    planned = ckptfs_json("recover", mount.store.parent / "x", "--blobs", bucket.url, "--dry-run")
+    dry_run = ("--blobs", bucket.url, "--dry-run", "--take-over")
+    planned = ckptfs_json("recover", mount.store.parent / "x", *dry_run)
     assert datetime.datetime.fromisoformat(planned["came_back_to"]) > before
     assert not (mount.store.parent / "x").exists()
     (mount / "not-fenced").touch()
@@ -116,11 +117,16 @@ def test_losing_the_machine_at_a_random_moment(
     wait_until(is_empty, "the bucket's packs to go")
 
 
-def test_the_old_writer_is_fenced(mount, new_machine, recovered, bucket, tmp_path):
+def test_the_old_writer_is_fenced(mount, new_mount, recovered, bucket, proxy, line, tmp_path):
     fill(mount)
-    new = new_machine("recover")
+    proxy.go_down()
+    new = new_mount("new", "new-mnt")
+    elsewhere = ("env", f"AWS_ENDPOINT_URL={line.endpoint}")
+    ckptfs("recover", new.store, "--blobs", bucket.url, "--take-over", launcher=elsewhere)
     (mount / "only-here").write_bytes(OLD[::-1])
     (mount / "run/model").unlink()
+    mount.sync()
+    proxy.behave()
     assert "another writer has taken over" in ckptfs("sync", mount.path, "--remote", code=1).stderr
     with fails_with(errno.EIO):
         (mount / "more").touch()
@@ -168,7 +174,9 @@ def test_a_flipped_bit_in_the_bucket_is_mended_and_its_pack_replaced(mount, reco
     bucket.flip_a_byte(pack)
     mount = recovered(mount)
     assert_holds(mount / "model", OLD)
-    wait_until(lambda: pack not in bucket.sizes("packs/"), "the pack to be replaced")
+    wait_until(lambda: mount.run("du")["store"]["kept_freed"]["packs"], "the pack to be replaced")
+    mount.run("gc", "--drop-kept")
+    wait_until(lambda: pack not in bucket.sizes("packs/"), "the pack to go")
     assert mount.run("check", "--read-data")["mended_packs"] == 0
 
 

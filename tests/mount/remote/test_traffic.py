@@ -21,7 +21,7 @@ def test_deltas_are_made_only_where_they_save_half(mount, recovered, bucket, ste
     saves = list(series(step_size))
     for step, data in enumerate(saves):
         (mount / f"step-{step}.safetensors").write_bytes(data)
-    mount.run("gc")
+    mount.run("gc", "--drop-kept")
     mount.run("sync", "--remote")
     usage, traffic = mount.run("du"), mount.status()["bucket"]
     whole = usage["stored_bytes"] + usage["saved_bytes"]["deltas"]

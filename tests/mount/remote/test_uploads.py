@@ -160,7 +160,7 @@ def test_a_pack_leaves_the_bucket_only_after_the_commit_that_freed_it(mount, pro
     proxy.fault = lambda request: "500" if "/log/" in request.path else None
     (mount / "model").unlink()
     forget_history(mount)
-    assert mount.run("gc")["removed_packs"] == 1
+    assert mount.run("gc", "--drop-kept")["removed_packs"] == 1
     refused = proxy.count("PUT", "/log/")
     wait_until(lambda: proxy.count("PUT", "/log/") > refused + 2, "more tries")
     assert bucket.sizes("packs/")
