@@ -38,6 +38,7 @@ def test_an_idle_writer_learns_of_a_takeover_and_leaves_the_heartbeat_alone(
     mount, new_machine, bucket, follow
 ):
     follower = follow()
+    mount.run("sync", "--remote")
     other = new_machine("recover", "--take-over")
     assert "fenced" in wait_until(lambda: mount.status()["errors"], "the fence")[0]
     other.mount()

@@ -89,6 +89,7 @@ def traffic_of(setup: Setup, bucket: Bucket, workload: str, deltas: bool) -> lis
                     shutil.copyfile(path, mount.path / save.name / path.name)
                 mount.collect()
                 mount.run("sync", mount.path, "--remote")
+            mount.ask("gc", mount.path, "--drop-kept")
             traffic = mount.ask("status", mount.path)["bucket"]
         kept = json.loads(bucket.rclone("size", "--json", f":s3:{prefix}"))["bytes"]
     shares = (traffic["uploaded_bytes"], traffic["downloaded_bytes"], kept)
