@@ -11,7 +11,8 @@ constexpr unsigned kSenders = 8;
 constexpr unsigned kRemovers = 4;
 constexpr size_t kMaxQueuedRemovals = 1 << 20;
 
-constexpr std::chrono::seconds kLongestYield{10};
+// Short enough that a follower is at most 5 seconds behind a job that never stops saving.
+constexpr std::chrono::seconds kLongestYield{3};
 
 }  // namespace
 
