@@ -1,4 +1,4 @@
-"""The Hugging Face Trainer, which keeps 2 checkpoints and notes what each has to hold in `saved`."""
+"""The Hugging Face Trainer, which keeps 2 checkpoints and notes in `saved` what each holds."""
 
 import hashlib
 import os
