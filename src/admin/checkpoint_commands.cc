@@ -15,6 +15,7 @@ Json json_of(const checkpoints::CheckpointInfo& listed) {
           {"step", listed.step ? Json(*listed.step) : Json()},
           {"state", describe(listed.state)},
           {"reason", listed.reason.empty() ? Json() : Json(as_utf8(listed.reason))},
+          {"uploaded", listed.uploaded ? Json(*listed.uploaded) : Json()},
           {"files", listed.files},
           {"bytes", listed.bytes},
           {"time", utc_text(listed.time)},
@@ -48,6 +49,31 @@ Result<Json> run_latest(const Context& context, const Json& request) {
     passed_over.push_back(json_of(listed));
   return Json{{"path", found.path ? Json(to_hex(bytes_of(*found.path))) : Json()},
               {"passed_over", std::move(passed_over)}};
+}
+
+// Each request describes the whole watch, so that any daemon can answer it.
+Result<Json> run_wait(const Context& context, const Json& request) {
+  if (context.kept == nullptr) return fail(Errc::invalid, "wait needs a mount");
+  const uint64_t known = number(request, "watch").value_or(0);
+  if (!*context.kept) {
+    checkpoints::WatchOptions options{.all = flag(request, "all"),
+                                      .uploaded = flag(request, "uploaded"),
+                                      .holds = flag(request, "holds"),
+                                      .resume = known};
+    if (request.contains("after")) options.after = bytes_field(request, "after");
+    *context.kept = TRY(context.volume.checkpoints().watch(request_of(context, request), options));
+  }
+  auto& watch = *static_cast<checkpoints::Watch*>(context.kept->get());
+  const auto [next, notes] =
+      TRY(watch.poll(watch.id() == known ? number(request, "done").value_or(0) : 0));
+  Json result = {{"watch", watch.id()}, {"notes", json_of_names(notes)}, {"next", Json()}};
+  if (next) {
+    result["next"] = {{"number", next->number},
+                      {"path", to_hex(bytes_of(next->info.path))},
+                      {"hold", next->hold},
+                      {"checkpoint", json_of(next->info)}};
+  }
+  return result;
 }
 
 Result<Json> run_heal(const Context& context, const Json& request) {

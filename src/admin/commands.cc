@@ -48,6 +48,7 @@ constexpr std::array kCommands = {
     Command{"clone", Access::anyone, run_clone, always},
     Command{"ls", Access::anyone, run_ls},
     Command{"latest", Access::anyone, run_latest},
+    Command{"wait", Access::anyone, run_wait},
     Command{"heal", Access::anyone, run_heal, unless_dry_run},
 };
 

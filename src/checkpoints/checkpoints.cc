@@ -6,6 +6,7 @@
 #include "checkpoints/heal/auto_healer.h"
 #include "checkpoints/saves/retention.h"
 #include "checkpoints/saves/rotation.h"
+#include "checkpoints/watches/watches.h"
 
 namespace ckptfs::checkpoints {
 
@@ -48,13 +49,17 @@ Checkpoints::Checkpoints(const history::Backing& backing, history::History& hist
       files_(std::make_unique<FileStates>(backing.store)),
       context_(std::make_unique<Context>(Context{backing.engine, backing.store, backing.live,
                                                  history.pins(), *writers_, *files_})),
-      recorder_(std::make_unique<SaveRecorder>(*context_, history.versioner())),
+      watches_(std::make_unique<Watches>(WatchServices{*context_, history.holds(), options_})),
+      recorder_(
+          std::make_unique<SaveRecorder>(*context_, history.versioner(),
+                                         std::bind_front(&Watches::before_change, watches_.get()))),
       log_(std::make_unique<AutoHealLog>(backing.engine)),
       pairing_(std::make_unique<Pairing>(backing.engine, backing.store, backing.coordinator)) {}
 
 Checkpoints::~Checkpoints() = default;
 
 void Checkpoints::start() {
+  watches_->start();
   if (!options_.background) return;
   CHECK(!auto_healer_);
   if (options_.deltas) pairing_->start();
@@ -65,9 +70,19 @@ void Checkpoints::start() {
 }
 
 void Checkpoints::stop() {
+  watches_->stop();
   auto_healer_.reset();
   pairing_->stop();
 }
+
+Result<std::shared_ptr<Watch>> Checkpoints::watch(const history::Request& request,
+                                                  const WatchOptions& options) {
+  return watches_->open(request, options);
+}
+
+void Checkpoints::update_watches() { watches_->update(); }
+
+bool Checkpoints::make_room(uint64_t missing_bytes) { return watches_->make_room(missing_bytes); }
 
 AutoHealEvents Checkpoints::auto_heal_events() const { return log_->events(); }
 

@@ -40,7 +40,9 @@ History::History(const Backing& backing, Settings settings, const FilePolicy& fi
       evictor_(
           std::make_unique<Evictor>(backing, *pins_, *versioner_, *trash_, *thinner_, *clock_)),
       yielding_bytes_(std::make_unique<YieldingBytes>(backing, *pins_)),
-      views_(std::make_unique<Views>(backing.engine, *settings_.processes, *settings_.handover)),
+      holds_(std::make_unique<Holds>(backing.store, *settings_.handover)),
+      views_(std::make_unique<Views>(backing.engine, *holds_, *settings_.processes,
+                                     *settings_.handover)),
       filesystem_(
           make_versioned_filesystem(backing, *views_, *triggers_, *yielding_bytes_, listener)),
       task_("history", kTick,

@@ -36,6 +36,7 @@ history_dep = declare_dependency(
     'versions/records.cc',
     'versions/settling.cc',
     'versions/versioner.cc',
+    'view/holds.cc',
     'view/versioned_filesystem.cc',
     'view/views.cc',
     dependencies: [fs_dep, formats_dep],

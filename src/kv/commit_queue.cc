@@ -161,6 +161,11 @@ Status CommitQueue::sync() {
   return health_.check();
 }
 
+bool CommitQueue::is_queued(std::string_view key) const {
+  Lock lock(mutex_);
+  return latest_.contains(key);
+}
+
 size_t CommitQueue::length() const {
   Lock lock(mutex_);
   return queue_.size();

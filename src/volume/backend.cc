@@ -82,6 +82,9 @@ class BucketBackend final : public Backend {
   Status wait_for_uploads(Progress& progress) override {
     return replica_->wait_for_uploads(progress);
   }
+  kv::UploadPosition upload_position(const std::vector<std::string>& keys) const override {
+    return replica_->upload_position(keys);
+  }
   void leave_uploads(bool leave) override { replica_->leave_uploads(leave); }
   Status finish_uploads() override { return replica_->finish_uploads(); }
   void stop_waiting() override { replica_->stop_waiting(); }

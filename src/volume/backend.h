@@ -40,6 +40,10 @@ class Backend {
   virtual Status wait_for_uploads(Progress& /*progress*/) {
     return fail(Errc::invalid, "this store has no bucket; ckptfs init --blobs makes one that has");
   }
+  // Asked only if the store has a bucket. By default, all that is durable is in it.
+  virtual kv::UploadPosition upload_position(const std::vector<std::string>& /*keys*/) const {
+    return {};
+  }
   virtual void leave_uploads(bool /*leave*/) {}
   virtual Status finish_uploads() { return {}; }
   virtual void stop_waiting() {}

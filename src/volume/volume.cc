@@ -26,7 +26,7 @@ struct Volume::Layers {
         history(backing, config.history, checkpoints::file_policy(), *listener),
         checkpoints(backing, history,
                     {config.history.background, config.auto_heal, config.deltas,
-                     config.history.processes, config.handover}) {}
+                     config.history.processes, config.handover, volume.upload_probe()}) {}
 
   const std::unique_ptr<fs::Observer> observer;
   const std::unique_ptr<fs::SaveWatcher> watcher;
@@ -109,13 +109,26 @@ Status Volume::start(Config config) {
   return {};
 }
 
+checkpoints::UploadProbe Volume::upload_probe() {
+  if (!backend_->features(folder_).bucket) return nullptr;
+  return [this](const std::vector<std::string>& keys) {
+    // The queue first, since a write moves from there to the backend.
+    const bool queued =
+        queue_ && std::ranges::any_of(keys, [&](auto& key) { return queue_->is_queued(key); });
+    kv::UploadPosition position = backend_->upload_position(keys);
+    if (queued) position.needed = kv::UploadPosition::kNotDurable;
+    return position;
+  };
+}
+
 void Volume::after_batch() {
   store_->wake_collector();
   if (has_layers_) history().wake();
 }
 
 bool Volume::on_low_space(uint64_t missing_bytes) {
-  const bool released = missing_bytes > 0 && history().make_room(missing_bytes);
+  const bool released = missing_bytes > 0 && (checkpoints().make_room(missing_bytes) ||
+                                              history().make_room(missing_bytes));
   return records().sync() && released;
 }
 

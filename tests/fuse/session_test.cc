@@ -17,8 +17,8 @@ namespace {
 
 struct ThrowingPort final : fuse::ControlPort {
   Result<std::unique_ptr<fuse::Conversation>> start(const fs::Caller& /*caller*/,
-                                                    InodeId /*directory*/,
-                                                    std::string /*request*/) override {
+                                                    InodeId /*directory*/, std::string /*request*/,
+                                                    std::shared_ptr<void> /*kept*/) override {
     throw std::runtime_error("a library has thrown");
   }
 };

@@ -114,6 +114,7 @@ Command restore_command();
 Command clone_command();
 Command ls_command();
 Command latest_command();
+Command wait_command();
 Command heal_command();
 Command policy_command();
 Command prune_command();

@@ -10,9 +10,9 @@ Command program() {
                       sync_command(),     status_command(), du_command(),       versions_command(),
                       snapshot_command(), trash_command(),  undelete_command(), diff_command(),
                       restore_command(),  clone_command(),  ls_command(),       latest_command(),
-                      heal_command(),     policy_command(), prune_command(),    purge_command(),
-                      gc_command(),       check_command(),  export_command(),   recover_command(),
-                      doctor_command(),   install_command()}};
+                      wait_command(),     heal_command(),   policy_command(),   prune_command(),
+                      purge_command(),    gc_command(),     check_command(),    export_command(),
+                      recover_command(),  doctor_command(), install_command()}};
 }
 
 }  // namespace ckptfs::cli

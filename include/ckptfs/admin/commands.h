@@ -38,6 +38,8 @@ struct Context {
   bool mounted = false;
   bool read_only = false;
   Daemon* daemon = nullptr;
+  // In a mount: what lasts from one request to the next, until the client closes its handle.
+  std::shared_ptr<void>* kept = nullptr;
 };
 
 // `request` names a "command" and has its arguments. It may come from any user.

@@ -26,6 +26,8 @@ class Handover {
     held_reply = 'r',
     process = 'p',
     view = 'v',
+    hold = 'H',
+    watch = 'W',
     notices = 'n',
     writing_handle = 'w',
     file = 'f',

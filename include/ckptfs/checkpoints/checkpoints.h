@@ -2,7 +2,8 @@
 
 #include <map>
 
-#include "ckptfs/checkpoints/commands.h"
+#include "ckptfs/checkpoints/watch.h"
+#include "ckptfs/kv/upload_position.h"
 
 namespace ckptfs::checkpoints {
 
@@ -22,6 +23,9 @@ struct AutoHealEvents {
   std::vector<AutoHealEvent> newest;
 };
 
+// Given keys of inodes and directory entries. Thread-safe.
+using UploadProbe = std::function<kv::UploadPosition(const std::vector<std::string>& keys)>;
+
 struct Options {
   // If false, no writer is watched, and files are paired for deltas only on request.
   bool background = true;
@@ -29,6 +33,7 @@ struct Options {
   bool deltas = true;  // If false, no new deltas are made; existing ones stay readable.
   fs::Processes* processes = &fs::system_processes();
   Handover* handover = &Handover::none();
+  UploadProbe uploads;  // Empty if the store has no bucket.
 };
 
 class AutoHealer;
@@ -36,6 +41,7 @@ class AutoHealLog;
 class FileStates;
 class Pairing;
 class SaveRecorder;
+class Watches;
 class Writers;
 struct Context;
 
@@ -52,7 +58,7 @@ class Checkpoints {
   Checkpoints(const history::Backing& backing, history::History& history, const Options& options);
   ~Checkpoints();
 
-  // These do nothing without `background`.
+  // Without `background`, these concern only watches.
   void start();
   void stop();
 
@@ -71,6 +77,17 @@ class Checkpoints {
   Status undo_healing(const history::Request& request, uint64_t number,
                       const history::OnDifference& made);
 
+  // The request's directory need not exist yet.
+  Result<std::shared_ptr<Watch>> watch(const history::Request& request,
+                                       const WatchOptions& options);
+  // Queues for each watch whatever has become complete. For whoever changes records other than
+  // through the filesystem: call it before a file is removed or replaced, with no lock held. Waits
+  // for no verdict, and costs nothing if there is no watch.
+  void update_watches();
+  // For a write that lacks space: gives up removed checkpoints that watches have only queued.
+  // Returns whether there were any.
+  bool make_room(uint64_t missing_bytes);
+
   bool heals_by_itself() const { return options_.auto_heal && options_.background; }
   AutoHealEvents auto_heal_events() const;
 
@@ -88,6 +105,7 @@ class Checkpoints {
   const std::unique_ptr<Writers> writers_;
   const std::unique_ptr<FileStates> files_;
   const std::unique_ptr<const Context> context_;
+  const std::unique_ptr<Watches> watches_;
   const std::unique_ptr<SaveRecorder> recorder_;
   const std::unique_ptr<AutoHealLog> log_;
   const std::unique_ptr<Pairing> pairing_;

@@ -19,6 +19,7 @@ struct CheckpointInfo {
   uint64_t files = 0;
   uint64_t bytes = 0;
   Timestamp time;
+  std::optional<bool> uploaded;  // None if the store has no bucket.
 };
 
 struct Latest {

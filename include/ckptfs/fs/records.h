@@ -89,6 +89,7 @@ Status for_each_inode(kv::Reader& reader, const std::function<Status(const Inode
 constexpr uint64_t kLastDotCookie = 2;
 uint64_t cookie_of(std::string_view name);
 
+std::string entry_key(const Place& place);
 Result<std::optional<DirectoryEntry>> find_entry(kv::Reader& reader, const Place& place);
 Result<DirectoryEntry> load_entry(kv::Reader& reader, const Place& place);  // Or Errc::not_found.
 void save_entry(kv::Transaction& transaction, const Place& place, const Inode& inode);

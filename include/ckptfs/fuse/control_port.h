@@ -35,6 +35,9 @@ class Conversation {
   // The progress so far, or the next part of the reply. It waits for a moment only, because the
   // caller cannot be interrupted meanwhile.
   virtual ControlPacket receive() = 0;
+
+  // What the request has left for the next one on its handle.
+  virtual std::shared_ptr<void> kept() = 0;
 };
 
 class ControlPort {
@@ -42,7 +45,8 @@ class ControlPort {
   virtual ~ControlPort() = default;
 
   virtual Result<std::unique_ptr<Conversation>> start(const fs::Caller& caller, InodeId directory,
-                                                      std::string request) = 0;
+                                                      std::string request,
+                                                      std::shared_ptr<void> kept = nullptr) = 0;
 };
 
 }  // namespace ckptfs::fuse

@@ -26,7 +26,8 @@ class Server final : public ControlPort {
   void close(Deadline deadline);
 
   Result<std::unique_ptr<Conversation>> start(const fs::Caller& caller, InodeId directory,
-                                              std::string request) override;
+                                              std::string request,
+                                              std::shared_ptr<void> kept = nullptr) override;
 
  private:
   volume::Volume& volume_;

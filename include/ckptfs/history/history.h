@@ -13,6 +13,7 @@ class Budget;
 class Clock;
 class Evictor;
 class Expiry;
+class Holds;
 class Thinner;
 class Trash;
 class TreePins;
@@ -76,6 +77,7 @@ class History {
   Status free_garbage(const Cancellation& cancellation);
 
   TreePins& pins() { return *pins_; }
+  Holds& holds() { return *holds_; }
   Versioner& versioner() { return *versioner_; }
 
  private:
@@ -97,6 +99,7 @@ class History {
   const std::unique_ptr<Budget> budget_;
   const std::unique_ptr<Evictor> evictor_;
   const std::unique_ptr<YieldingBytes> yielding_bytes_;
+  const std::unique_ptr<Holds> holds_;
   const std::unique_ptr<Views> views_;
   const std::unique_ptr<fs::Filesystem> filesystem_;
   // Held throughout tick() and keep_space().

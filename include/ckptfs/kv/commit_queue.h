@@ -41,6 +41,7 @@ class CommitQueue final : public Engine {
   Status sync() override;
   Status keep() override;
 
+  bool is_queued(std::string_view key) const;  // Whether a write to it is not yet durable.
   size_t length() const;
   double lag_seconds() const;  // The age of the oldest transaction that is not durable.
 

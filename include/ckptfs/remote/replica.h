@@ -5,6 +5,7 @@
 #include "ckptfs/base/health.h"
 #include "ckptfs/base/progress.h"
 #include "ckptfs/kv/engine.h"
+#include "ckptfs/kv/upload_position.h"
 #include "ckptfs/remote/options.h"
 #include "ckptfs/remote/remote_packs.h"
 #include "ckptfs/store/pack_store.h"
@@ -34,6 +35,8 @@ class Replica {
   store::PackStore& packs();
 
   State state() const;
+  // For keys of inodes and directory entries.
+  kv::UploadPosition upload_position(const std::vector<std::string>& keys) const;
 
   // Waits until everything committed is in the bucket. Waits out an outage, but fails if the bucket
   // refuses.

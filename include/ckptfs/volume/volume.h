@@ -100,6 +100,7 @@ class Volume {
 
   Volume(const Config& config, Folder folder);
   Status start(Config config);
+  checkpoints::UploadProbe upload_probe();
   void after_batch();
   bool on_low_space(uint64_t missing_bytes);
   void stop_background_work();

@@ -1,10 +1,11 @@
 #include "ckptfs/checkpoints/checkpoints.h"
 #include "runs.h"
+#include "uploads.h"
 
 namespace ckptfs::checkpoints {
 namespace {
 
-using Found = std::function<void(const CheckpointInfo&)>;
+using Found = std::function<Status(const Checkpoint&, CheckpointInfo)>;
 
 bool always(const Survey& /*survey*/) { return true; }
 
@@ -14,7 +15,7 @@ Status list_below(const Context& context, const history::RequestContext& command
   if (surveyed.is(Errc::not_found) && depth > 0) return {};  // It was removed meanwhile.
   Survey here = TRY(std::move(surveyed));
   for (const Checkpoint* one : here.checkpoints()) {
-    if (!one->removed) found(info_of(*one, path));
+    if (!one->removed) TRY(found(*one, info_of(*one, path)));
   }
   here.series.clear();
   std::ranges::sort(here.other_directories, {}, &Entry::name);
@@ -28,18 +29,27 @@ Status list_below(const Context& context, const history::RequestContext& command
 
 }  // namespace
 
-Status Checkpoints::list(const history::Request& request, const Found& found) {
+Status Checkpoints::list(const history::Request& request,
+                         const std::function<void(const CheckpointInfo&)>& found) {
   const Context& context = *context_;
+  const Found add = [&](const Checkpoint& one, CheckpointInfo listed) -> Status {
+    if (options_.uploads) {
+      listed.uploaded = one.state != State::saving &&
+                        options_.uploads(TRY(keys_to_upload(context.engine, one))).is_reached();
+    }
+    found(listed);
+    return {};
+  };
   const history::RequestContext command(request);
   Start start = TRY(start_of(context, command));
   if (!start.alone && start.only.empty())
-    return list_below(context, command, start.directory, "", 0, found);
+    return list_below(context, command, start.directory, "", 0, add);
   const Survey here = start.alone ? std::move(*start.alone)
                                   : TRY(survey_when_decided(context, command, start.directory,
                                                             {.focus = start.only}, always));
   for (const Checkpoint* one : here.checkpoints()) {
     CheckpointInfo listed = info_of(*one, "");
-    if (std::exchange(listed.path, "") == start.only) found(listed);
+    if (std::exchange(listed.path, "") == start.only) TRY(add(*one, listed));
   }
   return {};
 }

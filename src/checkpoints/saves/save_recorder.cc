@@ -281,6 +281,9 @@ Result<bool> SaveRecorder::record(Change change, WriterId writer, const fs::Inod
     changed.state = State::complete;
     changed.unproven = false;
   }
+  const bool ended =
+      changed.state == State::complete && (may_hold_tensors(inode) || inode.is_directory());
+  if (change != Change::move) before_loss_(place, ended ? changed.name : "");
   const Checkpoint* newest = series->newest_complete();
   if (newest != nullptr)
     newest_[{place.directory, newest->numbering.series}] = {newest->numbering.order,

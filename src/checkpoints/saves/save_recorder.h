@@ -14,8 +14,12 @@ class SaveRecorder {
     move,  // To a name under which it is still a checkpoint.
   };
 
-  SaveRecorder(const Context& context, history::Versioner& versioner)
-      : context_(context), versioner_(versioner) {}
+  // Called about once for each save that is about to be overwritten or removed, with its place.
+  // `ended` is its name, if the change shows that it is complete.
+  using BeforeLoss = std::function<void(const fs::Place& place, const std::string& ended)>;
+
+  SaveRecorder(const Context& context, history::Versioner& versioner, BeforeLoss before_loss)
+      : context_(context), versioner_(versioner), before_loss_(std::move(before_loss)) {}
 
   // Returns what fs::SaveWatcher::before_overwrite() does. A failure is logged, and does not stop
   // the change: a damaged file must stay removable.
@@ -57,6 +61,7 @@ class SaveRecorder {
 
   const Context context_;
   history::Versioner& versioner_;
+  const BeforeLoss before_loss_;
   Mutex mutex_;
   std::unordered_map<InodeId, Seen> seen_ GUARDED_BY(mutex_);
   std::unordered_map<InodeId, Allowance> allowances_ GUARDED_BY(mutex_);

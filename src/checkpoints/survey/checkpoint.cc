@@ -12,6 +12,14 @@ bool Checkpoint::holds_tensors() const {
   return any_file([](const File& file) { return file.state.holds_tensors; });
 }
 
+bool Checkpoint::is_a_step() const {
+  return conventions::is_step_name(directory ? directory->name() : load_path);
+}
+
+bool Checkpoint::is_overwritten() const {
+  return any_file([](const File& file) { return file.tensors && file.inode().overwrote; });
+}
+
 bool Checkpoint::is_in_series_with(const Checkpoint& other) const {
   return numbering.series == other.numbering.series ||
          std::ranges::any_of(patterns, [&](auto& one) { return other.patterns.contains(one); });

@@ -15,12 +15,6 @@ constexpr uint64_t kHasOrigin = 16;
 constexpr uint64_t kAllFlags = 31;
 constexpr int kTypeShift = 12;
 
-// Entries sort by cookie, so a listing needs no state and survives any change.
-std::string entry_key(const Place& place) {
-  WireWriter key = key_in(Table::directory_entry);
-  return key.fixed64(place.directory.value).fixed64(cookie_of(place.name)).raw(place.name).take();
-}
-
 Result<DirectoryEntry> decode_entry(std::string_view key, std::string_view value) {
   WireReader fields = kv::fields_of(key);
   const uint64_t directory = fields.fixed64();
@@ -144,6 +138,12 @@ Status for_each_inode(kv::Reader& reader, const std::function<Status(const Inode
 
 uint64_t cookie_of(std::string_view name) {
   return std::max(fast_hash(bytes_of(name)) >> 1, kLastDotCookie + 1);
+}
+
+// Entries sort by cookie, so a listing needs no state and survives any change.
+std::string entry_key(const Place& place) {
+  WireWriter key = key_in(Table::directory_entry);
+  return key.fixed64(place.directory.value).fixed64(cookie_of(place.name)).raw(place.name).take();
 }
 
 Result<std::optional<DirectoryEntry>> find_entry(kv::Reader& reader, const Place& place) {

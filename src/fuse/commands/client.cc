@@ -24,10 +24,8 @@ Failure cannot_reach(const std::string& path) {
   return fail(Errc::io, "the daemon that served {} has died; mount the store there again", path);
 }
 
-Result<std::string> converse(const std::string& directory, const std::string& request,
-                             const OnProgress& on_progress) {
-  const Descriptor handle(::open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (!handle) return cannot_reach(directory);
+Result<std::string> converse(const Descriptor& handle, const std::string& directory,
+                             const std::string& request, const OnProgress& on_progress) {
   ControlPacket packet;
   if (request.size() > packet.text.size()) return fail(Errc::invalid, "the request is too long");
   packet.length = static_cast<uint32_t>(request.copy(packet.text.data(), request.size()));
@@ -71,17 +69,22 @@ Status add_target(Json& request, const std::string& subject, const std::string& 
 }
 
 Result<Json> ask_mount(const std::string& path, Json request, const OnProgress& on_progress) {
+  const Client client = TRY(Client::open(path, request));
+  return client.ask(std::move(request), on_progress);
+}
+
+Result<Client> Client::open(const std::string& path, const Json& first) {
   std::error_code absent;
   const std::filesystem::path given = std::filesystem::absolute(path, absent);
   if (!given.is_absolute())
     return fail(Errc::not_found, "the working directory has been removed; give a full path");
-  const bool is_link = request.contains("names_a_link_itself") && is_symlink(given, absent);
+  const bool is_link = first.contains("names_a_link_itself") && is_symlink(given, absent);
   std::filesystem::path directory = resolve_path(is_link ? given.parent_path().string() : path);
   const std::filesystem::path resolved = is_link ? directory / given.filename() : directory;
   for (struct stat status{}; !S_ISDIR(status.st_mode);) {
     const bool found = ::stat(directory.c_str(), &status) == 0;
     if (!found && errno != ENOENT) return cannot_reach(path);
-    if (!found && !request.contains("may_be_removed")) {
+    if (!found && !first.contains("may_be_removed")) {
       const bool may_be_kept = mount_holding(directory).has_value();
       return fail(Errc::not_found, "{}: No such file or directory{}", path,
                   may_be_kept ? "; if it was removed, see ckptfs trash" : "");
@@ -89,14 +92,21 @@ Result<Json> ask_mount(const std::string& path, Json request, const OnProgress& 
     if (!found || !S_ISDIR(status.st_mode)) directory = directory.parent_path();
   }
   if (!mount_holding(directory)) return not_in_a_mount(path);
-  if (directory != resolved)
-    request["below"] = to_hex(bytes_of(resolved.lexically_relative(directory).string()));
+  Client client;
+  client.directory_ = directory;
+  if (directory != resolved) client.below_ = resolved.lexically_relative(directory);
+  client.handle_ = Descriptor(::open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!client.handle_) return cannot_reach(directory);
+  return client;
+}
 
-  Result<std::string> answer = converse(directory, request.dump(), on_progress);
+Result<Json> Client::ask(Json request, const OnProgress& on_progress) const {
+  if (!below_.empty()) request["below"] = to_hex(bytes_of(below_));
+  Result<std::string> answer = converse(handle_, directory_, request.dump(), on_progress);
   // Not for ever: the command may be what makes the daemon crash.
   for (int tries = 1; answer.is(Errc::cancelled) && admin::may_repeat(request) && tries < 4;
        ++tries)
-    answer = converse(directory, request.dump(), on_progress);
+    answer = converse(handle_, directory_, request.dump(), on_progress);
   const std::string text = TRY(std::move(answer));
   Json reply = Json::parse(text, nullptr, /*allow_exceptions=*/false);
   if (reply.contains("result")) return std::move(reply["result"]);

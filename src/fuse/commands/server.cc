@@ -38,12 +38,16 @@ std::string answer(const admin::Context& context, const std::string& text) {
 
 class Job final : public Conversation {
  public:
-  using Work = std::function<std::string(Progress&)>;
+  using Work = std::function<std::string(Progress&, std::shared_ptr<void>& kept)>;
 
-  Job(Work work, std::atomic<int>& running)
-      : running_(running), thread_(start_thread("ckptfs-command", [this, work = std::move(work)] {
-          std::string reply = work(progress_);
+  Job(Work work, std::shared_ptr<void> kept, std::atomic<int>& running)
+      : running_(running),
+        kept_(std::move(kept)),
+        thread_(start_thread("ckptfs-command", [this, work = std::move(work)] {
+          std::shared_ptr<void> to_keep = this->kept();
+          std::string reply = work(progress_, to_keep);
           Lock lock(mutex_);
+          kept_.swap(to_keep);
           reply_ = std::move(reply);
           finished_.notify_all();
         })) {}
@@ -51,7 +55,8 @@ class Job final : public Conversation {
   ~Job() override {
     progress_.cancel();
     thread_.join();
-    --running_;
+    Lock lock(mutex_);
+    if (counts_) --running_;
   }
 
   ControlPacket receive() override {
@@ -65,7 +70,14 @@ class Job final : public Conversation {
         static_cast<uint32_t>(reply_->copy(packet.text.data(), packet.text.size(), sent_));
     sent_ += packet.length;
     packet.state = sent_ < reply_->size() ? packet.more_follows : packet.last;
+    // A client may keep such a handle for days, which must take no slot and hold up no restart.
+    if (packet.state == packet.last && kept_ && std::exchange(counts_, false)) --running_;
     return packet;
+  }
+
+  std::shared_ptr<void> kept() override {
+    Lock lock(mutex_);
+    return kept_;
   }
 
  private:
@@ -75,6 +87,8 @@ class Job final : public Conversation {
   Condition finished_;
   std::optional<std::string> reply_ GUARDED_BY(mutex_);
   size_t sent_ GUARDED_BY(mutex_) = 0;
+  bool counts_ GUARDED_BY(mutex_) = true;  // In `running_`.
+  std::shared_ptr<void> kept_ GUARDED_BY(mutex_);
   std::thread thread_;
 };
 
@@ -86,16 +100,19 @@ void Server::close(Deadline deadline) {
 }
 
 Result<std::unique_ptr<Conversation>> Server::start(const fs::Caller& caller, InodeId directory,
-                                                    std::string request) {
+                                                    std::string request,
+                                                    std::shared_ptr<void> kept) {
   const bool owner = fs::owns_the_store(caller.uid);
   if (++conversations_ > kMaxConversations - (owner ? 0 : kKeptForTheOwner) || closed_) {
     --conversations_;
     return fail(Errc::busy, "too many commands are running");
   }
-  const auto work = [this, caller, directory, request = std::move(request)](Progress& progress) {
-    return answer({volume_, caller, directory, progress, true, read_only_, daemon_}, request);
+  const auto work = [this, caller, directory, request = std::move(request)](
+                        Progress& progress, std::shared_ptr<void>& to_keep) {
+    return answer({volume_, caller, directory, progress, true, read_only_, daemon_, &to_keep},
+                  request);
   };
-  return std::make_unique<Job>(work, conversations_);
+  return std::make_unique<Job>(work, std::move(kept), conversations_);
 }
 
 }  // namespace ckptfs::fuse

@@ -53,23 +53,25 @@ void on_releasedir(fuse_req_t request, fuse_ino_t /*inode*/, fuse_file_info* dir
   fuse_reply_err(request, 0);
 }
 
-Status start_conversation(fuse_req_t request, InodeId id, uint64_t handle, const void* input) {
-  ControlPacket packet;
-  std::memcpy(&packet, input, sizeof packet);
-  if (packet.length > packet.text.size()) return fail(Errc::invalid, "the request is too long");
-  Served& state = served(request);
-  std::string text(packet.text.data(), packet.length);
-  swap_conversation(state, handle,
-                    TRY(state.control.start(caller_of(request), id, std::move(text))));
-  return {};
-}
-
 Result<std::shared_ptr<Conversation>> find_conversation(Served& state, uint64_t handle) {
   Lock lock(state.mutex);
   const auto found = state.conversations.find(handle);
   if (found == state.conversations.end())
     return fail(Errc::cancelled, "this daemon was sent no request");
   return found->second;
+}
+
+Status start_conversation(fuse_req_t request, InodeId id, uint64_t handle, const void* input) {
+  ControlPacket packet;
+  std::memcpy(&packet, input, sizeof packet);
+  if (packet.length > packet.text.size()) return fail(Errc::invalid, "the request is too long");
+  Served& state = served(request);
+  std::string text(packet.text.data(), packet.length);
+  const std::shared_ptr<Conversation> last = find_conversation(state, handle).value_or(nullptr);
+  swap_conversation(state, handle,
+                    TRY(state.control.start(caller_of(request), id, std::move(text),
+                                            last ? last->kept() : nullptr)));
+  return {};
 }
 
 void on_ioctl(fuse_req_t request, fuse_ino_t inode, unsigned command, void* /*argument*/,

@@ -21,6 +21,8 @@ constexpr std::array<std::pair<std::string_view, Table>, 5> kFolders = {{
     {"removed", Table::trash},
 }};
 
+constexpr std::string_view kHoldsFolder = "held";
+
 Table table_of(const Entry& folder) {
   return std::ranges::find(kFolders, folder.name(), [](auto& one) { return one.first; })->second;
 }
@@ -35,8 +37,8 @@ Entry folder_entry(InodeId directory, std::string_view name) {
 
 }  // namespace
 
-Views::Views(kv::Reader& reader, fs::Processes& processes, Handover& handover)
-    : reader_(reader), processes_(processes), handover_(handover) {
+Views::Views(kv::Reader& reader, Holds& holds, fs::Processes& processes, Handover& handover)
+    : reader_(reader), holds_(holds), processes_(processes), handover_(handover) {
   for (const auto& [id, record] : handover.inherited(Handover::Table::view)) {
     WireReader in(record);
     Held held{{{id},
@@ -50,8 +52,12 @@ Views::Views(kv::Reader& reader, fs::Processes& processes, Handover& handover)
               0,
               in.varint()};
     held.view.entry.is_versioned_directory = in.byte() != 0;
+    if (held.view.kind == Kind::in_hold) {
+      held.view.hold = in.varint();
+      held.view.path = in.text();
+    }
     if (!in.finished()) held.view.entry.snapshot_owner = in.varint32();
-    if (!in.finished() || held.view.kind > Kind::recorded) continue;
+    if (!in.finished() || held.view.kind > Kind::in_hold) continue;
     numbers_[held.view.identity] = {id};
     held_[{id}] = std::move(held);
   }
@@ -69,6 +75,7 @@ void Views::save(const Held& held) {
   write_entry(out, view.entry);
   out.byte(view.is_from_below ? 1 : 0).varint(view.cookie).varint(held.holds);
   out.byte(view.entry.is_versioned_directory ? 1 : 0);
+  if (view.kind == Kind::in_hold) out.varint(view.hold).text(view.path);
   if (view.entry.snapshot_owner) out.varint(*view.entry.snapshot_owner);
   handover_.put(key, out.take());
 }
@@ -98,6 +105,17 @@ Views::View Views::view_of(InodeId folder, VersionRecord record, const std::stri
   return view;
 }
 
+// The empty path is the hold's top.
+Views::View Views::view_in(InodeId parent, const Hold& hold, const std::string& path) {
+  Entry top{{{}, S_IFDIR | S_IRWXU, hold.owner, 0, hold.made, hold.made, hold.made}};
+  top.inode.place.name = std::to_string(hold.number);
+  View view =
+      make_view(parent, Kind::in_hold, path.empty() ? top : hold.entries.at(path), hold.made);
+  view.hold = hold.number;
+  view.path = path;
+  return view;
+}
+
 InodeId Views::number_of(const View& view) const {
   if (const auto known = numbers_.find(view.identity); known != numbers_.end())
     return known->second;
@@ -116,6 +134,7 @@ Result<Views::View> Views::find(InodeId id) {
 // A version that has been thinned has another tree, and a program may be inside the old one.
 Result<Views::View> Views::find_current(InodeId id) {
   View view = TRY(find(id));
+  if (view.kind == Kind::in_hold && !holds_.find(view.hold)) return no_such_entry();
   if (view.kind != Kind::recorded || !load_node(reader_, view.entry.tree).is(Errc::not_found))
     return view;
   View current = TRY(child({view.parent, view.name}));
@@ -131,6 +150,7 @@ Access Views::access_of(const fs::Caller& caller) const {
 }
 
 Result<bool> Views::shows(const View& view, const Access& access) {
+  if (view.kind == Kind::in_hold && view.path.empty()) return access.owns(view.entry.inode);
   if (view.kind != Kind::recorded) return true;
   if (view.is_from_below) return access.require_readable(reader_, view.entry, "").has_value();
   return access.may_see(reader_, view.entry);
@@ -157,7 +177,12 @@ Result<std::vector<Views::View>> Views::removals_in(const View& folder, uint64_t
 Result<std::vector<Views::View>> Views::folder_contents(const View& folder) {
   const InodeId directory = folder.entry.inode.id;
   std::vector<View> views;
+  if (folder.kind == Kind::holds_folder || folder.kind == Kind::in_hold)
+    return hold_contents(folder);
   if (folder.kind == Kind::top) {
+    if (!holds_.listed_in(directory).empty())
+      views.push_back(
+          make_view(folder.id, Kind::holds_folder, folder_entry(directory, kHoldsFolder)));
     for (const auto& [name, table] : kFolders)
       views.push_back(make_view(folder.id, Kind::folder, folder_entry(directory, name)));
     return views;
@@ -183,11 +208,43 @@ Result<std::vector<Views::View>> Views::folder_contents(const View& folder) {
   return views;
 }
 
+std::vector<Views::View> Views::hold_contents(const View& directory) {
+  std::vector<View> views;
+  if (directory.kind == Kind::holds_folder) {
+    for (const HoldPtr& hold : holds_.listed_in(directory.entry.inode.id))
+      views.push_back(view_in(directory.id, *hold, ""));
+  } else if (const HoldPtr hold = holds_.find(directory.hold)) {
+    const std::string prefix = directory.path.empty() ? "" : directory.path + "/";
+    for (auto at = hold->entries.lower_bound(prefix);
+         at != hold->entries.end() && at->first.starts_with(prefix); ++at) {
+      if (at->first.find('/', prefix.size()) == std::string::npos)
+        views.push_back(view_in(directory.id, *hold, at->first));
+    }
+  }
+  return views;
+}
+
+Result<Views::View> Views::child_in_hold(const View& directory, const std::string& name) {
+  const bool is_top = directory.kind == Kind::holds_folder;
+  uint64_t number = directory.hold;
+  if (is_top) std::from_chars(name.data(), name.data() + name.size(), number);
+  const HoldPtr hold = holds_.find(number);
+  const std::string path = is_top ? "" : join_path(directory.path, name);
+  if (!hold || (is_top ? name != std::to_string(number) : !hold->entries.contains(path)))
+    return no_such_entry();
+  return view_in(directory.id, *hold, path);
+}
+
 Result<Views::View> Views::child(const fs::Place& place) {
   if (!is_view(place.directory)) {
     return make_view(place.directory, Kind::top, folder_entry(place.directory, place.name));
   }
   const View parent = TRY(find_current(place.directory));
+  if (parent.kind == Kind::top && place.name == kHoldsFolder)
+    return make_view(parent.id, Kind::holds_folder,
+                     folder_entry(parent.entry.inode.id, place.name));
+  if (parent.kind == Kind::holds_folder || parent.kind == Kind::in_hold)
+    return child_in_hold(parent, place.name);
   if (parent.kind == Kind::recorded) {
     std::optional<Entry> entry = TRY(child_of(reader_, parent.entry, place.name));
     if (!entry) return no_such_entry();
@@ -205,7 +262,7 @@ Result<Views::View> Views::child(const fs::Place& place) {
 
 Result<fs::Attributes> Views::attributes_of(const View& view) {
   fs::Inode inode;
-  if (view.kind == Kind::recorded) {
+  if (view.has_entry()) {
     inode = TRY(narrowed(reader_, view.entry));
   } else {
     inode = TRY(fs::load_inode(reader_, view.entry.inode.id));
@@ -295,7 +352,10 @@ Result<Entry> Views::entry_at(const fs::Place& place, const Access& access) {
 
 Result<Entry> Views::entry(InodeId id) {
   View view = TRY(find_current(id));
-  if (view.kind == Kind::recorded) return std::move(view.entry);
+  if (view.kind == Kind::in_hold && view.entry.is_directory())
+    return fail(Errc::unsupported,
+                "that is held for ckptfs wait, and can only be read; use cp to keep it");
+  if (view.has_entry()) return std::move(view.entry);
   return fail(Errc::invalid, "name one version or snapshot, not the folder that lists them");
 }
 

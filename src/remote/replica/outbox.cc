@@ -91,7 +91,9 @@ Status Outbox::open() {
   for (uint64_t number = shipped.commit + 1, last = TRY(last_commit()); number <= last; ++number) {
     const std::string encoded = TRY(commit(number)).value_or("");
     bytes_ += encoded.size();
-    listener_(TRY(decode_commit(encoded)));
+    const Commit found = TRY(decode_commit(encoded));
+    track(found, number);
+    listener_(found);
   }
   return {};
 }
@@ -109,6 +111,7 @@ Status Outbox::transact(const Body& body) {
     if (size > kMaxObjectSize / 2) return fail(Errc::io, "a commit is too large for the bucket");
     transaction.put(last_key(), WireWriter().varint(number).take());
     transaction.put(commit_key(number), std::move(encoded));
+    track(commit, number);  // Before its writes can be read.
     return {};
   }));
   if (commit.writes.empty()) return {};
@@ -134,7 +137,30 @@ Status Outbox::mark_shipped(const Segment& segment) {
   for (const std::string& commit : commits) bytes_ -= commit.size();
   Lock lock(mutex_);
   shipped_ = now;
+  std::erase_if(last_writes_, [&](const auto& write) { return write.second <= now.commit; });
   return {};
+}
+
+void Outbox::track(const Commit& commit, uint64_t number) {
+  Lock lock(mutex_);
+  for (const auto& [key, value] : commit.writes) {
+    if (key.starts_with(static_cast<char>(Table::inode)) ||
+        key.starts_with(static_cast<char>(Table::directory_entry)))
+      last_writes_[fast_hash(bytes_of(key))] = number;
+  }
+  if (last_writes_.size() <= kMaxTrackedKeys) return;
+  last_writes_.clear();
+  last_untracked_ = number;
+}
+
+kv::UploadPosition Outbox::position_of(const std::vector<std::string>& keys) const {
+  Lock lock(mutex_);
+  uint64_t needed = last_untracked_;
+  for (const std::string& key : keys) {
+    if (const auto found = last_writes_.find(fast_hash(bytes_of(key))); found != last_writes_.end())
+      needed = std::max(needed, found->second);
+  }
+  return {needed, shipped_.commit};
 }
 
 Result<uint64_t> Outbox::last_commit() { return read_number(below_, last_key()); }

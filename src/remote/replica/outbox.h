@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unordered_map>
+
 #include "ckptfs/remote/replica.h"
 #include "log_format.h"
 
@@ -43,17 +45,28 @@ class Outbox final : public kv::Engine {
   // Removes the oldest commits, which `segment` has just shipped. Call from one thread only.
   Status mark_shipped(const Segment& segment);
 
+  // For keys of inodes and directory entries. May name a later commit than is needed, if more than
+  // kMaxTrackedKeys are waiting; never an earlier one.
+  kv::UploadPosition position_of(const std::vector<std::string>& keys) const;
+
   Result<uint64_t> last_commit();
   Shipped shipped() const;
   uint64_t bytes() const { return std::max<int64_t>(bytes_, 0); }
 
  private:
+  static constexpr size_t kMaxTrackedKeys = 262144;
+
+  void track(const Commit& commit, uint64_t number);
+
   kv::Engine& below_;
   const HashOf hash_of_;
   const Listener listener_;
   std::atomic<int64_t> bytes_ = 0;  // A commit may be shipped before it is counted.
   mutable Mutex mutex_;
   Shipped shipped_ GUARDED_BY(mutex_);
+  // The last unshipped commit that wrote each key, by the key's hash.
+  std::unordered_map<uint64_t, uint64_t> last_writes_ GUARDED_BY(mutex_);
+  uint64_t last_untracked_ GUARDED_BY(mutex_) = 0;  // Commits up to this may have written any key.
 };
 
 }  // namespace ckptfs::remote

@@ -186,6 +186,10 @@ State Replica::state() const {
   return state;
 }
 
+kv::UploadPosition Replica::upload_position(const std::vector<std::string>& keys) const {
+  return parts_->outbox.position_of(keys);
+}
+
 Status Replica::wait_for_uploads(Progress& progress) {
   if (parts_->uploads) return parts_->wait(progress, std::nullopt);
   return fail(Errc::read_only, "a read-only mount uploads nothing; mount it without -o ro");

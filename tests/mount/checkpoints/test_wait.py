@@ -1,0 +1,237 @@
+"""Which checkpoints `wait` gives, and what it keeps readable for a command."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+
+from ..harness.cli import ckptfs
+from ..harness.files import MIB
+from ..harness.waiter import assert_is_save, evaluating, files_of, save, waiter, weights
+from ..harness.waiting import DEADLINE, wait_until
+from .replay import DIE, half_of, mkdir, replay, write
+
+
+def those_there(directory, *options, cwd=None):
+    done = ckptfs("wait", directory, "--follow", "--timeout", "0", *options, code=3, cwd=cwd)
+    return [os.path.basename(line) for line in done.stdout.splitlines()]
+
+
+def test_it_prints_the_next_one_or_times_out(run):
+    save(run, 1)
+    done = ckptfs("wait", run, "--timeout", "1s", code=3)
+    assert (done.stdout, "within 1s" in done.stderr) == ("", True)
+    steps = iter(range(2, 10000))
+    with waiter(run) as waiting:
+        wait_until(lambda: save(run, next(steps)) and waiting.process.poll() == 0, "its end")
+        path = waiting.path()
+        assert (path.parent, waiting.process.stdout.read()) == (run, b"")
+        assert path.name != "checkpoint-1"
+
+
+def test_where_it_begins(run):
+    for step in 1, 2, 10, 20:
+        save(run, step)
+    assert those_there(run) == []
+    assert those_there(run, "--all") == [f"checkpoint-{step}" for step in (1, 2, 10, 20)]
+    shutil.rmtree(run / "checkpoint-1")
+    later = ["checkpoint-10", "checkpoint-20"]
+    for after in (
+        run / "checkpoint-2",
+        "checkpoint-2/",
+        "run/checkpoint-2",
+        run / "checkpoint-2/model.safetensors",
+        run / "checkpoint-5",
+        run / ".ckptfs/held/77/checkpoint-2",
+    ):
+        assert those_there(run, "--after", after, cwd=run.parent) == later, after
+    assert those_there(run, "--after", run / "checkpoint-1") == ["checkpoint-2", *later]
+    assert those_there(run / "checkpoint-10", "--all") == ["checkpoint-10"]
+    line = json.loads(ckptfs("wait", run, "--after", "checkpoint-10", "--json").stdout)
+    assert (line["path"], line["step"], line["uploaded"]) == (str(run / "checkpoint-20"), 20, None)
+
+
+def test_it_waits_for_a_step_that_is_yet_to_come(run):
+    (run / "best.safetensors").write_bytes(weights("best"))
+    with waiter(run, "--follow", "--after", "checkpoint-3") as waiting:
+        for step in range(1, 5):
+            save(run, step)
+        assert waiting.path() == run / "checkpoint-4"
+
+
+def test_bad_input_is_named(run, tmp_path):
+    (run / "file").touch()
+    for arguments, code, cause in (
+        ([run, "--uploaded"], 1, "with a bucket"),
+        ([run, "--after", "typo"], 1, "typo is no checkpoint"),
+        ([run, "--after", tmp_path / "step-1"], 1, "is not in"),
+        ([run / "file"], 1, "is a file"),
+        ([run / ".ckptfs/versions"], 1, "not in the live tree"),
+        ([tmp_path], 1, "not in a ckptfs mount"),
+        ([run, "--timeout", "5"], 2, "needs a unit"),
+        ([run, "--exec", "true;"], 2, "must not end in ';'"),
+        ([run, "--all", "--after", "step-1"], 2, "not both"),
+    ):
+        assert cause in ckptfs("wait", *arguments, code=code).stderr
+
+
+def test_a_slow_command_gets_every_save_of_a_job_that_rotates(folder):
+    run = folder / "not/there/yet"
+    with evaluating(run) as waiting:
+        save(run, 1)
+        path = waiting.path()
+        for step in range(2, 31):
+            save(run, step, keep=1)
+        shutil.rmtree(folder / "not/there/yet/checkpoint-30")
+        ckptfs("prune", folder, "--all")
+        ckptfs("gc", folder)
+        for step in range(1, 31):
+            assert_is_save(path, step)
+            done, path = path, waiting.next_path() if step < 30 else None
+        # The directory is watched by its name.
+        shutil.rmtree(folder / "not")
+        save(run, 1)
+        assert_is_save(waiting.next_path(), 1)
+        assert not done.exists()
+
+
+def test_each_state_of_an_overwritten_file_is_kept(run):
+    with evaluating(run) as waiting:
+        (run / "last.safetensors").write_bytes(weights(0))
+        paths = [waiting.path()]
+        for step in range(1, 5):
+            (run / "last.safetensors").write_bytes(weights(step))
+        for step in range(5):
+            assert paths[-1].name == "last.safetensors"
+            assert paths[-1].read_bytes() == weights(step)
+            paths += [waiting.next_path()] if step < 4 else []
+
+
+def test_only_new_and_complete_saves_count(work):
+    save(work, 1)
+    with waiter(work, "--all", "--follow") as waiting:
+        assert waiting.path() == work / "checkpoint-1"
+        (work / "checkpoint-1/eval_results.json").write_text("{}")
+        (work / "checkpoint-1").rename(work / "best")
+        torn = half_of(write("checkpoint-2/model.safetensors", weights(2)))
+        replay(work, [mkdir("checkpoint-2"), torn, DIE])
+        assert save(work, 3) == waiting.path()
+
+
+def test_a_copy_is_not_given_out_between_its_files(run, tmp_path):
+    source = save(tmp_path, 5)
+    save(run / "other", 1)
+    with evaluating(run) as waiting:
+        assert waiting.path().parent.name == "other"
+        (run / "checkpoint-5").mkdir()
+        for name in files_of(5):
+            subprocess.run(["cp", source / name, run / "checkpoint-5"], check=True)
+            if name == "model.safetensors":
+                wait_until(lambda: len(os.listdir(run / ".ckptfs/held")) == 2, "a second hold")
+        assert_is_save(waiting.next_path(), 5)
+
+
+def test_an_old_step_that_is_saved_again_counts(run):
+    """Scans leave out what is old, in a long run and among many runs."""
+    for number in range(10):
+        save(run / f"job-{chr(ord('a') + number)}", 1)
+    for step in range(2, 14):
+        save(run / "job-c", step)
+    with waiter(run, "--follow", "--after", "job-c/checkpoint-12") as waiting:
+        assert waiting.path() == run / "job-c/checkpoint-13"
+        for path in run / "job-c/checkpoint-2", run / "job-f/checkpoint-1":
+            shutil.rmtree(path)
+            assert save(path.parent, int(path.name[-1])) == waiting.path()
+
+
+def test_odd_names_stay_text(folder):
+    run = folder / os.fsdecode(b"-a $(touch b); 'c' \xff")
+    save(run, 1)
+    (run / "checkpoint-1/more").mkdir()
+    (run / "checkpoint-1/more/table.csv").write_text("1,2")
+    (run / "checkpoint-1/link").symlink_to("more/table.csv")
+    with evaluating(run) as waiting:
+        path = waiting.path()
+        assert path.is_relative_to(run)
+        assert (path / "link").read_text() == "1,2"
+    save(folder / "two\nlines", 1)
+    printed = ckptfs("wait", folder / "two\nlines", "--all", "--follow", "--timeout", "0", code=3)
+    assert printed.stdout == f"{folder}/two\\x0alines/checkpoint-1\n"
+
+
+def test_a_failing_command_is_reported_and_the_rest_are_run(run):
+    for step in 1, 2:
+        save(run, step)
+    command = 'f() { echo "$CKPTFS_CHECKPOINT"; test "${1##*-}" = 2; }; f'
+    done = ckptfs("wait", run, "--all", "--timeout", "0", "--exec", command, code=1)
+    assert done.stdout.split() == [str(run / "checkpoint-1"), str(run / "checkpoint-2")]
+    assert "checkpoint-1 exited with 1" in done.stderr
+    assert "failed for 1 checkpoint" in done.stderr
+    assert "cannot be run" in ckptfs("wait", run, "--all", "--exec", "./absent", code=1).stderr
+
+
+def test_a_signal_reaches_the_command_and_holds_end_with_the_waiter(run):
+    save(run, 1)
+    last_words = 'f() { trap \'cat "$1/config.json"; echo; exit\' TERM; echo; while sleep 0.1; do :; done; }; f'
+    with waiter(run, "--all", "--exec", last_words) as waiting:
+        waiting.path()
+        waiting.process.terminate()
+        assert str(waiting.path()) == "{}"
+        assert waiting.process.wait(DEADLINE) == -signal.SIGTERM
+    with evaluating(run) as waiting:
+        path = waiting.path()
+        assert path.exists()
+        waiting.process.kill()
+        wait_until(lambda: not path.exists(), "the hold to end")
+    assert "held" not in os.listdir(run / ".ckptfs")
+
+
+def test_a_closed_pipe_ends_it(run):
+    save(run, 1)
+    with waiter(run, "--all", "--follow") as waiting:
+        waiting.path()
+        waiting.process.stdout.close()
+        assert waiting.process.wait(DEADLINE) == -signal.SIGPIPE
+
+
+def test_it_outlives_the_daemon(mount):
+    run = mount / "run"
+    save(run, 1)
+    with evaluating(run) as waiting:
+        path = waiting.path()
+        inside = os.open(path, os.O_RDONLY)
+        for step, end_daemon in (2, mount.kill_daemon), (4, mount.restart):
+            save(run, step, keep=1)
+            save(run, step + 1, keep=1)
+            ckptfs("prune", mount.path, "--all")
+            end_daemon()
+            mount.run("gc")
+        assert sorted(os.listdir(inside)) == sorted(files_of(1))
+        os.close(inside)
+        assert_is_save(path, 1)
+        save(run, 6)
+        for step in range(2, 7):
+            assert_is_save(waiting.next_path(), step)
+
+
+def test_it_works_on_a_read_only_mount(mount):
+    save(mount / "run", 1)
+    mount.remount("-o", "ro")
+    with evaluating(mount / "run") as waiting:
+        assert_is_save(waiting.path(), 1)
+
+
+def test_queued_saves_give_way_to_the_job(new_mount):
+    mount, size = new_mount(), 16 * MIB
+    mount.mount("--max-size", "192M", "--no-deltas")
+    save(mount / "run", 1, size=size)
+    with evaluating(mount / "run") as waiting:
+        path = waiting.path()
+        for step in range(2, 13):
+            save(mount / "run", step, keep=1, size=size)
+        assert "skipping checkpoint-2: " in waiting.message()
+        assert_is_save(path, 1, size)
+        while path.name != "checkpoint-12":
+            path = waiting.next_path()
+            assert_is_save(path, int(path.name.split("-")[1]), size)
