@@ -4,19 +4,63 @@
 
 #include "ckptfs/base/progress.h"
 #include "ckptfs/fs/filesystem.h"
+#include "ckptfs/fs/records.h"
+#include "ckptfs/history/history.h"
 
 namespace ckptfs::admin {
 
+// A file, link or directory that is being exported.
+struct ExportItem {
+  std::string path;  // From what was asked for, which has the empty path.
+  fs::Attributes attributes;
+  fs::Xattrs xattrs;
+  std::string link;  // Of a symbolic link.
+  bool interrupted = false;
+  // Of a regular file.
+  std::function<Result<fs::Opened>()> open;
+};
+
+// What has come of an export. Paths are as in ExportItem.
 struct Exported {
+  struct Problem {
+    std::string path;
+    std::string cause;
+  };
+
   uint64_t files = 0;
   uint64_t bytes = 0;
+  uint64_t skipped_files = 0;  // The target had them already.
+  uint64_t skipped_bytes = 0;
+  std::vector<Problem> damaged;
+  std::vector<Problem> interrupted;
+  std::vector<Problem> conflicts;  // The target has something else under that name.
 };
-using OnDamage = std::function<void(const std::string& path, const Error& cause)>;
 
-// Copies `path` of the filesystem to `target`, which must be new or an empty directory. What can
-// be read of a damaged file goes to NAME.damaged, with holes for the rest.
-Result<Exported> export_tree(fs::Filesystem& filesystem, const std::string& path,
-                             const std::string& target, Progress& progress,
-                             const OnDamage& on_damage);
+// Where an export goes. A failure ends the export; a problem with one item goes into `Exported`.
+class ExportTarget {
+ public:
+  virtual ~ExportTarget() = default;
+
+  virtual size_t longest_path() const = 0;
+  // These go around a directory's entries. False to pass over the directory.
+  virtual Result<bool> enter(const ExportItem& directory) = 0;
+  virtual Status leave(const ExportItem& directory) = 0;
+  virtual Status add(const ExportItem& item) = 0;  // Anything but a directory.
+  virtual Status finish() = 0;
+};
+
+// Adds to `path` what it lacks, and changes nothing that it has. What can be read of a damaged file
+// goes to NAME.damaged, with holes for the rest.
+std::unique_ptr<ExportTarget> folder_target(std::string path, Exported& exported,
+                                            Progress& progress);
+// A tar with everything under `name`, if that is not empty. It breaks off at a damaged file.
+Result<std::unique_ptr<ExportTarget>> tar_target(int descriptor, std::string name,
+                                                 Exported& exported, Progress& progress);
+
+// The name for a file that is not whole, so that no program takes it for the real one.
+std::string with_suffix(const std::string& path, std::string_view suffix);
+
+Status export_tree(history::History& history, const std::string& path, ExportTarget& target,
+                   Exported& exported, Progress& progress);
 
 }  // namespace ckptfs::admin

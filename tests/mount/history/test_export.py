@@ -1,15 +1,21 @@
 """Plain files from a store that is not mounted, sound or damaged."""
 
+import io
 import os
+import signal
+import subprocess
+import tarfile
 
 import numpy as np
 
 from ..harness import machine
-from ..harness.cli import ckptfs, ckptfs_json
+from ..harness.cli import BINARY, ckptfs, ckptfs_json
 from ..harness.files import MIB, assert_holds, noise
 from ..harness.mount import forget_history
+from ..harness.waiter import weights
+from ..harness.waiting import DEADLINE
 from .versions import cut, plant, snapshot, tree
-from .writers import assert_old, save_old
+from .writers import assert_old, run_writer, save_old
 
 
 def test_export_needs_no_fuse(mount, tmp_path):
@@ -54,6 +60,96 @@ def test_export_from_history(mount, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+def tar_of(mount, path, code=0):
+    command = [BINARY, "export", mount.store, path, "-"]
+    done = subprocess.run(command, capture_output=True, timeout=DEADLINE)
+    assert done.returncode == code, done.stderr
+    return done
+
+
+def untar(data, target):
+    target.mkdir()
+    return subprocess.run(["tar", "-x", "--xattrs", "-C", target], input=data).returncode
+
+
+def test_an_interrupted_file_fails_the_export_and_is_named(mount, tmp_path):
+    run, torn = mount / "run", weights(1)[:1000]
+    plant(run, {"config.json": b"{}"})
+    run_writer(f"os.write(overwrite(), {torn!r}); die()", run / "model.safetensors")
+    snapshot(run, "torn")
+    mount.umount()
+    mount.expect_sound_store = False
+    for path in "run", "run/.ckptfs/snapshots/torn", "run":
+        target = tmp_path / os.path.basename(path)
+        result = ckptfs_json("export", mount.store, path, target, code=1)
+        assert [file["path"] for file in result["interrupted"]] == ["model.safetensors"]
+        assert sorted(os.listdir(target)) == ["config.json", "model.safetensors.interrupted"]
+        assert_holds(target / "model.safetensors.interrupted", torn)
+    done = tar_of(mount, "run", code=1)
+    assert b"interrupted: model.safetensors" in done.stderr
+    with tarfile.open(fileobj=io.BytesIO(done.stdout)) as tar:
+        assert sorted(tar.getnames()) == ["run", "run/config.json", "run/model.safetensors.interrupted"]
+
+
+def test_an_export_that_was_cut_off_can_be_run_again(mount, tmp_path):
+    run, target = mount / "run", tmp_path / "out"
+    plant(run, {f"inner/{name}": noise(1000, name) for name in "abcdefgh"})
+    plant(run, {"inner/large": noise(32 * MIB, "large")})
+    (run / "inner").chmod(0o750)
+    before = tree(run)
+    mount.umount()
+    limit = ["prlimit", f"--fsize={24 * MIB}", "--core=0"]
+    ckptfs("export", mount.store, "run", target, launcher=limit, code=-signal.SIGXFSZ)
+    there = {file: file.stat().st_ino for file in (target / "inner").glob("[a-z]*")}
+    assert there and target / "inner/large" not in there
+
+    result = ckptfs_json("export", mount.store, "run", target)
+    assert (result["skipped_files"], result["files"]) == (len(there), 9 - len(there))
+    assert tree(target) == before
+    assert {file: file.stat().st_ino for file in there} == there
+    assert (target / "inner").stat().st_mode & 0o777 == 0o750
+
+
+def test_the_users_files_in_the_target_stay_as_they_are(mount, tmp_path):
+    run, target = mount / "run", tmp_path / "out"
+    plant(run, {"same": b"1", "other": b"2", "dated": b"3", "new": b"4", "inner/file": b"5"})
+    os.utime(run / "dated", (10**9, 10**9))
+    mount.umount()
+    plant(target, {"same": b"1", "other": b"x", "dated": b"y", "own/notes": b"z"})
+    os.utime(target / "dated", (10**9, 10**9))
+    (target / "inner").symlink_to("own")
+    target.chmod(0o711)
+    before = tree(target)
+    result = ckptfs_json("export", mount.store, "run", target, code=1)
+    assert sorted(file["path"] for file in result["conflicts"]) == ["dated", "inner", "other"]
+    assert (result["files"], result["skipped_files"]) == (1, 1)
+    assert tree(target) == before | {"new": b"4"}
+    assert target.stat().st_mode & 0o777 == 0o711
+
+
+def test_export_as_a_tar(mount, tmp_path):
+    run = mount / "run"
+    plant(run, {os.fsdecode(b"odd \xff\n\xc3\xa9/" + b"long" * 50): b"text", "empty": b""})
+    save_old(run / "model.bin").chmod(0o640)
+    os.link(run / "model.bin", run / "twin")
+    (run / "last").symlink_to("model.bin")
+    for name, data in ("holes", b"data"), ("hole", b""):
+        with open(run / name, "wb") as file:
+            os.pwrite(file.fileno(), data, 5 * MIB)
+            file.truncate(9 * MIB)
+    before = tree(run)
+    mount.umount()
+    data = tar_of(mount, "run").stdout
+    assert len(data) < 3 * MIB
+    assert untar(data, tmp_path / "out") == 0
+    copy = tmp_path / "out/run"
+    assert tree(copy) == before
+    assert_old(copy / "model.bin")
+    assert (copy / "model.bin").stat().st_mode & 0o777 == 0o640
+    assert (copy / "model.bin").samefile(copy / "twin")
+    assert "both" in ckptfs("export", mount.store, "run", "-", "--json", code=2).stderr
+
+
 def save_victim(mount):
     """Returns a pack that only run/victim uses."""
     plant(mount.path, {"run/victim": noise(4 * MIB, "victim")})
@@ -84,6 +180,10 @@ def test_a_damaged_store_gives_up_the_rest(mount, tmp_path):
     )
     assert ((got == whole) | (got == 0)).all()
     assert (got == whole).mean() > 0.1
+
+    done = tar_of(mount, "/", code=1)
+    assert b"breaks off in run/victim" in done.stderr
+    assert untar(done.stdout, tmp_path / "from-tar") != 0
 
 
 def test_check_names_damage_that_only_history_holds(mount):
