@@ -3,6 +3,7 @@ checkpoints_test = executable(
   'auto_healer_test.cc',
   'pairing_test.cc',
   'retention_test.cc',
+  'watch_test.cc',
   dependencies: [support_dep, checkpoints_dep],
   override_options: off_the_data_path,
 )

@@ -139,7 +139,7 @@ class Surveyor {
   Status find_directories(const std::vector<Entry>& entries) {
     std::vector<std::pair<conventions::Numbering, const Entry*>> directories;
     for (const Entry& entry : entries) {
-      if (entry.is_directory())
+      if (entry.is_directory() && !(scope_.ignores && scope_.ignores(entry)))
         directories.emplace_back(conventions::numbering_of_directory(final_of(entry.name())),
                                  &entry);
     }

@@ -13,6 +13,9 @@ constexpr size_t kNewestFew = 4;
 struct Scope {
   size_t newest = SIZE_MAX;  // Limit per series, plus any that a pointer or `focus` names.
   std::string focus;         // An entry of the directory: only its series is wanted.
+  // Subdirectories that are known to be no checkpoints, and are left out of `other_directories`
+  // too.
+  std::function<bool(const Entry&)> ignores;
 };
 
 struct Survey {

@@ -28,6 +28,11 @@ constexpr size_t kMaxNotes = 64;
 // The last byte of the keys, or prefixes, of a watch's records in the handover.
 constexpr char kDefinition = 'd', kQueue = 'q', kSeen = 's', kStep = 't';
 
+void remove_records(Handover& handover, uint64_t id) {
+  const std::string prefix = Handover::key(Handover::Table::watch, id);
+  handover.remove(prefix + 'a', prefix + 'z');
+}
+
 milliseconds settling_time_of(const Sighting& sighting) {
   const Checkpoint& checkpoint = sighting.checkpoint;
   const bool copied = checkpoint.any_file(
@@ -117,9 +122,9 @@ DirectoryWatch::DirectoryWatch(const WatchServices& services, Definition definit
   }
 }
 
-DirectoryWatch::~DirectoryWatch() { services_.options.handover->remove(key('a'), key('z')); }
+DirectoryWatch::~DirectoryWatch() { remove_records(*services_.options.handover, definition_.id); }
 
-std::vector<DirectoryWatch::Definition> DirectoryWatch::inherited(const Handover& handover) {
+std::vector<DirectoryWatch::Definition> DirectoryWatch::inherited(Handover& handover) {
   std::vector<Definition> all;
   std::set<uint64_t> ids;
   for (const auto& [id, record] : handover.inherited(Handover::Table::watch)) ids.insert(id);
@@ -132,7 +137,7 @@ std::vector<DirectoryWatch::Definition> DirectoryWatch::inherited(const Handover
                    history::split_path(in.text()).value_or(history::Path()),
                    in.byte() != 0,
                    in.byte() != 0};
-    if (in.finished()) all.push_back(std::move(one));
+    in.finished() ? all.push_back(std::move(one)) : remove_records(handover, id);
   }
   return all;
 }
@@ -169,9 +174,9 @@ Status DirectoryWatch::run(Scan scan,
     return consider(scan, sighting);
   }));
   Lock lock(mutex_);
-  for (Queued& queued : queue_) {
-    if (scan.covers_the_queue && queued.seen_in < scan.number && queued.stage != Stage::ready)
-      queued.stage = Stage::fixed;
+  for (auto queued = queue_.begin(); scan.covers_the_queue && queued != queue_.end();) {
+    const bool is_gone = queued->seen_in < scan.number && queued->stage != Stage::ready;
+    is_gone ? stop_keeping_up(queued++) : void(++queued);
   }
   return {};
 }
@@ -188,7 +193,7 @@ Result<bool> DirectoryWatch::consider(const Scan& scan, const Sighting& sighting
     // A scan that began earlier may know less.
     if (queued->seen_in > scan.number) return true;
     if (change_of(*queued, checkpoint) != Change::lost) return keep_up(scan, sighting, queued);
-    queued->stage = Stage::fixed;
+    stop_keeping_up(queued);
   }
   if (!scan.finds_complete(sighting))
     return checkpoint.state == State::saving || (is_new && checkpoint.own_writer_lives);
@@ -241,14 +246,26 @@ Result<bool> DirectoryWatch::keep_up(const Scan& scan, const Sighting& sighting,
     seen_.add(checkpoint);
   } else if (complete) {
     queued->stage = now() < queued->settled_at ? Stage::settling : Stage::ready;
+    queued->has_settled = queued->has_settled || queued->stage == Stage::ready;
   } else if (checkpoint.state == State::saving) {
     queued->stage = grown ? Stage::growing : Stage::fixed;
   } else if (queued->stage != Stage::ready || grown) {
-    seen_.remove(queued->tensors);  // It only looked complete, and may yet be.
-    queue_.remove(queued);
+    withdraw(queued);
     return checkpoint.own_writer_lives;
   }
   return queued->stage != Stage::ready;
+}
+
+// For a queued checkpoint that has gone, or has lost a file.
+void DirectoryWatch::stop_keeping_up(WatchQueue::Position queued) {
+  if (queued->stage == Stage::growing && !queued->has_settled) return withdraw(queued);
+  queued->stage = Stage::fixed;
+}
+
+// It only looked complete, and may yet be.
+void DirectoryWatch::withdraw(WatchQueue::Position queued) {
+  seen_.remove(queued->tensors);
+  queue_.remove(queued);
 }
 
 Result<Queued> DirectoryWatch::prepare(const Scan& scan, const Sighting& sighting) {

@@ -29,7 +29,7 @@ class DirectoryWatch final : public Watch {
   DirectoryWatch(const WatchServices& services, Definition definition,
                  const std::map<uint64_t, history::HoldPtr>& holds = {});
   ~DirectoryWatch() override;
-  static std::vector<Definition> inherited(const Handover& handover);
+  static std::vector<Definition> inherited(Handover& handover);
 
   // For a new watch: decides which of the checkpoints that are there count.
   Status begin(const WatchOptions& options, const Cancellation& cancellation);
@@ -57,6 +57,8 @@ class DirectoryWatch final : public Watch {
   Result<bool> consider(const Scan& scan, const Sighting& sighting) REQUIRES(mutex_);
   Result<bool> keep_up(const Scan& scan, const Sighting& sighting, WatchQueue::Position queued)
       REQUIRES(mutex_);
+  void stop_keeping_up(WatchQueue::Position queued) REQUIRES(mutex_);
+  void withdraw(WatchQueue::Position queued) REQUIRES(mutex_);
   Result<bool> counts(const Scan& scan, const Sighting& sighting) REQUIRES(mutex_);
   Result<Queued> prepare(const Scan& scan, const Sighting& sighting);
   bool is_uploaded(Queued& queued) const;

@@ -10,7 +10,7 @@ namespace {
 // A series is cut to this many saves. The oldest of them only serve to judge the others.
 constexpr size_t kNewestSaves = 2 * kNewestFew;
 constexpr size_t kJudgedAgainst = kNewestFew - 1;
-// A directory with no more runs than this has all of them scanned each time.
+// A directory with no more subdirectories than this has all of its runs scanned each time.
 constexpr size_t kFewRuns = 8;
 constexpr size_t kMaxChangedDirectories = 1024;
 
@@ -140,39 +140,49 @@ Status Scanner::scan(Pass& pass) {
 Result<bool> Scanner::scan_directory(Pass& pass, const Entry& directory, const std::string& path,
                                      size_t depth) {
   kv::Reader& reader = context_.engine;
-  std::vector<Entry> runs;
-  bool busy = TRY(scan_saves(pass, directory, path, runs));
   const size_t level = path_.size() + depth;
-  const bool may_skip = runs.size() > kFewRuns && pass.target == nullptr;
-  if (may_skip && !pass.journal) pass.journal = TRY(read_journal(reader));
+  std::vector<Entry> runs;
+  bool busy = false;
+  if (pass.target != nullptr && level + 1 < pass.target->size()) {
+    std::optional<Entry> next = TRY(history::child_of(reader, directory, (*pass.target)[level]));
+    if (next && next->is_directory()) runs.push_back(std::move(*next));
+  } else {
+    busy = TRY(scan_saves(pass, directory, path, runs));
+    if (pass.target != nullptr) return busy;
+  }
+  const bool may_go_idle = directory.inode.subdirectories > kFewRuns && pass.target == nullptr;
   for (const Entry& run : runs) {
-    if (pass.target != nullptr &&
-        (level >= pass.target->size() || run.name() != (*pass.target)[level]))
-      continue;
     if (depth == kMaxRunDepth || run.inode.entries == 0 ||
         !access_.require_readable(reader, run, ""))
       continue;
-    // A change is in the journal until it is in the heads above it.
-    const InodeId id = run.inode.id;
-    const bool is_quiet =
-        may_skip && pass.journal->is_whole && !pass.journal->at_or_above_a_change.contains(id);
-    const TreeId head = is_quiet ? TRY(history::load_head(reader, id)).tree.id : TreeId();
-    {
-      Lock lock(mutex_);
-      const auto idle = idle_heads_.find(id);
-      if (idle != idle_heads_.end() && idle->second == head) continue;
-      idle_heads_.erase(id);
-    }
+    const TreeId head = may_go_idle ? TRY(head_if_quiet(pass, run.inode.id)) : TreeId();
     Result<bool> scanned =
         scan_directory(pass, run, history::join_path(path, run.name()), depth + 1);
-    if (scanned.is(Errc::not_found) || TRY(std::move(scanned))) {
-      busy = true;
-    } else if (head) {
-      Lock lock(mutex_);
-      idle_heads_[id] = head;
-    }
+    const bool is_busy = scanned.is(Errc::not_found) || TRY(std::move(scanned));
+    busy = busy || is_busy;
+    Lock lock(mutex_);
+    idle_heads_.erase(run.inode.id);
+    if (head && !is_busy) idle_heads_[run.inode.id] = head;
   }
   return busy;
+}
+
+// A change is in the journal until it is in the heads above it, so an equal head shows no change.
+Result<TreeId> Scanner::head_if_quiet(Pass& pass, InodeId directory) const {
+  if (!pass.journal) pass.journal = TRY(read_journal(context_.engine));
+  if (!pass.journal->is_whole || pass.journal->at_or_above_a_change.contains(directory))
+    return TreeId();
+  return TRY(history::load_head(context_.engine, directory)).tree.id;
+}
+
+bool Scanner::is_idle(Pass& pass, const Entry& run) {
+  TreeId then;
+  {
+    Lock lock(mutex_);
+    if (const auto idle = idle_heads_.find(run.inode.id); idle != idle_heads_.end())
+      then = idle->second;
+  }
+  return then && head_if_quiet(pass, run.inode.id) == then;
 }
 
 Result<bool> Scanner::scan_saves(Pass& pass, const Entry& directory, const std::string& path,
@@ -189,10 +199,12 @@ Result<bool> Scanner::scan_saves(Pass& pass, const Entry& directory, const std::
   if (directory.inode.entries >= kNewestSaves)
     changed = TRY(changed_children(pass, id, before.value_or(LongRun()), now));
   const bool only_newest = before && !before->old_save_is_busy && !pass.all;
-  Survey found = TRY(survey(context_, directory, access_, {only_newest ? kNewestSaves : SIZE_MAX}));
+  const auto ignores = [&](const Entry& run) { return is_idle(pass, run); };
+  Survey found = TRY(
+      survey(context_, directory, access_, {only_newest ? kNewestSaves : SIZE_MAX, "", ignores}));
   if (found.partial &&
       std::ranges::any_of(changed, [&](auto& name) { return names_an_old_save(found, name); }))
-    found = TRY(survey(context_, directory, access_, {}));
+    found = TRY(survey(context_, directory, access_, {.ignores = ignores}));
 
   bool busy = false;
   for (const Series& series : found.series) {

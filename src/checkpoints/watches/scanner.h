@@ -34,7 +34,7 @@ class Scanner {
   Status scan_all(const Visit& visit);
   // Leaves out old saves and old runs that show no sign of a change.
   Status scan_changes(const Visit& visit);
-  // As scan_changes(), but only on the way to this path from the root.
+  // As scan_changes(), but only in the directory that has the entry at this path from the root.
   Status scan_towards(const history::Path& target, const Visit& visit);
 
   const history::Access& access() const { return access_; }
@@ -52,6 +52,8 @@ class Scanner {
                               size_t depth);
   Result<bool> scan_saves(Pass& pass, const Entry& directory, const std::string& path,
                           std::vector<Entry>& other_directories);
+  Result<TreeId> head_if_quiet(Pass& pass, InodeId directory) const;
+  bool is_idle(Pass& pass, const Entry& run);
   Result<std::vector<std::string>> changed_children(Pass& pass, InodeId directory,
                                                     const LongRun& before, LongRun& now);
 

@@ -24,6 +24,7 @@ struct Queued {
 
   Stage stage = Stage::fixed;
   Deadline settled_at;
+  bool has_settled = false;
   uint64_t found_in = 0;  // This and the next are numbers of scans.
   uint64_t seen_in = 0;
   Timestamp rank;

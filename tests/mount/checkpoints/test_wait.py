@@ -173,8 +173,9 @@ def test_a_failing_command_is_reported_and_the_rest_are_run(run):
 
 def test_a_signal_reaches_the_command_and_holds_end_with_the_waiter(run):
     save(run, 1)
-    last_words = 'f() { trap \'cat "$1/config.json"; echo; exit\' TERM; echo; while sleep 0.1; do :; done; }; f'
-    with waiter(run, "--all", "--exec", last_words) as waiting:
+    last_words = """trap 'cat "$1/config.json"; echo; exit' TERM"""
+    command = f"f() {{ {last_words}; echo; while sleep 0.1; do :; done; }}; f"
+    with waiter(run, "--all", "--exec", command) as waiting:
         waiting.path()
         waiting.process.terminate()
         assert str(waiting.path()) == "{}"

@@ -9,6 +9,8 @@ from safetensors.numpy import save
 from ..harness.cli import ckptfs, ckptfs_json
 from ..harness.files import MIB, assert_holds, noise
 from ..harness.mount import forget_everything
+from ..harness.waiter import assert_is_save, evaluating
+from ..harness.waiter import save as save_step
 from ..harness.waiting import wait_until
 
 WEIGHTS = np.random.default_rng(0).standard_normal((4, MIB // 4), np.float32)
@@ -125,3 +127,16 @@ def test_space_comes_back_unasked(cluster, pair):
     (other / "file").write_bytes(noise(2 * MIB))
     (other / "file").unlink()
     wait_until(lambda: cluster.packs() == [], "collection")
+
+
+def test_a_waiter_holds_what_another_mount_removes(pair):
+    writer, reader = pair
+    save_step(writer / "run", 1)
+    assert [one["uploaded"] for one in ckptfs_json("ls", reader / "run")["checkpoints"]] == [True]
+    with evaluating(reader / "run", "--uploaded") as waiting:
+        path = waiting.path()
+        save_step(writer / "run", 2, keep=1)
+        ckptfs("prune", writer.path, "--all")
+        writer.run("gc", "--drop-kept")
+        assert_is_save(path, 1)
+        assert_is_save(waiting.next_path(), 2)

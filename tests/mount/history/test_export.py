@@ -88,7 +88,11 @@ def test_an_interrupted_file_fails_the_export_and_is_named(mount, tmp_path):
     done = tar_of(mount, "run", code=1)
     assert b"interrupted: model.safetensors" in done.stderr
     with tarfile.open(fileobj=io.BytesIO(done.stdout)) as tar:
-        assert sorted(tar.getnames()) == ["run", "run/config.json", "run/model.safetensors.interrupted"]
+        assert sorted(tar.getnames()) == [
+            "run",
+            "run/config.json",
+            "run/model.safetensors.interrupted",
+        ]
 
 
 def test_an_export_that_was_cut_off_can_be_run_again(mount, tmp_path):

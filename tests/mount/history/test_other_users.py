@@ -18,6 +18,8 @@ from ..harness.cli import BINARY, ckptfs, ckptfs_json
 from ..harness.files import MIB, new_directory, noise
 from ..harness.mount import Mount
 from ..harness.processes import OTHER_GROUP, OTHER_USER
+from ..harness.waiter import evaluating
+from ..harness.waiter import save as save_step
 from ..harness.waiting import DEADLINE, wait_until
 from .versions import cut, numbers, plant, snapshot, tree
 from .writers import run_writer, save_old
@@ -85,6 +87,25 @@ def other(public):
 def save(path, mode, data=SECRET):
     path.write_bytes(data)
     path.chmod(mode)
+
+
+def test_a_waiter_gets_and_holds_only_what_its_user_may_read(public, run, other):
+    for job, mode in ("closed", 0o700), ("open", 0o755):
+        saved = save_step(run / job, 1)
+        (run / job).chmod(mode)
+    (saved / "config.json").chmod(0o600)
+    other("wait", run / "closed", refused="ermission denied")
+    switch = ["setpriv", f"--reuid={OTHER_USER}", f"--regid={OTHER_GROUP}", "--clear-groups"]
+    launcher = [*switch, public.path.parent / "ckptfs"]
+    with evaluating(run, launcher=launcher) as theirs, evaluating(run / "open") as ours:
+        held, roots = theirs.path(), ours.path()
+        shutil.rmtree(saved)
+        assert held.parent.name == "open"
+        assert can_read(held / "trainer_state.json") and not can_read(held / "config.json")
+        assert not can_read(roots / "trainer_state.json")
+        save_step(run / "closed", 2)
+        save_step(run / "open", 3)
+        assert theirs.next_path().name == "checkpoint-3"
 
 
 def test_reading_takes_the_recorded_and_the_present_permissions(run):

@@ -37,8 +37,9 @@ std::string live_path_of(std::string path) {
 Result<std::string> after_from(const std::string& directory, const std::string& given) {
   std::string path = live_path_of(fuse::resolve_path(given));
   std::error_code ignored;
-  if (Path(given).is_relative() && (!fuse::is_within(path, directory) ||
-                                    std::filesystem::exists(Path(directory) / given, ignored)))
+  const bool is_from_here =
+      fuse::is_within(path, directory) || std::filesystem::exists(given, ignored);
+  if (!is_from_here || std::filesystem::exists(Path(directory) / given, ignored))
     path = live_path_of(fuse::resolve_path(Path(directory) / given));
   if (!fuse::is_within(path, directory))
     return fail(Errc::invalid, "--after: {} is not in {}", printable(given), printable(directory));
