@@ -100,6 +100,27 @@ TEST_F(WatchTest, AnIdleRunIsScannedAgainOnceItChanges) {
   }
 }
 
+TEST_F(WatchTest, AnOldStepOfALongRunIsFoundWhenItIsSavedAgain) {
+  for (int step = 2; step <= 20; ++step) {
+    mkdir(fmt::format("run/step-{}", step));
+    save(fmt::format("run/step-{}/model.safetensors", step), model(step));
+  }
+  const auto watching = must(watch("run"));
+  EXPECT_EQ(take_all(*watching, "/model.safetensors").size(), 19);
+  for (const int step : {1, 5}) {
+    pass();
+    update();
+    if (step == 1) mkdir("run/step-1");
+    const std::string path = fmt::format("run/step-{}/model.safetensors", step);
+    save(path, model(100 + step));
+    remove(path);
+    update();
+    const auto taken = take_all(*watching, "/model.safetensors");
+    ASSERT_EQ(taken.size(), 1);
+    EXPECT_TRUE(taken[0].second == model(100 + step));
+  }
+}
+
 TEST_F(WatchTest, AFullQueueLeavesTheRestForLater) {
   const size_t count = WatchQueue::kMaxCheckpoints + 10;
   const std::string tiny = safetensors_file({random_weights(100, 1)});

@@ -120,7 +120,8 @@ Status Scanner::scan(Pass& pass) {
     return fail(Errc::not_directory, "that is a file; name its directory");
   TRY(access_.require_readable(reader, *directory, ""));
 
-  std::optional<Survey> itself = TRY(survey_itself(context_, *directory, access_));
+  std::optional<Survey> itself;
+  if (!is_a_long_run(*directory)) itself = TRY(survey_itself(context_, *directory, access_));
   if (!itself || !parent) {
     pass.top = directory->inode.id;
     TRY(scan_directory(pass, *directory, "", 0));
@@ -173,6 +174,13 @@ Result<TreeId> Scanner::head_if_quiet(Pass& pass, InodeId directory) const {
   if (!pass.journal->is_whole || pass.journal->at_or_above_a_change.contains(directory))
     return TreeId();
   return TRY(history::load_head(context_.engine, directory)).tree.id;
+}
+
+// Saves listing it only to learn again that it is no checkpoint itself.
+bool Scanner::is_a_long_run(const Entry& directory) {
+  constexpr uint64_t kManyEntries = 128;
+  Lock lock(mutex_);
+  return directory.inode.subdirectories > kManyEntries && long_runs_.contains(directory.inode.id);
 }
 
 bool Scanner::is_idle(Pass& pass, const Entry& run) {

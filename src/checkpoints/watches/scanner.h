@@ -53,6 +53,7 @@ class Scanner {
   Result<bool> scan_saves(Pass& pass, const Entry& directory, const std::string& path,
                           std::vector<Entry>& other_directories);
   Result<TreeId> head_if_quiet(Pass& pass, InodeId directory) const;
+  bool is_a_long_run(const Entry& directory);
   bool is_idle(Pass& pass, const Entry& run);
   Result<std::vector<std::string>> changed_children(Pass& pass, InodeId directory,
                                                     const LongRun& before, LongRun& now);

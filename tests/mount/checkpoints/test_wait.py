@@ -132,19 +132,6 @@ def test_a_copy_is_not_given_out_between_its_files(run, tmp_path):
         assert_is_save(waiting.next_path(), 5)
 
 
-def test_an_old_step_that_is_saved_again_counts(run):
-    """Scans leave out what is old, in a long run and among many runs."""
-    for number in range(10):
-        save(run / f"job-{chr(ord('a') + number)}", 1)
-    for step in range(2, 14):
-        save(run / "job-c", step)
-    with waiter(run, "--follow", "--after", "job-c/checkpoint-12") as waiting:
-        assert waiting.path() == run / "job-c/checkpoint-13"
-        for path in run / "job-c/checkpoint-2", run / "job-f/checkpoint-1":
-            shutil.rmtree(path)
-            assert save(path.parent, int(path.name[-1])) == waiting.path()
-
-
 def test_odd_names_stay_text(folder):
     run = folder / os.fsdecode(b"-a $(touch b); 'c' \xff")
     save(run, 1)
