@@ -66,7 +66,7 @@ Result<std::shared_ptr<Watch>> Watches::open(const history::Request& request,
   Result<history::Path> path = history::RequestContext(request).path_from_root();
   if (path.is(Errc::read_only))
     return fail(Errc::invalid, "that is not in the live tree, so no checkpoint will come there");
-  const auto watch = std::make_shared<DirectoryWatch>(
+  auto watch = std::make_shared<DirectoryWatch>(
       services_,
       DirectoryWatch::Definition{random_number() >> 1 | 1, request.caller, request.directory,
                                  TRY(std::move(path)), options.uploaded, options.holds});

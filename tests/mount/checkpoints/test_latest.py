@@ -85,6 +85,7 @@ def test_ls_gives_each_checkpoint_with_its_state(work):
         "step": 1,
         "state": "complete",
         "reason": None,
+        "uploaded": None,
         "files": 2,
         "bytes": 2 * len(f.torch_zip(1)),
         "time": "",

@@ -119,7 +119,7 @@ def test_only_new_and_complete_saves_count(work):
         assert save(work, 3) == waiting.path()
 
 
-def test_a_copy_is_not_given_out_between_its_files(run, tmp_path):
+def test_a_hold_gets_the_rest_of_a_copy_that_was_found_between_its_files(run, tmp_path):
     source = save(tmp_path, 5)
     save(run / "other", 1)
     with evaluating(run) as waiting:

@@ -136,6 +136,7 @@ def test_a_waiter_holds_what_another_mount_removes(pair):
     with evaluating(reader / "run", "--uploaded") as waiting:
         path = waiting.path()
         save_step(writer / "run", 2, keep=1)
+        reader.kill_daemon()
         ckptfs("prune", writer.path, "--all")
         writer.run("gc", "--drop-kept")
         assert_is_save(path, 1)
