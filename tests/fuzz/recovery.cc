@@ -45,7 +45,8 @@ struct Daemon {
   std::unique_ptr<fs::LiveFilesystem> tree = fs::LiveFilesystem::over(
       {engine, engine, sample().volume().store(), coordinator, sharing, observer, watcher},
       {.handover = handover.get()});
-  history::Views views{engine, fs::system_processes(), *handover};
+  history::Holds holds{sample().volume().store(), *handover};
+  history::Views views{engine, holds, fs::system_processes(), *handover};
   fuse::WritingProcesses writers{*handover};
   fuse::OpenHandles handles{*handover};
 };
@@ -88,6 +89,7 @@ void take_over(std::string_view state) {
     predecessor->put(key, in.text());
   }
   Daemon daemon(memory.get(), true);
+  daemon.holds.inherit();
   if (!daemon.handles.reopen(*daemon.tree, true) || !daemon.tree->start()) return;
   daemon.tree->send_late_notices();
   if (fuse::OpenHandle* const open = daemon.handles.find(2); open != nullptr && open->handle) {
