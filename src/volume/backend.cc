@@ -96,6 +96,9 @@ class BucketBackend final : public Backend {
   Status wait_for_uploads(Progress& progress) override {
     return replica_->wait_for_uploads(progress);
   }
+  kv::UploadPosition upload_position(const std::vector<std::string>& keys) const override {
+    return replica_->upload_position(keys);
+  }
   void leave_uploads(bool leave) override { replica_->leave_uploads(leave); }
   Status finish_uploads() override { return replica_->finish_uploads(); }
   void stop_waiting() override { replica_->stop_waiting(); }
@@ -129,7 +132,7 @@ class FollowerBackend final : public Backend {
   double seconds_since(Timestamp time) const override { return follower_->seconds_since(time); }
 
   Status attach(const Above& above, const Config& /*config*/) override {
-    follower_->start([&checkpoints = above.checkpoints] { (void)checkpoints; });
+    follower_->start(std::bind_front(&checkpoints::Checkpoints::update_watches, &above.checkpoints));
     return {};
   }
   void detach() override { follower_->stop(); }

@@ -5,6 +5,7 @@
 #include "ckptfs/base/health.h"
 #include "ckptfs/base/progress.h"
 #include "ckptfs/kv/engine.h"
+#include "ckptfs/kv/upload_position.h"
 #include "ckptfs/remote/options.h"
 #include "ckptfs/remote/remote_packs.h"
 #include "ckptfs/store/pack_store.h"
@@ -47,6 +48,8 @@ class Replica {
   void stop_asking_for_lag();
 
   State state() const;
+  // For keys of inodes and directory entries.
+  kv::UploadPosition upload_position(const std::vector<std::string>& keys) const;
 
   // Waits until everything committed is in the bucket. Waits out an outage, but fails if the bucket
   // refuses.
