@@ -132,7 +132,8 @@ class FollowerBackend final : public Backend {
   double seconds_since(Timestamp time) const override { return follower_->seconds_since(time); }
 
   Status attach(const Above& above, const Config& /*config*/) override {
-    follower_->start(std::bind_front(&checkpoints::Checkpoints::update_watches, &above.checkpoints));
+    follower_->start(
+        std::bind_front(&checkpoints::Checkpoints::update_watches, &above.checkpoints));
     return {};
   }
   void detach() override { follower_->stop(); }

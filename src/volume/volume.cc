@@ -24,9 +24,11 @@ struct Volume::Layers {
             config.filesystem)),
         backing{volume.records(), volume.coordinator(), volume.store(), *live},
         history(backing, config.history, checkpoints::file_policy(), *listener),
-        checkpoints(backing, history,
+        checkpoints(
+            backing, history,
             {config.history.background, config.auto_heal, config.deltas, config.history.processes,
-             config.handover, std::bind_front(&Backend::seconds_since, volume.backend_.get()), volume.upload_probe()}) {}
+             config.handover, std::bind_front(&Backend::seconds_since, volume.backend_.get()),
+             volume.upload_probe()}) {}
 
   const std::unique_ptr<fs::Observer> observer;
   const std::unique_ptr<fs::SaveWatcher> watcher;
