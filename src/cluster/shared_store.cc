@@ -87,7 +87,8 @@ struct SharedStore::Parts {
     const uint64_t maker = identity.maker;
     if (source != nullptr) TRY(copy_store(*source, sealed_records(), maker, *connection));
     const remote::BucketConfig& config = connection->config();
-    identity = {identity.id, 0, false, config.location(), config.s3.endpoint, config.s3.region};
+    identity = {identity.id,        0, false, config.location(), config.cloud.endpoint,
+                config.cloud.region};
     made_here = true;
     return engine->transact([&](kv::Transaction& transaction) -> Status {
       TRY(check_maker(transaction, maker));
@@ -109,8 +110,8 @@ struct SharedStore::Parts {
     version = identity.version;
     remote::BucketConfig config =
         TRY(remote::BucketConfig::to(bucket.url.empty() ? identity.location : bucket.url));
-    config.s3.endpoint = identity.endpoint;
-    config.s3.region = identity.region;
+    config.cloud.endpoint = identity.endpoint;
+    config.cloud.region = identity.region;
     config.database = address.without_secrets;
     TRY(connect(local.disk, config, bucket));
     if (identity.maker != 0) {

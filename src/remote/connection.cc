@@ -10,21 +10,28 @@ namespace ckptfs::remote {
 Result<std::unique_ptr<Connection>> Connection::prepare(Disk& disk, BucketConfig config,
                                                         const Options& options) {
   if (!options.key_file.empty()) config.key_file = options.key_file;
-  config.s3.instance_credentials = config.s3.instance_credentials || options.instance_credentials;
+  config.cloud.instance_credentials =
+      config.cloud.instance_credentials || options.instance_credentials;
   const std::string folder = config.folder;
   if (!options.open_bucket && folder.empty())
-    config.s3 = TRY(blob::with_aws_configuration(config.s3));
+    config.cloud = TRY(blob::with_user_configuration(config.cloud));
   std::unique_ptr<Connection> made(new Connection(std::move(config)));
-  made->patience_ = options.patience.value_or(6 * made->config_.s3.timeout);
-  made->plain_ = options.open_bucket ? options.open_bucket()
-                 : !folder.empty() ? blob::folder_bucket(disk, folder)
-                                   : blob::s3_bucket(made->config_.s3, made->traffic_, made->stop_);
+  made->patience_ = options.patience.value_or(6 * made->config_.cloud.timeout);
+  if (options.open_bucket) {
+    made->plain_ = options.open_bucket();
+  } else if (!folder.empty()) {
+    made->plain_ = blob::folder_bucket(disk, folder);
+  } else {
+    auto cloud = TRY(blob::cloud_bucket(made->config_.cloud, made->traffic_, made->stop_));
+    made->cloud_ = cloud.get();
+    made->plain_ = std::move(cloud);
+  }
   return made;
 }
 
 // For the first contact, where a mistyped address is likelier than an outage.
 std::unique_ptr<blob::Bucket> Connection::briefly_patient() {
-  return blob::retrying(*plain_, std::chrono::milliseconds(config_.s3.timeout) / 2, stop_);
+  return blob::retrying(*plain_, std::chrono::milliseconds(config_.cloud.timeout) / 2, stop_);
 }
 
 Status Connection::create_identity(StoreIdentity identity) {
@@ -72,16 +79,28 @@ Result<StoreIdentity> Connection::read_identity(blob::Bucket& from) const {
 Status Connection::check_conditional_writes() {
   const std::string probe = "probe-" + random_id();
   const std::unique_ptr<blob::Bucket> bucket = briefly_patient();
-  if (const Status first = bucket->create(probe, bytes_of("1")); !first.is(Errc::exists))
-    TRY(first);
-  const Status second = bucket->create(probe, bytes_of("2"));
+  const int winners = cloud_ != nullptr ? blob::race_to_create(*cloud_, probe) : 0;
+  if (winners == 0) {
+    const Status first = bucket->create(probe, bytes_of("1"));
+    if (!first && !first.is(Errc::exists)) {
+      return fail(first.error().code, "a trial of a conditional write failed: {}",
+                  first.error().message);
+    }
+  }
+  const Status again = bucket->create(probe, bytes_of("2"));
   TRY(bucket->remove(probe));
-  if (second.is(Errc::exists)) return {};
-  TRY(second);
-  return fail(Errc::unsupported,
-              "the server of {} ignores If-None-Match, which keeps two machines from writing one "
-              "store; upgrade it",
-              config_.location());
+  const auto refuse = [&](std::string_view fault, std::string_view remedy) {
+    return fail(Errc::unsupported, "the server of {} {}, so two machines could write one store; {}",
+                config_.location(), fault, remedy);
+  };
+  if (again && config_.cloud.url.scheme == blob::Scheme::gs)
+    return refuse("ignores x-goog-if-generation-match", "is STORAGE_EMULATOR_HOST right?");
+  if (again) return refuse("ignores If-None-Match", "upgrade it, or for Google's use gs://");
+  if (!again.is(Errc::exists)) return again;
+  if (winners > 1)
+    return refuse("lets two conditional writes of one object succeed if they overlap",
+                  "upgrade it");
+  return {};
 }
 
 Status Connection::unlock() {
@@ -127,8 +146,10 @@ Status Connection::verify(bool patiently) {
       patiently ? read_identity(*briefly_patient()) : read_identity(*plain_);
   if (found.is(Errc::not_found)) return fail(Errc::invalid, "{}", found.error().message);
   if (TRY(found) != config_.identity) {
-    return fail(Errc::invalid, "{} holds another store than this one; is AWS_ENDPOINT_URL right?",
-                config_.location());
+    return fail(Errc::invalid, "{} holds another store than this one; is {} right?",
+                config_.location(),
+                config_.cloud.url.scheme == blob::Scheme::gs ? "STORAGE_EMULATOR_HOST"
+                                                             : "AWS_ENDPOINT_URL");
   }
   verified_ = config_.folder.empty();  // A folder can be unmounted under us.
   return {};

@@ -1,5 +1,6 @@
 #include "ckptfs/remote/identity.h"
 
+#include <array>
 #include <nlohmann/json.hpp>
 
 #include "ckptfs/base/format_version.h"
@@ -13,6 +14,13 @@ using Json = nlohmann::ordered_json;
 
 constexpr const char* kCipher = "aes-256-gcm";
 constexpr const char* kShared = "shared";
+
+// Fields of bucket.json that are left out while empty.
+constexpr std::array<std::pair<const char*, std::string blob::CloudSettings::*>, 3> kOptional = {{
+    {"server_encryption", &blob::CloudSettings::server_encryption},
+    {"kms_key", &blob::CloudSettings::kms_key},
+    {"requester_pays", &blob::CloudSettings::payer},
+}};
 
 std::string text_field(const Json& record, const char* name) {
   return record.contains(name) && record[name].is_string() ? record[name].get<std::string>() : "";
@@ -68,7 +76,7 @@ Result<StoreIdentity> decode_identity(std::string_view text) {
 
 Result<BucketConfig> BucketConfig::to(const std::string& location) {
   if (location.starts_with('/')) return BucketConfig{.folder = location};
-  return BucketConfig{{TRY(blob::S3Url::parse(location))}};
+  return BucketConfig{{TRY(blob::CloudUrl::parse(location))}};
 }
 
 Status save_config(Disk& disk, const std::string& path, const BucketConfig& config) {
@@ -76,23 +84,30 @@ Status save_config(Disk& disk, const std::string& path, const BucketConfig& conf
     if (as_utf8(text) != text) return fail(Errc::invalid, "'{}' must be UTF-8", printable(text));
   }
   Json record = {{"url", config.location()},
-                 {"endpoint", config.s3.endpoint},
-                 {"region", config.s3.region},
-                 {"instance_credentials", config.s3.instance_credentials},
+                 {"endpoint", config.cloud.endpoint},
+                 {"region", config.cloud.region},
+                 {"instance_credentials", config.cloud.instance_credentials},
                  {"key_file", config.key_file},
                  {"id", config.identity.id},
                  {"key_fingerprint", config.identity.key_fingerprint}};
+  for (const auto& [name, member] : kOptional) {
+    if (!(config.cloud.*member).empty()) record[name] = config.cloud.*member;
+  }
   if (config.identity.shared) record["database"] = config.database;
   return replace_file(disk, path, record.dump(2) + "\n");
 }
 
 Result<BucketConfig> decode_config(std::string_view text) {
   Json record = Json::parse(text, nullptr, /*allow_exceptions=*/false);
-  Result<BucketConfig> config = BucketConfig::to(text_field(record, "url"));
+  std::string location = text_field(record, "url");
+  // A space at the end of a saved prefix is no typing mistake.
+  if (blob::CloudUrl::is_meant(location)) location += '/';
+  Result<BucketConfig> config = BucketConfig::to(location);
   if (!config || text_field(record, "id").empty())
     return fail(Errc::invalid, "bucket.json is damaged; see ckptfs check --repair");
-  config->s3 = {config->s3.url, text_field(record, "endpoint"), text_field(record, "region"),
-                record["instance_credentials"] == true};
+  config->cloud = {config->cloud.url, text_field(record, "endpoint"), text_field(record, "region"),
+                   record["instance_credentials"] == true};
+  for (const auto& [name, member] : kOptional) config->cloud.*member = text_field(record, name);
   config->key_file = text_field(record, "key_file");
   config->identity = {text_field(record, "id"), text_field(record, "key_fingerprint"),
                       record.contains("database")};

@@ -30,7 +30,7 @@ Failure RetryLoop::fence() {
       fail(Errc::denied,
            "another writer has taken over {}, so this store is fenced; ckptfs export saves what "
            "only it has, and ckptfs recover into a new folder takes the bucket back",
-           connection_.config().s3.url.text());
+           connection_.config().cloud.url.text());
   health_.report(fenced.value());
   return fenced;
 }

@@ -145,8 +145,12 @@ void examine_store(const std::string& store, const remote::Options& bucket,
     return;
   }
   if (features->bucket) {
-    findings.push_back(of_server("bucket", volume::probe_bucket(system_disk(), store, bucket),
-                                 "check the server, AWS_ENDPOINT_URL, the keys and --key-file"));
+    const auto reached = volume::probe_bucket(system_disk(), store, bucket, /*try_writes=*/true);
+    findings.push_back(
+        of_server("bucket", reached,
+                  reached.is(Errc::unsupported)
+                      ? "use a server with conditional writes; docs/providers.md lists some"
+                      : "check the server, its endpoint, the keys and --key-file"));
   }
   if (features->shared) {
     findings.push_back(of_server("database", volume::probe_database(system_disk(), store),

@@ -7,11 +7,12 @@
 namespace ckptfs::volume {
 
 Result<std::string> probe_bucket(Disk& disk, const std::string& store,
-                                 const remote::Options& options) {
+                                 const remote::Options& options, bool try_writes) {
   const remote::BucketConfig config = TRY(remote::load_config(disk, Folder::config_path_of(store)));
   const auto connection = TRY(remote::Connection::prepare(disk, config, options));
   TRY(connection->unlock());
   TRY(connection->verify());
+  if (try_writes) TRY(connection->check_conditional_writes());
   return config.location();
 }
 

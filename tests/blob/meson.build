@@ -2,7 +2,7 @@ test(
   'blob',
   executable(
     'blob_test',
-    's3_test.cc',
+    'cloud_test.cc',
     'sealed_bucket_test.cc',
     dependencies: support_dep,
     override_options: off_the_data_path,

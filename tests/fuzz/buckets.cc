@@ -1,7 +1,8 @@
 // What comes from a bucket, its server or other mounts, and the files that say where that is.
 
-#include "blob/s3/credentials.h"
-#include "blob/s3/replies.h"
+#include "blob/cloud/replies.h"
+#include "blob/gcs/google_credentials.h"
+#include "blob/s3/aws_credentials.h"
 #include "ckptfs/base/units.h"
 #include "ckptfs/remote/identity.h"
 #include "cluster/database_identity.h"
@@ -41,21 +42,27 @@ void check_json(std::string_view text) {
   }
   if (const auto link = remote::decode_config(text)) CHECK(!link->identity.id.empty());
   if (const auto keys = blob::parse_credentials(text)) CHECK(!keys->secret.empty());
+  if (const auto request = blob::parse_google_file(text))
+    CHECK(printable(request->form) == request->form);
+  if (const auto keys = blob::parse_token_reply(200, text))
+    CHECK(!keys->token.empty() && keys->expiry);
 }
 
 void check_reply(std::string_view text) {
-  const std::string message = blob::error_of({400, {{"date", std::string(text)}}}, text).message;
+  const blob::Refusal refusal = blob::parse_refusal({301, {{"date", std::string(text)}}}, text);
+  CHECK(refusal.region.find_first_of("./:@") == std::string::npos);
+  const std::string message = blob::error_of(refusal, blob::Scheme::s3).message;
   CHECK(printable(message) == message && message.size() < 2000);
   if (const auto page = blob::parse_listing(text)) CHECK(page->keys.size() <= text.size());
   CHECK(blob::length_of_range(text, 5, 100).value_or(0) <= 100);
 }
 
 void check_settings(std::string_view text) {
-  if (const auto url = blob::S3Url::parse(text)) {
-    CHECK(must(blob::S3Url::parse(url->text())).text() == url->text());
+  if (const auto url = blob::CloudUrl::parse(text)) {
+    CHECK(must(blob::CloudUrl::parse(url->text())).text() == url->text());
   }
-  blob::Profile profile;
-  CHECK(blob::read_section(text, "default", profile) || profile.empty());
+  const blob::UrlParts parts(text);
+  CHECK(text.ends_with(parts.target) && parts.host.find('/') == std::string_view::npos);
 }
 
 void check_shared_records(std::string_view bytes) {
@@ -87,11 +94,15 @@ Seeds seeds() {
       {commit, remote::encode_snapshot({{1, 2}, "id", 3, 4, 5, 6}),
        remote::encode_beat({{1, 2}, "host", "mounted", 3, {4, 5}})},
       {remote::encode_identity({"id", "fingerprint"}), R"({"url": "s3://a/b", "id": "c"})",
-       R"({"AccessKeyId": "a", "SecretAccessKey": "b", "Expiration": "2030-01-01T00:00:00.5Z"})"},
-      {"<Error><Code>RequestTimeTooSkewed</Code><Message>a&amp;b</Message></Error>", "bytes 5-9/10",
+       R"({"AccessKeyId": "a", "SecretAccessKey": "b", "Expiration": "2030-01-01T00:00:00.5Z"})",
+       R"({"type": "authorized_user", "refresh_token": "a/b", "access_token": "c", "expires_in": 9})",
+       R"({"type": "service_account", "client_email": "a", "private_key": "b"})"},
+      {"<Error><Code>RequestTimeTooSkewed</Code><Message>a&amp;b</Message><Region>c</Region></"
+       "Error>",
+       "bytes 5-9/10",
        "<ListBucketResult><Contents><Key>a</Key></Contents><IsTruncated>true</IsTruncated>"
        "<NextContinuationToken>b</NextContinuationToken></ListBucketResult>"},
-      {"s3://bucket/a/b", "[default]\nregion = a\ns3 =\n  b: c\n[profile \"d\"]\n"},
+      {"s3://bucket/a/b", "GS://bucket/a /", "https://host:1/a?b"},
       {WireWriter().varint(1).varint(0).text("id").fixed64(0).text("/a").text("").text("").take(),
        WireWriter().byte(2).byte(1).fixed64(1).varint(0).varint(9).fixed64(2).raw("\3\4").take(),
        WireWriter().varint(1).varint(2).fixed64(1).time({1, 2}).take(),

@@ -2,13 +2,11 @@
 
 #include <filesystem>
 
-#include "ckptfs/blob/s3_bucket.h"
-
 namespace ckptfs::cli {
 namespace {
 
 Status validate_url(const std::string& text) {
-  TRY(blob::S3Url::parse(text));
+  TRY(blob::CloudUrl::parse(text));
   return {};
 }
 
@@ -40,8 +38,8 @@ Status check_new_store(const std::string& typed) {
 }
 
 Parameter blobs_option() {
-  return {Parameter::Kind::option, "--blobs", "The store's bucket, as s3://bucket/prefix", "URL",
-          validate_url};
+  return {Parameter::Kind::option, "--blobs",
+          "The store's bucket, as s3://bucket/prefix or gs://bucket/prefix", "URL", validate_url};
 }
 
 Parameter key_file_option() {
@@ -51,7 +49,7 @@ Parameter key_file_option() {
 
 Parameter instance_credentials_flag() {
   return flag("--instance-credentials",
-              "Without other AWS credentials, ask for the container's or the instance's");
+              "Without other credentials, ask for the container's or the instance's");
 }
 
 Result<remote::Options> bucket_options_of(const Arguments& arguments) {

@@ -1,12 +1,13 @@
 #pragma once
 
+#include "ckptfs/blob/cloud_url.h"
 #include "ckptfs/remote/options.h"
 #include "command.h"
 
 // The options of the commands that may meet a bucket.
 namespace ckptfs::cli {
 
-inline bool is_url(const std::string& path) { return path.starts_with("s3://"); }
+inline bool is_url(const std::string& path) { return blob::CloudUrl::is_meant(path); }
 
 // For a STORE that has to be a folder.
 Parameter store_folder(std::string help);

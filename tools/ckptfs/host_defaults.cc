@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <filesystem>
 #include <initializer_list>
+#include <string>
 
 namespace ckptfs::cli {
 namespace {
@@ -15,6 +17,18 @@ void default_to_first_of(const char* variable, std::initializer_list<const char*
   const auto* const found =
       std::ranges::find_if(paths, [](const char* path) { return ::access(path, R_OK) == 0; });
   if (found != paths.end()) ::setenv(variable, *found, /*replace=*/1);
+}
+
+// A daemon reads these files again after it has left its working directory.
+void make_absolute(const char* variable) {
+  const char* const given = std::getenv(variable);
+  if (given == nullptr || *given == '\0') return;
+  std::string path = given;
+  if (const char* home = std::getenv("HOME"); home != nullptr && path.starts_with("~/"))
+    path.replace(0, 1, home);
+  std::error_code failed;
+  path = std::filesystem::absolute(path, failed);
+  if (!failed) ::setenv(variable, path.c_str(), /*replace=*/1);
 }
 
 }  // namespace
@@ -31,6 +45,12 @@ void point_libraries_at_the_host() {
                        "/etc/ssl/cert.pem"});
   default_to_first_of("SSL_CERT_DIR", {"/etc/ssl/certs"});
   default_to_first_of("PGSYSCONFDIR", {"/etc/postgresql-common", "/etc"});
+  for (const char* variable :
+       {"AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "AWS_WEB_IDENTITY_TOKEN_FILE",
+        "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE", "GOOGLE_APPLICATION_CREDENTIALS",
+        "CLOUDSDK_CONFIG"}) {
+    make_absolute(variable);
+  }
 }
 
 }  // namespace ckptfs::cli

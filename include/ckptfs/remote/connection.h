@@ -23,6 +23,7 @@ class Connection {
   // Checks that the prefix holds this store. A server's first confirmation is remembered.
   Status verify(bool patiently = false);
 
+  // Errc::unsupported if the server lets two requests create one object. Writes and removes one.
   Status check_conditional_writes();
 
   // Checks that the server answers now, and takes these credentials.
@@ -57,6 +58,7 @@ class Connection {
   Cancellation stop_;
   Cancellation no_more_retries_;
   std::unique_ptr<blob::Bucket> plain_;
+  blob::CloudBucket* cloud_ = nullptr;  // `plain_`, if it is one.
   std::optional<blob::Keys> keys_;
   std::unique_ptr<blob::Bucket> sealed_;
   std::unique_ptr<blob::Bucket> patient_;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ckptfs/base/disk.h"
-#include "ckptfs/blob/s3_bucket.h"
+#include "ckptfs/blob/cloud_bucket.h"
 
 // The two small JSON records that tie a store to its bucket. Neither holds a secret.
 namespace ckptfs::remote {
@@ -23,15 +23,15 @@ Result<StoreIdentity> decode_identity(std::string_view text);
 
 // Stored in the store's folder: where its bucket is.
 struct BucketConfig {
-  blob::S3Settings s3;
+  blob::CloudSettings cloud;
   std::string key_file;
   StoreIdentity identity;
-  std::string folder;    // In place of `s3`, for a shared store.
+  std::string folder;    // In place of `cloud`, for a shared store.
   std::string database;  // Of a shared store, as libpq's keywords and values.
 
-  // An s3:// URL, or the absolute path of a folder.
+  // A bucket's URL, or the absolute path of a folder.
   static Result<BucketConfig> to(const std::string& location);
-  std::string location() const { return folder.empty() ? s3.url.text() : folder; }
+  std::string location() const { return folder.empty() ? cloud.url.text() : folder; }
   std::string database_settings() const { return database.empty() ? "postgres://" : database; }
 };
 

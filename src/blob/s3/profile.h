@@ -1,33 +1,30 @@
 #pragma once
 
-#include <map>
 #include <string>
 
 #include "ckptfs/base/result.h"
 
 namespace ckptfs::blob {
 
-using Profile = std::map<std::string, std::string>;
-
-// Empty if it is not set.
-std::string environment(const char* name);
-
-// One section of a file in the AWS tools' dialect, which has nested values and no inline comments.
-// Returns whether the file has it.
-bool read_section(std::string_view text, std::string_view section, Profile& into);
-
-// The AWS profile's files. Paths are resolved at construction, as a daemon changes directory.
-class ProfileFiles {
+// A profile in the AWS tools' two files, as the SDK last read them. Thread-safe.
+class Profile {
  public:
-  ProfileFiles();
+  // Reads the files again, and returns the profile of AWS_PROFILE, or the default one.
+  static Result<Profile> load_chosen();
+
+  explicit Profile(std::string name) : name_(std::move(name)) {}
 
   const std::string& name() const { return name_; }
-  Result<Profile> read() const;
+  bool exists() const;
+
+  // Empty if it is not set.
+  std::string operator[](const std::string& key) const;
+
+  // From the environment, the profile's `services` section or the profile. Empty for AWS's own.
+  std::string endpoint_of(const std::string& service) const;
 
  private:
   std::string name_;
-  std::string config_path_;
-  std::string credentials_path_;
 };
 
 }  // namespace ckptfs::blob

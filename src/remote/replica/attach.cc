@@ -44,7 +44,7 @@ Status identify(Connection& connection, const Options& options) {
 Result<std::optional<Timestamp>> attach(const Local& local, kv::Engine& engine,
                                         const Options& options) {
   const std::string config_path = local.config_path;
-  const BucketConfig wanted{{TRY(blob::S3Url::parse(options.url))}};
+  const BucketConfig wanted{{TRY(blob::CloudUrl::parse(options.url))}};
   // Save the config first, so that a half-attached folder is never mounted as a local store.
   TRY(save_config(local.disk, config_path, wanted));
   TRY(local.disk.sync_directory(local.folder));
@@ -83,7 +83,7 @@ Result<std::optional<Timestamp>> attach(const Local& local, kv::Engine& engine,
 }
 
 Result<Found> find_store(Disk& disk, const Options& options) {
-  blob::S3Url url = TRY(blob::S3Url::parse(options.url));
+  blob::CloudUrl url = TRY(blob::CloudUrl::parse(options.url));
   const std::string whole = url.prefix;
   for (Status first;;) {
     const Status here = TRY(Connection::prepare(disk, {{url}}, options))->fetch_identity();

@@ -12,6 +12,8 @@ from ..harness.mount import Mount
 from .proxy import Proxy
 from .server import Prefix, running_server
 
+CLOUD_VARIABLES = ("AWS_", "GS_", "GOOGLE_", "CLOUDSDK_", "CKPTFS_SSE", "CKPTFS_KMS", "CKPTFS_REQ")
+
 
 @pytest.fixture(scope="package")
 def server(tmp_path_factory):
@@ -21,18 +23,23 @@ def server(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def proxy(server, tmp_path, cleanup):
-    """All that a test runs goes through it, and sees none of the user's AWS settings."""
+    """All that a test runs goes through it, and sees none of the user's cloud settings."""
     proxy = cleanup.enter_context(Proxy(server.port))
     saved = dict(os.environ)
     cleanup.callback(lambda: (os.environ.clear(), os.environ.update(saved)))
     for name in saved:
-        if name.startswith("AWS_") or name.lower().endswith("_proxy"):
+        if name.startswith(CLOUD_VARIABLES) or name.lower().endswith("_proxy"):
             del os.environ[name]
     os.environ.update(
         HOME=str(tmp_path),
         XDG_CACHE_HOME=str(tmp_path / "cache"),
         AWS_ENDPOINT_URL=proxy.endpoint,
         AWS_EC2_METADATA_SERVICE_ENDPOINT=proxy.endpoint,
+        STORAGE_EMULATOR_HOST=proxy.endpoint,
+        GCE_METADATA_HOST=proxy.endpoint.removeprefix("http://"),
+        # Every default address of a cloud is https, so none is reached even by mistake.
+        https_proxy=proxy.endpoint,
+        no_proxy="127.0.0.1,localhost",
         AWS_ACCESS_KEY_ID=KEY_ID,
         AWS_SECRET_ACCESS_KEY=SECRET,
     )
@@ -42,6 +49,24 @@ def proxy(server, tmp_path, cleanup):
 @pytest.fixture
 def bucket(server):
     return Prefix(server, f"runs/{uuid.uuid4()}")
+
+
+@pytest.fixture
+def aws(tmp_path):
+    """The folder of the AWS tools' files, with no keys in the environment."""
+    del os.environ["AWS_ACCESS_KEY_ID"], os.environ["AWS_SECRET_ACCESS_KEY"]
+    (tmp_path / ".aws").mkdir()
+    return tmp_path / ".aws"
+
+
+@pytest.fixture
+def refusal(tmp_path, bucket):
+    def refuse(*options, url=bucket.url, code=1, **more):
+        message = ckptfs("init", tmp_path / "refused", "--blobs", url, *options, code=code, **more)
+        assert SECRET not in message.stderr
+        return message.stderr
+
+    return refuse
 
 
 @pytest.fixture

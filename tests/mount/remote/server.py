@@ -1,6 +1,7 @@
 """MinIO on loopback, and a client of another make to look into it."""
 
 import contextlib
+import datetime
 import shutil
 import subprocess
 
@@ -36,6 +37,13 @@ class Server:
                 request_checksum_calculation="when_required",
             ),
         )
+
+    def temporary_keys(self, seconds=3600):
+        """Real ones, which say that they last for that long."""
+        role = {"RoleArn": "arn:minio:iam:::role/any", "RoleSessionName": "test"}
+        keys = self.client_of("sts").assume_role(**role)["Credentials"]
+        expiry = datetime.datetime.now(datetime.UTC) + datetime.timedelta(seconds=seconds)
+        return keys | {"Version": 1, "Expiration": expiry.isoformat()}
 
     def try_to_make_bucket(self):
         with contextlib.suppress(

@@ -1,12 +1,10 @@
 """Where credentials and settings come from, and what is said when they are wrong."""
 
-import datetime
 import json
 import os
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
-from pathlib import Path
 
 import botocore.httpsession
 import pytest
@@ -17,50 +15,12 @@ from ..harness import machine
 from ..harness.cli import ckptfs
 from ..harness.files import MIB, assert_holds, noise
 from ..harness.waiting import wait_until
+from .checks import assert_exports, assert_works
 from .server import BUCKET, Prefix, running_server
 
 
-@pytest.fixture
-def aws(tmp_path):
-    """The folder of the AWS tools' files, with no keys in the environment."""
-    del os.environ["AWS_ACCESS_KEY_ID"], os.environ["AWS_SECRET_ACCESS_KEY"]
-    (tmp_path / ".aws").mkdir()
-    return tmp_path / ".aws"
-
-
-@pytest.fixture
-def refusal(tmp_path, bucket):
-    def refuse(*options, url=bucket.url, code=1, **more):
-        message = ckptfs("init", tmp_path / "refused", "--blobs", url, *options, code=code, **more)
-        assert SECRET not in message.stderr
-        return message.stderr
-
-    return refuse
-
-
-def temporary_keys(server, seconds=3600):
-    """Real ones, which say that they last for that long."""
-    role = {"RoleArn": "arn:minio:iam:::role/any", "RoleSessionName": "test"}
-    keys = server.client_of("sts").assume_role(**role)["Credentials"]
-    expiry = datetime.datetime.now(datetime.UTC) + datetime.timedelta(seconds=seconds)
-    return keys | {"Version": 1, "Expiration": expiry.isoformat()}
-
-
-def assert_works(new_machine, secrets, *options):
-    mount = new_machine("init", *options)
-    mount.mount()
-    (mount / "model").write_bytes(noise(2 * MIB))
-    mount.run("sync", "--remote")
-    seen = [Path(f"/proc/{mount.status()['pid']}/cmdline"), *mount.store.rglob("*")]
-    shown = ckptfs("status", mount.path, "--json").stdout.encode()
-    for secret in secrets:
-        assert secret.encode() not in shown
-        assert not any(secret.encode() in path.read_bytes() for path in seen if path.is_file())
-    return mount
-
-
 def test_a_session_token_in_the_environment(server, new_machine):
-    keys = temporary_keys(server)
+    keys = server.temporary_keys()
     os.environ.update(
         AWS_ACCESS_KEY_ID=keys["AccessKeyId"],
         AWS_SECRET_ACCESS_KEY=keys["SecretAccessKey"],
@@ -94,7 +54,7 @@ def test_a_profile_that_is_rewritten_under_a_mount(aws, server, proxy, new_machi
 
 def test_a_credential_process_is_run_again_before_its_keys_expire(aws, server, proxy, new_machine):
     (aws / "config").write_text(f"[default]\ncredential_process = cat '{aws}/keys.json'\n")
-    first, second = temporary_keys(server, seconds=6), temporary_keys(server)
+    first, second = server.temporary_keys(seconds=6), server.temporary_keys()
     (aws / "keys.json").write_text(json.dumps(first))
     mount = assert_works(new_machine, [first["SecretAccessKey"], first["SessionToken"]])
     (aws / "keys.json").write_text(json.dumps(second))
@@ -117,13 +77,13 @@ class Metadata(BaseHTTPRequestHandler):
 
     def answer(self):
         self.server.asked += 1
-        roles = "/latest/meta-data/iam/security-credentials/"
+        roles = "/latest/meta-data/iam/security-credentials"
         keys = json.dumps(self.server.keys)
         token = self.headers["X-aws-ec2-metadata-token"] or self.headers["Authorization"]
         body = {
             ("PUT", "/latest/api/token", None): "pass",
             ("GET", roles, "pass"): "trainer\n",
-            ("GET", roles + "trainer", "pass"): keys,
+            ("GET", roles + "/trainer", "pass"): keys,
             ("GET", "/container", "pass"): keys,
         }.get((self.command, self.path, token), "")
         self.send_response(200 if body else 401)
@@ -138,7 +98,7 @@ def test_instance_credentials_only_when_asked_for(aws, server, cleanup, new_mach
     service = cleanup.enter_context(HTTPServer(("127.0.0.1", 0), Metadata))
     threading.Thread(target=service.serve_forever, args=[0.02], daemon=True).start()
     cleanup.callback(service.shutdown)
-    service.asked, service.keys = 0, temporary_keys(server)
+    service.asked, service.keys = 0, server.temporary_keys()
     service.keys["Token"] = service.keys.pop("SessionToken")
     address = f"http://127.0.0.1:{service.server_port}"
     if kind == "instance":
@@ -161,6 +121,10 @@ def test_instance_credentials_only_when_asked_for(aws, server, cleanup, new_mach
         ("AWS_SESSION_TOKEN", "one\nline too many", "line break"),
         ("AWS_PROFILE", "absent", "the profile 'absent'"),
         ("AWS_REGION", "eu west", "no region's name"),
+        ("CKPTFS_SSE", "yes", "must be AES256"),
+        ("CKPTFS_KMS_KEY", "key\r", "CKPTFS_KMS_KEY ends with a carriage return"),
+        ("CKPTFS_REQUESTER_PAYS", "me", "must be true or off"),
+        ("AWS_ENDPOINT_URL", "http://127.0.0.1:1\r", "ends with a carriage return"),
         ("AWS_ENDPOINT_URL", "127.0.0.1:1", "must be like https://"),
         ("AWS_ENDPOINT_URL", f"http://me:{SECRET}@127.0.0.1:1", "with no password"),
     ],
@@ -186,11 +150,42 @@ def test_a_missing_bucket_and_a_missing_server(refusal, tmp_path, bucket):
     assert "Failed to connect to 127.0.0.1" in refusal()
 
 
-def test_a_skewed_clock(refusal):
+@pytest.mark.parametrize("skew", ["-1 hour", "+1 hour"])
+def test_a_skewed_clock_is_allowed_for(tmp_path, bucket, skew):
     os.environ["ASAN_OPTIONS"] = "verify_asan_link_order=0"
-    assert "clock is 60 minutes behind" in refusal(
-        launcher=["faketime", "--exclude-monotonic", "-1 hour"]
+    launcher = ["faketime", "--exclude-monotonic", skew]
+    ckptfs("init", tmp_path / "store", "--blobs", bucket.url, launcher=launcher)
+    assert "ckptfs.json" in bucket.sizes()
+
+
+def test_a_url_in_capitals(new_machine, bucket, tmp_path):
+    bucket.url = bucket.url.replace("s3://", "S3://")
+    assert_works(new_machine, []).umount()
+    assert_exports(bucket.url, tmp_path / "out")
+
+
+@pytest.mark.parametrize(
+    ("shape", "cause"),
+    [(" {}", "begins with a space"), ("{} ", "ends with a space"), ("{}\r", "carriage return")],
+)
+def test_a_stray_blank_is_named(refusal, bucket, proxy, shape, cause):
+    url = shape.format(bucket.url)
+    assert cause in refusal(url=url, code=2)
+    assert cause in ckptfs("check", url, code={1, 2}).stderr
+    assert proxy.requests == []
+
+
+def test_a_file_as_people_write_them(aws, proxy, new_machine):
+    del os.environ["AWS_ENDPOINT_URL"]
+    os.environ.update(AWS_PROFILE="ours", AWS_CONFIG_FILE="~/.aws/elsewhere")
+    (aws / "elsewhere").write_text(
+        f"[ profile  ours ] # ours\r\n  endpoint_url = {proxy.endpoint} \r\n  ; region = a b\r\n"
     )
+    (aws / "credentials").write_text(
+        f"[ours]\nAWS_ACCESS_KEY_ID={KEY_ID}\nAWS_SECRET_ACCESS_KEY={SECRET}"
+    )
+    new_machine("init")
+    assert proxy.count("PUT", "ckptfs.json") == 1
 
 
 def test_a_prefix_is_never_shared(mount, refusal, server, bucket):

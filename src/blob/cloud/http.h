@@ -1,25 +1,33 @@
 #pragma once
 
+#include <functional>
 #include <map>
 
 #include "ckptfs/blob/bucket.h"
 
 namespace ckptfs::blob {
 
-struct Signing {
-  std::string region;
-  std::string key_id;
-  std::string secret;
+struct Header {
+  std::string name;
+  std::string value;
 };
 
 struct HttpRequest {
   std::string method;
-  std::string url;                   // Escaped.
-  std::vector<std::string> headers;  // "Name: value". All are signed.
-  Bytes body;                        // Of a PUT.
-  const Signing* signing = nullptr;
+  std::string url;  // Escaped.
+  std::vector<Header> headers;
+  Bytes body;  // Of a PUT or a POST.
   bool past_proxies = false;
   size_t max_reply = 64 * kKiB;  // At least this default, for error replies.
+  std::function<void()> before_last_byte;
+};
+
+// The parts of an absolute URL, which they point into.
+struct UrlParts {
+  explicit UrlParts(std::string_view url);
+
+  std::string_view host;    // With its port.
+  std::string_view target;  // The path and the query.
 };
 
 struct HttpReply {

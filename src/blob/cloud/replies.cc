@@ -6,8 +6,8 @@
 #include <charconv>
 #include <pugixml.hpp>
 
-#include "ckptfs/base/clock.h"
 #include "ckptfs/base/units.h"
+#include "text.h"
 
 namespace ckptfs::blob {
 namespace {
@@ -19,7 +19,7 @@ struct Known {
 };
 
 // These errors get our own messages: the server's may quote the request, with its token.
-constexpr std::array<Known, 17> kKnownErrors = {{
+constexpr std::array<Known, 19> kKnownErrors = {{
     {"NoSuchKey", Errc::not_found, "there is no such object"},
     {"NoSuchBucket", Errc::invalid, "the bucket does not exist; create it first"},
     {"InvalidBucketName", Errc::invalid, "that is no bucket's name"},
@@ -29,9 +29,10 @@ constexpr std::array<Known, 17> kKnownErrors = {{
     {"ExpiredToken", Errc::denied, "the credentials have expired"},
     {"InvalidToken", Errc::denied, "the session token of these credentials is wrong"},
     {"InvalidTokenId", Errc::denied, "the session token of these credentials is wrong"},
-    {"AccessDenied", Errc::denied,
-     "these credentials need s3:GetObject, s3:PutObject, s3:DeleteObject and s3:ListBucket, and "
-     "the use of any KMS key of the bucket"},
+    {"InvalidSecurity", Errc::denied, "the server does not know these credentials"},
+    {"RequestTimeTooSkewed", Errc::denied, "this machine's clock differs from the server's"},
+    {"UserProjectMissing", Errc::denied,
+     "the requester pays; name the project to bill in CKPTFS_REQUESTER_PAYS"},
     {"InvalidObjectState", Errc::denied, "the object is archived; restore it first"},
     {"RequestTimeout", Errc::unavailable, "the request took too long"},
     {"IncompleteBody", Errc::unavailable, "the upload was cut off"},
@@ -41,6 +42,14 @@ constexpr std::array<Known, 17> kKnownErrors = {{
     {"OperationAborted", Errc::unavailable, "another request was in the way"},
 }};
 
+constexpr std::string_view kS3Rights =
+    "these credentials need s3:GetObject and s3:ListBucket, to write also s3:PutObject and "
+    "s3:DeleteObject, and the use of any KMS key; a bucket may also demand CKPTFS_SSE or "
+    "CKPTFS_REQUESTER_PAYS";
+constexpr std::string_view kGcsRights =
+    "these credentials need the role roles/storage.objectViewer, or to write "
+    "roles/storage.objectUser; an instance also needs a scope that allows it";
+
 std::string header(const HttpReply& reply, const std::string& name) {
   const auto found = reply.headers.find(name);
   return found == reply.headers.end() ? "" : found->second;
@@ -48,42 +57,47 @@ std::string header(const HttpReply& reply, const std::string& name) {
 
 std::string shortened(std::string_view text) { return printable(text.substr(0, 200)); }
 
-std::string describe_skew(const HttpReply& reply) {
-  const time_t theirs = curl_getdate(header(reply, "date").c_str(), nullptr);
-  const int64_t ahead = wall_time().seconds - theirs;
-  if (theirs < 0 || std::abs(ahead) < 60) return "this machine's clock differs from the server's";
-  return fmt::format("this machine's clock is {} minutes {} the server's",
-                     (std::abs(ahead) + 30) / 60, ahead > 0 ? "ahead of" : "behind");
-}
-
 }  // namespace
 
-Error error_of(const HttpReply& reply, std::string_view body) {
+Refusal parse_refusal(const HttpReply& reply, std::string_view body) {
   pugi::xml_document document;
   document.load_buffer(body.data(), body.size());
   const pugi::xml_node error = document.child("Error");
-  const std::string name = shortened(error.child_value("Code"));
+  Refusal refusal{reply.status, shortened(error.child_value("Code")),
+                  shortened(error.child_value("Message"))};
+  if (reply.status / 100 == 3 || refusal.name == "AuthorizationHeaderMalformed" ||
+      refusal.name == "IllegalLocationConstraintException") {
+    const std::string region =
+        first_of({error.child_value("Region"), header(reply, "x-amz-bucket-region")});
+    // The region becomes part of a host's name.
+    if (is_plain_name(region) && region.find('.') == std::string::npos && region.size() <= 64)
+      refusal.region = region;
+  }
+  if (const time_t date = curl_getdate(header(reply, "date").c_str(), nullptr); date > 0)
+    refusal.server_time = Timestamp{date};
+  return refusal;
+}
+
+Error error_of(const Refusal& refusal, Scheme scheme) {
+  const std::string& name = refusal.name;
+  const long status = refusal.status;
   const auto described = [&](Errc code, std::string_view meaning) {
-    return Error{code,
-                 fmt::format("{} ({}{}{})", meaning, reply.status, name.empty() ? "" : " ", name)};
+    return Error{code, fmt::format("{} ({}{}{})", meaning, status, name.empty() ? "" : " ", name)};
   };
 
   const auto* known = std::ranges::find(kKnownErrors, name, &Known::name);
   if (known != kKnownErrors.end()) return described(known->code, known->meaning);
-  if (name == "RequestTimeTooSkewed") {
-    return described(Errc::denied, describe_skew(reply) + "; set it right");
+  if (name == "AccessDenied")
+    return described(Errc::denied, scheme == Scheme::gs ? kGcsRights : kS3Rights);
+  if (status == 401) return described(Errc::denied, "the server does not accept these credentials");
+  if (!refusal.region.empty()) {
+    return described(Errc::invalid, fmt::format("the bucket is in the region {}, which this "
+                                                "endpoint does not serve",
+                                                refusal.region));
   }
-  std::string region = error.child_value("Region");
-  if (region.empty()) region = header(reply, "x-amz-bucket-region");
-  if (!region.empty() && (reply.status / 100 == 3 || name == "AuthorizationHeaderMalformed")) {
-    return described(Errc::invalid,
-                     "the bucket is in another region; set AWS_REGION=" + shortened(region));
-  }
-  const std::string words = shortened(error.child_value("Message"));
-  const bool passing =
-      (reply.status >= 500 && reply.status != 501) || reply.status == 429 || reply.status == 408;
-  const Errc code = passing ? Errc::unavailable : reply.status == 412 ? Errc::exists : Errc::io;
-  return described(code, words.empty() ? "the server refused" : words);
+  const bool passing = (status >= 500 && status != 501) || status == 429 || status == 408;
+  const Errc code = passing ? Errc::unavailable : status == 412 ? Errc::exists : Errc::io;
+  return described(code, refusal.words.empty() ? "the server refused" : refusal.words);
 }
 
 Result<ListingPage> parse_listing(std::string_view body) {

@@ -39,7 +39,11 @@ size_t on_received(char* bytes, size_t /*one*/, size_t count, Transfer* transfer
 
 size_t on_wanted(char* into, size_t /*one*/, size_t room, Transfer* transfer) {
   const Bytes rest = transfer->request.body.subspan(transfer->sent);
-  const size_t count = std::min(room, rest.size());
+  size_t count = std::min(room, rest.size());
+  if (const auto& pause = transfer->request.before_last_byte; pause && !rest.empty()) {
+    count = std::clamp<size_t>(rest.size() - 1, 1, room);
+    if (rest.size() == 1) pause();
+  }
   std::copy_n(rest.data(), count, into);
   transfer->sent += count;
   return count;
@@ -70,7 +74,8 @@ void describe(CURL* handle, Transfer& transfer) {
   curl_easy_setopt(handle, CURLOPT_XFERINFOFUNCTION, on_progress);
   curl_easy_setopt(handle, CURLOPT_XFERINFODATA, &transfer);
   if (request.past_proxies) curl_easy_setopt(handle, CURLOPT_NOPROXY, "*");
-  if (request.method == "PUT") {
+  curl_easy_setopt(handle, CURLOPT_CUSTOMREQUEST, request.method.c_str());
+  if (request.method == "PUT" || request.method == "POST") {
     curl_easy_setopt(handle, CURLOPT_UPLOAD, 1L);
     curl_easy_setopt(handle, CURLOPT_UPLOAD_BUFFERSIZE, kBufferSize);
     curl_easy_setopt(handle, CURLOPT_INFILESIZE_LARGE,
@@ -79,13 +84,6 @@ void describe(CURL* handle, Transfer& transfer) {
     curl_easy_setopt(handle, CURLOPT_READDATA, &transfer);
     curl_easy_setopt(handle, CURLOPT_SEEKFUNCTION, on_rewind);
     curl_easy_setopt(handle, CURLOPT_SEEKDATA, &transfer);
-  } else if (request.method != "GET") {
-    curl_easy_setopt(handle, CURLOPT_CUSTOMREQUEST, request.method.c_str());
-  }
-  if (const Signing* signing = request.signing) {
-    curl_easy_setopt(handle, CURLOPT_AWS_SIGV4, ("aws:amz:" + signing->region + ":s3").c_str());
-    curl_easy_setopt(handle, CURLOPT_USERNAME, signing->key_id.c_str());
-    curl_easy_setopt(handle, CURLOPT_PASSWORD, signing->secret.c_str());
   }
 }
 
@@ -94,7 +92,8 @@ Result<HttpReply> outcome_of(CURLcode code, const Transfer& transfer) {
       transfer.complaint[0] != 0 ? transfer.complaint.data() : curl_easy_strerror(code);
   if (transfer.too_long) return fail(Errc::io, "the server's reply is longer than was asked for");
   if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE) {
-    return fail(Errc::denied, "{}; AWS_CA_BUNDLE names the certificates to trust", cause);
+    return fail(Errc::denied,
+                "{}; AWS_CA_BUNDLE, or else SSL_CERT_FILE, names the certificates to trust", cause);
   }
   if (code == CURLE_URL_MALFORMAT) return fail(Errc::invalid, "{}", cause);
   if (code != CURLE_OK) return fail(Errc::unavailable, "{}", cause);
@@ -110,6 +109,13 @@ Result<HttpReply> outcome_of(CURLcode code, const Transfer& transfer) {
 }
 
 }  // namespace
+
+UrlParts::UrlParts(std::string_view url) {
+  if (const size_t scheme = url.find("://"); scheme != std::string_view::npos)
+    url.remove_prefix(scheme + 3);
+  host = url.substr(0, url.find_first_of("/?"));
+  target = url.substr(host.size());
+}
 
 Http::Http(std::string ca_bundle, std::chrono::seconds timeout, Cancellation& stop)
     : ca_bundle_(std::move(ca_bundle)), timeout_(timeout), stop_(stop) {
@@ -147,8 +153,8 @@ Result<HttpReply> Http::send(const HttpRequest& request, std::string& body) {
   curl_slist* headers = nullptr;
   // Skip "Expect: 100-continue" for short bodies, where it is not worth the round trip.
   if (request.body.size() < kMiB) headers = curl_slist_append(headers, "Expect:");
-  for (const std::string& line : request.headers)
-    headers = curl_slist_append(headers, line.c_str());
+  for (const Header& header : request.headers)
+    headers = curl_slist_append(headers, (header.name + ": " + header.value).c_str());
   curl_easy_setopt(handle, CURLOPT_HTTPHEADER, headers);
 
   Result<HttpReply> reply = outcome_of(curl_easy_perform(handle), transfer);

@@ -1,10 +1,11 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "ckptfs/base/clock.h"
-#include "http.h"
-#include "profile.h"
+#include "ckptfs/base/mutex.h"
+#include "ckptfs/base/result.h"
 
 namespace ckptfs::blob {
 
@@ -12,20 +13,18 @@ namespace ckptfs::blob {
 struct Credentials {
   std::string key_id;
   std::string secret;
-  std::string token;
+  std::string token;  // With no key, it is an OAuth token.
   std::optional<Timestamp> expiry;
 
   bool operator==(const Credentials&) const = default;
 };
 
-// The JSON that credential processes and the metadata services give.
-Result<Credentials> parse_credentials(std::string_view json);
-
-// Finds credentials in the environment, the profile, its credential_process or, if allowed, the
-// container or instance. Caches them until shortly before they expire. Thread-safe.
-class CredentialSource {
+// Keeps credentials until shortly before they expire, or until they are refused. Looks them up at
+// most once a second. Thread-safe.
+class CredentialCache {
  public:
-  CredentialSource(Http& http, bool from_instance) : http_(http), from_instance_(from_instance) {}
+  explicit CredentialCache(std::function<Result<Credentials>()> look_up)
+      : look_up_(std::move(look_up)) {}
 
   Result<Credentials> get();
 
@@ -34,14 +33,8 @@ class CredentialSource {
 
  private:
   Status refresh() EXCLUDES(mutex_);
-  Result<Credentials> look_up();
-  Result<Credentials> ask_container(const std::string& url);
-  Result<Credentials> ask_instance();
-  Result<std::string> ask(HttpRequest request);
 
-  Http& http_;
-  const bool from_instance_;
-  const ProfileFiles files_;
+  const std::function<Result<Credentials>()> look_up_;
   Mutex looking_;  // Held during a look-up. Callers whose keys are fresh do not wait for it.
   Mutex mutex_;
   std::optional<Credentials> current_ GUARDED_BY(mutex_);
