@@ -1,6 +1,13 @@
 # The SDK's pkg-config files have relative paths, and would set the language standard.
 aws_deps = []
-foreach name : ['aws-cpp-sdk-core', 'aws-cpp-sdk-s3', 'aws-cpp-sdk-sts', 'aws-crt-cpp', 'aws-c-common']
+foreach name : [
+  'aws-c-common',
+  'aws-c-sdkutils',
+  'aws-cpp-sdk-core',
+  'aws-cpp-sdk-s3',
+  'aws-cpp-sdk-sts',
+  'aws-crt-cpp',
+]
   aws_deps += cpp.find_library(name)
 endforeach
 

@@ -87,7 +87,7 @@ Status Connection::check_conditional_writes() {
                   first.error().message);
     }
   }
-  const Status again = bucket->create(probe, bytes_of("2"));
+  Status again = bucket->create(probe, bytes_of("2"));
   TRY(bucket->remove(probe));
   const auto refuse = [&](std::string_view fault, std::string_view remedy) {
     return fail(Errc::unsupported, "the server of {} {}, so two machines could write one store; {}",

@@ -127,11 +127,22 @@ Finding of_server(const char* name, const Result<std::string>& reached, const ch
   return {name, failure, reached.error().message, fix};
 }
 
-void examine_store(const std::string& store, const remote::Options& bucket,
+Finding of_bucket(const std::string& store, const remote::Options& options, bool try_writes) {
+  const auto reached = volume::probe_bucket(system_disk(), store, options, try_writes);
+  return of_server("bucket", reached,
+                   reached.is(Errc::unsupported)
+                       ? "use a server with conditional writes; docs/providers.md lists some"
+                       : "check the server, its endpoint, the keys and --key-file");
+}
+
+void examine_store(const std::string& store, bool is_mounted, const remote::Options& bucket,
                    std::vector<Finding>& findings) {
   findings.push_back(disk_space(store));
   const Result<volume::Features> features = volume::Folder::features_of(system_disk(), store);
   if (features.is(Errc::not_found)) {
+    // A follower's folder is a cache with no format.json, and its keys may only read.
+    if (is_mounted && ::access(volume::Folder::config_path_of(store).c_str(), F_OK) == 0)
+      return findings.push_back(of_bucket(store, bucket, /*try_writes=*/false));
     auto names = system_disk().list(store).value_or(std::vector<std::string>());
     std::erase(names, "lost+found");
     if (names.empty()) return;
@@ -144,14 +155,7 @@ void examine_store(const std::string& store, const remote::Options& bucket,
                         "name the store's folder, as its owner, with the newest ckptfs"});
     return;
   }
-  if (features->bucket) {
-    const auto reached = volume::probe_bucket(system_disk(), store, bucket, /*try_writes=*/true);
-    findings.push_back(
-        of_server("bucket", reached,
-                  reached.is(Errc::unsupported)
-                      ? "use a server with conditional writes; docs/providers.md lists some"
-                      : "check the server, its endpoint, the keys and --key-file"));
-  }
+  if (features->bucket) findings.push_back(of_bucket(store, bucket, /*try_writes=*/true));
   if (features->shared) {
     findings.push_back(of_server("database", volume::probe_database(system_disk(), store),
                                  "check the server, and the password in ~/.pgpass or PGPASSWORD"));
@@ -168,7 +172,8 @@ std::vector<Finding> examine(const std::string& path, const remote::Options& buc
     findings.push_back({"mount", failure, "the daemon of " + mount->mountpoint + " has died",
                         "mount the store there again"});
   }
-  if (!path.empty()) examine_store(mount ? mount->store : path, bucket, findings);
+  if (!path.empty())
+    examine_store(mount ? mount->store : path, mount.has_value(), bucket, findings);
   return findings;
 }
 

@@ -3,6 +3,7 @@
 #include "blob/cloud/replies.h"
 #include "blob/gcs/google_credentials.h"
 #include "blob/s3/aws_credentials.h"
+#include "blob/s3/profile.h"
 #include "ckptfs/base/units.h"
 #include "ckptfs/remote/identity.h"
 #include "cluster/database_identity.h"
@@ -61,6 +62,8 @@ void check_settings(std::string_view text) {
   if (const auto url = blob::CloudUrl::parse(text)) {
     CHECK(must(blob::CloudUrl::parse(url->text())).text() == url->text());
   }
+  const std::string profile = blob::without_margins(text);
+  CHECK(profile.size() <= text.size() + 1 && !profile.starts_with(' '));
   const blob::UrlParts parts(text);
   CHECK(text.ends_with(parts.target) && parts.host.find('/') == std::string_view::npos);
 }
@@ -102,7 +105,8 @@ Seeds seeds() {
        "bytes 5-9/10",
        "<ListBucketResult><Contents><Key>a</Key></Contents><IsTruncated>true</IsTruncated>"
        "<NextContinuationToken>b</NextContinuationToken></ListBucketResult>"},
-      {"s3://bucket/a/b", "GS://bucket/a /", "https://host:1/a?b"},
+      {"s3://bucket/a/b", "GS://bucket/a /", "https://host:1/a?b",
+       " [default]\n  a = b\n  s3 =\n    c = d\r\n"},
       {WireWriter().varint(1).varint(0).text("id").fixed64(0).text("/a").text("").text("").take(),
        WireWriter().byte(2).byte(1).fixed64(1).varint(0).varint(9).fixed64(2).raw("\3\4").take(),
        WireWriter().varint(1).varint(2).fixed64(1).time({1, 2}).take(),

@@ -132,7 +132,7 @@ Result<Credentials> parse_token_reply(long status, std::string_view json) {
 }
 
 Result<Credentials> find_google_credentials(bool from_instance, Http& http) {
-  const Credentials keys{environment("GS_ACCESS_KEY_ID"), environment("GS_SECRET_ACCESS_KEY")};
+  Credentials keys{environment("GS_ACCESS_KEY_ID"), environment("GS_SECRET_ACCESS_KEY")};
   if (keys.key_id.empty() != keys.secret.empty())
     return fail(Errc::denied, "only one of GS_ACCESS_KEY_ID and GS_SECRET_ACCESS_KEY is set");
   if (!keys.key_id.empty()) return keys;

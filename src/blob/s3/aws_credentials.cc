@@ -3,6 +3,7 @@
 #include <aws/core/auth/GeneralHTTPCredentialsProvider.h>
 #include <aws/core/auth/SSOCredentialsProvider.h>
 #include <aws/core/client/DefaultRetryStrategy.h>
+#include <aws/core/config/ConfigAndCredentialsCacheManager.h>
 #include <aws/core/internal/AWSHttpResourceClient.h>
 #include <aws/sts/STSClient.h>
 #include <aws/sts/model/AssumeRoleRequest.h>
@@ -66,7 +67,8 @@ Result<std::string> read_token(const std::string& path) {
 }
 
 Failure nothing_from(std::string_view source, const SdkRequests& requests, std::string_view hint) {
-  const Error cause = requests.failure().value_or(Error{Errc::denied, "it gave none"});
+  const Error cause =
+      requests.last() ? Error{Errc::denied, "it gave none"} : requests.last().error();
   return fail(cause.code, "no credentials from {}: {}{}{}", source, cause.message,
               cause.code == Errc::denied ? "; " : "", cause.code == Errc::denied ? hint : "");
 }
@@ -141,7 +143,7 @@ class Search {
     };
     if (const std::string source = profile["source_profile"]; !source.empty()) {
       if (depth == kMaxRolesInAChain) return refuse("its chain of source_profile has no end");
-      if (auto found = of_profile(Profile(source), depth + 1)) return *found;
+      if (auto found = of_profile(profile.sibling(source), depth + 1)) return *found;
       return refuse(fmt::format("its source_profile '{}' has no credentials", printable(source)));
     }
     const std::string source = profile["credential_source"];
@@ -210,6 +212,7 @@ class Search {
   }
 
   Result<Credentials> single_sign_on(const Profile& profile) {
+    Aws::Config::ReloadCachedConfigFile();
     SdkRequests requests(http_);
     requests.divert("portal.sso.", environment("AWS_ENDPOINT_URL_SSO"));
     requests.divert("oidc.", environment("AWS_ENDPOINT_URL_SSO_OIDC"));

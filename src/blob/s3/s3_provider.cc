@@ -158,20 +158,17 @@ class S3Provider final : public Provider {
 
 Result<std::unique_ptr<Provider>> s3_provider(const CloudSettings& settings, Http& http) {
   const Profile profile = TRY(Profile::load_chosen());
-  const std::string style = first_of({profile["addressing_style"], "auto"});
+  const std::string style = first_of({profile.nested("s3", "addressing_style"), "auto"});
   if (style != "auto" && style != "path" && style != "virtual") {
     return fail(Errc::invalid, "addressing_style must be auto, path or virtual, not '{}'",
                 printable(style));
   }
   const bool on_aws = settings.endpoint.empty();
-  const auto is_on = [&](const char* variable, const char* key) {
-    return on_aws &&
-           ::strcasecmp(first_of({environment(variable), profile[key]}).c_str(), "true") == 0;
-  };
   // A server of one's own seldom has a host name for each bucket.
-  const Route route{settings.region, style == "path" || (style == "auto" && !on_aws),
-                    is_on("AWS_USE_FIPS_ENDPOINT", "use_fips_endpoint"),
-                    is_on("AWS_USE_DUALSTACK_ENDPOINT", "use_dualstack_endpoint")};
+  const Route route{
+      settings.region, style == "path" || (style == "auto" && !on_aws),
+      on_aws && profile.is_on("AWS_USE_FIPS_ENDPOINT", "use_fips_endpoint"),
+      on_aws && profile.is_on("AWS_USE_DUALSTACK_ENDPOINT", "use_dualstack_endpoint")};
   return std::make_unique<S3Provider>(settings, http, route, TRY(resolve(settings, route)));
 }
 

@@ -17,6 +17,12 @@ namespace sdk = Aws::Http;
 
 thread_local SdkRequests* requests_of_this_thread = nullptr;
 
+Status status_of(const HttpReply& reply) {
+  if (reply.status == 200) return {};
+  return fail(reply.status >= 500 || reply.status == 429 ? Errc::unavailable : Errc::denied,
+              "its server answered {}", reply.status);
+}
+
 class Client final : public sdk::HttpClient {
  public:
   std::shared_ptr<sdk::HttpResponse> MakeRequest(
@@ -112,13 +118,7 @@ Result<HttpReply> SdkRequests::send(HttpRequest request, std::string& body) {
   Result<HttpReply> reply =
       is_sound ? http_.send(request, body)
                : fail(Errc::denied, "a token has a line break or another stray byte in it");
-  failure_.reset();
-  if (!reply) {
-    failure_ = reply.error();
-  } else if (reply->status != 200) {
-    failure_ = {reply->status >= 500 || reply->status == 429 ? Errc::unavailable : Errc::denied,
-                fmt::format("its server answered {}", reply->status)};
-  }
+  last_ = reply ? status_of(*reply) : Failure(reply.error());
   return reply;
 }
 

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "blob/cloud/http.h"
 
 namespace ckptfs::blob {
@@ -25,14 +23,14 @@ class SdkRequests {
 
   Result<HttpReply> send(HttpRequest request, std::string& body);
 
-  // Why the last request failed, which the SDK's providers of credentials do not tell.
-  const std::optional<Error>& failure() const { return failure_; }
+  // How the last request ended, which the SDK's providers of credentials do not tell.
+  const Status& last() const { return last_; }
 
  private:
   Http& http_;
   const Route route_;
   std::map<std::string, std::string> diversions_;
-  std::optional<Error> failure_;
+  Status last_;
 };
 
 }  // namespace ckptfs::blob

@@ -135,7 +135,7 @@ def test_a_wrong_setting_is_named(refusal, setting, value, cause):
 
 
 def test_a_failing_credential_process_is_not_quoted(aws, refusal):
-    (aws / "config").write_text(f"[default]\ncredential_process = echo '{SECRET}'; exit 3\n")
+    (aws / "config").write_text(f"[default]\ncredential_process = echo '[{SECRET}]'; exit 3\n")
     assert "credential_process failed with status 3" in refusal()
 
 
@@ -179,13 +179,19 @@ def test_a_file_as_people_write_them(aws, proxy, new_machine):
     del os.environ["AWS_ENDPOINT_URL"]
     os.environ.update(AWS_PROFILE="ours", AWS_CONFIG_FILE="~/.aws/elsewhere")
     (aws / "elsewhere").write_text(
-        f"[ profile  ours ] # ours\r\n  endpoint_url = {proxy.endpoint} \r\n  ; region = a b\r\n"
+        f"\ufeff[ profile  ours ] # ours\r\n  endpoint_url = {proxy.endpoint} \r\n"
+        "  ; region = a b\r\n  s3 =\r\n    region = a b\r\n"
     )
     (aws / "credentials").write_text(
         f"[ours]\nAWS_ACCESS_KEY_ID={KEY_ID}\nAWS_SECRET_ACCESS_KEY={SECRET}"
     )
     new_machine("init")
     assert proxy.count("PUT", "ckptfs.json") == 1
+
+
+def test_a_broken_file_is_named_and_not_quoted(aws, refusal):
+    (aws / "credentials").write_text(f"[default]\n{SECRET}")
+    assert ".aws/credentials has a line" in refusal()
 
 
 def test_a_prefix_is_never_shared(mount, refusal, server, bucket):

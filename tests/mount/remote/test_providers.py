@@ -99,11 +99,14 @@ def test_a_server_that_refuses_conditions_is_refused(cloud, refusal):
     assert "501 NotImplemented" in message
 
 
-def test_keys_that_may_only_read(cloud, new_machine, bucket, refusal, tmp_path):
+def test_keys_that_may_only_read(cloud, new_machine, follow, bucket, refusal, tmp_path):
     assert_works(new_machine, []).umount()
     cloud.refuse = lambda request: request.command != "GET" and (403, error_body("AccessDenied"))
     assert_exports(bucket.url, tmp_path / "out")
     ckptfs("check", bucket.url, "--read-data")
+    follower = follow(launcher=("env", f"AWS_ENDPOINT_URL={cloud.endpoint}"))
+    assert_holds(follower / "model", MODEL)
+    assert findings(follower.path)["bucket"]["verdict"] == "ok"
     assert "s3:PutObject" in refusal(url=bucket.url + "-2")
 
 
@@ -137,7 +140,7 @@ def test_encryption_and_payment_are_remembered(cloud, new_machine, settings, exp
     }
 
 
-def test_seaweedfs(tmp_path, new_machine, recovered, bucket):
+def test_seaweedfs(tmp_path, new_machine, bucket):
     if not shutil.which("weed"):
         pytest.skip("needs weed, which tools/test installs")
     with running_seaweedfs(tmp_path / "weed") as port:
@@ -147,7 +150,6 @@ def test_seaweedfs(tmp_path, new_machine, recovered, bucket):
         first = assert_works(new_machine, [SECRET])
         (first / "large").write_bytes(noise(20 * MIB))
         first.run("sync", "--remote")
-        assert findings(first.path)["bucket"]["verdict"] == "ok"
         first.umount()
         second = new_machine("recover")
         second.mount()

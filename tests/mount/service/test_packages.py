@@ -84,6 +84,7 @@ def test_it_has_the_licences_of_its_libraries(prefix):
     licences = prefix / "share/doc/ckptfs/licenses"
     for name, words in {
         "rocksdb": "Apache License",
+        "aws-sdk-cpp": "Apache License",
         "libfuse3": "LESSER GENERAL PUBLIC LICENSE",
         "libstdcxx": "GCC RUNTIME LIBRARY EXCEPTION",
         "libgcc": "Version 3, 29 June 2007",
