@@ -10,6 +10,7 @@
 #include "ckptfs/remote/replica.h"
 #include "ckptfs/volume/repair.h"
 #include "handlers.h"
+#include "paths.h"
 
 namespace ckptfs::admin {
 namespace {
@@ -29,37 +30,12 @@ Result<Json> watched(const std::function<Result<Json>(Progress&)>& job,
   return running.get();
 }
 
-// Follows links to directories, such as the one to the latest version.
-Result<fs::Attributes> find_directory(fs::Filesystem& tree, InodeId directory,
-                                      const std::filesystem::path& path, int links_left) {
-  fs::Attributes found = TRY(tree.attributes(directory));
-  for (const std::filesystem::path& name : path) {
-    if (name.empty() || name == ".") continue;
-    const InodeId parent = found.id;
-    found = TRY(tree.lookup({parent, name}));
-    tree.remember(found.id);
-    if (S_ISLNK(found.mode) && links_left > 0)
-      found = TRY(find_directory(tree, parent, TRY(tree.read_link(found.id)), links_left - 1));
-  }
-  return found;
-}
-
-// Makes the request that a mount would get for `path`, and returns the directory to send it to.
-Result<InodeId> aim_at(fs::Filesystem& tree, const std::string& typed, Json& request) {
-  constexpr int kMostLinks = 8;
-  const auto path = std::filesystem::path("/" + typed).lexically_normal().relative_path();
-  const Result<fs::Attributes> found = find_directory(tree, fs::kRoot, path, kMostLinks);
-  if (found.is(Errc::not_found) || found.is(Errc::not_directory))
-    return fail(Errc::not_found, "the store holds no {}", printable(typed));
-  if (S_ISDIR(TRY(found).mode)) return found->id;
-  const std::filesystem::path file = path.has_filename() ? path : path.parent_path();
-  request["below"] = to_hex(bytes_of(file.filename().string()));
-  return TRY(find_directory(tree, fs::kRoot, file.parent_path(), kMostLinks)).id;
-}
-
 Result<Json> run_here(volume::Volume& volume, const std::string& path, Json request,
                       const OnProgress& on_progress) {
-  const InodeId directory = TRY(aim_at(volume.filesystem(), path, request));
+  const Resolved subject = TRY(resolve(volume.filesystem(), path));
+  const bool is_directory = S_ISDIR(subject.attributes.mode);
+  const InodeId directory = is_directory ? subject.attributes.id : subject.place.directory;
+  if (!is_directory) request["below"] = to_hex(bytes_of(subject.place.name));
   // Whoever can read a bucket can read all of it, and its user ids are another machine's.
   const bool in_bucket = volume.is_follower();
   const fs::Caller caller{in_bucket ? 0 : ::geteuid(), ::getegid(), ::getpid()};
@@ -114,7 +90,7 @@ Result<Json> ask_bucket(remote::Options bucket, const std::string& path, Json re
                         const OnProgress& on_progress) {
   const remote::Found store = TRY(remote::find_store(system_disk(), bucket));
   bucket.url = store.url;
-  // An export takes its path itself, since it copies a link and does not follow it.
+  // An export has its path in the request, to name what it writes.
   const bool exports = request["command"] == "export";
   if (exports) request["path"] = to_hex(bytes_of(store.path + bytes_field(request, "path")));
   // These two may wait for a save's verdict. The others need a tree that stands still.

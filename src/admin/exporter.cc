@@ -5,6 +5,7 @@
 #include "ckptfs/base/units.h"
 #include "ckptfs/fs/depth.h"
 #include "ckptfs/history/request_context.h"
+#include "paths.h"
 
 namespace ckptfs::admin {
 namespace {
@@ -78,22 +79,6 @@ struct Exporter {
   }
 };
 
-Result<fs::Attributes> find(fs::Filesystem& filesystem, const std::string& path) {
-  fs::Attributes found = TRY(filesystem.attributes(fs::kRoot));
-  for (const auto& part : std::filesystem::path(path).lexically_normal().relative_path()) {
-    if (part.empty() || part == ".") continue;
-    const InodeId directory = found.id;
-    Result<fs::Attributes> child = filesystem.lookup({directory, part});
-    // Follow symbolic links within a directory, such as the one to the latest version.
-    if (child && S_ISLNK(child->mode))
-      child = filesystem.lookup({directory, TRY(filesystem.read_link(child->id))});
-    if (child.is(Errc::not_found))
-      return fail(Errc::not_found, "the store holds no {}", printable(path));
-    found = TRY(std::move(child));
-  }
-  return found;
-}
-
 }  // namespace
 
 std::string with_suffix(const std::string& path, std::string_view suffix) {
@@ -104,7 +89,7 @@ std::string with_suffix(const std::string& path, std::string_view suffix) {
 Status export_tree(history::History& history, const std::string& path, ExportTarget& target,
                    Exported& exported, Progress& progress) {
   Exporter exporter{history, target, exported, progress};
-  TRY(exporter.copy(TRY(find(history.filesystem(), path)), ""));
+  TRY(exporter.copy(TRY(resolve(history.filesystem(), path)).attributes, ""));
   return target.finish();
 }
 

@@ -15,6 +15,7 @@ admin_dep = declare_dependency(
     'exporter.cc',
     'gc.cc',
     'history_commands.cc',
+    'paths.cc',
     'status.cc',
     'sync.cc',
     'trash_commands.cc',

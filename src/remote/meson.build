@@ -24,6 +24,7 @@ remote_dep = declare_dependency(
     'replica/shipper.cc',
     'replica/staged_packs.cc',
     'replica/strays.cc',
+    'replica/takeover.cc',
     'replica/uploader.cc',
     'retry_loop.cc',
     dependencies: [fs_dep, blob_dep, dependency('nlohmann_json')],

@@ -99,6 +99,28 @@ TEST_F(LogTest, ASegmentOfAnotherHistoryIsRefused) {
   bucket_.set_objects(sound);
 }
 
+TEST_F(LogTest, ATakeoverThatALateUploadHasReplacedIsPutBack) {
+  config_.bucket.segments_per_snapshot = 1000;
+  reopen();
+  take_steps(1);
+  volume_.reset();
+  const MemoryBucket::Objects before = bucket_.objects();
+  const std::string contested = fmt::format("log/{:016x}", names("log/").size() + 1);
+  reopen();
+  take_steps(1);
+  volume_.reset();
+  const std::string late = bucket_.objects().at(contested);
+
+  bucket_.set_objects(before);
+  step_ = 1;
+  move_to_new_machine(Start::take_over);
+  take_steps(1);
+  must(bucket_.overwrite(contested, bytes_of(late)));
+  take_steps(1);
+  move_to_new_machine(Start::take_over);
+  EXPECT_EQ(checked_latest(), 3);
+}
+
 TEST_F(LogTest, OfTwoCopiesOfAFolderOnlyOneGoesOn) {
   take_steps(1);
   volume_.reset();

@@ -5,6 +5,7 @@
 #include <random>
 
 #include "ckptfs/store/packs.h"
+#include "takeover.h"
 
 namespace ckptfs::remote {
 namespace {
@@ -81,7 +82,12 @@ Status Loader::take_over() {
     if (!snapshots.empty() && snapshots.back() > segment_) break;
     ++segment_;
     link_ = segment.link();
-    return apply(segment.commits);
+    TRY(apply(segment.commits));
+    if (segment_ == 1) return {};  // There was no writer before.
+    return engine_.transact([&](kv::Transaction& transaction) {
+      save_takeover(transaction, segment_, segment);
+      return Status();
+    });
   }
   return fail(Errc::busy, "another machine keeps writing to the bucket; stop it, or try again");
 }

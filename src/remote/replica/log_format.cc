@@ -166,9 +166,13 @@ uint64_t Segment::link() const {
   return hash;
 }
 
+std::string encode_segment(uint64_t number, const Segment& segment, Needs needs) {
+  return encode_items(numbered(kLogFolder, number), items_of(segment), needs);
+}
+
 Status write_segment(blob::Bucket& bucket, uint64_t number, const Segment& segment, Needs needs) {
-  const std::string name = numbered(kLogFolder, number);
-  return bucket.create(name, bytes_of(encode_items(name, items_of(segment), needs)));
+  return bucket.create(numbered(kLogFolder, number),
+                       bytes_of(encode_segment(number, segment, needs)));
 }
 
 Result<Segment> read_segment(blob::Bucket& bucket, uint64_t number) {

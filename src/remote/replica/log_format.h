@@ -80,6 +80,7 @@ struct Segment {
   uint64_t link() const;
 };
 
+std::string encode_segment(uint64_t number, const Segment& segment, Needs needs);
 Status write_segment(blob::Bucket& bucket, uint64_t number, const Segment& segment,
                      Needs needs = Needs::version_2);
 Result<Segment> read_segment(blob::Bucket& bucket, uint64_t number);

@@ -1,5 +1,7 @@
 #include "shipper.h"
 
+#include "takeover.h"
+
 namespace ckptfs::remote {
 namespace {
 
@@ -54,6 +56,7 @@ Status Shipper::ship_segment() {
   {
     Lock lock(log_mutex_);
     if (!written) segment = TRY(own_segment(number));
+    TRY(defend_takeover(outbox_, connection_.bucket()));
     TRY(outbox_.mark_shipped(segment));
   }
   uint64_t bytes = 0;
@@ -106,8 +109,9 @@ Status Shipper::check_not_fenced(bool thorough) {
   Lock lock(log_mutex_);
   const uint64_t segment = outbox_.shipped().segment + 1;
   if (const auto next = own_segment(segment); !next.is(Errc::not_found)) TRY(next);
-  if (thorough) TRY(newest_snapshot_before(segment));
-  return {};
+  if (!thorough) return {};
+  TRY(newest_snapshot_before(segment));
+  return defend_takeover(outbox_, connection_.bucket());
 }
 
 }  // namespace ckptfs::remote

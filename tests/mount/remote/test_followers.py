@@ -213,7 +213,9 @@ def test_commands_take_a_url_and_a_path_in_it(new_machine, bucket, key_file, tmp
     mount = new_machine("init", *key)
     mount.mount()
     (mount / "a b/run").mkdir(parents=True)
-    (mount / "link").symlink_to("a b/run")
+    (mount / "link").symlink_to("a b/../a b/run")
+    (mount / "loop").symlink_to("loop")
+    (mount / "outside").symlink_to(mount / "link")
     for step in (1, 2):
         (mount / f"a b/run/step-{step}.safetensors").write_bytes(weights(step))
     ckptfs("snapshot", "create", mount / "a b/run", "kept")
@@ -234,6 +236,9 @@ def test_commands_take_a_url_and_a_path_in_it(new_machine, bucket, key_file, tmp
 
     for arguments, code, message in [
         (("ls", bucket.url, "nothing", *key), 1, "holds no nothing"),
+        (("ls", bucket.url, "loop", *key), 1, "loop of links"),
+        (("ls", bucket.url, "..", *key), 1, "out of the store"),
+        (("export", bucket.url, "outside", tmp_path / "x", *key), 1, "machine that wrote it"),
         (("ls", bucket.url), 1, "pass --key-file"),
         (("ls", bucket.url + "-other"), 1, "holds no ckptfs store"),
         (("ls", mount.path, "link"), 2, "one argument too many"),
