@@ -1,9 +1,12 @@
 #include "ckptfs/admin/closed_store.h"
 
+#include <fcntl.h>
+
 #include <filesystem>
 #include <future>
 #include <nlohmann/json.hpp>
 
+#include "ckptfs/base/child.h"
 #include "ckptfs/base/hash.h"
 #include "ckptfs/base/units.h"
 #include "ckptfs/history/inspect.h"
@@ -67,11 +70,22 @@ Result<Json> with_copy_of(remote::Options bucket, remote::Start start, const Wor
   if (problem || ::mkdtemp(path.data()) == nullptr) {
     return fail_errno(problem ? problem.value() : errno, "cannot make a folder in TMPDIR");
   }
+  // The cleaner waits for the end of a pipe, so it also clears up after a signal or a crash.
+  std::array<int, 2> ends{};
+  if (::pipe2(ends.data(), O_CLOEXEC) != 0) return fail_errno(errno, "cannot make a pipe");
+  Descriptor alive(ends[1]);
+  const Result<pid_t> cleaner =
+      spawn({"/bin/sh", "-c", "read -r _; rm -rf -- \"$1\"", "sh", path},
+            {{Descriptor(ends[0]).get(), ChildSetup::kNothing, ChildSetup::kNothing},
+             {},
+             /*own_group=*/true});
   bucket.start = start;
   bucket.uploads = false;
   bucket.cache_size = remote::kMinCacheSize;
   Result<Json> result = with_store(path, Want::fresh, bucket, "reading", work);
   std::filesystem::remove_all(path, problem);
+  alive = Descriptor();
+  if (cleaner) wait_for_child(*cleaner);
   return result;
 }
 
@@ -115,7 +129,6 @@ Result<Json> init_store(const std::string& path, const remote::Options& bucket,
     return with_store(path, Want::fresh, copying, "init", report, {.database = database});
   };
   if (source.empty()) return make(nullptr);
-  if (source == path) return fail(Errc::invalid, "the copy needs a new folder, beside {}", source);
   return with_store(source, Want::existing, {.uploads = false}, "moving",
                     [&](volume::Volume& old) -> Result<Json> {
                       if (old.folder().is_shared())

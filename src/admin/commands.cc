@@ -79,6 +79,8 @@ bool may_repeat(const Json& request) {
 
 Status check_writable(const Context& context) {
   if (!context.read_only) return {};
+  if (context.volume.is_follower())
+    return fail(Errc::read_only, "a follower is read-only; run that where the store is written");
   return fail(Errc::read_only, "the store is mounted read-only; mount it without -o ro");
 }
 

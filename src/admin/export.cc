@@ -22,7 +22,7 @@ Result<Json> run_export(const Context& context, const Json& request) {
       flag(request, "tar")
           ? TRY(tar_target(STDOUT_FILENO, last_name_of(path), exported, context.progress))
           : folder_target(bytes_field(request, "target"), exported, context.progress);
-  TRY(export_tree(context.volume.history(), path, *target, exported, context.progress));
+  TRY(export_tree(context.volume, path, *target, exported, context.progress));
   const auto json_of = [&](const std::vector<Exported::Problem>& problems) {
     Json list = Json::array();
     for (const auto& [below, cause] : problems)

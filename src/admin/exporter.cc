@@ -12,16 +12,17 @@ namespace {
 
 // A failure to read is reported and passed over.
 struct Exporter {
-  history::History& history;
+  volume::Volume& volume;
   ExportTarget& target;
   Exported& exported;
   Progress& progress;
-  fs::Filesystem& filesystem = history.filesystem();
+  fs::Filesystem& filesystem = volume.filesystem();
   size_t depth = 0;
 
   Status copy(const fs::Attributes& source, const std::string& path) {
     TRY(progress.keep_going());
     const Result<ExportItem> item = describe(source, path);
+    if (item.is(Errc::unavailable)) return Failure(item.error());
     if (!item) {
       exported.damaged.push_back({path, item.error().message});
       return {};
@@ -44,8 +45,9 @@ struct Exporter {
     }
     if (S_ISLNK(source.mode)) item.link = TRY(filesystem.read_link(id));
     if (!S_ISREG(source.mode)) return item;
-    const history::Request request{history, {}, id, "", progress};
-    item.interrupted = TRY(history::RequestContext(request).entry()).inode.unfinished;
+    const history::Request request{volume.history(), {}, id, "", progress};
+    item.interrupted =
+        TRY(volume.checkpoints().is_torn(TRY(history::RequestContext(request).entry()).inode));
     item.open = [this, id] { return filesystem.open({}, id, {}); };
     return item;
   }
@@ -86,10 +88,10 @@ std::string with_suffix(const std::string& path, std::string_view suffix) {
   return path.substr(0, name + fs::kMaxNameLength - suffix.size()).append(suffix);
 }
 
-Status export_tree(history::History& history, const std::string& path, ExportTarget& target,
+Status export_tree(volume::Volume& volume, const std::string& path, ExportTarget& target,
                    Exported& exported, Progress& progress) {
-  Exporter exporter{history, target, exported, progress};
-  TRY(exporter.copy(TRY(resolve(history.filesystem(), path)).attributes, ""));
+  Exporter exporter{volume, target, exported, progress};
+  TRY(exporter.copy(TRY(resolve(volume.filesystem(), path)).attributes, ""));
   return target.finish();
 }
 

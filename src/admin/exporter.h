@@ -5,7 +5,7 @@
 #include "ckptfs/base/progress.h"
 #include "ckptfs/fs/filesystem.h"
 #include "ckptfs/fs/records.h"
-#include "ckptfs/history/history.h"
+#include "ckptfs/volume/volume.h"
 
 namespace ckptfs::admin {
 
@@ -60,7 +60,7 @@ Result<std::unique_ptr<ExportTarget>> tar_target(int descriptor, std::string nam
 // The name for a file that is not whole, so that no program takes it for the real one.
 std::string with_suffix(const std::string& path, std::string_view suffix);
 
-Status export_tree(history::History& history, const std::string& path, ExportTarget& target,
+Status export_tree(volume::Volume& volume, const std::string& path, ExportTarget& target,
                    Exported& exported, Progress& progress);
 
 }  // namespace ckptfs::admin

@@ -18,7 +18,10 @@ Result<Resolved> resolve(fs::Filesystem& tree, const std::string& path) {
     names.insert(names.begin(), more.begin(), more.end());
   };
   go_through(std::filesystem::path(path).relative_path());
-  std::vector<Resolved> way = {{{}, TRY(tree.attributes(fs::kRoot))}};
+  const Result<fs::Attributes> root = tree.attributes(fs::kRoot);
+  if (root.is(Errc::not_found))
+    return fail(Errc::invalid, "that is not a store yet: its init is running, or was cut off");
+  std::vector<Resolved> way = {{{}, TRY(root)}};
   for (int links = 0; !names.empty();) {
     const fs::Place place{way.back().attributes.id, std::move(names.front())};
     names.pop_front();

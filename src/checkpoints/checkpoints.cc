@@ -1,6 +1,7 @@
 #include "ckptfs/checkpoints/checkpoints.h"
 
 #include <array>
+#include <cmath>
 
 #include "checkpoints/deltas/pairing.h"
 #include "checkpoints/heal/auto_healer.h"
@@ -52,7 +53,10 @@ Checkpoints::Checkpoints(const history::Backing& backing, history::History& hist
       watches_(std::make_unique<Watches>(WatchServices{*context_, history.holds(), options_})),
       recorder_(
           std::make_unique<SaveRecorder>(*context_, history.versioner(),
-                                         std::bind_front(&Watches::before_change, watches_.get()))),
+                                         [this](const fs::Place& place, const std::string& ended) {
+                                           options_.before_loss();
+                                           watches_->before_change(place, ended);
+                                         })),
       log_(std::make_unique<AutoHealLog>(backing.engine)),
       pairing_(std::make_unique<Pairing>(backing.engine, backing.store, backing.coordinator)) {}
 
@@ -80,7 +84,11 @@ Result<std::shared_ptr<Watch>> Checkpoints::watch(const history::Request& reques
   return watches_->open(request, options);
 }
 
-void Checkpoints::update_watches() { watches_->update(); }
+void Checkpoints::update_watches(std::span<const InodeId> losing) { watches_->update(losing); }
+
+Result<bool> Checkpoints::is_torn(const fs::Inode& file) {
+  return file.unfinished || TRY(files_->of(file)).torn;
+}
 
 bool Checkpoints::make_room(uint64_t missing_bytes) { return watches_->make_room(missing_bytes); }
 
@@ -94,6 +102,8 @@ Result<size_t> Checkpoints::unpaired_files() {
   constexpr size_t kMostCounted = 1000;
   return TRY(oldest_unpaired(context_->engine, kMostCounted)).size();
 }
+
+double seconds_from_now(Timestamp time) { return std::abs(seconds_between(time, wall_time())); }
 
 std::string_view describe(State state) {
   constexpr std::array kNames = {"complete", "saving", "unfinished", "damaged", "doubtful"};

@@ -43,9 +43,8 @@ History::History(const Backing& backing, Settings settings, const FilePolicy& fi
       holds_(std::make_unique<Holds>(backing.store, *settings_.handover)),
       views_(std::make_unique<Views>(backing.engine, *holds_, *settings_.processes,
                                      *settings_.handover)),
-      filesystem_(
-          make_versioned_filesystem(backing, *views_, *triggers_, *yielding_bytes_, listener,
-                                    settings_.freezes_open_checkpoints ? &files_ : nullptr)),
+      filesystem_(make_versioned_filesystem(backing, *views_, *triggers_, *yielding_bytes_,
+                                            listener, settings_.freezes)),
       task_("history", kTick,
             [this](Progress& progress) -> Status {
               // Also if the tick fails: in a shared store, no commit wakes the task.

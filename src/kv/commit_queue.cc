@@ -161,6 +161,14 @@ Status CommitQueue::sync() {
   return health_.check();
 }
 
+void CommitQueue::end_batch() {
+  Lock lock(mutex_);
+  const uint64_t last = retired_sequence_ + queue_.size();
+  if (queue_.empty() || (!batch_ends_.empty() && batch_ends_.back() == last)) return;
+  batch_ends_.push_back(last);
+  work_.notify_one();
+}
+
 bool CommitQueue::is_queued(std::string_view key) const {
   Lock lock(mutex_);
   return latest_.contains(key);
@@ -224,10 +232,12 @@ CommitQueue::Batch CommitQueue::wait_for_batch() {
   Lock lock(mutex_);
   while (queue_.empty() && !stopped_) work_.wait(mutex_);
   const Deadline deadline = after(kLinger);
-  while (!stopped_ && awaited_sequence_ <= retired_sequence_ &&
+  while (!stopped_ && awaited_sequence_ <= retired_sequence_ && batch_ends_.empty() &&
          queue_.size() < kMaxTransactions / 2 && work_.wait_until(mutex_, deadline)) {
   }
-  return {queue_.begin(), queue_.end()};
+  const size_t count =
+      batch_ends_.empty() ? queue_.size() : batch_ends_.front() - retired_sequence_;
+  return {queue_.begin(), queue_.begin() + static_cast<ptrdiff_t>(count)};
 }
 
 // Shortens the batch to the transactions that were ready.
@@ -258,6 +268,7 @@ void CommitQueue::retire(const Batch& batch) {
     }
     bytes_ -= size_of(*changes);
     queue_.pop_front();
+    if (!batch_ends_.empty() && batch_ends_.front() == retired_sequence_) batch_ends_.pop_front();
   }
 }
 

@@ -124,8 +124,8 @@ Status Connection::unlock() {
 }
 
 Status Connection::probe() const {
-  TRY(read_identity(*plain_));
-  return {};
+  if (TRY(read_identity(*plain_)) == config_.identity) return {};
+  return fail(Errc::corrupt, "{} holds another store by now; mount it again", config_.location());
 }
 
 Status Connection::persist(const std::function<Status()>& attempt,

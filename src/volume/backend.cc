@@ -4,9 +4,11 @@
 
 #include <array>
 #include <climits>
-#include <cmath>
 
+#include "ckptfs/checkpoints/file_policy.h"
 #include "ckptfs/cluster/shared_tree.h"
+#include "ckptfs/conventions/names.h"
+#include "ckptfs/history/entry.h"
 #include "ckptfs/kv/rocks_engine.h"
 #include "ckptfs/remote/follower.h"
 #include "ckptfs/remote/replica.h"
@@ -109,15 +111,26 @@ class BucketBackend final : public Backend {
   std::optional<Timestamp> recovered_moment_;
 };
 
+// As opposed to a file that programs read while it grows.
+bool is_loaded_whole(const fs::Inode& file) {
+  return !file.unfinished && conventions::kind_of(file.place.name) != conventions::Kind::log &&
+         (checkpoints::may_hold_tensors(file) || file.size >= history::kLargeBytes);
+}
+
 class FollowerBackend final : public Backend {
  public:
   Status start(const remote::Local& local, const Folder& folder, Config& config) {
     config.upgrade = config.restores_database = config.filesystem.reaps_orphans = false;
     config.history.background = config.store.collect_in_background = false;
-    config.history.freezes_open_checkpoints = config.bucket.start == remote::Start::follow;
+    const bool follows = config.bucket.start == remote::Start::follow;
+    if (follows) config.history.freezes = is_loaded_whole;
     engine_ = TRY(open_database(local, folder, config));
     if (folder.is_fresh()) recovered_moment_ = TRY(remote::attach(local, *engine_, config.bucket));
     follower_ = TRY(remote::Follower::open(local, *engine_, config.bucket, folder.is_fresh()));
+    if (follows && fs::load_inode(engine(), fs::kRoot).is(Errc::not_found)) {
+      return fail(Errc::invalid, "{} is not a store yet: its init is running, or was cut off",
+                  config.bucket.url);
+    }
     return {};
   }
 
@@ -239,10 +252,6 @@ Result<std::unique_ptr<Backend>> open_as(const remote::Local& local, const Folde
 std::optional<std::string> Backend::reason_to_reopen(const Health& /*health*/) {
   const kv::LocalEngine::State state = database()->state();
   return state.can_be_restored ? std::optional(state.damage) : std::nullopt;
-}
-
-double Backend::seconds_since(Timestamp time) const {
-  return std::abs(seconds_between(time, wall_time()));
 }
 
 Result<std::unique_ptr<Backend>> Backend::open(const remote::Local& local, const Folder& folder,

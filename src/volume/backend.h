@@ -26,7 +26,7 @@ class Backend {
   virtual std::optional<std::string> reason_to_reopen(const Health& health);
 
   // See checkpoints::Options.
-  virtual double seconds_since(Timestamp time) const;
+  virtual double seconds_since(Timestamp time) const { return checkpoints::seconds_from_now(time); }
 
   // The backend may use the layers above it between attach() and detach().
   struct Above {

@@ -28,7 +28,7 @@ struct Volume::Layers {
             backing, history,
             {config.history.background, config.auto_heal, config.deltas, config.history.processes,
              config.handover, std::bind_front(&Backend::seconds_since, volume.backend_.get()),
-             volume.upload_probe()}) {}
+             volume.upload_probe(), [&volume] { volume.show_followers_this_state(); }}) {}
 
   const std::unique_ptr<fs::Observer> observer;
   const std::unique_ptr<fs::SaveWatcher> watcher;
@@ -122,6 +122,11 @@ checkpoints::UploadProbe Volume::upload_probe() {
     if (queued) position.needed = kv::UploadPosition::kNotDurable;
     return position;
   };
+}
+
+// A follower sees only the ends of batches, and a save that is replaced at once may lie within one.
+void Volume::show_followers_this_state() {
+  if (queue_ && folder_.has_bucket()) queue_->end_batch();
 }
 
 void Volume::after_batch() {

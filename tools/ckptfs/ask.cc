@@ -25,6 +25,13 @@ Result<Json> ask_store(const std::string& path, const Arguments& arguments, cons
                            request, show);
 }
 
+Status check_not_in_a_mount(const std::string& path) {
+  const std::optional<fuse::Mount> mount = fuse::mount_holding(fuse::resolve_path(path));
+  if (!mount || volume::Folder::features_of(system_disk(), path)) return {};
+  return fail(Errc::invalid, "{} is in a mount, and not a store; the store is {}", printable(path),
+              printable(mount->store));
+}
+
 std::vector<Parameter> in_mount_or_bucket(Parameter subject, std::vector<Parameter> others) {
   subject.help += ", or a bucket's URL";
   others.insert(others.begin(),

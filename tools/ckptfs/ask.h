@@ -18,6 +18,9 @@ Result<Json> ask_mount_or_store(const std::string& path, const Arguments& argume
 Result<Json> ask_store(const std::string& path, const Arguments& arguments, const Json& request,
                        std::string label);
 
+// For a path that has to be a store's own folder.
+Status check_not_in_a_mount(const std::string& path);
+
 // For the commands that take a bucket's URL, and a path in it, in place of `subject`.
 constexpr const char* kPathInBucket = "BELOW";
 std::vector<Parameter> in_mount_or_bucket(Parameter subject, std::vector<Parameter> others);

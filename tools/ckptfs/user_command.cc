@@ -1,9 +1,13 @@
 #include "user_command.h"
 
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
+#include <fstream>
+#include <iterator>
+#include <set>
 
 #include "ckptfs/base/child.h"
 
@@ -25,6 +29,11 @@ sigset_t signals_to_wait_for() {
     if (action.sa_handler != SIG_IGN) ::sigaddset(&signals, number);
   }
   return signals;
+}
+
+std::vector<pid_t> children_of(pid_t process) {
+  std::ifstream listed(fmt::format("/proc/{0}/task/{0}/children", process));
+  return {std::istream_iterator<pid_t>(listed), {}};
 }
 
 }  // namespace
@@ -52,14 +61,29 @@ Result<int> run_user_command(const std::string& line, const std::string& argumen
   const timespec pause{interval.count() / 1000, interval.count() % 1000 * 1000000};
   int status = 0;
   int ending = 0;
-  while (child && ::waitpid(*child, &status, WNOHANG) == 0) {
+  std::set<pid_t> running;
+  if (child) running.insert(*child);
+  const auto has_ended = [&](pid_t process) {
+    if (process == *child) return ::waitpid(process, &status, WNOHANG) != 0;
+    return !running.contains(*child) && ::waitpid(process, nullptr, WNOHANG) != 0;
+  };
+  while (true) {
+    for (const pid_t process : std::vector(running.begin(), running.end())) {
+      if (has_ended(process)) running.erase(process);
+    }
+    if (running.empty()) break;
     siginfo_t received{};
     const int number = ::sigtimedwait(&signals, &received, &pause);
     if (number < 0) meanwhile();
     if (number < 0 || number == SIGCHLD) continue;
     ending = number;
-    // A terminal has sent its signal to the command too.
-    if (received.si_code != SI_KERNEL) ::kill(*child, number);
+    // A shell dies of a signal without passing it on, so adopt the programs that it is running.
+    ::prctl(PR_SET_CHILD_SUBREAPER, 1);
+    const std::vector<pid_t> programs = children_of(*child);
+    running.insert(programs.begin(), programs.end());
+    // A terminal has sent its signal to all of them.
+    if (received.si_code == SI_KERNEL) continue;
+    for (const pid_t process : running) ::kill(process, number);
   }
   if (ending != 0) (void)std::raise(ending);
   ::pthread_sigmask(SIG_SETMASK, &before, nullptr);

@@ -26,6 +26,9 @@ struct AutoHealEvents {
 // Given keys of inodes and directory entries. Thread-safe.
 using UploadProbe = std::function<kv::UploadPosition(const std::vector<std::string>& keys)>;
 
+// In either direction, since the clock may have been set back.
+double seconds_from_now(Timestamp time);
+
 struct Options {
   // If false, no writer is watched, and files are paired for deltas only on request.
   bool background = true;
@@ -34,8 +37,9 @@ struct Options {
   fs::Processes* processes = &fs::system_processes();
   Handover* handover = &Handover::none();
   // How long the tree is known to have gone on since that time. A follower's lags the clock.
-  std::function<double(Timestamp)> seconds_since;
-  UploadProbe uploads;  // Empty if the store has no bucket.
+  std::function<double(Timestamp)> seconds_since = seconds_from_now;
+  UploadProbe uploads;                        // Empty if the store has no bucket.
+  std::function<void()> before_loss = [] {};  // Runs before a save is overwritten or removed.
 };
 
 class AutoHealer;
@@ -84,11 +88,14 @@ class Checkpoints {
                                        const WatchOptions& options);
   // Queues for each watch whatever has become complete. For whoever changes records other than
   // through the filesystem: call it before a file is removed or replaced, with no lock held. Waits
-  // for no verdict, and costs nothing if there is no watch.
-  void update_watches();
+  // for no verdict, and costs nothing if there is no watch. `losing` are those files, sorted.
+  void update_watches(std::span<const InodeId> losing = {});
   // For a write that lacks space: gives up removed checkpoints that watches have only queued.
   // Returns whether there were any.
   bool make_room(uint64_t missing_bytes);
+
+  // Whether a file was left open or interrupted, or is of a judged format and not whole.
+  Result<bool> is_torn(const fs::Inode& file);
 
   bool heals_by_itself() const { return options_.auto_heal && options_.background; }
   AutoHealEvents auto_heal_events() const;

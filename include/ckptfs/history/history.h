@@ -38,9 +38,9 @@ struct Settings {
   std::chrono::milliseconds freeing_interval{0};  // Minimum time between passes that free trees.
   WallClock uptime = ckptfs::uptime;
   Handover* handover = &Handover::none();
-  // For a read-only mount of a tree that changes: each state of a file of tensors is an inode of
-  // its own, so that a program that is loading one never gets bytes of the next.
-  bool freezes_open_checkpoints = false;
+  // For a read-only mount of a tree that changes. Each state of a file that this picks is an inode
+  // of its own, so that a program that is loading one never gets bytes of the next.
+  bool (*freezes)(const fs::Inode& file) = nullptr;
 };
 
 // The versions and snapshots of a volume's directories. docs/history.md is the manual. Thread-safe;

@@ -41,6 +41,10 @@ class CommitQueue final : public Engine {
   Status sync() override;
   Status keep() override;
 
+  // Keeps later transactions out of the batches of those so far, so that the engine below passes
+  // through the present state.
+  void end_batch();
+
   bool is_queued(std::string_view key) const;  // Whether a write to it is not yet durable.
   size_t length() const;
   double lag_seconds() const;  // The age of the oldest transaction that is not durable.
@@ -74,6 +78,7 @@ class CommitQueue final : public Engine {
   Condition progress_;
   std::deque<std::shared_ptr<const Entry>> queue_ GUARDED_BY(mutex_);
   std::map<std::string, Queued, std::less<>> latest_ GUARDED_BY(mutex_);
+  std::deque<uint64_t> batch_ends_ GUARDED_BY(mutex_);  // Sequences, each of which is in queue_.
   size_t bytes_ GUARDED_BY(mutex_) = 0;
   uint64_t retired_sequence_ GUARDED_BY(mutex_) = 0;  // The last to have left queue_.
   uint64_t durable_sequence_ GUARDED_BY(mutex_) = 0;

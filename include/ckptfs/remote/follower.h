@@ -24,7 +24,8 @@ class Follower {
 
   // `before_loss` runs before each change that removes or overwrites a file, on the tree without
   // it.
-  void start(std::function<void()> before_loss);
+  using BeforeLoss = std::function<void(std::span<const InodeId> sorted_files)>;
+  void start(BeforeLoss before_loss);
   void stop();
 
   // Returns once the tree has all that the bucket had at the call.

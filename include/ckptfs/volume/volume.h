@@ -103,6 +103,7 @@ class Volume {
   Volume(const Config& config, Folder folder);
   Status start(Config config);
   checkpoints::UploadProbe upload_probe();
+  void show_followers_this_state();
   void after_batch();
   bool on_low_space(uint64_t missing_bytes);
   void stop_background_work();

@@ -94,7 +94,7 @@ class Search {
     if (settings_.instance_credentials) return of_machine();
     return fail(Errc::denied,
                 "no AWS credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, put them in "
-                "~/.aws/credentials, or pass --instance-credentials");
+                "~/.aws/credentials as key = value, or pass --instance-credentials");
   }
 
  private:

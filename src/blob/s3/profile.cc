@@ -90,6 +90,10 @@ Result<Profile> Profile::load_chosen() {
   const std::string name =
       first_of({environment("AWS_PROFILE"), Aws::Auth::GetConfigProfileName()});
   if (name == "default" || section_of(both, name) != nullptr) return Profile(both, name);
+  if (name.find_first_of(" \t") != name.npos) {
+    return fail(Errc::invalid, "the profile '{}' of AWS_PROFILE has a space in its name; rename it",
+                printable(name));
+  }
   return fail(Errc::invalid, "the profile '{}' of AWS_PROFILE is in neither {} nor {}",
               printable(name), config_path, keys_path);
 }

@@ -281,8 +281,7 @@ Result<bool> SaveRecorder::record(Change change, WriterId writer, const fs::Inod
     changed.state = State::complete;
     changed.unproven = false;
   }
-  const bool ended =
-      changed.state == State::complete && (may_hold_tensors(inode) || inode.is_directory());
+  const bool ended = changed.state == State::complete && changed.ends_with_loss_of(inode);
   if (change != Change::move) before_loss_(place, ended ? changed.name : "");
   const Checkpoint* newest = series->newest_complete();
   if (newest != nullptr)

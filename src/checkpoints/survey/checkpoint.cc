@@ -20,6 +20,11 @@ bool Checkpoint::is_overwritten() const {
   return any_file([](const File& file) { return file.tensors && file.inode().overwrote; });
 }
 
+bool Checkpoint::ends_with_loss_of(const fs::Inode& inode) const {
+  return may_hold_tensors(inode) || inode.is_directory() ||
+         any_file([](const File& file) { return file.is_member() && file.kind == Kind::closing; });
+}
+
 bool Checkpoint::is_in_series_with(const Checkpoint& other) const {
   return numbering.series == other.numbering.series ||
          std::ranges::any_of(patterns, [&](auto& one) { return other.patterns.contains(one); });

@@ -112,6 +112,8 @@ struct Checkpoint {
   bool is_one_file() const { return !directory && files.size() == 1; }
   bool is_a_step() const;       // By its name.
   bool is_overwritten() const;  // Its tensors took the place of earlier ones.
+  // Not for any small file, which a save may write twice.
+  bool ends_with_loss_of(const fs::Inode& inode) const;
   bool is_in_series_with(const Checkpoint& other) const;
 
   // The file's path from the checkpoint's directory; `file.path` if there is no such directory.

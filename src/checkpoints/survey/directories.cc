@@ -236,6 +236,10 @@ Result<std::optional<Checkpoint>> Lister::as_checkpoint(const Entry& directory,
   if (!access_.require_readable(reader_, directory, path)) return std::nullopt;
   std::vector<Entry> entries = TRY(children(directory));
   if (!for_a_step && std::ranges::any_of(entries, stands_alone)) return std::nullopt;
+  // "gpt2/model" and "2027-01-02/model" are loaded by the inner name.
+  if (entries.size() == 1 && entries[0].is_directory() && name == directory.name() &&
+      !conventions::is_numbered_name(name) && !conventions::suggests_checkpoint(name) && numbered)
+    return std::nullopt;
   const bool has_logs = entries.size() < history::child_count(directory);
   const bool own_steps = has_only_numbered_tensors(entries);
   const bool by_names =

@@ -90,11 +90,26 @@ struct DirectoryWatch::Scan {
   bool covers_the_queue = true;          // A queued checkpoint that it does not find is gone.
   const StartingPoint* start = nullptr;  // For the watch's first scan.
   fs::Place ended;                       // A checkpoint that is complete, whatever its state.
+  std::span<const InodeId> losing;       // Files that are about to be overwritten or removed.
   uint64_t number = 0;
 
   bool finds_complete(const Sighting& sighting) const {
     return sighting.checkpoint.state == State::complete ||
-           ended == fs::Place{sighting.directory.inode.id, sighting.checkpoint.name};
+           ended == fs::Place{sighting.directory.inode.id, sighting.checkpoint.name} ||
+           is_gone_on_from(sighting.checkpoint);
+  }
+
+  // A save that only awaits its writer's rest has ended if the writer goes on to replace it.
+  bool is_gone_on_from(const Checkpoint& checkpoint) const {
+    const auto is_unsound = [](const File& file) {
+      return file.is_member() && (file.open || file.is_broken());
+    };
+    const auto shows_it = [&](const File& file) {
+      return file.is_member() && std::ranges::binary_search(losing, file.inode().id) &&
+             checkpoint.ends_with_loss_of(file.inode());
+    };
+    return checkpoint.decided_in > 0 && !checkpoint.any_file(is_unsound) &&
+           checkpoint.any_file(shows_it);
   }
 };
 
@@ -149,6 +164,12 @@ Status DirectoryWatch::begin(const WatchOptions& options, const Cancellation& ca
   {
     Lock lock(mutex_);
     step_to_come_ = start.step_to_come();
+    if (start.fits_nothing()) {
+      note(
+          fmt::format("--after: no checkpoint there is named like {}, so only new ones count; "
+                      "ckptfs ls shows the names",
+                      printable(options.after.value_or(""))));
+    }
   }
   TRY(run({.cancellation = cancellation, .start = &start},
           std::bind_front(&Scanner::scan_all, &scanner_)));
@@ -351,10 +372,11 @@ milliseconds DirectoryWatch::update_if_due(const Cancellation& cancellation) {
   return std::chrono::ceil<milliseconds>(next_scan_ - now());
 }
 
-void DirectoryWatch::update() {
+void DirectoryWatch::update(std::span<const InodeId> losing) {
   const Cancellation never;
   const auto scan = [&] {
-    return run({never}, std::bind_front(&Scanner::scan_changes, &scanner_));
+    return run({.cancellation = never, .losing = losing},
+               std::bind_front(&Scanner::scan_changes, &scanner_));
   };
   Status outcome = scan();
   if (outcome.is(Errc::unavailable)) {

@@ -40,7 +40,7 @@ class DirectoryWatch final : public Watch {
 
   // Scans if it is time to. Returns how long until it is again.
   std::chrono::milliseconds update_if_due(const Cancellation& cancellation);
-  void update();
+  void update(std::span<const InodeId> losing);
   // The entry at `target`, from the root, is about to be changed. `ended` is the name of a
   // checkpoint there that this change shows to be complete, or empty.
   void update_before_change(const history::Path& target, InodeId directory,

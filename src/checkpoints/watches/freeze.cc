@@ -30,6 +30,22 @@ Status add_the_rest(kv::Reader& reader, const history::Access& access, const std
   return {};
 }
 
+// Such as the config.json that a loader wants beside model.safetensors.
+Status add_small_neighbours(kv::Reader& reader, const Entry& directory, const std::string& path,
+                            Entries& entries) {
+  constexpr size_t kMost = 64;
+  if (directory.inode.entries > kMaxOtherEntries) return {};
+  const size_t limit = entries.size() + kMost;
+  for (Entry& child : TRY(history::children_of(reader, directory))) {
+    const std::string name = child.name();
+    if (entries.size() < limit && child.inode.is_file() && !child.inode.unfinished &&
+        !may_hold_tensors(child.inode) && conventions::kind_of(name) == Kind::other &&
+        !conventions::is_step_name(name))
+      entries.emplace(history::join_path(path, name), std::move(child));
+  }
+  return {};
+}
+
 // Those on the way to the checkpoint, and any that has just been removed.
 void add_missing_parents(history::Hold& hold) {
   const Timestamp now = wall_time();
@@ -59,6 +75,8 @@ Result<history::Hold> freeze(kv::Reader& reader, const history::Access& access,
     const std::string top = history::join_path(from, checkpoint.name);
     hold.entries.emplace(top, *checkpoint.directory);
     TRY(add_the_rest(reader, access, top, hold.entries));
+  } else {
+    TRY(add_small_neighbours(reader, sighting.directory, from, hold.entries));
   }
   add_missing_parents(hold);
   return hold;

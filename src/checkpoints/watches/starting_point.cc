@@ -43,8 +43,12 @@ Result<StartingPoint> StartingPoint::find(Scanner& scanner, const WatchOptions& 
   start.path_ = *options.after;
   start.step_ = step_named_by(start.path_);
   std::optional<Timestamp> next_step;  // When the first higher step was begun.
+  bool any = false;
+  bool any_in_its_series = false;
   TRY(scanner.scan_all([&](const Sighting& one) {
     const Checkpoint& checkpoint = one.checkpoint;
+    any = true;
+    any_in_its_series = any_in_its_series || start.step_.compare(one);
     if (is_named_by(one, start.path_)) {
       start.was_overwritten_ = checkpoint.is_overwritten();
       start.is_there_ =
@@ -61,6 +65,7 @@ Result<StartingPoint> StartingPoint::find(Scanner& scanner, const WatchOptions& 
     return fail(Errc::invalid, "--after: {} is no checkpoint, and its name has no step",
                 start.path_.empty() ? "the directory itself" : printable(start.path_));
   }
+  start.fits_nothing_ = any && !any_in_its_series && !start.time_;
   if (!start.time_) start.time_ = next_step;
   return start;
 }

@@ -21,6 +21,8 @@ class StartingPoint {
   static Result<StartingPoint> find(Scanner& scanner, const WatchOptions& options);
 
   bool precedes(const Sighting& sighting) const;
+  // Whether a step was named, and there are checkpoints, but none of its series.
+  bool fits_nothing() const { return fits_nothing_; }
   bool is_now() const { return !time_ && step_.order.empty(); }
 
   // The step that was named, if the job has yet to get there: lower steps do not count later
@@ -29,6 +31,7 @@ class StartingPoint {
 
  private:
   Step step_;
+  bool fits_nothing_ = false;
   bool is_there_ = false;
   bool was_overwritten_ = false;
   std::string path_;

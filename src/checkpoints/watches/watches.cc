@@ -79,8 +79,8 @@ Result<std::shared_ptr<Watch>> Watches::open(const history::Request& request,
   return watch;
 }
 
-void Watches::update() {
-  for (const WatchPtr& watch : all()) watch->update();
+void Watches::update(std::span<const InodeId> losing) {
+  for (const WatchPtr& watch : all()) watch->update(losing);
 }
 
 void Watches::before_change(const fs::Place& place, const std::string& ended) {

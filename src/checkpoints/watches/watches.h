@@ -22,7 +22,7 @@ class Watches {
   Result<std::shared_ptr<Watch>> open(const history::Request& request, const WatchOptions& options);
 
   // See Checkpoints for these two.
-  void update();
+  void update(std::span<const InodeId> losing);
   bool make_room(uint64_t missing_bytes);
 
   // The checkpoint at `place`, or the one that this file is part of, is about to be changed.

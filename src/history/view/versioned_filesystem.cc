@@ -41,7 +41,8 @@ class RecordedHandle final : public fs::Handle {
 class VersionedFilesystem final : public fs::Filesystem {
  public:
   VersionedFilesystem(const Backing& backing, Views& views, VersionTriggers& triggers,
-                      YieldingBytes& yielding_bytes, Listener& listener, const FilePolicy* freezing)
+                      YieldingBytes& yielding_bytes, Listener& listener,
+                      decltype(Settings::freezes) freezes)
       : live_(backing.live),
         reader_(backing.engine),
         store_(backing.store),
@@ -49,14 +50,14 @@ class VersionedFilesystem final : public fs::Filesystem {
         triggers_(triggers),
         yielding_bytes_(yielding_bytes),
         listener_(listener),
-        freezing_(freezing) {}
+        freezes_(freezes) {}
 
   Result<Attributes> lookup(const Place& place, const Caller& caller) override {
     const bool in_history = Views::is_view(place.directory) || place.name == fs::kReservedName;
     if (in_history) return views_.lookup(place, caller);
-    if (freezing_ != nullptr) {
+    if (freezes_ != nullptr) {
       std::optional<Entry> entry = TRY(live_entry(reader_, place));
-      if (entry && freezing_->may_hold_tensors(entry->inode) && !entry->inode.unfinished)
+      if (entry && entry->inode.is_file() && freezes_(entry->inode))
         return views_.freeze(std::move(*entry));
     }
     return live_.lookup(place);
@@ -221,7 +222,7 @@ class VersionedFilesystem final : public fs::Filesystem {
   VersionTriggers& triggers_;
   YieldingBytes& yielding_bytes_;
   Listener& listener_;
-  const FilePolicy* const freezing_;
+  const decltype(Settings::freezes) freezes_;
 };
 
 }  // namespace
@@ -230,9 +231,9 @@ std::unique_ptr<fs::Filesystem> make_versioned_filesystem(const Backing& backing
                                                           VersionTriggers& triggers,
                                                           YieldingBytes& yielding_bytes,
                                                           Listener& listener,
-                                                          const FilePolicy* freezing) {
+                                                          decltype(Settings::freezes) freezes) {
   return std::make_unique<VersionedFilesystem>(backing, views, triggers, yielding_bytes, listener,
-                                               freezing);
+                                               freezes);
 }
 
 }  // namespace ckptfs::history

@@ -11,6 +11,6 @@ std::unique_ptr<fs::Filesystem> make_versioned_filesystem(const Backing& backing
                                                           VersionTriggers& triggers,
                                                           YieldingBytes& yielding_bytes,
                                                           Listener& listener,
-                                                          const FilePolicy* freezing);
+                                                          decltype(Settings::freezes) freezes);
 
 }  // namespace ckptfs::history

@@ -1,5 +1,7 @@
 #include "followed_records.h"
 
+#include <algorithm>
+
 #include "ckptfs/fs/records.h"
 #include "ckptfs/kv/tables.h"
 
@@ -73,18 +75,25 @@ Result<bool> FollowedRecords::is_readable(std::string_view chunk) {
   return TRY(store::is_pack_kept(below_, place.pack)) || is_cached_(place);
 }
 
-Result<bool> FollowedRecords::loses_a_file(const Commit& commit) {
+Result<std::optional<std::vector<InodeId>>> FollowedRecords::losses_by(const Commit& commit) {
+  std::vector<InodeId> files;
+  bool takes_a_name = false;
   for (const auto& [key, value] : commit.writes) {
     const Table table = table_of(key);
     if (table != Table::directory_entry && table != Table::inode) continue;
     const std::optional<std::string> old = TRY(staged_.get(key));
     if (!old || old == value) continue;
-    if (table == Table::directory_entry || !value) return true;
+    takes_a_name = takes_a_name || table == Table::directory_entry;
+    if (table != Table::inode) continue;
     const fs::Inode before = TRY(inode_in(key, *old));
-    const fs::Inode after = TRY(inode_in(key, *value));
-    if (after.overwrote && before.content != after.content) return true;
+    const fs::Inode after = value ? TRY(inode_in(key, *value)) : fs::Inode();
+    if (before.is_file() &&
+        (after.names < before.names || (after.overwrote && before.content != after.content)))
+      files.push_back(before.id);
   }
-  return false;
+  if (files.empty() && !takes_a_name) return std::nullopt;
+  std::ranges::sort(files);
+  return files;
 }
 
 Status FollowedRecords::stage(const Commit& commit) {

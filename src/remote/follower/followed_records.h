@@ -32,8 +32,9 @@ class FollowedRecords final : public kv::Engine {
   // From now on, commits change only where chunks are.
   void freeze_tree() { is_tree_frozen_ = true; }
 
-  // Whether the commit, after those that are staged, removes or overwrites a file.
-  Result<bool> loses_a_file(const Commit& commit);
+  // The files that the commit, after those that are staged, removes or overwrites, sorted. None if
+  // it does not even take a name away.
+  Result<std::optional<std::vector<InodeId>>> losses_by(const Commit& commit);
   Status stage(const Commit& commit);
   // Makes all that is staged visible at once.
   Status publish(Shipped position);

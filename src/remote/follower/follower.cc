@@ -62,13 +62,15 @@ struct Follower::Parts {
         records(
             engine,
             [this](const store::ChunkPlace& at) { return packs.is_cached(at.pack, at.offset); }),
-        tail(local, *connection, options, engine, records),
+        tail(local, *connection, engine, records),
         listener{[this] {
           if (!is_frozen) writer.note_new_commits();
         }},
         task("following", options.poll_interval, [this](Progress&) {
           const Status polled = poll();
-          if (follows) polled.is(Errc::corrupt) ? task.wake_in(kPauseAfterDamage) : task.wake();
+          if (follows)
+            polled.is(Errc::corrupt) || polled.is(Errc::not_found) ? task.wake_in(kPauseAfterDamage)
+                                                                   : task.wake();
           return Status();
         }) {}
 
@@ -175,7 +177,7 @@ store::PackStore& Follower::packs() { return parts_->packs; }
 kv::Coordinator& Follower::coordinator() { return parts_->writer; }
 fs::Sharing& Follower::sharing() { return *parts_->files; }
 
-void Follower::start(std::function<void()> before_loss) {
+void Follower::start(BeforeLoss before_loss) {
   if (parts_->follows) {
     parts_->listener.before_loss = std::move(before_loss);
     parts_->task.wake();

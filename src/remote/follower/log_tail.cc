@@ -30,6 +30,7 @@ Status LogTail::catch_up(uint64_t writer_is_at, bool thorough, const Listener& l
   if (!is_stuck && !thorough && seconds_between(last_listing_, uptime()) < kListingSeconds)
     return {};
 
+  TRY(connection_.probe());  // The prefix may have been emptied, and given to another store.
   const std::vector<uint64_t> snapshots = TRY(list_numbers(bucket, kSnapshotFolder));
   last_listing_ = uptime();
   const uint64_t newest = snapshots.empty() ? 0 : snapshots.back();
@@ -74,9 +75,9 @@ Status LogTail::apply(const Segment& segment, Shipped& staged, const Listener& l
   listener.on_news();
   for (; staged.commit < segment.commits.size(); ++staged.commit) {
     const Commit commit = TRY(decode_commit(segment.commits[staged.commit]));
-    if (listener.before_loss && TRY(records_.loses_a_file(commit))) {
+    if (const auto files = listener.before_loss ? TRY(records_.losses_by(commit)) : std::nullopt) {
       TRY(publish(staged));
-      listener.before_loss();
+      listener.before_loss(*files);
     }
     TRY(records_.stage(commit));
   }
@@ -93,7 +94,6 @@ Status LogTail::publish(Shipped staged) {
 // The segments that lead on from here are gone, so load the store beside this copy, and apply the
 // difference as one commit.
 Status LogTail::reload(const Listener& listener) {
-  TRY(TRY(Connection::prepare(local_.disk, connection_.config(), options_))->verify());
   const std::string path = local_.folder + "/reloading";
   std::error_code ignored;
   std::filesystem::remove_all(path, ignored);
@@ -106,7 +106,7 @@ Status LogTail::reload(const Listener& listener) {
     TRY(loader.load());
     const Commit changes = TRY(changes_to(*wanted));
     listener.on_news();
-    if (listener.before_loss) listener.before_loss();
+    if (listener.before_loss) listener.before_loss({});
     TRY(records_.stage(changes));
     log::warning("the log no longer leads on from segment {}; going on from segment {}", segment(),
                  loader.position().segment);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ckptfs/remote/follower.h"
 #include "followed_records.h"
 
 namespace ckptfs::remote {
@@ -8,18 +9,13 @@ namespace ckptfs::remote {
 class LogTail {
  public:
   // `stored` is the engine below `records`.
-  LogTail(const Local& local, Connection& connection, const Options& options, kv::Engine& stored,
-          FollowedRecords& records)
-      : local_(local),
-        connection_(connection),
-        options_(options),
-        stored_(stored),
-        records_(records) {}
+  LogTail(const Local& local, Connection& connection, kv::Engine& stored, FollowedRecords& records)
+      : local_(local), connection_(connection), stored_(stored), records_(records) {}
   Status open();
 
   struct Listener {
-    std::function<void()> on_news;      // Before new commits are applied.
-    std::function<void()> before_loss;  // See Follower::start().
+    std::function<void()> on_news;  // Before new commits are applied.
+    Follower::BeforeLoss before_loss;
   };
   // Returns at the end of the log. `writer_is_at` is a segment that is known to have been written.
   // Without `thorough`, it may take some time to notice that a writer with no heartbeat has trimmed
@@ -37,7 +33,6 @@ class LogTail {
 
   const Local local_;
   Connection& connection_;
-  const Options options_;
   kv::Engine& stored_;
   FollowedRecords& records_;
   Shipped position_;  // Here `commit` counts those of the next segment that have been applied.

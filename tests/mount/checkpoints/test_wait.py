@@ -2,9 +2,11 @@
 
 import json
 import os
+import shlex
 import shutil
 import signal
 import subprocess
+import sys
 
 from ..harness.cli import ckptfs
 from ..harness.files import MIB
@@ -173,6 +175,40 @@ def test_a_signal_reaches_the_command_and_holds_end_with_the_waiter(run):
         waiting.process.kill()
         wait_until(lambda: not path.exists(), "the hold to end")
     assert "held" not in os.listdir(run / ".ckptfs")
+
+
+def test_a_signal_reaches_a_program_behind_the_shell_which_keeps_its_hold_to_its_end(run):
+    save(run, 1)
+    program = """import signal, sys, time
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+print(flush=True)
+signal.sigwait([signal.SIGTERM])
+time.sleep(0.3)
+print(open(sys.argv[1] + "/config.json").read())"""
+    command = "true && " + shlex.join([sys.executable, "-c", program])
+    with waiter(run, "--all", "--exec", command) as waiting:
+        waiting.path()
+        waiting.process.terminate()
+        assert str(waiting.path()) == "{}"
+        assert waiting.process.wait(DEADLINE) == -signal.SIGTERM
+
+
+def test_a_name_of_no_series_is_pointed_out(run):
+    save(run, 1000)
+    for after, is_odd in ("500", True), ("checkpoint_500", True), ("checkpoint-2000", False):
+        told = ckptfs("wait", run, "--after", after, "--timeout", "0", code=3).stderr
+        assert ("no checkpoint there is named like" in told) == is_odd
+
+
+def test_a_folder_that_only_wraps_a_checkpoint_is_not_given_for_it(folder):
+    for name in "gpt2", "2027-01-02", "20270102_1200":
+        for step in 1, 2:
+            (folder / name / "model").mkdir(parents=True, exist_ok=True)
+            for file, data in files_of(step).items():
+                (folder / name / "model" / file).unlink(missing_ok=True)
+                (folder / name / "model" / file).write_bytes(data)
+            assert ckptfs("latest", folder).stdout == f"{folder / name}/model\n"
+            assert those_there(folder / name, "--all") == ["model"]
 
 
 def test_a_closed_pipe_ends_it(run):

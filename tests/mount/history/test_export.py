@@ -72,6 +72,19 @@ def untar(data, target):
     return subprocess.run(["tar", "-x", "--xattrs", "-C", target], input=data).returncode
 
 
+def test_a_file_that_was_closed_half_written_is_not_exported_under_its_name(mount, tmp_path):
+    whole = weights(1)
+    plant(
+        mount / "run", {"model.safetensors": whole[: len(whole) // 2], "other.safetensors": whole}
+    )
+    assert "in a mount" in ckptfs("export", mount.path, "run", tmp_path / "out", code=1).stderr
+    mount.umount()
+    result = ckptfs_json("export", mount.store, "run", tmp_path / "out", code=1)
+    assert [one["path"] for one in result["interrupted"]] == ["model.safetensors"]
+    names = ["model.safetensors.interrupted", "other.safetensors"]
+    assert sorted(os.listdir(tmp_path / "out")) == names
+
+
 def test_an_interrupted_file_fails_the_export_and_is_named(mount, tmp_path):
     run, torn = mount / "run", weights(1)[:1000]
     plant(run, {"config.json": b"{}"})

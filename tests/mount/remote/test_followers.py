@@ -3,6 +3,7 @@
 import errno
 import os
 import shutil
+import subprocess
 
 import numpy as np
 import safetensors.numpy
@@ -10,7 +11,7 @@ import safetensors.numpy
 from ..checkpoints.formats import torch_zip
 from ..checkpoints.replay import half_of, living_writer, mkdir, write
 from ..fuse.test_unprivileged import home, run_as_the_user  # noqa: F401
-from ..harness.cli import ckptfs, ckptfs_json
+from ..harness.cli import BINARY, ckptfs, ckptfs_json
 from ..harness.files import MIB, assert_holds, assert_same, fails_with, noise
 from ..harness.mount import forget_history
 from ..harness.waiting import wait_until
@@ -96,20 +97,24 @@ def test_freed_packs_leave_the_bucket_by_themselves_when_their_time_is_up(new_ma
 
 def test_a_checkpoint_that_is_being_loaded_keeps_its_bytes_and_a_log_grows(mount, follow):
     (mount / "last.safetensors").write_bytes(weights(1))
+    (mount / "model.onnx").write_bytes(noise(MIB, 1))
     (mount / "log.txt").write_text("one\n")
     mount.run("sync", "--remote")
     follower = follow()
     with (
         (follower / "last.safetensors").open("rb") as file,
+        (follower / "model.onnx").open("rb") as other,
         (follower / "log.txt").open() as log,
     ):
         assert log.read() == "one\n"
         (mount / "last.safetensors").write_bytes(weights(2, MIB))
+        (mount / "model.onnx").write_bytes(noise(MIB, 2))
         with (mount / "log.txt").open("a") as more:
             more.write("two\n")
         pass_on(mount, follower)
         assert_holds(follower / "last.safetensors", weights(2, MIB))
         assert_same(file.read(), weights(1))
+        assert_same(other.read(), noise(MIB, 1))
         assert log.read() == "two\n"
         (mount / "log.txt").unlink()
         pass_on(mount, follower)
@@ -129,6 +134,34 @@ def test_it_serves_what_it_has_through_an_outage_and_says_so(mount, follow, line
     line.behave()
     wait_until((follower / "new").exists, "the follower")
     wait_until(lambda: not follower.status()["errors"], "the error to go")
+
+
+def test_it_says_so_if_its_prefix_has_gone_to_another_store(mount, new_machine, follow, bucket):
+    for name in "abc":
+        (mount / name).touch()
+        mount.run("sync", "--remote")
+    follower = follow()
+    mount.umount()
+    mount.expect_sound_store = False
+    for name in bucket.sizes():
+        bucket.remove(name)
+    new_machine("init")
+    assert "another store" in ckptfs("sync", follower.path, "--remote", code=1).stderr
+    assert "another store" in follower.status()["errors"][0]
+
+
+def test_a_command_that_is_killed_leaves_nothing_in_tmpdir(mount, bucket, proxy, tmp_path):
+    (mount / "file").write_bytes(noise(MIB))
+    mount.run("sync", "--remote")
+    proxy.fault = lambda ask: "stall" if "/packs/" in ask.path else None
+    scratch = tmp_path / "scratch"
+    scratch.mkdir()
+    command = ["env", f"TMPDIR={scratch}", BINARY, "export", bucket.url, "file", tmp_path / "out"]
+    with subprocess.Popen(command) as export:
+        wait_until(lambda: proxy.count("GET", "/packs/"), "the download")
+        assert os.listdir(scratch)
+        export.kill()
+    wait_until(lambda: not os.listdir(scratch), "the copy to go")
 
 
 def test_a_save_is_saving_while_its_writer_lives_and_unfinished_after(new_machine, follow, bucket):

@@ -22,6 +22,8 @@ def test_it_keeps_its_history_and_a_copy_that_failed_goes_on(
     arguments = ("init", old.store.parent / "store-0", "--blobs", bucket.url, *key)
     assert "in use" in ckptfs(*arguments, "--from", old.store, code=1).stderr
     old.umount()
+    inside = ("init", old.store / "new", "--blobs", bucket.url, "--from", old.store)
+    assert "outside" in ckptfs(*inside, code=1).stderr
 
     proxy.fault = lambda ask: "denied" if ask.command == "PUT" and "/parts/" in ask.path else None
     ckptfs(*arguments, "--from", old.store, code=1)

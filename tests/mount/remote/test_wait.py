@@ -1,9 +1,10 @@
 """When a checkpoint counts as uploaded."""
 
+import contextlib
 import shutil
 
 from ..harness.cli import ckptfs, ckptfs_json
-from ..harness.waiter import assert_is_save, evaluating, save, waiter
+from ..harness.waiter import assert_is_save, evaluating, save, waiter, weights
 
 
 def uploaded(run):
@@ -48,3 +49,40 @@ def test_wait_gives_out_only_what_is_in_the_bucket(mount, proxy, bucket, tmp_pat
         assert_is_save(tmp_path / "checkpoint-2", 2)
         for step in 2, 3:
             assert_is_save(evaluator.next_path(), step)
+
+
+def test_first_saves_that_are_replaced_at_once_reach_writer_and_follower_whole(mount, follow, line):
+    def pretrained(step):
+        shards = {f"model-0000{k}-of-00002.safetensors": weights((step, k)) for k in (1, 2)}
+        small = b'{"step": %d}' % step
+        return {"config.json": small, **shards, "model.safetensors.index.json": small}
+
+    follower = follow()
+    (mount / "sharded/model").mkdir(parents=True)
+    (mount / "single").mkdir()
+    (mount / "single/config.json").write_bytes(b"{}")
+    (mount / "single/last.safetensors").write_bytes(weights(0))
+    mount.run("sync", "--remote")
+    follower.run("sync", "--remote")
+    with contextlib.ExitStack() as stack:
+        runs = [(place, run) for place in (mount, follower) for run in ("sharded", "single")]
+        waiters = {run: [] for _, run in runs}
+        for place, run in runs:
+            waiters[run].append(stack.enter_context(evaluating(place / run)))
+        for waiting in waiters["single"]:  # Started after the others, so all have begun.
+            waiting.path()
+        line.go_down()
+        for step in 1, 2, 3:
+            for name, data in pretrained(step).items():
+                (mount / "sharded/model" / name).write_bytes(data)
+            (mount / "single/last.safetensors").write_bytes(weights(step))
+        mount.run("sync", "--remote")
+        line.behave()
+        for step in 1, 2, 3:
+            for waiting in waiters["sharded"]:
+                path = waiting.path() if step == 1 else waiting.next_path()
+                assert {file.name: file.read_bytes() for file in path.iterdir()} == pretrained(step)
+            for waiting in waiters["single"]:
+                path = waiting.next_path()
+                assert path.read_bytes() == weights(step)
+                assert (path.parent / "config.json").read_bytes() == b"{}"

@@ -47,6 +47,7 @@ void print(const Json& result) {
 }
 
 Status run(const Arguments& arguments) {
+  if (!is_url(arguments["STORE"])) TRY(check_not_in_a_mount(arguments["STORE"]));
   const Json request = {{"command", "export"},
                         {"path", bytes_field(arguments["PATH"])},
                         {"target", bytes_field(fuse::resolve_path(arguments["TARGET"]))},

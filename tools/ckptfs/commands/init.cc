@@ -33,6 +33,11 @@ Status run(const Arguments& arguments) {
   if (!bucket.url.empty() && !is_url(bucket.url)) bucket.url = fuse::resolve_path(bucket.url);
   const std::string database = arguments.has("--meta") ? arguments["--meta"] : "";
   const std::string source = arguments.has("--from") ? fuse::resolve_path(arguments["--from"]) : "";
+  if (!source.empty()) {
+    TRY(check_not_in_a_mount(source));
+    if (fuse::is_within(path, source))
+      return fail(Errc::invalid, "the copy needs a folder outside {}", source);
+  }
   Json made;
   {
     ProgressBar bar("copying");
