@@ -7,7 +7,7 @@ import pytest
 from tools.servers.postgres_server import PASSWORD, running_postgres
 
 from ..fixtures.make_remote_store import point_at, upload
-from ..fixtures.make_store import assert_whole_and_working, unpack
+from ..fixtures.make_store import assert_whole_and_working, contents, unpack
 from ..harness import machine
 from ..harness.cli import ckptfs
 from .server import Prefix
@@ -65,6 +65,15 @@ def test_a_sealed_bucket_goes_on_from_its_folder_and_is_recovered(
     second = new_mount("recovered", "other")
     ckptfs("recover", second.store, "--blobs", bucket.url, "--key-file", old / "key")
     assert_whole_and_working(second, manifest)
+
+
+@pytest.mark.parametrize("name", ["format-1-bucket"])
+def test_a_sealed_bucket_is_followed(restored, old, new_mount, name):
+    bucket, manifest = restored(name)
+    follower = new_mount("unused")
+    ckptfs("mount", bucket.url, follower.path, "--key-file", old / "key")
+    follower.adopt_daemon()
+    assert contents(follower.path, manifest["kept"]) == manifest["contents"]
 
 
 @pytest.mark.parametrize("name", ["format-1-shared"])
