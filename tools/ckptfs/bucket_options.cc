@@ -16,6 +16,11 @@ Status validate_folder(const std::string& text) {
               "it must be a local folder; a bucket goes in --blobs of init or recover");
 }
 
+Status validate_key_file(const std::string& path) {
+  if (std::error_code absent; !std::filesystem::is_fifo(path, absent)) return {};
+  return fail(Errc::invalid, "it is a pipe, and must be a file, since it is read more than once");
+}
+
 }  // namespace
 
 Parameter store_folder(std::string help) {
@@ -44,7 +49,7 @@ Parameter blobs_option() {
 
 Parameter key_file_option() {
   return {Parameter::Kind::option, "--key-file",
-          "The secret of an encrypted bucket, 32 bytes or more", "FILE"};
+          "The secret of an encrypted bucket, 32 bytes or more", "FILE", validate_key_file};
 }
 
 Parameter instance_credentials_flag() {

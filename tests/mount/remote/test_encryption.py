@@ -41,7 +41,8 @@ def test_the_bucket_gives_nothing_away_and_no_nonce_repeats(
 
 def test_a_wrong_key_is_a_clear_error(new_machine, bucket, key_file, tmp_path):
     mount = new_machine("init", "--key-file", key_file)
-    wrong, short = tmp_path / "wrong", tmp_path / "short"
+    wrong, short, pipe = tmp_path / "wrong", tmp_path / "short", tmp_path / "pipe"
+    os.mkfifo(pipe)
     wrong.write_bytes(os.urandom(32))
     short.write_text("hunter2")
     for command in [
@@ -51,6 +52,7 @@ def test_a_wrong_key_is_a_clear_error(new_machine, bucket, key_file, tmp_path):
     ]:
         assert "is the wrong key" in ckptfs(*command, "--key-file", wrong, code=1).stderr
         assert "32 bytes" in ckptfs(*command, "--key-file", short, code=1).stderr
+        assert "is a pipe" in ckptfs(*command, "--key-file", pipe, code=2).stderr
     assert "pass --key-file" in ckptfs("check", bucket.url, code=1).stderr
 
     key_file.rename(tmp_path / "moved")
