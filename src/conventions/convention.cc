@@ -106,8 +106,8 @@ std::optional<std::string> index_of(std::string_view file) {
   return ask_frameworks(&Framework::index_of, file);
 }
 
-std::string marked_by(std::string_view marker) {
-  return ask_frameworks(&Framework::marked_by, marker).value_or("");
+std::string marker_of(std::string_view checkpoint) {
+  return ask_frameworks(&Framework::marker_of, checkpoint).value_or("");
 }
 
 bool is_shared_by_saves(std::string_view directory) {

@@ -45,7 +45,7 @@ struct Framework {
   void (*group_files)(Groups& groups) = nullptr;
   std::optional<std::string> (*load_name)(std::string_view file) = nullptr;
   std::optional<std::string> (*index_of)(std::string_view file) = nullptr;
-  std::optional<std::string> (*marked_by)(std::string_view marker) = nullptr;
+  std::optional<std::string> (*marker_of)(std::string_view checkpoint) = nullptr;
   bool (*is_shared_by_saves)(std::string_view directory) = nullptr;
   std::optional<Pointer> (*pointer_of)(std::string_view name) = nullptr;
 };

@@ -17,7 +17,7 @@ void check_name(std::string_view name) {
   CHECK(part || share_count(name) == 0);
   CHECK((part && part->count) || !is_data_set_name(name));
   CHECK(!vouches_for_tensors(name) || kind_of(name) == Kind::tensors);
-  CHECK(name.starts_with(load_name(name)) && name.starts_with(marked_by(name)));
+  CHECK(name.starts_with(load_name(name)) && marker_of(name).starts_with(name));
   const Numbering numbering = numbering_of(name);
   CHECK(std::ranges::count(numbering.series, '#') >= std::ssize(numbering.order));
   CHECK(!is_step_name(name) || (!numbering.order.empty() && is_numbered_name(name)));

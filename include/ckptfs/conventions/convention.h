@@ -51,8 +51,8 @@ std::string load_name(std::string_view file);
 // The file beside this one that says where its tensors are, if it does not say so itself.
 std::optional<std::string> index_of(std::string_view file);
 
-// The name, less any extension, of the checkpoint that a marker is about.
-std::string marked_by(std::string_view marker);
+// The file that would lie beside a checkpoint of this name, less any extension, while it is saved.
+std::string marker_of(std::string_view checkpoint);
 
 // Whether this is a directory beside a run's checkpoints that each save overwrites.
 bool is_shared_by_saves(std::string_view directory);

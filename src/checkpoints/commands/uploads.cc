@@ -9,6 +9,11 @@ Result<std::vector<std::string>> keys_to_upload(kv::Reader& reader, const Checkp
   // The directory's own inode stands for what was removed from it, such as a marker.
   if (checkpoint.owns_directory && checkpoint.directory)
     keys.push_back(key_of(kv::Table::inode, checkpoint.directory->inode.id));
+  // The removal of a marker beside it must arrive too.
+  if (checkpoint.directory || !checkpoint.files.empty()) {
+    const Entry& own = checkpoint.directory ? *checkpoint.directory : checkpoint.files[0].entry;
+    keys.push_back(fs::entry_key({own.inode.place.directory, checkpoint.marker_name()}));
+  }
   std::set<InodeId> visited = {fs::kRoot};
   for (const File& file : checkpoint.files) {
     if (file.part == File::Part::none) continue;

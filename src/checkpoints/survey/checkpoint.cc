@@ -30,6 +30,11 @@ bool Checkpoint::is_in_series_with(const Checkpoint& other) const {
          std::ranges::any_of(patterns, [&](auto& one) { return other.patterns.contains(one); });
 }
 
+std::string Checkpoint::marker_name() const {
+  if (!directory) return conventions::marker_of(name.substr(0, name.rfind('.')));
+  return conventions::marker_of(name.empty() ? directory->name() : name);
+}
+
 std::string Checkpoint::inner_path(const File& file) const {
   if (!directory || name.empty()) return file.path;
   return file.path.starts_with(name + "/") ? file.path.substr(name.size() + 1) : "../" + file.path;

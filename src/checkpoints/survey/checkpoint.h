@@ -118,6 +118,8 @@ struct Checkpoint {
 
   // The file's path from the checkpoint's directory; `file.path` if there is no such directory.
   std::string inner_path(const File& file) const;
+  // Of the file beside it, if there is one, that says that it is unfinished.
+  std::string marker_name() const;
 
   // These cover the members only.
   Timestamp begun() const;

@@ -1,6 +1,7 @@
 #include "survey.h"
 
 #include <ranges>
+#include <unordered_map>
 
 #include "ckptfs/history/search.h"
 #include "ckptfs/history/tree.h"
@@ -163,17 +164,14 @@ class Surveyor {
   }
 
   void add_markers(const std::vector<Entry>& entries) {
-    std::map<std::string, const Entry*> markers;
+    std::unordered_map<std::string_view, const Entry*> files;
     for (const Entry& entry : entries) {
-      if (std::string name = conventions::marked_by(entry.name());
-          !name.empty() && entry.inode.is_file())
-        markers[std::move(name)] = &entry;
+      if (entry.inode.is_file()) files[entry.name()] = &entry;
     }
     for (auto& [name, series] : by_series_) {
       for (Checkpoint& one : series.checkpoints) {
-        const auto found =
-            markers.find(one.directory ? one.name : one.name.substr(0, one.name.rfind('.')));
-        if (found != markers.end()) one.files.emplace_back(found->second->name(), *found->second);
+        const auto found = files.find(one.marker_name());
+        if (found != files.end()) one.files.emplace_back(found->second->name(), *found->second);
       }
     }
   }

@@ -31,9 +31,8 @@ void group_files(Groups& groups) {
   }
 }
 
-std::optional<std::string> marked_by(std::string_view marker) {
-  if (!marker.ends_with(kMarker)) return std::nullopt;
-  return std::string(marker.substr(0, marker.size() - kMarker.size()));
+std::optional<std::string> marker_of(std::string_view checkpoint) {
+  return std::string(checkpoint).append(kMarker);
 }
 
 }  // namespace nemo
@@ -43,6 +42,6 @@ const Framework kNemo{.name = "NeMo",
                       .classify = nemo::classify,
                       .kind_of = nemo::kind_of,
                       .group_files = nemo::group_files,
-                      .marked_by = nemo::marked_by};
+                      .marker_of = nemo::marker_of};
 
 }  // namespace ckptfs::conventions

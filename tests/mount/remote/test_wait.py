@@ -3,6 +3,8 @@
 import contextlib
 import shutil
 
+import pytest
+
 from ..harness.cli import ckptfs, ckptfs_json
 from ..harness.waiter import assert_is_save, evaluating, save, waiter, weights
 
@@ -30,6 +32,22 @@ def test_ls_says_what_is_in_the_bucket(mount, proxy):
     proxy.behave()
     ckptfs("sync", moved, "--remote")
     assert uploaded(moved) == {"checkpoint-1": True, "checkpoint-2": True}
+
+
+@pytest.mark.parametrize("name", ["step=1.ckpt", "step=1/model.safetensors"])
+def test_a_save_is_not_uploaded_while_the_bucket_has_its_marker(mount, proxy, name):
+    run = mount / "run"
+    (run / name).parent.mkdir(parents=True)
+    (run / "step=1-unfinished").touch()
+    (run / name).write_bytes(weights(1))
+    ckptfs("sync", run, "--remote")
+    proxy.go_down()
+    (run / "step=1-unfinished").unlink()
+    ckptfs("latest", run)
+    assert list(uploaded(run).values()) == [False]
+    proxy.behave()
+    ckptfs("sync", run, "--remote")
+    assert list(uploaded(run).values()) == [True]
 
 
 def test_wait_gives_out_only_what_is_in_the_bucket(mount, proxy, bucket, tmp_path):
