@@ -103,10 +103,17 @@ TEST_F(FollowerTest, AFileStaysOpenWhileTheLogIsTrimmedPastItsFollower) {
 
 TEST_F(FollowerTest, AfterAMissedPackItFindsWhereTheChunkWent) {
   for (const Start start : {Start::follow, Start::look}) {
-    const std::string kept = random_bytes(100 * kKiB, ++step_);
-    save("kept", kept);
-    save("filler", random_bytes(2 * kMiB, ++step_));
-    must(upload(*volume_));
+    std::string kept;
+    // The two must share a pack, which a commit between them would prevent.
+    ASSERT_TRUE(eventually([&] {
+      const std::vector<std::string> before = names("packs/");
+      kept = random_bytes(100 * kKiB, ++step_);
+      save("kept", kept);
+      save("filler", random_bytes(2 * kMiB, ++step_));
+      must(upload(*volume_));
+      const auto is_new = [&](auto& name) { return before.empty() || name > before.back(); };
+      return std::ranges::count_if(names("packs/"), is_new) == 1;
+    }));
     follow(start);
     const auto file = open_there("kept");
     const std::vector<std::string> old_packs = names("packs/");
