@@ -124,6 +124,13 @@ bool is_companion_name(std::string_view name) {
          !name.starts_with("model_optim_rng") && !name.starts_with("opt-");
 }
 
+bool is_settings_name(std::string_view name) {
+  const Tokens tokens = tokens_of(name.substr(0, extension_at(name)));
+  return !tokens.empty() && !is_step_name(name) &&
+         is_one_of(tokens.back().text,
+                   {"args", "arguments", "config", "hparams", "hyperparameters"});
+}
+
 bool is_bare_weights_name(std::string_view name) {
   return ends_with_one_of(name, {"model.safetensors", "model.bin"});
 }

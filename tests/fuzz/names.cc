@@ -16,6 +16,7 @@ void check_name(std::string_view name) {
   const std::optional<Part> part = part_of(name);
   CHECK(part || share_count(name) == 0);
   CHECK((part && part->count) || !is_data_set_name(name));
+  CHECK(!is_settings_name(name) || !is_step_name(name));
   CHECK(!vouches_for_tensors(name) || kind_of(name) == Kind::tensors);
   CHECK(name.starts_with(load_name(name)) && marker_of(name).starts_with(name));
   const Numbering numbering = numbering_of(name);

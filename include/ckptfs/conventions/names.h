@@ -72,6 +72,8 @@ uint64_t share_count(std::string_view name);
 
 // An optimizer's or scheduler's state, or the like, which belongs with the weights beside it.
 bool is_companion_name(std::string_view name);
+// A job's arguments, which are saved like tensors but are no checkpoint: "training_args.bin".
+bool is_settings_name(std::string_view name);
 
 // Whether the name is like "model.safetensors". No job resumes from weights alone, so more files
 // may follow.

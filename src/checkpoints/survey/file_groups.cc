@@ -27,6 +27,10 @@ using Patterns = std::map<std::string, Pattern>;
 
 std::string stem_of(const std::string& name) { return name.substr(0, name.rfind('.')); }
 bool is_companion(const Checkpoint& group) { return conventions::is_companion_name(group.name); }
+bool is_settings(const File& file) {
+  return conventions::is_settings_name(final_of(file.name())) &&
+         file.inode().size < history::kLargeBytes;
+}
 
 std::vector<Checkpoint> group_by_names(const std::vector<Entry>& entries) {
   std::vector<std::string> names;
@@ -217,7 +221,8 @@ Result<std::vector<Checkpoint>> group_files(const std::vector<Entry>& entries, W
   TRY(join_by_writers(patterns, writers, recorded));
   merge_joined(patterns);
   add_staged_files(groups);
-  std::erase_if(groups, [](const Checkpoint& group) { return group.files.empty(); });
+  // Drops those that were emptied, too.
+  std::erase_if(groups, [](auto& group) { return std::ranges::all_of(group.files, is_settings); });
   add_small_files(groups, entries);
   return groups;
 }
