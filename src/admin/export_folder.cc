@@ -72,6 +72,10 @@ class FolderTarget final : public ExportTarget {
     return PATH_MAX - std::min<size_t>(PATH_MAX, top_.size() + kRoomForOwnNames);
   }
 
+  Result<bool> has(const ExportItem& item) const override {
+    return TRY(status_of(target_of(item))).has_value();
+  }
+
   Result<bool> enter(const ExportItem& directory) override {
     const std::string target = target_of(directory);
     const std::optional<struct stat> there = TRY(status_of(target));
@@ -98,8 +102,7 @@ class FolderTarget final : public ExportTarget {
 
   Status add(const ExportItem& item) override {
     const fs::Attributes& source = item.attributes;
-    std::string target = target_of(item);
-    if (item.interrupted) target = with_suffix(target, ".interrupted");
+    const std::string target = target_of(item);
     if (const std::optional<struct stat> there = TRY(status_of(target)))
       return pass_over(item, target, *there);
     if (const auto twin = linked_.find(source.id); twin != linked_.end())
@@ -127,7 +130,8 @@ class FolderTarget final : public ExportTarget {
 
  private:
   std::string target_of(const ExportItem& item) const {
-    return item.path.empty() ? top_ : top_ + "/" + item.path;
+    const std::string target = item.path.empty() ? top_ : top_ + "/" + item.path;
+    return item.interrupted ? with_suffix(target, ".interrupted") : target;
   }
 
   Status conflict(const ExportItem& item) {

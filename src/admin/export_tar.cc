@@ -43,7 +43,8 @@ class TarTarget final : public ExportTarget {
   Status open(int descriptor) {
     descriptor_ = descriptor;
     TRY(checked(::archive_write_set_format_pax(tar_)));
-    TRY(checked(::archive_write_set_options(tar_, "hdrcharset=BINARY,xattrheader=SCHILY")));
+    // Names stay bytes, since the program keeps the C locale.
+    TRY(checked(::archive_write_set_options(tar_, "xattrheader=SCHILY")));
     // Unbuffered, or a tar that breaks off might end between two files, and pass for whole.
     TRY(checked(::archive_write_set_bytes_per_block(tar_, 0)));
     return checked(::archive_write_open(tar_, this, nullptr, write_block, nullptr));

@@ -1,11 +1,10 @@
 #include "exporter.h"
 
-#include <filesystem>
+#include <set>
 
 #include "ckptfs/base/units.h"
 #include "ckptfs/fs/depth.h"
 #include "ckptfs/history/request_context.h"
-#include "paths.h"
 
 namespace ckptfs::admin {
 namespace {
@@ -18,22 +17,62 @@ struct Exporter {
   Progress& progress;
   fs::Filesystem& filesystem = volume.filesystem();
   size_t depth = 0;
+  std::set<std::string> checkpoint_paths;
+  // Which entries a pass over a checkpoint takes, by whether the target has them.
+  enum class Taking { all, present, absent } taking = Taking::all;
+
+  // An export must get what it can of a damaged store, so a failure here is of no account.
+  void find_checkpoints(InodeId directory) {
+    const auto note = [&](const checkpoints::CheckpointInfo& one) {
+      using checkpoints::State;
+      checkpoint_paths.insert(one.path);
+      if (one.state == State::saving || one.state == State::unfinished) {
+        exported.incomplete.push_back(
+            {one.path, fmt::format("it is {}: {}", checkpoints::describe(one.state), one.reason)});
+      }
+    };
+    (void)volume.checkpoints().list({volume.history(), {}, directory, "", progress}, note);
+  }
 
   Status copy(const fs::Attributes& source, const std::string& path) {
     TRY(progress.keep_going());
     const Result<ExportItem> item = describe(source, path);
     if (item.is(Errc::unavailable)) return Failure(item.error());
     if (!item) {
-      exported.damaged.push_back({path, item.error().message});
+      note_damage(path, item.error());
       return {};
     }
+    const bool is_present = TRY(target.has(*item));
+    if (taking == Taking::present && !is_present) return {};
+    if (taking == Taking::absent && is_present && !S_ISDIR(source.mode)) return {};
     if (item->interrupted) exported.interrupted.push_back({path, "its writer has not finished it"});
     if (!S_ISDIR(source.mode)) return target.add(*item);
     if (!TRY(target.enter(*item))) return {};
     ++depth;
-    TRY(copy_entries(source.id, path));
+    const bool may_mix = is_present && taking == Taking::all && checkpoint_paths.contains(path);
+    TRY(may_mix ? add_to_checkpoint(source.id, path) : copy_entries(source.id, path));
     --depth;
-    return target.leave(*item);
+    return taking == Taking::present ? Status() : target.leave(*item);
+  }
+
+  // Compares first, since a checkpoint with files of two saves would load without complaint.
+  Status add_to_checkpoint(InodeId directory, const std::string& path) {
+    const size_t conflicts = exported.conflicts.size();
+    taking = Taking::present;
+    TRY(copy_entries(directory, path));
+    taking = Taking::absent;
+    if (exported.conflicts.size() == conflicts) {
+      TRY(copy_entries(directory, path));
+    } else {
+      exported.withheld.push_back({path, "the target's may be another save"});
+    }
+    taking = Taking::all;
+    return {};
+  }
+
+  void note_damage(const std::string& path, const Error& error) {
+    // The second pass will meet it again.
+    if (taking != Taking::present) exported.damaged.push_back({path, error.message});
   }
 
   Result<ExportItem> describe(const fs::Attributes& source, const std::string& path) {
@@ -55,13 +94,13 @@ struct Exporter {
   Status copy_entries(InodeId directory, const std::string& path) {
     for (uint64_t cookie = fs::kLastDotCookie;;) {
       const auto entries = filesystem.list(directory, cookie, 256);
-      if (!entries) exported.damaged.push_back({path + "/", entries.error().message});
+      if (!entries) note_damage(path + "/", entries.error());
       if (!entries || entries->empty()) return {};
       for (const fs::DirectoryEntry& entry : *entries) {
         const std::string child_path = history::join_path(path, entry.name);
         const Result<fs::Attributes> child = find_if_in_reach(directory, entry, child_path);
         if (!child) {
-          exported.damaged.push_back({child_path, child.error().message});
+          note_damage(child_path, child.error());
           continue;
         }
         filesystem.remember(child->id);
@@ -88,10 +127,11 @@ std::string with_suffix(const std::string& path, std::string_view suffix) {
   return path.substr(0, name + fs::kMaxNameLength - suffix.size()).append(suffix);
 }
 
-Status export_tree(volume::Volume& volume, const std::string& path, ExportTarget& target,
+Status export_tree(volume::Volume& volume, const fs::Attributes& source, ExportTarget& target,
                    Exported& exported, Progress& progress) {
   Exporter exporter{volume, target, exported, progress};
-  TRY(exporter.copy(TRY(resolve(volume.filesystem(), path)).attributes, ""));
+  if (S_ISDIR(source.mode)) exporter.find_checkpoints(source.id);
+  TRY(exporter.copy(source, ""));
   return target.finish();
 }
 

@@ -33,7 +33,9 @@ struct Exported {
   uint64_t skipped_bytes = 0;
   std::vector<Problem> damaged;
   std::vector<Problem> interrupted;
-  std::vector<Problem> conflicts;  // The target has something else under that name.
+  std::vector<Problem> conflicts;   // The target has something else under that name.
+  std::vector<Problem> withheld;    // Checkpoints that got nothing, because of a conflict.
+  std::vector<Problem> incomplete;  // Checkpoints that are saving or unfinished.
 };
 
 // Where an export goes. A failure ends the export; a problem with one item goes into `Exported`.
@@ -42,6 +44,8 @@ class ExportTarget {
   virtual ~ExportTarget() = default;
 
   virtual size_t longest_path() const = 0;
+  // Whether there is anything under that name already.
+  virtual Result<bool> has(const ExportItem& /*item*/) const { return false; }
   // These go around a directory's entries. False to pass over the directory.
   virtual Result<bool> enter(const ExportItem& directory) = 0;
   virtual Status leave(const ExportItem& directory) = 0;
@@ -60,7 +64,7 @@ Result<std::unique_ptr<ExportTarget>> tar_target(int descriptor, std::string nam
 // The name for a file that is not whole, so that no program takes it for the real one.
 std::string with_suffix(const std::string& path, std::string_view suffix);
 
-Status export_tree(volume::Volume& volume, const std::string& path, ExportTarget& target,
+Status export_tree(volume::Volume& volume, const fs::Attributes& source, ExportTarget& target,
                    Exported& exported, Progress& progress);
 
 }  // namespace ckptfs::admin

@@ -12,7 +12,7 @@ from ..harness import machine
 from ..harness.cli import BINARY, ckptfs, ckptfs_json
 from ..harness.files import MIB, assert_holds, noise
 from ..harness.mount import forget_history
-from ..harness.waiter import weights
+from ..harness.waiter import files_of, save, weights
 from ..harness.waiting import DEADLINE
 from .versions import cut, plant, snapshot, tree
 from .writers import assert_old, run_writer, save_old
@@ -142,6 +142,38 @@ def test_the_users_files_in_the_target_stay_as_they_are(mount, tmp_path):
     assert (result["files"], result["skipped_files"]) == (1, 1)
     assert tree(target) == before | {"new": b"4"}
     assert target.stat().st_mode & 0o777 == 0o711
+
+
+def test_a_checkpoint_in_the_target_never_mixes_two_saves(mount, tmp_path):
+    for step in 1, 2:
+        save(mount / "run", step)
+    mount.umount()
+    other_save = {"model.safetensors": weights("other")}
+    plant(tmp_path / "out/checkpoint-1", other_save)
+    plant(tmp_path / "out/checkpoint-2", {"config.json": b"{}"})
+    result = ckptfs_json("export", mount.store, "run", tmp_path / "out", code=1)
+    assert [one["path"] for one in result["withheld"]] == ["checkpoint-1"]
+    assert tree(tmp_path / "out/checkpoint-1") == other_save
+    assert tree(tmp_path / "out/checkpoint-2") == files_of(2)
+
+
+def test_an_unfinished_save_of_whole_files_is_named(mount, tmp_path):
+    save(mount / "run", 1)
+    (save(mount / "run", 2) / "checkpoint-is-incomplete.txt").touch()
+    mount.umount()
+    result = ckptfs_json("export", mount.store, "run", tmp_path / "out", code=1)
+    assert [one["path"] for one in result["incomplete"]] == ["checkpoint-2"]
+    ckptfs("export", mount.store, "run/checkpoint-2", tmp_path / "2", code=1)
+    ckptfs("export", mount.store, "run/checkpoint-1", tmp_path / "1")
+
+
+def test_a_file_goes_into_a_directory(mount, tmp_path):
+    plant(mount.path, {"a": b"1", "b": b"2"})
+    mount.umount()
+    ckptfs("export", mount.store, "a", f"{tmp_path}/new/")
+    ckptfs("export", mount.store, "b", tmp_path / "new")
+    assert tree(tmp_path / "new") == {"a": b"1", "b": b"2"}
+    assert b"hdrcharset" not in tar_of(mount, "/").stdout
 
 
 def test_export_as_a_tar(mount, tmp_path):

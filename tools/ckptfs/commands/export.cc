@@ -23,7 +23,10 @@ constexpr std::array kProblemKinds = {
                 "had not been written to the end; what there is of a file is in NAME.interrupted"},
     ProblemKind{
         "conflicts", "differs",
-        "in the target differed, and stayed; remove what is to be replaced, and export again"}};
+        "in the target differed, and stayed; remove what is to be replaced, and export again"},
+    ProblemKind{"withheld", "withheld", "got no new files, so that no checkpoint mixes two saves"},
+    ProblemKind{"incomplete", "incomplete",
+                "had not been saved to the end, and cannot be resumed from"}};
 
 bool is_tar(const Arguments& arguments) { return arguments["TARGET"] == "-"; }
 
@@ -51,6 +54,7 @@ Status run(const Arguments& arguments) {
   const Json request = {{"command", "export"},
                         {"path", bytes_field(arguments["PATH"])},
                         {"target", bytes_field(fuse::resolve_path(arguments["TARGET"]))},
+                        {"into", arguments["TARGET"].ends_with('/')},
                         {"tar", is_tar(arguments)}};
   // So that the store is closed in order if the tar's reader goes away.
   if (is_tar(arguments)) (void)std::signal(SIGPIPE, SIG_IGN);
