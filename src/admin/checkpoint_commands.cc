@@ -22,6 +22,15 @@ Json json_of(const checkpoints::CheckpointInfo& listed) {
           {"age_seconds", age_seconds(listed.time)}};
 }
 
+// Adds what keeps a follower behind its writer, or with `of_uploads` a bucket behind this mount.
+Json with_hindrance(Json result, const Context& context, bool of_uploads = false) {
+  if (!of_uploads && !context.volume.is_follower()) return result;
+  const volume::Report report = context.volume.status();
+  const auto& errors = of_uploads || !report.bucket ? report.errors : report.bucket->errors;
+  if (!errors.empty()) result["hindrance"] = as_utf8(errors.front());
+  return result;
+}
+
 Result<Json> undo_healing(const Context& context, const Json& request, uint64_t healing) {
   Listing changes{kMaxChangesListed};
   TRY(context.volume.checkpoints().undo_healing(request_of(context, request), healing,
@@ -38,7 +47,8 @@ Result<Json> run_ls(const Context& context, const Json& request) {
   TRY(context.volume.checkpoints().list(
       request_of(context, request),
       [&](const checkpoints::CheckpointInfo& listed) { all.add(json_of(listed)); }));
-  return Json{{"checkpoint_count", all.count}, {"checkpoints", std::move(all.items)}};
+  return with_hindrance({{"checkpoint_count", all.count}, {"checkpoints", std::move(all.items)}},
+                        context);
 }
 
 Result<Json> run_latest(const Context& context, const Json& request) {
@@ -47,8 +57,9 @@ Result<Json> run_latest(const Context& context, const Json& request) {
   Json passed_over = Json::array();
   for (const checkpoints::CheckpointInfo& listed : found.passed_over)
     passed_over.push_back(json_of(listed));
-  return Json{{"path", found.path ? Json(to_hex(bytes_of(*found.path))) : Json()},
-              {"passed_over", std::move(passed_over)}};
+  return with_hindrance({{"path", found.path ? Json(to_hex(bytes_of(*found.path))) : Json()},
+                         {"passed_over", std::move(passed_over)}},
+                        context);
 }
 
 // Each request describes the whole watch, so that any daemon can answer it.
@@ -59,6 +70,7 @@ Result<Json> run_wait(const Context& context, const Json& request) {
     checkpoints::WatchOptions options{.all = flag(request, "all"),
                                       .uploaded = flag(request, "uploaded"),
                                       .holds = flag(request, "holds"),
+                                      .path_in_mount = bytes_field(request, "path_in_mount"),
                                       .resume = known};
     if (request.contains("after")) options.after = bytes_field(request, "after");
     *context.kept = TRY(context.volume.checkpoints().watch(request_of(context, request), options));
@@ -73,7 +85,7 @@ Result<Json> run_wait(const Context& context, const Json& request) {
                       {"hold", next->hold},
                       {"checkpoint", json_of(next->info)}};
   }
-  return result;
+  return with_hindrance(std::move(result), context, flag(request, "uploaded"));
 }
 
 Result<Json> run_heal(const Context& context, const Json& request) {

@@ -48,8 +48,12 @@ Result<Arguments> check_path_in_bucket(const Arguments& arguments) {
 
 Result<Json> ask_mount_or_bucket(const Arguments& arguments, Json request, std::string label) {
   const std::string& path = arguments["DIR"];
-  return is_url(path) ? ask_store(path, arguments, request, std::move(label))
-                      : ask_mount(path, std::move(request), std::move(label));
+  Json result = TRY(is_url(path) ? ask_store(path, arguments, request, std::move(label))
+                                 : ask_mount(path, std::move(request), std::move(label)));
+  if (result.contains("hindrance"))
+    tell("this may be out of date: " + result["hindrance"].get<std::string>());
+  result.erase("hindrance");
+  return result;
 }
 
 Result<Json> ask_mount_or_store(const std::string& path, const Arguments& arguments, Json request,

@@ -11,6 +11,8 @@ struct WatchOptions {
   std::optional<std::string> after;
   bool uploaded = false;  // Each is given out only once it is in the bucket.
   bool holds = false;     // Each is kept readable from when it is found until it is done with.
+  // From the top of the waiter's mount, which may not be the root. A hold has the same paths.
+  std::string path_in_mount;
   uint64_t resume = 0;  // The id of a watch of the last daemon, to go on with if it is still there.
 };
 

@@ -9,10 +9,9 @@
 namespace ckptfs::history {
 
 // Files and directories as they were at one moment, served at `.ckptfs/held/NUMBER`. It is only in
-// memory, so a read-only mount can have one.
+// memory, so a read-only mount can have one. The root lists it, and any directory finds it.
 struct Hold {
-  uid_t owner = 0;    // Only this user and root can see it.
-  InodeId directory;  // Lists it. Any other directory's `.ckptfs` finds it by number.
+  uid_t owner = 0;                       // Only this user and root can see it.
   std::map<std::string, Entry> entries;  // By path. Has the parents of each, but for the top.
 
   // Holds::add() sets the rest.

@@ -63,6 +63,20 @@ Change change_of(const Queued& queued, const Checkpoint& now) {
   return kept < queued.members.size() ? Change::lost : grown ? Change::grown : Change::none;
 }
 
+InodeId inode_of(const Checkpoint& checkpoint) {
+  if (checkpoint.directory) return checkpoint.directory->inode.id;
+  const bool is_alone = checkpoint.is_one_file() && checkpoint.files[0].inode().names == 1;
+  return is_alone ? checkpoint.files[0].inode().id : InodeId();
+}
+
+// Whether it was queued under a name that it had only while it was written.
+bool has_got_its_name(const Queued& queued, const Sighting& now) {
+  const Checkpoint& checkpoint = now.checkpoint;
+  return queued.number == 0 && !queued.info.step && queued.inode &&
+         queued.inode == inode_of(checkpoint) && checkpoint.role > conventions::Role::backup &&
+         queued.info.path != now.path() && queued.tensors == SeenFiles::files_of(checkpoint);
+}
+
 std::string shown(const CheckpointInfo& info) {
   return info.path.empty() ? "the checkpoint" : printable(info.path);
 }
@@ -151,7 +165,8 @@ std::vector<DirectoryWatch::Definition> DirectoryWatch::inherited(Handover& hand
                    {in.varint()},
                    history::split_path(in.text()).value_or(history::Path()),
                    in.byte() != 0,
-                   in.byte() != 0};
+                   in.byte() != 0,
+                   std::string(in.text())};
     in.finished() ? all.push_back(std::move(one)) : remove_records(handover, id);
   }
   return all;
@@ -178,8 +193,8 @@ Status DirectoryWatch::begin(const WatchOptions& options, const Cancellation& ca
   WireWriter out;
   out.varint(caller.uid).varint(caller.gid).varint(caller.thread).varint(definition_.opened.value);
   out.text(history::path_text(definition_.path));
-  handover.put(key(kDefinition),
-               out.byte(definition_.uploaded ? 1 : 0).byte(definition_.holds ? 1 : 0).take());
+  out.byte(definition_.uploaded ? 1 : 0).byte(definition_.holds ? 1 : 0);
+  handover.put(key(kDefinition), out.text(definition_.path_in_mount).take());
   return {};
 }
 
@@ -222,7 +237,8 @@ Result<bool> DirectoryWatch::consider(const Scan& scan, const Sighting& sighting
     if (is_new) seen_.add(checkpoint);
     return false;
   }
-  if (!is_new) return false;
+  const auto is_it = [&](const Queued& one) { return has_got_its_name(one, sighting); };
+  if (!is_new && std::ranges::none_of(queue_, is_it)) return false;
 
   Result<Queued> prepared =
       queue_.is_full() ? fail(Errc::busy, "the queue is full") : prepare(scan, sighting);
@@ -232,8 +248,9 @@ Result<bool> DirectoryWatch::consider(const Scan& scan, const Sighting& sighting
   if (prepared.is(Errc::busy) || prepared.is(Errc::not_found)) return true;
   Queued fresh = TRY(std::move(prepared));
   // It was found under the name that it was written under, and has its own now.
-  const auto renamed = std::ranges::find_if(
-      queue_, [&](const Queued& one) { return one.number == 0 && one.tensors == fresh.tensors; });
+  const auto renamed = std::ranges::find_if(queue_, [&](const Queued& one) {
+    return is_new ? one.number == 0 && one.tensors == fresh.tensors : is_it(one);
+  });
   renamed == queue_.end() ? queue_.add(std::move(fresh))
                           : queue_.replace(renamed, std::move(fresh));
   seen_.add(checkpoint);
@@ -298,7 +315,8 @@ Result<Queued> DirectoryWatch::prepare(const Scan& scan, const Sighting& sightin
                 .found_in = scan.number,
                 .seen_in = scan.number,
                 .rank = sighting.rank,
-                .tensors = SeenFiles::files_of(checkpoint)};
+                .tensors = SeenFiles::files_of(checkpoint),
+                .inode = inode_of(checkpoint)};
   queued.info.path = sighting.path();
   queued.info.state = State::complete;
   queued.info.reason.clear();
@@ -311,7 +329,8 @@ Result<Queued> DirectoryWatch::prepare(const Scan& scan, const Sighting& sightin
   }
   if (services_.options.uploads) queued.upload_keys = TRY(keys_to_upload(reader, checkpoint));
   if (!definition_.holds) return queued;
-  queued.hold = TRY(services_.holds.add(TRY(freeze(reader, scanner_.access(), sighting))));
+  queued.hold = TRY(services_.holds.add(
+      TRY(freeze(reader, scanner_.access(), sighting, definition_.path_in_mount))));
   return queued;
 }
 

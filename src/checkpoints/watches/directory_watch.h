@@ -23,6 +23,7 @@ class DirectoryWatch final : public Watch {
     history::Path path;  // From the root.
     bool uploaded = false;
     bool holds = false;
+    std::string path_in_mount;
   };
 
   // Takes up what the last daemon has left under that id. `holds` are that daemon's.

@@ -1,6 +1,7 @@
 #include "freeze.h"
 
 #include <deque>
+#include <filesystem>
 
 namespace ckptfs::checkpoints {
 namespace {
@@ -9,6 +10,12 @@ using Entries = std::map<std::string, Entry>;
 
 // Besides the files that the survey has listed. A directory that would exceed it is left out.
 constexpr uint64_t kMaxOtherEntries = 4096;
+
+std::string normal(const std::filesystem::path& path) {
+  std::string text = path.lexically_normal();
+  if (text.ends_with('/')) text.pop_back();
+  return text == "." ? "" : text;
+}
 
 // Logs, tables and folders without tensors, which a loader may need though no save is judged by
 // them.
@@ -38,12 +45,27 @@ Status add_small_neighbours(kv::Reader& reader, const Entry& directory, const st
   const size_t limit = entries.size() + kMost;
   for (Entry& child : TRY(history::children_of(reader, directory))) {
     const std::string name = child.name();
-    if (entries.size() < limit && child.inode.is_file() && !child.inode.unfinished &&
+    if (entries.size() < limit && !child.is_directory() && !child.inode.unfinished &&
         !may_hold_tensors(child.inode) && conventions::kind_of(name) == Kind::other &&
         !conventions::is_step_name(name))
       entries.emplace(history::join_path(path, name), std::move(child));
   }
   return {};
+}
+
+// A link to something that is not held must lead out of ".ckptfs/held/NUMBER", to the live tree.
+void redirect_links(Entries& entries, const std::optional<std::string>& own_directory) {
+  for (auto& [path, entry] : entries) {
+    std::string& target = entry.inode.symlink_target;
+    if (target.empty() || target.starts_with('/')) continue;
+    const std::string meant = normal(std::filesystem::path(path).parent_path() / target);
+    const bool stays_inside = own_directory && !meant.starts_with("..") &&
+                              (own_directory->empty() || meant.starts_with(*own_directory + "/"));
+    if (stays_inside || entries.contains(meant)) continue;
+    target = "../../../";
+    for (auto levels = std::ranges::count(path, '/'); levels > 0; --levels) target += "../";
+    entry.inode.size = target.append(meant).size();
+  }
 }
 
 // Those on the way to the checkpoint, and any that has just been removed.
@@ -61,23 +83,26 @@ void add_missing_parents(history::Hold& hold) {
 }  // namespace
 
 Result<history::Hold> freeze(kv::Reader& reader, const history::Access& access,
-                             const Sighting& sighting) {
+                             const Sighting& sighting, const std::string& watched) {
   const Checkpoint& checkpoint = sighting.checkpoint;
-  // A checkpoint that was surveyed without its parent has no name, and paths from itself.
-  const std::string from =
-      checkpoint.name.empty() ? checkpoint.directory->name() : sighting.directory_path;
-  history::Hold hold{.owner = access.uid(), .directory = sighting.top};
+  const std::string from = history::join_path(watched, sighting.directory_path);
+  history::Hold hold{.owner = access.uid()};
   for (const File& file : checkpoint.files) {
-    if (file.is_member() || !(file.open || file.inode().unfinished))
-      hold.entries.emplace(history::join_path(from, file.path), file.entry);
+    std::string path = normal(history::join_path(
+        from, sighting.is_the_watched ? checkpoint.inner_path(file) : file.path));
+    if ((file.is_member() || !(file.open || file.inode().unfinished)) && !path.starts_with("../"))
+      hold.entries.emplace(std::move(path), file.entry);
   }
+  std::optional<std::string> own;
   if (checkpoint.directory) {
-    const std::string top = history::join_path(from, checkpoint.name);
-    hold.entries.emplace(top, *checkpoint.directory);
-    TRY(add_the_rest(reader, access, top, hold.entries));
+    own = sighting.is_the_watched ? from : history::join_path(from, checkpoint.name);
+    hold.entries.emplace(*own, *checkpoint.directory);
+    TRY(add_the_rest(reader, access, *own, hold.entries));
+    hold.entries.erase("");  // The hold's top stands for it.
   } else {
     TRY(add_small_neighbours(reader, sighting.directory, from, hold.entries));
   }
+  redirect_links(hold.entries, own);
   add_missing_parents(hold);
   return hold;
 }

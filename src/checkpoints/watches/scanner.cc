@@ -1,5 +1,7 @@
 #include "scanner.h"
 
+#include <ranges>
+
 #include "checkpoints/commands/runs.h"
 #include "ckptfs/fs/changes.h"
 #include "ckptfs/history/ancestry.h"
@@ -55,17 +57,18 @@ bool names_an_old_save(const Survey& survey, const std::string& name) {
 
 // Visits from index `begin` on. Returns the index of the first that is busy, if any.
 Result<std::optional<size_t>> visit_series(const Series& series, size_t begin,
-                                           const Entry& directory, InodeId top,
-                                           const std::string& path, const Scanner::Visit& visit) {
+                                           const Entry& directory, const std::string& path,
+                                           const Scanner::Visit& visit) {
   std::optional<size_t> first_busy;
-  Timestamp rank;
+  Timestamp highest;
   bool is_first = !series.last_save;
   for (size_t i = begin; i < series.checkpoints.size(); ++i) {
     const Checkpoint& one = series.checkpoints[i];
     if (one.removed) continue;
     // Names that are overwritten in turn say nothing of the order.
-    rank = one.is_overwritten() ? one.written() : std::max(rank, one.written());
-    if (TRY(visit({one, directory, top, path, false, is_first && begin == 0, rank})) && !first_busy)
+    if (!one.is_overwritten()) highest = std::max(highest, one.written());
+    const Timestamp rank = one.is_overwritten() ? one.written() : highest;
+    if (TRY(visit({one, directory, path, false, is_first && begin == 0, rank})) && !first_busy)
       first_busy = i;
     is_first = is_first && one.state != State::complete;
   }
@@ -78,7 +81,6 @@ struct Scanner::Pass {
   const Visit& visit;
   bool all = false;
   const history::Path* target = nullptr;
-  InodeId top;
   std::optional<Journal> journal;  // Read when it is first needed.
 };
 
@@ -102,6 +104,36 @@ Status Scanner::scan_towards(const history::Path& target, const Visit& visit) {
   return history::is_at_or_below(target, path_) ? scan(pass) : Status();
 }
 
+Result<std::optional<Timestamp>> Scanner::time_of_removed(const std::string& path) const {
+  kv::Reader& reader = context_.engine;
+  history::Path rest =
+      TRY(history::split_path(history::join_path(history::path_text(path_), path)));
+  Entry above = TRY(history::live_entry(reader, fs::kRoot));
+  for (; rest.size() > 1; rest.erase(rest.begin())) {
+    std::optional<Entry> next = TRY(history::child_of(reader, above, rest[0]));
+    if (!next || !next->is_directory()) break;
+    if (!access_.require(next->inode, X_OK, "")) return std::nullopt;
+    above = std::move(*next);
+  }
+  if (!access_.require_readable(reader, above, "")) return std::nullopt;
+  auto versions = TRY(history::list_records(reader, kv::Table::version, above.inode.id));
+  for (history::VersionRecord& version : versions | std::views::reverse) {
+    const history::TreePin pin = TRY(context_.pins.pin(version));
+    const auto entry =
+        pin ? TRY(history::entry_at(reader, version.root, history::path_text(rest))) : std::nullopt;
+    if (!entry || !TRY(access_.may_see(reader, *entry))) continue;
+    if (!entry->is_directory()) return File("", *entry).written();
+    // Its mtime may be that of its removal, and its tensors may have been dropped.
+    Timestamp written = entry->inode.origin.begun;
+    TRY(history::for_each_child(reader, *entry, [&](Entry child) {
+      if (may_hold_tensors(child.inode))
+        written = std::max(written, File("", std::move(child)).written());
+    }));
+    return written;
+  }
+  return std::nullopt;
+}
+
 // Goes by name each time, so that a directory that is removed and made again is still watched.
 Status Scanner::scan(Pass& pass) {
   kv::Reader& reader = context_.engine;
@@ -123,7 +155,6 @@ Status Scanner::scan(Pass& pass) {
   std::optional<Survey> itself;
   if (!is_a_long_run(*directory)) itself = TRY(survey_itself(context_, *directory, access_));
   if (!itself || !parent) {
-    pass.top = directory->inode.id;
     TRY(scan_directory(pass, *directory, "", 0));
     return {};
   }
@@ -131,8 +162,7 @@ Status Scanner::scan(Pass& pass) {
   if (with_series) itself = TRY(survey(context_, *parent, access_, {kNewestFew, path_.back()}));
   for (const Checkpoint* one : itself->checkpoints()) {
     if (!one->removed && (!with_series || one->name == path_.back()))
-      TRY(pass.visit(
-          {*one, *parent, parent->inode.id, "", true, !one->recognised, one->written()}));
+      TRY(pass.visit({*one, *parent, "", true, !one->recognised, one->written()}));
   }
   return {};
 }
@@ -218,7 +248,7 @@ Result<bool> Scanner::scan_saves(Pass& pass, const Entry& directory, const std::
   for (const Series& series : found.series) {
     const size_t old = old_saves_in(series);
     const std::optional<size_t> first_busy =
-        TRY(visit_series(series, found.partial ? old : 0, directory, pass.top, path, pass.visit));
+        TRY(visit_series(series, found.partial ? old : 0, directory, path, pass.visit));
     busy = busy || first_busy;
     // The next save makes one more of them old.
     now.old_save_is_busy =

@@ -9,11 +9,11 @@ namespace ckptfs::checkpoints {
 struct Sighting {
   const Checkpoint& checkpoint;
   const Entry& directory;      // That it lies in.
-  InodeId top;                 // The watched directory, or its parent if it is the checkpoint.
   std::string directory_path;  // From the watched directory.
   bool is_the_watched = false;
   bool is_first = false;  // It had no earlier save to be compared with.
-  Timestamp rank;         // When it was written, but no earlier than the lower steps of its series.
+  // Orders checkpoints: when it was written, but no earlier than the lower steps of its series.
+  Timestamp rank;
 
   std::string path() const {
     return is_the_watched ? "" : history::join_path(directory_path, checkpoint.load_path);
@@ -36,6 +36,9 @@ class Scanner {
   Status scan_changes(const Visit& visit);
   // As scan_changes(), but only in the directory that has the entry at this path from the root.
   Status scan_towards(const history::Path& target, const Visit& visit);
+
+  // When the checkpoint that had this path from the directory was written, if a version has it.
+  Result<std::optional<Timestamp>> time_of_removed(const std::string& path) const;
 
   const history::Access& access() const { return access_; }
 

@@ -54,12 +54,15 @@ Result<StartingPoint> StartingPoint::find(Scanner& scanner, const WatchOptions& 
       start.is_there_ =
           checkpoint.state != State::saving || start.was_overwritten_ || start.step_.order.empty();
       start.path_ = one.path();
-      start.time_ = checkpoint.written();
+      start.time_ = one.rank;
+    } else if (start.time_ == one.rank) {
+      start.tied_.insert(one.path());
     } else if (start.step_.compare(one) == std::strong_ordering::less) {
       next_step = std::min(next_step.value_or(checkpoint.begun()), checkpoint.begun());
     }
     return false;
   }));
+  if (!start.time_) start.time_ = TRY(scanner.time_of_removed(start.path_));
   // The last daemon's watch gave out that path, so it is no mistake if it is gone.
   if (!start.time_ && start.step_.order.empty() && options.resume == 0) {
     return fail(Errc::invalid, "--after: {} is no checkpoint, and its name has no step",
@@ -75,7 +78,7 @@ bool StartingPoint::precedes(const Sighting& sighting) const {
   const std::optional<std::strong_ordering> by_step = step_.compare(sighting);
   const bool in_turn = is_there_ && (was_overwritten_ || sighting.checkpoint.is_overwritten());
   if (by_step && !in_turn) return by_step == std::strong_ordering::less;
-  return time_ && sighting.checkpoint.written() > *time_;
+  return time_ && (sighting.rank > *time_ || tied_.contains(sighting.path()));
 }
 
 }  // namespace ckptfs::checkpoints

@@ -35,7 +35,8 @@ class StartingPoint {
   bool is_there_ = false;
   bool was_overwritten_ = false;
   std::string path_;
-  std::optional<Timestamp> time_;  // What was written later counts. None if nothing does.
+  std::optional<Timestamp> time_;  // What has a later rank counts. None if nothing does.
+  std::set<std::string> tied_;     // The paths with that rank which a scan finds later.
 };
 
 }  // namespace ckptfs::checkpoints

@@ -30,6 +30,7 @@ struct Queued {
   Timestamp rank;
   std::map<std::string, ContentId> members;  // By path.
   std::vector<ContentId> tensors;
+  InodeId inode;  // Of its directory, or of its only file if that has one name.
   uint64_t needed_commit = kv::UploadPosition::kNotDurable;
   uint64_t record = 0;
 };

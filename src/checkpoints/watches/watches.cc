@@ -67,9 +67,10 @@ Result<std::shared_ptr<Watch>> Watches::open(const history::Request& request,
   if (path.is(Errc::read_only))
     return fail(Errc::invalid, "that is not in the live tree, so no checkpoint will come there");
   auto watch = std::make_shared<DirectoryWatch>(
-      services_,
-      DirectoryWatch::Definition{random_number() >> 1 | 1, request.caller, request.directory,
-                                 TRY(std::move(path)), options.uploaded, options.holds});
+      services_, DirectoryWatch::Definition{
+                     random_number() >> 1 | 1, request.caller, request.directory,
+                     TRY(std::move(path)), options.uploaded, options.holds,
+                     history::path_text(TRY(history::split_path(options.path_in_mount)))});
   TRY(services_.context.live.commit_closed_files());
   TRY(watch->begin(options, request.progress));
   TRY(check_room(request.caller.uid));  // Others may have begun meanwhile.

@@ -95,6 +95,8 @@ std::optional<Mount> mount_of(const std::string& store) {
 }
 
 Failure not_in_a_mount(const std::string& path) {
+  if (path.find("://") != path.npos)
+    return fail(Errc::invalid, "this command needs a mount; ckptfs mount {} DIR makes one", path);
   if (const std::optional<Mount> mount = mount_of(resolve_path(path)))
     return fail(Errc::invalid, "{} is a store; name its mount, {}", path, mount->mountpoint);
   if (volume::Folder::features_of(system_disk(), path))

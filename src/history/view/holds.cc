@@ -9,14 +9,14 @@ std::string key_of(uint64_t number) { return Handover::key(Handover::Table::hold
 
 std::string encode(const Hold& hold) {
   WireWriter out;
-  out.varint(hold.owner).varint(hold.directory.value).time(hold.made);
+  out.varint(hold.owner).time(hold.made);
   for (const auto& [path, entry] : hold.entries) write_entry(out.text(path), entry);
   return out.take();
 }
 
 Result<Hold> decode(uint64_t number, std::string_view record) {
   WireReader in(record);
-  Hold hold{in.varint32(), {in.varint()}, {}, number, in.time()};
+  Hold hold{in.varint32(), {}, number, in.time()};
   while (in.ok() && !in.finished()) {
     const std::string path(in.text());
     hold.entries[path] = read_entry(in);
@@ -80,13 +80,12 @@ HoldPtr Holds::find(uint64_t number) {
 }
 
 std::vector<HoldPtr> Holds::listed_in(InodeId directory) {
+  if (directory != fs::kRoot) return {};
   std::vector<HoldPtr> all;
-  {
-    Lock lock(mutex_);
-    for (const auto& [number, hold] : holds_) all.push_back(hold.lock());
+  Lock lock(mutex_);
+  for (const auto& [number, known] : holds_) {
+    if (HoldPtr hold = known.lock()) all.push_back(std::move(hold));
   }
-  // Unlocked, since this may drop a hold's last copy.
-  std::erase_if(all, [&](const HoldPtr& hold) { return !hold || hold->directory != directory; });
   return all;
 }
 

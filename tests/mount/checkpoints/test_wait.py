@@ -8,10 +8,14 @@ import signal
 import subprocess
 import sys
 
+import pytest
+
+from ..harness import machine
 from ..harness.cli import ckptfs
 from ..harness.files import MIB
 from ..harness.waiter import assert_is_save, evaluating, files_of, save, waiter, weights
 from ..harness.waiting import DEADLINE, wait_until
+from .formats import torch_zip
 from .replay import DIE, half_of, mkdir, replay, write
 
 
@@ -45,13 +49,84 @@ def test_where_it_begins(run):
         "run/checkpoint-2",
         run / "checkpoint-2/model.safetensors",
         run / "checkpoint-5",
-        run / ".ckptfs/held/77/checkpoint-2",
+        run.parent / ".ckptfs/held/77/run/checkpoint-2",
     ):
         assert those_there(run, "--after", after, cwd=run.parent) == later, after
     assert those_there(run, "--after", run / "checkpoint-1") == ["checkpoint-2", *later]
     assert those_there(run / "checkpoint-10", "--all") == ["checkpoint-10"]
     line = json.loads(ckptfs("wait", run, "--after", "checkpoint-10", "--json").stdout)
     assert (line["path"], line["step"], line["uploaded"]) == (str(run / "checkpoint-20"), 20, None)
+
+
+def test_going_on_after_each_gives_each_once(run, tmp_path):
+    for step in 100, 300:
+        save(run, step)
+    (run / "best.safetensors").write_bytes(weights("best"))
+    save(run, 200)  # By a job that was resumed.
+    for name in "twin", "other":
+        source = tmp_path / f"{name}.safetensors"
+        source.write_bytes(weights(name))
+        os.utime(source, (10**9, 10**9))
+        subprocess.run(["cp", "-a", source, run], check=True)
+    order = ckptfs("wait", run, "--all", "--follow", "--timeout", "0", code=3).stdout.split()
+    assert len(order) == 6
+    for place, path in enumerate(order):
+        later = ckptfs("wait", run, "--after", path, "--follow", "--timeout", "0", code=3)
+        assert later.stdout.split() == order[place + 1 :], path
+
+
+@pytest.mark.parametrize("removed", ["a/checkpoint-2", "a"])
+def test_what_came_after_one_that_is_gone_still_counts(run, removed):
+    for name, step in ("b", 1), ("a", 1), ("a", 2), ("b", 2):
+        save(run / name, step)
+    shutil.rmtree(run / removed)
+    done = ckptfs("wait", run, "--after", "a/checkpoint-2", "--follow", "--timeout", "0", code=3)
+    assert done.stdout == f"{run}/b/checkpoint-2\n"
+
+
+def test_a_jobs_arguments_are_no_checkpoint(work):
+    replay(work, [write("model.safetensors", weights(1))])
+    replay(work, [write("training_args.bin", torch_zip(1))])
+    assert ckptfs("latest", work).stdout == f"{work}/model.safetensors\n"
+    assert those_there(work, "--all") == ["model.safetensors"]
+
+
+def test_one_that_is_renamed_while_it_waits_its_turn_has_its_new_name(mount):
+    run, holds = mount / "run", mount / ".ckptfs/held"
+    save(run / "other", 1)
+    with evaluating(run) as waiting:
+        waiting.path()
+        (run / "next.safetensors").write_bytes(weights(1))
+        wait_until(lambda: list(holds.glob("*/run/next.safetensors")), "its hold")
+        (run / "next.safetensors").rename(run / "last.safetensors")
+        wait_until(lambda: list(holds.glob("*/run/last.safetensors")), "its new hold")
+        assert waiting.next_path().read_bytes() == weights(1)
+        assert save(run, 2).name == waiting.next_path().name
+
+
+def test_a_hold_outlives_its_run_and_its_links_lead_where_they_did(folder):
+    (folder / "tokenizer.json").write_text("shared")
+    saved = save(folder / "run", 1)
+    (saved / "tokenizer.json").symlink_to("../../tokenizer.json")
+    (saved / "own").symlink_to("../checkpoint-1/config.json")
+    with evaluating(folder / "run") as waiting:
+        path = waiting.path()
+        (folder / "run").rename(folder / "done")
+        assert (path / "model.safetensors").read_bytes() == files_of(1)["model.safetensors"]
+        shutil.rmtree(folder / "done")
+        assert (path / "tokenizer.json").read_text() == "shared"
+        assert (path / "own").read_text() == "{}"
+
+
+@pytest.mark.parametrize("bound", ["run", "run/checkpoint-1"])
+def test_a_hold_is_reached_where_only_a_part_of_the_store_is_mounted(mount, tmp_path, bound):
+    machine.need_mount_namespaces()
+    save(mount / "run", 1)
+    (tmp_path / "bound").mkdir()
+    bind = ["sh", "-c", 'mount --bind "$0" "$1" && shift && exec "$@"', mount / bound]
+    launcher = ["unshare", "--mount", *bind, tmp_path / "bound"]
+    options = ["--all", "--timeout", "0", "--exec", 'f() { cat "$1/config.json"; }; f']
+    assert ckptfs("wait", tmp_path / "bound", *options, launcher=launcher, code=3).stdout == "{}"
 
 
 def test_it_waits_for_a_step_that_is_yet_to_come(run):
@@ -71,6 +146,7 @@ def test_bad_input_is_named(run, tmp_path):
         ([run / "file"], 1, "is a file"),
         ([run / ".ckptfs/versions"], 1, "not in the live tree"),
         ([tmp_path], 1, "not in a ckptfs mount"),
+        (["s3://bucket/run"], 1, "needs a mount"),
         ([run, "--timeout", "5"], 2, "needs a unit"),
         ([run, "--exec", "true;"], 2, "must not end in ';'"),
         ([run, "--all", "--after", "step-1"], 2, "not both"),
@@ -121,7 +197,8 @@ def test_only_new_and_complete_saves_count(work):
         assert save(work, 3) == waiting.path()
 
 
-def test_a_hold_gets_the_rest_of_a_copy_that_was_found_between_its_files(run, tmp_path):
+def test_a_hold_gets_the_rest_of_a_copy_that_was_found_between_its_files(mount, tmp_path):
+    run = mount / "run"
     source = save(tmp_path, 5)
     save(run / "other", 1)
     with evaluating(run) as waiting:
@@ -130,7 +207,7 @@ def test_a_hold_gets_the_rest_of_a_copy_that_was_found_between_its_files(run, tm
         for name in files_of(5):
             subprocess.run(["cp", source / name, run / "checkpoint-5"], check=True)
             if name == "model.safetensors":
-                wait_until(lambda: len(os.listdir(run / ".ckptfs/held")) == 2, "a second hold")
+                wait_until(lambda: len(os.listdir(mount / ".ckptfs/held")) == 2, "a second hold")
         assert_is_save(waiting.next_path(), 5)
 
 
@@ -142,7 +219,7 @@ def test_odd_names_stay_text(folder):
     (run / "checkpoint-1/link").symlink_to("more/table.csv")
     with evaluating(run) as waiting:
         path = waiting.path()
-        assert path.is_relative_to(run)
+        assert path.parent.name == run.name
         assert (path / "link").read_text() == "1,2"
     save(folder / "two\nlines", 1)
     printed = ckptfs("wait", folder / "two\nlines", "--all", "--follow", "--timeout", "0", code=3)
@@ -160,7 +237,8 @@ def test_a_failing_command_is_reported_and_the_rest_are_run(run):
     assert "cannot be run" in ckptfs("wait", run, "--all", "--exec", "./absent", code=1).stderr
 
 
-def test_a_signal_reaches_the_command_and_holds_end_with_the_waiter(run):
+def test_a_signal_reaches_the_command_and_holds_end_with_the_waiter(mount):
+    run = mount / "run"
     save(run, 1)
     last_words = """trap 'cat "$1/config.json"; echo; exit' TERM"""
     command = f"f() {{ {last_words}; echo; while sleep 0.1; do :; done; }}; f"
@@ -174,7 +252,7 @@ def test_a_signal_reaches_the_command_and_holds_end_with_the_waiter(run):
         assert path.exists()
         waiting.process.kill()
         wait_until(lambda: not path.exists(), "the hold to end")
-    assert "held" not in os.listdir(run / ".ckptfs")
+    assert "held" not in os.listdir(mount / ".ckptfs")
 
 
 def test_a_signal_reaches_a_program_behind_the_shell_which_keeps_its_hold_to_its_end(run):

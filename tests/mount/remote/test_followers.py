@@ -129,6 +129,8 @@ def test_it_serves_what_it_has_through_an_outage_and_says_so(mount, follow, line
     line.go_down()
     (mount / "new").touch()
     assert "cannot follow" in wait_until(lambda: follower.status()["errors"], "the error")[0]
+    for command in ["latest"], ["wait", "--timeout", "0"]:
+        assert "cannot follow" in ckptfs(*command, follower.path, code=3).stderr
     follower.kill_daemon()
     assert_holds(follower / "old", noise(MIB))
     line.behave()

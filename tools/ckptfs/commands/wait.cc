@@ -25,7 +25,17 @@ Path joined(const Path& directory, const std::string& below) {
   return below.empty() ? directory : directory / below;
 }
 
-// "run/step-5" for "run/.ckptfs/held/3/step-5".
+// The directory that is waited on.
+struct Watched {
+  Path path;
+  Path mountpoint;
+
+  std::string path_in_mount() const {
+    return path == mountpoint ? "" : path.lexically_relative(mountpoint).string();
+  }
+};
+
+// "mount/run/step-5" for "mount/.ckptfs/held/3/run/step-5".
 std::string live_path_of(std::string path) {
   const std::string folder = fmt::format("/{}/held/", fs::kReservedName);
   const size_t begin = path.find(folder);
@@ -61,6 +71,8 @@ class Waiter {
     }
     request_["watch"] = result["watch"];
     for (const Json& note : result["notes"]) tell(note.get<std::string>());
+    const bool was_hindered = std::exchange(is_hindered_, result.contains("hindrance"));
+    if (is_hindered_ && !was_hindered) tell(result["hindrance"].get<std::string>());
     if (!result["next"].is_null()) result["next"]["watch"] = result["watch"];
     return std::move(result["next"]);
   }
@@ -75,16 +87,18 @@ class Waiter {
  private:
   fuse::Client client_;
   Json request_;
+  bool is_hindered_ = false;
 };
 
-Result<Waiter> connect(const Arguments& arguments, const std::string& directory) {
+Result<Waiter> connect(const Arguments& arguments, const Watched& watched) {
   Json request = {{"command", "wait"},
                   {"may_be_removed", true},
                   {"all", arguments.has("--all")},
                   {"uploaded", arguments.has("--uploaded")},
-                  {"holds", arguments.has("--exec")}};
+                  {"holds", arguments.has("--exec")},
+                  {"path_in_mount", bytes_field(watched.path_in_mount())}};
   if (arguments.has("--after"))
-    request["after"] = bytes_field(TRY(after_from(directory, arguments["--after"])));
+    request["after"] = bytes_field(TRY(after_from(watched.path, arguments["--after"])));
   return Waiter(TRY(fuse::Client::open(arguments["DIR"], request)), request);
 }
 
@@ -112,24 +126,17 @@ Status print(const Arguments& arguments, const Json& next) {
   return std::fflush(stdout) == 0 ? Status() : fail_errno(errno, "cannot write the result");
 }
 
-// Any directory's `.ckptfs` leads to a hold, so it can be reached even if DIR has gone.
-Path held_path_of(const Path& directory, const Json& next) {
-  const std::string below = from_hex(next["path"].get<std::string>());
-  Path through = below.empty() ? directory.parent_path() : directory;
-  for (std::error_code ignored; !is_directory(through, ignored) && through.has_relative_path();)
-    through = through.parent_path();
-  return through / fs::kReservedName / "held" / next["hold"].dump() /
-         (below.empty() ? directory.filename() : Path(below));
-}
-
 // Returns whether the command succeeded. Fails if the shell could not run it at all.
-Result<bool> execute(const std::string& command, const Path& directory, const Json& next,
+Result<bool> execute(const std::string& command, const Watched& watched, const Json& next,
                      Waiter& waiter) {
-  const std::string live = joined(directory, from_hex(next["path"].get<std::string>()));
+  const std::string below = from_hex(next["path"].get<std::string>());
+  const std::string live = joined(watched.path, below);
+  // Through the top of the mount, since any other directory may be renamed or removed meanwhile.
+  const Path hold = watched.mountpoint / fs::kReservedName / "held" / next["hold"].dump();
+  const Path held = joined(joined(hold, watched.path_in_mount()), below);
   // Polling shows what was skipped, and claims the watch from a new daemon.
-  const int status =
-      TRY(run_user_command(command, held_path_of(directory, next), {"CKPTFS_CHECKPOINT=" + live},
-                           kPollIntervalWhileBusy, [&] { (void)waiter.poll(); }));
+  const int status = TRY(run_user_command(command, held, {"CKPTFS_CHECKPOINT=" + live},
+                                          kPollIntervalWhileBusy, [&] { (void)waiter.poll(); }));
   if (status == 0) return true;
   const std::string outcome =
       fmt::format("the command for {} {}", printable(live), describe_wait_status(status));
@@ -145,7 +152,10 @@ Result<int> run(const Arguments& arguments) {
   const uint64_t timeout =
       arguments.has("--timeout") ? TRY(parse_duration(arguments["--timeout"])) : kNoLimit;
   const std::string directory = fuse::resolve_path(arguments["DIR"]);
-  Waiter waiter = TRY(connect(arguments, directory));
+  const std::optional<fuse::Mount> mount = fuse::mount_holding(directory);
+  if (!mount) return fuse::not_in_a_mount(arguments["DIR"]);
+  const Watched watched{directory, mount->mountpoint};
+  Waiter waiter = TRY(connect(arguments, watched));
   uint64_t failures = 0;
   for (Deadline deadline = after(std::chrono::seconds(timeout));;) {
     const Json next = TRY(waiter.poll());
@@ -156,7 +166,7 @@ Result<int> run(const Arguments& arguments) {
     }
     if (prints) TRY(print(arguments, next));
     if (!executes && !arguments.has("--follow")) return 0;
-    if (executes && !TRY(execute(arguments["--exec"], directory, next, waiter))) ++failures;
+    if (executes && !TRY(execute(arguments["--exec"], watched, next, waiter))) ++failures;
     waiter.done_with(next);
     deadline = after(std::chrono::seconds(timeout));
   }
