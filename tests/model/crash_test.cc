@@ -140,11 +140,14 @@ class CrashTest : public ::testing::Test {
 
 TEST_F(CrashTest, TheTreeComesBackAsItWasAtOneMomentThatIncludesAllThatWasSynced) {
   const uint64_t wanted = setting("CKPTFS_CRASH_POINTS", 600);
+  // What a seed meets depends on the threads' timing, so go on until each case has come.
   const auto has_met_all = [&] {
-    return std::min({counts_.undeleted, counts_.purged, counts_.evicted}) > 0;
+    return std::min({counts_.undeleted, counts_.purged, counts_.evicted, counts_.kills,
+                     counts_.with_trash, counts_.in_recovery, counts_.with_deltas}) > 0;
   };
+  const uint64_t most = wanted + 10000;
   for (uint64_t seed = setting("CKPTFS_SEED", 0);
-       (counts_.crashes < wanted || !has_met_all()) && !HasFailure(); ++seed) {
+       counts_.crashes < (has_met_all() ? wanted : most) && !HasFailure(); ++seed) {
     SCOPED_TRACE(fmt::format("CKPTFS_SEED={}", seed));
     EXPECT_NO_THROW(run_seed(seed));
   }
@@ -159,10 +162,7 @@ TEST_F(CrashTest, TheTreeComesBackAsItWasAtOneMomentThatIncludesAllThatWasSynced
       "evictions\n",
       counts_.kills, counts_.rebuilt, counts_.with_trash, counts_.undeleted, counts_.purged,
       counts_.evicted);
-  EXPECT_GT(counts_.kills, 0);
-  EXPECT_GT(counts_.with_trash, 0);
-  EXPECT_GT(counts_.in_recovery, 0);
-  EXPECT_GT(counts_.with_deltas, 0);
+  EXPECT_TRUE(has_met_all());
 }
 
 }  // namespace
