@@ -145,6 +145,18 @@ TEST_F(FailureTest, AFullDiskFailsTheWriteAndNothingAfterIt) {
   save("next", random_bytes(7 * kMiB, 99));  // Collects for itself.
 }
 
+TEST_F(FailureTest, AWriteThatFitsOnlyWithoutItsParityFails) {
+  limit_space(64 * kMiB + kMiB + 4 * kKiB);
+  const std::string bytes = random_bytes(kMiB, 1);
+  auto writer = start_writing("file");
+  EXPECT_TRUE(fails_with(writer->write(kWriter, 0, bytes_of(bytes)), Errc::no_space));
+
+  limit_space(64 * kMiB + kMiB + 16 * kKiB);
+  must(writer->write(kWriter, 0, bytes_of(bytes)));
+  close(std::move(writer));
+  EXPECT_TRUE(load("file") == bytes);
+}
+
 TEST_F(FailureTest, ADatabaseOlderThanThePacksIsRefused) {
   reopen();
   const auto swap_databases = [&] {

@@ -45,7 +45,7 @@ Result<std::vector<BlockPool::Block>> WriteBuffer::take(size_t blocks) {
 // Writers wait for this rather than the packer, so that all that write() has accepted can commit in
 // an outage.
 bool WriteBuffer::is_admitted(uint64_t bytes) {
-  const Admission admission = backing_.packs.admit(promised_bytes() + bytes);
+  const Admission admission = backing_.packs.admit(promised_bytes(bytes));
   return admission == Admission::granted || (admission == Admission::refused && ingest_.is_idle());
 }
 
@@ -86,7 +86,7 @@ Status WriteBuffer::wait_for_admission(uint64_t bytes) {
 }
 
 bool WriteBuffer::make_room(uint64_t bytes) {
-  return backing_.packs.admit(promised_bytes() + bytes) == Admission::granted &&
+  return backing_.packs.admit(promised_bytes(bytes)) == Admission::granted &&
          has_space(bytes).value_or(false);
 }
 
@@ -102,7 +102,7 @@ bool WriteBuffer::reclaim(uint64_t bytes) {
   // Pointless while commits are waiting for room: no release could become durable.
   if (backing_.space.waiting_for_room()) return false;
   return reclaim_([&]() -> uint64_t {
-    const uint64_t needed = kHeadroom + promised_bytes() + bytes + 1;
+    const uint64_t needed = kHeadroom + promised_bytes(bytes) + 1;
     const Result<Capacity> disk = backing_.packs.capacity();
     return disk ? needed - std::min(needed, disk->available_bytes) : 0;
   });
@@ -112,10 +112,10 @@ Result<bool> WriteBuffer::has_space(uint64_t bytes) const {
   return TRY(capacity()).available_bytes > bytes;
 }
 
-uint64_t WriteBuffer::promised_bytes() const {
+uint64_t WriteBuffer::promised_bytes(uint64_t more) const {
   // Read the buffer before the packer, so that bytes moving between them are not missed.
   const uint64_t buffered = pool_.bytes_in_use();
-  return with_parity(buffered + packer_.unrecorded_bytes());
+  return with_parity(buffered + packer_.unrecorded_bytes() + more);
 }
 
 Result<Capacity> WriteBuffer::capacity(uint64_t about_to_be_freed) const {

@@ -46,7 +46,8 @@ class WriteBuffer {
   double waited_seconds() const { return waiting_.seconds(); }
 
   Result<Capacity> capacity(uint64_t about_to_be_freed = 0) const;
-  uint64_t promised_bytes() const;  // Accepted, and not yet in a recorded pack.
+  // The space in packs for what is accepted and not yet in a recorded one, and for `more` bytes.
+  uint64_t promised_bytes(uint64_t more = 0) const;
   Status ensure_space(uint64_t bytes);
 
   // Whether `bytes` more fit right now, after evicting cached packs if that helps.
