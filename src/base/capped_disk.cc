@@ -2,9 +2,11 @@
 
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <atomic>
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <utility>
 
 #include "ckptfs/base/log.h"
@@ -27,68 +29,126 @@ constexpr uint64_t kNoCap = UINT64_MAX;
 constexpr uint64_t kProbeSize = 128 * kMiB;
 constexpr std::chrono::seconds kProbeInterval{10};
 
-// What new files report.
-struct Tally {
-  std::atomic<int64_t> used = 0;
-  std::function<void()> on_full;
+// The folder's size: what was last measured, and what new files have reported since.
+class Tally {
+ public:
+  uint64_t used() const { return static_cast<uint64_t>(std::max<int64_t>(used_, 0)); }
+  void subtract(int64_t bytes) { used_ -= bytes; }
 
-  template <class Outcome>
-  Outcome watch(Outcome outcome) {
-    if (outcome.is(Errc::no_space)) on_full();
-    return outcome;
+  void note_growth(const std::string& path, uint64_t from, uint64_t to) {
+    Lock lock(mutex_);
+    if (is_measuring_) open_before_.emplace(path, from);
+    open_[path] = to;
+    used_ += static_cast<int64_t>(to - from);
   }
+  void note_close(const std::string& path) {
+    Lock lock(mutex_);
+    open_.erase(path);
+  }
+
+  // Corrects the tally, and returns the space that the files take. A write in progress shows in its
+  // file before it is reported, so open files count as they had reported when the walk began.
+  uint64_t measure(const std::string& folder) {
+    int64_t correction = -begin_measuring();
+    int64_t found = 0;
+    std::error_code gone;
+    for (std::filesystem::recursive_directory_iterator
+             next(folder, std::filesystem::directory_options::skip_permission_denied, gone),
+         end;
+         !gone && next != end; next.increment(gone)) {
+      const int64_t space = space_of(next->path());
+      found += space;
+      Lock lock(mutex_);
+      const auto open = open_before_.find(next->path());
+      correction += open == open_before_.end() ? space : static_cast<int64_t>(open->second);
+    }
+    Lock lock(mutex_);
+    is_measuring_ = false;
+    if (gone) return used();  // A folder went meanwhile.
+    used_ += correction;
+    return static_cast<uint64_t>(found);
+  }
+
+ private:
+  int64_t begin_measuring() {
+    Lock lock(mutex_);
+    is_measuring_ = true;
+    open_before_ = open_;
+    return used_;
+  }
+
+  using Sizes = std::map<std::filesystem::path, uint64_t>;
+
+  std::atomic<int64_t> used_ = 0;
+  Mutex mutex_;
+  Sizes open_ GUARDED_BY(mutex_);
+  Sizes open_before_ GUARDED_BY(mutex_);
+  bool is_measuring_ GUARDED_BY(mutex_) = false;
 };
+
+// Runs a call that takes space, and learns from it if there is none.
+using Watch = std::function<Status(const std::function<Status()>&)>;
 
 // Adds a new file's growth to the tally. Used by one thread at a time, as new files are.
 class CountedFile final : public File {
  public:
-  CountedFile(std::unique_ptr<File> file, Tally& tally) : file_(std::move(file)), tally_(tally) {}
+  CountedFile(std::unique_ptr<File> file, std::string path, Tally& tally, Watch watch)
+      : file_(std::move(file)), path_(std::move(path)), tally_(tally), watch_(std::move(watch)) {
+    tally_.note_growth(path_, 0, 0);
+  }
+  ~CountedFile() override { tally_.note_close(path_); }
 
   Result<size_t> read_at(uint64_t offset, MutableBytes into) override {
     return file_->read_at(offset, into);
   }
   Status write_at(uint64_t offset, Bytes bytes) override {
-    TRY(tally_.watch(file_->write_at(offset, bytes)));
-    return grown_to(offset + bytes.size());
+    return watch_([&] { return count(file_->write_at(offset, bytes), offset + bytes.size()); });
   }
   Status allocate(uint64_t size) override {
-    TRY(tally_.watch(file_->allocate(size)));
-    return grown_to(size);
+    return watch_([&] { return count(file_->allocate(size), size); });
   }
-  Status flush() override { return tally_.watch(file_->flush()); }
-  Status sync() override { return tally_.watch(file_->sync()); }
+  Status flush() override {
+    return watch_([&] { return file_->flush(); });
+  }
+  Status sync() override {
+    return watch_([&] { return file_->sync(); });
+  }
   Result<uint64_t> size() override { return file_->size(); }
 
  private:
-  Status grown_to(uint64_t size) {
-    if (size > size_) tally_.used += static_cast<int64_t>(size - std::exchange(size_, size));
-    return {};
+  Status count(Status status, uint64_t end) {
+    // A failed write may have been done in part.
+    const uint64_t size = status ? end : file_->size().value_or(0);
+    if (size > size_) tally_.note_growth(path_, std::exchange(size_, size), size);
+    return status;
   }
 
   const std::unique_ptr<File> file_;
+  const std::string path_;
   Tally& tally_;
+  const Watch watch_;
   uint64_t size_ = 0;
 };
 
 class CappedDisk final : public Disk {
  public:
   CappedDisk(Disk& disk, std::string folder, uint64_t max_bytes)
-      : disk_(disk), folder_(std::move(folder)), max_bytes_(max_bytes) {
-    tally_.on_full = [this] { learn_quota(); };
-  }
+      : disk_(disk), folder_(std::move(folder)), max_bytes_(max_bytes) {}
 
   Result<std::unique_ptr<File>> open(const std::string& path, OpenMode mode) override {
-    std::unique_ptr<File> file = TRY(tally_.watch(disk_.open(path, mode)));
+    std::unique_ptr<File> file;
+    TRY(watch([&]() -> Status {
+      file = TRY(disk_.open(path, mode));
+      return {};
+    }));
     if (!mode.create) return file;
-    return std::make_unique<CountedFile>(std::move(file), tally_);
+    return std::make_unique<CountedFile>(std::move(file), path, tally_,
+                                         [this](const auto& call) { return watch(call); });
   }
   Status remove(const std::string& path) override {
-    if (limit() == kNoCap) return disk_.remove(path);  // Learning a quota measures anew.
+    if (!has_measured_) return remove_and_count(path);
     Lock not_measuring(mutex_);  // A measurement could subtract the file a second time.
-    const int64_t space = space_of(path);
-    TRY(disk_.remove(path));
-    tally_.used -= space;
-    return {};
+    return remove_and_count(path);
   }
   Status rename(const std::string& from, const std::string& to) override {
     return disk_.rename(from, to);
@@ -103,9 +163,12 @@ class CappedDisk final : public Disk {
     if (quota_ != kNoCap && now() >= probe_at_.load()) probe();
     const uint64_t max_bytes = limit();
     if (max_bytes == kNoCap) return disk_.capacity(path);
-    if (now() >= measure_at_.load()) measure();
+    if (now() >= measure_at_.load()) {
+      Lock lock(mutex_);
+      if (now() >= measure_at_.load()) measure();
+    }
     const Capacity disk = TRY(disk_.capacity(path));
-    const Capacity cap{max_bytes, max_bytes - std::min(max_bytes, used())};
+    const Capacity cap{max_bytes, max_bytes - std::min(max_bytes, tally_.used())};
     const uint64_t available = std::min(disk.available_bytes, cap.available_bytes);
     // Both floors hold, so take whichever is nearer.
     const auto floor_of = [&](const Capacity& one) {
@@ -117,15 +180,33 @@ class CappedDisk final : public Disk {
 
  private:
   uint64_t limit() const { return std::min<uint64_t>(max_bytes_, quota_); }
-  uint64_t used() const { return static_cast<uint64_t>(std::max<int64_t>(tally_.used, 0)); }
 
-  void learn_quota() {
+  Status remove_and_count(const std::string& path) {
+    const int64_t space = space_of(path);
+    removals_begun_ += space;
+    Status status = disk_.remove(path);
+    removals_ended_ += space;
+    if (status) tally_.subtract(space);
+    return status;
+  }
+
+  Status watch(const std::function<Status()>& call) {
+    const uint64_t removed_before = removals_ended_;
+    Status status = call();
+    if (status.is(Errc::no_space)) learn_quota(removed_before);
+    return status;
+  }
+
+  void learn_quota(uint64_t removed_before) {
     if (disk_.capacity(folder_).value_or(Capacity()).available_bytes < 2 * kProbeSize) return;
-    measure_at_ = Deadline::min();
-    measure();
+    Lock lock(mutex_);
+    const uint64_t found = measure();
+    // Other threads meet the same limit and free space at once. That does not make it any lower.
+    const uint64_t at_most = found + (removals_begun_ - removed_before);
+    const uint64_t quota = std::clamp<uint64_t>(quota_, found, at_most);
     probe_at_ = after(kProbeInterval);
-    if (quota_.exchange(used()) == kNoCap)
-      log::warning("a quota stops {} at {}", folder_, format_size(used()));
+    if (quota_.exchange(quota) == kNoCap)
+      log::warning("a quota stops {} at {}", folder_, format_size(quota));
   }
 
   void probe() {
@@ -139,21 +220,12 @@ class CappedDisk final : public Disk {
   }
 
   // Takes at most a hundredth of the time.
-  void measure() {
-    Lock lock(mutex_);
+  uint64_t measure() REQUIRES(mutex_) {
+    has_measured_ = true;
     const Deadline began = now();
-    if (began < measure_at_.load()) return;
-    const int64_t before = tally_.used;
-    int64_t found = 0;
-    std::error_code gone;
-    for (std::filesystem::recursive_directory_iterator
-             next(folder_, std::filesystem::directory_options::skip_permission_denied, gone),
-         end;
-         !gone && next != end; next.increment(gone)) {
-      found += space_of(next->path());
-    }
-    if (!gone) tally_.used += found - before;  // Or else a folder went meanwhile.
+    const uint64_t found = tally_.measure(folder_);
     measure_at_ = after(std::chrono::milliseconds(200) + 100 * (now() - began));
+    return found;
   }
 
   Disk& disk_;
@@ -161,6 +233,9 @@ class CappedDisk final : public Disk {
   const uint64_t max_bytes_;
   Mutex mutex_;
   Tally tally_;
+  std::atomic<bool> has_measured_ = false;
+  std::atomic<uint64_t> removals_begun_ = 0;  // In bytes.
+  std::atomic<uint64_t> removals_ended_ = 0;
   std::atomic<uint64_t> quota_ = kNoCap;
   std::atomic<Deadline> probe_at_ = Deadline::min();
   std::atomic<Deadline> measure_at_ = Deadline::min();

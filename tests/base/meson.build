@@ -4,6 +4,7 @@ test(
     'base_test',
     'background_test.cc',
     'base_test.cc',
+    'capped_disk_test.cc',
     'child_test.cc',
     'handover_test.cc',
     dependencies: support_dep,
