@@ -35,13 +35,13 @@ class Tally {
   uint64_t used() const { return static_cast<uint64_t>(std::max<int64_t>(used_, 0)); }
   void subtract(int64_t bytes) { used_ -= bytes; }
 
-  void note_growth(const std::string& path, uint64_t from, uint64_t to) {
+  void note_growth(const std::filesystem::path& path, uint64_t from, uint64_t to) {
     Lock lock(mutex_);
     if (is_measuring_) open_before_.emplace(path, from);
     open_[path] = to;
     used_ += static_cast<int64_t>(to - from);
   }
-  void note_close(const std::string& path) {
+  void note_close(const std::filesystem::path& path) {
     Lock lock(mutex_);
     open_.erase(path);
   }
@@ -86,14 +86,27 @@ class Tally {
   bool is_measuring_ GUARDED_BY(mutex_) = false;
 };
 
-// Runs a call that takes space, and learns from it if there is none.
-using Watch = std::function<Status(const std::function<Status()>&)>;
+// Runs calls that take space. If one finds none, `on_full` is told how many bytes had been removed
+// in all when it began.
+struct FullDiskWatch {
+  std::atomic<uint64_t> removed = 0;
+  std::function<void(uint64_t removed_before)> on_full;
+
+  template <class Call>
+  auto operator()(const Call& call) {
+    const uint64_t removed_before = removed;
+    auto outcome = call();
+    if (outcome.is(Errc::no_space)) on_full(removed_before);
+    return outcome;
+  }
+};
 
 // Adds a new file's growth to the tally. Used by one thread at a time, as new files are.
 class CountedFile final : public File {
  public:
-  CountedFile(std::unique_ptr<File> file, std::string path, Tally& tally, Watch watch)
-      : file_(std::move(file)), path_(std::move(path)), tally_(tally), watch_(std::move(watch)) {
+  CountedFile(std::unique_ptr<File> file, const std::string& path, Tally& tally,
+              FullDiskWatch& watch)
+      : file_(std::move(file)), path_(path), tally_(tally), watch_(watch) {
     tally_.note_growth(path_, 0, 0);
   }
   ~CountedFile() override { tally_.note_close(path_); }
@@ -124,26 +137,23 @@ class CountedFile final : public File {
   }
 
   const std::unique_ptr<File> file_;
-  const std::string path_;
+  const std::filesystem::path path_;
   Tally& tally_;
-  const Watch watch_;
+  FullDiskWatch& watch_;
   uint64_t size_ = 0;
 };
 
 class CappedDisk final : public Disk {
  public:
   CappedDisk(Disk& disk, std::string folder, uint64_t max_bytes)
-      : disk_(disk), folder_(std::move(folder)), max_bytes_(max_bytes) {}
+      : disk_(disk), folder_(std::move(folder)), max_bytes_(max_bytes) {
+    watch_.on_full = [this](uint64_t removed_before) { learn_quota(removed_before); };
+  }
 
   Result<std::unique_ptr<File>> open(const std::string& path, OpenMode mode) override {
-    std::unique_ptr<File> file;
-    TRY(watch([&]() -> Status {
-      file = TRY(disk_.open(path, mode));
-      return {};
-    }));
+    std::unique_ptr<File> file = TRY(watch_([&] { return disk_.open(path, mode); }));
     if (!mode.create) return file;
-    return std::make_unique<CountedFile>(std::move(file), path, tally_,
-                                         [this](const auto& call) { return watch(call); });
+    return std::make_unique<CountedFile>(std::move(file), path, tally_, watch_);
   }
   Status remove(const std::string& path) override {
     if (!has_measured_) return remove_and_count(path);
@@ -185,15 +195,8 @@ class CappedDisk final : public Disk {
     const int64_t space = space_of(path);
     removals_begun_ += space;
     Status status = disk_.remove(path);
-    removals_ended_ += space;
+    watch_.removed += space;
     if (status) tally_.subtract(space);
-    return status;
-  }
-
-  Status watch(const std::function<Status()>& call) {
-    const uint64_t removed_before = removals_ended_;
-    Status status = call();
-    if (status.is(Errc::no_space)) learn_quota(removed_before);
     return status;
   }
 
@@ -233,9 +236,9 @@ class CappedDisk final : public Disk {
   const uint64_t max_bytes_;
   Mutex mutex_;
   Tally tally_;
+  FullDiskWatch watch_;
   std::atomic<bool> has_measured_ = false;
-  std::atomic<uint64_t> removals_begun_ = 0;  // In bytes.
-  std::atomic<uint64_t> removals_ended_ = 0;
+  std::atomic<uint64_t> removals_begun_ = 0;  // In bytes. Ahead of watch_.removed while one runs.
   std::atomic<uint64_t> quota_ = kNoCap;
   std::atomic<Deadline> probe_at_ = Deadline::min();
   std::atomic<Deadline> measure_at_ = Deadline::min();
