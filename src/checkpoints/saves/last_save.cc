@@ -52,6 +52,31 @@ bool LastSave::is_past_of(const Checkpoint& now) const {
          now.numbering.order == checkpoint.numbering.order;
 }
 
+bool LastSave::is_counter(const File& file) const {
+  return file.is_member() && !file.tensors && conventions::suggests_closing(file.name()) &&
+         file.begun() <= checkpoint.begun();
+}
+
+bool LastSave::is_partly_left_in(const Checkpoint& now) const {
+  if (!is_past_of(now)) return false;
+  std::map<std::string_view, const File*> changed;
+  for (const File& file : now.files) changed[file.path] = &file;
+  bool partly = false;
+  for (const File& then : checkpoint.files) {
+    const auto found = changed.find(then.path);
+    if (found == changed.end()) {
+      partly = partly || then.is_member();
+    } else if (found->second->inode().content == then.inode().content) {
+      changed.erase(found);
+    } else {
+      partly = partly || is_counter(then);
+    }
+  }
+  return partly && std::ranges::none_of(changed, [](const auto& one) {
+           return one.second->is_member() && one.second->tensors;
+         });
+}
+
 Status mark_members(kv::Transaction& transaction, InodeId directory, const Checkpoint& checkpoint,
                     uint64_t save) {
   const Entry top = TRY(history::live_entry(transaction, directory));

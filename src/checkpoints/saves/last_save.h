@@ -16,7 +16,7 @@ struct SaveRecord {
   bool proven = true;
   uint64_t save = 0;  // The mark on its members. Zero if it is one file, or not proven.
   Timestamp until;    // Files that were begun later belong to the next save.
-  WriterId changer;   // Who first changed the save, and when.
+  WriterId changer;   // Who began or went on to change the save, and when.
   Timestamp changed;
 
   // A record may instead describe a removed pointer: jobs unlink a link before recreating it.
@@ -40,6 +40,10 @@ struct LastSave {
 
   // Whether `now` is this same checkpoint, since overwritten or removed in place.
   bool is_past_of(const Checkpoint& now) const;
+  // Whether that file of it is a small one, such as "state.json", that saves write first.
+  bool is_counter(const File& file) const;
+  // Whether `now` is this save with a member removed or its counter advanced, and no new tensors.
+  bool is_partly_left_in(const Checkpoint& now) const;
 };
 
 // Marks the members in the live directory as those of a complete save. Errc::busy if one of them

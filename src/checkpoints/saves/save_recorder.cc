@@ -122,6 +122,14 @@ Result<uint64_t> version_that_has(const Context& context, InodeId directory, con
   return 0;
 }
 
+// Whether the checkpoint is the remains of a recorded save that a job is still giving up.
+Result<bool> is_being_given_up(const Series& series, const Checkpoint& checkpoint,
+                               Writers& writers) {
+  const std::optional<LastSave>& last = series.last_save;
+  return last && seconds_between(last->record.changed, wall_time()) < kSoonSeconds &&
+         last->is_partly_left_in(checkpoint) && TRY(writers.find(last->record.changer)).lives();
+}
+
 // The mark that the checkpoint's members have, or are to get.
 uint64_t mark_for(const Checkpoint& checkpoint) {
   if (checkpoint.is_one_file() || checkpoint.unproven) return 0;
@@ -262,6 +270,15 @@ void SaveRecorder::remember(const Checkpoint& checkpoint, bool for_removal_only)
   }
 }
 
+Status SaveRecorder::renew(InodeId directory, SaveRecord record, WriterId changer) {
+  record.changer = changer;
+  record.changed = wall_time();
+  return context_.engine.transact([&](kv::Transaction& transaction) -> Status {
+    TRY(context_.writers.note(transaction, changer, directory));
+    return save_record(transaction, directory, record);
+  });
+}
+
 Result<bool> SaveRecorder::record(Change change, WriterId writer, const fs::Inode& inode,
                                   const fs::Place& place) {
   kv::Engine& engine = context_.engine;
@@ -298,6 +315,12 @@ Result<bool> SaveRecorder::record(Change change, WriterId writer, const fs::Inod
     }
     if (superseded) remember(changed, true);
     return is_shard(changed, inode.id, under_way);
+  }
+  // Remains may look complete, but their record must not replace that of the whole save.
+  if (change != Change::move && TRY(is_being_given_up(*series, changed, context_.writers))) {
+    TRY(renew(place.directory, series->last_save->record, writer));
+    remember(changed, false);
+    return is_shard(changed, inode.id, false);
   }
   SaveRecord record{changed.numbering.series,
                     0,

@@ -54,6 +54,7 @@ class SaveRecorder {
   Result<bool> try_before(Change change, WriterId writer, const fs::Inode& inode) REQUIRES(mutex_);
   Result<bool> record(Change change, WriterId writer, const fs::Inode& inode,
                       const fs::Place& place) REQUIRES(mutex_);
+  Status renew(InodeId directory, SaveRecord record, WriterId changer);
   bool may_list(InodeId directory) REQUIRES(mutex_);
   void charge(InodeId directory, uint64_t listed) REQUIRES(mutex_);
   Result<bool> is_superseded(const fs::Inode& inode) REQUIRES(mutex_);

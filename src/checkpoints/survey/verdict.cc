@@ -122,9 +122,7 @@ class Judge {
         TRY(writers_.find(neighbours_.own->record.changer)).end != End::failure)
       return nullptr;
     for (const File& then : earlier_->files) {
-      if (!then.is_member() || then.tensors || !conventions::suggests_closing(then.name()) ||
-          then.begun() > earlier_->begun())
-        continue;
+      if (!neighbours_.own->is_counter(then)) continue;
       const auto is_new = [&](const File& now) {
         return now.path == then.path && now.origin().save == 0;
       };
