@@ -226,7 +226,8 @@ Result<bool> Lister::gather(Gathering& all, std::vector<Entry> entries, const st
 }
 
 Result<std::optional<Checkpoint>> Lister::as_checkpoint(const Entry& directory,
-                                                        const std::string& path, bool recorded) {
+                                                        const std::string& path, bool recorded,
+                                                        bool in_series) {
   const std::string name = final_of(directory.name());
   const bool for_a_step = conventions::is_step_name(name);
   const conventions::Numbering numbering = conventions::numbering_of_directory(name);
@@ -236,9 +237,12 @@ Result<std::optional<Checkpoint>> Lister::as_checkpoint(const Entry& directory,
   if (!access_.require_readable(reader_, directory, path)) return std::nullopt;
   std::vector<Entry> entries = TRY(children(directory));
   if (!for_a_step && std::ranges::any_of(entries, stands_alone)) return std::nullopt;
-  // "gpt2/model" and "2027-01-02/model" are loaded by the inner name.
-  if (entries.size() == 1 && entries[0].is_directory() && name == directory.name() &&
-      !conventions::is_numbered_name(name) && !conventions::suggests_checkpoint(name) && numbered)
+  // "gpt2/model" and "2027-01-02/model" are loaded by the inner name. "snap5/actor" looks the same
+  // until its save makes a second subdirectory, but follows a "snap4".
+  const bool counts_saves = recorded || (in_series && numbering.order.size() == 1);
+  if (!counts_saves && entries.size() == 1 && entries[0].is_directory() &&
+      name == directory.name() && !conventions::is_numbered_name(name) &&
+      !conventions::suggests_checkpoint(name) && numbered)
     return std::nullopt;
   const bool has_logs = entries.size() < history::child_count(directory);
   const bool own_steps = has_only_numbered_tensors(entries);

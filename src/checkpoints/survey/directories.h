@@ -21,8 +21,9 @@ class Lister {
   // The directory as a checkpoint, with its files listed but not read. None if it is not one, or if
   // the caller cannot read all of it: the verdict would reveal names. With an empty `path`, a bare
   // number in its name means nothing. `recorded`: it was a checkpoint at its last save.
+  // `in_series`: another directory beside it is, or was, named like it but for the number.
   Result<std::optional<Checkpoint>> as_checkpoint(const Entry& directory, const std::string& path,
-                                                  bool recorded);
+                                                  bool recorded, bool in_series = false);
 
   uint64_t listed() const { return listed_; }
 

@@ -37,6 +37,22 @@ Result<bool> is_recorded(kv::Reader& reader, const Entry& directory) {
   return std::ranges::count(records, directory.name(), &SaveRecord::name) > 0;
 }
 
+// Lists the parent, but only where the answer can matter to Lister::as_checkpoint().
+Result<bool> is_in_a_series(kv::Reader& reader, Lister& lister, const Entry& directory) {
+  const conventions::Numbering own = conventions::numbering_of_directory(directory.name());
+  if (directory.inode.subdirectories != 1 || own.order.size() != 1 ||
+      conventions::is_numbered_name(directory.name()))
+    return false;
+  const InodeId parent = directory.inode.place.directory;
+  const std::vector<SaveRecord> records = TRY(records_in(reader, parent));
+  if (std::ranges::count(records, own.series, &SaveRecord::series) > 0) return true;
+  const std::vector<Entry> entries = TRY(lister.children(TRY(history::live_entry(reader, parent))));
+  return std::ranges::any_of(entries, [&](const Entry& other) {
+    return other.is_directory() && other.name() != directory.name() &&
+           conventions::numbering_of_directory(final_of(other.name())).series == own.series;
+  });
+}
+
 class Surveyor {
  public:
   Surveyor(const Context& context, const history::Access& access, const Scope& scope)
@@ -145,14 +161,17 @@ class Surveyor {
                                  &entry);
     }
     std::ranges::sort(directories, std::greater(), [](auto& one) { return one.first.order; });
+    std::map<std::string_view, size_t> series_sizes;
+    for (const auto& [numbering, entry] : directories) ++series_sizes[numbering.series];
+    for (const SaveRecord& record : records_) ++series_sizes[record.series];
     size_t strangers = 0;  // Directories numbered like the focus, but not saves of its series.
     for (const auto& [numbering, entry] : directories) {
       const std::string& name = entry->name();
       if (!has_room_for(name, numbering) ||
           (only_ && strangers > kNewestFew && name != scope_.focus))
         continue;
-      std::optional<Checkpoint> checkpoint =
-          TRY(lister_.as_checkpoint(*entry, name, recorded_.contains(name)));
+      std::optional<Checkpoint> checkpoint = TRY(lister_.as_checkpoint(
+          *entry, name, recorded_.contains(name), series_sizes[numbering.series] > 1));
       strangers += checkpoint && checkpoint->numbering.series == numbering.series ? 0 : 1;
       if (checkpoint) {
         by_series_[checkpoint->numbering.series].checkpoints.push_back(std::move(*checkpoint));
@@ -382,9 +401,10 @@ Result<std::optional<fs::Place>> enclosing_checkpoint(const Context& context, In
     const bool likely = in_a_part || entry.inode.entries <= kFewEntries ||
                         conventions::is_numbered_name(final_of(entry.name()));
     const std::optional<Checkpoint> found =
-        likely ? TRY(lister.as_checkpoint(entry, entry.name(),
-                                          TRY(is_recorded(context.engine, entry))))
-               : std::nullopt;
+        likely
+            ? TRY(lister.as_checkpoint(entry, entry.name(), TRY(is_recorded(context.engine, entry)),
+                                       TRY(is_in_a_series(context.engine, lister, entry))))
+            : std::nullopt;
     // A run that has been emptied is no part of a numbered directory above it.
     const bool holds_it =
         found && (level == 0 || conventions::is_step_name(final_of(entry.name())) ||

@@ -66,6 +66,14 @@ def test_what_a_rotation_deleted_comes_back(run, done):
     assert tree(run) == good
 
 
+def test_a_save_that_has_made_only_its_first_subdirectory_is_undone(run):
+    names = ("actor/actor.pt", "critic/critic.pt")
+    finished = [mkdir("snap1"), *save(names, 1, "snap1/")]
+    replay(run, [*finished, mkdir("snap2"), *save(names[:1], 2, "snap2/"), DIE])
+    assert os.listdir(run) == ["snap1"]
+    assert latest(run) == "snap1"
+
+
 def test_a_pointer_follows_a_save_whose_predecessor_was_rotated_away(run):
     replay(run, [*save(["epoch_1.pth"], 1), write("last_checkpoint", b"/work/epoch_1.pth")])
     replay(run, [("unlink", "epoch_1.pth"), *save(["epoch_2.pth"], 2), DIE])

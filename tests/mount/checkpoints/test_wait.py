@@ -285,7 +285,9 @@ def test_a_folder_that_only_wraps_a_checkpoint_is_not_given_for_it(folder):
             for file, data in files_of(step).items():
                 (folder / name / "model" / file).unlink(missing_ok=True)
                 (folder / name / "model" / file).write_bytes(data)
-            assert ckptfs("latest", folder).stdout == f"{folder / name}/model\n"
+            for top in folder, folder / name:
+                assert ckptfs("latest", top).stdout == f"{folder / name}/model\n"
+                assert set(those_there(top, "--all")) == {"model"}
             assert those_there(folder / name, "--all") == ["model"]
 
 
