@@ -57,7 +57,12 @@ class Planner {
     const bool acts = std::any_of(plan.repairs.begin() + static_cast<ptrdiff_t>(repairs_before),
                                   plan.repairs.end(),
                                   [](const Repair& repair) { return !repair.changes.empty(); });
-    if (acts && !restored_ && complete != nullptr)
+    // A staged file may be all that shows the save before it to be complete, and a restarted job
+    // overwrites it.
+    const bool leaves_staged = std::ranges::any_of(series.checkpoints, [&](const Checkpoint& one) {
+      return manner_.unasked && one.temporary && one.state == State::unfinished;
+    });
+    if ((acts || leaves_staged) && !restored_ && complete != nullptr)
       plan.survivors.emplace_back(
           *complete, complete->confirmed || complete->is_one_file() ? 0 : new_save_mark(*complete));
     return {};

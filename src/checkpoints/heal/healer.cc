@@ -69,6 +69,12 @@ Result<std::vector<Healing>> Healer::heal(const Entry& directory, const Survey& 
   }
   const InodeId id = directory.inode.id;
   uint64_t own_number = number;
+  const auto mark_survivors = [&](kv::Transaction& records) -> Status {
+    for (const auto& [survivor, mark] : plan.survivors) {
+      if (mark != 0) TRY(mark_members(records, id, survivor, mark));
+    }
+    return {};
+  };
   const auto edit_all = [&](fs::Editor& editor) -> Status {
     kv::Transaction& records = editor.records();
     // Survey again inside the edit, where no other change on this mount can intervene.
@@ -84,9 +90,7 @@ Result<std::vector<Healing>> Healer::heal(const Entry& directory, const Survey& 
       for (; next < tree_restore.changes().size(); ++next)
         repair.healing.changed.push_back(tree_restore.changes()[next].path);
     }
-    for (const auto& [survivor, mark] : plan.survivors) {
-      if (mark != 0) TRY(mark_members(records, id, survivor, mark));
-    }
+    TRY(mark_survivors(records));
     for (const SaveRecord& record : plan.spent) drop_note(records, note_of(id, record));
     return note_outcome(records, id, own_number, paths);
   };
@@ -94,6 +98,7 @@ Result<std::vector<Healing>> Healer::heal(const Entry& directory, const Survey& 
       std::ranges::any_of(plan.repairs, [](auto& repair) { return !repair.changes.empty(); });
   if (acts && !dry_run) TRY(before_changing());
   if (acts) TRY(history::run_edit(context.live, context.engine, dry_run, edit_all));
+  if (!acts && !dry_run && !plan.survivors.empty()) TRY(context.engine.transact(mark_survivors));
   if (acts && !dry_run) {
     number = own_number;
     recorder.forget();

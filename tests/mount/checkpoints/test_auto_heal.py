@@ -74,6 +74,19 @@ def test_a_save_that_has_made_only_its_first_subdirectory_is_undone(run):
     assert latest(run) == "snap1"
 
 
+def test_a_smaller_save_stays_complete_once_its_job_has_gone_on(run):
+    def files(epoch, *stems):
+        return save([f"epoch{epoch}.{stem}" for stem in stems], epoch)
+
+    staged = files(3, "model.pt.tmp")
+    full = files(1, "model.pt", "optimizer.pt", "rng_state.pt")
+    replay(run, [*full, *files(2, "model.pt", "optimizer.pt"), *staged, DIE])
+    assert latest(run) == "epoch2.model.pt"
+    replay(run, [*staged, DIE])
+    heal(run)
+    assert latest(run) == "epoch2.model.pt"
+
+
 def test_a_pointer_follows_a_save_whose_predecessor_was_rotated_away(run):
     replay(run, [*save(["epoch_1.pth"], 1), write("last_checkpoint", b"/work/epoch_1.pth")])
     replay(run, [("unlink", "epoch_1.pth"), *save(["epoch_2.pth"], 2), DIE])
