@@ -30,7 +30,7 @@ Result<bool> may_be_checkpoint(kv::Reader& reader, InodeId directory) {
   const auto changed = TRY(fs::find_changed_directory(reader, directory));
   if (changed && changed->has_new_tensors) return true;
   if (TRY(history::load_head(reader, directory)).tree.tensor_files > 0) return true;
-  return conventions::is_step_name(TRY(fs::load_inode(reader, directory)).place.name);
+  return conventions::is_numbered_name(TRY(fs::load_inode(reader, directory)).place.name);
 }
 
 // Whether the save's own writer is changing one of its files again, which shows the save ended.

@@ -66,6 +66,14 @@ def test_what_a_rotation_deleted_comes_back(run, done):
     assert tree(run) == good
 
 
+def test_a_closing_file_that_a_rotation_deleted_first_comes_back(run):
+    names = ("model/model.pt", "optimizer/optimizer.pt")
+    replay(run, [mkdir("100"), *save(names, 1, "100/"), write("100/DONE", b"")])
+    good = tree(run)
+    replay(run, [("unlink", "100/DONE"), ("rmtree", "100"), mkdir("200"), DIE])
+    assert tree(run) == good
+
+
 def test_a_save_that_has_made_only_its_first_subdirectory_is_undone(run):
     names = ("actor/actor.pt", "critic/critic.pt")
     finished = [mkdir("snap1"), *save(names, 1, "snap1/")]
