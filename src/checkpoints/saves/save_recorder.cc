@@ -26,11 +26,15 @@ bool has_file(const Checkpoint& checkpoint, InodeId id) {
 }
 
 // A cheap test without a listing, which most changes to most files never get past.
-Result<bool> may_be_checkpoint(kv::Reader& reader, InodeId directory) {
+Result<bool> may_be_checkpoint(kv::Reader& reader, InodeId directory, const std::string& changing) {
   const auto changed = TRY(fs::find_changed_directory(reader, directory));
   if (changed && changed->has_new_tensors) return true;
   if (TRY(history::load_head(reader, directory)).tree.tensor_files > 0) return true;
-  return conventions::is_numbered_name(TRY(fs::load_inode(reader, directory)).place.name);
+  // The tests above can miss a new save. Data sets have numbered folders too, so ask for more.
+  const fs::Inode inode = TRY(fs::load_inode(reader, directory));
+  return conventions::is_step_name(inode.place.name) ||
+         (conventions::is_numbered_name(inode.place.name) &&
+          (inode.subdirectories > 0 || conventions::suggests_closing(changing)));
 }
 
 // Whether the save's own writer is changing one of its files again, which shows the save ended.
@@ -242,7 +246,7 @@ Result<bool> SaveRecorder::try_before(Change change, WriterId writer, const fs::
   }
   kv::Reader& reader = context_.engine;
   if (!allowed || ((small || inode.is_directory()) &&
-                   !TRY(may_be_checkpoint(reader, small ? directory : inode.id))))
+                   !TRY(may_be_checkpoint(reader, small ? directory : inode.id, inode.place.name))))
     return false;
 
   TRY(context_.live.commit_closed_files());

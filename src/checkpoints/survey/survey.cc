@@ -37,8 +37,10 @@ Result<bool> is_recorded(kv::Reader& reader, const Entry& directory) {
   return std::ranges::count(records, directory.name(), &SaveRecord::name) > 0;
 }
 
-// Lists the parent, but only where the answer can matter to Lister::as_checkpoint().
-Result<bool> is_in_a_series(kv::Reader& reader, Lister& lister, const Entry& directory) {
+// Reads the parent only where the answer can matter to Lister::as_checkpoint(). Each removal may
+// ask, so a crowded parent is sampled: its entries come in the order of their hashes.
+Result<bool> is_in_a_series(kv::Reader& reader, const Entry& directory) {
+  constexpr size_t kSample = 256;
   const conventions::Numbering own = conventions::numbering_of_directory(directory.name());
   if (directory.inode.subdirectories != 1 || own.order.size() != 1 ||
       conventions::is_numbered_name(directory.name()))
@@ -46,10 +48,10 @@ Result<bool> is_in_a_series(kv::Reader& reader, Lister& lister, const Entry& dir
   const InodeId parent = directory.inode.place.directory;
   const std::vector<SaveRecord> records = TRY(records_in(reader, parent));
   if (std::ranges::count(records, own.series, &SaveRecord::series) > 0) return true;
-  const std::vector<Entry> entries = TRY(lister.children(TRY(history::live_entry(reader, parent))));
-  return std::ranges::any_of(entries, [&](const Entry& other) {
-    return other.is_directory() && other.name() != directory.name() &&
-           conventions::numbering_of_directory(final_of(other.name())).series == own.series;
+  const std::vector<fs::DirectoryEntry> others = TRY(fs::list_entries(reader, parent, 0, kSample));
+  return std::ranges::any_of(others, [&](const fs::DirectoryEntry& other) {
+    return S_ISDIR(other.type) && other.name != directory.name() &&
+           conventions::numbering_of_directory(final_of(other.name)).series == own.series;
   });
 }
 
@@ -403,7 +405,7 @@ Result<std::optional<fs::Place>> enclosing_checkpoint(const Context& context, In
     const std::optional<Checkpoint> found =
         likely
             ? TRY(lister.as_checkpoint(entry, entry.name(), TRY(is_recorded(context.engine, entry)),
-                                       TRY(is_in_a_series(context.engine, lister, entry))))
+                                       TRY(is_in_a_series(context.engine, entry))))
             : std::nullopt;
     // A run that has been emptied is no part of a numbered directory above it.
     const bool holds_it =
