@@ -1,7 +1,7 @@
 """Environments of conda-forge packages, pinned by name, version and build.
 
 environments.py install NAME PREFIX
-environments.py pin
+environments.py pin [NAME...]
 
 It runs on the machine's own Python, which may be as old as 3.8.
 """
@@ -33,17 +33,23 @@ def read_lists(path: Path) -> dict[str, list[str]]:
     return {name: list(parser[name]) for name in parser.sections()}
 
 
-async def pin() -> None:
+async def pin(names: list[str]) -> None:
+    """With names, the other environments keep their pins."""
+    environments = read_lists(WANTED)
+    if unknown := [name for name in names if name not in environments]:
+        sys.exit(f"{WANTED.name} has no environment named {', '.join(unknown)}")
+    pins = read_lists(PINNED) if names and PINNED.exists() else {}
     system = [
         GenericVirtualPackage(PackageName(name), Version(version), "0")
         for name, version in OLDEST_SYSTEM.items()
     ]
     lines = [f"# Written by tools/pin from {WANTED.name}."]
-    for name, wanted in read_lists(WANTED).items():
-        specs = [spec.replace("ARCH", str(PLATFORM)) for spec in wanted]
-        records = await solve(CHANNELS, specs, platforms=PLATFORMS, virtual_packages=system)
-        lines += ["", f"[{name}]"]
-        lines += sorted(f"{r.name.normalized}={r.version}={r.build}" for r in records)
+    for name, wanted in environments.items():
+        if name in names or name not in pins:
+            specs = [spec.replace("ARCH", str(PLATFORM)) for spec in wanted]
+            records = await solve(CHANNELS, specs, platforms=PLATFORMS, virtual_packages=system)
+            pins[name] = sorted(f"{r.name.normalized}={r.version}={r.build}" for r in records)
+        lines += ["", f"[{name}]", *pins[name]]
     PINNED.write_text("\n".join(lines) + "\n")
 
 
@@ -75,7 +81,7 @@ def make_current(name: str, prefix: Path) -> None:
 
 if __name__ == "__main__":
     if sys.argv[1] == "pin":
-        asyncio.run(pin())
+        asyncio.run(pin(sys.argv[2:]))
     else:
         make_current(sys.argv[2], Path(sys.argv[3]))
     os._exit(0)  # rattler's threads can crash the interpreter while it shuts down.
