@@ -9,6 +9,7 @@ from tools.servers.s3_server import KEY_ID, SECRET
 
 from ..harness.cli import ckptfs
 from ..harness.mount import Mount
+from .machines import empty_machines
 from .proxy import Proxy
 from .server import Prefix, running_server
 
@@ -128,3 +129,8 @@ def follow(bucket, line, tmp_path, cleanup):
         return follower
 
     return make
+
+
+@pytest.fixture
+def machines(tmp_path, cleanup):
+    return cleanup.enter_context(empty_machines(tmp_path))

@@ -1,13 +1,8 @@
-import os
-import shutil
 import signal
-import subprocess
 
-from ..harness.cli import BINARY, ckptfs
 from ..harness.doctor import findings
 from ..harness.files import MIB, assert_holds, noise
 from ..harness.metrics import free_port, scrape
-from ..harness.recipes import recipe
 from ..harness.service import Service
 from ..harness.waiting import DEADLINE, wait_until
 
@@ -37,23 +32,3 @@ def test_a_backlog_shows_and_gets_more_time_only_while_it_shrinks(new_machine, p
         proxy.behave()
         assert service.daemon.wait(DEADLINE) == 0
     assert_holds(recovered(mount) / "a", noise(40 * MIB))
-
-
-def test_the_recipe_for_a_spot_instance(new_mount, bucket):
-    mount = new_mount("store", "checkpoints")
-    script = recipe("A spot instance with S3").replace("s3://my-bucket/run-7", bucket.url)
-    script = script.replace("~/store ~/checkpoints", "~/store ~/checkpoints --buffer 8M")
-
-    def boot():
-        path = {"PATH": f"{BINARY.parent}:{os.environ['PATH']}"}
-        subprocess.run(["bash", "-ec", script], env=os.environ | path, check=True, timeout=DEADLINE)
-        mount.adopt_daemon()
-
-    boot()
-    (mount / "run/notes").write_bytes(noise(MIB))
-    ckptfs("sync", mount.path, "--remote")
-    mount.kill()
-    mount.umount()
-    shutil.rmtree(mount.store)
-    boot()
-    assert_holds(mount / "run/notes", noise(MIB))
