@@ -13,6 +13,7 @@ from tools.bench.speed import (
     buckets,
     chains,
     dlio,
+    no_mount,
     saves,
     scale,
     sharing,
@@ -24,6 +25,7 @@ from tools.bench.speed.works import WORKS
 
 PARTS: dict[str, Callable[[Setup], None]] = {
     "saves": saves.run,
+    "no-mount": no_mount.run,
     "training": training.run,
     "stored": stored.run,
     "rotation": rotation.run,
@@ -59,6 +61,8 @@ def main() -> None:
     parser.add_argument("--buffer-mib", type=int, default=2048, help="for the timed saves")
     parser.add_argument("--ranks-buffer-mib", type=int, default=512, help="they write ten times it")
     parser.add_argument("--stream-gib", type=int, default=20)
+    parser.add_argument("--save-mib", type=int, default=256, help="each save of no-mount")
+    parser.add_argument("--pause-seconds", type=float, default=4, help="between those saves")
     args = parser.parse_args()
     if unknown := set(args.parts) - set(PARTS):
         parser.error(f"there is no part named {', '.join(sorted(unknown))}")
@@ -76,6 +80,8 @@ def main() -> None:
             buffer_mib=args.buffer_mib,
             ranks_buffer_mib=args.ranks_buffer_mib,
             stream_gib=args.stream_gib,
+            save_mib=args.save_mib,
+            pause_seconds=args.pause_seconds,
             workloads=tuple(args.workload or WORKLOADS),
             works=tuple(args.work or WORKS),
             charts=args.charts,

@@ -29,6 +29,8 @@ class Setup:
     buffer_mib: int
     ranks_buffer_mib: int
     stream_gib: int
+    save_mib: int
+    pause_seconds: float
     workloads: tuple[str, ...]
     works: tuple[str, ...]
     charts: Path | None
