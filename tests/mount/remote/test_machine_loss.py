@@ -28,6 +28,12 @@ TERMINATED = 128 + signal.SIGTERM
 
 LOST, SIGTERM, SIGTERM_AND_SAVE = "lost", "SIGTERM", "SIGTERM and one more save"
 STARTING, TRAINING, SAVING = "in start-up", "in training", "in a save"
+# Rounds are dealt from this, so that a long run has every kind.
+DECK = [
+    *((LOST, moment) for moment in [STARTING] * 2 + [TRAINING] * 2 + [SAVING] * 3),
+    *((SIGTERM, moment) for moment in [STARTING, TRAINING] + [SAVING] * 3),
+    *((SIGTERM_AND_SAVE, moment) for moment in [TRAINING, SAVING]),
+]
 
 
 @dataclass(frozen=True)
@@ -46,10 +52,9 @@ def plan(chance):
         Round(SIGTERM, SAVING, False, 1, chance.random()),
     ]
     while len(rounds) < ROUNDS:
-        ending = chance.choices([LOST, SIGTERM, SIGTERM_AND_SAVE], [5, 3, 2])[0]
-        moment = chance.choices([STARTING, TRAINING, SAVING], [3, 8, 9])[0]
-        awaits_upload = ending == LOST and moment != STARTING and chance.random() < 0.5
-        rounds.append(Round(ending, moment, awaits_upload, chance.randrange(5), chance.random()))
+        for ending, moment in chance.sample(DECK, len(DECK)):
+            awaits = ending == LOST and moment != STARTING and chance.random() < 0.5
+            rounds.append(Round(ending, moment, awaits, chance.randrange(5), chance.random()))
     return rounds[:ROUNDS]
 
 
