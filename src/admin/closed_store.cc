@@ -26,27 +26,27 @@ constexpr std::chrono::milliseconds kPause{100};
 Result<Json> watched(const std::function<Result<Json>(Progress&)>& job,
                      const OnProgress& on_progress) {
   Progress progress;
-  auto running = std::async(std::launch::async, job, std::ref(progress));
-  while (running.wait_for(kPause) != std::future_status::ready) {
-    on_progress(progress.done_bytes, progress.total_bytes);
-  }
-  return running.get();
+  Json result;
+  const auto run = [&]() -> Status {
+    result = TRY(job(progress));
+    return {};
+  };
+  TRY(watch(progress, run, on_progress));
+  return result;
 }
 
-Result<Json> run_here(volume::Volume& volume, const std::string& path, Json request,
-                      const OnProgress& on_progress) {
-  const Resolved subject = TRY(resolve(volume.filesystem(), path));
-  const bool is_directory = S_ISDIR(subject.attributes.mode);
-  const InodeId directory = is_directory ? subject.attributes.id : subject.place.directory;
-  if (!is_directory) request["below"] = to_hex(bytes_of(subject.place.name));
-  // Whoever can read a bucket can read all of it, and its user ids are another machine's.
-  const bool in_bucket = volume.is_follower();
-  const fs::Caller caller{in_bucket ? 0 : ::geteuid(), ::getegid(), ::getpid()};
-  return watched(
-      [&](Progress& progress) {
-        return run_command({volume, caller, directory, progress, false, in_bucket}, request);
-      },
-      on_progress);
+// The nearest directory that exists, and the rest of the path.
+Result<fs::Place> nearest(fs::Filesystem& tree, const std::string& path, bool may_be_removed) {
+  std::filesystem::path existing = std::filesystem::path(path).relative_path(), rest;
+  Result<Resolved> found = resolve(tree, path);
+  while (may_be_removed && found.is(Errc::not_found) && !existing.empty()) {
+    rest = rest.empty() ? existing.filename() : existing.filename() / rest;
+    existing = existing.parent_path();
+    found = resolve(tree, existing);
+  }
+  if (S_ISDIR(TRY(found).attributes.mode)) return fs::Place{found->attributes.id, rest};
+  if (!rest.empty()) return fail(Errc::not_found, "the store holds no {}", printable(path));
+  return found->place;
 }
 
 Result<Json> with_store(const std::string& path, Want want, const remote::Options& bucket,
@@ -91,13 +91,45 @@ Result<Json> with_copy_of(remote::Options bucket, remote::Start start, const Wor
 
 }  // namespace
 
-Result<Json> ask_store(const std::string& path, const remote::Options& bucket, const Json& request,
+Status watch(const Progress& progress, const std::function<Status()>& job,
+             const OnProgress& on_progress) {
+  auto running = std::async(std::launch::async, job);
+  while (running.wait_for(kPause) != std::future_status::ready)
+    on_progress(progress.done_bytes, progress.total_bytes);
+  return running.get();
+}
+
+Result<Json> ask_volume(volume::Volume& volume, const std::string& path, Json request,
+                        const OnProgress& on_progress) {
+  fs::Filesystem& tree = volume.filesystem();
+  const fs::Place subject = TRY(nearest(tree, path, flag(request, "may_be_removed")));
+  if (!subject.name.empty()) request["below"] = to_hex(bytes_of(subject.name));
+  if (request.contains("target_path")) {
+    std::filesystem::path target = bytes_field(request, "target_path");
+    if (!target.has_filename()) target = target.parent_path();
+    request["target_directory"] = TRY(resolve(tree, target.parent_path())).attributes.id.value;
+    request["target_name"] = to_hex(bytes_of(target.filename().string()));
+  }
+  // Whoever can read a bucket can read all of it, and its user ids may be another machine's.
+  const bool is_own = !volume.folder().has_bucket() || volume.folder().is_shared();
+  const fs::Caller caller{is_own ? ::geteuid() : 0, ::getegid(), ::getpid()};
+  return watched(
+      [&](Progress& progress) {
+        return run_command(
+            {volume, caller, subject.directory, progress, false, volume.is_follower()}, request);
+      },
+      on_progress);
+}
+
+Result<Json> ask_store(const ClosedStore& store, const Json& request,
                        const OnProgress& on_progress) {
-  remote::Options offline = bucket;
-  offline.uploads = false;
-  return with_store(
-      path, Want::existing, offline, request.value("command", ""),
-      [&](volume::Volume& volume) { return run_here(volume, "", request, on_progress); });
+  remote::Options bucket = store.bucket;
+  bucket.uploads = store.edits;
+  return with_store(store.folder, Want::existing, bucket, request.value("command", ""),
+                    [&](volume::Volume& volume) -> Result<Json> {
+                      if (store.edits) TRY(volume.upgrade());
+                      return ask_volume(volume, store.path, request, on_progress);
+                    });
 }
 
 Result<Json> ask_bucket(remote::Options bucket, const std::string& path, Json request,
@@ -111,7 +143,7 @@ Result<Json> ask_bucket(remote::Options bucket, const std::string& path, Json re
   const bool follows = request["command"] == "ls" || request["command"] == "latest";
   return with_copy_of(
       bucket, follows ? remote::Start::follow : remote::Start::look, [&](volume::Volume& volume) {
-        return run_here(volume, exports ? "" : store.path + path, request, on_progress);
+        return ask_volume(volume, exports ? "" : store.path + path, request, on_progress);
       });
 }
 

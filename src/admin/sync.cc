@@ -17,7 +17,7 @@ Result<Json> run_prepare_unmount(const Context& context, const Json& request) {
   if (flag(request, "called_off")) return Json::object();
   TRY(context.volume.live().sync());
   if (wait && volume.folder().has_bucket() && !context.read_only)
-    TRY(volume.wait_for_uploads(context.progress));
+    TRY(volume.wait_for_uploads(context.progress, flag(request, "gives_up")));
   return Json{{"backlog_bytes", volume.status().backlog_bytes()}};
 }
 

@@ -19,9 +19,13 @@ std::vector<char*> pointers_to(const std::vector<std::string>& words) {
   return pointers;
 }
 
-std::vector<char*> environment_with(const std::vector<std::string>& variables) {
+std::vector<char*> environment_of(const ChildSetup& setup) {
+  const std::vector<std::string>& variables = setup.variables;
   std::vector<char*> all = pointers_to(variables);
-  for (char** own = environ; *own != nullptr; ++own) {
+  std::vector<char*> base =
+      setup.environment ? pointers_to(*setup.environment) : std::vector<char*>();
+  base.push_back(nullptr);
+  for (char** own = setup.environment ? base.data() : environ; *own != nullptr; ++own) {
     const auto replaces = [&](std::string_view given) {
       return std::string_view(*own).starts_with(given.substr(0, given.find('=') + 1));
     };
@@ -47,7 +51,8 @@ Result<pid_t> spawn(const std::vector<std::string>& command, const ChildSetup& s
     }
   }
   for (const int fd : open_descriptors()) {
-    if (fd >= count) ::posix_spawn_file_actions_addclose(&files, fd);
+    if (fd >= count && std::ranges::count(setup.kept, fd) == 0)
+      ::posix_spawn_file_actions_addclose(&files, fd);
   }
   posix_spawnattr_t attributes;
   ::posix_spawnattr_init(&attributes);
@@ -63,7 +68,7 @@ Result<pid_t> spawn(const std::vector<std::string>& command, const ChildSetup& s
   pid_t child = 0;
   const std::string& program = setup.program.empty() ? command[0] : setup.program;
   const int problem = ::posix_spawnp(&child, program.c_str(), &files, &attributes, arguments.data(),
-                                     environment_with(setup.variables).data());
+                                     environment_of(setup).data());
   ::posix_spawnattr_destroy(&attributes);
   ::posix_spawn_file_actions_destroy(&files);
   if (problem != 0) return fail_errno(problem, "cannot run " + command[0]);

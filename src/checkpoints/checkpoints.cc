@@ -86,6 +86,13 @@ Result<std::shared_ptr<Watch>> Checkpoints::watch(const history::Request& reques
 
 void Checkpoints::update_watches(std::span<const InodeId> losing) { watches_->update(losing); }
 
+Status Checkpoints::write_as(Author author) { return writers_->stand_in(author == Author::job); }
+
+void Checkpoints::end_job(bool succeeded) {
+  writers_->end_stand_in(succeeded);
+  if (auto_healer_) auto_healer_->wait();
+}
+
 Result<bool> Checkpoints::is_torn(const fs::Inode& file) {
   return file.unfinished || TRY(files_->of(file)).torn;
 }

@@ -4,6 +4,7 @@ checkpoints_dep = declare_dependency(
     'ckptfs-checkpoints',
     'checkpoints.cc',
     'commands/heal.cc',
+    'commands/inventory.cc',
     'commands/latest.cc',
     'commands/list.cc',
     'commands/runs.cc',

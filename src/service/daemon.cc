@@ -159,7 +159,7 @@ class Daemon final : public admin::Daemon {
       std::array<pollfd, 3> events{
           {{channel_.descriptor(), POLLIN}, {stops_.get(), POLLIN}, {wake_.get(), POLLIN}}};
       ::poll(events.data(), events.size(), grace_ends ? kGracePollMilliseconds : -1);
-      const bool is_signalled = next_signal(stops_) != 0;
+      const bool is_signalled = next_signal(stops_) != 0 && !settings_.is_owned;
       if (is_signalled) channel_.send(Kind::stop);
       const std::optional<Message> message =
           events[0].revents != 0 ? channel_.receive() : std::nullopt;

@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include <cstring>
@@ -77,6 +78,11 @@ class Supervisor {
   Status run() {
     if (!stops_ || !handover_ || !request_memory_ || !program_)
       return fail_errno(errno, "cannot set up the supervisor");
+    if (supervision_.owner != 0) {
+      ::prctl(PR_SET_PDEATHSIG, SIGTERM);
+      if (!is_owned())
+        return fail(Errc::cancelled, "the process that asked for the mount has gone");
+    }
     // Not the installed program, unless that is asked for: it may be half installed, or gone.
     for (Descriptor upgrade;;) {
       Life life = live(upgrade ? upgrade : program_);
@@ -151,7 +157,7 @@ class Supervisor {
     while (true) {
       std::array<pollfd, 2> events{{{channel.descriptor(), POLLIN}, {stops_.get(), POLLIN}}};
       ::poll(events.data(), events.size(), -1);
-      if (const int signal = next_signal(stops_)) {
+      if (const int signal = next_signal(stops_); signal != 0 && !is_owned()) {
         if (stopped_at_ && signal == SIGINT) stop_ = Kind::stop_now;
         note_stop();
         if (life.served_since) send_stop(channel);
@@ -202,6 +208,8 @@ class Supervisor {
     }
   }
 
+  bool is_owned() const { return supervision_.owner != 0 && ::getppid() == supervision_.owner; }
+
   void note_stop() { stopped_at_ = stopped_at_.value_or(now()); }
 
   // With the seconds that have passed, since a new daemon gets no new grace.
@@ -239,6 +247,15 @@ class Supervisor {
 
 Status supervise(const Supervision& supervision) {
   return Supervisor(supervision, TRY(fuse::KernelMount::prepare(supervision.mount))).run();
+}
+
+void release_mountpoint(const std::string& path) { BareMountpoint(path).release(); }
+
+Status try_mounting(const std::string& mountpoint) {
+  const auto mount = TRY(fuse::KernelMount::prepare({"trial", mountpoint}));
+  TRY(mount->mount());
+  mount->unmount();
+  return {};
 }
 
 }  // namespace ckptfs::service

@@ -95,8 +95,8 @@ class BucketBackend final : public Backend {
   void detach() override { replica_->stop_asking_for_lag(); }
   void add_to(Report& report) const override { report.bucket = replica_->state(); }
   std::optional<Timestamp> recovered_moment() const override { return recovered_moment_; }
-  Status wait_for_uploads(Progress& progress) override {
-    return replica_->wait_for_uploads(progress);
+  Status wait_for_uploads(Progress& progress, bool gives_up) override {
+    return replica_->wait_for_uploads(progress, gives_up);
   }
   kv::UploadPosition upload_position(const std::vector<std::string>& keys) const override {
     return replica_->upload_position(keys);
@@ -154,7 +154,9 @@ class FollowerBackend final : public Backend {
   void add_to(Report& report) const override { report.bucket = follower_->state(); }
   std::optional<Timestamp> recovered_moment() const override { return recovered_moment_; }
   bool has_joined() const override { return true; }
-  Status wait_for_uploads(Progress& progress) override { return follower_->catch_up(progress); }
+  Status wait_for_uploads(Progress& progress, bool /*gives_up*/) override {
+    return follower_->catch_up(progress);
+  }
   void stop_waiting() override { follower_->stop_waiting(); }
 
  private:
@@ -230,7 +232,7 @@ class SharedBackend final : public Backend {
   }
   bool has_joined() const override { return !store_->was_made_here(); }
   // A pack is durable only once it is in the bucket.
-  Status wait_for_uploads(Progress& /*progress*/) override { return {}; }
+  Status wait_for_uploads(Progress& /*progress*/, bool /*gives_up*/) override { return {}; }
   void stop_waiting() override { store_->stop_waiting(); }
 
  private:

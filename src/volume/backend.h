@@ -45,7 +45,7 @@ class Backend {
   virtual Result<std::optional<std::vector<cluster::Member>>> members() { return std::nullopt; }
   virtual std::optional<Timestamp> recovered_moment() const { return std::nullopt; }
   virtual bool has_joined() const { return false; }
-  virtual Status wait_for_uploads(Progress& /*progress*/) {
+  virtual Status wait_for_uploads(Progress& /*progress*/, bool /*gives_up*/) {
     return fail(Errc::invalid, "this store has no bucket; ckptfs init --blobs makes one that has");
   }
   // Asked only if the store has a bucket. By default, all that is durable is in it.

@@ -207,7 +207,9 @@ Result<std::optional<std::vector<cluster::Member>>> Volume::members() {
 }
 std::optional<Timestamp> Volume::recovered_moment() const { return backend_->recovered_moment(); }
 bool Volume::has_joined() const { return backend_->has_joined(); }
-Status Volume::wait_for_uploads(Progress& progress) { return backend_->wait_for_uploads(progress); }
+Status Volume::wait_for_uploads(Progress& progress, bool gives_up) {
+  return backend_->wait_for_uploads(progress, gives_up);
+}
 void Volume::leave_uploads(bool leave) { backend_->leave_uploads(leave); }
 kv::Engine& Volume::records() { return queue_ ? *queue_ : backend_->engine(); }
 kv::Coordinator& Volume::coordinator() { return backend_->coordinator(); }

@@ -1,5 +1,7 @@
 #include "ask.h"
 
+#include <filesystem>
+
 #include "bucket_options.h"
 #include "ckptfs/admin/closed_store.h"
 #include "ckptfs/base/hash.h"
@@ -19,10 +21,24 @@ Result<Json> ask_store(const std::string& path, const Arguments& arguments, cons
   remote::Options bucket = TRY(bucket_options_of(arguments));
   ProgressBar bar(std::move(label));
   const auto show = std::bind_front(&ProgressBar::show, &bar);
-  if (!is_url(path)) return admin::ask_store(fuse::resolve_path(path), bucket, request, show);
+  const std::string below = arguments.has(kPathInStore) ? arguments[kPathInStore] : "";
+  if (!is_url(path)) {
+    const bool edits = request["command"] == "restore" && request["dry_run"] != true;
+    return admin::ask_store({fuse::resolve_path(path), below, bucket, edits}, request, show);
+  }
   bucket.url = path;
-  return admin::ask_bucket(bucket, arguments.has(kPathInBucket) ? arguments[kPathInBucket] : "",
-                           request, show);
+  return admin::ask_bucket(bucket, below, request, show);
+}
+
+Status with_progress_bar(std::string label, const Progress& progress,
+                         const std::function<Status()>& work) {
+  ProgressBar bar(std::move(label));
+  return admin::watch(progress, work, std::bind_front(&ProgressBar::show, &bar));
+}
+
+bool names_a_store(const std::string& path) {
+  return is_url(path) || (volume::Folder::features_of(system_disk(), path) &&
+                          !fuse::mount_of(fuse::resolve_path(path)));
 }
 
 Status check_not_in_a_mount(const std::string& path) {
@@ -32,24 +48,38 @@ Status check_not_in_a_mount(const std::string& path) {
               printable(mount->store));
 }
 
-std::vector<Parameter> in_mount_or_bucket(Parameter subject, std::vector<Parameter> others) {
-  subject.help += ", or a bucket's URL";
-  others.insert(others.begin(),
-                {subject, optional_positional(kPathInBucket, "After a URL: a path in its store")});
+std::vector<Parameter> in_mount_or_store(Parameter subject, std::vector<Parameter> others) {
+  subject.help += ", a store that is not mounted, or a bucket's URL";
+  others.insert(
+      others.begin(),
+      {subject, optional_positional(kPathInStore, "After a store or a URL: a path in it")});
   others.insert(others.end(), {key_file_option(), instance_credentials_flag()});
   return others;
 }
 
-Result<Arguments> check_path_in_bucket(const Arguments& arguments) {
-  const std::string& first = arguments[arguments.has("DIR") ? "DIR" : "PATH"];
-  if (is_url(first) || !arguments.has(kPathInBucket)) return arguments;
-  return fail(Errc::invalid, "'{}' is one argument too many", arguments[kPathInBucket]);
+Result<Arguments> check_path_in_store(const Arguments& arguments) {
+  const char* const name = arguments.has("DIR") ? "DIR" : "PATH";
+  const std::string& first = arguments[name];
+  if (is_url(first) || volume::Folder::features_of(system_disk(), first)) return arguments;
+  if (arguments.has(kPathInStore))
+    return fail(Errc::invalid, "'{}' is one argument too many, since {} is no store",
+                arguments[kPathInStore], first);
+  const std::filesystem::path whole = fuse::resolve_path(first);
+  if (fuse::mount_holding(whole)) return arguments;
+  for (auto above = whole.parent_path(); above.has_relative_path(); above = above.parent_path()) {
+    if (!volume::Folder::features_of(system_disk(), above)) continue;
+    Arguments::Values values = arguments.values();
+    values[name] = {above};
+    values[kPathInStore] = {whole.lexically_relative(above)};
+    return Arguments(std::move(values));
+  }
+  return arguments;
 }
 
-Result<Json> ask_mount_or_bucket(const Arguments& arguments, Json request, std::string label) {
+Result<Json> ask_about_directory(const Arguments& arguments, Json request, std::string label) {
   const std::string& path = arguments["DIR"];
-  Json result = TRY(is_url(path) ? ask_store(path, arguments, request, std::move(label))
-                                 : ask_mount(path, std::move(request), std::move(label)));
+  Json result = TRY(names_a_store(path) ? ask_store(path, arguments, request, std::move(label))
+                                        : ask_mount(path, std::move(request), std::move(label)));
   if (result.contains("hindrance"))
     tell("this may be out of date: " + result["hindrance"].get<std::string>());
   result.erase("hindrance");

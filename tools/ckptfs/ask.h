@@ -18,14 +18,19 @@ Result<Json> ask_mount_or_store(const std::string& path, const Arguments& argume
 Result<Json> ask_store(const std::string& path, const Arguments& arguments, const Json& request,
                        std::string label);
 
+Status with_progress_bar(std::string label, const Progress& progress,
+                         const std::function<Status()>& work);
+
 // For a path that has to be a store's own folder.
 Status check_not_in_a_mount(const std::string& path);
 
-// For the commands that take a bucket's URL, and a path in it, in place of `subject`.
-constexpr const char* kPathInBucket = "BELOW";
-std::vector<Parameter> in_mount_or_bucket(Parameter subject, std::vector<Parameter> others);
-Result<Arguments> check_path_in_bucket(const Arguments& arguments);
-Result<Json> ask_mount_or_bucket(const Arguments& arguments, Json request, std::string label);
+// For the commands that take a bucket's URL or a store's folder, and a path in that store, in place
+// of `subject`. They also take STORE/PATH, which check_path_in_store() splits in two.
+constexpr const char* kPathInStore = "BELOW";
+bool names_a_store(const std::string& path);  // One that is not mounted here.
+std::vector<Parameter> in_mount_or_store(Parameter subject, std::vector<Parameter> others);
+Result<Arguments> check_path_in_store(const Arguments& arguments);
+Result<Json> ask_about_directory(const Arguments& arguments, Json request, std::string label);
 
 // A name of any bytes, as a request carries it.
 std::string bytes_field(std::string_view bytes);

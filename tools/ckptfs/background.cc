@@ -38,7 +38,7 @@ void send(const Descriptor& pipe, std::string_view message) {
 
 }  // namespace
 
-Status start_in_background(const Daemon& daemon, int kept) {
+Result<pid_t> start_in_background(const Daemon& daemon, int kept) {
   // Fill closed standard descriptors, so that none is reused for a file of the store.
   for (int fd = 0; fd <= STDERR_FILENO; ++fd) {
     if (::fcntl(fd, F_GETFD) < 0) ::open("/dev/null", O_RDWR);
@@ -53,7 +53,7 @@ Status start_in_background(const Daemon& daemon, int kept) {
   if (child < 0) return fail_errno(error_number, "cannot start the daemon");
 
   const std::string message = read_to_end(from_child, kMiB);
-  if (message == kReady) return {};
+  if (message == kReady) return child;
   const int status = wait_for_child(child);
   if (!message.empty()) return fail(Errc::io, "{}", message);
   return fail(Errc::io, "the daemon ended before it had mounted: {}",

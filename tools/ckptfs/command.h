@@ -17,7 +17,8 @@ struct Parameter {
     flag,
     option,
     required_option,
-    repeated_option
+    repeated_option,
+    rest,  // All that follows "--".
   };
 
   Kind kind;
@@ -97,6 +98,7 @@ inline Status validate_switch(const std::string& text) {
 
 Command init_command();
 Command mount_command();
+Command run_command();
 Command umount_command();
 Command restart_command();
 Command sync_command();
@@ -118,6 +120,7 @@ Command wait_command();
 Command heal_command();
 Command policy_command();
 Command prune_command();
+Command import_command();
 Command export_command();
 Command recover_command();
 Command doctor_command();

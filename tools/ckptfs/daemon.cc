@@ -23,7 +23,12 @@ Result<service::DaemonSettings> read_settings(std::string_view encoded) {
     values[name].emplace_back(in.text());
   }
   if (!in.ok()) return fail(Errc::invalid, "the mount's settings are too long");
-  const Arguments arguments(std::move(values));
+  return settings_of(Arguments(std::move(values)));
+}
+
+}  // namespace
+
+Result<service::DaemonSettings> settings_of(const Arguments& arguments) {
   const uint64_t grace =
       arguments.has("--grace") ? TRY(parse_duration(arguments["--grace"])) : kDefaultGraceSeconds;
   service::DaemonSettings settings{
@@ -31,6 +36,7 @@ Result<service::DaemonSettings> read_settings(std::string_view encoded) {
       .volume = TRY(config_of(arguments)),
       .metrics = arguments.has("--metrics") ? arguments["--metrics"] : "",
       .grace = std::chrono::seconds(std::min(grace, kLongestGraceSeconds)),
+      .is_owned = arguments.has(kOwner),
       .is_detached = !arguments.is_on("--foreground"),
       .version = CKPTFS_VERSION};
   plan_memory(memory_limit(), settings);
@@ -39,8 +45,6 @@ Result<service::DaemonSettings> read_settings(std::string_view encoded) {
   settings.volume.on_locked = [arguments](const volume::Folder&) { return start_log(arguments); };
   return settings;
 }
-
-}  // namespace
 
 std::string encode_arguments(const Arguments& arguments) {
   WireWriter out;

@@ -25,7 +25,7 @@ Result<stdfs::path> users_cache() {
   if (const char* home = std::getenv("HOME"); home != nullptr && home[0] == '/')
     return stdfs::path(home) / ".cache";
   if (const passwd* user = ::getpwuid(::geteuid())) return stdfs::path(user->pw_dir) / ".cache";
-  return fail(Errc::invalid, "this user has no home for a follower's cache; pass --cache-dir");
+  return fail(Errc::invalid, "this user has no home for a cache; pass --cache-dir");
 }
 
 void remove_leftovers(const stdfs::path& parent) {
@@ -41,6 +41,12 @@ void remove_leftovers(const stdfs::path& parent) {
 
 }  // namespace
 
+Result<std::string> cache_folder(const Arguments& arguments, const char* name) {
+  const stdfs::path cache =
+      arguments.has("--cache-dir") ? stdfs::path(arguments["--cache-dir"]) : TRY(users_cache());
+  return fuse::resolve_path(cache / "ckptfs" / name);
+}
+
 Result<Arguments> as_follower(const Arguments& arguments) {
   remote::Options bucket = TRY(bucket_options_of(arguments));
   bucket.url = arguments["STORE"];
@@ -49,10 +55,8 @@ Result<Arguments> as_follower(const Arguments& arguments) {
     return fail(Errc::invalid, "{} is a path in the store {}; mount that", bucket.url, store.url);
   }
   // A home, and so a cache, may be shared by many machines.
-  const stdfs::path cache =
-      arguments.has("--cache-dir") ? stdfs::path(arguments["--cache-dir"]) : TRY(users_cache());
   const stdfs::path parent =
-      fuse::resolve_path(cache / "ckptfs" / "followers" / volume::host_name());
+      stdfs::path(TRY(cache_folder(arguments, "followers"))) / volume::host_name();
   remove_leftovers(parent);
   const uint64_t number = fast_hash(bytes_of(store.url + " " + arguments["MOUNTPOINT"]));
 

@@ -33,7 +33,17 @@ void make_absolute(const char* variable) {
 
 }  // namespace
 
+const std::vector<std::string>& given_environment() {
+  static const std::vector<std::string> variables = [] {
+    std::vector<std::string> all;
+    for (char** variable = environ; *variable != nullptr; ++variable) all.emplace_back(*variable);
+    return all;
+  }();
+  return variables;
+}
+
 void point_libraries_at_the_host() {
+  given_environment();
   // Python environments set this variable, and a shell profile may keep it after they are gone.
   if (const char* file = std::getenv("SSL_CERT_FILE"); file != nullptr && ::access(file, R_OK) != 0)
     ::unsetenv("SSL_CERT_FILE");

@@ -63,10 +63,12 @@ void print_changes(const Json& result) {
   if (rows.empty()) tell("there is no difference");
 }
 
-void tell_how_to_undo(const std::string& directory, const Json& result) {
+void tell_how_to_undo(const Arguments& arguments, const Json& result) {
   tell_if_dry_run(result);
   if (result["undo_version"].is_null()) return;
-  tell(fmt::format("to undo this: ckptfs restore {} {}", shell_word(directory),
+  const std::string below =
+      arguments.has(kPathInStore) ? " " + shell_word(arguments[kPathInStore]) : "";
+  tell(fmt::format("to undo this: ckptfs restore {}{} {}", shell_word(arguments["DIR"]), below,
                    result["undo_version"].dump()));
 }
 

@@ -32,6 +32,6 @@ inline void tell_if_dry_run(const Json& result) {
 }
 
 // How to undo what was done to `directory`, if the result has a version for that.
-void tell_how_to_undo(const std::string& directory, const Json& result);
+void tell_how_to_undo(const Arguments& arguments, const Json& result);
 
 }  // namespace ckptfs::cli

@@ -34,6 +34,7 @@ void declare(CLI::App& app, const Parameter& parameter, bool may_be_false) {
   CLI::Option* option = is_flag ? app.add_flag(names) : app.add_option(names);
   option->description(parameter.help);
   if (is_flag && !may_be_false) return void(option->disable_flag_override());
+  if (parameter.kind == Parameter::Kind::rest) return void(option->take_all()->type_name("..."));
   option->type_name(parameter.value_name);
   option->required(parameter.kind == Parameter::Kind::positional ||
                    parameter.kind == Parameter::Kind::required_option);
@@ -53,8 +54,27 @@ std::string with_home(std::string value) {
   return value;
 }
 
-Arguments arguments_of(const CLI::App& app, const Command& command) {
+const Parameter* rest_of(const Command& command) {
+  const auto found = std::ranges::find(command.parameters, Parameter::Kind::rest, &Parameter::kind);
+  return found == command.parameters.end() ? nullptr : &*found;
+}
+
+// Takes out the words that are another program's, so that the parser never sees them.
+std::vector<std::string> split_off_rest(const Command& all, std::vector<std::string>& arguments) {
+  const auto command =
+      std::ranges::find(all.subcommands, arguments.empty() ? "" : arguments[0], &Command::name);
+  const auto dashes = std::ranges::find(arguments, "--");
+  if (command == all.subcommands.end() || rest_of(*command) == nullptr || dashes == arguments.end())
+    return {};
+  std::vector<std::string> rest(dashes + 1, arguments.end());
+  arguments.erase(dashes, arguments.end());
+  return rest;
+}
+
+Arguments arguments_of(const CLI::App& app, const Command& command,
+                       const std::vector<std::string>& rest) {
   Arguments::Values given;
+  if (!rest.empty()) given[rest_of(command)->name] = rest;
   for (const Parameter& parameter : command.parameters) {
     for (const std::string& value : app.get_option(parameter.name)->results())
       given[parameter.name].push_back(with_home(value));
@@ -64,7 +84,7 @@ Arguments arguments_of(const CLI::App& app, const Command& command) {
 
 void declare(CLI::App& app, const Command& command) {
   // So that a flag can overrule a config file.
-  const bool may_be_false = command.name == "mount";
+  const bool may_be_false = command.name == "mount" || command.name == "run";
   for (const Parameter& parameter : command.parameters) declare(app, parameter, may_be_false);
   app.allow_extras();  // Extras are rejected later, with a suggestion.
   if (!command.subcommands.empty()) app.require_subcommand(0, 1);
@@ -92,19 +112,25 @@ std::string describe_stray(const std::string& word, const Command& command) {
   return "there is no command '" + word + "'" + hint;
 }
 
-int dispatch(const CLI::App& app, const Command& command, const std::string& invocation) {
+int dispatch(const CLI::App& app, const Command& command, const std::string& invocation,
+             const std::vector<std::string>& rest) {
+  if (const Parameter* const words = rest_of(command); words != nullptr) {
+    if (rest.empty()) return misuse("put -- and then the job's command after DIR", invocation);
+    if (const CLI::Option* const early = app.get_option(words->name); !early->empty())
+      return misuse(describe_stray(early->results().front(), command), invocation);
+  }
   std::vector<std::string> strays = app.remaining();
   std::erase(strays, "--");
   if (!strays.empty()) return misuse(describe_stray(strays.front(), command), invocation);
   for (const Command& inner : command.subcommands) {
     if (app.got_subcommand(inner.name))
-      return dispatch(*app.get_subcommand(inner.name), inner, invocation + " " + inner.name);
+      return dispatch(*app.get_subcommand(inner.name), inner, invocation + " " + inner.name, rest);
   }
   if (!command.subcommands.empty()) {
     fmt::print(stderr, "{}", app.help());
     return kMisuse;
   }
-  Result<Arguments> arguments = arguments_of(app, command);
+  Result<Arguments> arguments = arguments_of(app, command, rest);
   if (command.complete != nullptr) arguments = command.complete(*arguments);
   if (!arguments) return misuse(arguments.error().message, invocation);
   const auto run = [&]() -> Result<int> {
@@ -128,6 +154,7 @@ int run(std::vector<std::string> arguments) {
     arguments.erase(arguments.begin());
     arguments.emplace_back("--help");
   }
+  const std::vector<std::string> rest = split_off_rest(all, arguments);
   try {
     std::ranges::reverse(arguments);
     app.parse(arguments);
@@ -141,7 +168,7 @@ int run(std::vector<std::string> arguments) {
     }
     return misuse(problem.what(), invocation);
   }
-  return dispatch(app, all, all.name);
+  return dispatch(app, all, all.name, rest);
 }
 
 int run_as(std::string_view name, const std::vector<std::string>& arguments) {

@@ -17,7 +17,10 @@ size_t width_of(std::string_view text) {
 
 }  // namespace
 
-void tell(std::string_view message) { fmt::print(stderr, "ckptfs: {}\n", printable(message)); }
+// Not fmt::print(), which throws: work must go on when the terminal or the pipe has gone.
+void tell(std::string_view message) {
+  (void)std::fputs(fmt::format("ckptfs: {}\n", printable(message)).c_str(), stderr);
+}
 
 void print_table(const std::vector<Row>& rows, std::string_view alignment) {
   std::vector<size_t> widths(alignment.size());
@@ -63,7 +66,7 @@ void ProgressBar::show(uint64_t done_bytes, uint64_t total_bytes) {
   } else {
     line += done_bytes > 0 ? " " + format_size(done_bytes) : "...";
   }
-  fmt::print(stderr, "{}{}", kWipeLine, line);
+  (void)std::fputs((std::string(kWipeLine) + line).c_str(), stderr);
 }
 
 }  // namespace ckptfs::cli

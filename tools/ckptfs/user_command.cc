@@ -31,12 +31,12 @@ sigset_t signals_to_wait_for() {
   return signals;
 }
 
+}  // namespace
+
 std::vector<pid_t> children_of(pid_t process) {
   std::ifstream listed(fmt::format("/proc/{0}/task/{0}/children", process));
   return {std::istream_iterator<pid_t>(listed), {}};
 }
-
-}  // namespace
 
 Status validate_user_command(const std::string& line) {
   const std::string text = without_trailing_space(line);

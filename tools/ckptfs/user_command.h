@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <chrono>
 #include <functional>
 #include <string>
@@ -18,6 +20,9 @@ Status validate_user_command(const std::string& line);
 Result<int> run_user_command(const std::string& line, const std::string& argument,
                              std::vector<std::string> variables, std::chrono::milliseconds interval,
                              const std::function<void()>& meanwhile);
+
+// Those of its main thread.
+std::vector<pid_t> children_of(pid_t process);
 
 // "exited with 2", "was killed by signal 9".
 std::string describe_wait_status(int status);

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,8 @@ struct ChildSetup {
   bool own_group = false;              // So its descendants can be killed with it.
   std::string program;                 // In place of the command's first word.
   bool keeps_signals_blocked = false;
+  std::vector<int> kept;  // Further descriptors that it inherits, under their own numbers.
+  std::optional<std::vector<std::string>> environment;  // In place of this process's.
 };
 
 // Starts a program from PATH. It inherits no other descriptor.

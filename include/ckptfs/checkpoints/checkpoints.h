@@ -94,6 +94,16 @@ class Checkpoints {
   // Returns whether there were any.
   bool make_room(uint64_t missing_bytes);
 
+  // Every checkpoint in the store, with its files. Waits for no verdict.
+  Result<std::vector<CheckpointFiles>> inventory();
+
+  // For a process that copies files into the store: says whose its own changes are from now on.
+  // A job's saves are judged as on a mount, and copies are never healed.
+  enum class Author { job, copier };
+  Status write_as(Author author);
+  // Ends the job that write_as() began, and waits for auto-heal.
+  void end_job(bool succeeded);
+
   // Whether a file was left open or interrupted, or is of a judged format and not whole.
   Result<bool> is_torn(const fs::Inode& file);
 

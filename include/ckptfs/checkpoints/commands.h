@@ -22,6 +22,23 @@ struct CheckpointInfo {
   std::optional<bool> uploaded;  // None if the store has no bucket.
 };
 
+// Paths are from the root.
+struct CheckpointFiles {
+  struct File {
+    std::string path;
+    bool is_member = false;  // Or a member of the save that this one is overwriting.
+    bool has_tensors = false;
+    Timestamp modified;
+  };
+
+  std::string path;             // As in CheckpointInfo.
+  bool owns_directory = false;  // All that is below `path` belongs to it.
+  State state = State::complete;
+  // The best of its series to resume from, or named by a pointer.
+  bool may_be_resumed = false;
+  std::vector<File> files;  // Without logs.
+};
+
 struct Latest {
   static constexpr size_t kMaxPassedOver = 8;
 

@@ -25,6 +25,8 @@ class Handle {
   virtual Status zero(const Caller& caller, uint64_t offset, uint64_t length, bool keep_size) = 0;
   virtual Result<uint64_t> copy_from(const Caller& caller, Handle& source, uint64_t source_offset,
                                      uint64_t offset, uint64_t length) = 0;
+  // See store::FileWriter::fill().
+  virtual Status fill(const Caller& caller, const store::FileReader& source) = 0;
 
   // Grows with each change to the file, also from one daemon to the next.
   virtual uint64_t change_count() = 0;

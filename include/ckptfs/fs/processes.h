@@ -8,6 +8,7 @@
 
 #include "ckptfs/base/clock.h"
 #include "ckptfs/base/descriptor.h"
+#include "ckptfs/base/result.h"
 
 namespace ckptfs::fs {
 
@@ -38,6 +39,9 @@ class Process {
  public:
   // None if the process is gone, or the kernel is older than 5.3.
   static std::optional<Process> open(pid_t id);
+  // Has this process's id, but begins now, and ends at end_stand_in(). That is not thread-safe.
+  static Result<Process> stand_in();
+  void end_stand_in(int wait_status);
 
   pid_t id() const { return id_; }
   const std::string& command() const { return command_; }  // Truncated to 15 bytes.
@@ -59,6 +63,7 @@ class Process {
   std::string command_;
   Timestamp started_;
   uint64_t fingerprint_ = 0;
+  std::optional<int> given_status_;
 };
 
 // Whether a signal will end the thread as soon as its request is answered.

@@ -21,6 +21,7 @@ Result<std::optional<Timestamp>> attach(const Local& local, kv::Engine& engine,
 struct Found {
   std::string url;
   std::string path;
+  std::string id;  // Of its StoreIdentity.
 };
 Result<Found> find_store(Disk& disk, const Options& options);
 
@@ -51,9 +52,9 @@ class Replica {
   // For keys of inodes and directory entries.
   kv::UploadPosition upload_position(const std::vector<std::string>& keys) const;
 
-  // Waits until everything committed is in the bucket. Waits out an outage, but fails if the bucket
-  // refuses.
-  Status wait_for_uploads(Progress& progress);
+  // Waits until everything committed is in the bucket. Fails if the bucket refuses. Waits out an
+  // outage, unless it `gives_up` on a long one.
+  Status wait_for_uploads(Progress& progress, bool gives_up);
 
   // The same wait, for closing. Gives up on a long outage; leave_uploads(true) skips it.
   Status finish_uploads();

@@ -13,6 +13,7 @@ struct DaemonSettings {
   volume::Config volume;
   std::string metrics;  // The address to serve them on, if any.
   std::chrono::seconds grace{};
+  bool is_owned = false;  // See Supervision::owner. It then stops only when its supervisor says so.
   bool is_detached = false;  // It gives up stderr once it serves.
   std::string version;       // The program's.
 };

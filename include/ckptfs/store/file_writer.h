@@ -69,6 +69,9 @@ class FileWriter : public FileReader {
   // end.
   virtual Result<uint64_t> splice(const FileReader& source, uint64_t source_offset, uint64_t offset,
                                   uint64_t length) = 0;
+  // Gives an empty file all of `source`, as splice() does, with the layout of a file that was
+  // written in order.
+  virtual Status fill(const FileReader& source) = 0;
 
   // Makes the file hold `content` under an overlay. `plan` runs under the writer's lock, with the
   // present size, and calls `apply` once. If that fails to load a page, the file is as it was.

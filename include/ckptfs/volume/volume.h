@@ -74,8 +74,9 @@ class Volume {
   bool has_joined() const;
 
   // Waits until everything durable is in the bucket, or until a follower has all that is there.
-  // Errc::invalid if the store has none.
-  Status wait_for_uploads(Progress& progress);
+  // Errc::invalid if the store has none. With `gives_up`, a long outage fails it, as it does
+  // closing.
+  Status wait_for_uploads(Progress& progress, bool gives_up = false);
   // With true, closing does not wait for uploads.
   void leave_uploads(bool leave);
 
@@ -89,6 +90,7 @@ class Volume {
   uint64_t format_version() const;
 
   const Folder& folder() const { return folder_; }
+  LoadGauge& load() { return load_; }
   kv::Engine& records();
   kv::Coordinator& coordinator();
   store::PackStore& packs();

@@ -1,6 +1,7 @@
 #include "writers.h"
 
 #include <sys/epoll.h>
+#include <sys/wait.h>
 
 #include <algorithm>
 
@@ -82,8 +83,8 @@ WriterId Writers::of_thread(pid_t thread) {
   }
   std::optional<fs::Process> process = fs::Process::open(id);
   if (!process) return {};
-  const WriterId own{uint64_t{1} << 62 | (process->fingerprint() ^ salt_) >> 2};
-  const WriterId writer = conventions::is_file_tool(process->command()) ? kFileTool : own;
+  const WriterId writer =
+      conventions::is_file_tool(process->command()) ? kFileTool : id_of(*process);
   Lock lock(mutex_);
   if (const WriterId meanwhile = known()) return meanwhile;
   if (by_id_.contains(writer)) return writer;  // It is ending, and its end is yet to be recorded.
@@ -93,6 +94,23 @@ WriterId Writers::of_thread(pid_t thread) {
                   [](auto& one) { return !one.second->recorded && one.second.use_count() == 1; });
   }
   return by_process_.size() < kMaxProcesses ? watch(std::move(*process), writer)->id : WriterId();
+}
+
+WriterId Writers::id_of(const fs::Process& process) const {
+  return {uint64_t{1} << 62 | (process.fingerprint() ^ salt_) >> 2};
+}
+
+Status Writers::stand_in(bool for_a_job) {
+  fs::Process process = TRY(fs::Process::stand_in());
+  const WriterId id = for_a_job ? id_of(process) : kFileTool;
+  Lock lock(mutex_);
+  watch(std::move(process), id);
+  return {};
+}
+
+void Writers::end_stand_in(bool succeeded) {
+  Lock lock(mutex_);
+  by_process_.at(::getpid())->process.end_stand_in(W_EXITCODE(succeeded ? 0 : 1, 0));
 }
 
 Writers::WatchedPtr Writers::watch(fs::Process process, WriterId id) {

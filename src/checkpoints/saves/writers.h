@@ -63,6 +63,10 @@ class Writers {
   WriterId of_thread(pid_t thread);
   void killed(pid_t process);
 
+  // See Checkpoints::write_as().
+  Status stand_in(bool for_a_job);
+  void end_stand_in(bool succeeded);
+
   // If the last tensors that a writer wrote were a download, its exit implies no failed save.
   void set_downloading(WriterId id, bool downloading);
 
@@ -102,6 +106,7 @@ class Writers {
   };
   using WatchedPtr = std::shared_ptr<Watched>;
 
+  WriterId id_of(const fs::Process& process) const;
   WatchedPtr watch(fs::Process process, WriterId id) REQUIRES(mutex_);
   void start_recording(Watched& watched) REQUIRES(mutex_);
   Result<bool> has_lost_its_mount(const Writer& writer);

@@ -122,6 +122,10 @@ class LiveHandle final : public Handle {
     return length;
   }
 
+  Status fill(const Caller& caller, const store::FileReader& source) override {
+    return change(caller, {}, [&] { return file_->bytes().fill(source); });
+  }
+
   uint64_t change_count() override { return file_->change_count(); }
 
   Status sync() override {

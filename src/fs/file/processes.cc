@@ -1,6 +1,7 @@
 #include "ckptfs/fs/processes.h"
 
 #include <poll.h>
+#include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -13,7 +14,7 @@
 #include <sstream>
 
 #include "ckptfs/base/disk.h"
-#include "ckptfs/base/hash.h"
+#include "ckptfs/base/random.h"
 
 namespace ckptfs::fs {
 namespace {
@@ -152,12 +153,28 @@ std::optional<Process> Process::open(pid_t id) {
   return process;
 }
 
+Result<Process> Process::stand_in() {
+  Process process;
+  process.id_ = ::getpid();
+  process.pidfd_ = Descriptor(::eventfd(0, EFD_CLOEXEC));
+  if (!process.pidfd_) return fail_errno(errno, "cannot make an eventfd");
+  process.started_ = wall_time();
+  process.fingerprint_ = random_number();
+  return process;
+}
+
+void Process::end_stand_in(int wait_status) {
+  given_status_ = wait_status;
+  ::eventfd_write(pidfd_.get(), 1);
+}
+
 bool Process::has_ended() const {
   pollfd end{.fd = pidfd_.get(), .events = POLLIN};
   return ::poll(&end, 1, 0) > 0;
 }
 
 std::optional<int> Process::wait_status() const {
+  if (given_status_) return given_status_;
   // A zombie's status is in /proc, but reads as 0 without permission to trace it.
   std::array<char, 1> target{};
   const std::string root = fmt::format("/proc/{}/root", id_);

@@ -29,6 +29,7 @@ class RecordedHandle final : public fs::Handle {
   Result<uint64_t> copy_from(const Caller&, Handle&, uint64_t, uint64_t, uint64_t) override {
     return read_only();
   }
+  Status fill(const Caller&, const store::FileReader&) override { return read_only(); }
   uint64_t change_count() override { return 0; }
   Status sync() override { return {}; }
   Status flush(const Caller&) override { return {}; }

@@ -86,8 +86,10 @@ Result<Found> find_store(Disk& disk, const Options& options) {
   blob::CloudUrl url = TRY(blob::CloudUrl::parse(options.url));
   const std::string whole = url.prefix;
   for (Status first;;) {
-    const Status here = TRY(Connection::prepare(disk, {{url}}, options))->fetch_identity();
-    if (here) return Found{url.text(), whole.substr(url.prefix.size())};
+    const auto connection = TRY(Connection::prepare(disk, {{url}}, options));
+    const Status here = connection->fetch_identity();
+    if (here)
+      return Found{url.text(), whole.substr(url.prefix.size()), connection->config().identity.id};
     if (first) first = here;
     if (!here.is(Errc::not_found) || url.prefix.empty()) return Failure(first.error());
     url.prefix.pop_back();

@@ -198,8 +198,9 @@ kv::UploadPosition Replica::upload_position(const std::vector<std::string>& keys
   return parts_->outbox.position_of(keys);
 }
 
-Status Replica::wait_for_uploads(Progress& progress) {
-  if (parts_->uploads) return parts_->wait(progress, std::nullopt);
+Status Replica::wait_for_uploads(Progress& progress, bool gives_up) {
+  const std::optional patience = parts_->connection->patience();
+  if (parts_->uploads) return parts_->wait(progress, gives_up ? patience : std::nullopt);
   return fail(Errc::read_only, "a read-only mount uploads nothing; mount it without -o ro");
 }
 

@@ -166,6 +166,14 @@ class BufferedWriter final : public FileWriter, public WriteBuffer::Holder {
     return length;
   }
 
+  Status fill(const FileReader& source) override {
+    TRY(splice(source, 0, 0, source.size()));
+    TRY(scan_again());
+    Lock lock(mutex_);
+    editor_.count_as_written_in_order();
+    return {};
+  }
+
   Status reset(const ContentPtr& content, const Plan& plan) override {
     ExtentMap merged = TRY(extents_of(content));
     Lock lock(mutex_);

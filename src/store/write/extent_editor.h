@@ -21,6 +21,7 @@ class ExtentEditor {
   const ExtentMap& extents() const { return extents_; }
   Layout layout() const;
   void go_on_with(formats::Scanner scanner) { cutter_.restart(std::move(scanner)); }
+  void count_as_written_in_order() { written_in_order_ = size_; }
 
   // How many new blocks a write() of `length` bytes needs.
   size_t blocks_for(size_t length) const;

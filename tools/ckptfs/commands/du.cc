@@ -70,12 +70,12 @@ Status run(const Arguments& arguments) {
 Command du_command() {
   return {.name = "du",
           .summary = "Show bytes written against bytes stored, and what saved how much",
-          .parameters = in_mount_or_bucket(
-              positional("PATH", "A file or directory in a mount, or a store that is not mounted"),
+          .parameters = in_mount_or_store(
+              positional("PATH", "A file or directory in a mount"),
               {flag("--children", "Show where the space is, by each name in the directory"),
                json_flag()}),
           .run = run,
-          .complete = check_path_in_bucket};
+          .complete = check_path_in_store};
 }
 
 }  // namespace ckptfs::cli

@@ -17,7 +17,7 @@ constexpr int kNoneComplete = 4;
 Result<int> run(const Arguments& arguments) {
   Json request = {{"command", "latest"}};
   if (arguments.has("--pattern")) request["pattern"] = bytes_field(arguments["--pattern"]);
-  const Json result = TRY(ask_mount_or_bucket(arguments, request, "searching"));
+  const Json result = TRY(ask_about_directory(arguments, request, "searching"));
   const Json& passed_over = result["passed_over"];
   for (const Json& one : passed_over)
     tell(fmt::format("passing over {}, which is {}", one["path"].get<std::string>(),
@@ -30,8 +30,8 @@ Result<int> run(const Arguments& arguments) {
     return passed_over.empty() ? kNoCheckpoint : kNoneComplete;
   }
   std::filesystem::path path = arguments["DIR"];
-  // What export takes after the same URL.
-  if (is_url(path)) path = arguments.has(kPathInBucket) ? arguments[kPathInBucket] : "";
+  // What export takes after the same store.
+  if (names_a_store(path)) path = arguments.has(kPathInStore) ? arguments[kPathInStore] : "";
   if (const std::string below = from_hex(result["path"].get<std::string>()); !below.empty())
     path /= below;
   if (path.empty()) path = ".";
@@ -50,11 +50,11 @@ Result<int> run(const Arguments& arguments) {
 Command latest_command() {
   return {.name = "latest",
           .summary = "Print the path of the newest complete checkpoint",
-          .parameters = in_mount_or_bucket(
+          .parameters = in_mount_or_store(
               directory_parameter(), {{Parameter::Kind::option, "--pattern",
                                        "Only those whose name, or path from DIR, matches", "GLOB"},
                                       json_flag()}),
-          .complete = check_path_in_bucket,
+          .complete = check_path_in_store,
           .run_for_exit_code = run};
 }
 

@@ -21,7 +21,7 @@ void print(const Json& result) {
 }
 
 Status run(const Arguments& arguments) {
-  print_result(arguments, TRY(ask_mount_or_bucket(arguments, {{"command", "ls"}}, "listing")),
+  print_result(arguments, TRY(ask_about_directory(arguments, {{"command", "ls"}}, "listing")),
                print);
   return {};
 }
@@ -31,9 +31,9 @@ Status run(const Arguments& arguments) {
 Command ls_command() {
   return {.name = "ls",
           .summary = "List the checkpoints in and below a directory, with their states",
-          .parameters = in_mount_or_bucket(directory_parameter(), {json_flag()}),
+          .parameters = in_mount_or_store(directory_parameter(), {json_flag()}),
           .run = run,
-          .complete = check_path_in_bucket};
+          .complete = check_path_in_store};
 }
 
 }  // namespace ckptfs::cli

@@ -2,6 +2,7 @@
 #include "bucket_options.h"
 #include "ckptfs/admin/closed_store.h"
 #include "ckptfs/fuse/mounts.h"
+#include "writable_store.h"
 
 namespace ckptfs::cli {
 namespace {
@@ -34,7 +35,7 @@ Command recover_command() {
       "recover",
       "Rebuild a store from its bucket, once the machine that wrote it is gone",
       {store_folder("A new or empty folder"), blobs, key_file_option(), instance_credentials_flag(),
-       flag("--take-over", "Even while another machine is writing; its saves fail from then on"),
+       take_over_flag(),
        flag("--dry-run", "Only say what moment it would come back to; fence nobody"), json_flag()},
       run};
 }

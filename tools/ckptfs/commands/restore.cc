@@ -1,8 +1,44 @@
+#include "bucket_options.h"
 #include "ckptfs/fuse/client.h"
+#include "ckptfs/remote/replica.h"
 #include "listings.h"
+#include "writable_store.h"
 
 namespace ckptfs::cli {
 namespace {
+
+Result<Json> restore_in_mount(const Arguments& arguments, Json request) {
+  if (arguments.has("--to")) TRY(fuse::add_target(request, arguments["DIR"], arguments["--to"]));
+  return ask_mount(arguments["DIR"], request, "restoring");
+}
+
+Result<Json> restore_in_store(const Arguments& arguments, Json request) {
+  std::string store = arguments["DIR"];
+  if (arguments.has("--to")) request["target_path"] = bytes_field(arguments["--to"]);
+  Arguments::Values values = arguments.values();
+  if (is_url(store)) {
+    remote::Options bucket = TRY(bucket_options_of(arguments));
+    bucket.url = store;
+    const remote::Found found = TRY(remote::find_store(system_disk(), bucket));
+    values[kPathInStore] = {found.path +
+                            (arguments.has(kPathInStore) ? arguments[kPathInStore] : "")};
+    values["STORE"] = {found.url};
+    // A dry run fences nobody.
+    store = arguments.has("--dry-run") ? found.url : TRY(have_store(Arguments(values)));
+  }
+  return ask_store(store, Arguments(std::move(values)), request, "restoring");
+}
+
+// The path in a store comes before REF, and may be left out.
+Result<Arguments> complete(const Arguments& given) {
+  Arguments::Values values = given.values();
+  if (!given.has(kPathInStore)) return fail(Errc::invalid, "REF is required");
+  if (!given.has("REF")) {
+    values["REF"] = values[kPathInStore];
+    values.erase(kPathInStore);
+  }
+  return check_path_in_store(Arguments(std::move(values)));
+}
 
 Status run(const Arguments& arguments) {
   Json request = {{"command", "restore"},
@@ -11,12 +47,12 @@ Status run(const Arguments& arguments) {
                   {"partial", arguments.has("--partial")},
                   {"may_be_removed", true}};
   if (arguments.has("--only")) request["only"] = bytes_field(arguments["--only"]);
-  if (arguments.has("--to")) TRY(fuse::add_target(request, arguments["DIR"], arguments["--to"]));
-  const Json result = TRY(ask_mount(arguments["DIR"], request, "restoring"));
+  const Json result = TRY(names_a_store(arguments["DIR"]) ? restore_in_store(arguments, request)
+                                                          : restore_in_mount(arguments, request));
   print_result(arguments, result, print_changes);
   if (result["partial"] == true)
     tell("files that had expired or been purged from that version are left as they are");
-  if (result["change_count"] > 0) tell_how_to_undo(arguments["DIR"], result);
+  if (result["change_count"] > 0) tell_how_to_undo(arguments, result);
   return {};
 }
 
@@ -24,16 +60,21 @@ Status run(const Arguments& arguments) {
 
 Command restore_command() {
   using Kind = Parameter::Kind;
-  return {"restore",
-          "Put a directory back as it was, in one step that can be undone",
-          {positional("DIR", "A directory in a mount, or a file that has a snapshot"),
-           reference_parameter(),
-           {Kind::option, "--only", "Only this file or directory, relative to DIR", "PATH"},
-           {Kind::option, "--to", "Make this new directory, and leave DIR alone", "NEWDIR"},
-           partial_flag(),
-           dry_run_flag(),
-           json_flag()},
-          run};
+  Parameter reference = reference_parameter();
+  reference.kind = Kind::optional_positional;  // See complete().
+  return {.name = "restore",
+          .summary = "Put a directory back as it was, in one step that can be undone",
+          .parameters = in_mount_or_store(
+              positional("DIR", "A directory in a mount, a file that has a snapshot"),
+              {reference,
+               {Kind::option, "--only", "Only this file or directory, relative to DIR", "PATH"},
+               {Kind::option, "--to", "Make this new directory, and leave DIR alone", "NEWDIR"},
+               partial_flag(),
+               dry_run_flag(),
+               cache_dir_option(),
+               json_flag()}),
+          .run = run,
+          .complete = complete};
 }
 
 }  // namespace ckptfs::cli

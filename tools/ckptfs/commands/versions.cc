@@ -16,7 +16,7 @@ void print(const Json& result) {
 }
 
 Status run(const Arguments& arguments) {
-  print_result(arguments, TRY(ask_mount_or_bucket(arguments, {{"command", "versions"}}, "listing")),
+  print_result(arguments, TRY(ask_about_directory(arguments, {{"command", "versions"}}, "listing")),
                print);
   return {};
 }
@@ -26,9 +26,9 @@ Status run(const Arguments& arguments) {
 Command versions_command() {
   return {.name = "versions",
           .summary = "List a directory's versions",
-          .parameters = in_mount_or_bucket(directory_parameter(), {json_flag()}),
+          .parameters = in_mount_or_store(directory_parameter(), {json_flag()}),
           .run = run,
-          .complete = check_path_in_bucket};
+          .complete = check_path_in_store};
 }
 
 }  // namespace ckptfs::cli

@@ -29,6 +29,7 @@ std::string zsh_spec_of(const Parameter& parameter, const std::string& name) {
   const std::string action = takes_path(parameter) ? "_files"
                              : choices.empty()     ? " "
                                                    : "(" + choices + ")";
+  if (parameter.kind == Kind::rest) return "*::" + name + ":_normal";
   if (parameter.is_positional()) {
     const bool optional = parameter.kind == Kind::optional_positional;
     return fmt::format("{}:{}:{}", optional ? ":" : "", name, action);

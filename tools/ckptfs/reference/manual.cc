@@ -26,6 +26,7 @@ std::string manual_of(const std::vector<Reachable>& commands) {
     for (const Parameter& parameter : command.parameters) {
       if (parameter.kind == Kind::positional) text += " " + parameter.name;
       if (parameter.kind == Kind::optional_positional) text += " [" + parameter.name + "]";
+      if (parameter.kind == Kind::rest) text += " " + roff("-- ") + parameter.name + "...";
       if (parameter.kind == Kind::required_option)
         text += " " + roff(parameter.name) + " " + parameter.value_name;
     }

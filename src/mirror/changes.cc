@@ -1,0 +1,197 @@
+#include "changes.h"
+
+#include <algorithm>
+
+#include "ckptfs/conventions/names.h"
+#include "save_names.h"
+
+namespace ckptfs::mirror {
+namespace {
+
+using Kind = Notification::Kind;
+using std::chrono::seconds;
+
+constexpr seconds kScanInterval{10};
+constexpr seconds kScanIntervalUnwatched{1};
+// Scans take at most this share of a core.
+constexpr int kScanShare = 50;
+// One large write() gives no notice until it returns.
+constexpr seconds kLongestWrite{3};
+
+bool is_part_of_a_save(const std::string& path) {
+  return !is_log(path) && (is_named_for_tensors(path) || is_temporary(path));
+}
+
+}  // namespace
+
+void Changes::note_problem(const std::string& path, const Error& error) {
+  if (problems.insert_or_assign(path, error).second)
+    tell_(fmt::format("{} is not in the store: {}", tree_.full(path), error.message));
+}
+
+Change& Changes::touch(const std::string& path) {
+  Change& change = pending.try_emplace(path, Change{.first = now()}).first->second;
+  change.last = now();
+  return change;
+}
+
+Change& Changes::note_write(const std::string& path) {
+  Change& change = touch(path);
+  const bool goes_on = std::exchange(change.is_being_written, true);
+  if (change.writes.empty() || (!goes_on && change.writes.size() < Change::kMaxWrites))
+    change.writes.push_back({++writes_, change.last});
+  change.writes.back().ended = change.last;
+  ++change.modifications;
+  change.judged.reset();
+  if (change.has_tensors || is_part_of_a_save(path)) last_save_ = change.last;
+  return change;
+}
+
+void Changes::add_unseen(std::vector<PlainTree::Entry> files) {
+  std::ranges::stable_sort(files, {}, [](const auto& one) { return one.second.modified; });
+  for (const auto& [path, file] : files) note_write(path);
+}
+
+void Changes::watch(const std::string& directory) {
+  const Status watched = notifications_.watch(directory);
+  if (watched || !std::exchange(watches_all_, false)) return;
+  tell_(watched.error().message + ", so saves are found by scanning, a little later");
+  next_scan_ = {};
+}
+
+Timestamp Changes::scan_below(const std::string& directory) {
+  Timestamp newest;
+  std::set<std::string> present;
+  std::vector<PlainTree::Entry> unseen;
+  std::vector<std::string> unlisted;
+  const auto visit = [&](const PlainTree::Entry& entry) {
+    const auto& [path, file] = entry;
+    newest = std::max(newest, file.changed);
+    if (file.is_special()) return;
+    present.insert(path);
+    if (file.is_directory()) watch(path);
+    if (pending.contains(path)) return;
+    problems.erase(path);
+    const auto then = known.find(path);
+    if (then == known.end() || !then->second.file || !file.is_unwritten_since(*then->second.file)) {
+      unseen.push_back(entry);
+    } else if (file.mode != then->second.file->mode) {
+      touch(path);
+    }
+  };
+  watch(directory);
+  tree_.walk(directory, visit, [&](const std::string& path, const Error& error) {
+    unlisted.push_back(path);
+    if (problems.emplace(path + "/", error).second) tell_(error.message);
+  });
+  std::erase_if(problems, [&](const auto& one) {
+    const std::string_view path = parent_of(one.first);
+    return one.first.ends_with('/') && is_at_or_below(path, directory) &&
+           std::ranges::count(unlisted, path) == 0;
+  });
+  add_unseen(std::move(unseen));
+  const std::string prefix = directory.empty() ? "" : directory + "/";
+  for (auto next = known.lower_bound(prefix);
+       next != known.end() && next->first.starts_with(prefix); ++next) {
+    if (!present.contains(next->first) && !pending.contains(next->first)) touch(next->first);
+  }
+  return newest;
+}
+
+Timestamp Changes::scan() {
+  const Deadline start = now();
+  read_notifications();
+  const Timestamp newest = scan_below("");
+  read_notifications();
+  next_scan_ = after(std::max<Deadline::duration>(
+      watches_all_ ? kScanInterval : kScanIntervalUnwatched, kScanShare * (now() - start)));
+  return newest;
+}
+
+void Changes::scan_if_due() {
+  if (now() >= next_scan_) scan();
+}
+
+void Changes::note(const Notification& notification) {
+  const std::string& path = notification.path;
+  if (notification.kind == Kind::lost) {
+    next_scan_ = {};
+  } else if (notification.is_directory) {
+    touch(path);
+    scan_below(path);
+  } else if (notification.kind == Kind::written) {
+    Change& change = note_write(path);
+    change.is_open = true;
+    if (change.has_tensors || is_part_of_a_save(path)) being_saved_.insert(path);
+  } else if (notification.kind == Kind::touched) {
+    touch(path);
+  } else {
+    Change& change = notification.kind == Kind::moved_in ? note_write(path) : touch(path);
+    change.is_being_written = false;
+    change.is_open = false;
+    being_saved_.erase(path);
+  }
+}
+
+void Changes::read_notifications() {
+  for (const Notification& notification : notifications_.take()) note(notification);
+  if (now() > last_save_ + kLongestWrite) being_saved_.clear();
+}
+
+bool Changes::is_saving() const { return !being_saved_.empty() || now() < last_save_ + kQuiet; }
+
+Status Changes::look_at(const std::string& path, Change& change, bool at_the_end) {
+  std::optional<PlainFile> file = TRY(tree_.look(path));
+  if (file && file->is_special()) file.reset();
+  const auto then = known.find(path);
+  const std::optional<PlainFile> before = change.was_looked_at  ? change.file
+                                          : then != known.end() ? then->second.file
+                                                                : std::nullopt;
+  const bool differs = file && !(before && file->is_unwritten_since(*before));
+  if (differs) {
+    // A mapping, or another machine, writes without notice.
+    if (change.writes.empty()) note_write(path);
+    if (change.was_looked_at) change.last = now();
+    change.judged.reset();
+  }
+  change.was_looked_at = true;
+  change.file = file;
+  if (!file || !file->is_file()) {
+    change.is_open = false;
+    change.is_being_written = false;
+    being_saved_.erase(path);
+    return {};
+  }
+  const bool is_settled = change.judged && !change.is_open;
+  if (is_settled || is_log(path) || (!at_the_end && now() < change.last + kQuiet)) return {};
+  const Descriptor opened = TRY(tree_.open(path));
+  // A hard link and a truncation give no close, and one writer's close says nothing of another's.
+  const Lease lease = try_lease(opened);
+  leases_work_ = leases_work_ || lease == Lease::granted;
+  if (lease != Lease::unknown && leases_work_) change.is_open = lease == Lease::refused;
+  if (!change.is_open) change.is_being_written = false;
+  if (!change.judged) change.judged = TRY(judge(opened, name_of(path)));
+  change.has_tensors = change.has_tensors || change.judged->holds_tensors;
+  return {};
+}
+
+void Changes::look(bool at_the_end) {
+  for (auto next = pending.begin(); next != pending.end();) {
+    auto& [path, change] = *next;
+    const Status looked = look_at(path, change, at_the_end);
+    if (!looked) change.not_before = after(kQuiet);
+    if (!looked && !looked.is(Errc::not_found)) note_problem(path, looked.error());
+    const auto then = known.find(path);
+    const bool is_known = then != known.end();
+    const bool is_as_known = is_known && change.file && then->second.file &&
+                             change.writes.empty() && change.file->mode == then->second.file->mode;
+    const bool came_and_went =
+        !is_known && !change.file && change.was_looked_at &&
+        (is_temporary(path) || !(change.has_tensors || is_named_as_a_member(path)));
+    if (looked && !change.file) problems.erase(path);
+    next = looked && (is_as_known || came_and_went) ? pending.erase(next) : std::next(next);
+  }
+  read_notifications();  // Whatever the look has seen is to be in the history of writes too.
+}
+
+}  // namespace ckptfs::mirror

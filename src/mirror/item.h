@@ -1,0 +1,52 @@
+#pragma once
+
+#include "changes.h"
+#include "stored_saves.h"
+
+// What the rules for taking changes in are given, and what they answer.
+namespace ckptfs::mirror {
+
+// How long a file that is open, torn or temporary may lie untouched before it is taken as it is.
+constexpr std::chrono::seconds kPatience{120};
+
+enum class Stage {
+  running,
+  succeeded,  // The job has exited with 0.
+  failed,
+  // The next two are for what the directory holds before a job starts.
+  abandoned,  // By a job whose end nobody saw.
+  found,
+};
+
+inline bool is_cut_off(Stage stage) { return stage == Stage::failed || stage == Stage::abandoned; }
+
+// One changed path.
+struct Item {
+  struct Past {
+    uint64_t size = 0;
+    Timestamp modified;
+  };
+
+  const std::string& path;
+  const Change& change;
+  const Save::File* stored = nullptr;  // If it is a file of a stored save.
+  std::optional<Past> stored_file;
+
+  bool is_gone() const { return change.was_looked_at && !change.file; }
+  bool is_member() const { return stored != nullptr && stored->is_member; }
+  bool has_shrunk() const {
+    return change.file && stored_file && change.file->size < stored_file->size;
+  }
+  bool has_tensors() const;
+  // A file of no known format counts too, if it has shrunk just as its job was cut off.
+  bool is_torn(Stage stage) const;
+  Deadline::duration quiet() const { return now() - change.last; }
+};
+
+// Whether a change goes into the store now. One that is withheld at the end never does.
+enum class Verdict { take, withhold };
+
+// For a file that is no checkpoint's tensors.
+Verdict judge_small_file(const Item& item, Stage stage);
+
+}  // namespace ckptfs::mirror

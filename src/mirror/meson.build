@@ -1,0 +1,23 @@
+mirror_dep = declare_dependency(
+  dependencies: volume_dep,
+  link_with: library(
+    'ckptfs-mirror',
+    'changes.cc',
+    'copier.cc',
+    'fetch.cc',
+    'import.cc',
+    'intake.cc',
+    'item.cc',
+    'mirror.cc',
+    'notifications.cc',
+    'plain_tree.cc',
+    'plan.cc',
+    'rounds.cc',
+    'save_names.cc',
+    'save_verdict.cc',
+    'stored_saves.cc',
+    'visit.cc',
+    dependencies: [volume_dep, formats_dep, conventions_dep],
+    override_options: ['optimization=1'],
+  ),
+)

@@ -1,0 +1,163 @@
+#include "plain_tree.h"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <csignal>
+#include <filesystem>
+
+#include "ckptfs/base/disk.h"
+#include "ckptfs/conventions/names.h"
+#include "ckptfs/fs/types.h"
+
+namespace ckptfs::mirror {
+namespace {
+
+Timestamp time_of(const timespec& time) {
+  return {time.tv_sec, static_cast<uint32_t>(time.tv_nsec)};
+}
+
+Failure cannot_read(const std::string& path) {
+  const int error_number = errno;
+  return fail_errno(error_number, "cannot read " + path);
+}
+
+Result<std::optional<PlainFile>> look_at(const std::string& path) {
+  struct stat status{};
+  if (::lstat(path.c_str(), &status) == 0) return PlainFile(status);
+  if (errno == ENOENT || errno == ENOTDIR) return std::nullopt;
+  return cannot_read(path);
+}
+
+}  // namespace
+
+std::string join(std::string_view directory, std::string_view name) {
+  return fmt::format("{}{}{}", directory, directory.empty() || name.empty() ? "" : "/", name);
+}
+
+std::string_view parent_of(std::string_view path) {
+  const size_t slash = path.rfind('/');
+  return path.substr(0, slash == path.npos ? 0 : slash);
+}
+
+std::string_view name_of(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+bool is_at_or_below(std::string_view path, std::string_view directory) {
+  return path.starts_with(directory) &&
+         (directory.empty() || path.size() == directory.size() || path[directory.size()] == '/');
+}
+
+bool is_reserved(std::string_view name) { return name == fs::kReservedName || name == kFetchName; }
+
+PlainFile::PlainFile(const struct stat& status)
+    : mode(status.st_mode),
+      uid(status.st_uid),
+      gid(status.st_gid),
+      size(static_cast<uint64_t>(status.st_size)),
+      links(status.st_nlink),
+      identity(status.st_dev, status.st_ino),
+      accessed(time_of(status.st_atim)),
+      modified(time_of(status.st_mtim)),
+      changed(time_of(status.st_ctim)) {}
+
+bool PlainFile::is_unwritten_since(const PlainFile& earlier) const {
+  return identity == earlier.identity && (mode & S_IFMT) == (earlier.mode & S_IFMT) &&
+         (is_directory() || (size == earlier.size && modified == earlier.modified));
+}
+
+Result<std::optional<PlainFile>> PlainTree::look(std::string_view path) const {
+  for (std::string_view above = parent_of(path); !above.empty(); above = parent_of(above)) {
+    const std::optional<PlainFile> directory = TRY(look_at(full(above)));
+    if (!directory || !directory->is_directory()) return std::nullopt;
+  }
+  return look_at(full(path));
+}
+
+Result<Descriptor> PlainTree::open(std::string_view path) const {
+  // A pipe may have taken the name.
+  Descriptor file(::open(full(path).c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+  if (file) return file;
+  return cannot_read(full(path));
+}
+
+Result<std::string> PlainTree::read_link(std::string_view path) const {
+  std::error_code problem;
+  std::string target = std::filesystem::read_symlink(full(path), problem);
+  if (problem) return fail_errno(problem.value(), "cannot read " + full(path));
+  return target;
+}
+
+Result<std::vector<PlainTree::Entry>> PlainTree::list(std::string_view directory) const {
+  std::vector<Entry> entries;
+  for (const std::string& name : TRY(system_disk().list(full(directory)))) {
+    std::string path = join(directory, name);
+    // A volume's root has one that only root can read.
+    if (is_reserved(name) || path == "lost+found") continue;
+    if (const auto file = TRY(look_at(full(path)))) entries.emplace_back(std::move(path), *file);
+  }
+  std::ranges::sort(entries, {},
+                    [](const Entry& one) { return std::tie(one.second.modified, one.first); });
+  return entries;
+}
+
+void PlainTree::walk(std::string_view directory, const std::function<void(const Entry&)>& visit,
+                     const OnProblem& on_problem) const {
+  for (std::vector left = {std::string(directory)}; !left.empty();) {
+    const std::string next = std::move(left.back());
+    left.pop_back();
+    const Result<std::vector<Entry>> entries = list(next);
+    if (entries.is(Errc::not_found) || entries.is(Errc::not_directory)) continue;
+    if (!entries) {
+      on_problem(next, entries.error());
+      continue;
+    }
+    for (const Entry& entry : *entries) {
+      visit(entry);
+      if (entry.second.is_directory()) left.push_back(entry.first);
+    }
+  }
+}
+
+Result<PlainFile> status_of(const Descriptor& file) {
+  struct stat status{};
+  if (::fstat(file.get(), &status) != 0) return cannot_read("the file");
+  return PlainFile(status);
+}
+
+Result<size_t> read_at(const Descriptor& file, uint64_t offset, std::span<uint8_t> into) {
+  size_t done = 0;
+  while (done < into.size()) {
+    const ssize_t count =
+        ::pread(file.get(), &into[done], into.size() - done, static_cast<off_t>(offset + done));
+    if (count == 0) break;
+    if (count < 0 && errno != EINTR) return cannot_read("the file");
+    done += static_cast<size_t>(std::max<ssize_t>(count, 0));
+  }
+  return done;
+}
+
+Result<formats::Judgement> judge(const Descriptor& file, std::string_view name) {
+  const uint64_t size = TRY(status_of(file)).size;
+  const auto read = [&](uint64_t offset, size_t length) -> Result<std::string> {
+    std::string text(std::min<uint64_t>(length, size - std::min(size, offset)), '\0');
+    text.resize(TRY(read_at(file, offset, {reinterpret_cast<uint8_t*>(text.data()), text.size()})));
+    return text;
+  };
+  // The size on disk says nothing of holes, since filesystems compress.
+  const bool has_no_data = ::lseek(file.get(), 0, SEEK_DATA) < 0 && errno == ENXIO;
+  const std::string final = conventions::final_of(name);
+  return formats::judge(
+      {final, size, has_no_data ? 0 : size, conventions::share_count(final), read});
+}
+
+Lease try_lease(const Descriptor& file) {
+  // A writer that comes meanwhile sends this signal, which is ignored, in place of SIGIO.
+  ::fcntl(file.get(), F_SETSIG, SIGURG);
+  if (::fcntl(file.get(), F_SETLEASE, F_RDLCK) != 0)
+    return errno == EAGAIN ? Lease::refused : Lease::unknown;
+  ::fcntl(file.get(), F_SETLEASE, F_UNLCK);
+  return Lease::granted;
+}
+
+}  // namespace ckptfs::mirror

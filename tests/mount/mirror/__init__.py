@@ -1,0 +1,1 @@
+"""`ckptfs run`, `ckptfs import`, and the commands on a store that is not mounted."""

@@ -1,0 +1,120 @@
+"""What a plain directory gets before its job starts, and what becomes of what it held."""
+
+import json
+import shutil
+import time
+
+from ..harness import machine
+from ..harness.cli import ckptfs
+from ..harness.files import MIB
+from .jobs import Job, files_in, files_of, states, step, stored_files, write
+
+
+def fill(start, *numbers, run=""):
+    job = start("first")
+    for number in numbers:
+        job.save(number, *[run + path for path in step(number)])
+    job.end()
+    return job.directory
+
+
+def test_only_the_newest_of_each_run_is_fetched_and_the_rest_stays(start, store, out):
+    first = fill(start, 1, 2, run="a/")
+    write(first, 1, "b/step-1.pt", "b/step-2.pt", "b/config.json", "a/step-1/eval.log")
+    for name in "data.txt", "long.log":
+        (first / name).write_bytes(b"line\n" * (4 * MIB))
+    start("first").end()
+    everything = stored_files(store)
+
+    job = start()
+    wanted = {*[f"a/{path}" for path in step(2)], "b/step-2.pt", "b/config.json", "long.log"}
+    assert files_in(out) == {path: everything[path] for path in wanted}
+    assert not (out / "a/step-1").exists()
+    shutil.rmtree(out / "a")
+    assert "left in the store: 2 other checkpoints, and data.txt" in job.end()
+    assert set(everything) - set(stored_files(store)) == {f"a/{path}" for path in step(2)}
+
+
+def test_the_best_checkpoint_that_a_trainers_state_names_is_fetched(start, out):
+    first = fill(start, 1, 2, 3)
+    job = start("first")
+    write(first, 4, *step(4))
+    state = {"best_model_checkpoint": "/another/machine/step-2"}
+    (first / "step-4/trainer_state.json").write_text(json.dumps(state))
+    job.end()
+    assert start().latest == "step-4"
+    assert sorted(path.name for path in out.iterdir()) == ["step-2", "step-4"]
+
+
+def test_what_the_directory_held_is_taken_in_and_stays(start, store, out):
+    write(out, 1, *step(1), "notes.txt")
+    write(out, 2, step(2)[0])
+    (out / step(2)[1]).write_bytes(files_of(2, *step(2))[step(2)[1]][:3000])
+    before = files_in(out)
+    job = start()
+    assert job.latest == "step-1"
+    job.end()
+    assert files_in(out) == before
+    assert states(store) == {"step-1": "complete", "step-2": "doubtful"}
+
+
+def test_a_mount_shows_what_the_directory_held_once(store, out, cleanup):
+    machine.need_fuse()
+    write(out, 1, *step(1), "notes.txt")
+    before = files_in(out)
+    job = cleanup.enter_context(Job(store, out))
+    assert job.latest == "step-1" and files_in(out) == before
+    (out / "notes.txt").unlink()
+    job.end()
+    job = cleanup.enter_context(Job(store, out))
+    assert not (out / "notes.txt").exists()
+    job.end()
+    assert files_in(out) == before
+
+
+def test_an_older_file_is_set_aside_and_a_newer_one_wins(start, store, out):
+    write(out, "old", "last.pt")
+    job = start("first")
+    job.save("stored", "last.pt")
+    write(job.directory, "stored", "config.json")
+    job.end()
+    time.sleep(0.05)
+    write(out, "edited", "config.json")
+    start().end()
+    current = files_of("stored", "last.pt") | files_of("edited", "config.json")
+    assert stored_files(store) == current
+    assert files_in(out) == current | {
+        ".ckptfs/set-aside/1/last.pt": files_of("old", "last.pt")["last.pt"]
+    }
+
+
+def test_a_save_that_a_lost_machine_had_finished_is_not_lost(start, out):
+    job = start()
+    job.save(1, *step(1))
+    job.kill()
+    write(out, 2, *step(2))
+    write(out, 3, step(3)[0])
+    assert start().latest == "step-2"
+    assert sorted(path.name for path in out.iterdir()) == [".ckptfs", "step-1", "step-2"]
+
+
+def test_a_restore_is_not_undone_by_the_directory(start, store):
+    fill(start, 1)
+    first = fill(start, 2)
+    ckptfs("restore", store, "1")
+    assert start("first").latest == "step-1"
+    assert not (first / "step-2").exists()
+
+
+def test_a_damaged_checkpoint_gives_way_to_the_one_before(store, out, cleanup):
+    for number in 1, 2:
+        packs = set(store.glob("packs/*"))
+        job = cleanup.enter_context(Job(store, out.parent / "first", "--no-mount", "--no-deltas"))
+        job.save(number, *step(number))
+        job.end()
+    for pack in set(store.glob("packs/*")) - packs:
+        pack.write_bytes(bytes(pack.stat().st_size))
+    job = cleanup.enter_context(Job(store, out, "--no-mount"))
+    assert job.latest == "step-1" and files_in(out) == files_of(1, *step(1))
+    job.end()
+    shutil.rmtree(store)
