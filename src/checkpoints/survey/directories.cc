@@ -68,7 +68,7 @@ bool holds_tensors(const File& file) { return may_hold_tensors(file.inode()); }
 
 // Whether a writer of the files made the directory just before them, and overwrote no tensors. A
 // directory that is numbered for a job or a trial is older than its first save, or holds logs.
-bool was_made_for_them(const Entry& directory, const std::vector<File>& files) {
+bool was_made_for_them(const Entry& directory, const std::vector<File>& files, bool may_be_a_job) {
   const fs::Origin& made = directory.inode.origin;
   if (!is_process(made.writer)) return false;
   std::optional<Timestamp> first;
@@ -83,8 +83,9 @@ bool was_made_for_them(const Entry& directory, const std::vector<File>& files) {
     return conventions::part_of(file.name()).has_value();
   };
   // With several ranks, the rank that made the directory may not have begun writing.
-  return !first || ((by_maker || std::ranges::any_of(files, is_part)) &&
-                    seconds_between(made.begun, *first) < kTogetherSeconds);
+  const bool by_a_rank = !may_be_a_job && std::ranges::any_of(files, is_part);
+  return !first ||
+         ((by_maker || by_a_rank) && seconds_between(made.begun, *first) < kTogetherSeconds);
 }
 
 // Whether one process writes into each of its subdirectories at every save, as into "actor/" and
@@ -240,8 +241,8 @@ Result<std::optional<Checkpoint>> Lister::as_checkpoint(const Entry& directory,
   // "gpt2/model" and "2027-01-02/model" are loaded by the inner name. "snap5/actor" looks the same
   // until its save makes a second subdirectory, but follows a "snap4".
   const bool counts_saves = recorded || (in_series && numbering.order.size() == 1);
-  if (!counts_saves && entries.size() == 1 && entries[0].is_directory() &&
-      name == directory.name() && !conventions::is_numbered_name(name) &&
+  const bool wraps_one = !counts_saves && entries.size() == 1 && entries[0].is_directory();
+  if (wraps_one && name == directory.name() && !conventions::is_numbered_name(name) &&
       !conventions::suggests_checkpoint(name) && numbered)
     return std::nullopt;
   const bool has_logs = entries.size() < history::child_count(directory);
@@ -265,8 +266,9 @@ Result<std::optional<Checkpoint>> Lister::as_checkpoint(const Entry& directory,
   checkpoint.files = std::move(all.files);
   name_checkpoint(checkpoint, path, directory.name());
 
+  // A launcher makes "4711/out" for a job, whose first shards may follow at once.
   const bool made_for_them =
-      !has_logs && all.deepest <= 1 && was_made_for_them(directory, checkpoint.files);
+      !has_logs && all.deepest <= 1 && was_made_for_them(directory, checkpoint.files, wraps_one);
   checkpoint.owns_directory =
       for_a_step || claimed || (numbered && (made_for_them || checkpoint.temporary));
   // If no process was seen writing it, only the directory's name shows that it is in a series.

@@ -43,7 +43,7 @@ Result<bool> is_in_a_series(kv::Reader& reader, const Entry& directory) {
   constexpr size_t kSample = 256;
   const conventions::Numbering own = conventions::numbering_of_directory(directory.name());
   if (directory.inode.subdirectories != 1 || own.order.size() != 1 ||
-      conventions::is_numbered_name(directory.name()))
+      conventions::is_step_name(directory.name()))
     return false;
   const InodeId parent = directory.inode.place.directory;
   const std::vector<SaveRecord> records = TRY(records_in(reader, parent));
