@@ -32,9 +32,10 @@ Result<bool> may_be_checkpoint(kv::Reader& reader, InodeId directory, const std:
   if (TRY(history::load_head(reader, directory)).tree.tensor_files > 0) return true;
   // The tests above can miss a new save. Data sets have numbered folders too, so ask for more.
   const fs::Inode inode = TRY(fs::load_inode(reader, directory));
-  return conventions::is_step_name(inode.place.name) ||
-         (conventions::is_numbered_name(inode.place.name) &&
-          (inode.subdirectories > 0 || conventions::suggests_closing(changing)));
+  const bool numbered = conventions::is_numbered_name(inode.place.name);
+  const bool spread = inode.subdirectories > 0;
+  return conventions::is_step_name(inode.place.name) || (numbered && spread) ||
+         ((numbered || spread) && conventions::suggests_closing(changing));
 }
 
 // Whether the save's own writer is changing one of its files again, which shows the save ended.
@@ -48,7 +49,9 @@ bool goes_on_from(const Checkpoint& checkpoint, Change change, WriterId writer,
   if (changed == checkpoint.files.end() || !changed->is_member() || checkpoint.any_file(is_unsound))
     return false;
   if (checkpoint.decided_in > 0) return true;
-  if (!changed->tensors || (writer && !checkpoint.living_writers.contains(writer))) return false;
+  const bool telling =
+      changed->tensors || (change == Change::removal && checkpoint.is_closed_by(*changed));
+  if (!telling || (writer && !checkpoint.living_writers.contains(writer))) return false;
   // Some saves write a file twice, so a first overwrite does not show that the next save has begun.
   const bool rested = seconds_between(checkpoint.written(), wall_time()) >= kRestSeconds;
   return checkpoint.unproven ||
@@ -236,7 +239,11 @@ Result<bool> SaveRecorder::try_before(Change change, WriterId writer, const fs::
   const InodeId directory = inode.place.directory;
   const bool allowed = may_list(directory);
   const bool small = inode.is_file() && !may_hold_tensors(inode);
-  for (const InodeId id : {inode.id, small ? directory : InodeId()}) {
+  // Any other small file matters only in a directory that is a checkpoint. "meta_5.json" may be the
+  // first that a rotation removes of files side by side.
+  const bool minor =
+      small && (change != Change::removal || !conventions::suggests_closing(inode.place.name));
+  for (const InodeId id : {inode.id, minor ? directory : InodeId()}) {
     const auto seen = seen_.find(id);
     if (seen == seen_.end() || now() >= seen->second.until) continue;
     if (id == directory) return false;
@@ -252,7 +259,7 @@ Result<bool> SaveRecorder::try_before(Change change, WriterId writer, const fs::
   TRY(context_.live.commit_closed_files());
   uint64_t listed = 0;
   const auto enclosing = TRY(enclosing_checkpoint(context_, directory, listed));
-  if (small && !enclosing) {
+  if (minor && !enclosing) {
     seen_[directory] = {.until = after(kMemory)};
     return false;
   }

@@ -25,6 +25,13 @@ bool Checkpoint::ends_with_loss_of(const fs::Inode& inode) const {
          any_file([](const File& file) { return file.is_member() && file.kind == Kind::closing; });
 }
 
+bool Checkpoint::is_closed_by(const File& file) const {
+  return !file.tensors && conventions::suggests_closing(file.name()) &&
+         !any_file([&](const File& other) {
+           return other.is_member() && other.tensors && other.begun() > file.begun();
+         });
+}
+
 bool Checkpoint::is_in_series_with(const Checkpoint& other) const {
   return numbering.series == other.numbering.series ||
          std::ranges::any_of(patterns, [&](auto& one) { return other.patterns.contains(one); });

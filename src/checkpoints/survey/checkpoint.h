@@ -114,6 +114,8 @@ struct Checkpoint {
   bool is_overwritten() const;  // Its tensors took the place of earlier ones.
   // Not for any small file, which a save may write twice.
   bool ends_with_loss_of(const fs::Inode& inode) const;
+  // Whether that member is a small file such as "DONE", and was begun after all the tensors.
+  bool is_closed_by(const File& file) const;
   bool is_in_series_with(const Checkpoint& other) const;
 
   // The file's path from the checkpoint's directory; `file.path` if there is no such directory.

@@ -257,7 +257,9 @@ class Judge {
   void judge_removal(const File& lost) {
     const bool there = it_.any_file([&](const File& file) { return file.path == lost.path; });
     const std::string reason = lost.path + (there ? " was changed" : " was removed");
-    if (lives() && quiet_ < patience_ && (is_weights(*earlier_, lost) || is_of_one_job())) {
+    const bool given_up =
+        is_weights(*earlier_, lost) || earlier_->is_closed_by(lost) || is_of_one_job();
+    if (lives() && quiet_ < patience_ && given_up) {
       set(State::saving, reason + ", and its writer is alive");
     } else if (failed_soon_ && !lives()) {
       set(State::unfinished, reason + " just before its writer failed");

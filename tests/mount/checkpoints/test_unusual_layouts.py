@@ -1,8 +1,10 @@
 """Saves that no framework's names explain, so that only their writers' behaviour can."""
 
-from .commands import assert_none_is_complete, states
-from .replay import DIE, living_writer, replay
-from .test_auto_heal import save
+import pytest
+
+from .commands import assert_none_is_complete, states, tree
+from .replay import DIE, living_writer, mkdir, replay, write
+from .test_auto_heal import PAIR, save
 
 RANKS = ("model_rank0.pt", "model_rank1.pt")
 
@@ -14,3 +16,34 @@ def test_a_launchers_numbered_directory_is_not_its_jobs_save(run):
     assert states(out) == {".": "complete"}
     with living_writer(out, save(RANKS[:1], 3)):
         assert_none_is_complete(out)
+
+
+@pytest.mark.parametrize(
+    ("names", "closing"),
+    [
+        (["model_1.pt"], "meta_1.json"),
+        (["step-1/model.pt", "step-1/optimizer.pt"], "step-1/DONE"),
+        (["snap1/actor/actor.pt", "snap1/critic/critic.pt"], "snap1/DONE"),
+    ],
+    ids=["flat", "directory", "subdirectories"],
+)
+def test_a_save_is_given_up_from_when_its_closing_file_goes(run, names, closing):
+    replay(run, [*save(names, 1), write(closing, b"{}")])
+    good = tree(run)
+    with living_writer(run, [("unlink", closing)]):
+        assert_none_is_complete(run)
+    assert tree(run) == good
+
+
+def test_a_closing_file_that_was_removed_on_purpose_stays_removed(run):
+    replay(run, [*save(["model_1.pt"], 1), write("meta_1.json", b"{}")])
+    replay(run, [("unlink", "meta_1.json")])
+    assert states(run) == {"model_1.pt": "complete"}
+
+
+def test_a_smaller_save_comes_back_with_its_closing_file(run):
+    first = [*save(PAIR, 1, "step-1/"), write("step-1/DONE", b"")]
+    smaller = [*save(PAIR[:1], 2, "step-2/"), write("step-2/DONE", b"")]
+    rotation = [("unlink", "step-2/DONE"), ("rmtree", "step-2"), mkdir("step-3")]
+    replay(run, [*first, ("rmtree", "step-1"), *smaller, ("sleep", 2), *rotation, DIE])
+    assert sorted(tree(run)) == ["step-2", "step-2/DONE", "step-2/model.pt"]

@@ -5,6 +5,7 @@ import pickle
 import shutil
 import signal
 import sys
+import time
 
 
 def write(path, data, how, finish=True):
@@ -24,6 +25,7 @@ OPERATIONS = {
     "symlink": os.symlink,
     "unlink": os.unlink,
     "rmtree": shutil.rmtree,
+    "sleep": time.sleep,
     "die": lambda: signal.raise_signal(signal.SIGKILL),
 }
 
