@@ -42,6 +42,15 @@ bool share_a_writer(const Checkpoint& one, const Checkpoint& other) {
   return other.any_file([&](const File& file) { return writers.contains(file.writer()); });
 }
 
+bool share_a_process(const Checkpoint& one, const Checkpoint& other) {
+  std::set<WriterId> writers;
+  for (const File& file : one.files) {
+    if (file.is_member() && is_process(file.writer())) writers.insert(file.writer());
+  }
+  return other.any_file(
+      [&](const File& file) { return file.is_member() && writers.contains(file.writer()); });
+}
+
 class Judge {
  public:
   Judge(Checkpoint& checkpoint, const Neighbours& neighbours, Writers& writers)
@@ -347,6 +356,21 @@ class Judge {
     });
   }
 
+  // Directories that are merely numbered may be runs, which need not be alike. But a job does not
+  // delete one run for the next, and a file that was left staged shows that more was to come.
+  bool is_in_a_series() const {
+    if (!it_.owns_directory) return false;
+    const auto is_staged = [&](const File& file) {
+      return file.temporary && file.tensors && own_writers_.contains(file.writer());
+    };
+    const auto by_one_job = [&](const Checkpoint* older) {
+      return earlier_ != nullptr && share_a_process(*older, *earlier_);
+    };
+    return it_.temporary || conventions::is_numbered_name(it_.directory->name()) ||
+           neighbours_.displaced != nullptr || it_.any_file(is_staged) ||
+           std::ranges::any_of(neighbours_.older, by_one_job);
+  }
+
   bool judge_shortfall() {
     const bool no_weights =
         it_.directory && !it_.any_file([&](const File& file) { return is_weights(it_, file); });
@@ -355,10 +379,7 @@ class Judge {
     it_.only_smaller = !shortfall_.mixed && !no_weights;
     if (lives() || (unseen_ && quiet_ < patience_))
       return set(quiet_ < patience_ ? State::saving : State::doubtful, reason);
-    // Directories that are merely numbered may be runs, which need not be alike.
-    const bool in_series = it_.owns_directory &&
-                           (it_.temporary || conventions::is_numbered_name(it_.directory->name()));
-    const bool comparable = !it_.directory || in_series || neighbours_.own != nullptr ||
+    const bool comparable = !it_.directory || is_in_a_series() || neighbours_.own != nullptr ||
                             has_stale_files() || is_of_one_job();
     if (failed_soon_ && comparable && !copied_ && !may_be_usual_) {
       it_.only_smaller = false;

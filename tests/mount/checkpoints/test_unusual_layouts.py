@@ -47,3 +47,19 @@ def test_a_smaller_save_comes_back_with_its_closing_file(run):
     rotation = [("unlink", "step-2/DONE"), ("rmtree", "step-2"), mkdir("step-3")]
     replay(run, [*first, ("rmtree", "step-1"), *smaller, ("sleep", 2), *rotation, DIE])
     assert sorted(tree(run)) == ["step-2", "step-2/DONE", "step-2/model.pt"]
+
+
+@pytest.mark.parametrize("sign", ["rotation", "one job's series", "staged file", None])
+def test_a_new_jobs_save_under_an_unknown_name_is_undone_only_on_a_sign(run, sign):
+    """Without one, these may as well be "resnet18", "resnet34" and "resnet50"."""
+    first, second = save(PAIR, 1, "snap1/"), save(PAIR, 2, "snap2/")
+    for job in [first + second] if sign == "one job's series" else [first, second]:
+        replay(run, job)
+    good = tree(run)
+    rotation = [("rmtree", "snap2")] if sign == "rotation" else []
+    names = ["model.pt", "optimizer.pt.tmp"] if sign == "staged file" else ["model.pt"]
+    replay(run, [*rotation, *save(names, 3, "snap3/"), DIE])
+    if sign:
+        assert tree(run) == good
+    else:
+        assert states(run)["snap3"] == "doubtful"
