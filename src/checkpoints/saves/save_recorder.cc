@@ -353,6 +353,11 @@ Result<bool> SaveRecorder::record(Change change, WriterId writer, const fs::Inod
   TRY(engine.transact([&](kv::Transaction& transaction) -> Status {
     if (record.save != 0) TRY(mark_members(transaction, place.directory, changed, record.save));
     TRY(context_.writers.note(transaction, writer, place.directory));
+    // Auto-heal looks where a failed writer has written, which may be about to go.
+    if (change == Change::removal) {
+      for (const WriterId rank : changed.living_writers)
+        TRY(context_.writers.note(transaction, rank, place.directory));
+    }
     return record.version == 0 ? Status() : save_record(transaction, place.directory, record);
   }));
   if (change != Change::move) remember(changed, false);

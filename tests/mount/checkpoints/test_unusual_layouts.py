@@ -63,3 +63,12 @@ def test_a_new_jobs_save_under_an_unknown_name_is_undone_only_on_a_sign(run, sig
         assert tree(run) == good
     else:
         assert states(run)["snap3"] == "doubtful"
+
+
+def test_a_rank_that_dies_after_its_files_were_rotated_away_is_noticed(run):
+    (run / "step-1").mkdir()
+    with living_writer(run, save(RANKS[1:], 1, "step-1/")):
+        replay(run, save(RANKS[:1], 1, "step-1/"))
+        good = tree(run)
+        replay(run, [("rmtree", "step-1"), *save(RANKS[:1], 2, "step-2/")])
+    assert tree(run) == good
