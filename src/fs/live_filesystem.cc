@@ -95,7 +95,9 @@ class Live final : public LiveFilesystem {
   }
 
   Result<std::string> read_link(InodeId id) override {
+    const bool healed = saves_.before_opening();
     Inode inode = TRY(load_inode(engine_, id));
+    if (healed && inode.names == 0) return fail(Errc::not_found, "the link has just been replaced");
     if (!S_ISLNK(inode.mode)) return fail(Errc::invalid, "not a symbolic link");
     return std::move(inode.symlink_target);
   }

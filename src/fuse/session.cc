@@ -23,7 +23,8 @@ void on_init(void* user_data, fuse_conn_info* kernel) {
   kernel->max_readahead = kReadAheadKiB * kKiB;  // This can only lower it.
   // This feature would drop a file's cached pages at each change of its mtime.
   fuse_unset_feature_flag(kernel, FUSE_CAP_AUTO_INVAL_DATA);
-  fuse_set_feature_flag(kernel, FUSE_CAP_CACHE_SYMLINKS);
+  // Following a link such as "latest" must wait for auto-heal, so it has to reach the daemon.
+  fuse_unset_feature_flag(kernel, FUSE_CAP_CACHE_SYMLINKS);
   connection.can_map_direct_handles = fuse_set_feature_flag(kernel, FUSE_CAP_DIRECT_IO_ALLOW_MMAP);
   // The kernel must check permissions. ACL support forces that even without default_permissions.
   if (connection.is_given) fuse_set_feature_flag(kernel, FUSE_CAP_POSIX_ACL);

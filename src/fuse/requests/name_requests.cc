@@ -32,7 +32,10 @@ void on_symlink(fuse_req_t request, const char* target, fuse_ino_t parent, const
 }
 
 void on_readlink(fuse_req_t request, fuse_ino_t inode) {
-  reply(request, filesystem(request).read_link({inode}),
+  Result<std::string> found = filesystem(request).read_link({inode});
+  // ESTALE makes the kernel look the name up again.
+  if (found.is(Errc::not_found)) return reply_stale(request);
+  reply(request, std::move(found),
         [&](const std::string& target) { fuse_reply_readlink(request, target.c_str()); });
 }
 

@@ -72,3 +72,13 @@ def test_a_rank_that_dies_after_its_files_were_rotated_away_is_noticed(run):
         good = tree(run)
         replay(run, [("rmtree", "step-1"), *save(RANKS[:1], 2, "step-2/")])
     assert tree(run) == good
+
+
+@pytest.mark.parametrize("done", [1, 20], ids=["restored", "repointed"])
+def test_following_a_link_waits_for_the_healing(run, done):
+    """The many files make it slow."""
+    names = [f"model_rank{rank}.pt" for rank in range(20)]
+    replay(run, [*save(names, 1, "step-1/"), ("symlink", "step-1", "latest")])
+    with living_writer(run, [("rmtree", "step-1"), *save(names[:done], 2, "step-2/")]):
+        assert not (run / "latest").exists()
+    assert (run / "latest" / names[-1]).exists()
