@@ -21,6 +21,23 @@ std::string kind_of(const Checkpoint& checkpoint, const File& file) {
   return kind;
 }
 
+// A stale shard with a lower number than one that was rewritten. No change of ranks explains it.
+const File* skipped_shard(const Checkpoint& checkpoint) {
+  std::map<std::string, uint64_t> highest;
+  for (const File::Part wanted : {File::Part::member, File::Part::stale}) {
+    for (const File& file : checkpoint.files) {
+      const auto part =
+          file.tensors && file.part == wanted ? conventions::part_of(file.name()) : std::nullopt;
+      if (!part) continue;
+      uint64_t& number =
+          highest[file.path.substr(0, file.path.size() - file.name().size()) + part->shared];
+      if (file.is_member()) number = std::max(number, part->number);
+      if (part->number < number && !file.is_member()) return &file;
+    }
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 void Shape::expect(const Checkpoint& checkpoint, File::Part part, Timestamp up_to) {
@@ -78,6 +95,11 @@ Shortfall Shape::shortfall_of(const Checkpoint& checkpoint, const conventions::S
         fmt::format("it has {} of {} files like {}", files.size(), expected.paths.size(), example);
     shortfall.of_ranks = true;
     shortfall.mixed = shortfall.mixed || count;
+  }
+  // Added ranks may make up the count.
+  if (const File* skipped = shortfall.reason.empty() ? skipped_shard(checkpoint) : nullptr) {
+    shortfall.reason = checkpoint.inner_path(*skipped) + " is still that of the save before";
+    shortfall.of_ranks = true;
   }
   return signs.whole ? Shortfall() : shortfall;
 }

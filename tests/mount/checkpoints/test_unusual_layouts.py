@@ -82,3 +82,11 @@ def test_following_a_link_waits_for_the_healing(run, done):
     with living_writer(run, [("rmtree", "step-1"), *save(names[:done], 2, "step-2/")]):
         assert not (run / "latest").exists()
     assert (run / "latest" / names[-1]).exists()
+
+
+def test_an_added_rank_does_not_stand_in_for_one_that_was_not_rewritten(run):
+    replay(run, save(RANKS, 1, "last/"))
+    good = tree(run)
+    with living_writer(run, save(["model_rank1.pt", "model_rank2.pt"], 2, "last/")):
+        assert_none_is_complete(run)
+    assert tree(run) == good
