@@ -111,6 +111,16 @@ std::optional<Part> part_of(std::string_view name) {
   return part.shared != name ? std::optional(part) : std::nullopt;
 }
 
+std::string without_count(std::string_view name) {
+  const Tokens tokens = tokens_of(name);
+  std::string rest(name);
+  for (size_t i = tokens.size(); i-- > 1;) {
+    if (tokens[i].is_number() && tokens[i - 1].text == "of")
+      rest.erase(tokens[i].begin, tokens[i].end - tokens[i].begin);
+  }
+  return rest;
+}
+
 uint64_t share_count(std::string_view name) {
   return ask_frameworks(&Framework::share_count, name).value_or(0);
 }

@@ -167,6 +167,7 @@ class Live final : public LiveFilesystem {
   Result<Opened> create(const Caller& caller, const Place& place, mode_t permissions) override {
     const NewNode node{.mode = S_IFREG | (permissions & ALLPERMS)};
     const WriterId writer = saves_.writer_of(caller.thread);
+    saves_.before_creation(writer, place);
     const InodeId id = TRY(make_inode(caller, writer, place, node, true)).id;
     // As root, so that this first change does not clear a set-user-id bit that was just asked for.
     return open_as({.thread = caller.thread, .request = caller.request}, writer, id,

@@ -66,6 +66,8 @@ struct Part {
   bool sure = false;              // If false, it is a part only beside similar names.
 };
 std::optional<Part> part_of(std::string_view name);
+// The name less the M of its "K-of-M", which changes with the number of ranks.
+std::string without_count(std::string_view name);
 
 // N, if the file is one of N writers' shares of a larger one. Otherwise 0.
 uint64_t share_count(std::string_view name);

@@ -30,9 +30,10 @@ class SaveWatcher {
     return {};
   }
 
-  // The next four are called with no lock held, before anything changes. before_overwrite() returns
+  // The next five are called with no lock held, before anything changes. before_overwrite() returns
   // whether putting back this file's old bytes alone would mix two saves.
   virtual bool before_overwrite(WriterId /*writer*/, InodeId /*id*/) { return false; }
+  virtual void before_creation(WriterId /*writer*/, const Place& /*place*/) {}
   virtual void before_removal(const Caller& /*caller*/, const Place& /*place*/) {}
   virtual void before_rename(const Caller& /*caller*/, const Place& /*from*/, const Place& /*to*/) {
   }

@@ -16,6 +16,13 @@ bool bears_on_checkpoints(const fs::Inode& inode, Kind kind) {
          (S_ISLNK(inode.mode) && is_resumed_from({inode}));
 }
 
+// Whether the names are like "model-1-of-3.pt" and "model-2-of-4.pt".
+bool differ_in_count(const conventions::Part& shard, const std::string& name) {
+  const std::optional<conventions::Part> other = conventions::part_of(name);
+  return other && other->count && other->count != shard.count &&
+         conventions::without_count(other->shared) == conventions::without_count(shard.shared);
+}
+
 }  // namespace
 
 class Checkpoints::Watcher final : public fs::SaveWatcher {
@@ -56,6 +63,22 @@ class Checkpoints::Watcher final : public fs::SaveWatcher {
   bool before_overwrite(WriterId writer, InodeId id) override {
     const Result<fs::Inode> inode = fs::load_inode(engine(), id);
     return inode && matters(*inode) && owner_.recorder_->before(Change::overwrite, writer, *inode);
+  }
+
+  // Shards of another count replace a save in place, though they overwrite none of its files.
+  void before_creation(WriterId writer, const fs::Place& place) override {
+    constexpr size_t kSample = 256;
+    if (place.name.find("of") == std::string::npos) return;
+    const std::string name = conventions::final_of(place.name);
+    const std::optional<conventions::Part> shard = conventions::part_of(name);
+    if (!shard || !shard->count || conventions::kind_of(name) != Kind::tensors ||
+        find({place.directory, name}))
+      return;
+    const auto entries = fs::list_entries(engine(), place.directory, 0, kSample);
+    if (!entries) return;
+    const auto old = std::ranges::find_if(
+        *entries, [&](const auto& entry) { return differ_in_count(*shard, entry.name); });
+    if (old != entries->end()) before_overwrite(writer, old->id);
   }
 
   void before_removal(const fs::Caller& caller, const fs::Place& place) override {

@@ -78,6 +78,25 @@ struct Save {
   }
 };
 
+// Whether a process has written "model-1-of-3.pt" beside the last save's "model-1-of-4.pt".
+bool has_a_new_count(const Checkpoint& checkpoint, const std::vector<File*>& fresh) {
+  std::map<std::string, uint64_t> counts;
+  const auto shard_of = [](const File& file) {
+    const auto part = file.tensors ? conventions::part_of(file.name()) : std::nullopt;
+    if (!part || !part->count) return std::pair<std::string, uint64_t>();
+    const std::string directory = file.path.substr(0, file.path.size() - file.name().size());
+    return std::pair(directory + conventions::without_count(part->shared), *part->count);
+  };
+  for (const File& file : checkpoint.files) {
+    if (file.part == Part::stale && !fresh.empty()) counts.insert(shard_of(file));
+  }
+  return !counts.empty() && std::ranges::any_of(fresh, [&](const File* file) {
+    const auto [name, count] = shard_of(*file);
+    const auto old = counts.find(name);
+    return is_process(file->writer()) && old != counts.end() && old->second != count;
+  });
+}
+
 // Sets the part of each file of the last complete save to stale, and returns the newer files.
 std::vector<File*> split_off_new_files(Checkpoint& checkpoint, const Checkpoint* earlier,
                                        bool& in_place) {
@@ -109,6 +128,7 @@ std::vector<File*> split_off_new_files(Checkpoint& checkpoint, const Checkpoint*
   in_place = std::ranges::any_of(fresh, [&](const File* file) {
     return file->tensors && (tensors_gone > 0 || file->origin().replaces != 0);
   });
+  in_place = in_place || has_a_new_count(checkpoint, fresh);
   std::ranges::sort(fresh, {}, &File::begun);
   return fresh;
 }

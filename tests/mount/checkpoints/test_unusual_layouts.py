@@ -90,3 +90,24 @@ def test_an_added_rank_does_not_stand_in_for_one_that_was_not_rewritten(run):
     with living_writer(run, save(["model_rank1.pt", "model_rank2.pt"], 2, "last/")):
         assert_none_is_complete(run)
     assert tree(run) == good
+
+
+def shards(count, suffix=""):
+    return [f"model-{k:05}-of-{count:05}{suffix}.pt" for k in range(1, count + 1)]
+
+
+@pytest.mark.parametrize("overwritten", [[], ["optimizer.pt"]], ids=["none", "one"])
+def test_a_job_with_another_shard_count_does_not_cost_the_last_save(run, overwritten):
+    names = [*shards(3), "optimizer.pt"]
+    replay(run, [*save(names, 1, "last/"), *save(names, 2, "last/")])
+    good = tree(run)
+    replay(run, [*save([shards(2)[0], *overwritten], 3, "last/"), DIE])
+    assert tree(run) == good
+
+
+def test_shards_of_another_count_are_the_save_from_then_on(run):
+    replay(run, save(shards(3), 1, "last/"))
+    replay(run, save(shards(2), 2, "last/"))
+    good = tree(run)
+    replay(run, [*save(shards(2)[:1], 3, "last/"), DIE])
+    assert tree(run) == good
