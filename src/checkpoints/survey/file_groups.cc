@@ -83,13 +83,16 @@ void join_companions(Patterns& patterns) {
   }
 }
 
+// The steps of each pattern, by its name less any shard count: that changes with the ranks.
+using Steps = std::map<std::string, std::set<Order>>;
+
 // Ignores the oldest and the newest step, which may be partly deleted or partly written.
-bool have_the_same_steps(const Pattern& a, const Pattern& b) {
-  const auto covers = [](const Pattern& all, const Pattern& some) {
-    return all.groups.size() < 3 ||
-           std::all_of(
-               std::next(all.groups.begin()), std::prev(all.groups.end()),
-               [&](auto& group) { return some.groups.contains(group.first); });
+bool have_the_same_steps(const Pattern& a, const Pattern& b, const Steps& steps) {
+  const auto covers = [&](const Pattern& all, const Pattern& some) {
+    const std::set<Order>& had = steps.at(conventions::without_count(some.any().numbering.series));
+    return all.groups.size() < 3 || std::all_of(
+                                        std::next(all.groups.begin()), std::prev(all.groups.end()),
+                                        [&](auto& group) { return had.contains(group.first); });
   };
   return covers(a, b) && covers(b, a);
 }
@@ -108,8 +111,11 @@ Status join_by_writers(Patterns& patterns, Writers& writers, bool recorded) {
   using Written = std::pair<const File*, Pattern*>;
   std::map<std::pair<conventions::Role, Order>, std::vector<Written>> by_step;
   std::map<std::tuple<uint64_t, conventions::Role, Order>, Pattern*> by_save;
+  Steps steps;
   for (auto& [series, pattern] : patterns) {
+    std::set<Order>& own = steps[conventions::without_count(series)];
     for (const auto& [order, group] : pattern.groups) {
+      own.insert(order);
       const File& file = group->files[0];
       if (conventions::is_evaluation_name(file.name())) continue;
       by_step[{group->role, order}].emplace_back(&file, &pattern);
@@ -128,7 +134,7 @@ Status join_by_writers(Patterns& patterns, Writers& writers, bool recorded) {
       if (&earlier.root() != &later.root() &&
           TRY(are_one_save(*files[i - 1].first, *files[i].first, recorded || !step.second.empty(),
                            writers)) &&
-          have_the_same_steps(earlier, later))
+          have_the_same_steps(earlier, later, steps))
         later.join(earlier);
     }
   }

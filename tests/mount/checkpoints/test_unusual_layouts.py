@@ -2,7 +2,7 @@
 
 import pytest
 
-from .commands import assert_none_is_complete, states, tree
+from .commands import assert_none_is_complete, latest, states, tree
 from .replay import DIE, living_writer, mkdir, replay, write
 from .test_auto_heal import PAIR, save
 
@@ -110,4 +110,18 @@ def test_shards_of_another_count_are_the_save_from_then_on(run):
     replay(run, save(shards(2), 2, "last/"))
     good = tree(run)
     replay(run, [*save(shards(2)[:1], 3, "last/"), DIE])
+    assert tree(run) == good
+
+
+def test_files_side_by_side_stay_one_save_when_the_shard_count_changes(run):
+    def saves(count, *steps):
+        names = {step: [*shards(count, f"-step{step}"), f"critic-step{step}.pt"] for step in steps}
+        return [one for step in steps for one in save(names[step], step)]
+
+    replay(run, saves(3, 1, 2, 3))
+    replay(run, saves(2, 4, 5))
+    good = tree(run)
+    first, _, critic = saves(2, 6)
+    with living_writer(run, [first, critic]):
+        assert latest(run) == shards(2, "-step5")[0]
     assert tree(run) == good
