@@ -107,7 +107,25 @@ Result<bool> are_one_save(const File& earlier, const File& later, bool once_suff
          TRY(writers.find(later.writer())).lives();
 }
 
-Status join_by_writers(Patterns& patterns, Writers& writers, bool recorded) {
+// When each process last began a small file such as "DONE".
+std::map<WriterId, Timestamp> closings_in(const std::vector<Entry>& entries) {
+  std::map<WriterId, Timestamp> closings;
+  for (const Entry& entry : entries) {
+    const fs::Origin& origin = entry.inode.origin;
+    if (entry.inode.is_file() && !may_hold_tensors(entry.inode) &&
+        conventions::suggests_closing(entry.name()))
+      closings[origin.writer] = std::max(closings[origin.writer], origin.begun);
+  }
+  return closings;
+}
+
+Status join_by_writers(Patterns& patterns, const std::map<WriterId, Timestamp>& closings,
+                       Writers& writers, bool recorded) {
+  const auto is_closed = [&](const File& file) {
+    const auto found = closings.find(file.writer());
+    return found != closings.end() && found->second >= file.begun() &&
+           seconds_between(file.written(), found->second) < kTogetherSeconds;
+  };
   using Written = std::pair<const File*, Pattern*>;
   std::map<std::pair<conventions::Role, Order>, std::vector<Written>> by_step;
   std::map<std::tuple<uint64_t, conventions::Role, Order>, Pattern*> by_save;
@@ -131,9 +149,9 @@ Status join_by_writers(Patterns& patterns, Writers& writers, bool recorded) {
                       [](auto& one) { return std::pair(one.first->writer(), one.first->begun()); });
     for (size_t i = 1; i < files.size(); ++i) {
       Pattern &earlier = *files[i - 1].second, &later = *files[i].second;
+      const bool once_suffices = recorded || !step.second.empty() || is_closed(*files[i].first);
       if (&earlier.root() != &later.root() &&
-          TRY(are_one_save(*files[i - 1].first, *files[i].first, recorded || !step.second.empty(),
-                           writers)) &&
+          TRY(are_one_save(*files[i - 1].first, *files[i].first, once_suffices, writers)) &&
           have_the_same_steps(earlier, later, steps))
         later.join(earlier);
     }
@@ -224,7 +242,7 @@ Result<std::vector<Checkpoint>> group_files(const std::vector<Entry>& entries, W
       patterns[group.numbering.series].groups.emplace(group.numbering.order, &group);
   }
   join_companions(patterns);
-  TRY(join_by_writers(patterns, writers, recorded));
+  TRY(join_by_writers(patterns, closings_in(entries), writers, recorded));
   merge_joined(patterns);
   add_staged_files(groups);
   // Drops those that were emptied, too.

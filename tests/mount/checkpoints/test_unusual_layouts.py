@@ -125,3 +125,11 @@ def test_files_side_by_side_stay_one_save_when_the_shard_count_changes(run):
     with living_writer(run, [first, critic]):
         assert latest(run) == shards(2, "-step5")[0]
     assert tree(run) == good
+
+
+@pytest.mark.parametrize("closing", [[write("DONE", b"")], []], ids=["closed", "unrelated"])
+def test_a_closing_file_makes_one_save_of_files_that_were_written_once(run, closing):
+    replay(run, [*save(["actor.pt", "critic.pt"], 1), *closing])
+    good = tree(run)
+    replay(run, [*save(["actor.pt"], 2), DIE])
+    assert (tree(run) == good) == bool(closing)
