@@ -34,7 +34,8 @@ Status drop_leftovers(std::vector<File*>& tensors, Writers& writers) {
     // A process's start is known to a hundredth of a second.
     ended_before[file->writer()] = !writer.lives() && writer.end != Writer::End::success &&
                                    file->writer() != (*last)->writer() &&
-                                   seconds_between(started, writer.last_seen) < 0.02;
+                                   seconds_between(started, writer.last_seen) < 0.02 &&
+                                   writer.last_seen < (*last)->begun();
   }
   std::erase_if(tensors, [&](const File* file) { return ended_before[file->writer()]; });
   return {};

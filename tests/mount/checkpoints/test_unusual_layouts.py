@@ -2,6 +2,7 @@
 
 import pytest
 
+from ..harness.waiting import wait_until
 from .commands import assert_none_is_complete, latest, states, tree
 from .replay import DIE, living_writer, mkdir, replay, write
 from .test_auto_heal import PAIR, save
@@ -133,3 +134,11 @@ def test_a_closing_file_makes_one_save_of_files_that_were_written_once(run, clos
     good = tree(run)
     replay(run, [*save(["actor.pt"], 2), DIE])
     assert (tree(run) == good) == bool(closing)
+
+
+def test_a_writer_that_dies_just_after_another_started_is_of_the_same_job(run):
+    replay(run, save([*RANKS, "optimizer.pt"], 1, "last/"))
+    good = tree(run)
+    first, (_, path, data, _) = save([f"last/{name}" for name in RANKS], 2)[1:]
+    replay(run, [first, ("hand_over", path, data), DIE])
+    wait_until(lambda: tree(run) == good, "the healing")

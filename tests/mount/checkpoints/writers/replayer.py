@@ -18,7 +18,22 @@ def write(path, data, how, finish=True):
         os.close(file)
 
 
+def hand_over(path, data):
+    """A child opens the file now, and writes it once this process is gone."""
+    (opened, tell), (gone, living) = os.pipe(), os.pipe()
+    if os.fork():
+        os.read(opened, 1)
+        return
+    os.close(living)
+    with open(path, "wb") as file:
+        os.write(tell, b".")
+        os.read(gone, 1)
+        file.write(data)
+    os._exit(0)
+
+
 OPERATIONS = {
+    "hand_over": hand_over,
     "write": write,
     "mkdir": lambda path: os.makedirs(path, exist_ok=True),
     "rename": os.rename,
