@@ -14,6 +14,7 @@
 #include "channel.h"
 #include "ckptfs/base/child.h"
 #include "ckptfs/base/handover.h"
+#include "ckptfs/fuse/device.h"
 #include "ckptfs/service/daemon.h"
 #include "crash_count.h"
 #include "signals.h"
@@ -253,6 +254,9 @@ void release_mountpoint(const std::string& path) { BareMountpoint(path).release(
 
 Status try_mounting(const std::string& mountpoint) {
   const auto mount = TRY(fuse::KernelMount::prepare({"trial", mountpoint}));
+  // Some container images lack it. fusermount would mount, and then refuse to unmount.
+  if (!fuse::may_mount_directly() && ::access("/etc/mtab", R_OK) != 0)
+    return fail_errno(errno, "fusermount cannot read /etc/mtab");
   TRY(mount->mount());
   mount->unmount();
   return {};

@@ -143,3 +143,14 @@ def test_doctor_knows_of_apparmors_rules(home):
         ./ckptfs mount store /usr/share --buffer 64M 2>&1 | grep 'umount "/usr/share/"'
     """
     run_as_the_user(home, script, ubuntu)
+
+
+def test_run_does_without_a_mount_that_the_helper_could_not_remove(home):
+    without_mtab = "mkdir etc; cp /etc/passwd /etc/group etc; mount --bind etc /etc"
+    script = """
+        ./ckptfs run store mnt -- cp old mnt/model.bin 2>said
+        ./ckptfs export store model.bin out
+    """
+    run_as_the_user(home, script, without_mtab)
+    assert "/etc/mtab" in (home / "said").read_text()
+    assert_holds(home / "out", noise(2 * MIB, "old"))
