@@ -87,7 +87,7 @@ class Changes {
   const Tell tell_;
   Notifications notifications_;
   bool watches_all_ = true;
-  bool leases_work_ = false;
+  bool leases_work_ = grants_leases(tree_);
   uint64_t writes_ = 0;
   Deadline next_scan_;
   Deadline last_save_;

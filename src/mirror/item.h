@@ -38,7 +38,8 @@ struct Item {
     return change.file && stored_file && change.file->size < stored_file->size;
   }
   bool has_tensors() const;
-  // A file of no known format counts too, if it has shrunk just as its job was cut off.
+  // A file of no known format counts too, if it has shrunk just as its job was cut off, or has
+  // another size after a job that was not watched.
   bool is_torn(Stage stage) const;
   Deadline::duration quiet() const { return now() - change.last; }
 };

@@ -160,4 +160,12 @@ Lease try_lease(const Descriptor& file) {
   return Lease::granted;
 }
 
+bool grants_leases(const PlainTree& tree) {
+  Descriptor nameless(::open(tree.full("").c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600));
+  const Descriptor reader(
+      ::open(fmt::format("/proc/self/fd/{}", nameless.get()).c_str(), O_RDONLY | O_CLOEXEC));
+  nameless = Descriptor();
+  return reader && try_lease(reader) == Lease::granted;
+}
+
 }  // namespace ckptfs::mirror

@@ -81,5 +81,7 @@ Result<formats::Judgement> judge(const Descriptor& file, std::string_view name);
 // Network filesystems may refuse every lease, and other users' files get none.
 enum class Lease { granted, refused, unknown };
 Lease try_lease(const Descriptor& file);
+// False also if that cannot be found out without making a name in the tree.
+bool grants_leases(const PlainTree& tree);
 
 }  // namespace ckptfs::mirror

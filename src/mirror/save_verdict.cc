@@ -44,7 +44,7 @@ class Judge {
     if (!overwrites || stage_ == Stage::found) return Verdict::take;
     if (may_be_of_a_skipped_save(rounds) && (stage_ != Stage::running || !rests))
       return Verdict::withhold;
-    if (stage_ == Stage::abandoned && !has_the_stored_order()) return Verdict::withhold;
+    if (stage_ == Stage::abandoned && !have_the_times_of_one_save()) return Verdict::withhold;
     return take_if(small_files_agree(rounds) || (stage_ == Stage::running && quiet_ >= 5 * kRest));
   }
 
@@ -127,18 +127,22 @@ class Judge {
     return find_rounds(all, expected, members.size());
   }
 
-  // With the writes unseen, another order is the only sign of files from two saves.
-  bool has_the_stored_order() const {
-    const Save::File* earlier = nullptr;
+  // With the writes unseen, the only signs of files from two saves are another order, and a gap.
+  bool have_the_times_of_one_save() const {
+    std::vector<std::pair<Timestamp, Timestamp>> times;  // Of the stored file, and the plain one.
     for (const Save::File* member : stored_members(true)) {
       const Item* const item = find(member->path);
-      if (item == nullptr || item->is_gone()) continue;
-      if (earlier != nullptr && earlier->modified < member->modified &&
-          find(earlier->path)->change.file->modified > item->change.file->modified)
-        return false;
-      earlier = member;
+      if (item != nullptr && item->change.file)
+        times.emplace_back(member->modified, item->change.file->modified);
     }
-    return true;
+    if (times.size() < 2) return true;
+    std::ranges::sort(times);
+    if (!std::ranges::is_sorted(std::views::values(times))) return false;
+    const double stored_span = seconds_between(times.front().first, times.back().first);
+    const double span = seconds_between(times.front().second, times.back().second);
+    // Saves in quick succession leave no gap to go by, and the stored one is then nearly as good.
+    const double later = seconds_between(times.back().first, times.front().second);
+    return span < 2 * stored_span + kRest.count() && later >= 5 * kRest.count();
   }
 
   // Whether a small file lies between two saves, and so may close the one rather than open the

@@ -1,8 +1,11 @@
 """What a plain directory gets before its job starts, and what becomes of what it held."""
 
 import json
+import os
 import shutil
 import time
+
+import pytest
 
 from ..harness import machine
 from ..harness.cli import ckptfs
@@ -96,6 +99,43 @@ def test_a_save_that_a_lost_machine_had_finished_is_not_lost(start, out):
     write(out, 3, step(3)[0])
     assert start().latest == "step-2"
     assert sorted(path.name for path in out.iterdir()) == [".ckptfs", "step-1", "step-2"]
+
+
+@pytest.mark.parametrize(
+    ("seconds_later", "wins"),
+    [((600, 600.5), True), ((600.5, 600), False), ((300, 600), False), ((1, 1.5), False)],
+    ids=["one save", "another order", "a gap", "too soon to tell"],
+)
+def test_an_overwrite_that_nobody_saw_wins_if_its_times_are_those_of_one_save(
+    start, store, out, seconds_later, wins
+):
+    paths = ["model.pt", "optimizer.pt"]
+    job = start()
+    job.save(1, paths[0], wait=False)
+    time.sleep(0.02)
+    job.save(1, paths[1])
+    job.end()
+    start().kill()
+    write(out, 2, *paths)
+    for path, seconds in zip(paths, seconds_later, strict=True):
+        os.utime(out / path, (time.time() + seconds,) * 2)
+    start().end()
+    assert stored_files(store) == files_of(2 if wins else 1, *paths)
+
+
+@pytest.mark.parametrize("added", [0, 1])
+def test_an_unseen_overwrite_of_no_known_format_wins_only_with_the_same_size(
+    start, store, out, added
+):
+    job = start()
+    job.save(1, "model.bin")
+    job.end()
+    start().kill()
+    old = (out / "model.bin").read_bytes()
+    new = old[::-1] + bytes(added)
+    (out / "model.bin").write_bytes(new)
+    start().end()
+    assert stored_files(store) == {"model.bin": old if added else new}
 
 
 def test_a_restore_is_not_undone_by_the_directory(start, store):

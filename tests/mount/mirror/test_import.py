@@ -47,7 +47,9 @@ def test_old_checkpoints_become_deltas(store, out):
     out.mkdir()
     for number in 3, 1, 2:
         changed = weights.view(np.uint32) ^ np.uint32(number)
-        safetensors.numpy.save_file({"w": changed.view(np.float32)}, out / f"step-{number}.safetensors")
+        safetensors.numpy.save_file(
+            {"w": changed.view(np.float32)}, out / f"step-{number}.safetensors"
+        )
         os.utime(out / f"step-{number}.safetensors", (0, 10**9 + number * 10**4))
     ckptfs("import", store, out, "run")
     assert ckptfs_json("du", store)["store"]["pack_bytes"] < 5 * MIB

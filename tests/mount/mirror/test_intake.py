@@ -88,6 +88,18 @@ def test_a_file_is_not_read_while_it_is_open_though_it_looks_whole(start, store,
     assert stored_files(store) == {"model.safetensors": whole}
 
 
+def test_an_open_file_that_comes_with_its_directory_is_not_read(start, out):
+    job = start()
+    (out.parent / "elsewhere").mkdir()
+    with (out.parent / "elsewhere/model.bin").open("wb", buffering=0) as file:
+        file.write(content("model.bin", 1))
+        (out.parent / "elsewhere").rename(out / "last")
+        time.sleep(LONGER_THAN_A_LOOK)
+        assert not job.has_taken_in("last/model.bin")
+    job.wait_for("last/model.bin")
+    job.end()
+
+
 def test_a_file_that_changes_while_it_is_read_is_read_again(start, store, out):
     """Each state of the file has one byte value at both ends, so a mix shows."""
     job = start()
