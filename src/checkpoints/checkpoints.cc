@@ -88,6 +88,11 @@ void Checkpoints::update_watches(std::span<const InodeId> losing) { watches_->up
 
 Status Checkpoints::write_as(Author author) { return writers_->stand_in(author == Author::job); }
 
+// As for a move, which marks a save's members and expects none of them to be lost.
+void Checkpoints::confirm_save_of(const fs::Inode& file) {
+  recorder_->before(SaveRecorder::Change::move, writers_->of_thread(::getpid()), file);
+}
+
 void Checkpoints::end_job(bool succeeded) {
   writers_->end_stand_in(succeeded);
   if (auto_healer_) auto_healer_->wait();

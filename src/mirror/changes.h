@@ -71,6 +71,7 @@ class Changes {
 
   std::map<std::string, Change> pending;
   std::map<std::string, Known> known;
+  std::set<std::string> unfetched;  // The store's files and links that the tree was not given.
   // Why each of these paths is not in the store. Each is told once.
   std::map<std::string, Error> problems;
   void note_problem(const std::string& path, const Error& error);

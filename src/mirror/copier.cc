@@ -204,7 +204,7 @@ Status Copier::put_placeholder(const std::string& path) {
 Status Copier::append(const Descriptor& file, const PlainFile& seen, const fs::Inode& stored,
                       const OnPiece& on_piece) {
   const auto handle = TRY(live_.open(caller_, stored.id, {.write = true, .append = true})).handle;
-  const Status copied =
+  Status copied =
       read_pieces(file, stored.size, seen.size, [&](uint64_t offset, Bytes piece) -> Status {
         TRY(handle->write(caller_, offset, piece));
         volume_.store().wait_for_room(Cancellation::of_this_thread());

@@ -20,10 +20,17 @@ namespace {
 // A checkpoint that turns out to be damaged gives way to the one before it, this often.
 constexpr int kMostAttempts = 8;
 constexpr uint64_t kMostStateBytes = 64 * kKiB;
+constexpr uint64_t kSampleBytes = 16 * kKiB;
 
 Status checked(int outcome, const std::string& path) {
   const int error_number = errno;
   return outcome == 0 ? Status() : fail_errno(error_number, "cannot write " + path);
+}
+
+void set_times(const std::string& target, const fs::Inode& inode) {
+  const std::array<timespec, 2> times = {{{inode.accessed.seconds, inode.accessed.nanoseconds},
+                                          {inode.modified.seconds, inode.modified.nanoseconds}}};
+  ::utimensat(AT_FDCWD, target.c_str(), times.data(), AT_SYMLINK_NOFOLLOW);
 }
 
 // Whether the text has a path that ends in this name, in quotes.
@@ -31,6 +38,27 @@ bool mentions(std::string_view text, std::string_view name) {
   return text.find(fmt::format("/{}\"", name)) != text.npos ||
          text.find(fmt::format("\"{}\"", name)) != text.npos;
 }
+
+// A job may have made its checkpoint read-only. Lifts that for one change to the path's directory.
+class WritableParent {
+ public:
+  explicit WritableParent(const std::string& path)
+      : directory_(std::filesystem::path(path).parent_path()) {
+    struct stat status{};
+    if (::stat(directory_.c_str(), &status) == 0 && (status.st_mode & S_IWUSR) == 0 &&
+        ::chmod(directory_.c_str(), status.st_mode | S_IWUSR) == 0)
+      mode_ = status.st_mode;
+  }
+  WritableParent(const WritableParent&) = delete;
+  WritableParent& operator=(const WritableParent&) = delete;
+  ~WritableParent() {
+    if (mode_) ::chmod(directory_.c_str(), *mode_);
+  }
+
+ private:
+  const std::string directory_;
+  std::optional<mode_t> mode_;
+};
 
 class Fetcher {
  public:
@@ -47,7 +75,7 @@ class Fetcher {
     TRY(choose_saves());
     std::vector<const Stored*> wanted;
     for (const Stored& one : stored_) {
-      if (TRY(tree_.look(one.first)) || !is_wanted(one)) continue;
+      if (TRY(tree_.look(one.first)) || !TRY(is_wanted(one))) continue;
       wanted.push_back(&one);
       progress_.total_bytes += one.second.size;
     }
@@ -60,6 +88,13 @@ class Fetcher {
       const fs::Inode& inode = stored_.at(path);
       if (inode.is_directory()) TRY(set_attributes(tree_.full(path), inode));
       changes_.known[path] = {TRY(tree_.look(path)), inode.content};
+      // A trainer may rotate its checkpoints by their directories' times.
+      const std::string parent(parent_of(path));
+      if (saves_.holding(parent) != nullptr) set_times(tree_.full(parent), stored_.at(parent));
+    }
+    for (const auto& [path, inode] : stored_) {
+      if (!inode.is_directory() && !inode.unfinished && !TRY(tree_.look(path)))
+        changes_.unfetched.insert(path);
     }
     if (!left_saves_.empty() || !left_files_.empty()) tell(describe_what_is_left());
     return {};
@@ -77,6 +112,11 @@ class Fetcher {
 
   Status choose_saves() {
     for (const Save& save : saves_.all()) {
+      // One that is partly there is made whole.
+      const auto is_there = [&](const Save::File& file) {
+        return changes_.known.contains(file.path);
+      };
+      if (is_sound(&save) && std::ranges::any_of(save.files, is_there)) chosen_.insert(&save);
       if (!save.may_be_resumed) continue;
       chosen_.insert(&save);
       // A trainer's state names its best checkpoint, which it loads again at the end.
@@ -108,7 +148,7 @@ class Fetcher {
 
   bool is_chosen(const Save* save) const { return save == nullptr || chosen_.contains(save); }
 
-  bool is_wanted(const Stored& one) {
+  Result<bool> is_wanted(const Stored& one) {
     const auto& [path, inode] = one;
     const Save* const save = saves_.holding(path);
     if (!is_chosen(save)) left_saves_.insert(save);
@@ -117,6 +157,9 @@ class Fetcher {
     if (!inode.is_file()) return S_ISLNK(inode.mode);
     if (save != nullptr || inode.size <= kSmallFileBytes || is_log(path) || linked_.contains(path))
       return true;
+    // A job may append to any text.
+    const auto start = TRY(history::open_bytes(volume_.store(), inode))->read(0, kSampleBytes);
+    if (start && joined(*start).find('\0') == std::string::npos) return true;
     left_files_.push_back(path);
     return false;
   }
@@ -148,9 +191,7 @@ class Fetcher {
       ::lsetxattr(target.c_str(), name.c_str(), value.data(), value.size(), 0);
     // The files are this user's now, and some filesystems have no modes or times to set.
     if (!S_ISLNK(inode.mode)) ::chmod(target.c_str(), inode.mode & ACCESSPERMS);
-    const std::array<timespec, 2> times = {{{inode.accessed.seconds, inode.accessed.nanoseconds},
-                                            {inode.modified.seconds, inode.modified.nanoseconds}}};
-    ::utimensat(AT_FDCWD, target.c_str(), times.data(), AT_SYMLINK_NOFOLLOW);
+    set_times(target, inode);
     return {};
   }
 
@@ -158,6 +199,7 @@ class Fetcher {
     const std::string target = tree_.full(path);
     const std::optional<PlainFile> parent = TRY(tree_.look(parent_of(path)));
     if (!parent || !parent->is_directory()) return {};
+    const WritableParent writable(target);
     if (inode.is_directory()) {
       TRY(checked(::mkdir(target.c_str(), 0700), target));
     } else if (inode.is_file()) {
@@ -219,11 +261,14 @@ Result<std::optional<std::string>> set_aside(const PlainTree& tree,
     if (::mkdir(tree.full(fs::kReservedName).c_str(), 0700) != 0 && errno != EEXIST)
       TRY(checked(-1, target));
     create_directories(target.parent_path(), problem);
+    const WritableParent writable(tree.full(path));
     if (!problem) std::filesystem::rename(tree.full(path), target, problem);
     if (problem) return fail_errno(problem.value(), "cannot set aside " + tree.full(path));
   }
-  for (const std::string& path : directories | std::views::reverse)
+  for (const std::string& path : directories | std::views::reverse) {
+    const WritableParent writable(tree.full(path));
     ::rmdir(tree.full(path).c_str());
+  }
   return files.empty() ? std::nullopt : std::optional(tree.full(folder));
 }
 

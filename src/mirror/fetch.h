@@ -6,7 +6,7 @@
 // Bringing a plain tree up to date with its store, before a job starts.
 namespace ckptfs::mirror {
 
-// Other files of this size or less are fetched, and so are logs of any size.
+// Other files of this size or less are fetched, and so are logs and text of any size.
 constexpr uint64_t kSmallFileBytes = 16 * kMiB;
 
 // Moves these files to a new folder in the tree's `.ckptfs`, and removes those of the directories
@@ -16,7 +16,7 @@ Result<std::optional<std::string>> set_aside(const PlainTree& tree,
                                              const std::vector<std::string>& directories);
 
 // Adds what the tree lacks of the checkpoints that a job may resume from, and of the small files.
-// Replaces nothing. Notes each file in `changes.known`.
+// Replaces nothing. Notes each file in `changes.known` or `changes.unfetched`.
 Status fetch(volume::Volume& volume, const PlainTree& tree, Changes& changes, const Tell& tell,
              Progress& progress);
 

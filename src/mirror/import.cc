@@ -39,7 +39,7 @@ class Importer {
           std::bind_front(&Importer::note_unreadable, this));
     }
     for (const Entry& entry : entries) TRY(compare(entry));
-    for (const std::string& key : order_) TRY(copy_save(saves_[key], spoiled_.contains(key)));
+    for (const std::string& key : order_) TRY(copy_save(saves_[key], is_spoiled(key)));
     // Last, and the deepest first, since each new entry changes its directory's time.
     for (const auto& [path, directory] : directories_ | std::views::reverse)
       TRY(copier_.put(path, directory, nullptr));
@@ -63,9 +63,18 @@ class Importer {
     spoiled_.insert(key_of(path));
   }
 
+  // In a directory that has no number, a save's small files have their paths as keys.
+  bool is_spoiled(const std::string& key) const {
+    const bool is_a_small_member =
+        saves_.at(key)[0].first == key && !is_named_for_tensors(key) && is_named_as_a_member(key);
+    return spoiled_.contains(key) ||
+           (is_a_small_member && spoiled_.contains(std::string(parent_of(key)) + "/"));
+  }
+
   bool is_below_a_conflict(std::string_view path) const {
     while (!path.empty()) {
-      if (blocked_.contains(path = parent_of(path))) return true;
+      path = parent_of(path);
+      if (blocked_.contains(path)) return true;
     }
     return false;
   }

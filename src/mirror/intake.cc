@@ -42,20 +42,28 @@ Status Intake::take_all(Stage stage) {
   return {};
 }
 
+Status Intake::refresh_saves(Stage stage) {
+  saves_ = TRY(StoredSaves::of(volume_.checkpoints()));
+  const bool is_of_the_job = stage != Stage::found && stage != Stage::abandoned;
+  if (is_of_the_job && TRY(unfetched_.remove_abandoned_steps(saves_)))
+    saves_ = TRY(StoredSaves::of(volume_.checkpoints()));
+  // That is the one state that changes with time alone.
+  const bool may_change =
+      std::ranges::count(saves_.all(), checkpoints::State::saving, &Save::state) > 0;
+  saves_good_until_ = may_change ? after(std::chrono::seconds(1)) : Deadline::max();
+  has_a_new_save_ = has_a_new_save_ && may_change;
+  return {};
+}
+
 Result<bool> Intake::pass(Stage stage) {
   const Deadline start = now();
   changes_.look(stage != Stage::running);
+  if (!TRY(tree_.look(""))) return false;  // It may have been moved, which deletes nothing.
   const auto is_no_log = [](const auto& one) { return !is_log(one.first); };
-  if (now() >= saves_good_until_ && std::ranges::any_of(changes_.pending, is_no_log)) {
-    saves_ = TRY(StoredSaves::of(volume_.checkpoints()));
-    const auto is_saving = [](const Save& save) {
-      return save.state == checkpoints::State::saving;
-    };
-    // That is the one state that changes with time alone.
-    saves_good_until_ = std::ranges::any_of(saves_.all(), is_saving)
-                            ? after(std::chrono::seconds(1))
-                            : Deadline::max();
-  }
+  if (now() >= saves_good_until_ &&
+      (has_a_new_save_ || std::ranges::any_of(changes_.pending, is_no_log)))
+    TRY(refresh_saves(stage));
+  if (now() < saves_good_until_) TRY(first_saves_.confirm_those_that_ended(saves_));
   const std::vector<Batch> batches = TRY(plan(changes_, saves_, copier_, stage));
   next_pass_ = after(std::clamp<Deadline::duration>(kPlanningShare * (now() - start), kPassInterval,
                                                     kAfterFailure));
@@ -161,6 +169,7 @@ Result<bool> Intake::take(const Batch& batch) {
     TRY(open(batch.steps[files[i]], staged[files[i]]));
   for (const size_t i : files) TRY(read(batch.steps[i], staged[i]));
   if (!files.empty()) TRY(mark_partial_saves(batch.steps[files.back()].path));
+  TRY(unfetched_.make_way_for(batch, saves_));
   bool has_done_any = false;
   for (size_t i = 0; i < batch.steps.size(); ++i) {
     const Step& step = batch.steps[i];
@@ -173,6 +182,10 @@ Result<bool> Intake::take(const Batch& batch) {
     if (bears_on_a_save && step.action == Action::copy && !step.change.file->is_directory())
       log::info("took in {} ({} bytes)", step.path, step.change.file->size);
     has_done_any = true;
+  }
+  if (batch.kind == Batch::Kind::save) {
+    first_saves_.note(batch);
+    has_a_new_save_ = true;
   }
   return has_done_any;
 }

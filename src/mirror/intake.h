@@ -1,6 +1,7 @@
 #pragma once
 
-#include "plan.h"
+#include "first_saves.h"
+#include "unfetched.h"
 
 namespace ckptfs::mirror {
 
@@ -9,18 +10,22 @@ class Intake {
  public:
   // `meanwhile` is called often during a copy, and may wait.
   Intake(volume::Volume& volume, const PlainTree& tree, Changes& changes, Progress& progress,
-         std::function<void()> meanwhile)
+         Tell tell, std::function<void()> meanwhile)
       : volume_(volume),
         tree_(tree),
         changes_(changes),
         progress_(progress),
         meanwhile_(std::move(meanwhile)),
-        copier_(volume, tree, "") {}
+        copier_(volume, tree, ""),
+        unfetched_(volume, copier_, changes, std::move(tell)),
+        first_saves_(volume, copier_, changes) {}
 
   // Takes in what is due, if it is time to look.
   Status take_due();
   // Takes in all that may be. What is withheld, or has a problem, stays pending.
   Status take_all(Stage stage);
+  // Call it once the job's end has settled the states of its saves.
+  Status review_last_saves() { return refresh_saves(Stage::succeeded); }
 
  private:
   struct Staged {
@@ -35,6 +40,7 @@ class Intake {
   Result<bool> take(const Batch& batch);
   Result<bool> apply(const Step& step, const Staged& staged);
 
+  Status refresh_saves(Stage stage);
   Status open(const Step& step, Staged& staged);
   Status read(const Step& step, Staged& staged);
   Status mark_partial_saves(const std::string& next_file);
@@ -47,7 +53,10 @@ class Intake {
   Progress& progress_;
   const std::function<void()> meanwhile_;
   Copier copier_;
+  Unfetched unfetched_;
+  FirstSaves first_saves_;
   StoredSaves saves_;
+  bool has_a_new_save_ = false;  // Its state is yet to be seen.
   Deadline saves_good_until_;
   Deadline next_pass_;
 };

@@ -1,11 +1,12 @@
 #include "ckptfs/mirror/mirror.h"
 
+#include <filesystem>
 #include <thread>
 
 #include "ckptfs/base/background_task.h"
 #include "fetch.h"
 #include "intake.h"
-#include "rounds.h"
+#include "mirror/rules/rounds.h"
 #include "save_names.h"
 #include "visit.h"
 
@@ -37,10 +38,11 @@ class Mirror::State {
         tree_(std::move(directory)),
         copier_(volume, tree_, ""),
         changes_(tree_, tell_),
-        intake_(volume, tree_, changes_, progress, [this] { yield_to_saves(); }),
+        intake_(volume, tree_, changes_, progress, tell_, [this] { yield_to_saves(); }),
         task_("intake", kTick, [this](Progress&) { return tick(); }) {}
 
   Result<uint64_t> take_in_leftovers() {
+    claim_ = TRY(tree_.claim());
     volume_.live().before_listing();  // For auto-heal, after a job that was lost with its machine.
     const Visit visit = last_visit(volume_.folder().path(), tree_);
     const StoredSaves saves = TRY(StoredSaves::of(volume_.checkpoints()));
@@ -48,6 +50,7 @@ class Mirror::State {
     for (const auto& [path, file] : list_all()) {
       const std::optional<fs::Inode> stored = TRY(copier_.find(path));
       const Result<bool> same = stored ? copier_.is_same(path, file, *stored) : false;
+      if (file.is_link()) tell_if_it_leads_out(path);
       if (same.is(Errc::denied)) continue;  // The first scan tells of it.
       if (TRY(same)) {
         changes_.known[path] = {file, stored->content};
@@ -55,12 +58,7 @@ class Mirror::State {
         unseen.emplace_back(path, file);
       }
     }
-    if (!unseen.empty()) {
-      changes_.add_unseen(unseen);
-      TRY(volume_.checkpoints().write_as(visit.job_is_running ? Author::job : Author::copier));
-      TRY(intake_.take_all(visit.job_is_running ? Stage::abandoned : Stage::found));
-      volume_.checkpoints().end_job(/*succeeded=*/false);
-    }
+    if (!unseen.empty()) TRY(take_in(unseen, visit, saves));
     const auto count = static_cast<uint64_t>(std::ranges::count_if(unseen, [&](const auto& one) {
       return !one.second.is_directory() && !changes_.pending.contains(one.first);
     }));
@@ -85,7 +83,7 @@ class Mirror::State {
     }
     if (const std::optional<std::string> folder = TRY(set_aside(tree_, files, directories))) {
       tell_(fmt::format(
-          "moved {}{} to {}: the store has something newer, or it is of a failed save",
+          "moved {}{} to {}: it is of a failed save, or the store has replaced or removed it",
           files.front(), files.size() == 1 ? "" : fmt::format(" and {} more", files.size() - 1),
           *folder));
     }
@@ -117,9 +115,62 @@ class Mirror::State {
     const Status taken = intake_.take_all(job_succeeded ? Stage::succeeded : Stage::failed);
     volume_.checkpoints().end_job(job_succeeded);
     TRY(taken);
-    const auto lacking = [&](const std::string& path, std::string_view cause) {
-      return fail(Errc::io, "{} is not in the store: {}", tree_.full(path), cause);
-    };
+    TRY(intake_.review_last_saves());
+    Status whole = check_that_all_is_stored(job_succeeded, started);
+    if (!whole && !job_succeeded) return whole;
+    if (!whole) seen_until_ = started;
+    if (job_succeeded) mark_failure(tree_, false);
+    Status ended_visit = end_visit(false);
+    return whole ? ended_visit : whole;
+  }
+
+  Progress progress;
+  std::atomic<uint64_t> saves_seen = 0;
+  std::atomic<bool> has_open_tensors = false;
+
+ private:
+  Status take_in(const std::vector<PlainTree::Entry>& unseen, const Visit& visit,
+                 const StoredSaves& saves) {
+    const auto replacing = std::ranges::find_if(unseen, [&](const auto& one) {
+      const Save::File* const stored = saves.file_at(one.first);
+      return stored != nullptr && stored->has_tensors && is_sound(saves.holding(one.first));
+    });
+    const bool replaces = replacing != unseen.end();
+    // A copy of an old file has a new time too, and nothing is known of this directory.
+    if (replaces && !visit.job_is_running && visit.seen_until == Timestamp()) {
+      TRY(keep_in_snapshot(volume_, tree_.full(replacing->first) + " is newer than the store's",
+                           tell_));
+    }
+    changes_.add_unseen(unseen);
+    TRY(volume_.checkpoints().write_as(visit.job_is_running ? Author::job : Author::copier));
+    TRY(intake_.take_all(visit.job_is_running ? Stage::abandoned : Stage::found));
+    volume_.checkpoints().end_job(/*succeeded=*/false);
+    if (replaces && !changes_.pending.contains(replacing->first))
+      tell_(fmt::format("{} has replaced the store's checkpoint", tree_.full(replacing->first)));
+    // The job would be resumed from an older save.
+    for (const auto& [path, error] : changes_.problems) {
+      if (error.code != Errc::denied && is_named_for_tensors(path))
+        return lacking(path, error.message);
+    }
+    return {};
+  }
+
+  void tell_if_it_leads_out(const std::string& path) const {
+    std::error_code problem;
+    const std::string target = std::filesystem::canonical(tree_.full(path), problem);
+    if (std::filesystem::is_directory(target, problem) && !is_at_or_below(target, tree_.full("")))
+      tell_(fmt::format("{} leads to {}, and what is saved there is not stored", tree_.full(path),
+                        target));
+  }
+
+  Failure lacking(const std::string& path, std::string_view cause) const {
+    return fail(Errc::io, "{} is not in the store: {}", tree_.full(path), cause);
+  }
+
+  Status check_that_all_is_stored(bool job_succeeded, Timestamp started) const {
+    if (!TRY(tree_.look("")))
+      return fail(Errc::not_found, "{} has gone; if it was moved, use ckptfs import",
+                  tree_.full(""));
     for (const auto& [path, error] : changes_.problems) {
       // What this user could not read before the job is not the job's.
       const std::optional<PlainFile> file = tree_.look(path).value_or(std::nullopt);
@@ -130,15 +181,9 @@ class Mirror::State {
       if (job_succeeded && change.file && Item{path, change}.has_tensors())
         return lacking(path, "its save is torn, or keeps changing; the store has the one before");
     }
-    if (job_succeeded) mark_failure(tree_, false);
-    return end_visit(false);
+    return {};
   }
 
-  Progress progress;
-  std::atomic<uint64_t> saves_seen = 0;
-  std::atomic<bool> has_open_tensors = false;
-
- private:
   const std::map<std::string, PlainFile>& list_all() {
     tree_.walk(
         "",
@@ -165,7 +210,11 @@ class Mirror::State {
       return false;
     if (!file.is_file()) return true;
     const Result<Descriptor> opened = tree_.open(path);
-    return opened && !(is_log(path) && try_lease(*opened) == Lease::refused);
+    if (!opened || try_lease(*opened) != Lease::refused) return opened.has_value();
+    if (is_named_for_tensors(path) && grants_leases(tree_))
+      return fail(Errc::busy, "{} is being written; is an earlier job still running?",
+                  tree_.full(path));
+    return !is_log(path);
   }
 
   // What the visit says has been seen must be durable first.
@@ -209,6 +258,7 @@ class Mirror::State {
   volume::Volume& volume_;
   const Tell tell_;
   const PlainTree tree_;
+  Descriptor claim_;
   Copier copier_;
   Changes changes_;
   Intake intake_;

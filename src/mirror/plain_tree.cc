@@ -66,6 +66,17 @@ bool PlainFile::is_unwritten_since(const PlainFile& earlier) const {
          (is_directory() || (size == earlier.size && modified == earlier.modified));
 }
 
+// Not by flock(), which the job may want. A directory takes only read locks, so look for another's.
+Result<Descriptor> PlainTree::claim() const {
+  Descriptor root = TRY(open(""));
+  struct flock lock{.l_type = F_RDLCK, .l_whence = SEEK_SET, .l_len = 1};
+  ::fcntl(root.get(), F_OFD_SETLK, &lock);
+  lock.l_type = F_WRLCK;
+  if (::fcntl(root.get(), F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK)
+    return fail(Errc::busy, "{} is in use by another ckptfs run", root_);
+  return root;
+}
+
 Result<std::optional<PlainFile>> PlainTree::look(std::string_view path) const {
   for (std::string_view above = parent_of(path); !above.empty(); above = parent_of(above)) {
     const std::optional<PlainFile> directory = TRY(look_at(full(above)));

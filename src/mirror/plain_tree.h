@@ -56,6 +56,9 @@ class PlainTree {
 
   std::string full(std::string_view path) const { return join(root_, path); }
 
+  // Keeps other ckptfs processes of this machine out, until the descriptor is closed.
+  Result<Descriptor> claim() const;
+
   Result<std::optional<PlainFile>> look(std::string_view path) const;
   Result<Descriptor> open(std::string_view path) const;
   Result<std::string> read_link(std::string_view path) const;

@@ -62,6 +62,11 @@ const Save* StoredSaves::named_by(std::string_view directory, std::string_view t
   return found == all_.end() ? nullptr : &*found;
 }
 
+bool StoredSaves::is_alone_in_its_series(const Save& save) const {
+  const size_t second = save.series + 1;
+  return second == all_.size() || all_[second].series != save.series;
+}
+
 const Save* StoredSaves::marked_by(std::string_view path) const {
   const auto found = markers_.find(path);
   return found == markers_.end() ? holding(path) : &all_[found->second];

@@ -25,6 +25,7 @@ class StoredSaves {
   // The one that a pointer or a link with this text names, by its name, a file or its step. Or
   // null.
   const Save* named_by(std::string_view directory, std::string_view text) const;
+  bool is_alone_in_its_series(const Save& save) const;
   // The save_key() of each save that is not complete.
   const std::set<std::string>& partial_keys() const { return partial_keys_; }
 

@@ -3,7 +3,6 @@ test(
   executable(
     'mirror_test',
     'rounds_test.cc',
-    include_directories: '../../src/mirror',
     dependencies: [mirror_dep, dependency('gtest', main: true)],
     override_options: off_the_data_path,
   ),

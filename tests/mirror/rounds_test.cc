@@ -1,4 +1,4 @@
-#include "rounds.h"
+#include "mirror/rules/rounds.h"
 
 #include <gtest/gtest.h>
 

@@ -17,15 +17,13 @@ Result<Json> ask_mount(const std::string& path, Json request, std::string label)
 }
 
 Result<Json> ask_store(const std::string& path, const Arguments& arguments, const Json& request,
-                       std::string label) {
+                       std::string label, bool edits) {
   remote::Options bucket = TRY(bucket_options_of(arguments));
   ProgressBar bar(std::move(label));
   const auto show = std::bind_front(&ProgressBar::show, &bar);
   const std::string below = arguments.has(kPathInStore) ? arguments[kPathInStore] : "";
-  if (!is_url(path)) {
-    const bool edits = request["command"] == "restore" && request["dry_run"] != true;
+  if (!is_url(path))
     return admin::ask_store({fuse::resolve_path(path), below, bucket, edits}, request, show);
-  }
   bucket.url = path;
   return admin::ask_bucket(bucket, below, request, show);
 }

@@ -16,7 +16,7 @@ Result<Json> ask_mount(const std::string& path, Json request, std::string label)
 Result<Json> ask_mount_or_store(const std::string& path, const Arguments& arguments, Json request,
                                 std::string label);
 Result<Json> ask_store(const std::string& path, const Arguments& arguments, const Json& request,
-                       std::string label);
+                       std::string label, bool edits = false);
 
 Status with_progress_bar(std::string label, const Progress& progress,
                          const std::function<Status()>& work);

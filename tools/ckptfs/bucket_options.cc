@@ -30,10 +30,11 @@ Parameter store_folder(std::string help) {
 Status check_new_store(const std::string& typed) {
   if (std::error_code absent; std::filesystem::is_directory(typed, absent)) return {};
   // Path libraries turn s3://bucket into s3:/bucket.
-  if (typed.find(":/") != std::string::npos)
+  if (typed.find(":/") != std::string::npos || typed.starts_with("s3//") ||
+      typed.starts_with("gs//"))
     return fail(Errc::invalid,
-                "the store {} looks like a URL, but must be a folder; ckptfs init --blobs gives "
-                "one a bucket",
+                "the store {} looks like a URL; name a folder, or give s3://bucket/prefix to "
+                "ckptfs run or init --blobs",
                 typed);
   if (typed.find('$') != std::string::npos)
     return fail(Errc::invalid,

@@ -8,6 +8,7 @@
 #include "ckptfs/base/hash.h"
 #include "ckptfs/base/log.h"
 #include "ckptfs/fuse/mounts.h"
+#include "ckptfs/mirror/mirror.h"
 #include "ckptfs/remote/replica.h"
 #include "daemon.h"
 #include "follower_folder.h"
@@ -46,6 +47,10 @@ Status keep_aside(const std::string& folder, std::string_view why) {
   return {};
 }
 
+std::string saved_visits(const std::string& folder, const std::string& id) {
+  return fmt::format("{}.visits-{:016x}", folder, fast_hash(bytes_of(id)));
+}
+
 // Whether the folder can go on as the bucket's writer. If not, it is taken out of the way.
 Result<bool> is_current(const std::string& folder, const remote::Options& bucket,
                         const std::string& id) {
@@ -66,6 +71,8 @@ Result<bool> is_current(const std::string& folder, const remote::Options& bucket
     TRY(keep_aside(folder,
                    "another machine took the store over before all was uploaded from here"));
   } else {
+    // Without them, what the other machine has removed would come back from a directory here.
+    (void)system_disk().rename(mirror::visits_in(folder), saved_visits(folder, id));
     // By way of another name, since half a store could be neither used nor recovered into.
     std::error_code ignored;
     std::filesystem::remove_all(folder + ".gone", ignored);
@@ -81,12 +88,15 @@ Result<std::string> have_bucket(const Arguments& arguments) {
   const Result<remote::Found> found = remote::find_store(system_disk(), bucket);
   const bool is_new = found.is(Errc::not_found) && !arguments.is_on("--no-create");
   if (!is_new && !TRY(found).path.empty())
-    return fail(Errc::invalid, "{} is a path in the store {}; name that", bucket.url, found->url);
+    return fail(Errc::invalid,
+                "{0} is a path in the store {1}; name that, or make another store there with "
+                "ckptfs init FOLDER --blobs {0}",
+                bucket.url, found->url);
 
   const std::string parent = TRY(cache_folder(arguments, "stores"));
   if (std::error_code problem; !std::filesystem::create_directories(parent, problem) && problem)
     return fail(Errc::denied, "cannot make {}: {}; pass --cache-dir", parent, problem.message());
-  const std::string folder = fmt::format("{}/{:016x}", parent, fast_hash(bytes_of(bucket.url)));
+  std::string folder = fmt::format("{}/{:016x}", parent, fast_hash(bytes_of(bucket.url)));
   if (TRY(is_current(folder, bucket, is_new ? "" : found->id))) return folder;
   if (is_new) {
     TRY(admin::init_store(folder, bucket, "", "", [](uint64_t, uint64_t) {}));
@@ -98,6 +108,7 @@ Result<std::string> have_bucket(const Arguments& arguments) {
     TRY(admin::recover_store(folder, bucket, /*dry_run=*/false));
     return {};
   }));
+  (void)system_disk().rename(saved_visits(folder, found->id), mirror::visits_in(folder));
   return folder;
 }
 
@@ -127,6 +138,22 @@ Result<std::string> have_store(const Arguments& arguments) {
     if (arguments.has(name)) return fail(Errc::invalid, "{} is for a URL, unlike {}", name, store);
   }
   return fuse::resolve_path(store);
+}
+
+Result<Json> change_store(const Arguments& arguments, const Json& request, std::string label) {
+  std::string store = arguments["DIR"];
+  Arguments::Values values = arguments.values();
+  const bool is_dry = arguments.has("--dry-run");
+  if (is_url(store)) {
+    remote::Options bucket = TRY(bucket_options_of(arguments));
+    bucket.url = store;
+    const remote::Found found = TRY(remote::find_store(system_disk(), bucket));
+    values[kPathInStore] = {found.path +
+                            (arguments.has(kPathInStore) ? arguments[kPathInStore] : "")};
+    values["STORE"] = {found.url};
+    store = is_dry ? found.url : TRY(have_store(Arguments(values)));
+  }
+  return ask_store(store, Arguments(std::move(values)), request, std::move(label), !is_dry);
 }
 
 Result<std::unique_ptr<volume::Volume>> open_as_writer(const Arguments& arguments,

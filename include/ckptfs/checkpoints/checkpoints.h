@@ -101,6 +101,8 @@ class Checkpoints {
   // A job's saves are judged as on a mount, and copies are never healed.
   enum class Author { job, copier };
   Status write_as(Author author);
+  // Says that this job has gone on from the save that has the file, so that the save has ended.
+  void confirm_save_of(const fs::Inode& file);
   // Ends the job that write_as() began, and waits for auto-heal.
   void end_job(bool succeeded);
 

@@ -37,6 +37,7 @@ struct CheckpointFiles {
   // The best of its series to resume from, or named by a pointer.
   bool may_be_resumed = false;
   std::vector<File> files;  // Without logs.
+  size_t series = 0;        // The same for those of one series, which are listed lowest first.
 };
 
 struct Latest {

@@ -12,6 +12,9 @@ class Volume;
 
 namespace ckptfs::mirror {
 
+// Where a store's folder remembers what it has seen in each plain directory.
+std::string visits_in(const std::string& store);
+
 // Keeps a store up to date with a plain directory in which a job works. It removes nothing from the
 // directory. docs/internals/mirror.md has the rules. Call the steps in order, one at a time.
 class Mirror {

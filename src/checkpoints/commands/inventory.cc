@@ -42,10 +42,12 @@ Status add_below(const Context& context, const Entry& directory, const std::stri
   const Survey here = TRY(survey(context, directory, {}, {}));
   for (const Series& series : here.series) {
     const std::set<const Checkpoint*> best = best_of(series);
+    const size_t first = all.size();
     for (const Checkpoint& one : series.checkpoints) {
       if (one.removed) continue;
       const auto names_it = [&](const Pointer& pointer) { return pointer.names(one); };
       all.push_back(files_of(one, path));
+      all.back().series = first;
       all.back().may_be_resumed =
           best.contains(&one) ||
           (one.state == State::complete && std::ranges::any_of(here.pointers, names_it));

@@ -154,3 +154,15 @@ def test_run_does_without_a_mount_that_the_helper_could_not_remove(home):
     run_as_the_user(home, script, without_mtab)
     assert "/etc/mtab" in (home / "said").read_text()
     assert_holds(home / "out", noise(2 * MIB, "old"))
+
+
+def test_run_puts_a_read_only_directory_right(home):
+    script = """
+        run() { ./ckptfs run store "$1" --no-mount -- sh -c "cd $1; $2"; }
+        run first 'mkdir done; cp ../old done/data; chmod a-w done'
+        run second 'chmod u+w done; cp ../new done/data; chmod a-w done'
+        run first true
+    """
+    run_as_the_user(home, script)
+    assert_holds(home / "first/done/data", noise(2 * MIB, "new"))
+    assert (home / "first/done").stat().st_mode & 0o200 == 0

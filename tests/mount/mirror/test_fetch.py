@@ -8,7 +8,7 @@ import time
 import pytest
 
 from ..harness import machine
-from ..harness.cli import ckptfs
+from ..harness.cli import ckptfs, ckptfs_json
 from ..harness.files import MIB
 from .jobs import Job, files_in, files_of, states, step, stored_files, write
 
@@ -24,8 +24,8 @@ def fill(start, *numbers, run=""):
 def test_only_the_newest_of_each_run_is_fetched_and_the_rest_stays(start, store, out):
     first = fill(start, 1, 2, run="a/")
     write(first, 1, "b/step-1.pt", "b/step-2.pt", "b/config.json", "a/step-1/eval.log")
-    for name in "data.txt", "long.log":
-        (first / name).write_bytes(b"line\n" * (4 * MIB))
+    for name in "data.dat", "long.log":
+        (first / name).write_bytes(b"line\0" * (4 * MIB))
     start("first").end()
     everything = stored_files(store)
 
@@ -34,7 +34,7 @@ def test_only_the_newest_of_each_run_is_fetched_and_the_rest_stays(start, store,
     assert files_in(out) == {path: everything[path] for path in wanted}
     assert not (out / "a/step-1").exists()
     shutil.rmtree(out / "a")
-    assert "left in the store: 2 other checkpoints, and data.txt" in job.end()
+    assert "left in the store: 2 other checkpoints, and data.dat" in job.end()
     assert set(everything) - set(stored_files(store)) == {f"a/{path}" for path in step(2)}
 
 
@@ -158,3 +158,47 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before(store, out, cleanup):
     assert job.latest == "step-1" and files_in(out) == files_of(1, *step(1))
     job.end()
     shutil.rmtree(store)
+
+
+def test_a_checkpoint_that_is_partly_there_is_made_whole_and_keeps_its_age(start, out):
+    fill(start, 1, 2)
+    write(out, 1, step(1)[0])
+    start().end()
+    assert files_in(out) == files_of(1, *step(1)) | files_of(2, *step(2))
+    assert (out / "step-1").stat().st_mtime_ns < (out / "step-2").stat().st_mtime_ns
+
+
+def test_a_checkpoint_that_an_unknown_directory_replaces_is_kept(start, store, out):
+    job = start("first")
+    job.save("stored", "last.pt")
+    job.end()
+    time.sleep(0.05)
+    write(out, "copied", "last.pt")
+    assert "has replaced the store's checkpoint" in start().end()
+    (snapshot,) = ckptfs_json("snapshot", "list", store)["snapshots"]
+    ckptfs("restore", store, snapshot["name"])
+    assert stored_files(store) == files_of("stored", "last.pt")
+
+
+def test_no_job_starts_while_an_earlier_one_is_saving(start, store, out):
+    job = start()
+    job.save(1, "last.pt")
+    job.kill()
+    with (out / "last.pt").open("wb"):
+        done = ckptfs("run", store, out, "--no-mount", "--", "true", code=125)
+    assert "last.pt is being written" in done.stderr
+
+
+def test_a_directory_has_one_run_at_a_time(start, out, tmp_path):
+    job = start()
+    done = ckptfs("run", tmp_path / "other", out, "--no-mount", "--", "true", code=125)
+    assert "in use by another ckptfs run" in done.stderr
+    job.end()
+
+
+def test_a_link_that_leads_out_is_pointed_out(start, out, tmp_path):
+    (out / "inner").mkdir(parents=True)
+    (out / "stays").symlink_to("inner")
+    (out / "leaves").symlink_to(tmp_path)
+    messages = start().end()
+    assert "leaves leads to" in messages and "stays" not in messages

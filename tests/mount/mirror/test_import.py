@@ -93,6 +93,14 @@ def test_nothing_is_replaced_and_no_saves_are_mixed(store, out, tmp_path):
     assert stored_files(store) == files_in(tmp_path / "first") | added
 
 
+def test_a_save_with_no_number_gets_no_closing_file_of_another(store, out):
+    write(out, "first", "last/model.pt")
+    ckptfs("import", store, out, "/")
+    write(out, "second", "last/model.pt", "last/trainer_state.json")
+    ckptfs("import", store, out, "/", code=1)
+    assert stored_files(store) == files_of("first", "last/model.pt")
+
+
 def test_one_file(store, out):
     write(out, 1, "model.pt")
     for path in "base/", "other.pt", "/":

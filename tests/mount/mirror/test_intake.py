@@ -186,3 +186,25 @@ def test_odd_names_and_special_files(start, store, out):
     os.mkfifo(out / "pipe.pt")
     job.end()
     assert stored_files(store) == files_in(out)
+
+
+def test_moving_the_directory_away_deletes_nothing(start, store, out):
+    job = start()
+    job.save(1, *step(1))
+    out.rename(out.parent / "final")
+    time.sleep(LONGER_THAN_A_LOOK)
+    assert "has gone" in job.end(0, expect=123)
+    assert stored_files(store) == files_of(1, *step(1))
+
+
+@pytest.mark.parametrize(("first", "cut"), [(step(1), step(2)[0]), (IN_PLACE, IN_PLACE[0])])
+def test_a_first_save_is_complete_once_the_next_has_begun(start, out, first, cut):
+    job = start()
+    job.save(1, *first)
+    (out / cut).parent.mkdir(exist_ok=True)
+    with (out / cut).open("wb"):
+        time.sleep(3 * LONGER_THAN_A_LOOK)
+        job.kill()
+    again = start("new")
+    assert again.latest is not None
+    assert files_of(1, *first).items() <= files_in(again.directory).items()

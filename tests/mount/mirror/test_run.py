@@ -118,6 +118,27 @@ def test_a_job_hears_sigterm_once_and_its_last_save_is_kept(begin, store, whom):
     assert stored_files(store) == files_of(1, *step(1))
 
 
+@pytest.mark.parametrize("number", [signal.SIGQUIT, signal.SIGXCPU, signal.SIGRTMIN])
+def test_other_signals_to_the_group_are_heard_once(begin, number):
+    job = begin(sys.executable, "-IS", "-c", SAVES_WHEN_STOPPED.replace("SIGTERM", number.name))
+    os.killpg(job.pid, number)
+    assert job.wait(DEADLINE) == 41
+
+
+def test_a_script_needs_no_first_line(run, tmp_path):
+    (tmp_path / "job").write_text('exit "$1"')
+    (tmp_path / "job").chmod(0o755)
+    run("./job", "7", code=7)
+
+
+def test_output_that_is_redirected_into_dir_is_stored(store, out, mode):
+    out.mkdir()
+    with (out / "train.log").open("w") as log:
+        line = [BINARY, "run", store, out, *mode, "--", "echo", "loss 1"]
+        subprocess.run(line, stdout=log, check=True, timeout=DEADLINE)
+    assert stored_files(store) == {"train.log": b"loss 1\n"}
+
+
 def test_a_signal_reaches_the_trainer_behind_a_shell(begin, store):
     job = begin("sh", "-c", '"$@"; echo never', "sh", sys.executable, "-c", SAVES_WHEN_STOPPED)
     job.terminate()
@@ -189,6 +210,7 @@ def test_a_store_that_is_too_small_shows_in_the_exit_code(store, out):
     fill = ["sh", "-c", f"head -c 100M /dev/urandom >'{out}/step-1.bin'"]
     done = ckptfs("run", store, out, "--no-mount", "--max-size", "128M", "--", *fill, code=123)
     assert "step-1.bin is not in the store" in done.stderr
+    ckptfs("run", store, out, "--no-mount", "--max-size", "128M", "--", "true", code=125)
     ckptfs("run", store, out, "--no-mount", "--", "true")
     assert stored_files(store).keys() == {"step-1.bin"}
 
@@ -211,6 +233,7 @@ def test_without_fuse_it_says_so_in_one_line(store, out):
         (["store", "out", "--no-mont", "--", "true"], 2, "--no-mount"),
         (["out", "s3://bucket/run", "--", "true"], 2, "the order is"),
         (["s3:/bucket/run", "out", "--", "true"], {2, 125}, "s3:/"),
+        (["s3//bucket/run", "out", "--", "true"], 125, "looks like a URL"),
         (["out/store", "out", "--", "true"], 125, "one inside the other"),
         (["store", "out", "--no-create", "--no-mount", "--", "true"], 125, "store"),
     ],

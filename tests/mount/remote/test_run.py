@@ -1,8 +1,10 @@
 """`ckptfs run`, `import` and `restore` with a bucket's URL. Each cache folder is a machine."""
 
+import shutil
+
 import pytest
 
-from ..harness.cli import ckptfs
+from ..harness.cli import ckptfs, ckptfs_json
 from ..mirror.jobs import Job, files_in, files_of, states, step, write
 
 
@@ -38,6 +40,28 @@ def test_a_machine_that_comes_back_goes_on_from_the_other_ones_save(start, mode,
     again.end()
     assert set(states(bucket.url)) == {"step-1", "step-2", "step-3"}
     assert len(list(tmp_path.glob("a/ckptfs/stores/*"))) == 1
+
+
+def test_what_another_machine_removed_does_not_come_back(start, mode, bucket):
+    for number in 1, 2:
+        save_and_end(start("a", "--no-mount"), number)
+    other = start("b", "--no-mount")
+    shutil.rmtree(other.directory / "step-2")
+    other.end()
+    again = start("a", *mode)
+    assert again.latest == "step-1"
+    again.end()
+    assert list(states(bucket.url)) == ["step-1"]
+
+
+def test_snapshots_need_no_mount(start, bucket, tmp_path):
+    save_and_end(start("a", "--no-mount"), 1)
+    cache = ["--cache-dir", tmp_path / "b"]
+    ckptfs("snapshot", "create", f"{bucket.url}/step-1", "good", *cache)
+    (snapshot,) = ckptfs_json("snapshot", "list", bucket.url)["snapshots"]
+    assert (snapshot["name"], snapshot["path"]) == ("good", "step-1")
+    ckptfs("snapshot", "delete", f"{bucket.url}/step-1", "good", *cache)
+    assert ckptfs_json("snapshot", "list", bucket.url)["snapshots"] == []
 
 
 def test_a_live_writer_is_not_fenced_unless_that_is_asked_for(start, bucket, tmp_path):

@@ -1,6 +1,4 @@
-#include "bucket_options.h"
 #include "ckptfs/fuse/client.h"
-#include "ckptfs/remote/replica.h"
 #include "listings.h"
 #include "writable_store.h"
 
@@ -13,20 +11,8 @@ Result<Json> restore_in_mount(const Arguments& arguments, Json request) {
 }
 
 Result<Json> restore_in_store(const Arguments& arguments, Json request) {
-  std::string store = arguments["DIR"];
   if (arguments.has("--to")) request["target_path"] = bytes_field(arguments["--to"]);
-  Arguments::Values values = arguments.values();
-  if (is_url(store)) {
-    remote::Options bucket = TRY(bucket_options_of(arguments));
-    bucket.url = store;
-    const remote::Found found = TRY(remote::find_store(system_disk(), bucket));
-    values[kPathInStore] = {found.path +
-                            (arguments.has(kPathInStore) ? arguments[kPathInStore] : "")};
-    values["STORE"] = {found.url};
-    // A dry run fences nobody.
-    store = arguments.has("--dry-run") ? found.url : TRY(have_store(Arguments(values)));
-  }
-  return ask_store(store, Arguments(std::move(values)), request, "restoring");
+  return change_store(arguments, request, "restoring");
 }
 
 // The path in a store comes before REF, and may be left out.

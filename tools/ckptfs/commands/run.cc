@@ -56,7 +56,7 @@ Result<std::unique_ptr<Site>> try_to_mount(const Arguments& arguments) {
   }
   const bool is_writable = !is_read_only(arguments);
   if (std::error_code ignored; is_writable && !stdfs::is_empty(directory, ignored))
-    TRY(take_in_mountpoint(arguments));
+    TRY(take_in_mountpoint(arguments, /*uploads=*/false));
   auto site = TRY(mounted_site(arguments));
   if (!is_writable || ::access(directory.c_str(), W_OK) == 0) return site;
   TRY(site->finish(true));
@@ -101,7 +101,7 @@ Result<std::string> get_ready(Site& site, const std::string& directory) {
                      state_text(one)));
   if (latest["path"].is_null()) return "";
   const std::string below = from_hex(latest["path"].get<std::string>());
-  const std::string path = below.empty() ? directory : directory + "/" + below;
+  std::string path = below.empty() ? directory : directory + "/" + below;
   tell("the newest complete checkpoint is " + path);
   return path;
 }

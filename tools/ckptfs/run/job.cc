@@ -32,8 +32,8 @@ class Witness {
 
   void note_end(int status) {
     id_ = 0;
-    if (!WIFSIGNALED(status)) return;
-    seen_[WTERMSIG(status)] = now();
+    if (!WIFSIGNALED(status) && WEXITSTATUS(status) <= 128) return;
+    seen_[WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status) - 128] = now();
     start();
   }
 
@@ -46,7 +46,10 @@ class Witness {
     std::array<int, 2> ends{};
     if (::pipe2(ends.data(), O_CLOEXEC) != 0) return;
     lifeline_ = Descriptor(ends[1]);
-    id_ = spawn({"/bin/sh", "-c", "cd /; trap '' QUIT XCPU; read -r _"},
+    // Dying of these two would dump core.
+    const std::string script = fmt::format(
+        "cd /; trap 'exit {}' QUIT; trap 'exit {}' XCPU; read -r _", 128 + SIGQUIT, 128 + SIGXCPU);
+    id_ = spawn({"/bin/sh", "-c", script},
                 {{Descriptor(ends[0]).get(), ChildSetup::kNothing, ChildSetup::kNothing}})
               .value_or(0);
   }
@@ -60,8 +63,12 @@ class Job {
  public:
   Job(Site& site, std::chrono::seconds grace) : site_(site), grace_(grace) {}
 
-  JobEnd run(const std::vector<std::string>& command, const ChildSetup& setup) {
-    const Result<pid_t> child = spawn(command, setup);
+  JobEnd run(std::vector<std::string> command, const ChildSetup& setup) {
+    Result<pid_t> child = spawn(command, setup);
+    if (child.is(Errc::io)) {  // Such as a script with no #! line, which a shell runs.
+      command.insert(command.begin(), {"/bin/sh", "-c", R"(exec "$@")", "ckptfs"});
+      child = spawn(command, setup);
+    }
     (void)!::chdir("/");  // This process must not keep the mount busy.
     if (!child) {
       tell(child.error().message);

@@ -1,6 +1,9 @@
 #include <unistd.h>
 
+#include <filesystem>
+
 #include "../daemon.h"
+#include "../mount_settings.h"
 #include "../mounting.h"
 #include "ckptfs/fuse/client.h"
 #include "ckptfs/fuse/mounts.h"
@@ -9,10 +12,14 @@
 namespace ckptfs::cli {
 namespace {
 
+namespace stdfs = std::filesystem;
+
 class MountedSite final : public Site {
  public:
-  MountedSite(fuse::Mount mount, pid_t supervisor)
-      : mount_(std::move(mount)), supervisor_(supervisor) {}
+  MountedSite(const Arguments& arguments, pid_t supervisor)
+      : arguments_(arguments),
+        mount_{arguments["STORE"], arguments["MOUNTPOINT"]},
+        supervisor_(supervisor) {}
 
   Result<Json> ask(Json request, std::string label) override {
     return ask_mount(mount_.mountpoint, std::move(request), std::move(label));
@@ -53,12 +60,29 @@ class MountedSite final : public Site {
       closed = volume::Folder::wait_until_closed(mount_.store, waiting);
     }
     TRY(saved);
-    return closed;
+    TRY(closed);
+    return was_written_underneath() ? take_in_mountpoint(arguments_, /*uploads=*/true) : Status();
   }
 
  private:
+  // By a descriptor from before the mount, as after `> DIR/train.log`.
+  bool was_written_underneath() const {
+    std::error_code problem;
+    for (stdfs::recursive_directory_iterator next(
+             mount_.mountpoint, stdfs::directory_options::skip_permission_denied, problem);
+         next != end(next); next.increment(problem)) {
+      if (next->is_regular_file(problem) && next->last_write_time(problem) > began_)
+        return !is_read_only(arguments_);
+    }
+    return false;
+  }
+
+  const Arguments arguments_;
   const fuse::Mount mount_;
   const pid_t supervisor_;
+  // A file's time may be a few milliseconds early.
+  const stdfs::file_time_type began_ =
+      stdfs::file_time_type::clock::now() - std::chrono::milliseconds(20);
 };
 
 }  // namespace
@@ -68,8 +92,7 @@ Result<std::unique_ptr<Site>> mounted_site(const Arguments& arguments) {
   values[kOwner] = {std::to_string(::getpid())};
   values.erase("COMMAND");
   const pid_t supervisor = TRY(mount_store(Arguments(std::move(values))));
-  return std::make_unique<MountedSite>(fuse::Mount{arguments["STORE"], arguments["MOUNTPOINT"]},
-                                       supervisor);
+  return std::make_unique<MountedSite>(arguments, supervisor);
 }
 
 }  // namespace ckptfs::cli

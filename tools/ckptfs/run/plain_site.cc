@@ -76,7 +76,10 @@ Result<std::unique_ptr<Site>> plain_site(const Arguments& arguments) {
   return site;
 }
 
-// Closing without finish() leaves the uploads to the mount.
-Status take_in_mountpoint(const Arguments& arguments) { return PlainSite().open(arguments); }
+Status take_in_mountpoint(const Arguments& arguments, bool uploads) {
+  PlainSite site;
+  TRY(site.open(arguments));
+  return uploads ? site.finish(true) : Status();
+}
 
 }  // namespace ckptfs::cli

@@ -44,8 +44,10 @@ Status enter_phase(Phase phase) {
     return fail_errno(errno, "cannot make a pipe");
   static const std::vector<int> caught = [] {
     std::vector<int> numbers = {SIGCHLD};
-    for (const int number :
-         {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU, SIGPIPE}) {
+    std::vector<int> wanted = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
+                               SIGUSR2, SIGALRM, SIGXCPU, SIGPIPE};
+    for (int number = SIGRTMIN; number <= SIGRTMAX; ++number) wanted.push_back(number);
+    for (const int number : wanted) {
       struct sigaction action{};
       ::sigaction(number, nullptr, &action);
       if (action.sa_handler != SIG_IGN) numbers.push_back(number);

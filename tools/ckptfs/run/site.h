@@ -30,7 +30,7 @@ class Site {
 // These take a mount's arguments, with full paths and a folder as the STORE.
 Result<std::unique_ptr<Site>> mounted_site(const Arguments& arguments);
 Result<std::unique_ptr<Site>> plain_site(const Arguments& arguments);
-// Takes in what a directory holds, before a mount hides it.
-Status take_in_mountpoint(const Arguments& arguments);
+// Takes in what a directory holds while no mount hides it.
+Status take_in_mountpoint(const Arguments& arguments, bool uploads);
 
 }  // namespace ckptfs::cli

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include "mirror/save_names.h"
 #include "rounds.h"
-#include "save_names.h"
 
 namespace ckptfs::mirror {
 namespace {

@@ -25,12 +25,12 @@ Rounds find_rounds(std::span<const Write> writes, const std::set<std::string_vie
     burst.insert(write.path);
     ended = std::max(ended, write.ended);
   }
+  const bool saves_have_shrunk = found.count > 1 && round == last_round;
+  // A save may write one file twice, or a failed one may have left the rounds out of step.
+  const bool burst_repeats = burst == last_burst && is_full({burst.begin(), burst.end()});
   if (is_full(round) && std::ranges::includes(round, last_round)) {
     found.end = Rounds::End::reached;
-  } else if (found.count > 1 && round == last_round) {
-    found.end = Rounds::End::once_idle;  // The job's saves have become smaller.
-  } else if (burst == last_burst && is_full({burst.begin(), burst.end()})) {
-    // A save writes one file twice, or a failed one has left the rounds out of step.
+  } else if (saves_have_shrunk || burst_repeats) {
     found.end = Rounds::End::once_idle;
   }
   return found;

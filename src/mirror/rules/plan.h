@@ -1,7 +1,7 @@
 #pragma once
 
-#include "copier.h"
 #include "item.h"
+#include "mirror/copier.h"
 
 namespace ckptfs::mirror {
 

@@ -1,8 +1,8 @@
 #include "item.h"
 
 #include "ckptfs/conventions/names.h"
+#include "mirror/save_names.h"
 #include "rounds.h"
-#include "save_names.h"
 
 namespace ckptfs::mirror {
 namespace {

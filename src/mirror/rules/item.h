@@ -1,7 +1,7 @@
 #pragma once
 
-#include "changes.h"
-#include "stored_saves.h"
+#include "mirror/changes.h"
+#include "mirror/stored_saves.h"
 
 // What the rules for taking changes in are given, and what they answer.
 namespace ckptfs::mirror {

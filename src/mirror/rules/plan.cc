@@ -5,8 +5,8 @@
 
 #include "ckptfs/conventions/names.h"
 #include "ckptfs/history/entry.h"
+#include "mirror/save_names.h"
 #include "rounds.h"
-#include "save_names.h"
 #include "save_verdict.h"
 
 namespace ckptfs::mirror {
@@ -37,6 +37,7 @@ class Planner {
       TRY(sort_out(TRY(item_of(path, change))));
     join_companions();
     std::vector<const Group*> groups;
+    groups.reserve(groups_.size());
     for (const auto& [key, group] : groups_) groups.push_back(&group);
     std::ranges::stable_sort(groups, {}, first_write_of);
     for (const Group* group : groups) add(*group);

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "mirror/rules/plan.h"
+
+namespace ckptfs::mirror {
+
+// Takes a snapshot of the whole store, and tells `why` with its name.
+Status keep_in_snapshot(volume::Volume& volume, std::string_view why, const Tell& tell);
+
+// The store's files that the tree was not given. The job cannot see them, so where they are in its
+// way, there is no telling whether it would have kept them. They go, but stay in a snapshot.
+class Unfetched {
+ public:
+  Unfetched(volume::Volume& volume, Copier& copier, Changes& changes, Tell tell)
+      : volume_(volume), copier_(copier), changes_(changes), tell_(std::move(tell)) {}
+
+  // Call it before the batch is applied. Removes the rest of each save that it overwrites in part.
+  Status make_way_for(const Batch& batch, const StoredSaves& saves);
+  // A job that starts its series anew leaves higher steps that it would be resumed from. Returns
+  // whether it removed any.
+  Result<bool> remove_abandoned_steps(const StoredSaves& saves);
+
+ private:
+  std::vector<std::string> at_or_below(const std::string& path) const;
+  std::vector<std::string> files_of(const Save& save) const;
+  bool is_in_the_tree(const Save::File& file) const;
+  Status keep(std::string_view why);
+  Status remove(const std::string& path);
+
+  volume::Volume& volume_;
+  Copier& copier_;
+  Changes& changes_;
+  const Tell tell_;
+  bool has_snapshot_ = false;  // One holds them all.
+};
+
+}  // namespace ckptfs::mirror

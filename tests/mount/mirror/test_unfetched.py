@@ -1,0 +1,102 @@
+"""What becomes of the store's files that a plain directory was not given."""
+
+import shutil
+
+from ..harness.cli import ckptfs, ckptfs_json
+from ..harness.files import MIB, noise
+from .jobs import files_in, files_of, states, step, stored_files, write
+
+LARGE = noise(17 * MIB, "large")
+
+
+def fill(start, **others):
+    job = start("first")
+    for number in 1, 2, 3:
+        job.save(number, *in_run(number))
+    for name, data in others.items():
+        (job.directory / "run" / name).write_bytes(data)
+    job.end()
+    return files_in(job.directory)
+
+
+def in_run(number):
+    return [f"run/{path}" for path in step(number)]
+
+
+def kept_files(store, messages):
+    """Also deletes the snapshot, as its owner would."""
+    (snapshot,) = ckptfs_json("snapshot", "list", store)["snapshots"]
+    assert snapshot["name"] in messages
+    ckptfs("export", store, f".ckptfs/snapshots/{snapshot['name']}", store.parent / "kept")
+    ckptfs("snapshot", "delete", store, snapshot["name"])
+    assert ckptfs_json("snapshot", "list", store)["snapshots"] == []
+    return files_in(store.parent / "kept")
+
+
+def test_a_job_that_goes_on_and_rotates_leaves_them_alone(start, store, out):
+    fill(start, data=LARGE)
+    job = start()
+    job.save(4, *in_run(4))
+    shutil.rmtree(out / "run/step-3")
+    job.end()
+    assert list(states(store, "run")) == ["step-1", "step-2", "step-4"]
+    assert stored_files(store)["run/data"] == LARGE
+    assert ckptfs_json("snapshot", "list", store)["snapshots"] == []
+
+
+def test_large_text_is_fetched_so_that_a_job_can_append(start, store, out):
+    text = b"a sample\n" * 2 * MIB
+    fill(start, **{"generated.txt": text})
+    job = start()
+    with (out / "run/generated.txt").open("ab") as file:
+        file.write(b"another\n")
+    job.end()
+    assert stored_files(store)["run/generated.txt"] == text + b"another\n"
+
+
+def test_a_large_file_that_is_written_unseen_is_kept(start, store, out):
+    fill(start, data=LARGE)
+    job = start()
+    (out / "run/data").write_bytes(b"appended")
+    messages = job.end()
+    assert stored_files(store)["run/data"] == b"appended"
+    assert kept_files(store, messages)["run/data"] == LARGE
+
+
+def test_a_save_under_an_unfetched_name_is_not_mixed_with_it(start, store, out):
+    before = fill(start)
+    job = start()
+    write(out, "new", in_run(1)[0])
+    messages = job.end()
+    assert in_run(1)[1] not in stored_files(store)
+    assert kept_files(store, messages) == before
+
+
+def test_a_save_that_replaces_an_unfetched_one_whole_needs_no_snapshot(start, store):
+    before = fill(start)
+    job = start()
+    job.save("new", *in_run(1))
+    job.end()
+    assert stored_files(store) == before | files_of("new", *in_run(1))
+    assert ckptfs_json("snapshot", "list", store)["snapshots"] == []
+
+
+def test_a_fresh_start_is_resumed_rather_than_the_steps_that_it_never_saw(start, store, out):
+    before = fill(start)
+    job = start()
+    shutil.rmtree(out / "run")
+    write(out, "fresh", *in_run(0))
+    messages = job.end()
+    again = start("new")
+    assert again.latest == "run/step-0"
+    again.end()
+    kept = kept_files(store, messages)
+    assert all(kept[path] == before[path] for path in in_run(1) + in_run(2))
+
+
+def test_a_link_in_their_directorys_place_loses_none(start, store, out):
+    before = fill(start, data=LARGE)
+    job = start()
+    (out / "run").rename(out / "moved")
+    (out / "run").symlink_to("moved")
+    assert before.items() <= kept_files(store, job.end()).items()
