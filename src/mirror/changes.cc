@@ -98,9 +98,19 @@ Timestamp Changes::scan_below(const std::string& directory) {
   return newest;
 }
 
+bool Changes::note_root() {
+  const std::optional<PlainFile> root = tree_.look("").value_or(std::nullopt);
+  if (!root) return false;
+  const std::optional<PlainFile> before = std::exchange(root_, root);
+  if (!before || before->identity == root->identity) return false;
+  cleared.emplace();
+  return true;
+}
+
 Timestamp Changes::scan() {
   const Deadline start = now();
   read_notifications();
+  note_root();
   const Timestamp newest = scan_below("");
   read_notifications();
   next_scan_ = after(std::max<Deadline::duration>(
@@ -109,13 +119,16 @@ Timestamp Changes::scan() {
 }
 
 void Changes::scan_if_due() {
-  if (now() >= next_scan_) scan();
+  if (note_root() || now() >= next_scan_) scan();
 }
 
 void Changes::note(const Notification& notification) {
   const std::string& path = notification.path;
   if (notification.kind == Kind::lost) {
     next_scan_ = {};
+  } else if (notification.kind == Kind::directory_gone) {
+    const auto below = unfetched.lower_bound(path + "/");
+    if (below != unfetched.end() && is_at_or_below(*below, path)) cleared.insert(path);
   } else if (notification.is_directory) {
     touch(path);
     scan_below(path);

@@ -72,6 +72,7 @@ class Changes {
   std::map<std::string, Change> pending;
   std::map<std::string, Known> known;
   std::set<std::string> unfetched;  // The store's files and links that the tree was not given.
+  std::set<std::string> cleared;    // Directories above those, which the job removed or moved.
   // Why each of these paths is not in the store. Each is told once.
   std::map<std::string, Error> problems;
   void note_problem(const std::string& path, const Error& error);
@@ -81,12 +82,14 @@ class Changes {
   Change& note_write(const std::string& path);
   void note(const Notification& notification);
   void watch(const std::string& directory);
+  bool note_root();  // Returns whether the job has made it anew.
   Timestamp scan_below(const std::string& directory);
   Status look_at(const std::string& path, Change& change, bool at_the_end);
 
   const PlainTree& tree_;
   const Tell tell_;
   Notifications notifications_;
+  std::optional<PlainFile> root_;
   bool watches_all_ = true;
   bool leases_work_ = grants_leases(tree_);
   uint64_t writes_ = 0;

@@ -16,7 +16,8 @@ void FirstSaves::note(const Batch& batch) {
 bool FirstSaves::has_job_gone_on(const Save& save, const std::string& file) const {
   const std::string own_key = save_key(file, true);
   const bool is_a_step = is_key_of_a_step(own_key);
-  const std::string run = join(parent_of(save.path), "");
+  const std::string_view parent = parent_of(save.path);
+  const std::string run = parent.empty() ? "" : fmt::format("{}/", parent);
   bool has_gone_on = false;
   for (auto next = changes_.pending.lower_bound(run);
        next != changes_.pending.end() && next->first.starts_with(run); ++next) {

@@ -11,8 +11,9 @@ struct Notification {
     written,  // Or created.
     closed,   // By a writer.
     moved_in,
-    touched,  // Removed, moved away, or given other attributes.
-    lost,     // The kernel's queue overflowed. It has no path.
+    touched,         // Removed, moved away, or given other attributes.
+    directory_gone,  // Follows its `touched`.
+    lost,            // The kernel's queue overflowed. It has no path.
   };
 
   Kind kind;

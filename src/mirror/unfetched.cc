@@ -29,16 +29,13 @@ Status keep_in_snapshot(volume::Volume& volume, std::string_view why, const Tell
   return {};
 }
 
-std::vector<std::string> Unfetched::at_or_below(const std::string& path) const {
+std::vector<std::string> Unfetched::below(const std::string& path) const {
   const std::set<std::string>& all = changes_.unfetched;
-  std::vector<std::string> found(all.lower_bound(path + "/"),
-                                 all.lower_bound(path + char{'/' + 1}));
-  if (all.contains(path)) found.push_back(path);
-  return found;
+  return {all.lower_bound(path + "/"), all.lower_bound(path + char{'/' + 1})};
 }
 
 std::vector<std::string> Unfetched::files_of(const Save& save) const {
-  if (save.owns_directory) return at_or_below(save.path);
+  if (save.owns_directory) return below(save.path);
   std::vector<std::string> found;
   for (const Save::File& file : save.files) {
     if (changes_.unfetched.contains(file.path)) found.push_back(file.path);
@@ -69,34 +66,43 @@ Status Unfetched::remove(const std::string& path) {
 }
 
 Status Unfetched::make_way_for(const Batch& batch, const StoredSaves& saves) {
-  std::set<std::string> overwritten, in_the_way;
-  std::set<const Save*> replaced;
   for (const Step& step : batch.steps) {
     if (step.action == Step::Action::remove) continue;
-    const Save::File* const member = saves.file_at(step.path);
-    if (member != nullptr && changes_.unfetched.contains(step.path) &&
-        step.change.file->is_file()) {
-      overwritten.insert(step.path);
-      if (member->has_tensors) replaced.insert(saves.holding(step.path));
-      continue;
-    }
+    // Nobody appends to a save's file.
+    if (saves.file_at(step.path) != nullptr && step.change.file->is_file())
+      changes_.unfetched.erase(step.path);
+    std::vector<std::string> in_the_way;
+    if (!step.change.file->is_directory()) in_the_way = below(step.path);
     for (std::string_view above = step.path; !above.empty(); above = parent_of(above)) {
-      if (changes_.unfetched.contains(std::string(above))) in_the_way.emplace(above);
+      if (changes_.unfetched.contains(std::string(above))) in_the_way.emplace_back(above);
     }
-    if (!step.change.file->is_directory()) {
-      for (std::string& path : at_or_below(step.path)) in_the_way.insert(std::move(path));
-    }
+    if (in_the_way.empty()) continue;
+    TRY(keep(fmt::format("{} takes the place of what was not fetched", step.path)));
+    for (const std::string& path : in_the_way) TRY(remove(path));
   }
-  for (const Save* save : replaced) {
-    for (std::string& path : files_of(*save)) {
-      if (!overwritten.contains(path)) in_the_way.insert(std::move(path));
-    }
-  }
-  if (!in_the_way.empty())
-    TRY(keep(fmt::format("the job has replaced {}, which was not fetched", *in_the_way.begin())));
-  for (const std::string& path : in_the_way) TRY(remove(path));
-  for (const std::string& path : overwritten) changes_.unfetched.erase(path);
   return {};
+}
+
+bool Unfetched::was_cleared(std::string_view path) const {
+  return std::ranges::any_of(changes_.cleared, [&](const std::string& directory) {
+    return is_at_or_below(parent_of(path), directory);
+  });
+}
+
+Result<bool> Unfetched::give_way(const Save& higher, const Save& newer) {
+  const std::vector<std::string> unfetched = files_of(higher);
+  if (!unfetched.empty() && !was_cleared(higher.path)) {
+    if (!std::exchange(has_told_of_higher_, true)) {
+      tell_(fmt::format("{} was not fetched; as a higher step than {}, it may be resumed from next",
+                        higher.path, newer.path));
+    }
+    return false;
+  }
+  if (!unfetched.empty())
+    TRY(keep(fmt::format("the job has begun again with {}, so the higher steps go", newer.path)));
+  for (const std::string& path : unfetched) TRY(remove(path));
+  for (const Save::File& file : higher.files) TRY(remove(file.path));
+  return true;
 }
 
 Result<bool> Unfetched::remove_abandoned_steps(const StoredSaves& saves) {
@@ -112,15 +118,7 @@ Result<bool> Unfetched::remove_abandoned_steps(const StoredSaves& saves) {
     }
     settled = series;
     for (const Save* higher : absent) {
-      if (time_of(*higher) >= time_of(save)) continue;
-      const std::vector<std::string> unfetched = files_of(*higher);
-      if (!unfetched.empty()) {
-        TRY(keep(fmt::format("the job has gone back to {}, so {} and the later ones make way",
-                             save.path, absent.back()->path)));
-      }
-      for (const std::string& path : unfetched) TRY(remove(path));
-      for (const Save::File& file : higher->files) TRY(remove(file.path));
-      has_removed = true;
+      if (time_of(*higher) < time_of(save) && TRY(give_way(*higher, save))) has_removed = true;
     }
   }
   return has_removed;

@@ -14,16 +14,18 @@ class Unfetched {
   Unfetched(volume::Volume& volume, Copier& copier, Changes& changes, Tell tell)
       : volume_(volume), copier_(copier), changes_(changes), tell_(std::move(tell)) {}
 
-  // Call it before the batch is applied. Removes the rest of each save that it overwrites in part.
+  // Call it before the batch is applied.
   Status make_way_for(const Batch& batch, const StoredSaves& saves);
-  // A job that starts its series anew leaves higher steps that it would be resumed from. Returns
-  // whether it removed any.
+  // A job that removes its run's directory and begins again would be resumed from the old run's
+  // higher steps. Returns whether it removed any.
   Result<bool> remove_abandoned_steps(const StoredSaves& saves);
 
  private:
-  std::vector<std::string> at_or_below(const std::string& path) const;
+  std::vector<std::string> below(const std::string& path) const;
   std::vector<std::string> files_of(const Save& save) const;
   bool is_in_the_tree(const Save::File& file) const;
+  bool was_cleared(std::string_view path) const;
+  Result<bool> give_way(const Save& higher, const Save& newer);
   Status keep(std::string_view why);
   Status remove(const std::string& path);
 
@@ -32,6 +34,7 @@ class Unfetched {
   Changes& changes_;
   const Tell tell_;
   bool has_snapshot_ = false;  // One holds them all.
+  bool has_told_of_higher_ = false;
 };
 
 }  // namespace ckptfs::mirror

@@ -2,6 +2,8 @@
 
 import shutil
 
+import pytest
+
 from ..harness.cli import ckptfs, ckptfs_json
 from ..harness.files import MIB, noise
 from .jobs import files_in, files_of, states, step, stored_files, write
@@ -19,8 +21,8 @@ def fill(start, **others):
     return files_in(job.directory)
 
 
-def in_run(number):
-    return [f"run/{path}" for path in step(number)]
+def in_run(number, run="run/"):
+    return [run + path for path in step(number)]
 
 
 def kept_files(store, messages):
@@ -63,35 +65,38 @@ def test_a_large_file_that_is_written_unseen_is_kept(start, store, out):
     assert kept_files(store, messages)["run/data"] == LARGE
 
 
-def test_a_save_under_an_unfetched_name_is_not_mixed_with_it(start, store, out):
+def test_a_file_of_an_unfetched_save_is_overwritten_as_on_a_disk(start, store, out):
     before = fill(start)
     job = start()
-    write(out, "new", in_run(1)[0])
-    messages = job.end()
-    assert in_run(1)[1] not in stored_files(store)
-    assert kept_files(store, messages) == before
-
-
-def test_a_save_that_replaces_an_unfetched_one_whole_needs_no_snapshot(start, store):
-    before = fill(start)
-    job = start()
-    job.save("new", *in_run(1))
+    write(out, "new", in_run(1)[1])
     job.end()
-    assert stored_files(store) == before | files_of("new", *in_run(1))
+    assert stored_files(store) == before | files_of("new", in_run(1)[1])
     assert ckptfs_json("snapshot", "list", store)["snapshots"] == []
 
 
-def test_a_fresh_start_is_resumed_rather_than_the_steps_that_it_never_saw(start, store, out):
-    before = fill(start)
+def test_a_lower_step_alone_removes_none(start, store, out):
+    fill(start)
     job = start()
-    shutil.rmtree(out / "run")
+    shutil.rmtree(out / "run/step-3")
     write(out, "fresh", *in_run(0))
+    assert "run/step-2 was not fetched" in job.end()
+    assert list(states(store, "run")) == ["step-0", "step-1", "step-2"]
+
+
+@pytest.mark.parametrize("run", ["run/", ""])
+def test_a_fresh_start_is_resumed_rather_than_the_steps_that_it_never_saw(start, store, out, run):
+    first = start("first")
+    for number in 1, 2, 3:
+        first.save(number, *in_run(number, run))
+    first.end()
+    job = start()
+    shutil.rmtree(out / run)
+    write(out, "fresh", *in_run(0, run))
     messages = job.end()
     again = start("new")
-    assert again.latest == "run/step-0"
+    assert again.latest == f"{run}step-0"
     again.end()
-    kept = kept_files(store, messages)
-    assert all(kept[path] == before[path] for path in in_run(1) + in_run(2))
+    assert files_of(2, *in_run(2, run)).items() <= kept_files(store, messages).items()
 
 
 def test_a_link_in_their_directorys_place_loses_none(start, store, out):
