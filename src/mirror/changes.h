@@ -30,7 +30,8 @@ struct Change {
   uint64_t modifications = 0;
   bool is_being_written = false;  // So a modification goes on with the last write.
   bool is_open = false;
-  bool was_at_the_end = false;  // Its job's death may be what closed it.
+  bool was_at_the_end = false;         // Its job's death may be what closed it.
+  bool was_closed_at_the_end = false;  // The same, but likely.
 
   // From the last look.
   bool was_looked_at = false;

@@ -101,6 +101,13 @@ Result<bool> Copier::is_same(const std::string& path, const PlainFile& file,
   return agrees_from(TRY(plain_.open(path)), stored, 0);
 }
 
+Result<bool> Copier::ends_as_stored(const std::string& path, const PlainFile& file) {
+  const std::optional<fs::Inode> stored = TRY(find(path));
+  const Result<Descriptor> opened = plain_.open(path);
+  if (!stored || !opened || stored->size != file.size) return false;
+  return agrees_from(*opened, *stored, file.size - std::min(file.size / 4, kPiece));
+}
+
 Result<std::string> Copier::stored_text(const fs::Inode& stored) {
   if (!stored.is_file()) return stored.symlink_target;
   return joined(TRY(TRY(history::open_bytes(volume_.store(), stored))->read(0, kMostText)));

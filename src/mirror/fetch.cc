@@ -3,7 +3,9 @@
 #include <fcntl.h>
 #include <sys/xattr.h>
 
+#include <cctype>
 #include <cerrno>
+#include <climits>
 #include <filesystem>
 #include <ranges>
 
@@ -20,6 +22,7 @@ namespace {
 // A checkpoint that turns out to be damaged gives way to the one before it, this often.
 constexpr int kMostAttempts = 8;
 constexpr uint64_t kMostStateBytes = 64 * kKiB;
+constexpr uint64_t kMostPickleBytes = 8 * kMiB;
 constexpr uint64_t kSampleBytes = 16 * kKiB;
 
 Status checked(int outcome, const std::string& path) {
@@ -110,21 +113,34 @@ class Fetcher {
  private:
   using Stored = std::pair<const std::string, fs::Inode>;
 
+  // The text in which a save's file may name other checkpoints.
+  Result<std::string> state_in(const Stored& file) {
+    const bool is_json = file.first.ends_with(".json");
+    if (!is_json && !file.first.ends_with(".ckpt")) return "";
+    const auto bytes = TRY(history::open_bytes(volume_.store(), file.second));
+    std::string text = joined(TRY(bytes->read(0, is_json ? kMostStateBytes : kMostPickleBytes)));
+    if (is_json) return text;
+    // Lightning's pickle is at the start of its file, and has the value right after the key.
+    const size_t key = text.find("best_model_path");
+    const size_t end = text.find(".ckpt", key);
+    return end != text.npos && end - key < PATH_MAX ? text.substr(key, end - key) + ".ckpt\"" : "";
+  }
+
   Status choose_saves() {
     for (const Save& save : saves_.all()) {
       // One that is partly there is made whole.
       const auto is_there = [&](const Save::File& file) {
         return changes_.known.contains(file.path);
       };
-      if (is_sound(&save) && std::ranges::any_of(save.files, is_there)) chosen_.insert(&save);
+      if (is_sound(&save) && (std::ranges::any_of(save.files, is_there) || may_be_data(save)))
+        chosen_.insert(&save);
       if (!save.may_be_resumed) continue;
       chosen_.insert(&save);
       // A trainer's state names its best checkpoint, which it loads again at the end.
       for (const Save::File& file : save.files) {
         const auto found = stored_.find(file.path);
-        if (!file.is_member || !file.path.ends_with(".json") || found == stored_.end()) continue;
-        const auto bytes = TRY(history::open_bytes(volume_.store(), found->second));
-        states_[std::string(parent_of(save.path))] += joined(TRY(bytes->read(0, kMostStateBytes)));
+        if (file.is_member && found != stored_.end())
+          states_[std::string(parent_of(save.path))] += TRY(state_in(*found));
       }
     }
     for (const Save& save : saves_.all()) {
@@ -144,6 +160,17 @@ class Fetcher {
       if (const Save* const save = saves_.holding(inner); is_sound(save)) chosen_.insert(save);
     }
     return {};
+  }
+
+  // A small file such as "latents_3.pt", which the job may need along with its neighbours.
+  bool may_be_data(const Save& save) const {
+    const std::string_view name = name_of(save.path);
+    const auto found = stored_.find(save.path);
+    return found != stored_.end() && found->second.is_file() &&
+           found->second.size <= kSmallFileBytes &&
+           std::isalpha(static_cast<unsigned char>(name[0])) != 0 &&
+           !conventions::is_step_name(name) && !conventions::suggests_weights(name) &&
+           !conventions::suggests_checkpoint(name) && save.files.size() == 1;
   }
 
   bool is_chosen(const Save* save) const { return save == nullptr || chosen_.contains(save); }

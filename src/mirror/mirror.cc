@@ -110,8 +110,10 @@ class Mirror::State {
     }
     task_.stop();
     const Timestamp started = std::exchange(seen_until_, changes_.scan());
-    for (auto& [path, change] : changes_.pending)
+    for (auto& [path, change] : changes_.pending) {
       change.was_at_the_end = change.last + kRest > ended;
+      change.was_closed_at_the_end = !change.writes.empty() && change.last + kQuiet > ended;
+    }
     const Status taken = intake_.take_all(job_succeeded ? Stage::succeeded : Stage::failed);
     volume_.checkpoints().end_job(job_succeeded);
     TRY(taken);
@@ -178,8 +180,13 @@ class Mirror::State {
         return lacking(path, error.message);
     }
     for (const auto& [path, change] : changes_.pending) {
-      if (job_succeeded && change.file && Item{path, change}.has_tensors())
+      if (!change.file || !Item{path, change}.has_tensors()) continue;
+      if (job_succeeded)
         return lacking(path, "its save is torn, or keeps changing; the store has the one before");
+      tell_(lacking(path, "its save looks cut short, so the store keeps the one before")
+                .value()
+                .message);
+      break;
     }
     return {};
   }

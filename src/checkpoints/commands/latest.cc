@@ -84,6 +84,11 @@ bool is_a_ring(const Series& series) {
   return has_few_numbers(series) && std::ranges::any_of(series.checkpoints, overwrote_in_turn);
 }
 
+// Hugging Face's downloads. No job resumes from one.
+bool is_a_hub_cache(std::string_view name) {
+  return name.starts_with("models--") || name.starts_with("datasets--");
+}
+
 class Search {
  public:
   Search(const Context& context, const history::RequestContext& command, std::string pattern)
@@ -104,6 +109,7 @@ class Search {
 
     here.series.clear();
     for (const Entry& inner : here.other_directories) {
+      if (is_a_hub_cache(inner.name())) continue;
       too_deep = too_deep || depth == kMaxRunDepth;
       if (depth == kMaxRunDepth || !is_worth_entering(command_, inner)) continue;
       Result<std::optional<Choice>> searched =

@@ -25,6 +25,7 @@ bool Item::has_tensors() const {
 
 bool Item::is_torn(Stage stage) const {
   if (!change.file) return false;
+  if (is_half_rewritten) return true;
   if (change.judged && !change.judged->format.empty()) return !change.judged->whole;
   const std::string_view name = name_of(path);
   const bool needs_bytes = (has_tensors() && !conventions::may_be_empty(name)) ||

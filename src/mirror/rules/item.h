@@ -31,6 +31,8 @@ struct Item {
   const Change& change;
   const Save::File* stored = nullptr;  // If it is a file of a stored save.
   std::optional<Past> stored_file;
+  // Its job's death closed it, and it still ends as it did. With no truncation, it looks whole.
+  bool is_half_rewritten = false;
 
   bool is_gone() const { return change.was_looked_at && !change.file; }
   bool is_member() const { return stored != nullptr && stored->is_member; }

@@ -65,6 +65,10 @@ class Planner {
     if (const auto then = changes_.known.find(path); then != changes_.known.end()) {
       if (then->second.file)
         item.stored_file = {then->second.file->size, then->second.file->modified};
+      if (stage_ == Stage::failed && change.was_closed_at_the_end && item.is_member() &&
+          item.has_tensors() && change.file && then->second.file &&
+          change.file->identity == then->second.file->identity)
+        item.is_half_rewritten = TRY(copier_.ends_as_stored(path, *change.file));
     } else if (stage_ == Stage::abandoned) {
       if (const std::optional<fs::Inode> stored = TRY(copier_.find(path)))
         item.stored_file = {stored->size, stored->modified};

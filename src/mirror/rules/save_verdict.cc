@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "ckptfs/conventions/names.h"
 #include "mirror/save_names.h"
 #include "rounds.h"
 
@@ -10,6 +11,12 @@ namespace ckptfs::mirror {
 namespace {
 
 bool writes(const Item& item) { return !item.is_gone() && item.has_tensors(); }
+bool is_occasional(std::string_view path) {
+  const std::string_view name = name_of(path);
+  return conventions::is_standalone_name(name) &&
+         conventions::role_of(name) < conventions::Role::plain &&
+         !conventions::is_companion_name(name) && !conventions::part_of(name);
+}
 Verdict take_if(bool is_due) { return is_due ? Verdict::take : Verdict::withhold; }
 
 class Judge {
@@ -39,7 +46,8 @@ class Judge {
       return Verdict::withhold;
     if (!overwrites && is_key_of_a_step(group_.key))
       return take_if(rests || rounds.end == Rounds::End::reached);
-    if (rounds.end == Rounds::End::open) return take_if(!overwrites && quiet_ >= kPatience);
+    if (rounds.end == Rounds::End::open)
+      return take_if(quiet_ >= kPatience && (!overwrites || lacks_only_extras(rounds)));
     if (rounds.end == Rounds::End::once_idle && !rests) return Verdict::withhold;
     if (!overwrites || stage_ == Stage::found) return Verdict::take;
     if (may_be_of_a_skipped_save(rounds) && (stage_ != Stage::running || !rests))
@@ -118,13 +126,29 @@ class Judge {
       last_write_ = in_order.rbegin()->first;
     }
     if (!overwrites) return find_rounds(all, {}, 0);
-    const std::vector<const Save::File*> members = stored_members(true);
+    std::vector<const Save::File*> members = stored_members(true);
+    // "best" is saved only now and then.
+    std::erase_if(members, [&](const Save::File* member) {
+      return find(member->path) == nullptr && is_occasional(member->path);
+    });
     std::set<std::string_view> expected;
     for (const Save::File* member : members) {
       const Item* const item = find(member->path);
       if (item == nullptr || !item->is_gone()) expected.insert(member->path);
     }
     return find_rounds(all, expected, members.size());
+  }
+
+  // Whether the files that were not rewritten may be written only once, like a reference model.
+  bool lacks_only_extras(const Rounds& rounds) const {
+    const auto is_missed = [&](const Save::File* member) {
+      const std::string_view name = name_of(member->path);
+      return find(member->path) == nullptr &&
+             (conventions::part_of(name) || conventions::is_companion_name(name) ||
+              conventions::is_bare_weights_name(name));
+    };
+    return stage_ == Stage::running && rounds.count == 1 &&
+           std::ranges::none_of(stored_members(true), is_missed);
   }
 
   // With the writes unseen, the only signs of files from two saves are another order, and a gap.

@@ -160,6 +160,30 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before(store, out, cleanup):
     shutil.rmtree(store)
 
 
+def test_lightnings_best_checkpoint_is_fetched(start, out):
+    names = [f"epoch={number}-step={number}0.ckpt" for number in (1, 2, 3)]
+    job = start("first")
+    for name in names:
+        job.save({"best_model_path": f"/elsewhere/{names[0]}", "all": names}, name)
+    job.end()
+    start().end()
+    assert set(files_in(out)) == {names[0], names[2]}
+
+
+def test_small_numbered_tensors_that_may_be_data_are_all_fetched(start, out):
+    paths = [f"cache/latents_{number}.safetensors" for number in range(3)]
+    job = start("first")
+    job.save(1, *paths)
+    job.end()
+    start().end()
+    assert files_in(out) == files_of(1, *paths)
+
+
+def test_a_download_in_a_hub_cache_is_not_resumed_from(start, out):
+    write(out, 1, "hub/models--some--model/snapshots/9f8e/model.safetensors")
+    assert start().latest is None
+
+
 def test_a_checkpoint_that_is_partly_there_is_made_whole_and_keeps_its_age(start, out):
     fill(start, 1, 2)
     write(out, 1, step(1)[0])

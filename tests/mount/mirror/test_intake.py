@@ -4,12 +4,13 @@ import mmap
 import os
 import shutil
 import signal
+import sys
 import time
 
 import pytest
 
 from ..checkpoints.random_layouts import content
-from ..harness.cli import ckptfs_json
+from ..harness.cli import ckptfs, ckptfs_json
 from ..harness.files import MIB, noise
 from .jobs import LONGER_THAN_A_LOOK, files_in, files_of, states, step, stored_files, write
 
@@ -208,3 +209,23 @@ def test_a_first_save_is_complete_once_the_next_has_begun(start, out, first, cut
     again = start("new")
     assert again.latest is not None
     assert files_of(1, *first).items() <= files_in(again.directory).items()
+
+
+def test_a_file_that_its_job_dies_in_is_torn_though_it_was_not_truncated(start, store, out):
+    job = start()
+    job.save(1, "last.safetensors")
+    job.end()
+    rewrite = "os.pwrite(os.open('last.safetensors', os.O_RDWR), b'new', 999)"
+    command = [sys.executable, "-IS", "-c", f"import os; {rewrite}; os.kill(os.getpid(), 9)"]
+    done = ckptfs("run", store, ".", "--no-mount", "--", *command, cwd=out, code=137)
+    assert "looks cut short" in done.stderr
+    assert stored_files(store) == files_of(1, "last.safetensors")
+
+
+def test_a_best_copy_is_not_expected_in_each_round(start, store, out):
+    paths = [f"ck/{name}.safetensors" for name in ("model", "ema", "model_best")]
+    job = start()
+    job.save(1, *paths)
+    job.save(2, *paths[:2])
+    job.end()
+    assert stored_files(store) == files_in(out)
