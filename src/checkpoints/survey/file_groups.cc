@@ -127,8 +127,10 @@ Status join_by_writers(Patterns& patterns, const std::map<WriterId, Timestamp>& 
            seconds_between(file.written(), found->second) < kTogetherSeconds;
   };
   using Written = std::pair<const File*, Pattern*>;
-  std::map<std::pair<conventions::Role, Order>, std::vector<Written>> by_step;
-  std::map<std::tuple<uint64_t, conventions::Role, Order>, Pattern*> by_save;
+  // An average is saved each time and a "best" only at times, though both are copies.
+  using Purpose = std::pair<conventions::Role, bool>;
+  std::map<std::pair<Purpose, Order>, std::vector<Written>> by_step;
+  std::map<std::tuple<uint64_t, Purpose, Order>, Pattern*> by_save;
   Steps steps;
   for (auto& [series, pattern] : patterns) {
     std::set<Order>& own = steps[conventions::without_count(series)];
@@ -136,11 +138,11 @@ Status join_by_writers(Patterns& patterns, const std::map<WriterId, Timestamp>& 
       own.insert(order);
       const File& file = group->files[0];
       if (conventions::is_evaluation_name(file.name())) continue;
-      by_step[{group->role, order}].emplace_back(&file, &pattern);
+      const Purpose purpose(group->role, file.name().find("best") != std::string::npos);
+      by_step[{purpose, order}].emplace_back(&file, &pattern);
       for (const uint64_t save : {file.origin().save, file.origin().replaces}) {
         if (save != 0)
-          pattern.join(
-              *by_save.emplace(std::tuple(save, group->role, order), &pattern).first->second);
+          pattern.join(*by_save.emplace(std::tuple(save, purpose, order), &pattern).first->second);
       }
     }
   }

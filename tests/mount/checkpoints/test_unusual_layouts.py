@@ -142,3 +142,10 @@ def test_a_writer_that_dies_just_after_another_started_is_of_the_same_job(run):
     first, (_, path, data, _) = save([f"last/{name}" for name in RANKS], 2)[1:]
     replay(run, [first, ("hand_over", path, data), DIE])
     wait_until(lambda: tree(run) == good, "the healing")
+
+
+def test_an_average_is_not_undone_for_want_of_a_new_best(run):
+    each_time = ["model.pt", "ema.pt"]
+    with living_writer(run, [*save([*each_time, "model_best.pt"], 1), *save(each_time, 2)]):
+        good = tree(run)
+    assert tree(run) == good
