@@ -38,6 +38,8 @@ of_one_machine = [
   # It would take minutes.
   '*.AFileHasAtMost65000Names',
 ]
+# This one would on PostgreSQL alone.
+too_slow = {'fake': [], 'postgres': ['*.AFullQueueLeavesTheRestForLater']}
 both = ['fake', 'postgres']
 foreach suite : [
   ['kv', kv_test, ['postgres']],
@@ -51,7 +53,7 @@ foreach suite : [
     test(
       suite[0] + '-' + engine,
       suite[1],
-      args: '--gtest_filter=-' + ':'.join(of_one_machine),
+      args: '--gtest_filter=-' + ':'.join(of_one_machine + too_slow[engine]),
       env: {'CKPTFS_TEST_ENGINE': engine},
       is_parallel: engine == 'fake',
       timeout: 600,

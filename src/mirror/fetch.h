@@ -6,9 +6,6 @@
 // Bringing a plain tree up to date with its store, before a job starts.
 namespace ckptfs::mirror {
 
-// Other files of this size or less are fetched, and so are logs and text of any size.
-constexpr uint64_t kSmallFileBytes = 16 * kMiB;
-
 // Moves these files to a new folder in the tree's `.ckptfs`, and removes those of the directories
 // that are then empty. Returns the folder, if it made one.
 Result<std::optional<std::string>> set_aside(const PlainTree& tree,

@@ -16,6 +16,7 @@ mirror_dep = declare_dependency(
     'rules/rounds.cc',
     'rules/save_verdict.cc',
     'save_names.cc',
+    'selection.cc',
     'stored_saves.cc',
     'unfetched.cc',
     'visit.cc',

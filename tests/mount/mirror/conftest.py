@@ -1,7 +1,21 @@
+import signal
+
 import pytest
 
 from ..harness.cli import ckptfs
 from .jobs import Job
+
+
+@pytest.fixture(autouse=True)
+def _signals_are_heard():
+    """A shell ignores these for a job in the background, and `run` would inherit that."""
+    numbers = [signal.SIGINT, signal.SIGQUIT]
+    ignored = [one for one in numbers if signal.getsignal(one) == signal.SIG_IGN]
+    for number in ignored:
+        signal.signal(number, lambda *_: None)
+    yield
+    for number in ignored:
+        signal.signal(number, signal.SIG_IGN)
 
 
 @pytest.fixture

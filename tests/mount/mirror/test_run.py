@@ -163,6 +163,7 @@ def test_the_job_has_the_terminal(store, out, mode):
     script = "trap 'echo caught; exit 5' INT; read -r word; echo got $word; read -r _"
     pid, terminal = pty.fork()
     if pid == 0:
+        signal.alarm(DEADLINE)  # It is passed on, and ends the job.
         os.execv(BINARY, [BINARY, "run", store, out, *mode, "--", "sh", "-c", script])
     shown = b""
     os.write(terminal, b"typed\n")
