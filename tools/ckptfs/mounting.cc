@@ -1,6 +1,7 @@
 #include "mounting.h"
 
 #include <filesystem>
+#include <thread>
 
 #include "background.h"
 #include "bucket_options.h"
@@ -121,8 +122,15 @@ Result<pid_t> mount_store(const Arguments& given_arguments) {
   const pid_t supervisor =
       TRY(start_in_background(std::bind_front(supervise, arguments), given.value_or(-1)));
   // This waits for the mount's first answer.
-  if (!fuse::daemon_has_died({mount.source, mount.mountpoint})) return supervisor;
-  return fail(Errc::io, "the daemon ended as soon as it had mounted; see its log");
+  if (fuse::daemon_has_died({mount.source, mount.mountpoint}))
+    return fail(Errc::io, "the daemon ended as soon as it had mounted; see its log");
+  // The kernel drops attributes that cross an invalidation, as from auto-heal. Until it has kept
+  // the root's once, it takes that for closed to everyone.
+  constexpr int kTries = 20;
+  for (int tries = 0; !given && tries < kTries && ::access(mount.mountpoint.c_str(), X_OK) != 0;
+       ++tries)
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  return supervisor;
 }
 
 }  // namespace ckptfs::cli
