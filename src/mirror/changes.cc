@@ -25,8 +25,11 @@ bool is_part_of_a_save(const std::string& path) {
 }  // namespace
 
 void Changes::note_problem(const std::string& path, const Error& error) {
-  if (problems.insert_or_assign(path, error).second)
-    tell_(fmt::format("{} is not in the store: {}", tree_.full(path), error.message));
+  if (problems.insert_or_assign(path, error).second) tell_(not_stored(path, error.message));
+}
+
+std::string Changes::not_stored(const std::string& path, std::string_view cause) const {
+  return fmt::format("{} is not in the store: {}", tree_.full(path), cause);
 }
 
 Change& Changes::touch(const std::string& path) {

@@ -77,6 +77,7 @@ class Changes {
   // Why each of these paths is not in the store. Each is told once.
   std::map<std::string, Error> problems;
   void note_problem(const std::string& path, const Error& error);
+  std::string not_stored(const std::string& path, std::string_view cause) const;  // For people.
 
  private:
   Change& touch(const std::string& path);

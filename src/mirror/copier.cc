@@ -44,7 +44,7 @@ Result<InodeId> Copier::make_directory(const fs::Place& place, std::string_view 
 }
 
 Result<std::optional<fs::Place>> Copier::place_of(std::string_view path, bool makes_directories) {
-  const std::string whole = join(below_, path);
+  const std::string whole = join_path(below_, path);
   fs::Place place{fs::kRoot};
   for (size_t begin = 0;;) {
     const size_t end = whole.find('/', begin);

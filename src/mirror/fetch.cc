@@ -147,7 +147,7 @@ Result<std::optional<std::string>> set_aside(const PlainTree& tree,
   for (int number = 1; folder.empty() || TRY(tree.look(folder)); ++number)
     folder = fmt::format("{}/set-aside/{}", fs::kReservedName, number);
   for (const std::string& path : files) {
-    const std::filesystem::path target = tree.full(join(folder, path));
+    const std::filesystem::path target = tree.full(join_path(folder, path));
     std::error_code problem;
     // As private as any directory that a file comes from.
     if (::mkdir(tree.full(fs::kReservedName).c_str(), 0700) != 0 && errno != EEXIST)

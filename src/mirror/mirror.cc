@@ -166,7 +166,7 @@ class Mirror::State {
   }
 
   Failure lacking(const std::string& path, std::string_view cause) const {
-    return fail(Errc::io, "{} is not in the store: {}", tree_.full(path), cause);
+    return fail(Errc::io, "{}", changes_.not_stored(path, cause));
   }
 
   Status check_that_all_is_stored(bool job_succeeded, Timestamp started) const {
@@ -183,9 +183,8 @@ class Mirror::State {
       if (!change.file || !Item{path, change}.has_tensors()) continue;
       if (job_succeeded)
         return lacking(path, "its save is torn, or keeps changing; the store has the one before");
-      tell_(lacking(path, "its save looks cut short, so the store keeps the one before")
-                .value()
-                .message);
+      tell_(
+          changes_.not_stored(path, "its save looks cut short, so the store keeps the one before"));
       break;
     }
     return {};

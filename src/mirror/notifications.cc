@@ -61,7 +61,7 @@ std::vector<Notification> Notifications::take() {
       const std::string_view name = &buffer[at + sizeof event];
       if (is_reserved(name)) continue;
       const bool is_directory = (event.mask & IN_ISDIR) != 0;
-      all.push_back({kind_of(event.mask), join(directory->second, name), is_directory});
+      all.push_back({kind_of(event.mask), join_path(directory->second, name), is_directory});
       if (!is_directory || (event.mask & (IN_MOVED_FROM | IN_DELETE)) == 0) continue;
       all.push_back({Kind::directory_gone, all.back().path});
       if ((event.mask & IN_MOVED_FROM) != 0) forget_below(all.back().path);

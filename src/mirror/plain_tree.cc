@@ -32,10 +32,6 @@ Result<std::optional<PlainFile>> look_at(const std::string& path) {
 
 }  // namespace
 
-std::string join(std::string_view directory, std::string_view name) {
-  return fmt::format("{}{}{}", directory, directory.empty() || name.empty() ? "" : "/", name);
-}
-
 std::string_view parent_of(std::string_view path) {
   const size_t slash = path.rfind('/');
   return path.substr(0, slash == path.npos ? 0 : slash);
@@ -102,7 +98,7 @@ Result<std::string> PlainTree::read_link(std::string_view path) const {
 Result<std::vector<PlainTree::Entry>> PlainTree::list(std::string_view directory) const {
   std::vector<Entry> entries;
   for (const std::string& name : TRY(system_disk().list(full(directory)))) {
-    std::string path = join(directory, name);
+    std::string path = join_path(directory, name);
     // A volume's root has one that only root can read.
     if (is_reserved(name) || path == "lost+found") continue;
     if (const auto file = TRY(look_at(full(path)))) entries.emplace_back(std::move(path), *file);

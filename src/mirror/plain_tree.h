@@ -11,6 +11,7 @@
 #include "ckptfs/base/clock.h"
 #include "ckptfs/base/descriptor.h"
 #include "ckptfs/formats/judge.h"
+#include "ckptfs/history/tree.h"
 
 // Paths in this module are relative to a tree's root, which has the empty path.
 namespace ckptfs::mirror {
@@ -18,7 +19,7 @@ namespace ckptfs::mirror {
 // A file has this name in the root while it is being fetched.
 constexpr std::string_view kFetchName = ".ckptfs-fetch";
 
-std::string join(std::string_view directory, std::string_view name);
+using history::join_path;
 std::string_view parent_of(std::string_view path);
 std::string_view name_of(std::string_view path);
 bool is_at_or_below(std::string_view path, std::string_view directory);
@@ -54,7 +55,7 @@ class PlainTree {
 
   explicit PlainTree(std::string root) : root_(std::move(root)) {}
 
-  std::string full(std::string_view path) const { return join(root_, path); }
+  std::string full(std::string_view path) const { return join_path(root_, path); }
 
   // Keeps other ckptfs processes of this machine out, until the descriptor is closed.
   Result<Descriptor> claim() const;

@@ -21,7 +21,8 @@ Result<StoredSaves> StoredSaves::of(checkpoints::Checkpoints& checkpoints) {
     }
     const std::string_view name = name_of(save.path);
     for (const std::string_view stem : {name, name.substr(0, name.rfind('.'))})
-      saves.markers_[join(parent_of(save.path), conventions::marker_of(std::string(stem)))] = i;
+      saves.markers_[join_path(parent_of(save.path), conventions::marker_of(std::string(stem)))] =
+          i;
   }
   return saves;
 }
@@ -47,10 +48,10 @@ const Save::File* StoredSaves::file_at(std::string_view path) const {
 }
 
 const Save* StoredSaves::named_by(std::string_view directory, std::string_view text) const {
-  if (const Save* const linked = holding(join(directory, text))) return linked;
+  if (const Save* const linked = holding(join_path(directory, text))) return linked;
   const std::string target = conventions::target_in(text);
   if (target.empty()) return nullptr;
-  if (const Save* const named = holding(join(directory, target))) return named;
+  if (const Save* const named = holding(join_path(directory, target))) return named;
   const bool is_a_number = target.find_first_not_of("0123456789") == target.npos;
   const std::optional<uint64_t> step = conventions::numbering_of(target).step;
   const auto found = std::ranges::find_if(all_, [&](const Save& save) {
