@@ -32,8 +32,9 @@ bool Item::is_torn(Stage stage) const {
                            conventions::describes_a_save(name) ||
                            conventions::kind_of(name) == conventions::Kind::pointer;
   if (change.file->size == 0 && needs_bytes) return true;
-  if (stage == Stage::abandoned && has_tensors() && stored_file)
-    return change.file->size != stored_file->size;
+  const bool may_be_cut =
+      stage == Stage::abandoned || (stage == Stage::failed && change.was_closed_at_the_end);
+  if (may_be_cut && has_tensors() && stored_file) return change.file->size != stored_file->size;
   const bool is_recent = stage == Stage::abandoned || change.was_at_the_end;
   return is_cut_off(stage) && is_recent && !is_log(path) && has_shrunk() &&
          conventions::kind_of(name) != conventions::Kind::pointer;

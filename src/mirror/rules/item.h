@@ -41,7 +41,7 @@ struct Item {
   }
   bool has_tensors() const;
   // A file of no known format counts too, if it has shrunk just as its job was cut off, or has
-  // another size after a job that was not watched.
+  // another size after a job that was not watched or whose death closed it.
   bool is_torn(Stage stage) const;
   Deadline::duration quiet() const { return now() - change.last; }
 };

@@ -229,3 +229,13 @@ def test_a_best_copy_is_not_expected_in_each_round(start, store, out):
     job.save(2, *paths[:2])
     job.end()
     assert stored_files(store) == files_in(out)
+
+
+def test_a_file_of_no_known_format_that_its_job_dies_in_is_torn_though_it_grew(start, store, out):
+    job = start()
+    job.save(1, "model.bin")
+    job.end()
+    rewrite = "file = open('model.bin', 'wb', 0); file.write(os.urandom(99_000))"
+    command = [sys.executable, "-IS", "-c", f"import os; {rewrite}; os.kill(os.getpid(), 9)"]
+    ckptfs("run", store, ".", "--no-mount", "--", *command, cwd=out, code=137)
+    assert stored_files(store) == files_of(1, "model.bin")
