@@ -7,6 +7,9 @@
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
+#include <filesystem>
+#include <fstream>
+#include <iterator>
 
 #include "ckptfs/base/descriptor.h"
 
@@ -80,6 +83,23 @@ int wait_for_child(pid_t child) {
   while (::waitpid(child, &status, 0) < 0 && errno == EINTR) {
   }
   return status;
+}
+
+std::vector<pid_t> children_of(pid_t thread) {
+  std::ifstream listed(fmt::format("/proc/{0}/task/{0}/children", thread));
+  return {std::istream_iterator<pid_t>(listed), {}};
+}
+
+std::vector<pid_t> descendants_of(pid_t process) {
+  std::vector<pid_t> found = {process};
+  for (size_t i = 0; i < found.size(); ++i) {
+    std::error_code gone;
+    for (std::filesystem::directory_iterator thread(fmt::format("/proc/{}/task", found[i]), gone);
+         thread != end(thread); thread.increment(gone))
+      std::ranges::copy(children_of(std::stoi(thread->path().filename())),
+                        std::back_inserter(found));
+  }
+  return {found.begin() + 1, found.end()};
 }
 
 Status run_quietly(const std::vector<std::string>& command) {

@@ -24,6 +24,12 @@ bool is_part_of_a_save(const std::string& path) {
 
 }  // namespace
 
+bool Change::failed_within(Deadline::duration time) const {
+  if (has_writer_that(JobWriter::End::success)) return false;
+  if (has_writer_that(JobWriter::End::failure)) return writer->ended < last + time;
+  return job_failed && *job_failed < last + time;
+}
+
 void Changes::note_problem(const std::string& path, const Error& error) {
   if (problems.insert_or_assign(path, error).second) tell_(not_stored(path, error.message));
 }
@@ -44,6 +50,7 @@ Change& Changes::note_write(const std::string& path) {
   if (change.writes.empty() || (!goes_on && change.writes.size() < Change::kMaxWrites))
     change.writes.push_back({++writes_, change.last});
   change.writes.back().ended = change.last;
+  if (!goes_on) change.writer = nullptr;
   ++change.modifications;
   change.judged.reset();
   if (change.has_tensors || is_part_of_a_save(path)) last_save_ = change.last;
@@ -53,6 +60,27 @@ Change& Changes::note_write(const std::string& path) {
 void Changes::add_unseen(std::vector<PlainTree::Entry> files) {
   std::ranges::stable_sort(files, {}, [](const auto& one) { return one.second.modified; });
   for (const auto& [path, file] : files) note_write(path);
+}
+
+void Changes::note_stored_move(const std::string& from, const std::string& to) {
+  const auto moved = [&](const std::string& path) {
+    return is_within(path, from) ? to + path.substr(from.size()) : path;
+  };
+  cleared.erase(from);
+  for (const std::string& path : std::exchange(unfetched, {})) {
+    if (!is_within(path, to)) unfetched.insert(moved(path));
+  }
+  for (const auto& [path, then] : std::exchange(known, {})) {
+    if (!is_within(path, to)) known[moved(path)] = then;
+  }
+  std::erase_if(pending, [&](const auto& one) {
+    const auto& [path, change] = one;
+    if (is_within(path, from)) return change.was_looked_at && !change.file;
+    const auto then = known.find(path);
+    return is_within(path, to) && then != known.end() && then->second.file && change.file &&
+           change.file->is_unwritten_since(*then->second.file);
+  });
+  next_scan_ = {};
 }
 
 void Changes::watch(const std::string& directory) {
@@ -89,7 +117,7 @@ Timestamp Changes::scan_below(const std::string& directory) {
   });
   std::erase_if(problems, [&](const auto& one) {
     const std::string_view path = parent_of(one.first);
-    return one.first.ends_with('/') && is_at_or_below(path, directory) &&
+    return one.first.ends_with('/') && is_within(path, directory) &&
            std::ranges::count(unlisted, path) == 0;
   });
   add_unseen(std::move(unseen));
@@ -131,8 +159,10 @@ void Changes::note(const Notification& notification) {
     next_scan_ = {};
   } else if (notification.kind == Kind::directory_gone) {
     const auto below = unfetched.lower_bound(path + "/");
-    if (below != unfetched.end() && is_at_or_below(*below, path)) cleared.insert(path);
+    if (below != unfetched.end() && is_within(*below, path)) cleared.insert(path);
   } else if (notification.is_directory) {
+    if (!notification.source.empty() && !unfetched.empty())
+      moves.emplace_back(notification.source, path);
     touch(path);
     scan_below(path);
   } else if (notification.kind == Kind::written) {
@@ -149,8 +179,24 @@ void Changes::note(const Notification& notification) {
   }
 }
 
+void Changes::find_writers() {
+  std::map<std::string, JobWriters::WriterPtr> files;
+  for (const std::string& path : being_saved_) {
+    const auto change = pending.find(path);
+    if (change != pending.end() && !change->second.writer) files[tree_.full(path)];
+  }
+  if (files.empty()) return;
+  writers_.find(files);
+  for (const std::string& path : being_saved_) {
+    const auto file = files.find(tree_.full(path));
+    if (file != files.end()) pending.at(path).writer = file->second;
+  }
+}
+
 void Changes::read_notifications() {
   for (const Notification& notification : notifications_.take()) note(notification);
+  writers_.note_ends();
+  find_writers();
   if (now() > last_save_ + kLongestWrite) being_saved_.clear();
 }
 

@@ -5,6 +5,7 @@
 
 #include "ckptfs/base/ids.h"
 #include "ckptfs/base/mutex.h"
+#include "job_writers.h"
 #include "notifications.h"
 
 namespace ckptfs::mirror {
@@ -30,8 +31,8 @@ struct Change {
   uint64_t modifications = 0;
   bool is_being_written = false;  // So a modification goes on with the last write.
   bool is_open = false;
-  bool was_at_the_end = false;         // Its job's death may be what closed it.
-  bool was_closed_at_the_end = false;  // The same, but likely.
+  JobWriters::WriterPtr writer;  // Of the last write, if it was seen.
+  std::optional<Deadline> job_failed;
 
   // From the last look.
   bool was_looked_at = false;
@@ -40,6 +41,10 @@ struct Change {
   bool has_tensors = false;  // Stays true while the file is rewritten.
 
   Deadline not_before;  // After a failure.
+
+  bool has_writer_that(JobWriter::End end) const { return writer && writer->end == end; }
+  // Whether its writer, or else its job, failed within this time of the last change.
+  bool failed_within(Deadline::duration time) const;
 };
 
 // A path that was last seen to be the same in the tree and in the store.
@@ -66,14 +71,20 @@ class Changes {
   // For files that were written unseen.
   void add_unseen(std::vector<PlainTree::Entry> files);
 
+  // The store has followed one of `moves`.
+  void note_stored_move(const std::string& from, const std::string& to);
+
   // Whether the job is writing tensors now, and when it last did.
   bool is_saving() const;
   Deadline last_save() const { return last_save_; }
+  // Whether the processes that have saved have all exited with 0, whatever the job did then.
+  bool have_writers_succeeded() const { return writers_.have_succeeded_since(last_save_); }
 
   std::map<std::string, Change> pending;
   std::map<std::string, Known> known;
   std::set<std::string> unfetched;  // The store's files and links that the tree was not given.
   std::set<std::string> cleared;    // Directories above those, which the job removed or moved.
+  std::vector<std::pair<std::string, std::string>> moves;  // Of directories, in order.
   // Why each of these paths is not in the store. Each is told once.
   std::map<std::string, Error> problems;
   void note_problem(const std::string& path, const Error& error);
@@ -83,6 +94,7 @@ class Changes {
   Change& touch(const std::string& path);
   Change& note_write(const std::string& path);
   void note(const Notification& notification);
+  void find_writers();
   void watch(const std::string& directory);
   bool note_root();  // Returns whether the job has made it anew.
   Timestamp scan_below(const std::string& directory);
@@ -91,6 +103,7 @@ class Changes {
   const PlainTree& tree_;
   const Tell tell_;
   Notifications notifications_;
+  JobWriters writers_;
   std::optional<PlainFile> root_;
   bool watches_all_ = true;
   bool leases_work_ = grants_leases(tree_);

@@ -36,7 +36,7 @@ fs::Xattrs xattrs_of(const std::string& path) {
 
 Result<InodeId> Copier::make_directory(const fs::Place& place, std::string_view path) {
   const InodeId id = TRY(live_.make(caller_, place, {S_IFDIR | 0755})).id;
-  if (!is_at_or_below(path, below_)) return id;
+  if (!is_within(path, below_)) return id;
   const std::string own(path.substr(std::min(path.size(), below_.size() + !below_.empty())));
   const std::optional<PlainFile> model = plain_.look(own).value_or(std::nullopt);
   if (model && model->is_directory()) TRY(copy_attributes(own, *model, id));
@@ -220,6 +220,13 @@ Status Copier::append(const Descriptor& file, const PlainFile& seen, const fs::I
   if (copied) TRY(live_.change(stored.id, {.modified = seen.modified}));
   TRY(handle->release());
   return copied;
+}
+
+Status Copier::move(std::string_view from, std::string_view to) {
+  const fs::Place source = *TRY(place_of(from, true));
+  const fs::Place target = *TRY(place_of(to, true));
+  TRY(clear(target));
+  return live_.rename(caller_, source, target, fs::RenameMode::replace);
 }
 
 Result<bool> Copier::remove(std::string_view path) {

@@ -44,6 +44,8 @@ class Copier {
   Status append(const Descriptor& file, const PlainFile& seen, const fs::Inode& stored,
                 const OnPiece& on_piece);
   Status copy_attributes(const std::string& path, const PlainFile& seen, InodeId id);
+  // Replaces whatever has the new name.
+  Status move(std::string_view from, std::string_view to);
   // Leaves a directory that is not empty, and returns whether the name is gone.
   Result<bool> remove(std::string_view path);
 

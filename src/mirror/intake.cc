@@ -45,7 +45,7 @@ Status Intake::take_all(Stage stage) {
 Status Intake::refresh_saves(Stage stage) {
   saves_ = TRY(StoredSaves::of(volume_.checkpoints()));
   const bool is_of_the_job = stage != Stage::found && stage != Stage::abandoned;
-  if (is_of_the_job && TRY(unfetched_.remove_abandoned_steps(saves_)))
+  if (is_of_the_job && TRY(unfetched_.pass_over_abandoned_steps(saves_)))
     saves_ = TRY(StoredSaves::of(volume_.checkpoints()));
   // That is the one state that changes with time alone.
   const bool may_change =
@@ -59,6 +59,8 @@ Result<bool> Intake::pass(Stage stage) {
   const Deadline start = now();
   changes_.look(stage != Stage::running);
   if (!TRY(tree_.look(""))) return false;  // It may have been moved, which deletes nothing.
+  if (!changes_.moves.empty()) saves_good_until_ = {};
+  TRY(unfetched_.follow_moves());
   const auto is_no_log = [](const auto& one) { return !is_log(one.first); };
   if (now() >= saves_good_until_ &&
       (has_a_new_save_ || std::ranges::any_of(changes_.pending, is_no_log)))
@@ -196,7 +198,7 @@ Result<bool> Intake::apply(const Step& step, const Staged& staged) {
     if (!changes_.known.contains(path) || TRY(copier_.remove(path))) return true;
     // The directory stays for files that were never fetched, and waits for the others.
     const auto below = changes_.known.lower_bound(path + "/");
-    return below == changes_.known.end() || !is_at_or_below(below->first, path);
+    return below == changes_.known.end() || !is_within(below->first, path);
   }
   const PlainFile& seen = *step.change.file;
   if (step.action == Action::put_placeholder) {

@@ -8,6 +8,7 @@ mirror_dep = declare_dependency(
     'first_saves.cc',
     'import.cc',
     'intake.cc',
+    'job_writers.cc',
     'mirror.cc',
     'notifications.cc',
     'plain_tree.cc',

@@ -102,7 +102,7 @@ class Mirror::State {
     return {};
   }
 
-  Status finish(bool job_succeeded) {
+  Status finish(Ending ending) {
     const Deadline ended = now();
     is_running_ = false;
     {
@@ -110,9 +110,10 @@ class Mirror::State {
     }
     task_.stop();
     const Timestamp started = std::exchange(seen_until_, changes_.scan());
+    const bool job_succeeded = ending == Ending::success ||
+                               (ending == Ending::failure && changes_.have_writers_succeeded());
     for (auto& [path, change] : changes_.pending) {
-      change.was_at_the_end = change.last + kRest > ended;
-      change.was_closed_at_the_end = !change.writes.empty() && change.last + kQuiet > ended;
+      if (!job_succeeded) change.job_failed = ended;
     }
     const Status taken = intake_.take_all(job_succeeded ? Stage::succeeded : Stage::failed);
     volume_.checkpoints().end_job(job_succeeded);
@@ -160,7 +161,7 @@ class Mirror::State {
   void tell_if_it_leads_out(const std::string& path) const {
     std::error_code problem;
     const std::string target = std::filesystem::canonical(tree_.full(path), problem);
-    if (std::filesystem::is_directory(target, problem) && !is_at_or_below(target, tree_.full("")))
+    if (std::filesystem::is_directory(target, problem) && !is_within(target, tree_.full("")))
       tell_(fmt::format("{} leads to {}, and what is saved there is not stored", tree_.full(path),
                         target));
   }
@@ -286,7 +287,7 @@ Mirror::~Mirror() = default;
 Result<uint64_t> Mirror::take_in_leftovers() { return state_->take_in_leftovers(); }
 Status Mirror::fetch() { return state_->fetch(); }
 Status Mirror::start() { return state_->start(); }
-Status Mirror::finish(bool job_succeeded) { return state_->finish(job_succeeded); }
+Status Mirror::finish(Ending ending) { return state_->finish(ending); }
 uint64_t Mirror::saves_seen() const { return state_->saves_seen; }
 bool Mirror::has_open_tensors() const { return state_->has_open_tensors; }
 Progress& Mirror::progress() { return state_->progress; }

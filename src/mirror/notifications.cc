@@ -39,7 +39,7 @@ Status Notifications::watch(const std::string& directory) {
 
 void Notifications::forget_below(const std::string& directory) {
   std::erase_if(directories_, [&](const auto& watched) {
-    const bool has_moved = is_at_or_below(watched.second, directory);
+    const bool has_moved = is_within(watched.second, directory);
     if (has_moved) ::inotify_rm_watch(queue_.get(), watched.first);
     return has_moved;
   });
@@ -62,9 +62,13 @@ std::vector<Notification> Notifications::take() {
       if (is_reserved(name)) continue;
       const bool is_directory = (event.mask & IN_ISDIR) != 0;
       all.push_back({kind_of(event.mask), join_path(directory->second, name), is_directory});
+      if ((event.mask & IN_MOVED_TO) != 0 && event.cookie == last_moved_.first)
+        all.back().source = last_moved_.second;
       if (!is_directory || (event.mask & (IN_MOVED_FROM | IN_DELETE)) == 0) continue;
       all.push_back({Kind::directory_gone, all.back().path});
-      if ((event.mask & IN_MOVED_FROM) != 0) forget_below(all.back().path);
+      if ((event.mask & IN_MOVED_FROM) == 0) continue;
+      forget_below(all.back().path);
+      last_moved_ = {event.cookie, all.back().path};
     }
   }
   return all;

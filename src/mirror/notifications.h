@@ -19,6 +19,7 @@ struct Notification {
   Kind kind;
   std::string path;
   bool is_directory = false;
+  std::string source;  // Of a directory that was moved within the tree.
 };
 
 // inotify, for the directories of one tree.
@@ -37,6 +38,7 @@ class Notifications {
   const PlainTree& tree_;
   const Descriptor queue_;
   std::map<int, std::string> directories_;
+  std::pair<uint32_t, std::string> last_moved_;  // A directory, with its event's cookie.
 };
 
 }  // namespace ckptfs::mirror

@@ -39,11 +39,6 @@ std::string_view parent_of(std::string_view path) {
 
 std::string_view name_of(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
-bool is_at_or_below(std::string_view path, std::string_view directory) {
-  return path.starts_with(directory) &&
-         (directory.empty() || path.size() == directory.size() || path[directory.size()] == '/');
-}
-
 bool is_reserved(std::string_view name) { return name == fs::kReservedName || name == kFetchName; }
 
 PlainFile::PlainFile(const struct stat& status)

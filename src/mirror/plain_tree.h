@@ -10,6 +10,7 @@
 
 #include "ckptfs/base/clock.h"
 #include "ckptfs/base/descriptor.h"
+#include "ckptfs/base/paths.h"
 #include "ckptfs/formats/judge.h"
 #include "ckptfs/history/tree.h"
 
@@ -22,7 +23,6 @@ constexpr std::string_view kFetchName = ".ckptfs-fetch";
 using history::join_path;
 std::string_view parent_of(std::string_view path);
 std::string_view name_of(std::string_view path);
-bool is_at_or_below(std::string_view path, std::string_view directory);
 
 // What lstat() says.
 struct PlainFile {

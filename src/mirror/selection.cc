@@ -68,7 +68,8 @@ class Selector {
       const auto is_there = [&](const Save::File& file) {
         return changes_.known.contains(file.path);
       };
-      if (is_sound(&save) && (std::ranges::any_of(save.files, is_there) || may_be_data(save)))
+      if (is_sound(&save) && (std::ranges::any_of(save.files, is_there) || may_be_data(save) ||
+                              saves_.is_shifted(save)))
         chosen_.insert(&save);
       if (!save.may_be_resumed) continue;
       chosen_.insert(&save);
@@ -133,7 +134,7 @@ class Selector {
         saves_.holding(parent_of(path)) != nullptr)
       return false;
     for (auto next = stored_.lower_bound(path + "/");
-         next != stored_.end() && is_at_or_below(next->first, path); ++next) {
+         next != stored_.end() && is_within(next->first, path); ++next) {
       if (!next->second.is_directory()) return false;
     }
     return true;

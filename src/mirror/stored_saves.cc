@@ -6,14 +6,43 @@
 
 namespace ckptfs::mirror {
 
+namespace {
+
+constexpr size_t kMostShifted = 16;
+
+// The same for a file of each save of a series.
+std::string without_steps(std::string_view path) {
+  const std::string_view parent = parent_of(path);
+  const bool is_in_a_step = is_numbered_directory(parent);
+  const std::string_view numbered = is_in_a_step ? parent : path;
+  return fmt::format("{}/{}/{}", parent_of(numbered),
+                     conventions::numbering_of(name_of(numbered)).series,
+                     is_in_a_step ? name_of(path) : "");
+}
+
+}  // namespace
+
+Timestamp time_of(const Save& save) {
+  Timestamp newest;
+  for (const Save::File& file : save.files) {
+    if (file.has_tensors) newest = std::max(newest, file.modified);
+  }
+  return newest;
+}
+
 Result<StoredSaves> StoredSaves::of(checkpoints::Checkpoints& checkpoints) {
   StoredSaves saves;
   saves.all_ = TRY(checkpoints.inventory());
   for (size_t i = 0; i < saves.all_.size(); ++i) {
     const Save& save = saves.all_[i];
+    if (i == save.series + 1) saves.shifted_.insert(save.series);
+    if (i > save.series && (i - save.series >= kMostShifted || save.is_before_restart ||
+                            time_of(save) >= time_of(saves.all_[i - 1])))
+      saves.shifted_.erase(save.series);
     if (save.owns_directory) saves.directories_[save.path] = i;
     for (size_t k = 0; k < save.files.size(); ++k) {
       saves.files_[save.files[k].path] = {i, k};
+      if (save.may_be_resumed) saves.sizes_[without_steps(save.files[k].path)] = save.files[k].size;
       const std::string key = save_key(save.files[k].path, true);
       if (save.state != checkpoints::State::complete) saves.partial_keys_.insert(key);
       if (is_key_of_a_step(key) && (save.may_be_resumed || !saves.steps_.contains(key)))
@@ -45,6 +74,11 @@ const Save* StoredSaves::of_the_same_step(std::string_view path) const {
 const Save::File* StoredSaves::file_at(std::string_view path) const {
   const auto found = files_.find(path);
   return found == files_.end() ? nullptr : &all_[found->second.first].files[found->second.second];
+}
+
+uint64_t StoredSaves::size_of_one_like(std::string_view path) const {
+  const auto found = sizes_.find(without_steps(path));
+  return found == sizes_.end() ? 0 : found->second;
 }
 
 const Save* StoredSaves::named_by(std::string_view directory, std::string_view text) const {

@@ -5,20 +5,10 @@
 #include <algorithm>
 #include <ranges>
 
+#include "ckptfs/base/wire.h"
 #include "ckptfs/history/commands.h"
 
 namespace ckptfs::mirror {
-namespace {
-
-Timestamp time_of(const Save& save) {
-  Timestamp newest;
-  for (const Save::File& file : save.files) {
-    if (file.has_tensors) newest = std::max(newest, file.modified);
-  }
-  return newest;
-}
-
-}  // namespace
 
 Status keep_in_snapshot(volume::Volume& volume, std::string_view why, const Tell& tell) {
   const auto time = std::chrono::floor<std::chrono::milliseconds>(std::chrono::system_clock::now());
@@ -83,20 +73,36 @@ Status Unfetched::make_way_for(const Batch& batch, const StoredSaves& saves) {
   return {};
 }
 
+Status Unfetched::follow_moves() {
+  for (const auto& [from, to] : std::exchange(changes_.moves, {})) {
+    if (below(from).empty()) continue;
+    if (!below(to).empty())
+      TRY(keep(fmt::format("{} takes the place of what was not fetched", to)));
+    TRY(copier_.move(from, to));
+    changes_.note_stored_move(from, to);
+  }
+  return {};
+}
+
 bool Unfetched::was_cleared(std::string_view path) const {
   return std::ranges::any_of(changes_.cleared, [&](const std::string& directory) {
-    return is_at_or_below(parent_of(path), directory);
+    return is_within(parent_of(path), directory);
   });
 }
 
 Result<bool> Unfetched::give_way(const Save& higher, const Save& newer) {
   const std::vector<std::string> unfetched = files_of(higher);
   if (!unfetched.empty() && !was_cleared(higher.path)) {
+    if (higher.is_before_restart) return false;
+    const InodeId run = TRY(copier_.find(parent_of(newer.path))).value_or(fs::Inode()).id;
+    TRY(volume_.live().set_xattr(run, checkpoints::kRestartAttribute,
+                                 WireWriter().time(time_of(newer)).take(), fs::XattrMode::either));
     if (!std::exchange(has_told_of_higher_, true)) {
-      tell_(fmt::format("{} was not fetched; as a higher step than {}, it may be resumed from next",
-                        higher.path, newer.path));
+      tell_(
+          fmt::format("the job has begun again with {}; {} was not fetched, and stays in the store",
+                      newer.path, higher.path));
     }
-    return false;
+    return true;
   }
   if (!unfetched.empty())
     TRY(keep(fmt::format("the job has begun again with {}, so the higher steps go", newer.path)));
@@ -105,8 +111,8 @@ Result<bool> Unfetched::give_way(const Save& higher, const Save& newer) {
   return true;
 }
 
-Result<bool> Unfetched::remove_abandoned_steps(const StoredSaves& saves) {
-  bool has_removed = false;
+Result<bool> Unfetched::pass_over_abandoned_steps(const StoredSaves& saves) {
+  bool has_changed = false;
   std::vector<const Save*> absent;  // The higher steps of this series, while none is in the tree.
   std::optional<size_t> series, settled;
   for (const Save& save : saves.all() | std::views::reverse) {
@@ -118,10 +124,10 @@ Result<bool> Unfetched::remove_abandoned_steps(const StoredSaves& saves) {
     }
     settled = series;
     for (const Save* higher : absent) {
-      if (time_of(*higher) < time_of(save) && TRY(give_way(*higher, save))) has_removed = true;
+      if (time_of(*higher) < time_of(save) && TRY(give_way(*higher, save))) has_changed = true;
     }
   }
-  return has_removed;
+  return has_changed;
 }
 
 }  // namespace ckptfs::mirror

@@ -14,11 +14,13 @@ class Unfetched {
   Unfetched(volume::Volume& volume, Copier& copier, Changes& changes, Tell tell)
       : volume_(volume), copier_(copier), changes_(changes), tell_(std::move(tell)) {}
 
+  // Where the job has moved a directory that has some, moves it in the store too.
+  Status follow_moves();
   // Call it before the batch is applied.
   Status make_way_for(const Batch& batch, const StoredSaves& saves);
-  // A job that removes its run's directory and begins again would be resumed from the old run's
-  // higher steps. Returns whether it removed any.
-  Result<bool> remove_abandoned_steps(const StoredSaves& saves);
+  // A job that begins again would be resumed from the old run's higher steps. They go if it removed
+  // their directory, and are else only passed over. Returns whether anything changed.
+  Result<bool> pass_over_abandoned_steps(const StoredSaves& saves);
 
  private:
   std::vector<std::string> below(const std::string& path) const;

@@ -1,5 +1,6 @@
 #include "ckptfs/fuse/server.h"
 
+#include "ckptfs/base/paths.h"
 #include "ckptfs/fuse/mounts.h"
 #include "support/data.h"
 #include "support/test_volume.h"
@@ -74,8 +75,8 @@ TEST(Mounts, PathsResolveAsFarAsTheyExist) {
   const std::string real = fuse::resolve_path(directory.path());
   std::filesystem::create_directory_symlink(real, directory / "link");
   EXPECT_EQ(fuse::resolve_path(directory / "link/new/./deeper/"), real + "/new/deeper");
-  EXPECT_TRUE(fuse::is_within("/mnt/a/b", "/mnt/a"));
-  EXPECT_FALSE(fuse::is_within("/mnt/ab", "/mnt/a"));
+  EXPECT_TRUE(is_within("/mnt/a/b", "/mnt/a"));
+  EXPECT_FALSE(is_within("/mnt/ab", "/mnt/a"));
 }
 
 }  // namespace

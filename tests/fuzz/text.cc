@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "ckptfs/base/descriptor.h"
+#include "ckptfs/base/paths.h"
 #include "ckptfs/base/units.h"
 #include "ckptfs/fuse/mounts.h"
 #include "target.h"
@@ -61,7 +62,7 @@ void check_mounts(std::string_view text) {
   const std::string path =
       "/" + std::string(text.substr(0, std::min<size_t>(text.find('\0'), 999)));
   const std::string table(text.substr(std::min(text.size(), path.size())));
-  if (const auto mount = mount_in(table, path)) CHECK(fuse::is_within(path, mount->mountpoint));
+  if (const auto mount = mount_in(table, path)) CHECK(is_within(path, mount->mountpoint));
   if (table.find('\0') != std::string::npos) return;  // It would hide the end of its line.
 
   // The last mount on the path itself wins, whatever came before.

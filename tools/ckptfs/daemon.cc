@@ -4,6 +4,7 @@
 
 #include "ckptfs/base/log.h"
 #include "ckptfs/base/memory_limit.h"
+#include "ckptfs/base/paths.h"
 #include "ckptfs/base/wire.h"
 #include "ckptfs/fuse/mounts.h"
 #include "memory_plan.h"
@@ -68,7 +69,7 @@ Status start_log(const Arguments& arguments) {
   if (path == "journal") return log::to_journal();
   // Rotation renames the log, so it must be a plain file.
   std::error_code absent;
-  if (fuse::is_within(path, arguments["MOUNTPOINT"]) || std::filesystem::is_other(path, absent))
+  if (is_within(path, arguments["MOUNTPOINT"]) || std::filesystem::is_other(path, absent))
     return fail(Errc::invalid, "the log must be a plain file outside the mount, unlike {}", path);
   return log::to_file(path);
 }

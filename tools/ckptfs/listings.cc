@@ -49,6 +49,15 @@ std::string shell_word(const std::string& text) {
   return "'" + word + "'";
 }
 
+void print_copied(const Json& result, std::string_view verb, std::string_view destination) {
+  fmt::print("{} {} ({})", verb, counted(result["files"], "file"), size_text(result["bytes"]));
+  if (result["skipped_files"] > 0) {
+    fmt::print("; the {} had {} ({}) already", destination,
+               counted(result["skipped_files"], "file"), size_text(result["skipped_bytes"]));
+  }
+  fmt::print("\n");
+}
+
 void print_changes(const Json& result) {
   std::vector<Row> rows;
   for (const Json& change : result["changes"]) {

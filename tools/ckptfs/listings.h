@@ -27,6 +27,9 @@ std::string shell_word(const std::string& text);
 // The fields "changes" and "change_count".
 void print_changes(const Json& result);
 
+// "imported 3 files (2 MiB); the store had 1 file (1 MiB) already".
+void print_copied(const Json& result, std::string_view verb, std::string_view destination);
+
 inline void tell_if_dry_run(const Json& result) {
   if (result["dry_run"] == true) tell("that was a dry run; nothing has changed");
 }

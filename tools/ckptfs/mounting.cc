@@ -6,6 +6,7 @@
 #include "background.h"
 #include "bucket_options.h"
 #include "ckptfs/base/log.h"
+#include "ckptfs/base/paths.h"
 #include "ckptfs/fuse/device.h"
 #include "ckptfs/fuse/kernel_mount.h"
 #include "ckptfs/fuse/mounts.h"
@@ -70,7 +71,7 @@ Arguments with_full_paths(const Arguments& arguments) {
 }
 
 Status clear_mountpoint(const std::string& store, const std::string& mountpoint) {
-  if (fuse::is_within(store, mountpoint) || fuse::is_within(mountpoint, store)) {
+  if (is_within(store, mountpoint) || is_within(mountpoint, store)) {
     return fail(Errc::invalid,
                 "the store {} and the mountpoint {} must not lie one inside the other", store,
                 mountpoint);

@@ -5,8 +5,6 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <fstream>
-#include <iterator>
 #include <set>
 
 #include "ckptfs/base/child.h"
@@ -32,11 +30,6 @@ sigset_t signals_to_wait_for() {
 }
 
 }  // namespace
-
-std::vector<pid_t> children_of(pid_t process) {
-  std::ifstream listed(fmt::format("/proc/{0}/task/{0}/children", process));
-  return {std::istream_iterator<pid_t>(listed), {}};
-}
 
 Status validate_user_command(const std::string& line) {
   const std::string text = without_trailing_space(line);

@@ -21,9 +21,6 @@ Result<int> run_user_command(const std::string& line, const std::string& argumen
                              std::vector<std::string> variables, std::chrono::milliseconds interval,
                              const std::function<void()>& meanwhile);
 
-// Those of its main thread.
-std::vector<pid_t> children_of(pid_t process);
-
 // "exited with 2", "was killed by signal 9".
 std::string describe_wait_status(int status);
 

@@ -29,6 +29,11 @@ Result<pid_t> spawn(const std::vector<std::string>& command, const ChildSetup& s
 // Returns the wait status.
 int wait_for_child(pid_t child);
 
+// Those that this thread has started or adopted. A process's id names its main thread.
+std::vector<pid_t> children_of(pid_t thread);
+// Each parent before its children.
+std::vector<pid_t> descendants_of(pid_t process);
+
 // Runs a program with its output thrown away. Fails unless it exits with 0.
 Status run_quietly(const std::vector<std::string>& command);
 

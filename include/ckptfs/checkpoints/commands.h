@@ -22,6 +22,10 @@ struct CheckpointInfo {
   std::optional<bool> uploaded;  // None if the store has no bucket.
 };
 
+// On a run's directory: the time at which a job that was not shown the higher steps began again.
+// Earlier saves are then resumed from only if there is no later one.
+constexpr const char* kRestartAttribute = "user.ckptfs.restarted";
+
 // Paths are from the root.
 struct CheckpointFiles {
   struct File {
@@ -29,6 +33,7 @@ struct CheckpointFiles {
     bool is_member = false;  // Or a member of the save that this one is overwriting.
     bool has_tensors = false;
     Timestamp modified;
+    uint64_t size = 0;
   };
 
   std::string path;             // As in CheckpointInfo.
@@ -38,6 +43,7 @@ struct CheckpointFiles {
   bool may_be_resumed = false;
   std::vector<File> files;  // Without logs.
   size_t series = 0;        // The same for those of one series, which are listed lowest first.
+  bool is_before_restart = false;
 };
 
 struct Latest {

@@ -18,9 +18,6 @@ struct Mount {
 // Absolute and free of links, as far as it exists. Works on a mount whose daemon has died.
 std::string resolve_path(const std::string& path);
 
-// Whether `path` is `directory` or below it. Both are resolved already.
-bool is_within(std::string_view path, std::string_view directory);
-
 // The ckptfs mount that holds this resolved path, unless another filesystem is mounted in between.
 std::optional<Mount> mount_holding(const std::string& path,
                                    const std::string& table_path = kMountTable);

@@ -15,6 +15,12 @@ namespace ckptfs::mirror {
 // Where a store's folder remembers what it has seen in each plain directory.
 std::string visits_in(const std::string& store);
 
+enum class Ending {
+  success,
+  failure,  // Its saves are still good if those who wrote them have exited with 0.
+  cut_off,  // It was told to stop, which may cut a save short whatever the exit code.
+};
+
 // Keeps a store up to date with a plain directory in which a job works. It removes nothing from the
 // directory. docs/internals/mirror.md has the rules. Call the steps in order, one at a time.
 class Mirror {
@@ -33,7 +39,7 @@ class Mirror {
   // From now on, each save is taken in once it is finished.
   Status start();
   // Takes in the rest. Fails, with the first cause, if something that should be stored is not.
-  Status finish(bool job_succeeded);
+  Status finish(Ending ending);
 
   // These are thread-safe. The first grows whenever the job writes tensors.
   uint64_t saves_seen() const;

@@ -81,7 +81,15 @@ bool is_a_ring(const Series& series) {
              std::ranges::any_of(series.checkpoints, by_the_same);
     });
   };
-  return has_few_numbers(series) && std::ranges::any_of(series.checkpoints, overwrote_in_turn);
+  // Or it renames each to the next number, and saves under the lowest.
+  const auto is_in_order = [](const Checkpoint& lower, const Checkpoint& higher) {
+    return lower.modified() <= higher.modified() || !higher.any_file(&File::has_own_times);
+  };
+  const bool is_shifted =
+      series.checkpoints[0].numbering.order <= std::vector<uint64_t>{1} &&
+      std::ranges::adjacent_find(series.checkpoints, is_in_order) == series.checkpoints.end();
+  return has_few_numbers(series) &&
+         (is_shifted || std::ranges::any_of(series.checkpoints, overwrote_in_turn));
 }
 
 // Hugging Face's downloads. No job resumes from one.
@@ -95,15 +103,19 @@ class Search {
       : context_(context), command_(command), pattern_(std::move(pattern)) {}
 
   Result<std::optional<Choice>> below(const Entry& directory, const std::string& path, int depth) {
-    const auto lacks_a_choice = [&](const Survey& survey) { return !choose(survey, path); };
+    const Timestamp restart = TRY(restart_of(context_, directory));
+    const auto lacks_a_choice = [&](const Survey& survey) {
+      return !choose(survey, path, restart);
+    };
     Survey here =
         TRY(survey_when_decided(context_, command_, directory, {kNewestFew}, lacks_a_choice));
     const auto is_unresolved = [&](const Series& series) {
-      return newest_of(series, path) == nullptr || has_few_numbers(series);
+      const Checkpoint* const newest = newest_of(series, path, restart);
+      return newest == nullptr || newest->modified() < restart || has_few_numbers(series);
     };
     if (here.partial && std::ranges::any_of(here.series, is_unresolved))
       here = TRY(survey(context_, directory, command_.access, {}));
-    std::optional<Choice> best = choose(here, path);
+    std::optional<Choice> best = choose(here, path, restart);
     note_passed_over(here, path);
     if (best && best->use == Use::resumable) return best;
 
@@ -163,11 +175,13 @@ class Search {
     return by_tree_.at(key);
   }
 
-  const Checkpoint* newest_of(const Series& series, const std::string& path) const {
+  const Checkpoint* newest_of(const Series& series, const std::string& path,
+                              Timestamp restart) const {
     const bool by_time = is_a_ring(series);
     const Checkpoint* newest = nullptr;
     for (const Checkpoint& one : series.checkpoints) {
       if (one.state != State::complete || !matches(one, path)) continue;
+      if (newest != nullptr && one.modified() < restart && newest->modified() >= restart) continue;
       if (newest == nullptr || !by_time || one.modified() > newest->modified()) newest = &one;
     }
     return newest;
@@ -189,7 +203,8 @@ class Search {
     return std::ranges::count_if(all, is_later) < 2 ? *named : nullptr;
   }
 
-  std::optional<Choice> choose(const Survey& survey, const std::string& path) const {
+  std::optional<Choice> choose(const Survey& survey, const std::string& path,
+                               Timestamp restart) const {
     std::vector<Choice> choices;
     for (const Pointer& pointer : survey.pointers) {
       if (const Checkpoint* named = pointer.resumes ? named_by(pointer, survey, path) : nullptr) {
@@ -199,7 +214,7 @@ class Search {
     }
     if (!choices.empty()) return best_of(std::move(choices));
     for (const Series& series : survey.series) {
-      if (const Checkpoint* newest = newest_of(series, path))
+      if (const Checkpoint* newest = newest_of(series, path, restart))
         choices.push_back(choice_of(*newest, path));
     }
     // Do not fall back on an optimizer's state when the weights are incomplete.

@@ -46,6 +46,12 @@ bool is_worth_entering(const history::RequestContext& command, const Entry& dire
          command.access.require_readable(command.engine, directory, "");
 }
 
+Result<Timestamp> restart_of(const Context& context, const Entry& directory) {
+  if (!directory.live) return Timestamp();
+  fs::Xattrs all = TRY(fs::load_xattrs(context.engine, directory.inode));
+  return WireReader(all[kRestartAttribute]).time();
+}
+
 CheckpointInfo info_of(const Checkpoint& checkpoint, const std::string& directory) {
   const conventions::Numbering& numbering = checkpoint.numbering;
   CheckpointInfo listed{history::join_path(directory, checkpoint.load_path),

@@ -24,6 +24,9 @@ Result<Survey> survey_when_decided(const Context& context, const history::Reques
 // Whether the directory may hold a checkpoint at any depth, and the caller can read it.
 bool is_worth_entering(const history::RequestContext& command, const Entry& directory);
 
+// See kRestartAttribute. Zero if there was none.
+Result<Timestamp> restart_of(const Context& context, const Entry& directory);
+
 CheckpointInfo info_of(const Checkpoint& checkpoint, const std::string& directory);
 
 }  // namespace ckptfs::checkpoints

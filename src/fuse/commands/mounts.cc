@@ -13,6 +13,7 @@
 #include <fstream>
 #include <future>
 
+#include "ckptfs/base/paths.h"
 #include "ckptfs/fuse/control_port.h"
 #include "ckptfs/fuse/fusermount.h"
 #include "ckptfs/fuse/kernel_mount.h"
@@ -64,11 +65,6 @@ std::string resolve_path(const std::string& path) {
   std::string joined = (known / rest).lexically_normal();
   if (joined.size() > 1 && joined.ends_with('/')) joined.pop_back();
   return joined;
-}
-
-bool is_within(std::string_view path, std::string_view directory) {
-  if (!path.starts_with(directory)) return false;
-  return directory == "/" || path.size() == directory.size() || path[directory.size()] == '/';
 }
 
 std::optional<Mount> mount_holding(const std::string& path, const std::string& table_path) {

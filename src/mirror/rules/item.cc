@@ -12,6 +12,11 @@ constexpr std::chrono::seconds kLongestDelay{10};
 // A file that keeps changing is read at no more than this rate.
 constexpr uint64_t kRereadBytesPerSecond = 16 * kMiB;
 
+// A model's file keeps nearly its size from one save to the next.
+bool is_much_smaller(uint64_t size, uint64_t usual) {
+  return usual >= kMiB && size < usual - usual / 16;
+}
+
 }  // namespace
 
 bool Item::has_tensors() const {
@@ -32,10 +37,17 @@ bool Item::is_torn(Stage stage) const {
                            conventions::describes_a_save(name) ||
                            conventions::kind_of(name) == conventions::Kind::pointer;
   if (change.file->size == 0 && needs_bytes) return true;
-  const bool may_be_cut =
-      stage == Stage::abandoned || (stage == Stage::failed && change.was_closed_at_the_end);
-  if (may_be_cut && has_tensors() && stored_file) return change.file->size != stored_file->size;
-  const bool is_recent = stage == Stage::abandoned || change.was_at_the_end;
+  if (may_be_cut(stage) && has_tensors() && stored_file) return change.file->size != usual_size;
+  if (has_tensors() && is_much_smaller(change.file->size, usual_size)) {
+    if (stage == Stage::abandoned || change.failed_within(kPatience)) return true;
+    // An exception closes the file, and its process may take a while to end.
+    if (stored_file && change.writes.size() == 1 &&
+        (stage == Stage::running || is_cut_off(stage))) {
+      if (!change.writer || change.has_writer_that(JobWriter::End::unknown)) return true;
+      if (change.has_writer_that(JobWriter::End::none)) return quiet() < kPatience;
+    }
+  }
+  const bool is_recent = stage == Stage::abandoned || change.failed_within(kRest);
   return is_cut_off(stage) && is_recent && !is_log(path) && has_shrunk() &&
          conventions::kind_of(name) != conventions::Kind::pointer;
 }

@@ -31,7 +31,8 @@ struct Item {
   const Change& change;
   const Save::File* stored = nullptr;  // If it is a file of a stored save.
   std::optional<Past> stored_file;
-  // Its job's death closed it, and it still ends as it did. With no truncation, it looks whole.
+  uint64_t usual_size = 0;  // Of the stored file, or else of its like in the last save.
+  // It may be cut, and still ends as it did. With no truncation, it looks whole.
   bool is_half_rewritten = false;
 
   bool is_gone() const { return change.was_looked_at && !change.file; }
@@ -40,8 +41,11 @@ struct Item {
     return change.file && stored_file && change.file->size < stored_file->size;
   }
   bool has_tensors() const;
-  // A file of no known format counts too, if it has shrunk just as its job was cut off, or has
-  // another size after a job that was not watched or whose death closed it.
+  // Whether a death may be what closed it.
+  bool may_be_cut(Stage stage) const {
+    return stage == Stage::abandoned || (!change.writes.empty() && change.failed_within(kQuiet));
+  }
+  // A file of no known format is judged by its size, and by how its writer ended.
   bool is_torn(Stage stage) const;
   Deadline::duration quiet() const { return now() - change.last; }
 };

@@ -62,17 +62,19 @@ class Planner {
 
   Result<Item> item_of(const std::string& path, const Change& change) {
     Item item{path, change, saves_.file_at(path)};
+    bool is_same_file = change.file.has_value();  // As the stored one, for all that is known.
     if (const auto then = changes_.known.find(path); then != changes_.known.end()) {
-      if (then->second.file)
-        item.stored_file = {then->second.file->size, then->second.file->modified};
-      if (stage_ == Stage::failed && change.was_closed_at_the_end && item.is_member() &&
-          item.has_tensors() && change.file && then->second.file &&
-          change.file->identity == then->second.file->identity)
-        item.is_half_rewritten = TRY(copier_.ends_as_stored(path, *change.file));
+      const std::optional<PlainFile>& before = then->second.file;
+      if (before) item.stored_file = {before->size, before->modified};
+      is_same_file = is_same_file && before && before->identity == change.file->identity;
     } else if (stage_ == Stage::abandoned) {
       if (const std::optional<fs::Inode> stored = TRY(copier_.find(path)))
         item.stored_file = {stored->size, stored->modified};
     }
+    if (!item.has_tensors()) return item;
+    item.usual_size = item.stored_file ? item.stored_file->size : saves_.size_of_one_like(path);
+    if (is_same_file && item.is_member() && item.may_be_cut(stage_))
+      item.is_half_rewritten = TRY(copier_.ends_as_stored(path, *change.file));
     return item;
   }
 
@@ -173,7 +175,7 @@ class Planner {
     for (const Item& item : group.items) {
       if (item.is_gone() || (writes_tensors && item.has_tensors())) {
         if (item.change.was_looked_at) batch.steps.push_back(step_for(item));
-        if (is_cut_off(stage_) && item.is_torn(stage_))
+        if ((is_cut_off(stage_) || item.change.failed_within(kPatience)) && item.is_torn(stage_))
           batch.steps.back().action = Action::put_placeholder;
       } else if (judge_small_file(item, stage_) == Verdict::take) {
         (writes_tensors ? batch.steps : small).push_back(step_for(item));
@@ -197,7 +199,7 @@ class Planner {
         conventions::kind_of(name_of(pointer.path)) == Kind::pointer)
       return true;  // It was about to be made again.
     return stage_ != Stage::succeeded && std::ranges::any_of(withheld_, [&](const Group* group) {
-             return is_at_or_below(group->items[0].path, parent_of(pointer.path)) &&
+             return is_within(group->items[0].path, parent_of(pointer.path)) &&
                     group->first() <= pointer.change.last;
            });
   }

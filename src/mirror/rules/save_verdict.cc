@@ -84,7 +84,7 @@ class Judge {
     return any([&](const Item& item) {
       const Change& change = item.change;
       return item.is_gone() && !change.writes.empty() && change.last > written &&
-             (stage_ == Stage::running || change.was_at_the_end);
+             (stage_ == Stage::running || change.failed_within(kRest));
     });
   }
 

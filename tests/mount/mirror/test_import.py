@@ -42,18 +42,25 @@ def test_times_modes_and_links_come_along(store, out, tmp_path):
     assert (again["files"], again["skipped_files"]) == (0, 6)
 
 
-def test_old_checkpoints_become_deltas(store, out):
+@pytest.mark.parametrize("by", ["import", "run"])
+def test_old_checkpoints_become_deltas(start, store, out, by):
     weights = np.random.default_rng(0).standard_normal(MIB, np.float32)
-    out.mkdir()
+    job = start() if by == "run" else out.mkdir()
     for number in 3, 1, 2:
         changed = weights.view(np.uint32) ^ np.uint32(number)
         safetensors.numpy.save_file(
             {"w": changed.view(np.float32)}, out / f"step-{number}.safetensors"
         )
         os.utime(out / f"step-{number}.safetensors", (0, 10**9 + number * 10**4))
-    ckptfs("import", store, out, "run")
+    if job:
+        job.wait_for(*os.listdir(out))
+        usage = f"du --summarize --bytes {store}/packs 2>/dev/null"
+        wait_until(lambda: int(subprocess.getoutput(usage).split()[0]) < 5 * MIB, "deltas")
+        job.end()
+    else:
+        ckptfs("import", store, out, "/")
     assert ckptfs_json("du", store)["store"]["pack_bytes"] < 5 * MIB
-    assert stored_files(store) == {f"run/{path}": data for path, data in files_in(out).items()}
+    assert stored_files(store) == files_in(out)
 
 
 def test_no_checkpoint_is_healed_away(store, out, new_mount):

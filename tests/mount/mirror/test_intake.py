@@ -4,13 +4,12 @@ import mmap
 import os
 import shutil
 import signal
-import sys
 import time
 
 import pytest
 
 from ..checkpoints.random_layouts import content
-from ..harness.cli import ckptfs, ckptfs_json
+from ..harness.cli import ckptfs_json
 from ..harness.files import MIB, noise
 from .jobs import LONGER_THAN_A_LOOK, files_in, files_of, states, step, stored_files, write
 
@@ -211,17 +210,6 @@ def test_a_first_save_is_complete_once_the_next_has_begun(start, out, first, cut
     assert files_of(1, *first).items() <= files_in(again.directory).items()
 
 
-def test_a_file_that_its_job_dies_in_is_torn_though_it_was_not_truncated(start, store, out):
-    job = start()
-    job.save(1, "last.safetensors")
-    job.end()
-    rewrite = "os.pwrite(os.open('last.safetensors', os.O_RDWR), b'new', 999)"
-    command = [sys.executable, "-IS", "-c", f"import os; {rewrite}; os.kill(os.getpid(), 9)"]
-    done = ckptfs("run", store, ".", "--no-mount", "--", *command, cwd=out, code=137)
-    assert "looks cut short" in done.stderr
-    assert stored_files(store) == files_of(1, "last.safetensors")
-
-
 def test_a_best_copy_is_not_expected_in_each_round(start, store, out):
     paths = [f"ck/{name}.safetensors" for name in ("model", "ema", "model_best")]
     job = start()
@@ -229,13 +217,3 @@ def test_a_best_copy_is_not_expected_in_each_round(start, store, out):
     job.save(2, *paths[:2])
     job.end()
     assert stored_files(store) == files_in(out)
-
-
-def test_a_file_of_no_known_format_that_its_job_dies_in_is_torn_though_it_grew(start, store, out):
-    job = start()
-    job.save(1, "model.bin")
-    job.end()
-    rewrite = "file = open('model.bin', 'wb', 0); file.write(os.urandom(99_000))"
-    command = [sys.executable, "-IS", "-c", f"import os; {rewrite}; os.kill(os.getpid(), 9)"]
-    ckptfs("run", store, ".", "--no-mount", "--", *command, cwd=out, code=137)
-    assert stored_files(store) == files_of(1, "model.bin")

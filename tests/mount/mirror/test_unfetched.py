@@ -74,13 +74,17 @@ def test_a_file_of_an_unfetched_save_is_overwritten_as_on_a_disk(start, store, o
     assert ckptfs_json("snapshot", "list", store)["snapshots"] == []
 
 
-def test_a_lower_step_alone_removes_none(start, store, out):
+def test_a_lower_step_alone_removes_none_but_is_resumed_from(start, store, out):
     fill(start)
     job = start()
     shutil.rmtree(out / "run/step-3")
     write(out, "fresh", *in_run(0))
     assert "run/step-2 was not fetched" in job.end()
     assert list(states(store, "run")) == ["step-0", "step-1", "step-2"]
+    again = start("new")
+    assert again.latest == "run/step-0"
+    assert files_in(again.directory) == files_of("fresh", *in_run(0))
+    again.end()
 
 
 @pytest.mark.parametrize("run", ["run/", ""])
@@ -102,6 +106,37 @@ def test_a_fresh_start_is_resumed_rather_than_the_steps_that_it_never_saw(start,
 def test_a_link_in_their_directorys_place_loses_none(start, store, out):
     before = fill(start, data=LARGE)
     job = start()
+    shutil.rmtree(out / "run")
+    (out / "run").symlink_to("elsewhere")
+    assert kept_files(store, job.end())["run/data"] == before["run/data"]
+
+
+def test_they_move_with_their_directory(start, store, out):
+    before = fill(start, data=LARGE)
+    job = start()
     (out / "run").rename(out / "moved")
-    (out / "run").symlink_to("moved")
-    assert before.items() <= kept_files(store, job.end()).items()
+    (out / "moved").rename(out / "old")
+    write(out, "fresh", *in_run(0))
+    job.end()
+    moved = {path.replace("run/", "old/"): data for path, data in before.items()}
+    assert stored_files(store) == moved | files_of("fresh", *in_run(0))
+    assert ckptfs_json("snapshot", "list", store)["snapshots"] == []
+
+
+@pytest.mark.parametrize("name", ["ckpt.{}/model.pt", "ckpt_{}.pt"])
+def test_a_job_that_renames_each_save_to_the_next_number_gets_them_all(start, store, out, name):
+    def save(directory, label):
+        for number in 1, 0:
+            older, newer = (directory / name.format(n).split("/")[0] for n in (number + 1, number))
+            shutil.rmtree(older, ignore_errors=True)
+            if newer.exists():
+                newer.rename(older)
+        write(directory, label, name.format(0))
+        return files_in(directory)
+
+    for label in range(4):
+        job = start(f"machine-{label}")
+        assert label == 0 or name.format(0).startswith(job.latest)
+        save(job.directory, label)
+        job.end()
+        assert stored_files(store) == save(out, label)

@@ -1,11 +1,15 @@
 """`ckptfs run`, `import` and `restore` with a bucket's URL. Each cache folder is a machine."""
 
+import os
+import select
 import shutil
+import subprocess
 
 import pytest
 
-from ..harness.cli import ckptfs, ckptfs_json
-from ..mirror.jobs import Job, files_in, files_of, states, step, write
+from ..harness.cli import BINARY, ckptfs, ckptfs_json
+from ..harness.waiting import DEADLINE
+from ..mirror.jobs import WAIT, Job, files_in, files_of, states, step, write
 
 
 @pytest.fixture(params=[[], ["--no-mount"]], ids=["mount", "no mount"])
@@ -85,6 +89,25 @@ def test_an_outage_at_the_end_shows_in_the_exit_code_and_loses_nothing(
     proxy.behave()
     start("a", *mode).end()
     assert states(bucket.url) == {"step-1": "complete"}
+
+
+def test_the_last_upload_has_a_progress_bar(mode, proxy, bucket, tmp_path):
+    ours, terminal = os.openpty()
+    command = [BINARY, "run", bucket.url, tmp_path / "out", *mode, "--", *WAIT]
+    pipes = dict.fromkeys(["stdin", "stdout"], subprocess.PIPE)
+    with subprocess.Popen(command, stderr=terminal, bufsize=0, **pipes) as run:
+        run.stdout.readline()
+        proxy.go_down()
+        write(tmp_path / "out", 1, *step(1))
+        run.stdin.write(b"0\n")
+        shown = b""
+        while b"uploading" not in shown and select.select([ours], [], [], DEADLINE)[0]:
+            shown += os.read(ours, 1000)
+        proxy.behave()
+        assert run.wait(DEADLINE) == 0
+    os.close(ours)
+    os.close(terminal)
+    assert b"uploading" in shown
 
 
 def test_no_job_starts_without_its_bucket(bucket, proxy, tmp_path, monkeypatch):

@@ -6,6 +6,7 @@
 #include "ask.h"
 #include "bucket_options.h"
 #include "ckptfs/fuse/mounts.h"
+#include "listings.h"
 
 namespace ckptfs::cli {
 namespace {
@@ -41,12 +42,7 @@ std::vector<Row> problems_of(const Json& result) {
 
 void print(const Json& result) {
   print_table(problems_of(result), "lll");
-  fmt::print("exported {} ({})", counted(result["files"], "file"), size_text(result["bytes"]));
-  if (result["skipped_files"] > 0) {
-    fmt::print("; the target had {} ({}) already", counted(result["skipped_files"], "file"),
-               size_text(result["skipped_bytes"]));
-  }
-  fmt::print("\n");
+  print_copied(result, "exported", "target");
 }
 
 Status run(const Arguments& arguments) {

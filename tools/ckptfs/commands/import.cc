@@ -5,7 +5,9 @@
 #include "ask.h"
 #include "bucket_options.h"
 #include "ckptfs/admin/closed_store.h"
+#include "ckptfs/base/paths.h"
 #include "ckptfs/fuse/mounts.h"
+#include "listings.h"
 #include "writable_store.h"
 
 namespace ckptfs::cli {
@@ -57,12 +59,7 @@ void print(const Json& result) {
       rows.push_back({kind.label, file["path"], file["cause"]});
   }
   print_table(rows, "lll");
-  fmt::print("imported {} ({})", counted(result["files"], "file"), size_text(result["bytes"]));
-  if (result["skipped_files"] > 0) {
-    fmt::print("; the store had {} ({}) already", counted(result["skipped_files"], "file"),
-               size_text(result["skipped_bytes"]));
-  }
-  fmt::print("\n");
+  print_copied(result, "imported", "store");
 }
 
 Status run(const Arguments& arguments) {
@@ -81,7 +78,7 @@ Status run(const Arguments& arguments) {
       mount && !fuse::daemon_has_died(*mount))
     return fail(Errc::busy, "the store is mounted; copy into {} with cp -a", mount->mountpoint);
   TRY(check_not_in_a_mount(store));
-  if (fuse::is_within(store, source) || fuse::is_within(source, store))
+  if (is_within(store, source) || is_within(source, store))
     return fail(Errc::invalid, "the store {} and {} must not lie one inside the other", store,
                 source);
 

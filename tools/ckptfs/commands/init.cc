@@ -1,6 +1,7 @@
 #include "ask.h"
 #include "bucket_options.h"
 #include "ckptfs/admin/closed_store.h"
+#include "ckptfs/base/paths.h"
 #include "ckptfs/fuse/mounts.h"
 #include "ckptfs/kv/postgres.h"
 
@@ -35,7 +36,7 @@ Status run(const Arguments& arguments) {
   const std::string source = arguments.has("--from") ? fuse::resolve_path(arguments["--from"]) : "";
   if (!source.empty()) {
     TRY(check_not_in_a_mount(source));
-    if (fuse::is_within(path, source))
+    if (is_within(path, source))
       return fail(Errc::invalid, "the copy needs a folder outside {}", source);
   }
   Json made;

@@ -4,6 +4,7 @@
 
 #include "bucket_options.h"
 #include "ckptfs/base/hash.h"
+#include "ckptfs/base/paths.h"
 #include "ckptfs/fuse/mounts.h"
 #include "ckptfs/service/supervisor.h"
 #include "daemon.h"
@@ -59,7 +60,7 @@ Result<std::unique_ptr<Site>> try_to_mount(const Arguments& arguments) {
     TRY(take_in_mountpoint(arguments, /*uploads=*/false));
   auto site = TRY(mounted_site(arguments));
   if (!is_writable || ::access(directory.c_str(), W_OK) == 0) return site;
-  TRY(site->finish(true));
+  TRY(site->finish(Ending::success));
   return do_without("the store's files belong to another user id");
 }
 
@@ -117,15 +118,15 @@ Result<int> run_or_fail_to_start(const Arguments& given) {
   const std::unique_ptr<Site> site = TRY(open_site(arguments));
   Result<std::string> latest = get_ready(*site, directory);
   // The working directory may now be hidden by the mount.
-  if (latest && fuse::is_within(here.string(), directory) && ::chdir(here.c_str()) != 0)
+  if (latest && is_within(here.string(), directory) && ::chdir(here.c_str()) != 0)
     latest = fail_errno(errno, "cannot change to " + here.string());
   if (!latest) {
-    (void)site->finish(true);
+    (void)site->finish(Ending::success);
     return Failure(latest.error());
   }
   setup.variables = {"CKPTFS_LATEST=" + *latest};
   const JobEnd end = run_job(given.all("COMMAND"), setup, *site, grace);
-  const Status saved = site->finish(end.succeeded);
+  const Status saved = site->finish(end.ending);
   if (saved) return end.exit_code;
   tell(fmt::format("the job exited with {}, but its last save is not safe: {}", end.exit_code,
                    saved.error().message));

@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "ckptfs/base/hash.h"
+#include "ckptfs/base/paths.h"
 #include "ckptfs/fs/types.h"
 #include "ckptfs/fuse/client.h"
 #include "ckptfs/fuse/mounts.h"
@@ -47,11 +48,10 @@ std::string live_path_of(std::string path) {
 Result<std::string> after_from(const std::string& directory, const std::string& given) {
   std::string path = live_path_of(fuse::resolve_path(given));
   std::error_code ignored;
-  const bool is_from_here =
-      fuse::is_within(path, directory) || std::filesystem::exists(given, ignored);
+  const bool is_from_here = is_within(path, directory) || std::filesystem::exists(given, ignored);
   if (!is_from_here || std::filesystem::exists(Path(directory) / given, ignored))
     path = live_path_of(fuse::resolve_path(Path(directory) / given));
-  if (!fuse::is_within(path, directory))
+  if (!is_within(path, directory))
     return fail(Errc::invalid, "--after: {} is not in {}", printable(given), printable(directory));
   return path == directory ? "" : Path(path).lexically_relative(directory).string();
 }

@@ -72,7 +72,7 @@ class Job {
     (void)!::chdir("/");  // This process must not keep the mount busy.
     if (!child) {
       tell(child.error().message);
-      return {child.is(Errc::not_found) ? 127 : 126, true};
+      return {child.is(Errc::not_found) ? 127 : 126};
     }
     first_ = *child;
     while (!status_) step();
@@ -80,7 +80,8 @@ class Job {
     if (WIFSIGNALED(*status_) && WTERMSIG(*status_) == passed_on_) send(passed_on_);
     wait_for_the_rest();
     const int code = WIFSIGNALED(*status_) ? 128 + WTERMSIG(*status_) : WEXITSTATUS(*status_);
-    return {code, code == 0 && !was_told_to_stop_ && !has_left_a_save_};
+    if (was_told_to_stop_ || has_left_a_save_) return {code, Ending::cut_off};
+    return {code, code == 0 ? Ending::success : Ending::failure};
   }
 
  private:

@@ -7,8 +7,7 @@ namespace ckptfs::cli {
 
 struct JobEnd {
   int exit_code = 0;  // As a shell gives it.
-  // It exited with 0, and not because it was told to stop, which may cut a save short too.
-  bool succeeded = false;
+  Ending ending = Ending::success;
 };
 
 // Runs a command with this process's terminal, and passes signals on to it. Then waits for the

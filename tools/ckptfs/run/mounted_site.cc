@@ -39,7 +39,7 @@ class MountedSite final : public Site {
 
   pid_t own_child() const override { return supervisor_; }
 
-  Status finish(bool /*job_succeeded*/) override {
+  Status finish(Ending /*ending*/) override {
     fuse::abort_if_stuck(mount_.mountpoint);
     const std::optional<fuse::Mount> there = fuse::mount_holding(mount_.mountpoint);
     if (!there || there->mountpoint != mount_.mountpoint || fuse::daemon_has_died(mount_)) {

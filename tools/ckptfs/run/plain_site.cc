@@ -50,9 +50,9 @@ class PlainSite final : public Site {
 
   Activity activity() override { return {mirror_->saves_seen(), mirror_->has_open_tensors()}; }
 
-  Status finish(bool job_succeeded) override {
+  Status finish(Ending ending) override {
     const Status taken = with_progress_bar("taking in", mirror_->progress(), [&] {
-      return has_started_ ? mirror_->finish(job_succeeded) : Status();
+      return has_started_ ? mirror_->finish(ending) : Status();
     });
     mirror_.reset();
     metrics_.reset();
@@ -79,7 +79,7 @@ Result<std::unique_ptr<Site>> plain_site(const Arguments& arguments) {
 Status take_in_mountpoint(const Arguments& arguments, bool uploads) {
   PlainSite site;
   TRY(site.open(arguments));
-  return uploads ? site.finish(true) : Status();
+  return uploads ? site.finish(Ending::success) : Status();
 }
 
 }  // namespace ckptfs::cli

@@ -3,8 +3,11 @@
 #include <memory>
 
 #include "../ask.h"
+#include "ckptfs/mirror/mirror.h"
 
 namespace ckptfs::cli {
+
+using mirror::Ending;
 
 // The directory in which a job works, and the store behind it.
 class Site {
@@ -24,7 +27,7 @@ class Site {
   // A child of this process that is not the job's, or zero.
   virtual pid_t own_child() const { return 0; }
   // Makes all that the job has written safe, and closes the store.
-  virtual Status finish(bool job_succeeded) = 0;
+  virtual Status finish(Ending ending) = 0;
 };
 
 // These take a mount's arguments, with full paths and a folder as the STORE.

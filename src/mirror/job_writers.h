@@ -1,0 +1,47 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "ckptfs/base/mutex.h"
+#include "ckptfs/fs/processes.h"
+
+namespace ckptfs::mirror {
+
+// A process of the job that was seen with a file of tensors open for writing.
+struct JobWriter {
+  enum class End { none, success, failure, unknown };
+
+  fs::Process process;
+  End end = End::none;
+  Deadline ended;
+};
+
+// inotify does not say who writes, so this looks at what this process's descendants have open. It
+// misses a file that is closed again within moments.
+class JobWriters {
+ public:
+  static constexpr size_t kMaxLiving = 512;  // Further ones are not watched.
+
+  using WriterPtr = std::shared_ptr<const JobWriter>;
+
+  // Sets each of these full paths to its writer, where it finds one. Looks at processes that have
+  // not written before for at most a tenth of the time.
+  void find(std::map<std::string, WriterPtr>& files);
+  void note_ends();
+
+  // Whether all have exited with 0, and the last of them after that time.
+  bool have_succeeded_since(Deadline time) const {
+    return living_.empty() && all_succeeded_ && last_end_ > time;
+  }
+
+ private:
+  void look_at(pid_t id, std::map<std::string, WriterPtr>& files);
+
+  std::map<pid_t, std::shared_ptr<JobWriter>> living_;
+  bool all_succeeded_ = true;
+  Deadline last_end_;
+  Deadline next_search_;
+};
+
+}  // namespace ckptfs::mirror
