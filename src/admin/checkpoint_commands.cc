@@ -10,16 +10,30 @@ namespace {
 
 std::string shown(const std::string& path) { return path.empty() ? "." : as_utf8(path); }
 
+template <class T>
+Json if_known(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+Json unless_empty(const std::string& text) { return text.empty() ? Json() : Json(as_utf8(text)); }
+
 Json json_of(const checkpoints::CheckpointInfo& listed) {
-  return {{"path", shown(listed.path)},
-          {"step", listed.step ? Json(*listed.step) : Json()},
-          {"state", describe(listed.state)},
-          {"reason", listed.reason.empty() ? Json() : Json(as_utf8(listed.reason))},
-          {"uploaded", listed.uploaded ? Json(*listed.uploaded) : Json()},
-          {"files", listed.files},
-          {"bytes", listed.bytes},
-          {"time", utc_text(listed.time)},
-          {"age_seconds", age_seconds(listed.time)}};
+  Json fields = {{"path", shown(listed.path)},
+                 {"step", if_known(listed.step)},
+                 {"state", describe(listed.state)},
+                 {"reason", unless_empty(listed.reason)},
+                 {"uploaded", if_known(listed.uploaded)},
+                 {"files", listed.files},
+                 {"bytes", listed.bytes},
+                 {"time", utc_text(listed.time)},
+                 {"age_seconds", age_seconds(listed.time)}};
+  if (const auto& stats = listed.stats) {
+    fields.update({{"not_finite", if_known(stats->not_finite)},
+                   {"weights_not_finite", stats->norm ? Json(stats->weights_not_finite) : Json()},
+                   {"norm", if_known(stats->norm)},
+                   {"change", if_known(stats->change)},
+                   {"unread", unless_empty(stats->unread)}});
+  }
+  return fields;
 }
 
 // Adds what keeps a follower behind its writer, or with `of_uploads` a bucket behind this mount.
@@ -46,20 +60,48 @@ Result<Json> run_ls(const Context& context, const Json& request) {
   Listing all{kMaxChangesListed};
   TRY(context.volume.checkpoints().list(
       request_of(context, request),
-      [&](const checkpoints::CheckpointInfo& listed) { all.add(json_of(listed)); }));
+      [&](const checkpoints::CheckpointInfo& listed) { all.add(json_of(listed)); },
+      flag(request, "stats")));
   return with_hindrance({{"checkpoint_count", all.count}, {"checkpoints", std::move(all.items)}},
                         context);
 }
 
 Result<Json> run_latest(const Context& context, const Json& request) {
   const checkpoints::Latest found = TRY(context.volume.checkpoints().latest(
-      request_of(context, request), bytes_field(request, "pattern")));
+      request_of(context, request), {bytes_field(request, "pattern"), flag(request, "finite")}));
   Json passed_over = Json::array();
   for (const checkpoints::CheckpointInfo& listed : found.passed_over)
     passed_over.push_back(json_of(listed));
   return with_hindrance({{"path", found.path ? Json(to_hex(bytes_of(*found.path))) : Json()},
-                         {"passed_over", std::move(passed_over)}},
+                         {"passed_over", std::move(passed_over)},
+                         {"unread", unless_empty(found.unread)}},
                         context);
+}
+
+Result<Json> run_thin(const Context& context, const Json& request) {
+  checkpoints::ThinOptions options{.keep_last = number(request, "keep_last").value_or(1),
+                                   .keep_every = number(request, "keep_every").value_or(0),
+                                   .weights_only = flag(request, "weights_only")};
+  for (const Json& path : request.value("keep", Json::array()))
+    options.keep.push_back(bytes_field({{"path", path}}, "path"));
+  const checkpoints::Thinned thinned =
+      TRY(context.volume.checkpoints().thin(request_of(context, request), options));
+  Json result = {{"dry_run", flag(request, "dry_run")},
+                 {"weights_only", options.weights_only},
+                 {"removed", Json::array()},
+                 {"kept", Json::array()},
+                 {"freed_bytes", thinned.freed_bytes},
+                 {"freed_in_seconds", thinned.trash_seconds}};
+  for (const checkpoints::Thinned::Item& one : thinned.items) {
+    const std::string path = shown(one.checkpoint.path);
+    if (one.removed.empty()) {
+      result["kept"].push_back({{"path", path}, {"reason", one.why_kept}});
+    } else {
+      result["removed"].push_back(
+          {{"path", path}, {"bytes", one.bytes}, {"paths", json_of_names(one.removed)}});
+    }
+  }
+  return result;
 }
 
 // Each request describes the whole watch, so that any daemon can answer it.

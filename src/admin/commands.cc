@@ -50,6 +50,7 @@ constexpr std::array kCommands = {
     Command{"latest", Access::anyone, run_latest},
     Command{"wait", Access::anyone, run_wait},
     Command{"heal", Access::anyone, run_heal, unless_dry_run},
+    Command{"thin", Access::anyone, run_thin, unless_dry_run},
 };
 
 }  // namespace

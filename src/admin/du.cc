@@ -85,8 +85,9 @@ Result<Json> run_du(const Context& context, const Json& request) {
   const history::RequestContext command(asked);
   TRY(command.entry());
   TRY(command.sort_removals());
-  TRY(history::for_each_readable_file(command, subject, measure));
+  // First, since it tells the inspector which files the caller may know of.
   const history::Holdings held = TRY(history::measure_holdings(command, subject, *inspector));
+  TRY(history::for_each_readable_file(command, subject, measure));
   Json usage = {{"files", files},
                 {"written_bytes", total.written_bytes},
                 {"stored_bytes", total.stored_bytes},

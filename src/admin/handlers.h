@@ -14,7 +14,7 @@ Handler run_status, run_sync, run_prepare_unmount, run_restart, run_du, run_gc, 
 Handler run_versions, run_snapshot_create, run_snapshot_list, run_snapshot_delete, run_policy,
     run_prune;
 Handler run_trash, run_undelete, run_purge;
-Handler run_diff, run_restore, run_clone, run_ls, run_latest, run_wait, run_heal;
+Handler run_diff, run_restore, run_clone, run_ls, run_latest, run_wait, run_heal, run_thin;
 
 Status check_writable(const Context& context);
 

@@ -4,6 +4,8 @@
 #include <cerrno>
 #include <filesystem>
 
+#include "ckptfs/base/read_at.h"
+
 namespace ckptfs {
 
 std::vector<int> open_descriptors() {
@@ -12,6 +14,18 @@ std::vector<int> open_descriptors() {
   for (const auto& entry : std::filesystem::directory_iterator("/proc/thread-self/fd", unlisted))
     numbers.push_back(std::stoi(entry.path().filename()));
   return numbers;
+}
+
+Result<size_t> read_at(const Descriptor& file, uint64_t offset, std::span<uint8_t> into) {
+  size_t done = 0;
+  while (done < into.size()) {
+    const ssize_t count =
+        ::pread(file.get(), &into[done], into.size() - done, static_cast<off_t>(offset + done));
+    if (count == 0) break;
+    if (count < 0 && errno != EINTR) return fail_errno(errno, "cannot read the file");
+    done += static_cast<size_t>(std::max<ssize_t>(count, 0));
+  }
+  return done;
 }
 
 std::string read_to_end(const Descriptor& from, size_t limit) {

@@ -58,7 +58,8 @@ Checkpoints::Checkpoints(const history::Backing& backing, history::History& hist
                                            watches_->before_change(place, ended);
                                          })),
       log_(std::make_unique<AutoHealLog>(backing.engine)),
-      pairing_(std::make_unique<Pairing>(backing.engine, backing.store, backing.coordinator)) {}
+      pairing_(std::make_unique<Pairing>(backing.engine, backing.store, backing.coordinator,
+                                         *writers_)) {}
 
 Checkpoints::~Checkpoints() = default;
 
@@ -112,13 +113,20 @@ Result<uint64_t> Checkpoints::finish_deltas(Progress& progress) {
 
 Result<size_t> Checkpoints::unpaired_files() {
   constexpr size_t kMostCounted = 1000;
-  return TRY(oldest_unpaired(context_->engine, kMostCounted)).size();
+  std::set<ContentId> files;
+  for (const Unpaired& one : TRY(oldest_unpaired(context_->engine, kMostCounted)))
+    files.insert(one.content);
+  for (const Unrelated& one : TRY(oldest_unrelated(context_->engine, kMostCounted))) {
+    if (!one.waits) files.insert(one.file.content);
+  }
+  return std::min(files.size(), kMostCounted);
 }
 
 double seconds_from_now(Timestamp time) { return std::abs(seconds_between(time, wall_time())); }
 
 std::string_view describe(State state) {
-  constexpr std::array kNames = {"complete", "saving", "unfinished", "damaged", "doubtful"};
+  constexpr std::array kNames = {"complete", "saving",   "unfinished",
+                                 "damaged",  "doubtful", "thinned"};
   return kNames.at(static_cast<size_t>(state));
 }
 

@@ -22,6 +22,7 @@ conventions_dep = declare_dependency(
     'lineage.cc',
     'names.cc',
     'numbering.cc',
+    'weights.cc',
     'words.cc',
     dependencies: base_dep,
   ),

@@ -33,6 +33,7 @@ formats_dep = declare_dependency(
     'tensorflow/bundle.cc',
     'tensorflow/judge.cc',
     'tensorflow/sorted_table.cc',
+    'torch/dcp.cc',
     'torch/judge.cc',
     'torch/legacy_parser.cc',
     'torch/storages.cc',

@@ -12,6 +12,13 @@ bool Findings::add(Tensor tensor) {
   return true;
 }
 
+bool Findings::describe(View view) {
+  if (!views) return true;
+  if (views->size() == kMaxTensors || view.shape.size() > kMaxRank) return false;
+  views->push_back(std::move(view));
+  return true;
+}
+
 bool take_tensor(Input& input, Findings& findings, Tensor tensor) {
   tensor.offset = input.offset();
   return input.jump(tensor.size) && findings.add(std::move(tensor));

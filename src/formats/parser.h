@@ -41,6 +41,10 @@ struct Findings {
   };
   std::optional<Divisible> divisible;
 
+  std::optional<std::vector<View>> views;  // Only if they are wanted.
+
+  // False beyond kMaxTensors or kMaxRank.
+  [[nodiscard]] bool describe(View view);
   // Ignores an empty tensor, and names a nameless one by its position. False beyond kMaxTensors.
   [[nodiscard]] bool add(Tensor tensor);
 };

@@ -1,6 +1,7 @@
 #include "ckptfs/formats/scanner.h"
 
 #include <exception>
+#include <utility>
 
 #include "formats.h"
 
@@ -96,6 +97,18 @@ Scanner::Scanner(Scanner&&) noexcept = default;
 Scanner& Scanner::operator=(Scanner&&) noexcept = default;
 Scanner::~Scanner() = default;
 
+Scanner Scanner::describing() {
+  Scanner scanner;
+  scanner.state_->findings.views.emplace();
+  return scanner;
+}
+
+std::optional<std::vector<View>> Scanner::take_views() {
+  Findings& findings = state_->findings;
+  const bool are_read = findings.recognised || (findings.views && !findings.views->empty());
+  return are_read ? std::exchange(findings.views, std::nullopt) : std::nullopt;
+}
+
 bool Scanner::done() const { return state_->done; }
 
 uint64_t Scanner::position() const { return state_->input.wanted(); }
@@ -105,7 +118,10 @@ void Scanner::feed(Bytes bytes) {
   if (state_->done) return;
   const Step step = state_->read_piece();
   if (step == Step::needs_input) return;
-  if (step == Step::unknown) state_->findings.recognised = state_->findings.named = false;
+  if (step == Step::unknown) {
+    state_->findings.recognised = state_->findings.named = false;
+    state_->findings.views.reset();
+  }
   state_->done = true;
   state_->parser.reset();
   state_->input.release_memory();

@@ -50,10 +50,16 @@ Change& Changes::note_write(const std::string& path) {
   if (change.writes.empty() || (!goes_on && change.writes.size() < Change::kMaxWrites))
     change.writes.push_back({++writes_, change.last});
   change.writes.back().ended = change.last;
-  if (!goes_on) change.writer = nullptr;
+  if (!goes_on) {
+    change.writer = nullptr;
+    change.was_truncated = false;
+  }
   ++change.modifications;
   change.judged.reset();
-  if (change.has_tensors || is_part_of_a_save(path)) last_save_ = change.last;
+  if (change.has_tensors || is_part_of_a_save(path)) {
+    last_save_ = change.last;
+    lately_written_.insert(path);
+  }
   return change;
 }
 
@@ -157,12 +163,15 @@ void Changes::note(const Notification& notification) {
   const std::string& path = notification.path;
   if (notification.kind == Kind::lost) {
     next_scan_ = {};
-  } else if (notification.kind == Kind::directory_gone) {
+  } else if (notification.kind == Kind::directory_removed ||
+             notification.kind == Kind::directory_moved) {
+    if (notification.kind == Kind::directory_moved && !unfetched.empty())
+      moves.emplace_back(path, "");
     const auto below = unfetched.lower_bound(path + "/");
     if (below != unfetched.end() && is_within(*below, path)) cleared.insert(path);
   } else if (notification.is_directory) {
-    if (!notification.source.empty() && !unfetched.empty())
-      moves.emplace_back(notification.source, path);
+    if (!moves.empty() && moves.back() == std::pair(notification.source, std::string()))
+      moves.back().second = path;
     touch(path);
     scan_below(path);
   } else if (notification.kind == Kind::written) {
@@ -173,21 +182,32 @@ void Changes::note(const Notification& notification) {
     touch(path);
   } else {
     Change& change = notification.kind == Kind::moved_in ? note_write(path) : touch(path);
+    if (const auto before = pending.find(notification.source); before != pending.end())
+      change.writer = before->second.writer;
     change.is_being_written = false;
     change.is_open = false;
     being_saved_.erase(path);
   }
 }
 
-void Changes::find_writers() {
-  std::map<std::string, JobWriters::WriterPtr> files;
-  for (const std::string& path : being_saved_) {
+void Changes::look_at_open_files() {
+  std::erase_if(lately_written_, [&](const std::string& path) {
     const auto change = pending.find(path);
-    if (change != pending.end() && !change->second.writer) files[tree_.full(path)];
+    return change == pending.end() || !change->second.is_being_written ||
+           now() > change->second.last + kLongestWrite;
+  });
+  std::map<std::string, JobWriters::WriterPtr> files;
+  for (const std::string& path : lately_written_) {
+    Change& change = pending.at(path);
+    if (!change.writer) files[tree_.full(path)];
+    const auto then = known.find(path);
+    if (change.was_truncated || then == known.end() || !then->second.file) continue;
+    const std::optional<PlainFile> file = tree_.look(path).value_or(std::nullopt);
+    change.was_truncated = file && file->size < then->second.file->size;
   }
   if (files.empty()) return;
   writers_.find(files);
-  for (const std::string& path : being_saved_) {
+  for (const std::string& path : lately_written_) {
     const auto file = files.find(tree_.full(path));
     if (file != files.end()) pending.at(path).writer = file->second;
   }
@@ -196,7 +216,7 @@ void Changes::find_writers() {
 void Changes::read_notifications() {
   for (const Notification& notification : notifications_.take()) note(notification);
   writers_.note_ends();
-  find_writers();
+  look_at_open_files();
   if (now() > last_save_ + kLongestWrite) being_saved_.clear();
 }
 

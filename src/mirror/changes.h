@@ -31,6 +31,7 @@ struct Change {
   uint64_t modifications = 0;
   bool is_being_written = false;  // So a modification goes on with the last write.
   bool is_open = false;
+  bool was_truncated = false;    // It was seen to be smaller than the stored one.
   JobWriters::WriterPtr writer;  // Of the last write, if it was seen.
   std::optional<Deadline> job_failed;
 
@@ -77,14 +78,15 @@ class Changes {
   // Whether the job is writing tensors now, and when it last did.
   bool is_saving() const;
   Deadline last_save() const { return last_save_; }
-  // Whether the processes that have saved have all exited with 0, whatever the job did then.
-  bool have_writers_succeeded() const { return writers_.have_succeeded_since(last_save_); }
+  // How the processes that wrote those have ended, whatever the job did then.
+  JobWriter::End end_of_last_writers() const { return writers_.end_after(last_save_); }
 
   std::map<std::string, Change> pending;
   std::map<std::string, Known> known;
   std::set<std::string> unfetched;  // The store's files and links that the tree was not given.
   std::set<std::string> cleared;    // Directories above those, which the job removed or moved.
-  std::vector<std::pair<std::string, std::string>> moves;  // Of directories, in order.
+  // Of directories, in order. One into a directory that was not yet watched has no target.
+  std::vector<std::pair<std::string, std::string>> moves;
   // Why each of these paths is not in the store. Each is told once.
   std::map<std::string, Error> problems;
   void note_problem(const std::string& path, const Error& error);
@@ -94,7 +96,7 @@ class Changes {
   Change& touch(const std::string& path);
   Change& note_write(const std::string& path);
   void note(const Notification& notification);
-  void find_writers();
+  void look_at_open_files();
   void watch(const std::string& directory);
   bool note_root();  // Returns whether the job has made it anew.
   Timestamp scan_below(const std::string& directory);
@@ -111,6 +113,7 @@ class Changes {
   Deadline next_scan_;
   Deadline last_save_;
   std::set<std::string> being_saved_;
+  std::set<std::string> lately_written_;  // Of those that may hold tensors.
 };
 
 }  // namespace ckptfs::mirror

@@ -101,11 +101,18 @@ Result<bool> Copier::is_same(const std::string& path, const PlainFile& file,
   return agrees_from(TRY(plain_.open(path)), stored, 0);
 }
 
-Result<bool> Copier::ends_as_stored(const std::string& path, const PlainFile& file) {
+Result<bool> Copier::ends_as_stored(const std::string& path, const PlainFile& file,
+                                    uint64_t length) {
   const std::optional<fs::Inode> stored = TRY(find(path));
   const Result<Descriptor> opened = plain_.open(path);
   if (!stored || !opened || stored->size != file.size) return false;
-  return agrees_from(*opened, *stored, file.size - std::min(file.size / 4, kPiece));
+  return agrees_from(*opened, *stored, file.size - std::min(file.size / 4, length));
+}
+
+bool Copier::ends_in_a_hole(const std::string& path, const PlainFile& file) const {
+  const Result<Descriptor> opened = plain_.open(path);
+  return opened && file.size > 0 &&
+         ::lseek(opened->get(), static_cast<off_t>(file.size - 1), SEEK_DATA) < 0 && errno == ENXIO;
 }
 
 Result<std::string> Copier::stored_text(const fs::Inode& stored) {

@@ -22,8 +22,9 @@ class Copier {
   // Whether the bytes of `stored` from that offset on are the file's too.
   Result<bool> agrees_from(const Descriptor& file, const fs::Inode& stored, uint64_t offset);
 
-  // Whether the file has the stored one's size and last bytes.
-  Result<bool> ends_as_stored(const std::string& path, const PlainFile& file);
+  // Whether the file has the stored one's size and last bytes: `length`, or a quarter of it.
+  Result<bool> ends_as_stored(const std::string& path, const PlainFile& file, uint64_t length);
+  bool ends_in_a_hole(const std::string& path, const PlainFile& file) const;
 
   // A link's target, or the first bytes of a file. Empty if the plain one cannot be read.
   Result<std::string> stored_text(const fs::Inode& stored);

@@ -32,6 +32,8 @@ void JobWriters::look_at(pid_t id, std::map<std::string, WriterPtr>& files) {
     if (!living_.contains(id)) {
       std::optional<fs::Process> process = fs::Process::open(id);
       if (!process || living_.size() == kMaxLiving) return;
+      if (living_.empty() && !conventions::is_file_tool(process->command()))
+        worst_end_ = JobWriter::End::success;
       living_[id] = std::make_shared<JobWriter>(JobWriter{std::move(*process)});
     }
     file->second = living_[id];
@@ -56,7 +58,7 @@ void JobWriters::note_ends() {
     writer.ended = now();
     // A copy is only a step of whatever save its caller is making.
     if (conventions::is_file_tool(writer.process.command())) return true;
-    all_succeeded_ = all_succeeded_ && writer.end == End::success;
+    worst_end_ = std::max(worst_end_, writer.end);
     last_end_ = writer.ended;
     return true;
   });

@@ -10,7 +10,7 @@ namespace ckptfs::mirror {
 
 // A process of the job that was seen with a file of tensors open for writing.
 struct JobWriter {
-  enum class End { none, success, failure, unknown };
+  enum class End { none, success, unknown, failure };
 
   fs::Process process;
   End end = End::none;
@@ -30,16 +30,17 @@ class JobWriters {
   void find(std::map<std::string, WriterPtr>& files);
   void note_ends();
 
-  // Whether all have exited with 0, and the last of them after that time.
-  bool have_succeeded_since(Deadline time) const {
-    return living_.empty() && all_succeeded_ && last_end_ > time;
+  // Of those that last ran together, the worst. Unknown unless the last ended after that time.
+  JobWriter::End end_after(Deadline time) const {
+    if (!living_.empty()) return JobWriter::End::none;
+    return last_end_ > time ? worst_end_ : JobWriter::End::unknown;
   }
 
  private:
   void look_at(pid_t id, std::map<std::string, WriterPtr>& files);
 
   std::map<pid_t, std::shared_ptr<JobWriter>> living_;
-  bool all_succeeded_ = true;
+  JobWriter::End worst_end_ = JobWriter::End::success;
   Deadline last_end_;
   Deadline next_search_;
 };

@@ -13,6 +13,7 @@
 namespace ckptfs::mirror {
 namespace {
 
+using End = JobWriter::End;
 using Author = checkpoints::Checkpoints::Author;
 
 constexpr std::chrono::milliseconds kTick{50};
@@ -110,8 +111,10 @@ class Mirror::State {
     }
     task_.stop();
     const Timestamp started = std::exchange(seen_until_, changes_.scan());
-    const bool job_succeeded = ending == Ending::success ||
-                               (ending == Ending::failure && changes_.have_writers_succeeded());
+    const End writers = changes_.end_of_last_writers();
+    const bool job_succeeded = ending == Ending::success
+                                   ? writers != End::failure
+                                   : ending == Ending::failure && writers == End::success;
     for (auto& [path, change] : changes_.pending) {
       if (!job_succeeded) change.job_failed = ended;
     }
@@ -121,7 +124,9 @@ class Mirror::State {
     TRY(intake_.review_last_saves());
     Status whole = check_that_all_is_stored(job_succeeded, started);
     if (!whole && !job_succeeded) return whole;
-    if (!whole) seen_until_ = started;
+    // The next run tries again, but would not know that a writer had failed.
+    const auto was_cut = [](const auto& one) { return one.second.has_writer_that(End::failure); };
+    if (!whole && std::ranges::none_of(changes_.pending, was_cut)) seen_until_ = started;
     if (job_succeeded) mark_failure(tree_, false);
     Status ended_visit = end_visit(false);
     return whole ? ended_visit : whole;
@@ -180,14 +185,21 @@ class Mirror::State {
       if (error.code != Errc::denied || !file || file->changed > started)
         return lacking(path, error.message);
     }
+    std::vector<std::string> left;
     for (const auto& [path, change] : changes_.pending) {
-      if (!change.file || !Item{path, change}.has_tensors()) continue;
-      if (job_succeeded)
-        return lacking(path, "its save is torn, or keeps changing; the store has the one before");
-      tell_(
-          changes_.not_stored(path, "its save looks cut short, so the store keeps the one before"));
-      break;
+      if (change.file && Item{path, change}.has_tensors()) left.push_back(path);
     }
+    if (left.empty()) return {};
+    const std::string others =
+        left.size() == 1
+            ? ""
+            : fmt::format("; the same goes for {}{}", left[1],
+                          left.size() > 2 ? fmt::format(" and {} more", left.size() - 2) : "");
+    if (job_succeeded)
+      return lacking(left[0],
+                     "its save is torn, or keeps changing; the store has the one before" + others);
+    tell_(changes_.not_stored(
+        left[0], "its save looks cut short, so the store keeps the one before" + others));
     return {};
   }
 
@@ -259,7 +271,21 @@ class Mirror::State {
     has_open_tensors = std::ranges::any_of(changes_.pending, [](const auto& one) {
       return one.second.is_open && Item{one.first, one.second}.has_tensors();
     });
-    return taken;
+    TRY(taken);
+    return pass_on_success();
+  }
+
+  // The store knows the job as one writer, and would blame a later failure on this save.
+  Status pass_on_success() {
+    const auto is_of_a_save = [](const auto& one) {
+      return is_named_as_a_member(one.first) || one.second.has_tensors;
+    };
+    if (changes_.end_of_last_writers() != End::success || passed_on_ == changes_.last_save() ||
+        std::ranges::any_of(changes_.pending, is_of_a_save))
+      return {};
+    passed_on_ = changes_.last_save();
+    volume_.checkpoints().end_job(/*succeeded=*/true);
+    return volume_.checkpoints().write_as(Author::job);
   }
 
   volume::Volume& volume_;
@@ -272,6 +298,7 @@ class Mirror::State {
   std::map<std::string, PlainFile> found_;  // What the directory held before the job.
   Timestamp seen_until_;
   Deadline last_save_;
+  Deadline passed_on_;
   Deadline::duration yielded_{};
   Deadline busy_until_;
   std::atomic<bool> is_running_ = false;

@@ -64,11 +64,11 @@ std::vector<Notification> Notifications::take() {
       all.push_back({kind_of(event.mask), join_path(directory->second, name), is_directory});
       if ((event.mask & IN_MOVED_TO) != 0 && event.cookie == last_moved_.first)
         all.back().source = last_moved_.second;
-      if (!is_directory || (event.mask & (IN_MOVED_FROM | IN_DELETE)) == 0) continue;
-      all.push_back({Kind::directory_gone, all.back().path});
-      if ((event.mask & IN_MOVED_FROM) == 0) continue;
-      forget_below(all.back().path);
-      last_moved_ = {event.cookie, all.back().path};
+      const bool has_moved = (event.mask & IN_MOVED_FROM) != 0;
+      if (has_moved) last_moved_ = {event.cookie, all.back().path};
+      if (!is_directory || (!has_moved && (event.mask & IN_DELETE) == 0)) continue;
+      all.push_back({has_moved ? Kind::directory_moved : Kind::directory_removed, all.back().path});
+      if (has_moved) forget_below(all.back().path);
     }
   }
   return all;

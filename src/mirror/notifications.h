@@ -11,15 +11,16 @@ struct Notification {
     written,  // Or created.
     closed,   // By a writer.
     moved_in,
-    touched,         // Removed, moved away, or given other attributes.
-    directory_gone,  // Follows its `touched`.
-    lost,            // The kernel's queue overflowed. It has no path.
+    touched,            // Removed, moved away, or given other attributes.
+    directory_removed,  // These two follow a `touched`.
+    directory_moved,
+    lost,  // The kernel's queue overflowed. It has no path.
   };
 
   Kind kind;
   std::string path;
   bool is_directory = false;
-  std::string source;  // Of a directory that was moved within the tree.
+  std::string source;  // Of what was moved in, if that is known.
 };
 
 // inotify, for the directories of one tree.
@@ -38,7 +39,7 @@ class Notifications {
   const PlainTree& tree_;
   const Descriptor queue_;
   std::map<int, std::string> directories_;
-  std::pair<uint32_t, std::string> last_moved_;  // A directory, with its event's cookie.
+  std::pair<uint32_t, std::string> last_moved_;  // With its event's cookie.
 };
 
 }  // namespace ckptfs::mirror

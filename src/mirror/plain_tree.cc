@@ -127,18 +127,6 @@ Result<PlainFile> status_of(const Descriptor& file) {
   return PlainFile(status);
 }
 
-Result<size_t> read_at(const Descriptor& file, uint64_t offset, std::span<uint8_t> into) {
-  size_t done = 0;
-  while (done < into.size()) {
-    const ssize_t count =
-        ::pread(file.get(), &into[done], into.size() - done, static_cast<off_t>(offset + done));
-    if (count == 0) break;
-    if (count < 0 && errno != EINTR) return cannot_read("the file");
-    done += static_cast<size_t>(std::max<ssize_t>(count, 0));
-  }
-  return done;
-}
-
 Result<formats::Judgement> judge(const Descriptor& file, std::string_view name) {
   const uint64_t size = TRY(status_of(file)).size;
   const auto read = [&](uint64_t offset, size_t length) -> Result<std::string> {

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "ckptfs/base/clock.h"
-#include "ckptfs/base/descriptor.h"
 #include "ckptfs/base/paths.h"
+#include "ckptfs/base/read_at.h"
 #include "ckptfs/formats/judge.h"
 #include "ckptfs/history/tree.h"
 
@@ -77,8 +77,6 @@ class PlainTree {
 bool is_reserved(std::string_view name);
 
 Result<PlainFile> status_of(const Descriptor& file);
-// Fewer bytes only at the end of the file.
-Result<size_t> read_at(const Descriptor& file, uint64_t offset, std::span<uint8_t> into);
 Result<formats::Judgement> judge(const Descriptor& file, std::string_view name);
 
 // Whether any process has the file open for writing, by whether the kernel grants a lease on it.

@@ -1,10 +1,10 @@
 #include "selection.h"
 
 #include <cctype>
-#include <climits>
 #include <filesystem>
 
 #include "ckptfs/base/units.h"
+#include "ckptfs/checkpoints/best.h"
 #include "ckptfs/conventions/names.h"
 #include "ckptfs/fs/walk.h"
 #include "ckptfs/history/entry.h"
@@ -15,15 +15,7 @@ namespace {
 
 // Other files of this size or less are fetched, and so are logs and text of any size.
 constexpr uint64_t kSmallFileBytes = 16 * kMiB;
-constexpr uint64_t kMostStateBytes = 64 * kKiB;
-constexpr uint64_t kMostPickleBytes = 8 * kMiB;
 constexpr uint64_t kSampleBytes = 16 * kKiB;
-
-// Whether the text has a path that ends in this name, in quotes.
-bool mentions(std::string_view text, std::string_view name) {
-  return text.find(fmt::format("/{}\"", name)) != text.npos ||
-         text.find(fmt::format("\"{}\"", name)) != text.npos;
-}
 
 class Selector {
  public:
@@ -49,19 +41,6 @@ class Selector {
  private:
   using Stored = std::pair<const std::string, fs::Inode>;
 
-  // The text in which a save's file may name other checkpoints.
-  Result<std::string> state_in(const Stored& file) {
-    const bool is_json = file.first.ends_with(".json");
-    if (!is_json && !file.first.ends_with(".ckpt")) return "";
-    const auto bytes = TRY(history::open_bytes(volume_.store(), file.second));
-    std::string text = joined(TRY(bytes->read(0, is_json ? kMostStateBytes : kMostPickleBytes)));
-    if (is_json) return text;
-    // Lightning's pickle is at the start of its file, and has the value right after the key.
-    const size_t key = text.find("best_model_path");
-    const size_t end = text.find(".ckpt", key);
-    return end != text.npos && end - key < PATH_MAX ? text.substr(key, end - key) + ".ckpt\"" : "";
-  }
-
   Status choose_saves() {
     for (const Save& save : saves_.all()) {
       // One that is partly there is made whole.
@@ -73,16 +52,17 @@ class Selector {
         chosen_.insert(&save);
       if (!save.may_be_resumed) continue;
       chosen_.insert(&save);
-      // A trainer's state names its best checkpoint, which it loads again at the end.
       for (const Save::File& file : save.files) {
         const auto found = stored_.find(file.path);
         if (file.is_member && found != stored_.end())
-          states_[std::string(parent_of(save.path))] += TRY(state_in(*found));
+          states_[std::string(parent_of(save.path))] +=
+              TRY(checkpoints::state_in(volume_.store(), file.path, found->second));
       }
     }
     for (const Save& save : saves_.all()) {
       const auto state = states_.find(std::string(parent_of(save.path)));
-      if (is_sound(&save) && state != states_.end() && mentions(state->second, name_of(save.path)))
+      if (is_sound(&save) && state != states_.end() &&
+          checkpoints::mentions(state->second, name_of(save.path)))
         chosen_.insert(&save);
     }
     for (const auto& [path, inode] : stored_) {

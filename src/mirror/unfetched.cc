@@ -73,9 +73,22 @@ Status Unfetched::make_way_for(const Batch& batch, const StoredSaves& saves) {
   return {};
 }
 
+std::string Unfetched::find_moved(const std::string& directory) const {
+  const auto then = changes_.known.find(directory);
+  if (then == changes_.known.end() || !then->second.file) return "";
+  for (const auto& [path, change] : changes_.pending) {
+    if (change.file && change.file->is_directory() &&
+        change.file->identity == then->second.file->identity)
+      return path;
+  }
+  return "";
+}
+
 Status Unfetched::follow_moves() {
-  for (const auto& [from, to] : std::exchange(changes_.moves, {})) {
+  for (auto& [from, to] : std::exchange(changes_.moves, {})) {
     if (below(from).empty()) continue;
+    if (to.empty()) to = find_moved(from);
+    if (to.empty() || is_within(to, from) || is_within(from, to)) continue;
     if (!below(to).empty())
       TRY(keep(fmt::format("{} takes the place of what was not fetched", to)));
     TRY(copier_.move(from, to));

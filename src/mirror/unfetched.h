@@ -26,6 +26,7 @@ class Unfetched {
   std::vector<std::string> below(const std::string& path) const;
   std::vector<std::string> files_of(const Save& save) const;
   bool is_in_the_tree(const Save::File& file) const;
+  std::string find_moved(const std::string& directory) const;  // Empty if it has left the tree.
   bool was_cleared(std::string_view path) const;
   Result<bool> give_way(const Save& higher, const Save& newer);
   Status keep(std::string_view why);

@@ -234,6 +234,20 @@ Result<uint64_t> Store::encode_deltas(DeltaJob saves, Pace pace, Progress& progr
   return saved;
 }
 
+Result<uint64_t> Store::encode_relatives(const RelativesJob& job, Pace pace, Progress& progress) {
+  const uint64_t saved = TRY(parts_->delta_encoder.encode_relatives(job, pace, progress));
+  parts_->delta_saved_bytes += saved;
+  return saved;
+}
+
+Result<std::vector<Features>> Store::features_of(const SavedFile& file) {
+  return parts_->delta_encoder.features_of(file);
+}
+
+Result<bool> Store::is_mostly_whole(const ContentPtr& content) {
+  return parts_->delta_encoder.is_mostly_whole(content);
+}
+
 bool Store::has_room() { return parts_->buffer.has_room(); }
 
 void Store::wait_for_room(const Cancellation& cancellation, size_t writers) {

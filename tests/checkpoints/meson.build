@@ -1,6 +1,7 @@
 checkpoints_test = executable(
   'checkpoints_test',
   'auto_healer_test.cc',
+  'feature_index_test.cc',
   'pairing_test.cc',
   'retention_test.cc',
   'watch_test.cc',

@@ -1,5 +1,6 @@
 fuzz_targets = {
   'formats': [formats_dep],
+  'tensors': [tensors_dep],
   'codec': [codec_dep, highway_dep],
   'packs': [store_dep],
   'names': [conventions_dep],
@@ -38,7 +39,7 @@ test(
     fuzz_sources,
     cpp_args: fuzz_args,
     include_directories: test_headers,
-    dependencies: [support_dep, service_dep, formats_dep, conventions_dep, codec_dep, highway_dep],
+    dependencies: [support_dep, service_dep, formats_dep, conventions_dep, tensors_dep, codec_dep, highway_dep],
     override_options: off_the_data_path,
   ),
   protocol: 'gtest',

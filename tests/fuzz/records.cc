@@ -2,7 +2,7 @@
 
 #include "store/model/records.h"
 
-#include "checkpoints/deltas/series_files.h"
+#include "checkpoints/deltas/feature_index.h"
 #include "checkpoints/saves/last_save.h"
 #include "ckptfs/base/units.h"
 #include "ckptfs/checkpoints/file_policy.h"
@@ -125,6 +125,10 @@ Status copy_of_history(const kv::Row& record, kv::Reader& in, Transaction& out) 
     case Table::unpaired_save:
       for (const auto& save : TRY(checkpoints::oldest_unpaired(in, kAll))) mark_unpaired(out, save);
       break;
+    case Table::unrelated_file: TRY(checkpoints::oldest_unrelated(in, kAll)); break;
+    case Table::feature:
+      out.put(record.key, encode_slot(TRY(checkpoints::decode_slot(record.value))));
+      break;
     case Table::writer:
       out.put(record.key, encode_writer(TRY(checkpoints::decode_writer(record.value))));
       break;
@@ -227,6 +231,7 @@ Status write_tree_samples(Transaction& out) {
   const checkpoints::Writer writer{
       checkpoints::Writer::End::failure, time, time, 1, 2, 3, {{4}, {5}}};
   out.put(key_of(Table::writer, fs::WriterId{77}), encode_writer(writer));
+  out.put(key_of(Table::feature, fs::kRoot), checkpoints::encode_slot({{{7, {8, {4}}}}}));
   history::Ancestry ancestry(out);
   CHECK(TRY(checkpoints::add_to_series(out, ancestry, leaf.entries[0].inode)));
   return history::discard(out, {{8}});

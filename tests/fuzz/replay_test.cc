@@ -78,6 +78,7 @@ void replay(const Target& target, uint64_t mutations) {
 }
 
 TEST(Fuzz, Layouts) { replay(formats_target, 3000); }
+TEST(Fuzz, Tensors) { replay(tensors_target, 3000); }
 TEST(Fuzz, Names) { replay(names_target, 3000); }
 TEST(Fuzz, Codec) { replay(codec_target, 3000); }
 TEST(Fuzz, Packs) { replay(packs_target, 5000); }

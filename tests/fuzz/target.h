@@ -16,8 +16,8 @@ struct Target {
   void (*run)(std::string_view input);  // Aborts if a promise is broken. It keeps no state.
 };
 
-extern const Target formats_target, names_target, codec_target, packs_target, records_target,
-    control_target, buckets_target, text_target, recovery_target, mending_target;
+extern const Target formats_target, tensors_target, names_target, codec_target, packs_target,
+    records_target, control_target, buckets_target, text_target, recovery_target, mending_target;
 
 template <class T>
 T must(Result<T> result) {

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tools.bench.corpus.workloads import WORKLOADS, Corpus
 from tools.bench.harness.targets import Setup, describe_machine
-from tools.bench.space import rivals, rotation, stored
+from tools.bench.space import rivals, rotation, stored, sweep
 from tools.bench.speed import (
     buckets,
     chains,
@@ -18,6 +18,7 @@ from tools.bench.speed import (
     scale,
     sharing,
     streaming,
+    tensors,
     training,
     versioning,
 )
@@ -30,6 +31,8 @@ PARTS: dict[str, Callable[[Setup], None]] = {
     "stored": stored.run,
     "rotation": rotation.run,
     "rivals": rivals.run,
+    "sweep": sweep.run,
+    "tensors": tensors.run,
     "chains": chains.run,
     "streaming": streaming.run,
     "history": versioning.run,
@@ -53,7 +56,9 @@ def main() -> None:
         help="limits stored, rivals and buckets; repeatable",
     )
     parser.add_argument("--work", action="append", choices=WORKS, help="limits saves; repeatable")
-    parser.add_argument("--beside", type=Path, help="another ckptfs, which saves times in turns")
+    parser.add_argument(
+        "--beside", type=Path, help="another ckptfs, which saves and sweep measure too"
+    )
     parser.add_argument("--charts", type=Path, help="the folder that saves and rivals draw in")
     parser.add_argument("--disk", type=Path, default=Path("/var/tmp"), help="where to write")
     parser.add_argument("--rounds", type=int, default=5, help="pairs of runs for each time")

@@ -102,6 +102,11 @@ void print_result(const Arguments& arguments, const Json& result, void (*for_peo
   fmt::print("{}\n", result.dump(2, ' ', false, Json::error_handler_t::replace));
 }
 
+std::string number_text(const Json& number) {
+  if (number.is_null()) return "-";
+  return number.is_number_float() ? fmt::format("{:.4g}", number.get<double>()) : number.dump();
+}
+
 std::string size_text(const Json& bytes) {
   if (bytes >= 0) return format_size(bytes.get<uint64_t>());
   return "-" + format_size(0 - static_cast<uint64_t>(bytes.get<int64_t>()));

@@ -40,5 +40,7 @@ void print_result(const Arguments& arguments, const Json& result, void (*for_peo
 
 // A field that counts bytes, for people.
 std::string size_text(const Json& bytes);
+// A count in full, another number to 4 digits, and null as a dash.
+std::string number_text(const Json& number);
 
 }  // namespace ckptfs::cli

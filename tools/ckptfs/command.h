@@ -118,6 +118,8 @@ Command ls_command();
 Command latest_command();
 Command wait_command();
 Command heal_command();
+Command thin_command();
+Command tensors_command();
 Command policy_command();
 Command prune_command();
 Command import_command();

@@ -49,6 +49,12 @@ std::string shell_word(const std::string& text) {
   return "'" + word + "'";
 }
 
+void tell_if_unread(const Json& listed) {
+  if (!listed.value("unread", Json()).is_string()) return;
+  tell(fmt::format("not all values of {} were read: {}", listed["path"].get<std::string>(),
+                   listed["unread"].get<std::string>()));
+}
+
 void print_copied(const Json& result, std::string_view verb, std::string_view destination) {
   fmt::print("{} {} ({})", verb, counted(result["files"], "file"), size_text(result["bytes"]));
   if (result["skipped_files"] > 0) {

@@ -21,6 +21,9 @@ std::string age_text(const Json& listed);
 // "doubtful: it lacks ...", of a checkpoint.
 std::string state_text(const Json& listed);
 
+// If a checkpoint has the field "unread".
+void tell_if_unread(const Json& listed);
+
 // In quotes if a shell would need them.
 std::string shell_word(const std::string& text);
 

@@ -32,6 +32,8 @@ commands_dep = declare_dependency(
     'commands/snapshot.cc',
     'commands/status.cc',
     'commands/sync.cc',
+    'commands/tensors.cc',
+    'commands/thin.cc',
     'commands/trash.cc',
     'commands/umount.cc',
     'commands/undelete.cc',
@@ -56,7 +58,7 @@ commands_dep = declare_dependency(
     'user_command.cc',
     'writable_store.cc',
     cpp_args: version_flag,
-    dependencies: [service_dep, mirror_dep],
+    dependencies: [service_dep, mirror_dep, tensors_dep],
     override_options: off_the_data_path,
   ),
 )

@@ -72,9 +72,9 @@ class Checkpoints {
 
   // Lists the checkpoints in and below the directory, each series oldest first.
   Status list(const history::Request& request,
-              const std::function<void(const CheckpointInfo&)>& found);
-  // A pattern is a glob for the name or the path. An empty one matches all.
-  Result<Latest> latest(const history::Request& request, const std::string& pattern);
+              const std::function<void(const CheckpointInfo&)>& found, bool with_stats = false);
+  Result<Latest> latest(const history::Request& request, const LatestOptions& options);
+  Result<Thinned> thin(const history::Request& request, const ThinOptions& options);
   // The latest checkpoint in each version of the directory that has one, by version number.
   Result<std::map<uint64_t, std::string>> latest_of_versions(const history::Request& request);
   Result<Healed> heal(const history::Request& request,

@@ -8,8 +8,17 @@
 // path is that directory.
 namespace ckptfs::checkpoints {
 
-enum class State { complete, saving, unfinished, damaged, doubtful };
+enum class State { complete, saving, unfinished, damaged, doubtful, thinned };
 std::string_view describe(State state);
+
+// Of the values in a checkpoint's tensors. What is unset was not read.
+struct Stats {
+  std::optional<uint64_t> not_finite;
+  uint64_t weights_not_finite = 0;
+  std::optional<double> norm;    // Of the finite weights.
+  std::optional<double> change;  // The norm of their difference from the one before.
+  std::string unread;            // The first file that was left out, and why.
+};
 
 struct CheckpointInfo {
   std::string path;  // What a framework is given to load it.
@@ -20,6 +29,7 @@ struct CheckpointInfo {
   uint64_t bytes = 0;
   Timestamp time;
   std::optional<bool> uploaded;  // None if the store has no bucket.
+  std::optional<Stats> stats;    // If they were asked for.
 };
 
 // On a run's directory: the time at which a job that was not shown the higher steps began again.
@@ -51,6 +61,32 @@ struct Latest {
 
   std::optional<std::string> path;          // None if no checkpoint is complete.
   std::vector<CheckpointInfo> passed_over;  // Some checkpoints that were skipped as not complete.
+  std::string unread;                       // What of it could not be checked for NaNs.
+};
+
+struct LatestOptions {
+  std::string pattern;  // A glob for the name or the path. An empty one matches all.
+  bool finite = false;  // Pass over those that have a weight that is not finite.
+};
+
+struct ThinOptions {
+  uint64_t keep_last = 1;
+  uint64_t keep_every = 0;  // Zero for none.
+  std::vector<std::string> keep;
+  bool weights_only = false;
+};
+
+struct Thinned {
+  struct Item {
+    CheckpointInfo checkpoint;
+    std::string why_kept;
+    std::vector<std::string> removed;  // Empty if it is kept.
+    uint64_t bytes = 0;
+  };
+
+  std::vector<Item> items;
+  uint64_t freed_bytes = 0;  // Of the store, once the trash has let go.
+  uint64_t trash_seconds = 0;
 };
 
 struct Healing {

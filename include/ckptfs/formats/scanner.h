@@ -7,6 +7,7 @@
 
 #include "ckptfs/base/bytes.h"
 #include "ckptfs/base/element.h"
+#include "ckptfs/formats/view.h"
 
 namespace ckptfs::formats {
 
@@ -29,6 +30,9 @@ class Scanner {
   Scanner(Scanner&&) noexcept;
   Scanner& operator=(Scanner&&) noexcept;
   ~Scanner();
+
+  // One that also lists views().
+  static Scanner describing();
 
   // True once no more bytes are wanted: the file is not understood, or has been read to its end.
   bool done() const;
@@ -54,6 +58,9 @@ class Scanner {
   // Ordered by offset, disjoint, and only appended to. A tensor is listed by the time that the byte
   // before it has been fed.
   const std::vector<Tensor>& tensors() const;
+
+  // None if the file is not understood, or its format's types and shapes are not read.
+  std::optional<std::vector<View>> take_views();
 
   // Whether there is a format and the bytes fed describe a finished file of this size.
   bool whole(uint64_t file_size) const;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "ckptfs/fs/audit.h"
 #include "ckptfs/fs/walk.h"
@@ -55,5 +56,8 @@ Status check_recorded_files(kv::Reader& reader, store::Store& store, InodeId dir
 
 // Recounts the references to trees, and adds those that trees make to contents.
 Status audit_trees(kv::Reader& reader, fs::Audit& audit);
+
+// The stored bytes that only these live files hold, leaving versions and trash aside.
+Result<uint64_t> measure_removal(const RequestContext& command, const std::set<InodeId>& files);
 
 }  // namespace ckptfs::history

@@ -33,6 +33,8 @@ enum class Table : uint8_t {
   locks = 'f',
   writers = 'w',
 
+  feature = 'L',
+  unrelated_file = 'Q',
   pending_removal = 'R',
   superseded = 'U',
   note = 'a',

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <vector>
 
@@ -19,6 +20,21 @@ struct DeltaJob {
   std::vector<SavedFile> candidates;  // Possible previous saves of `newer`.
   SavedFile newer;
   ContentPtr newest;  // A still later save, if any. Its chunks stay whole.
+};
+
+// Hashes of one tensor. A tensor that was trained from it is likely to have some of them too.
+using Features = std::array<uint64_t, 2>;
+
+struct RelativesJob {
+  struct Relative {
+    SavedFile file;
+    bool may_be_base = false;  // Of the job's file.
+    bool may_depend = false;   // On the job's file.
+  };
+
+  SavedFile file;
+  std::vector<Relative> relatives;
+  std::vector<ContentPtr> spared;  // Their chunks stay whole.
 };
 
 enum class Pace {

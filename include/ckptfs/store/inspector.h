@@ -50,6 +50,9 @@ class Inspector {
   // Tags every chunk of the content with `bits`. Unrelated to the collector's tags.
   virtual Status tag(const ContentPtr& content, uint8_t bits) = 0;
 
+  // From now on, a delta counts as whole unless a tagged content has its base.
+  virtual void ignore_untagged_bases() = 0;
+
   // The stored bytes for each combination of tag bits.
   virtual std::map<uint8_t, uint64_t> tagged_bytes() = 0;
 

@@ -116,6 +116,13 @@ class Store {
   // wherever that saves space. Returns the bytes saved, which a later collection frees. After a
   // failure, calling again finishes the work. Gives up on a content that has no durable reference.
   Result<uint64_t> encode_deltas(DeltaJob saves, Pace pace, Progress& progress);
+  // The same for files that hold like tensors, under any names and in any order. The job's file
+  // becomes deltas of its nearest relatives, and then the others of it, where that is nearer.
+  Result<uint64_t> encode_relatives(const RelativesJob& job, Pace pace, Progress& progress);
+  // Of up to 256 of the file's tensors. None if reading them would take a download.
+  Result<std::vector<Features>> features_of(const SavedFile& file);
+  // By a sample of its chunks' records.
+  Result<bool> is_mostly_whole(const ContentPtr& content);
 
   // A writer should wait after each write until there is room: in the buffer, and in a bucket's
   // cache. The write itself does not, so that the waiting need hold neither a thread nor its bytes.

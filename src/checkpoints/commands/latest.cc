@@ -3,7 +3,7 @@
 #include <ranges>
 
 #include "ckptfs/checkpoints/checkpoints.h"
-#include "runs.h"
+#include "stats.h"
 
 namespace ckptfs::checkpoints {
 namespace {
@@ -20,6 +20,7 @@ struct Choice {
   conventions::Numbering numbering;
   Timestamp time;
   bool own_time = true;  // False if `time` comes from a copied file.
+  Checkpoint checkpoint;
 };
 
 Use use_of(Role role, Use otherwise) {
@@ -40,6 +41,7 @@ Choice choice_of(const Checkpoint& checkpoint, const std::string& directory) {
   if (!checkpoint.directory && conventions::is_companion_name(checkpoint.name))
     choice.use = std::min(choice.use, Use::companion);
   choice.own_time = checkpoint.any_file(&File::has_own_times);
+  choice.checkpoint = checkpoint;
   return choice;
 }
 
@@ -158,10 +160,11 @@ class Search {
     };
     const std::string& name =
         checkpoint.directory ? checkpoint.directory->name() : checkpoint.load_path;
-    return pattern_.empty() || fits(name) ||
-           fits(history::join_path(directory, checkpoint.load_path));
+    const std::string path = history::join_path(directory, checkpoint.load_path);
+    return !excluded.contains(path) && (pattern_.empty() || fits(name) || fits(path));
   }
 
+  std::set<std::string> excluded;
   std::vector<CheckpointInfo> passed_over;
   bool too_deep = false;
 
@@ -229,32 +232,66 @@ class Search {
   std::map<std::pair<TreeId, std::string>, std::optional<Choice>> by_tree_;
 };
 
+bool is_not_finite(CheckpointInfo& listed) {
+  const uint64_t count = listed.stats.value_or(Stats()).weights_not_finite;
+  if (count > 0)
+    listed.reason =
+        fmt::format("{} of its weights {} not finite", count, count == 1 ? "is" : "are");
+  return count > 0;
+}
+
+Result<Latest> latest_below(const Context& context, const history::RequestContext& command,
+                            const Entry& directory, const LatestOptions& options) {
+  Latest latest;
+  std::set<std::string> excluded;
+  for (;;) {
+    Search search(context, command, options.pattern);
+    search.excluded = excluded;
+    const std::optional<Choice> best = TRY(search.below(directory, "", 0));
+    if (!best && search.too_deep)
+      return fail(Errc::invalid,
+                  "no complete checkpoint lies within {} levels; name a deeper directory",
+                  kMaxRunDepth);
+    if (best && options.finite) {
+      CheckpointInfo listed = info_of(best->checkpoint, "");
+      listed.path = best->path;
+      listed.stats =
+          TRY(SeriesStats(context, command).next(best->checkpoint, /*weights_only=*/true));
+      if (is_not_finite(listed)) {
+        excluded.insert(best->path);
+        if (latest.passed_over.size() < Latest::kMaxPassedOver)
+          latest.passed_over.push_back(listed);
+        continue;
+      }
+      latest.unread = listed.stats->unread;
+    }
+    for (CheckpointInfo& one : search.passed_over) {
+      if (!best || one.time >= best->time || one.state == State::damaged)
+        latest.passed_over.push_back(std::move(one));
+    }
+    if (best) latest.path = best->path;
+    return latest;
+  }
+}
+
 }  // namespace
 
-Result<Latest> Checkpoints::latest(const history::Request& request, const std::string& pattern) {
-  const Context& context = *context_;
+Result<Latest> Checkpoints::latest(const history::Request& request, const LatestOptions& options) {
   const history::RequestContext command(request);
-  const Start start = TRY(start_of(context, command));
-  if (start.alone || !start.only.empty()) {
-    Latest itself;
-    const std::string name = TRY(command.entry()).name();
-    TRY(list(request, [&](const CheckpointInfo& one) {
-      if (!pattern.empty() && ::fnmatch(pattern.c_str(), name.c_str(), 0) != 0) return;
-      one.state == State::complete ? void(itself.path = "") : itself.passed_over.push_back(one);
-    }));
-    return itself;
-  }
-  Search search(context, command, pattern);
-  const std::optional<Choice> best = TRY(search.below(start.directory, "", 0));
-  if (!best && search.too_deep)
-    return fail(Errc::invalid,
-                "no complete checkpoint lies within {} levels; name a deeper directory",
-                kMaxRunDepth);
-  if (best)
-    std::erase_if(search.passed_over, [&](const CheckpointInfo& one) {
-      return one.time < best->time && one.state != State::damaged;
-    });
-  return Latest{best ? std::optional(best->path) : std::nullopt, std::move(search.passed_over)};
+  const Start start = TRY(start_of(*context_, command));
+  if (!start.alone && start.only.empty())
+    return latest_below(*context_, command, start.directory, options);
+  Latest itself;
+  const std::string name = TRY(command.entry()).name();
+  const auto consider = [&](CheckpointInfo one) {
+    if (!options.pattern.empty() && ::fnmatch(options.pattern.c_str(), name.c_str(), 0) != 0)
+      return;
+    itself.unread = one.stats.value_or(Stats()).unread;
+    one.state == State::complete && !is_not_finite(one) ? void(itself.path = "")
+                                                        : itself.passed_over.push_back(one);
+  };
+  TRY(list(request, consider, options.finite));
+  return itself;
 }
 
 Result<std::map<uint64_t, std::string>> Checkpoints::latest_of_versions(

@@ -6,7 +6,6 @@
 
 #include "ckptfs/base/log.h"
 #include "ckptfs/base/thread_pool.h"
-#include "ckptfs/formats/bundle.h"
 
 namespace ckptfs::checkpoints {
 namespace {
@@ -85,6 +84,9 @@ Result<uint64_t> Pairing::finish(Progress& progress) {
     if (next.empty() || next[0].content > waiting.back().content) break;
     saved_bytes += TRY(serve(next[0], store::Pace::at_once, progress));
   }
+  TRY(relatives_.tidy(progress));
+  for (Relatives::Outcome done{.has_more = true}; done.has_more; saved_bytes += done.saved_bytes)
+    done = TRY(relatives_.serve(store::Pace::at_once, progress, [] { return false; }));
   return saved_bytes;
 }
 
@@ -96,8 +98,14 @@ Status Pairing::pair_all(Progress& progress) {
       served_below_ = {};
     }
     const std::vector<Unpaired> next = TRY(oldest_unpaired(engine_, 1, served_below_));
-    if (next.empty()) return {};
-    TRY(serve(next[0], store::Pace::yielding, progress));
+    if (!next.empty()) {
+      TRY(serve(next[0], store::Pace::yielding, progress));
+      continue;
+    }
+    const auto has_news = [this] { return woken_.load(); };
+    if (const auto again = TRY(relatives_.serve(store::Pace::yielding, progress, has_news)).again)
+      task_.wake_in(std::chrono::ceil<std::chrono::milliseconds>(*again - now()));
+    if (!woken_) return {};
   }
 }
 
@@ -132,7 +140,7 @@ Result<uint64_t> Pairing::pair(const Unpaired& unpaired, store::Pace pace, Progr
   const ContentId newest = series.empty() ? ContentId() : series.back().content;
   std::ranges::sort(series, is_earlier);
   const auto own = std::ranges::find(series, unpaired.content, &SeriesFile::content);
-  const auto newer = own == series.end() ? std::nullopt : TRY(open(*own));
+  const auto newer = own == series.end() ? std::nullopt : TRY(open_saved(store_, *own));
   if (!newer) return 0;
   const std::vector<SeriesFile> earlier(std::make_reverse_iterator(own), series.rend());
   const bool overwrote = !earlier.empty() && earlier.front().numbers == own->numbers;
@@ -140,7 +148,7 @@ Result<uint64_t> Pairing::pair(const Unpaired& unpaired, store::Pace pace, Progr
 
   store::DeltaJob saves{.newer = *newer};
   for (const SeriesFile& save : TRY(nearest(*own, earlier))) {
-    if (const auto file = TRY(open(save))) saves.candidates.push_back(*file);
+    if (const auto file = TRY(open_saved(store_, save))) saves.candidates.push_back(*file);
   }
   if (saves.candidates.empty()) return 0;
   if (newest != own->content && newest == series.back().content) {
@@ -182,7 +190,7 @@ Result<std::vector<SeriesFile>> Pairing::nearest(const SeriesFile& save,
   std::set<uint64_t> sets;
   for (const SeriesFile& other : others) {
     const uint64_t positions = differing_positions(save, other);
-    if (sets.contains(positions) || !TRY(open(other))) continue;
+    if (sets.contains(positions) || !TRY(open_saved(store_, other))) continue;
     sets.insert(positions);
     found.push_back(other);
   }
@@ -192,22 +200,6 @@ Result<std::vector<SeriesFile>> Pairing::nearest(const SeriesFile& save,
   });
   found.resize(std::min(found.size(), kMaxCandidates));
   return found;
-}
-
-Result<std::optional<store::SavedFile>> Pairing::open(const SeriesFile& save) {
-  const Result<store::ContentPtr> content = store_.content(save.content);
-  if (content.is(Errc::not_found)) return std::nullopt;
-  store::SavedFile file{TRY(content)};
-  if (const store::ContentPtr index = store_.content(save.index).value_or(nullptr)) {
-    const size_t size = index->size() <= formats::kMaxBundleIndexSize ? index->size() : 0;
-    const auto read = [&]() -> Result<std::string> {
-      return joined(TRY(TRY(store_.reader(index))->read(0, size)));
-    };
-    const Result<std::string> bytes = read();
-    if (bytes.is(Errc::corrupt)) return std::nullopt;  // Another candidate may serve.
-    file.tensors = formats::bundle_tensors(bytes_of(TRY(bytes)), save.shard);
-  }
-  return file;
 }
 
 Status Pairing::drop_if_gone(std::span<const SeriesFile> saves) {

@@ -5,15 +5,19 @@
 #include "ckptfs/base/background_task.h"
 #include "ckptfs/kv/coordinator.h"
 #include "ckptfs/store/store.h"
-#include "series_files.h"
+#include "relatives.h"
 
 namespace ckptfs::checkpoints {
 
-// Finds each new save's predecessor, and has the store encode that as deltas. Thread-safe.
+// Finds each new save's predecessor, and has the store encode that as deltas. Then turns to
+// relatives outside the series. Thread-safe.
 class Pairing {
  public:
-  Pairing(kv::Engine& engine, store::Store& store, kv::Coordinator& coordinator)
-      : engine_(engine), store_(store), coordinator_(coordinator) {}
+  Pairing(kv::Engine& engine, store::Store& store, kv::Coordinator& coordinator, Writers& writers)
+      : engine_(engine),
+        store_(store),
+        coordinator_(coordinator),
+        relatives_(engine, store, writers) {}
 
   void start() {
     wake();
@@ -44,7 +48,6 @@ class Pairing {
   std::optional<Timestamp> modified_if_live(const SeriesFile& save);
   Result<std::vector<SeriesFile>> nearest(const SeriesFile& save,
                                           std::span<const SeriesFile> others);
-  Result<std::optional<store::SavedFile>> open(const SeriesFile& save);
   Status drop_if_gone(std::span<const SeriesFile> saves);
 
   kv::Engine& engine_;
@@ -52,6 +55,7 @@ class Pairing {
   kv::Coordinator& coordinator_;
   std::atomic<int> finishers_ = 0;  // Waiting finish() calls; the task yields to them.
   Mutex mutex_;                     // One pass at a time.
+  Relatives relatives_ GUARDED_BY(mutex_);
   // Where to resume the scan, so that it need not step over the tombstones of finished saves.
   ContentId served_below_;
   std::atomic<bool> woken_ = false;

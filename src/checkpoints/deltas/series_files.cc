@@ -3,6 +3,7 @@
 #include "ckptfs/checkpoints/file_policy.h"
 #include "ckptfs/conventions/convention.h"
 #include "ckptfs/conventions/lineage.h"
+#include "ckptfs/formats/bundle.h"
 #include "ckptfs/fs/depth.h"
 #include "ckptfs/fs/walk.h"
 #include "ckptfs/kv/tables.h"
@@ -11,8 +12,6 @@ namespace ckptfs::checkpoints {
 namespace {
 
 using kv::Table;
-
-constexpr size_t kEntriesPerTransaction = 512;
 
 bool is_worth_pairing(const fs::Inode& file) {
   return file.is_file() && file.size >= 64 * kKiB && !file.unfinished &&
@@ -26,6 +25,14 @@ std::string save_key(uint64_t series, ContentId content) {
 
 std::string unpaired_key(const Unpaired& save) {
   return key_in(Table::unpaired_save).fixed64(save.content.value).fixed64(save.series).take();
+}
+
+std::string unrelated_value(uint64_t series, bool waits) {
+  return WireWriter().varint(waits ? 1 : 0).fixed64(series).take();
+}
+
+void mark_unrelated(kv::Transaction& transaction, const SeriesFile& save) {
+  transaction.put(key_of(Table::unrelated_file, save.content), unrelated_value(save.series, false));
 }
 
 Result<std::vector<SeriesFile>> series_files_in(kv::Reader& reader, const kv::Range& range,
@@ -100,6 +107,7 @@ Result<bool> add_to_series(kv::Transaction& transaction, history::Ancestry& ance
   for (const uint64_t number : save.numbers) out.varint(number);
   transaction.put(key, out.take());
   mark_unpaired(transaction, {save.series, save.content});
+  mark_unrelated(transaction, save);
   return true;
 }
 
@@ -129,6 +137,28 @@ Result<std::vector<SeriesFile>> series_files_from(kv::Reader& reader, uint64_t s
   return series_files_in(reader, {save_key(series, content), all_of(Table::save).end}, limit);
 }
 
+Result<std::optional<SeriesFile>> find_in_series(kv::Reader& reader, const SeriesKey& key) {
+  const std::string begin = save_key(key.series, key.content);
+  const std::vector<SeriesFile> found = TRY(series_files_in(reader, {begin, begin + '\0'}, 1));
+  return found.empty() ? std::nullopt : std::optional(found[0]);
+}
+
+Result<std::optional<store::SavedFile>> open_saved(store::Store& store, const SeriesFile& save) {
+  const Result<store::ContentPtr> content = store.content(save.content);
+  if (content.is(Errc::not_found)) return std::nullopt;
+  store::SavedFile file{TRY(content)};
+  if (const store::ContentPtr index = store.content(save.index).value_or(nullptr)) {
+    const size_t size = index->size() <= formats::kMaxBundleIndexSize ? index->size() : 0;
+    const auto read = [&]() -> Result<std::string> {
+      return joined(TRY(TRY(store.reader(index))->read(0, size)));
+    };
+    const Result<std::string> bytes = read();
+    if (bytes.is(Errc::corrupt)) return std::nullopt;  // Another candidate may serve.
+    file.tensors = formats::bundle_tensors(bytes_of(TRY(bytes)), save.shard);
+  }
+  return file;
+}
+
 void mark_unpaired(kv::Transaction& transaction, const Unpaired& save) {
   transaction.put(unpaired_key(save), WireWriter().varint(save.is_new ? 1 : 0).take());
 }
@@ -146,6 +176,45 @@ Result<std::vector<Unpaired>> oldest_unpaired(kv::Reader& reader, size_t limit, 
     saves.push_back({key.fixed64(), content, WireReader(entry.value).varint() == 1});
   }
   return saves;
+}
+
+Status mark_waiting(kv::Transaction& transaction, const SeriesKey& file) {
+  const std::string key = key_of(Table::unrelated_file, file.content);
+  if (TRY(transaction.get(key)) == unrelated_value(file.series, false))
+    transaction.put(key, unrelated_value(file.series, true));
+  return {};
+}
+
+void mark_related(kv::Transaction& transaction, ContentId content) {
+  transaction.remove(key_of(Table::unrelated_file, content));
+}
+
+Result<std::vector<Unrelated>> oldest_unrelated(kv::Reader& reader, size_t limit, ContentId from) {
+  std::vector<Unrelated> files;
+  const kv::Range range{key_of(Table::unrelated_file, from), all_of(Table::unrelated_file).end};
+  for (const kv::Row& entry : TRY(reader.scan(range, limit))) {
+    WireReader in(entry.value);
+    const bool waits = in.varint() == 1;
+    files.push_back({{in.fixed64(), {kv::fields_of(entry.key).fixed64()}}, waits});
+  }
+  return files;
+}
+
+Status queue_files_from_before_the_index(kv::Engine& engine, Progress& progress) {
+  const std::string done = kv::counter_key("features");
+  if (TRY(engine.get(done))) return {};
+  for (SeriesFile last;;) {
+    TRY(progress.keep_going());
+    const auto saves = TRY(
+        series_files_from(engine, last.series, {last.content.value + 1}, kEntriesPerTransaction));
+    TRY(engine.transact([&](kv::Transaction& transaction) -> Status {
+      for (const SeriesFile& save : saves) mark_unrelated(transaction, save);
+      if (saves.empty()) transaction.put(done, WireWriter().varint(1).take());
+      return {};
+    }));
+    if (saves.empty()) return {};
+    last = saves.back();
+  }
 }
 
 void mark_moved(kv::Transaction& transaction, InodeId directory) {

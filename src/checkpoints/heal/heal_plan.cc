@@ -47,7 +47,8 @@ class Planner {
     const size_t repairs_before = plan.repairs.size();
     restored_ = false;
     for (const Checkpoint& one : series.checkpoints | std::views::reverse) {
-      if (one.state == State::complete || (!manner_.only.empty() && one.name != manner_.only))
+      if (one.state == State::complete || one.state == State::thinned ||
+          (!manner_.only.empty() && one.name != manner_.only))
         continue;
       const bool outdated = complete != nullptr && complete->numbering.order > one.numbering.order;
       const bool in_place = series.last_save && series.last_save->is_past_of(one);

@@ -9,19 +9,6 @@ Status changed_meanwhile() {
   return fail(Errc::busy, "a checkpoint changed while it was being healed; try again");
 }
 
-// Reads the checkpoint's inodes in the transaction, so that another mount's change conflicts.
-Status rely_on(kv::Reader& records, const Checkpoint& checkpoint) {
-  std::vector<const fs::Inode*> seen;
-  if (checkpoint.directory) seen.push_back(&checkpoint.directory->inode);
-  for (const File& file : checkpoint.files) seen.push_back(&file.inode());
-  for (const fs::Inode* inode : seen) {
-    const fs::Inode now = TRY(fs::load_inode(records, inode->id));
-    if (now.content != inode->content || now.entries != inode->entries || now.names != inode->names)
-      return changed_meanwhile();
-  }
-  return {};
-}
-
 Status check_still_so(kv::Reader& records, const Plan& plan, const Survey& before,
                       const Survey& now) {
   const auto summary = [](const Survey& survey) {
@@ -38,7 +25,8 @@ Status check_still_so(kv::Reader& records, const Plan& plan, const Survey& befor
     const std::string& name =
         repair.checkpoint != nullptr ? repair.checkpoint->name : repair.healing.path;
     if (then[name] != present[name]) return changed_meanwhile();
-    if (repair.checkpoint != nullptr) TRY(rely_on(records, *repair.checkpoint));
+    if (repair.checkpoint != nullptr && !TRY(is_unchanged(records, *repair.checkpoint)))
+      return changed_meanwhile();
   }
   return {};
 }

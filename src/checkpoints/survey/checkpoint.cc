@@ -12,6 +12,22 @@ bool Checkpoint::holds_tensors() const {
   return any_file([](const File& file) { return file.state.holds_tensors; });
 }
 
+std::string thinned_mark(const fs::Inode& file) {
+  return fmt::format("{}.{:09}", file.modified.seconds, file.modified.nanoseconds);
+}
+
+bool Checkpoint::is_thinned() const {
+  const auto is_marked = [](const File& file) {
+    const auto mark = file.entry.xattrs.find(kThinnedAttribute);
+    return mark != file.entry.xattrs.end() && mark->second == thinned_mark(file.inode());
+  };
+  const auto shows_more = [&](const File& file) {
+    return file.tensors && (file.is_broken() || conventions::is_optimizer_path(inner_path(file)) ||
+                            (file.is_member() && !is_marked(file)));
+  };
+  return any_file(is_marked) && !any_file(shows_more);
+}
+
 bool Checkpoint::is_a_step() const {
   return conventions::is_step_name(directory ? directory->name() : load_path);
 }
@@ -69,6 +85,27 @@ Timestamp Checkpoint::modified() const {
     if (file.is_member()) last = std::max(last.value_or(Timestamp()), file.inode().modified);
   }
   return last.value_or(directory ? directory->inode.modified : Timestamp());
+}
+
+Result<bool> is_unchanged(kv::Reader& records, const Checkpoint& checkpoint) {
+  std::vector<const fs::Inode*> seen;
+  if (checkpoint.directory) seen.push_back(&checkpoint.directory->inode);
+  for (const File& file : checkpoint.files) seen.push_back(&file.inode());
+  for (const fs::Inode* inode : seen) {
+    const fs::Inode now = TRY(fs::load_inode(records, inode->id));
+    if (now.content != inode->content || now.entries != inode->entries || now.names != inode->names)
+      return false;
+  }
+  return true;
+}
+
+bool share_a_process(const Checkpoint& one, const Checkpoint& other) {
+  std::set<WriterId> writers;
+  for (const File& file : one.files) {
+    if (file.is_member() && is_process(file.writer())) writers.insert(file.writer());
+  }
+  return other.any_file(
+      [&](const File& file) { return file.is_member() && writers.contains(file.writer()); });
 }
 
 uint64_t fingerprint_of(const Checkpoint& checkpoint) {

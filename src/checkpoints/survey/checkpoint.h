@@ -110,6 +110,7 @@ struct Checkpoint {
   }
   bool holds_tensors() const;
   bool is_one_file() const { return !directory && files.size() == 1; }
+  bool is_thinned() const;
   bool is_a_step() const;       // By its name.
   bool is_overwritten() const;  // Its tensors took the place of earlier ones.
   // Not for any small file, which a save may write twice.
@@ -128,6 +129,16 @@ struct Checkpoint {
   Timestamp written() const;
   Timestamp modified() const;
 };
+
+// On each file of tensors that `thin --weights-only` has left. A later write outdates it.
+constexpr const char* kThinnedAttribute = "user.ckptfs.thinned";
+std::string thinned_mark(const fs::Inode& file);
+
+// Reads its inodes again, so that in a transaction another mount's change conflicts.
+Result<bool> is_unchanged(kv::Reader& records, const Checkpoint& checkpoint);
+
+// Whether one process wrote a member of each.
+bool share_a_process(const Checkpoint& one, const Checkpoint& other);
 
 // Changes when any file is added, removed or written.
 uint64_t fingerprint_of(const Checkpoint& checkpoint);

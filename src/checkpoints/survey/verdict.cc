@@ -42,15 +42,6 @@ bool share_a_writer(const Checkpoint& one, const Checkpoint& other) {
   return other.any_file([&](const File& file) { return writers.contains(file.writer()); });
 }
 
-bool share_a_process(const Checkpoint& one, const Checkpoint& other) {
-  std::set<WriterId> writers;
-  for (const File& file : one.files) {
-    if (file.is_member() && is_process(file.writer())) writers.insert(file.writer());
-  }
-  return other.any_file(
-      [&](const File& file) { return file.is_member() && writers.contains(file.writer()); });
-}
-
 class Judge {
  public:
   Judge(Checkpoint& checkpoint, const Neighbours& neighbours, Writers& writers)
@@ -70,6 +61,8 @@ class Judge {
     const auto in_use = [](const File& file) { return file.open && file.part != Part::none; };
     if (const File* open = find(in_use)) {
       set(State::saving, open->path + " is being written");
+    } else if (it_.is_thinned()) {
+      set(State::thinned, "only its weights were kept");
     } else if (lost != nullptr) {
       judge_removal(*lost);
     } else if (!judge_torn_files() && !judge_signs() && !judge_shortfall()) {

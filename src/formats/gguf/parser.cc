@@ -24,7 +24,7 @@ class GgufParser final : public Parser {
     if (input.offset() - start_ > kMaxHeaderSize) return Step::unknown;
     if (!values_.empty()) return skip_values(input);
     if (keys_left_ > 0) return read_key(input);
-    if (tensors_left_ > 0) return read_description(input);
+    if (tensors_left_ > 0) return read_description(input, findings);
     return place_tensors(input, findings);
   }
 
@@ -97,7 +97,7 @@ class GgufParser final : public Parser {
   }
 
   // A name, the dimensions with their count, a type, and an offset among the tensors.
-  Step read_description(Input& input) {
+  Step read_description(Input& input, Findings& findings) {
     Tensor tensor;
     uint64_t rank = 0;
     if (const Step step = peek_name(input, tensor.name, rank); step != Step::advanced) return step;
@@ -107,9 +107,11 @@ class GgufParser final : public Parser {
     const auto all = input.peek(type_at + kTypeSize + kCountSize);
     if (!all) return Step::needs_input;
     uint64_t items = 1;
+    Shape shape;
     for (size_t at = dimensions_at; at < type_at; at += kCountSize) {
       const uint64_t length = little_endian(*all, at, kCountSize);
       if (__builtin_mul_overflow(items, length, &items)) return Step::unknown;
+      shape.insert(shape.begin(), length);
     }
     const uint64_t number = little_endian(*all, type_at, kTypeSize);
     tensor.offset = little_endian(*all, type_at + kTypeSize, kCountSize);
@@ -126,13 +128,16 @@ class GgufParser final : public Parser {
     tensor.size = items / type->block_items * type->block_size;
     tensor.element = type->element;
     if (is_last && has_agreed_size(*type)) last_->size = tensor.size;
-    tensors_.push_back(std::move(tensor));
-    return Step::advanced;
+    tensors_.push_back(tensor);
+    return advanced_if(
+        findings.describe({tensor.name, type->name, shape, {}, tensor.offset, tensor.size}));
   }
 
   Step place_tensors(Input& input, Findings& findings) {
     const uint64_t base = start_ + round_up(input.offset() - start_, alignment_);
     const uint64_t header_end = input.offset();
+    for (View& view : findings.views ? std::span(*findings.views) : std::span<View>())
+      view.offset += base;
     std::ranges::sort(tensors_, {}, &Tensor::offset);
     for (Tensor& tensor : tensors_) {
       if (tensor.offset > Input::kMaxOffset || base + tensor.offset < input.offset() ||

@@ -1,6 +1,7 @@
 #include "npy_parser.h"
 
 #include <charconv>
+#include <numeric>
 
 #include "formats/formats.h"
 #include "pickled_arrays.h"
@@ -28,15 +29,22 @@ std::optional<std::string_view> between(std::string_view text, std::string_view 
 }
 
 // `shape` is such as "2, 3", "2," or "".
-std::optional<uint64_t> array_size(std::string_view shape, uint64_t item_size) {
+std::optional<uint64_t> array_size(std::string_view shape, uint64_t item_size, Shape& lengths) {
   uint64_t size = item_size;
   while (!shape.empty()) {
     uint64_t length = 0;
     const auto [end, error] = std::from_chars(shape.data(), shape.data() + shape.size(), length);
     if (error != std::errc() || __builtin_mul_overflow(size, length, &size)) return std::nullopt;
     shape.remove_prefix(std::min(shape.find_first_not_of(", ", end - shape.data()), shape.size()));
+    lengths.push_back(length);
   }
   return size;
+}
+
+Shape column_major(const Shape& shape) {
+  Shape strides(shape.size());
+  std::exclusive_scan(shape.begin(), shape.end(), strides.begin(), uint64_t{1}, std::multiplies());
+  return strides;
 }
 
 }  // namespace
@@ -61,8 +69,14 @@ Step NpyParser::step(Input& input, Findings& findings) {
     return Step::advanced;
   }
   const auto type = numpy_type(dtype->front(), dtype->substr(1));
-  const auto size = type ? array_size(*shape, type->item_size) : std::nullopt;
+  View view{name_, numpy_dtype(dtype->front(), dtype->substr(1))};
+  const auto size = type ? array_size(*shape, type->item_size, view.shape) : std::nullopt;
   if (!size) return Step::unknown;
+  if (text_of(*header).find("'fortran_order': True") != std::string_view::npos)
+    view.strides = column_major(view.shape);
+  view.offset = input.offset() + header->size();
+  view.size = *size;
+  if (!findings.describe(std::move(view))) return Step::unknown;
   input.consume(header->size());
   const bool taken =
       take_tensor(input, findings, {.name = name_, .size = *size, .element = type->element});

@@ -68,6 +68,7 @@ bool has_signature(Bytes head) {
 
 Step read_pickled_arrays(pickle::Walker& walker, Input& input, Findings& findings,
                          const std::string& prefix) {
+  findings.views.reset();  // A list that lacked these arrays would mislead.
   return walker.walk(input, [&](uint64_t offset, uint64_t size) {
     std::optional<Tensor> array = array_ahead(walker);
     if (!array) return true;

@@ -1,5 +1,6 @@
 #include "types.h"
 
+#include <array>
 #include <bit>
 #include <charconv>
 
@@ -17,6 +18,16 @@ std::optional<NumpyType> numpy_type(char byte_order, std::string_view code) {
     return NumpyType{.item_size = size};
   }
   return NumpyType{{static_cast<uint8_t>(width), kind == 'f' || kind == 'c'}, size};
+}
+
+std::string numpy_dtype(char byte_order, std::string_view code) {
+  static constexpr std::array kKinds = {"int", "uint", "float", "complex"};
+  const std::optional<NumpyType> type = numpy_type(byte_order, code);
+  const size_t kind = type ? std::string_view("iufc").find(code[0]) : code.npos;
+  if (code == "b1") return "bool";
+  if (kind == code.npos || type->element.width == 0)
+    return byte_order + std::string(code.substr(0, 32));
+  return kKinds[kind] + std::to_string(8 * type->item_size);
 }
 
 }  // namespace ckptfs::formats

@@ -12,23 +12,44 @@ constexpr int kMaxNesting = 16;
 // The JSON library's error messages take eight bytes for each control character.
 constexpr ptrdiff_t kMaxControlCharacters = 1 << 18;
 
-Element element_of(std::string_view dtype) {
-  static constexpr std::pair<std::string_view, Element> kTypes[] = {
-      {"F64", {8, true}},  {"F32", {4, true}},  {"C64", {4, true}},  {"F16", {2, true}},
-      {"BF16", {2, true}}, {"I64", {8, false}}, {"U64", {8, false}}, {"I32", {4, false}},
-      {"U32", {4, false}}, {"I16", {2, false}}, {"U16", {2, false}}, {"I8", {1, false}},
-      {"U8", {1, false}},  {"BOOL", {1, false}}};
-  if (dtype.starts_with("F8_")) return {1, true};
-  for (const auto& [name, element] : kTypes) {
-    if (name == dtype) return element;
-  }
-  return {};
+struct Type {
+  std::string_view code;
+  std::string_view name;
+  Element element;
+};
+
+Type type_of(std::string_view code) {
+  static constexpr Type kTypes[] = {{"F64", "float64", {8, true}},
+                                    {"F32", "float32", {4, true}},
+                                    {"C64", "complex64", {4, true}},
+                                    {"F16", "float16", {2, true}},
+                                    {"BF16", "bfloat16", {2, true}},
+                                    {"I64", "int64", {8, false}},
+                                    {"U64", "uint64", {8, false}},
+                                    {"I32", "int32", {4, false}},
+                                    {"U32", "uint32", {4, false}},
+                                    {"I16", "int16", {2, false}},
+                                    {"U16", "uint16", {2, false}},
+                                    {"I8", "int8", {1, false}},
+                                    {"U8", "uint8", {1, false}},
+                                    {"BOOL", "bool", {1, false}},
+                                    {"F8_E4M3", "float8_e4m3fn", {1, true}},
+                                    {"F8_E5M2", "float8_e5m2", {1, true}},
+                                    {"F8_E4M3FNUZ", "float8_e4m3fnuz", {1, true}},
+                                    {"F8_E5M2FNUZ", "float8_e5m2fnuz", {1, true}},
+                                    {"F8_E8M0", "float8_e8m0fnu", {1, true}}};
+  const Type* const found = std::ranges::find(kTypes, code, &Type::code);
+  if (found != std::end(kTypes)) return *found;
+  return {code, code.substr(0, kMaxNameSize),
+          code.starts_with("F8_") ? Element{1, true} : Element()};
 }
 
 // Collects {"name": {"dtype": "F32", "data_offsets": [begin, end]}, ...} without building a tree.
 class HeaderReader final : public nlohmann::json::json_sax_t {
  public:
-  std::vector<Tensor> tensors;  // Offsets count from the end of the header.
+  explicit HeaderReader(Findings& findings) : findings_(findings) {}
+
+  std::vector<Tensor> tensors;  // Offsets count from the end of the header, as do the views'.
 
   bool key(string_t& text) override {
     if (depth_ == kInRoot) {
@@ -36,6 +57,7 @@ class HeaderReader final : public nlohmann::json::json_sax_t {
       tensor_ = {.name = text.substr(0, kMaxNameSize)};
       has_dtype_ = false;
       offsets_.clear();
+      shape_.clear();
     } else if (depth_ == kInTensor) {
       field_ = text.substr(0, kMaxNameSize);
     }
@@ -44,12 +66,15 @@ class HeaderReader final : public nlohmann::json::json_sax_t {
 
   bool string(string_t& text) override {
     if (!in_field(kInTensor, "dtype")) return other_value();
-    tensor_.element = element_of(text);
+    const Type type = type_of(text);
+    tensor_.element = type.element;
+    dtype_ = type.name;
     has_dtype_ = true;
     return true;
   }
 
   bool number_unsigned(number_unsigned_t number) override {
+    if (in_field(kInList, "shape") && shape_.size() <= kMaxRank) shape_.push_back(number);
     if (!in_field(kInList, "data_offsets")) return other_value();
     offsets_.push_back(number);
     return offsets_.size() <= 2;
@@ -89,15 +114,21 @@ class HeaderReader final : public nlohmann::json::json_sax_t {
     if (!has_dtype_ || offsets_.size() != 2 || offsets_[0] > offsets_[1]) return false;
     tensor_.offset = offsets_[0];
     tensor_.size = offsets_[1] - offsets_[0];
+    if (findings_.views &&
+        !findings_.describe({tensor_.name, dtype_, shape_, {}, tensor_.offset, tensor_.size}))
+      return false;
     if (tensor_.size > 0) tensors.push_back(std::move(tensor_));
     return tensors.size() <= kMaxTensors;
   }
 
+  Findings& findings_;
   int depth_ = 0;
   bool in_metadata_ = false;
   bool has_dtype_ = false;
   std::string field_;
   Tensor tensor_;
+  std::string dtype_;
+  Shape shape_;
   std::vector<uint64_t> offsets_;
 };
 
@@ -113,9 +144,12 @@ class SafetensorsParser final : public Parser {
     const std::string_view json = text_of(header->subspan(kLengthSize));
     const auto is_control = [](uint8_t byte) { return byte < ' '; };
     if (std::ranges::count_if(json, is_control) > kMaxControlCharacters) return Step::unknown;
-    HeaderReader reader;
+    HeaderReader reader(findings);
     if (!nlohmann::json::sax_parse(json, &reader)) return Step::unknown;
     input.consume(header->size());
+
+    for (View& view : findings.views ? std::span(*findings.views) : std::span<View>())
+      view.offset += input.offset();
 
     // The format allows neither gaps nor overlaps.
     std::ranges::sort(reader.tensors, {}, &Tensor::offset);

@@ -40,7 +40,7 @@ class TorchLegacyParser final : public Parser {
       case Next::storage: return read_storage(input, findings);
       // Bytes after the end may be a second save to the same stream, which is a good file.
       case Next::end_of_file: return input.peek(1) ? Step::unknown : Step::needs_input;
-      default: return read_pickle(input);
+      default: return read_pickle(input, findings);
     }
   }
 
@@ -63,7 +63,7 @@ class TorchLegacyParser final : public Parser {
     return then(Next::version);
   }
 
-  Step read_pickle(Input& input) {
+  Step read_pickle(Input& input, const Findings& findings) {
     if (!walker_) walker_ = std::make_unique<pickle::Walker>();
     const Step step = walker_->walk(input);
     if (step != Step::finished) return step;
@@ -73,13 +73,13 @@ class TorchLegacyParser final : public Parser {
       case Next::version:
         return then(Next::writer, root.kind() == Kind::integer && root.number() == kVersion);
       case Next::writer: return then(Next::object, root.kind() == Kind::collection);
-      case Next::object: return then(Next::keys, take_storages(*walker));
+      case Next::object: return then(Next::keys, take_storages(*walker, findings));
       default: return then(Next::storage, order_storages(walker->graph(), root));
     }
   }
 
-  bool take_storages(const pickle::Walker& walker) {
-    auto storages = find_storages(walker);
+  bool take_storages(const pickle::Walker& walker, const Findings& findings) {
+    auto storages = find_storages(walker, findings);
     if (!storages) return false;
     unordered_ = std::move(*storages);
     return true;
@@ -112,7 +112,7 @@ class TorchLegacyParser final : public Parser {
     if (little_endian(*count, 0, kCountSize) != storage.item_count) return Step::unknown;
     input.consume(kCountSize);
     const uint64_t offset = input.offset();
-    if (!input.jump(storage.size)) return Step::unknown;
+    if (!input.jump(storage.size) || !describe(storage, offset, findings)) return Step::unknown;
     if (storage.size > 0) {
       findings.tensors.push_back({std::move(storage.name), offset, storage.size, storage.element});
     }

@@ -11,6 +11,7 @@ namespace ckptfs::formats {
 struct StorageType {
   Element element;        // Unknown for an untyped storage.
   uint8_t item_size = 1;  // Twice the element's width for complex numbers.
+  std::string_view dtype;
 };
 
 // For a class such as "torch.FloatStorage".

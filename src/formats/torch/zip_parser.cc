@@ -18,7 +18,7 @@ class TorchZipParser final : public Parser {
   Step step(Input& input, Findings& findings) override {
     switch (next_) {
       case Next::record: return read_record(input, findings);
-      case Next::pickle: return read_pickle(input);
+      case Next::pickle: return read_pickle(input, findings);
       case Next::entry_end: return then(Next::record, zip::read_entry_end(input, entry_));
       case Next::other_data: {
         const uint64_t limit = has_pickle_ ? kMaxUnsizedEntrySize : kMaxFailedSaveEntrySize;
@@ -79,10 +79,10 @@ class TorchZipParser final : public Parser {
     return begin_storage(name.substr(kStorageFolder.size()), input, findings);
   }
 
-  Step read_pickle(Input& input) {
+  Step read_pickle(Input& input, const Findings& findings) {
     const Step step = walker_->walk(input);
     if (step != Step::finished) return step;
-    auto storages = find_storages(*walker_);
+    auto storages = find_storages(*walker_, findings);
     walker_.reset();
     if (!storages) return Step::unknown;
     pending_ = std::move(*storages);
@@ -95,7 +95,9 @@ class TorchZipParser final : public Parser {
     Storage storage = std::move(pending_.extract(found).mapped());
     const uint64_t size = entry_.size.value_or(storage.size);
     if (size < storage.size) return Step::finished;
-    if (size > storage.size || !input.jump(size)) return Step::unknown;
+    if (size > storage.size || !input.jump(size) ||
+        !describe(storage, entry_.data_offset, findings))
+      return Step::unknown;
     if (size > 0) {
       if (findings.tensors.size() == kMaxTensors) return Step::unknown;
       std::string name = storage.name.empty() ? std::string(key) : std::move(storage.name);

@@ -42,6 +42,11 @@ class Reach {
 
   Ancestry& ancestry() { return ancestry_; }
 
+  // The size of a delta would tell of the file that it is made from.
+  void limit(store::Inspector& inspector) const {
+    if (!sees_all_) inspector.ignore_untagged_bases();
+  }
+
   // Whether the caller can list the live directory, and come to it.
   Result<bool> enters(InodeId directory) {
     if (sees_all_) return ancestry_.is_live(directory);
@@ -57,6 +62,14 @@ class Reach {
     Result<store::ContentPtr> content = command_.store.content(inode.content);
     if (content.is(Errc::not_found)) return {};  // It has just been replaced.
     return visit(TRY(std::move(content)));
+  }
+
+  // `named` is one that the caller has come to, by whichever of its names.
+  Status live_files(const std::function<Status(const fs::Inode&)>& visit, InodeId named = {}) {
+    return fs::for_each_inode(reader_, [&](const fs::Inode& inode) -> Status {
+      if (!inode.content || inode.names == 0 || !reads({.inode = inode, .live = true})) return {};
+      return inode.id == named || TRY(enters(inode.place.directory)) ? visit(inode) : Status();
+    });
   }
 
   // Each node is visited once for each holder. `root` is in `record`.
@@ -102,6 +115,12 @@ class Reach {
                    }};
   std::unordered_map<TreeId, uint8_t> seen_;
 };
+
+Reach::Visit tagging(store::Inspector& inspector, Holder holder) {
+  return [&inspector, holder](const store::ContentPtr& content) {
+    return inspector.tag(content, holder);
+  };
+}
 
 Holdings sum_up(const std::map<uint8_t, uint64_t>& tagged) {
   Holdings holdings;
@@ -150,21 +169,15 @@ Status for_each_readable_file(const RequestContext& command, InodeId top, const 
 Result<Holdings> measure_holdings(const RequestContext& command, InodeId top,
                                   store::Inspector& inspector) {
   Reach reach(command);
+  reach.limit(inspector);
   Subtrees subtree(reach.ancestry(), top);
   const std::vector<InodeId> chain = TRY(reach.ancestry().chain(top));
   const std::unordered_set<InodeId> ancestors(chain.begin(), chain.end());
-  const auto tagging = [&](Holder holder) -> Reach::Visit {
-    return [&inspector, holder](const store::ContentPtr& content) {
-      return inspector.tag(content, holder);
-    };
-  };
-  TRY(fs::for_each_inode(command.engine, [&](const fs::Inode& inode) -> Status {
-    if (!inode.content || inode.names == 0 || !reach.reads({.inode = inode, .live = true}))
-      return {};
-    if (inode.id != top && !TRY(reach.enters(inode.place.directory))) return {};
+  const auto tag_live = [&](const fs::Inode& inode) -> Status {
     const bool here = inode.id == top || TRY(subtree.contain(inode.place.directory));
-    return reach.file(inode, tagging(here ? kLive : kOthers));
-  }));
+    return reach.file(inode, tagging(inspector, here ? kLive : kOthers));
+  };
+  TRY(reach.live_files(tag_live, top));
   for (Table table : kVersionTables) {
     TRY(for_each_record(command.engine, table, [&](const VersionRecord& record) -> Status {
       if (!TRY(reach.enters(record.directory))) return {};
@@ -172,17 +185,34 @@ Result<Holdings> measure_holdings(const RequestContext& command, InodeId top,
       const Holder holder = TRY(subtree.contain(record.directory)) ? holder_of(record)
                             : above                                ? kVersionsAbove
                                                                    : kOthers;
-      TRY(reach.files(record, record.root, holder, tagging(holder)));
+      TRY(reach.files(record, record.root, holder, tagging(inspector, holder)));
       const auto own = holder == kVersionsAbove ? TRY(reach.at_path_of(record, top)) : std::nullopt;
-      return own ? reach.files(record, *own, kOwnPathAbove, tagging(kOwnPathAbove)) : Status();
+      return own ? reach.files(record, *own, kOwnPathAbove, tagging(inspector, kOwnPathAbove))
+                 : Status();
     }));
   }
   return sum_up(inspector.tagged_bytes());
 }
 
+Result<uint64_t> measure_removal(const RequestContext& command, const std::set<InodeId>& files) {
+  const std::unique_ptr<store::Inspector> inspector = command.store.inspector();
+  Reach reach(command);
+  reach.limit(*inspector);
+  TRY(reach.live_files([&](const fs::Inode& inode) {
+    return reach.file(
+        inode, tagging(*inspector, files.contains(inode.id) && inode.names == 1 ? kLive : kOthers));
+  }));
+  TRY(for_each_record(command.engine, Table::snapshot, [&](const VersionRecord& record) -> Status {
+    if (!TRY(reach.enters(record.directory))) return {};
+    return reach.files(record, record.root, kOthers, tagging(*inspector, kOthers));
+  }));
+  return inspector->tagged_bytes()[kLive];
+}
+
 Result<std::map<std::string, ChildUsage>> measure_children(const RequestContext& command) {
   const InodeId top = TRY(command.live_directory()).inode.id;
   const std::unique_ptr<store::Inspector> inspector = command.store.inspector();
+  if (!fs::owns_the_store(command.access.uid())) TRY(measure_holdings(command, top, *inspector));
   Reach reach(command);
   std::map<std::string, ChildUsage> children;
   std::unordered_set<ContentId> measured;

@@ -14,7 +14,7 @@ constexpr uint64_t kRereadBytesPerSecond = 16 * kMiB;
 
 // A model's file keeps nearly its size from one save to the next.
 bool is_much_smaller(uint64_t size, uint64_t usual) {
-  return usual >= kMiB && size < usual - usual / 16;
+  return usual >= kMiB && size < usual - usual / 64;
 }
 
 }  // namespace
@@ -30,7 +30,7 @@ bool Item::has_tensors() const {
 
 bool Item::is_torn(Stage stage) const {
   if (!change.file) return false;
-  if (is_half_rewritten) return true;
+  if (is_half_written) return true;
   if (change.judged && !change.judged->format.empty()) return !change.judged->whole;
   const std::string_view name = name_of(path);
   const bool needs_bytes = (has_tensors() && !conventions::may_be_empty(name)) ||

@@ -9,6 +9,9 @@ namespace ckptfs::mirror {
 // How long a file that is open, torn or temporary may lie untouched before it is taken as it is.
 constexpr std::chrono::seconds kPatience{120};
 
+// A process that has raised an exception, which closes its files, ends within this time.
+constexpr std::chrono::seconds kSlowExit{10};
+
 enum class Stage {
   running,
   succeeded,  // The job has exited with 0.
@@ -32,8 +35,8 @@ struct Item {
   const Save::File* stored = nullptr;  // If it is a file of a stored save.
   std::optional<Past> stored_file;
   uint64_t usual_size = 0;  // Of the stored file, or else of its like in the last save.
-  // It may be cut, and still ends as it did. With no truncation, it looks whole.
-  bool is_half_rewritten = false;
+  // It may be cut, and its end has not been written. With no truncation, it looks whole.
+  bool is_half_written = false;
 
   bool is_gone() const { return change.was_looked_at && !change.file; }
   bool is_member() const { return stored != nullptr && stored->is_member; }

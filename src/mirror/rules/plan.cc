@@ -73,9 +73,24 @@ class Planner {
     }
     if (!item.has_tensors()) return item;
     item.usual_size = item.stored_file ? item.stored_file->size : saves_.size_of_one_like(path);
-    if (is_same_file && item.is_member() && item.may_be_cut(stage_))
-      item.is_half_rewritten = TRY(copier_.ends_as_stored(path, *change.file));
+    if (change.file && change.file->is_file())
+      item.is_half_written =
+          TRY(is_half_written(item, is_same_file && item.is_member() && !change.was_truncated));
     return item;
+  }
+
+  // The surer it is that a death closed the file, the less of its end has to be as it was.
+  Result<bool> is_half_written(const Item& item, bool may_be_in_place) {
+    const Change& change = item.change;
+    const bool may_yet_fail = stage_ == Stage::running &&
+                              change.has_writer_that(JobWriter::End::none) &&
+                              change.writes.size() == 1 && item.quiet() < kSlowExit;
+    const bool has_failed =
+        change.has_writer_that(JobWriter::End::failure) && change.failed_within(kSlowExit);
+    if (!change.judged || (!item.may_be_cut(stage_) && !may_yet_fail && !has_failed)) return false;
+    if (copier_.ends_in_a_hole(item.path, *change.file)) return true;
+    const uint64_t length = has_failed && change.failed_within(kQuiet) ? 4 * kKiB : kMiB;
+    return may_be_in_place && TRY(copier_.ends_as_stored(item.path, *change.file, length));
   }
 
   bool is_directory(const Item& item) const {

@@ -39,7 +39,7 @@ class Judge {
       return item.is_torn(stage_) && (item.is_member() || item.has_tensors());
     };
     if (overwrites && any(tears_a_member)) return Verdict::withhold;
-    if (stage_ == Stage::succeeded) return Verdict::take;
+    if (stage_ == Stage::succeeded && !has_a_failed_writer()) return Verdict::take;
     const Rounds rounds = rounds_of_tensors(overwrites);
     const bool rests = stage_ != Stage::running || quiet_ >= kRest;
     if (is_being_removed() && (stage_ != Stage::running || quiet_ < 5 * kRest))
@@ -60,6 +60,11 @@ class Judge {
   template <class Test>
   bool any(const Test& test) const {
     return std::ranges::any_of(group_.items, test);
+  }
+
+  bool has_a_failed_writer() const {
+    return any(
+        [](auto& item) { return item.change.writer && item.change.failed_within(kPatience); });
   }
 
   bool is_busy(const Item& item) const {
@@ -147,7 +152,7 @@ class Judge {
              (conventions::part_of(name) || conventions::is_companion_name(name) ||
               conventions::is_bare_weights_name(name));
     };
-    return stage_ == Stage::running && rounds.count == 1 &&
+    return stage_ == Stage::running && rounds.count == 1 && !has_a_failed_writer() &&
            std::ranges::none_of(stored_members(true), is_missed);
   }
 

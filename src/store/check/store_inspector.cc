@@ -29,7 +29,8 @@ class StoreInspector final : public Inspector {
           const ChunkRecord record = TRY(load_chunk(backing_.engine, digest));
           usage.unique_bytes += record.form.plain_size;
           usage.compressed_bytes += record.form.whole_size();
-          usage.stored_bytes += record.form.stored_size;
+          usage.stored_bytes +=
+              is_as_good_as_whole(record.form) ? record.form.whole_size() : record.form.stored_size;
           return {};
         }));
     usage.unique_bytes += inline_bytes;
@@ -50,12 +51,19 @@ class StoreInspector final : public Inspector {
       const ChunkForm form = TRY(load_chunk(backing_.engine, digest)).form;
       tags.bytes = form.stored_size;
       tags.bits |= bits;
-      return form.delta ? tag_chain(digest, bits) : Status();
+      if (form.delta) tagged_deltas_[digest] = form;
+      return {};
     }));
     return {};
   }
 
+  void ignore_untagged_bases() override { ignores_untagged_bases_ = true; }
+
   std::map<uint8_t, uint64_t> tagged_bytes() override {
+    for (const auto& [digest, form] : tagged_deltas_) {
+      if (is_as_good_as_whole(form)) tagged_chunks_[digest].bytes = form.whole_size();
+      tag_chain(digest, tagged_chunks_[digest].bits);
+    }
     std::map<uint8_t, uint64_t> bytes;
     for (const auto& [id, tags] : tagged_contents_) bytes[tags.bits] += tags.bytes;
     for (const auto& [digest, tags] : tagged_chunks_) {
@@ -132,13 +140,20 @@ class StoreInspector final : public Inspector {
     uint64_t bytes = 0;
   };
 
-  Status tag_chain(const Digest& digest, uint8_t bits) {
+  bool is_as_good_as_whole(const ChunkForm& form) const {
+    return !form.delta || (ignores_untagged_bases_ && !tagged_chunks_.contains(form.delta->base));
+  }
+
+  void tag_chain(const Digest& digest, uint8_t bits) {
     const Result<Chain> chain = load_chain(backing_.engine, digest);
-    if (!chain || chain->size() == 1) return {};  // Being rewritten.
+    if (!chain || chain->size() == 1) return;  // Being rewritten.
+    const auto is_untagged = [&](const ChainLink& link) {
+      return !tagged_chunks_.contains(link.digest);
+    };
+    if (ignores_untagged_bases_ && std::ranges::any_of(*chain, is_untagged)) return;
     Tags& deltas = tagged_chains_[chain->back().digest];
     deltas.bits |= bits;
     deltas.bytes = chain->rbegin()[1].record.form.stored_size;
-    return {};
   }
 
   bool bases_look_sound(const Digest& digest) {
@@ -188,6 +203,8 @@ class StoreInspector final : public Inspector {
   std::unordered_set<Digest> measured_;
   std::unordered_map<ContentId, Tags> tagged_contents_;  // With their inline bytes.
   std::unordered_map<Digest, Tags> tagged_chunks_;
+  bool ignores_untagged_bases_ = false;
+  std::unordered_map<Digest, ChunkForm> tagged_deltas_;
   // Keyed by each chain's whole chunk: its deltas' tag bits, and the size of the nearest delta.
   std::unordered_map<Digest, Tags> tagged_chains_;
   std::unordered_map<Digest, uint64_t> released_chunks_;  // References, by bytes_freed_by().

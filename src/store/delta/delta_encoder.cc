@@ -1,12 +1,10 @@
 #include "delta_encoder.h"
 
 #include <algorithm>
-#include <unordered_set>
 
 #include "ckptfs/base/log.h"
 #include "recut.h"
 #include "store/model/references.h"
-#include "trial.h"
 
 namespace ckptfs::store {
 namespace {
@@ -19,41 +17,6 @@ constexpr uint64_t kMinRoom = 64 * kMiB;
 constexpr std::chrono::milliseconds kPause{500};
 
 unsigned worker_count() { return std::clamp(usable_cores() / 4, 2U, 8U); }
-
-Status spare_chunks_of(const ContentPtr& content, std::vector<Match>& matches) {
-  if (!content) return {};
-  std::unordered_set<Digest> spared;
-  TRY(for_each_slice(content, [&](const Digest& digest, const Extent&) -> Status {
-    if (spared.size() < FileMap::kMaxSlices) spared.insert(digest);
-    return {};
-  }));
-  std::erase_if(matches, [&](const Match& match) { return spared.contains(match.slice.digest); });
-  return {};
-}
-
-// False if deltas need cached packs and part of the content is not cached.
-Result<bool> is_at_hand(const Backing& backing, const ContentPtr& content) {
-  bool at_hand = true;
-  if (!backing.packs.costs().deltas_need_cached_packs) return at_hand;
-  TRY(for_each_slice(content, [&](const Digest& digest, const Extent&) -> Status {
-    if (!at_hand) return {};
-    const ChunkRecord record = TRY(load_chunk(backing.engine, digest));
-    at_hand = backing.packs.is_cached(record.pack, record.form.offset);
-    return {};
-  }));
-  return at_hand;
-}
-
-Result<bool> gains_enough(const Backing& backing, const std::vector<Match>& matches,
-                          const Trial& trial) {
-  const double least_share = backing.packs.costs().least_file_gain;
-  if (least_share == 0) return true;
-  double stored_bytes = 0;
-  for (const Match& match : matches) {
-    stored_bytes += TRY(load_chunk(backing.engine, match.slice.digest)).form.stored_size;
-  }
-  return static_cast<double>(trial.saved_bytes) >= least_share * stored_bytes;
-}
 
 }  // namespace
 
@@ -69,21 +32,57 @@ DeltaEncoder::DeltaEncoder(const Backing& backing, const FileServices& services,
       rewriter_(backing, pins, packer, loader),
       workers_("ckptfs-delta", worker_count(), ThreadPool::Priority::lowest) {}
 
+Result<std::unordered_set<Digest>> DeltaEncoder::chunks_of(std::span<const ContentPtr> contents) {
+  std::unordered_set<Digest> chunks;
+  for (const ContentPtr& content : contents) {
+    if (!content) continue;
+    TRY(for_each_slice(content, [&](const Digest& digest, const Extent&) -> Status {
+      if (chunks.size() < FileMap::kMaxSlices) chunks.insert(digest);
+      return {};
+    }));
+  }
+  return chunks;
+}
+
+Result<bool> DeltaEncoder::is_at_hand(const ContentPtr& content) const {
+  bool at_hand = true;
+  if (!backing_.packs.costs().deltas_need_cached_packs) return at_hand;
+  TRY(for_each_slice(content, [&](const Digest& digest, const Extent&) -> Status {
+    if (!at_hand) return {};
+    const ChunkRecord record = TRY(load_chunk(backing_.engine, digest));
+    at_hand = backing_.packs.is_cached(record.pack, record.form.offset);
+    return {};
+  }));
+  return at_hand;
+}
+
+Result<bool> DeltaEncoder::gains_enough(const std::vector<Match>& matches,
+                                        const Trial& trial) const {
+  const double least_share = backing_.packs.costs().least_file_gain;
+  if (least_share == 0) return true;
+  double stored_bytes = 0;
+  for (const Match& match : matches) {
+    stored_bytes += TRY(load_chunk(backing_.engine, match.slice.digest)).form.stored_size;
+  }
+  return static_cast<double>(trial.saved_bytes) >= least_share * stored_bytes;
+}
+
 Result<uint64_t> DeltaEncoder::encode_deltas(DeltaJob saves, Pace pace, Progress& progress) {
   Lock lock(mutex_);
 
-  if (!TRY(is_at_hand(backing_, saves.newer.content))) return 0;
+  if (!TRY(is_at_hand(saves.newer.content))) return 0;
   FileMap new_map = TRY(map_of(saves.newer));
   SavedFile older;
   FileMap old_map;
   Trial best;
   for (const SavedFile& candidate : std::exchange(saves.candidates, {})) {
     TRY(wait_for_turn(pace, progress));
-    if (!TRY(is_at_hand(backing_, candidate.content))) continue;
+    if (!TRY(is_at_hand(candidate.content))) continue;
     Result<FileMap> map = map_of(candidate);
     if (map.is(Errc::corrupt)) continue;
     if (!map) return Failure(map.error());
-    const Trial trial = TRY(try_deltas(backing_.engine, *map, new_map));
+    const Trial trial =
+        TRY(try_deltas(backing_.engine, *map, new_map, match_chunks(*map, new_map)));
     if (trial.saved_bytes <= best.saved_bytes) continue;
     older = candidate;
     old_map = std::move(*map);
@@ -98,8 +97,9 @@ Result<uint64_t> DeltaEncoder::encode_deltas(DeltaJob saves, Pace pace, Progress
     TRY(line_up(older, old_map, pace, progress));
   }
   std::vector<Match> matches = match_chunks(old_map, new_map);
-  if (!TRY(gains_enough(backing_, matches, best))) return 0;
-  TRY(spare_chunks_of(std::exchange(saves.newest, nullptr), matches));
+  if (!TRY(gains_enough(matches, best))) return 0;
+  const auto spared = TRY(chunks_of(std::array{std::exchange(saves.newest, nullptr)}));
+  std::erase_if(matches, [&](const Match& match) { return spared.contains(match.slice.digest); });
   return make_deltas(matches, {older.content->id(), saves.newer.content->id()}, pace, progress);
 }
 

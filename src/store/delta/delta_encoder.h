@@ -1,22 +1,34 @@
 #pragma once
 
+#include <unordered_set>
+
 #include "ckptfs/base/spare_cpu.h"
 #include "matching.h"
 #include "rewriter.h"
 #include "store/gc/collector.h"
+#include "trial.h"
 
 namespace ckptfs::store {
 
-// Turns the chunks of an older save into deltas of a newer one's. Thread-safe.
+// Turns one file's chunks into deltas of another's. Thread-safe.
 class DeltaEncoder {
  public:
   DeltaEncoder(const Backing& backing, const FileServices& services, Pins& pins, Packer& packer,
                ChunkLoader& loader, Collector& collector, std::chrono::milliseconds batch_wait);
 
-  // See Store::encode_deltas().
+  // See Store.
   Result<uint64_t> encode_deltas(DeltaJob saves, Pace pace, Progress& progress);
+  Result<uint64_t> encode_relatives(const RelativesJob& job, Pace pace, Progress& progress);
+  Result<std::vector<Features>> features_of(const SavedFile& file);
+  Result<bool> is_mostly_whole(const ContentPtr& content) const;
 
  private:
+  static Result<std::unordered_set<Digest>> chunks_of(std::span<const ContentPtr> contents);
+  // False if deltas need cached packs and part of the content is not cached.
+  Result<bool> is_at_hand(const ContentPtr& content) const;
+  Result<bool> gains_enough(const std::vector<Match>& matches, const Trial& trial) const;
+  Result<FileMap> sketched_map_of(const SavedFile& file,
+                                  std::optional<std::vector<Sketch>>& sketches);
   Result<FileMap> map_of(const SavedFile& file) {
     return FileMap::of(services_.cache, own_load_, file);
   }

@@ -2,6 +2,7 @@
 
 #include "ckptfs/formats/scanner.h"
 #include "ckptfs/store/deltas.h"
+#include "sketch.h"
 #include "store/write/buffered_writer.h"
 
 namespace ckptfs::store {
@@ -28,6 +29,7 @@ struct FileMap {
   ContentPtr content;
   std::unique_ptr<FileReader> bytes;
   std::vector<formats::Tensor> tensors;  // None reaches past the end.
+  std::vector<Sketch> sketches;          // If there are any, tensors are matched by them.
   std::vector<Slice> slices;
 };
 

@@ -44,6 +44,11 @@ std::vector<Anchor> anchors_of(const FileMap& older, const FileMap& newer) {
     if (twin != nullptr && twin->element == tensor.element)
       anchors.back().new_offset = twin->offset;
   }
+  const std::vector<std::optional<size_t>> alike = most_alike(older.sketches, newer.sketches);
+  for (size_t i = 0; i < alike.size(); ++i) {
+    anchors[older.sketches[i].tensor].new_offset =
+        alike[i] ? std::optional(newer.tensors[*alike[i]].offset) : std::nullopt;
+  }
   return anchors;
 }
 

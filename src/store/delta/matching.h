@@ -17,8 +17,8 @@ struct Match {
 };
 
 // A match for each chunk of the older file that the newer file lacks but has a counterpart of.
-// Tensors match by name and type, or else by position, type and size. Files of no known layout
-// match by offset, if they have about the same size.
+// Tensors match by their sketches, by name and type, or else by position, type and size. Files of
+// no known layout match by offset, if they have about the same size.
 std::vector<Match> match_chunks(const FileMap& older, const FileMap& newer);
 
 }  // namespace ckptfs::store

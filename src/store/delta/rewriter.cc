@@ -33,19 +33,20 @@ Result<uint64_t> Rewriter::make_delta(const Digest& digest, const Digest& base,
   return size ? form.stored_size - *size : 0;
 }
 
-Status Rewriter::detach(const Digest& digest, const std::optional<Digest>& base) {
+Result<bool> Rewriter::detach(const Digest& digest, const std::optional<Digest>& base) {
   const Pin pin = pins_.chunks.pin(digest);
   const std::optional<ChunkRecord> record = TRY(find_chunk(backing_.engine, digest));
-  if (!record || !record->form.delta) return {};
+  if (!record || !record->form.delta) return false;
   const ChainLink chunk{digest, *record};
   if (base && TRY(write_delta(chunk, pin, *base, {}, worthwhile(record->form.whole_size())))) {
-    return {};
+    return true;
   }
   const SharedBytes plain = TRY(loader_.load(digest));
   const MutableBytes room = room_for_stored();
   const Bytes stored = room.first(codec::encode(plain.bytes, {}, room));
   TRY(check_decodes(chunk, plain.bytes, std::bind_front(codec::decode, stored)));
-  return write(chunk, pin, std::nullopt, stored);
+  TRY(write(chunk, pin, std::nullopt, stored));
+  return false;
 }
 
 Result<std::optional<size_t>> Rewriter::write_delta(const ChainLink& chunk, const Pin& pin,

@@ -19,7 +19,8 @@ class Rewriter {
   Result<uint64_t> make_delta(const Digest& digest, const Digest& base, codec::Alignment alignment);
 
   // Re-encodes a delta without its current base: against `base` if that pays, or else whole.
-  Status detach(const Digest& digest, const std::optional<Digest>& base);
+  // Returns whether it is still a delta.
+  Result<bool> detach(const Digest& digest, const std::optional<Digest>& base);
 
   // Since the last finish().
   uint64_t written_bytes() const { return written_bytes_; }

@@ -15,8 +15,12 @@ constexpr uint64_t kSampleSize = 128 * kKiB;
 // The share of the slice's plain size that a delta would save.
 Result<double> try_sample(kv::Reader& records, const FileMap& older, const FileMap& newer,
                           const Match& match) {
-  const ChunkForm form = TRY(load_chunk(records, match.slice.digest)).form;
-  if (form.base() == match.base) return 0;
+  const ChainLink chunk{match.slice.digest, TRY(load_chunk(records, match.slice.digest))};
+  const ChunkForm& form = chunk.record.form;
+  // Among relatives another base may do, where this one's chains are full.
+  if (form.base() == match.base ||
+      (!older.sketches.empty() && !TRY(may_link(records, chunk, match.base))))
+    return 0;
   const size_t size = std::min<uint64_t>(match.slice.length, kSampleSize);
   const std::string plain = joined(TRY(older.bytes->read(match.slice.offset, size)));
   const std::string base = joined(TRY(newer.bytes->read(match.new_offset, size)));
@@ -51,8 +55,8 @@ Result<bool> has_copy(kv::Reader& records, const FileMap& file, const FileMap& p
 
 }  // namespace
 
-Result<Trial> try_deltas(kv::Reader& records, const FileMap& older, const FileMap& newer) {
-  const std::vector<Match> matches = match_chunks(older, newer);
+Result<Trial> try_deltas(kv::Reader& records, const FileMap& older, const FileMap& newer,
+                         std::span<const Match> matches) {
   uint64_t matched_bytes = 0;
   uint64_t misaligned_bytes = 0;
   for (const Match& match : matches) {
@@ -61,7 +65,7 @@ Result<Trial> try_deltas(kv::Reader& records, const FileMap& older, const FileMa
   }
 
   // Each sample represents the bytes since the previous sample.
-  Trial trial;
+  Trial trial{matched_bytes};
   uint64_t passed = 0;
   for (const Match& match : matches) {
     passed += match.slice.length;

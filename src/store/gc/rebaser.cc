@@ -37,10 +37,12 @@ Status Rebaser::release(const Digest& base) {
   const auto used =
       std::ranges::find_if(chain, [](const ChainLink& link) { return link.record.references > 0; });
   if (used == chain.begin()) return {};
-  const auto next_base = used == chain.end() ? std::nullopt : std::optional(used->digest);
+  auto next_base = used == chain.end() ? std::nullopt : std::optional(used->digest);
   for (const Digest& digest : chain.front().record.dependents) {
     const ChunkRecord dependent = TRY(load_chunk(backing_.engine, digest));
-    if (dependent.references > 0 && !dependent.damaged) TRY(rewriter_.detach(digest, next_base));
+    if (dependent.references == 0 || dependent.damaged) continue;
+    // One that has to be whole becomes the base of the rest, so a sweep outlives its own.
+    if (!TRY(rewriter_.detach(digest, next_base))) next_base = digest;
   }
   return {};
 }

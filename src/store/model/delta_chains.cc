@@ -5,6 +5,8 @@
 namespace ckptfs::store {
 namespace {
 
+constexpr size_t kMaxDependentsWithoutParity = 3;
+
 Result<bool> has_deltas_deeper_than(kv::Reader& reader, const ChunkRecord& record, size_t depth) {
   if (depth == 0) return !record.dependents.empty();
   for (const Digest& digest : record.dependents) {
@@ -36,6 +38,11 @@ Result<bool> may_link(kv::Reader& reader, const ChainLink& chunk, const Digest& 
   const auto unfit = [&](const ChainLink& link) {
     return link.digest == chunk.digest || link.record.damaged;
   };
+  if (above->front().record.dependents.size() >= kMaxDependentsWithoutParity) {
+    for (const ChainLink& link : *above) {
+      if (!TRY(find_pack(reader, link.record.pack)).value_or(PackRecord()).has_parity) return false;
+    }
+  }
   return above->size() <= kMaxDeltaDepth && std::ranges::none_of(*above, unfit) &&
          above->front().record.dependents.size() < kMaxDependents &&
          !TRY(has_deltas_deeper_than(reader, chunk.record, kMaxDeltaDepth - above->size()));

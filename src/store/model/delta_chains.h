@@ -18,6 +18,7 @@ using Chain = std::vector<ChainLink>;
 Result<Chain> load_chain(kv::Reader& reader, const Digest& digest);
 
 // Whether the chunk could become a delta of `base`, with no loop and no chain too deep or damaged.
+// More than three may depend on a base only if it has parity.
 Result<bool> may_link(kv::Reader& reader, const ChainLink& chunk, const Digest& base);
 
 }  // namespace ckptfs::store

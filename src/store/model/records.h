@@ -12,7 +12,7 @@
 namespace ckptfs::store {
 
 constexpr size_t kMaxChunkSize = kMiB;
-constexpr size_t kMaxDependents = 3;
+constexpr size_t kMaxDependents = 64;
 
 // How a chunk is stored in its pack. Both its record and the pack's index hold this.
 struct ChunkForm {

@@ -21,6 +21,7 @@ from ..harness.processes import OTHER_GROUP, OTHER_USER
 from ..harness.waiter import evaluating
 from ..harness.waiter import save as save_step
 from ..harness.waiting import DEADLINE, wait_until
+from ..tensors.test_sweeps import model, put
 from .versions import cut, numbers, plant, snapshot, tree
 from .writers import run_writer, save_old
 
@@ -469,3 +470,33 @@ def test_auto_heal_is_no_way_to_remove_what_others_own(own, other):
         write_and_exit(own / f"{name}.safetensors", WEIGHTS[:-1], 1)
     wait_until(lambda: os.listdir(own / "c") == ["checkpoint-0"], "auto-heal of the user's own")
     assert [(own / f"{name}.safetensors").exists() for name in files] == [True, True, False]
+
+
+@pytest.mark.parametrize("is_private_from", ["the start", "later", "never"])
+def test_du_tells_nothing_of_a_private_base(public, run, own, other, tmp_path, is_private_from):
+    seed = run.stat().st_ino
+    for state, path in (model(base=seed), run / "base"), (model(1, base=seed), own / "tuned"):
+        put(tmp_path / "model", state)
+        (tmp_path / "model").chmod(0o600 if is_private_from == "the start" else 0o644)
+        owner = path.parent.stat()
+        os.chown(tmp_path / "model", owner.st_uid, owner.st_gid)
+        subprocess.run(["cp", "-p", tmp_path / "model", path], check=True)
+        public.run("gc")
+    if is_private_from == "later":
+        run.chmod(0o700)
+    usage = json.loads(other("du", own, "--children", "--json").stdout)
+    assert (usage["saved_bytes"]["deltas"] > 0) == (is_private_from == "never")
+    assert usage["stored_bytes"] == usage["children"][0]["live_bytes"]
+    assert (usage["live"]["stored_bytes"] > usage["stored_bytes"]) == (is_private_from == "never")
+    if is_private_from != "the start":
+        assert ckptfs_json("du", own)["saved_bytes"]["deltas"] > 0
+
+
+def test_stats_and_thinning_need_the_permissions_of_reading_and_removing(run, other):
+    for step in 1, 2:
+        put(run / f"step-{step}.safetensors", model())
+        (run / f"step-{step}.safetensors").chmod(0o600)
+    listed = json.loads(other("ls", run, "--stats", "--json").stdout)["checkpoints"]
+    assert [one["norm"] for one in listed] == [None, None]
+    other("thin", run, refused="permission denied")
+    assert len(os.listdir(run)) == 2

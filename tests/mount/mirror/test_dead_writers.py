@@ -14,6 +14,7 @@ from .jobs import files_in, files_of, stored_files, write
 GOOD = noise(2 * MIB, "good")
 SEEN = "time.sleep(0.5)"  # Long enough with its file open to be found.
 DIES = "os.kill(os.getpid(), 9)"
+REWRITES = "file = open('model.bin', 'r+b', 0); file.write(os.urandom(%d))"
 GOES_ON = "; sleep 1; exit 1"
 needs_ends = pytest.mark.skipif(not ENDS_ARE_KNOWN, reason="before Linux 6.15, most ends are lost")
 
@@ -46,7 +47,7 @@ def store_files(start, files):
             [writes("model.bin", 3 * MIB), SEEN, DIES], GOES_ON, 1, id="grown", marks=needs_ends
         ),
         pytest.param(
-            [writes("model.bin", MIB), SEEN, "file.close()", "time.sleep(2.5)", "exit(1)"],
+            [writes("model.bin", MIB), SEEN, "file.close()", "time.sleep(2.5)", "1 / 0"],
             "; exit $?",
             1,
             id="by an exception",
@@ -58,17 +59,48 @@ def store_files(start, files):
             id="not truncated",
             marks=needs_ends,
         ),
+        *[
+            pytest.param(statements, then, code, id=name, marks=needs_ends)
+            for name, statements, then, code in [
+                ("nearly rewritten", [REWRITES % (2 * MIB - 9000), SEEN, DIES], "; sleep 1", 0),
+                (
+                    "slow to exit",
+                    [REWRITES % 9, SEEN, "file.close()", "time.sleep(1)", "1 / 0"],
+                    "; exit $?",
+                    1,
+                ),
+                (
+                    "sized first",
+                    [writes("model.bin", MIB), f"file.truncate({2 * MIB})", SEEN, DIES],
+                    GOES_ON,
+                    1,
+                ),
+                (
+                    "renamed",
+                    [writes("model.tmp", MIB), SEEN, DIES],
+                    "; mv model.tmp model.bin; sleep 1",
+                    0,
+                ),
+            ]
+        ],
     ],
 )
 def test_a_cut_file_of_no_known_format_replaces_nothing(start, store, out, statements, then, code):
     before = store_files(start, {"model.bin": GOOD})
-    assert "looks cut short" in run(store, out, statements, then, code).stderr
+    assert "model.bin is not in the store" in run(store, out, statements, then, code).stderr
+    assert "moved model.bin" in start().end()
     assert stored_files(store) == before
 
 
-def test_a_cut_file_of_no_known_format_is_not_resumed_from(start, store, out):
+@pytest.mark.parametrize(
+    ("pause", "then", "code"),
+    [("pass", "; exit $?", 137), pytest.param(SEEN, "; sleep 3", 0, marks=needs_ends)],
+)
+def test_a_cut_file_of_no_known_format_is_not_resumed_from(start, store, out, pause, then, code):
     store_files(start, {"step-1/model.bin": GOOD})
-    run(store, out, ["os.mkdir('step-2')", writes("step-2/model.bin", MIB), DIES])
+    run(
+        store, out, ["os.mkdir('step-2')", writes("step-2/model.bin", MIB), pause, DIES], then, code
+    )
     assert start("new").latest == "step-1"
 
 
@@ -105,3 +137,24 @@ def test_a_save_stays_when_a_later_step_of_the_job_fails(start, store, out, is_f
     run(store, out, copies, "; exit 1", 1)
     assert stored_files(store) == files_in(out)
     assert start("new").latest is not None
+
+
+@needs_ends
+def test_a_writer_that_fails_between_files_replaces_nothing_though_its_job_succeeds(
+    start, store, out
+):
+    before = store_files(start, {"model.bin": GOOD, "optimizer.bin": GOOD})
+    other = shlex.join([sys.executable, "-c", f"import os, time; {writes('eval.bin', 9)}; {SEEN}"])
+    run(store, out, [writes("model.bin", 2 * MIB), SEEN, "1 / 0"], f"; {other}; sleep 0.5", 123)
+    assert stored_files(store) == before
+
+
+@needs_ends
+def test_a_first_save_is_not_blamed_for_a_later_writer(start, store, out):
+    out.mkdir()
+    later = shlex.join(
+        [sys.executable, "-c", f"import os, time; {writes('model.bin', MIB)}; {DIES}"]
+    )
+    taken = f"until grep -q 'took in model.bin' {store}/log; do sleep 0.1; done; sleep 0.5"
+    run(store, out, [writes("model.bin", 2 * MIB), SEEN], f"; {taken}; {later}")
+    assert start("new").latest == "model.bin"

@@ -1,6 +1,8 @@
 """What becomes of the store's files that a plain directory was not given."""
 
 import shutil
+import signal
+import subprocess
 
 import pytest
 
@@ -111,14 +113,16 @@ def test_a_link_in_their_directorys_place_loses_none(start, store, out):
     assert kept_files(store, job.end())["run/data"] == before["run/data"]
 
 
-def test_they_move_with_their_directory(start, store, out):
+@pytest.mark.parametrize("moves", ["mv run x; mv x old", "mkdir new; mv run new/old"])
+def test_they_move_with_their_directory(start, store, out, moves):
     before = fill(start, data=LARGE)
     job = start()
-    (out / "run").rename(out / "moved")
-    (out / "moved").rename(out / "old")
+    job.process.send_signal(signal.SIGSTOP)
+    subprocess.run(moves, shell=True, cwd=out, check=True)
+    job.process.send_signal(signal.SIGCONT)
     write(out, "fresh", *in_run(0))
     job.end()
-    moved = {path.replace("run/", "old/"): data for path, data in before.items()}
+    moved = {path.replace("run", moves.split()[-1]): data for path, data in before.items()}
     assert stored_files(store) == moved | files_of("fresh", *in_run(0))
     assert ckptfs_json("snapshot", "list", store)["snapshots"] == []
 

@@ -44,6 +44,12 @@ class Corpus:
             self.make(workload)
         return saves_in(self.folder / workload)
 
+    def sweep(self, dtype: str) -> list[Path]:
+        """The folders of a pretrained model, and then of its fine-tunes."""
+        if not (self.folder / "sweep").is_dir():
+            self.run_maker("sweep", "make_sweep.py").rename(self.folder / "sweep")
+        return sorted((self.folder / "sweep" / dtype).iterdir())
+
     def make(self, workload: str) -> None:
         if workload in REFERENCE:
             made = self.run_maker(workload, "make_corpus.py")
