@@ -29,6 +29,7 @@ Json json_of(const checkpoints::CheckpointInfo& listed) {
   if (const auto& stats = listed.stats) {
     fields.update({{"not_finite", if_known(stats->not_finite)},
                    {"weights_not_finite", stats->norm ? Json(stats->weights_not_finite) : Json()},
+                   {"diverged", stats->has_diverged},
                    {"norm", if_known(stats->norm)},
                    {"change", if_known(stats->change)},
                    {"unread", unless_empty(stats->unread)}});

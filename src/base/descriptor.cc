@@ -4,8 +4,6 @@
 #include <cerrno>
 #include <filesystem>
 
-#include "ckptfs/base/read_at.h"
-
 namespace ckptfs {
 
 std::vector<int> open_descriptors() {

@@ -1,6 +1,6 @@
 #include "ckptfs/checkpoints/best.h"
 
-#include <climits>
+#include "ckptfs/formats/pickled_texts.h"
 
 namespace ckptfs::checkpoints {
 namespace {
@@ -16,10 +16,10 @@ Result<std::string> state_in(store::Store& store, std::string_view path, const f
   const auto bytes = TRY(history::open_bytes(store, file));
   std::string text = joined(TRY(bytes->read(0, is_json ? kMostStateBytes : kMostPickleBytes)));
   if (is_json) return text;
-  // Lightning's pickle is at the start of its file, and has the value right after the key.
-  const size_t key = text.find("best_model_path");
-  const size_t end = text.find(".ckpt", key);
-  return end != text.npos && end - key < PATH_MAX ? text.substr(key, end - key) + ".ckpt\"" : "";
+  std::string paths;
+  for (const std::string& best : formats::texts_under("best_model_path", bytes_of(text)))
+    paths += '"' + best + '"';
+  return paths;
 }
 
 bool mentions(std::string_view text, std::string_view name) {

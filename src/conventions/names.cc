@@ -131,7 +131,8 @@ bool is_companion_name(std::string_view name) {
     return true;
   return has_word(name, {"optimizer", "optim", "opt", "scheduler", "scaler", "rng", "dataloader",
                          "sampler", "recipe"}) &&
-         !name.starts_with("model_optim_rng") && !name.starts_with("opt-");
+         !name.starts_with("model_optim_rng") && !name.starts_with("model_and_") &&
+         !name.starts_with("opt-");
 }
 
 bool is_settings_name(std::string_view name) {

@@ -36,6 +36,7 @@ formats_dep = declare_dependency(
     'torch/dcp.cc',
     'torch/judge.cc',
     'torch/legacy_parser.cc',
+    'torch/pickled_texts.cc',
     'torch/storages.cc',
     'torch/types.cc',
     'torch/zip_parser.cc',

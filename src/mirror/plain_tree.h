@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "ckptfs/base/clock.h"
-#include "ckptfs/base/paths.h"
-#include "ckptfs/base/read_at.h"
+#include "ckptfs/base/descriptor.h"
+#include "ckptfs/base/text.h"
 #include "ckptfs/formats/judge.h"
 #include "ckptfs/history/tree.h"
 

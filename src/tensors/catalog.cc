@@ -8,6 +8,7 @@
 #include "boxes.h"
 #include "ckptfs/conventions/convention.h"
 #include "ckptfs/conventions/names.h"
+#include "ckptfs/conventions/weights.h"
 #include "ckptfs/formats/bundle.h"
 #include "ckptfs/formats/dcp.h"
 #include "ckptfs/formats/scanner.h"
@@ -57,6 +58,19 @@ Result<std::vector<View>> scan_views(File& file, uint64_t start, uint64_t size) 
   return std::move(*views);
 }
 
+// A module that is pickled whole has these between its names.
+std::string as_in_a_state_dict(std::string name) {
+  for (const std::string_view table : {"_modules.", "_parameters.", "_buffers."}) {
+    for (size_t at = 0; (at = name.find(table, at)) != name.npos;) {
+      if (at == 0 || name[at - 1] == '.')
+        name.erase(at, table.size());
+      else
+        ++at;
+    }
+  }
+  return name;
+}
+
 class Builder {
  public:
   Builder(std::vector<Source> sources, const Cancellation& cancellation)
@@ -83,6 +97,7 @@ class Builder {
       }
     }
     std::erase_if(catalog_.tensors, [&](const Tensor& tensor) { return !is_covered(tensor); });
+    mark_weights();
     return std::move(catalog_);
   }
 
@@ -112,11 +127,23 @@ class Builder {
 
   Tensor& new_tensor(size_t source, const View& view, const Shape& shape) {
     const std::string& path = catalog_.sources[source].path;
-    const std::string name = view.name.empty() ? stdfs::path(path).stem().string() : view.name;
-    const NumberType* const type = number_type(view.dtype);
     return catalog_.tensors.emplace_back(Tensor{
-        name, view.dtype, shape, 0,
-        type != nullptr && type->is_float && conventions::is_weight(path, name, shape.empty())});
+        view.name.empty() ? stdfs::path(path).stem().string() : as_in_a_state_dict(view.name),
+        view.dtype, shape});
+  }
+
+  void mark_weights() {
+    std::set<size_t> with_a_model;
+    for (const Tensor& one : catalog_.tensors) {
+      if (conventions::is_under_a_model(one.name)) with_a_model.insert(one.pieces[0].source);
+    }
+    for (Tensor& one : catalog_.tensors) {
+      const size_t source = one.pieces[0].source;
+      const NumberType* const type = number_type(one.dtype);
+      one.is_weight = type != nullptr && type->is_float &&
+                      conventions::is_weight({catalog_.sources[source].path, one.name,
+                                              one.shape.empty(), with_a_model.contains(source)});
+    }
   }
 
   Status add_piece(Tensor& tensor, size_t source, const View& view, const Shape& origin) {

@@ -3,7 +3,7 @@
 #include <cerrno>
 #include <filesystem>
 
-#include "ckptfs/base/read_at.h"
+#include "ckptfs/base/descriptor.h"
 #include "ckptfs/conventions/names.h"
 #include "ckptfs/tensors/catalog.h"
 

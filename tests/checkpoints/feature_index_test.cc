@@ -15,7 +15,7 @@ class FeatureIndexTest : public HistoryTest {
   static std::vector<store::Features> features_of(uint64_t model, size_t tensors = 40) {
     std::mt19937_64 random(model);
     std::vector<store::Features> features(tensors);
-    for (store::Features& one : features) one = {random(), random()};
+    for (store::Features& one : features) one.hashes = {random(), random()};
     return features;
   }
 

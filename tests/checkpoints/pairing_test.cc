@@ -75,12 +75,15 @@ TEST_F(PairingTest, EachRankFindsItsOwnShardHoweverItIsSpelled) {
   }
 }
 
-TEST_F(PairingTest, TheNewestOfEachRunStaysWhole) {
+TEST_F(PairingTest, OneOfSeveralRelatedRunsStaysWhole) {
   put("run-1/model.pt", 0);
   put("run-2/model.pt", 1);
   put("lr1/checkpoint-5/model.pt", 2);
   put("lr2/checkpoint-6/model.pt", 3);
-  EXPECT_EQ(must(volume_->checkpoints().finish_deltas(progress_)), 0);
+  put("stranger/model.pt", 0, 2);
+  const Names later = {"run-2/model.pt", "lr1/checkpoint-5/model.pt", "lr2/checkpoint-6/model.pt"};
+  EXPECT_EQ(deltas_among(later), later);
+  EXPECT_EQ(deltas_among({"run-1/model.pt", "stranger/model.pt"}), Names());
 }
 
 TEST_F(PairingTest, AFileThatWasOverwrittenOrReplacedPairsFromHistory) {

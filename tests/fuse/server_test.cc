@@ -1,6 +1,6 @@
 #include "ckptfs/fuse/server.h"
 
-#include "ckptfs/base/paths.h"
+#include "ckptfs/base/text.h"
 #include "ckptfs/fuse/mounts.h"
 #include "support/data.h"
 #include "support/test_volume.h"

@@ -6,6 +6,7 @@
 #include "ckptfs/formats/bundle.h"
 #include "ckptfs/formats/endings.h"
 #include "ckptfs/formats/judge.h"
+#include "ckptfs/formats/pickled_texts.h"
 #include "target.h"
 
 namespace ckptfs::fuzz {
@@ -120,7 +121,9 @@ void run(std::string_view input) {
   const std::string_view name = mode == kEnding ? in.text() : "";
   const std::string_view bytes = in.rest();
   switch (mode) {
-    case kFile: return CHECK(scan_file(bytes, 1 + number) == scan_file(bytes, bytes.size()));
+    case kFile:
+      formats::texts_under("a", exact(bytes));
+      return CHECK(scan_file(bytes, 1 + number) == scan_file(bytes, bytes.size()));
     case kHeaders: return check_headers(bytes);
     case kBundle: check_tensors(formats::bundle_tensors(exact(bytes), number), 0); return;
     default: return check_ending(name, bytes, number);

@@ -1,12 +1,13 @@
 // Text from people and from the system: sizes, durations, names to show, and the table of mounts.
 
+#include "ckptfs/base/text.h"
+
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
 
 #include "ckptfs/base/descriptor.h"
-#include "ckptfs/base/paths.h"
 #include "ckptfs/base/units.h"
 #include "ckptfs/fuse/mounts.h"
 #include "target.h"

@@ -3,6 +3,7 @@ test(
   executable(
     'model_test',
     'crash_test.cc',
+    'full_disk_test.cc',
     'machine.cc',
     'model.cc',
     'mounted.cc',

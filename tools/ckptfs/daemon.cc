@@ -4,7 +4,7 @@
 
 #include "ckptfs/base/log.h"
 #include "ckptfs/base/memory_limit.h"
-#include "ckptfs/base/paths.h"
+#include "ckptfs/base/text.h"
 #include "ckptfs/base/wire.h"
 #include "ckptfs/fuse/mounts.h"
 #include "memory_plan.h"

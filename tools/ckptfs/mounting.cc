@@ -6,7 +6,7 @@
 #include "background.h"
 #include "bucket_options.h"
 #include "ckptfs/base/log.h"
-#include "ckptfs/base/paths.h"
+#include "ckptfs/base/text.h"
 #include "ckptfs/fuse/device.h"
 #include "ckptfs/fuse/kernel_mount.h"
 #include "ckptfs/fuse/mounts.h"

@@ -2,9 +2,12 @@
 
 #include <unistd.h>
 
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
+
+#include "ckptfs/base/result.h"
 
 namespace ckptfs {
 
@@ -34,5 +37,8 @@ std::vector<int> open_descriptors();
 
 // Stops at the end, at the limit or at an error.
 std::string read_to_end(const Descriptor& from, size_t limit);
+
+// Fewer bytes only at the end of the file.
+Result<size_t> read_at(const Descriptor& file, uint64_t offset, std::span<uint8_t> into);
 
 }  // namespace ckptfs

@@ -15,6 +15,7 @@ std::string_view describe(State state);
 struct Stats {
   std::optional<uint64_t> not_finite;
   uint64_t weights_not_finite = 0;
+  bool has_diverged = false;     // One of those is not infinite on purpose.
   std::optional<double> norm;    // Of the finite weights.
   std::optional<double> change;  // The norm of their difference from the one before.
   std::string unread;            // The first file that was left out, and why.

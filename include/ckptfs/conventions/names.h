@@ -74,10 +74,6 @@ uint64_t share_count(std::string_view name);
 
 // An optimizer's or scheduler's state, or the like, which belongs with the weights beside it.
 bool is_companion_name(std::string_view name);
-// Whether a file at this path within a checkpoint holds only an optimizer's state.
-bool is_optimizer_path(std::string_view path);
-// Whether a tensor of floats is the model's, by its name and its file's path within the checkpoint.
-bool is_weight(std::string_view path, std::string_view name, bool is_scalar);
 // A job's arguments, which are saved like tensors but are no checkpoint: "training_args.bin".
 bool is_settings_name(std::string_view name);
 

@@ -47,6 +47,9 @@ class Process {
   const std::string& command() const { return command_; }  // Truncated to 15 bytes.
   Timestamp started() const { return started_; }
 
+  // Its parent, if it runs the same program as a fork of that. Otherwise zero.
+  pid_t forked_from() const { return forked_from_; }
+
   // Constant for the process's lifetime, and unique across processes and machines.
   uint64_t fingerprint() const { return fingerprint_; }
 
@@ -59,6 +62,7 @@ class Process {
 
  private:
   pid_t id_ = 0;
+  pid_t forked_from_ = 0;
   Descriptor pidfd_;
   std::string command_;
   Timestamp started_;

@@ -22,8 +22,11 @@ struct DeltaJob {
   ContentPtr newest;  // A still later save, if any. Its chunks stay whole.
 };
 
-// Hashes of one tensor. A tensor that was trained from it is likely to have some of them too.
-using Features = std::array<uint64_t, 2>;
+// Of one place in a tensor. A tensor that was trained from it is likely to have some hashes too.
+struct Features {
+  std::array<uint64_t, 2> hashes{};
+  bool is_at_start = true;
+};
 
 struct RelativesJob {
   struct Relative {

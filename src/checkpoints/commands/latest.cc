@@ -83,12 +83,14 @@ bool is_a_ring(const Series& series) {
              std::ranges::any_of(series.checkpoints, by_the_same);
     });
   };
-  // Or it renames each to the next number, and saves under the lowest.
+  // Or it renames each to the next number, and saves under 0. Steps may be copied in any order.
   const auto is_in_order = [](const Checkpoint& lower, const Checkpoint& higher) {
     return lower.modified() <= higher.modified() || !higher.any_file(&File::has_own_times);
   };
+  const Checkpoint& lowest = series.checkpoints[0];
   const bool is_shifted =
-      series.checkpoints[0].numbering.order <= std::vector<uint64_t>{1} &&
+      lowest.numbering.order == std::vector<uint64_t>{0} &&
+      lowest.name.find("step") == std::string::npos &&
       std::ranges::adjacent_find(series.checkpoints, is_in_order) == series.checkpoints.end();
   return has_few_numbers(series) &&
          (is_shifted || std::ranges::any_of(series.checkpoints, overwrote_in_turn));
@@ -233,7 +235,8 @@ class Search {
 };
 
 bool is_not_finite(CheckpointInfo& listed) {
-  const uint64_t count = listed.stats.value_or(Stats()).weights_not_finite;
+  const uint64_t count =
+      listed.stats && listed.stats->has_diverged ? listed.stats->weights_not_finite : 0;
   if (count > 0)
     listed.reason =
         fmt::format("{} of its weights {} not finite", count, count == 1 ? "is" : "are");

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "ckptfs/conventions/weights.h"
 #include "ckptfs/tensors/figures.h"
 
 namespace ckptfs::checkpoints {
@@ -64,10 +65,14 @@ Result<Stats> SeriesStats::measure(const tensors::Catalog& catalog, bool weights
   for (size_t i = 0; i < pairs.size(); ++i) {
     const tensors::Figures one = figures[i].value_or(tensors::Figures());
     stats.not_finite = stats.not_finite.value_or(0) + one.nan + one.inf;
-    if (pairs[i].own->is_weight) weights += one;
-    has_weights = has_weights || pairs[i].own->is_weight;
+    if (!pairs[i].own->is_weight) continue;
+    weights += one;
+    has_weights = has_weights || pairs[i].own->bytes > 0;
+    if (one.nan > 0 || (one.inf > 0 && !conventions::may_be_infinite(pairs[i].own->name)))
+      stats.has_diverged = true;
   }
   stats.weights_not_finite = weights.nan + weights.inf;
+  if (!has_weights && stats.unread.empty()) stats.unread = "no weights were found in it";
   if (has_weights) stats.norm = std::sqrt(weights.squares);
   if (weights.compared > 0) stats.change = std::sqrt(weights.squared_differences);
   return stats;

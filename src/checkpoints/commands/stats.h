@@ -14,9 +14,9 @@ class SeriesStats {
 
   // What cannot be read is told in the result. Only cancellation and outages fail.
   Result<Stats> next(const Checkpoint& checkpoint, bool weights_only);
+  Result<tensors::Catalog> catalog_of(const Checkpoint& checkpoint) const;
 
  private:
-  Result<tensors::Catalog> catalog_of(const Checkpoint& checkpoint) const;
   Result<Stats> measure(const tensors::Catalog& catalog, bool weights_only) const;
 
   const Context& context_;

@@ -60,7 +60,7 @@ Result<Thinned> Checkpoints::thin(const history::Request& request, const ThinOpt
   const Survey now =
       TRY(survey_when_decided(*context_, command, directory, {}, [](auto&) { return true; }));
   const std::vector<ThinStep> steps =
-      TRY(plan_thinning(*context_, command.access, directory, now, options));
+      TRY(plan_thinning(*context_, command, directory, now, options));
   if (steps.empty())
     return fail(Errc::not_found,
                 "no checkpoint lies right in that directory; ckptfs ls shows where they are");

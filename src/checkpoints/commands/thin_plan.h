@@ -12,7 +12,8 @@ struct ThinStep {
 };
 
 // One step for each checkpoint that lies in the directory.
-Result<std::vector<ThinStep>> plan_thinning(const Context& context, const history::Access& access,
+Result<std::vector<ThinStep>> plan_thinning(const Context& context,
+                                            const history::RequestContext& command,
                                             const Entry& directory, const Survey& survey,
                                             const ThinOptions& options);
 

@@ -11,12 +11,14 @@ namespace {
 
 using kv::Table;
 
-constexpr uint64_t kSlots = 1 << 18;
+constexpr uint64_t kSlots = 1 << 19;
 constexpr size_t kMaxSlotEntries = 24;
 // A large sweep shares its features. The first files stay, since one of them is likely its base.
 constexpr ptrdiff_t kMostPerFeature = 8;
 constexpr size_t kFirstToStay = 2;
-constexpr size_t kFeaturesPerFile = 16;
+// Of a file: at the starts of its tensors, and inside them for where its shards begin.
+constexpr size_t kFeaturesAtStarts = 16;
+constexpr size_t kFeaturesInside = 28;
 constexpr size_t kSlotsPerTransaction = 512;
 
 std::string slot_key(uint64_t feature) {
@@ -44,6 +46,20 @@ void add_to_slot(std::vector<IndexEntry>& entries, const IndexEntry& added) {
   }
   if (entries.size() >= kMaxSlotEntries) entries.erase(entries.begin());
   entries.push_back(added);
+}
+
+std::set<uint64_t> choose(std::span<const store::Features> features) {
+  constexpr size_t kPlacesInside = 7;
+  std::vector<store::Features> at_starts, inside;
+  for (const store::Features& one : features) (one.is_at_start ? at_starts : inside).push_back(one);
+  std::set<uint64_t> chosen;
+  for (size_t k = 0; k < kFeaturesAtStarts && !at_starts.empty(); ++k)
+    chosen.insert(at_starts[k * at_starts.size() / kFeaturesAtStarts].hashes[k % 2]);
+  for (size_t k = 0; k < kFeaturesInside && !inside.empty(); ++k) {
+    const size_t tensor = round_down(k * inside.size() / kFeaturesInside, kPlacesInside);
+    chosen.insert(inside[(tensor + k % kPlacesInside) % inside.size()].hashes[k % 2]);
+  }
+  return chosen;
 }
 
 // Returns the last key that it looked at, or nothing at the end of the table.
@@ -93,8 +109,8 @@ Result<std::vector<SeriesKey>> find_relatives(kv::Engine& engine,
     size_t all = 0;
   };
   std::map<ContentId, Votes> votes;
-  for (const store::Features& of_a_tensor : features) {
-    for (const uint64_t feature : of_a_tensor) {
+  for (const store::Features& of_a_place : features) {
+    for (const uint64_t feature : of_a_place.hashes) {
       const std::optional<std::string> slot = TRY(engine.get(slot_key(feature)));
       bool is_first = true;
       for (const IndexEntry& entry :
@@ -119,9 +135,7 @@ Result<std::vector<SeriesKey>> find_relatives(kv::Engine& engine,
 Status add_to_index(kv::Engine& engine, const SeriesKey& file,
                     std::span<const store::Features> features, const IsGone& is_gone) {
   if (features.empty()) return {};
-  std::set<uint64_t> chosen;
-  for (size_t k = 0; k < kFeaturesPerFile; ++k)
-    chosen.insert(features[k * features.size() / kFeaturesPerFile][k % 2]);
+  const std::set<uint64_t> chosen = choose(features);
   TRY(engine.transact([&](kv::Transaction& transaction) -> Status {
     for (const uint64_t feature : chosen) {
       std::vector<IndexEntry> entries = TRY(load_slot(transaction, slot_key(feature), is_gone));
@@ -132,7 +146,7 @@ Status add_to_index(kv::Engine& engine, const SeriesKey& file,
   }));
   // Twice as many as were added, so that those of removed files do not pile up.
   const uint64_t anywhere = fast_hash(bytes_of(std::to_string(file.content.value)));
-  TRY(tidy_slots(engine, slot_key(anywhere), 2 * kFeaturesPerFile, is_gone));
+  TRY(tidy_slots(engine, slot_key(anywhere), 2 * chosen.size(), is_gone));
   return {};
 }
 

@@ -35,14 +35,15 @@ Result<std::vector<Standing>> standings_of(kv::Reader& reader, Writers& writers,
     if (!writer && waits_for_unknown_writers &&
         writers.seconds_since(file.origin.written) < kUnknownWriterSeconds)
       standings[i] = Standing::of_running_job;
-    if (!TRY(writers.find(writer)).lives()) continue;
+    const WriterId job = TRY(writers.living_job_of(writer));
+    if (!job) continue;
     history::Path run =
         TRY(ancestry.path(fs::kRoot, file.place.directory)).value_or(history::Path());
     const auto save = std::ranges::find_if(run, names_a_save);
     const bool is_one_of_many =
         save != run.end() || names_a_save(file.place.name) || file.overwrote;
     run.erase(save, run.end());
-    Later& later = by_writer[writer];
+    Later& later = by_writer[job];
     if (!later.last_run) later.last_run = run;
     if (history::is_at_or_below(run, *later.last_run) ||
         history::is_at_or_below(*later.last_run, run)) {

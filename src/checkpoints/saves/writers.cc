@@ -17,6 +17,7 @@ using kv::Table;
 
 // Exited processes are purged from the table once it has this many entries.
 constexpr size_t kCrowd = 32;
+constexpr size_t kMaxForks = 1024;
 
 // The same for all of a mount's daemons.
 uint64_t salt_in(Handover& handover) {
@@ -85,7 +86,10 @@ WriterId Writers::of_thread(pid_t thread) {
   if (!process) return {};
   const WriterId writer =
       conventions::is_file_tool(process->command()) ? kFileTool : id_of(*process);
+  std::optional<fs::Process> parent =
+      process->forked_from() > 1 ? fs::Process::open(process->forked_from()) : std::nullopt;
   Lock lock(mutex_);
+  if (parent && parent->command() == process->command()) note_fork(writer, std::move(*parent));
   if (const WriterId meanwhile = known()) return meanwhile;
   if (by_id_.contains(writer)) return writer;  // It is ending, and its end is yet to be recorded.
   if (by_process_.size() >= kCrowd) {
@@ -98,6 +102,25 @@ WriterId Writers::of_thread(pid_t thread) {
 
 WriterId Writers::id_of(const fs::Process& process) const {
   return {uint64_t{1} << 62 | (process.fingerprint() ^ salt_) >> 2};
+}
+
+void Writers::note_fork(WriterId id, fs::Process parent) {
+  const WriterId job = id_of(parent);
+  if (parents_.size() >= kCrowd)
+    std::erase_if(parents_, [](auto& one) { return one.second.has_ended(); });
+  if (parents_.size() < kCrowd) parents_.try_emplace(job, std::move(parent));
+  if (forks_.size() == kMaxForks) forks_.pop_front();
+  forks_.emplace_back(id, job);
+}
+
+Result<WriterId> Writers::living_job_of(WriterId id) {
+  {
+    Lock lock(mutex_);
+    const auto fork = std::ranges::find(forks_, id, [](const auto& one) { return one.first; });
+    const auto parent = fork == forks_.end() ? parents_.end() : parents_.find(fork->second);
+    if (parent != parents_.end() && !parent->second.has_ended()) return parent->first;
+  }
+  return TRY(find(id)).lives() ? id : WriterId();
 }
 
 Status Writers::stand_in(bool for_a_job) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <map>
 #include <unordered_map>
 
@@ -76,6 +77,9 @@ class Writers {
   // A writer whose mount is gone counts as failed. A writer with no record has End::unknown.
   Result<Writer> find(WriterId id);
 
+  // The writer while it lives, or the living process that forked it to save. Otherwise none.
+  Result<WriterId> living_job_of(WriterId id);
+
   // For how long after that time all that writers did is known.
   double seconds_since(Timestamp time) const { return seconds_since_(time); }
 
@@ -108,6 +112,7 @@ class Writers {
 
   WriterId id_of(const fs::Process& process) const;
   WatchedPtr watch(fs::Process process, WriterId id) REQUIRES(mutex_);
+  void note_fork(WriterId id, fs::Process parent) REQUIRES(mutex_);
   void start_recording(Watched& watched) REQUIRES(mutex_);
   Result<bool> has_lost_its_mount(const Writer& writer);
   Status save(const std::map<WriterId, Writer>& writers);
@@ -123,6 +128,9 @@ class Writers {
   Mutex mutex_;
   std::unordered_map<WriterId, WatchedPtr> by_id_ GUARDED_BY(mutex_);
   std::unordered_map<pid_t, WatchedPtr> by_process_ GUARDED_BY(mutex_);
+  std::deque<std::pair<WriterId, WriterId>> forks_
+      GUARDED_BY(mutex_);  // The newest, with their parents.
+  std::map<WriterId, fs::Process> parents_ GUARDED_BY(mutex_);
 };
 
 }  // namespace ckptfs::checkpoints

@@ -1,6 +1,15 @@
 #include "checkpoint.h"
 
+#include "ckptfs/conventions/weights.h"
+
 namespace ckptfs::checkpoints {
+namespace {
+
+std::string text_of(Timestamp time) {
+  return fmt::format("{}.{:09}", time.seconds, time.nanoseconds);
+}
+
+}  // namespace
 
 File::File(std::string its_path, Entry its_entry)
     : path(std::move(its_path)),
@@ -13,19 +22,27 @@ bool Checkpoint::holds_tensors() const {
 }
 
 std::string thinned_mark(const fs::Inode& file) {
-  return fmt::format("{}.{:09}", file.modified.seconds, file.modified.nanoseconds);
+  return text_of(file.modified) + " " + text_of(file.origin.written);
+}
+
+bool Checkpoint::has_an_optimizer() const {
+  return any_file([&](const File& file) {
+    return file.tensors && conventions::is_optimizer_path(inner_path(file));
+  });
 }
 
 bool Checkpoint::is_thinned() const {
   const auto is_marked = [](const File& file) {
     const auto mark = file.entry.xattrs.find(kThinnedAttribute);
-    return mark != file.entry.xattrs.end() && mark->second == thinned_mark(file.inode());
+    // The first time outlasts `cp -a`, and the second `touch`.
+    return mark != file.entry.xattrs.end() &&
+           (mark->second.starts_with(text_of(file.inode().modified) + " ") ||
+            mark->second.ends_with(" " + text_of(file.origin().written)));
   };
-  const auto shows_more = [&](const File& file) {
-    return file.tensors && (file.is_broken() || conventions::is_optimizer_path(inner_path(file)) ||
-                            (file.is_member() && !is_marked(file)));
+  const auto is_newer = [&](const File& file) {
+    return file.tensors && (file.is_broken() || (file.is_member() && !is_marked(file)));
   };
-  return any_file(is_marked) && !any_file(shows_more);
+  return any_file(is_marked) && !any_file(is_newer) && !has_an_optimizer();
 }
 
 bool Checkpoint::is_a_step() const {

@@ -110,6 +110,7 @@ struct Checkpoint {
   }
   bool holds_tensors() const;
   bool is_one_file() const { return !directory && files.size() == 1; }
+  bool has_an_optimizer() const;  // In a file of its own.
   bool is_thinned() const;
   bool is_a_step() const;       // By its name.
   bool is_overwritten() const;  // Its tensors took the place of earlier ones.

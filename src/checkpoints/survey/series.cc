@@ -108,6 +108,7 @@ Status judge_series(Series& series, std::span<const Pointer> pointers, Writers& 
   std::vector<Checkpoint>& all = series.checkpoints;
   const Checkpoint* previous = nullptr;
   std::vector<const Checkpoint*> older;
+  bool has_thinned = false;
   for (size_t i = 0; i < all.size(); ++i) {
     Checkpoint& one = all[i];
     Neighbours neighbours{.previous = previous, .older = older, .pointers = pointers};
@@ -121,7 +122,9 @@ Status judge_series(Series& series, std::span<const Pointer> pointers, Writers& 
     }
     TRY(find_members(one, neighbours.own != nullptr ? &last->checkpoint : nullptr, writers));
     neighbours.job_went_on = i + 1 < all.size() && job_went_on(one, all[i + 1]);
+    neighbours.follows_thinned = has_thinned;
     TRY(judge(one, neighbours, writers));
+    has_thinned = has_thinned || one.state == State::thinned;
 
     const bool sound = one.state == State::complete || one.state == State::damaged || one.unproven;
     const bool pruned = neighbours.own != nullptr &&

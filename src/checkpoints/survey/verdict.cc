@@ -65,7 +65,8 @@ class Judge {
       set(State::thinned, "only its weights were kept");
     } else if (lost != nullptr) {
       judge_removal(*lost);
-    } else if (!judge_torn_files() && !judge_signs() && !judge_shortfall()) {
+    } else if (!judge_torn_files() && !judge_signs() && !judge_shortfall() &&
+               !judge_after_thinning()) {
       judge_first_save();
     }
     const File* damaged =
@@ -365,8 +366,9 @@ class Judge {
   }
 
   bool judge_shortfall() {
-    const bool no_weights =
-        it_.directory && !it_.any_file([&](const File& file) { return is_weights(it_, file); });
+    const bool no_weights = it_.directory && !it_.any_file([&](const File& file) {
+      return is_weights(it_, file) || (file.tensors && file.name().starts_with("model"));
+    });
     const std::string& reason = shortfall_.reason;
     if (reason.empty()) return no_weights && set(State::doubtful, "it holds no weights");
     it_.only_smaller = !shortfall_.mixed && !no_weights;
@@ -379,6 +381,17 @@ class Judge {
       return set(State::unfinished, reason + ", and a writer failed");
     }
     return !(succeeded_ && !lost_an_end_ && it_.only_smaller) && set(State::doubtful, reason);
+  }
+
+  // What is left of thinned saves does not show what a save should have.
+  bool judge_after_thinning() {
+    const bool replaces_one = it_.any_file(
+        [](const File& file) { return file.entry.xattrs.contains(kThinnedAttribute); });
+    if (it_.confirmed || succeeded_ || it_.has_an_optimizer() ||
+        !(replaces_one || (neighbours_.follows_thinned && neighbours_.previous == nullptr)))
+      return false;
+    return set(lives() && quiet_ < patience_ ? State::saving : State::doubtful,
+               "it lacks an optimizer's file");
   }
 
   // With no earlier save to compare with, a save of several files may have stopped between any two.

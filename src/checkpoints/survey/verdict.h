@@ -13,6 +13,7 @@ struct Neighbours {
   const LastSave* displaced = nullptr;       // The recorded save, if deleted for this one.
   bool job_went_on = false;                  // The job has begun a later save.
   std::span<const Pointer> pointers;
+  bool follows_thinned = false;  // Its series has had optimizers.
 };
 
 // Sets the checkpoint's state. Call find_members() first.

@@ -23,6 +23,7 @@ namespace {
 constexpr long kPidfdOpen = 434;
 
 // Fields of /proc/PID/stat, counted from 1 as in proc(5).
+constexpr int kParentField = 4;
 constexpr int kFlagsField = 9;
 constexpr int kStartField = 22;
 constexpr int kExitCodeField = 52;
@@ -148,6 +149,9 @@ std::optional<Process> Process::open(pid_t id) {
   const size_t name = stat.find('(');
   if (name == std::string::npos) return std::nullopt;
   process.command_ = stat.substr(name + 1, stat.rfind(')') - name - 1);
+  constexpr uint64_t kForkedWithoutExec = 0x40;
+  if ((stat_field(stat, kFlagsField) & kForkedWithoutExec) != 0)
+    process.forked_from_ = static_cast<pid_t>(stat_field(stat, kParentField));
   process.started_ = start_time_in(stat);
   process.fingerprint_ = fingerprint_of(id, stat);
   return process;

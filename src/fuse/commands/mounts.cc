@@ -13,7 +13,7 @@
 #include <fstream>
 #include <future>
 
-#include "ckptfs/base/paths.h"
+#include "ckptfs/base/text.h"
 #include "ckptfs/fuse/control_port.h"
 #include "ckptfs/fuse/fusermount.h"
 #include "ckptfs/fuse/kernel_mount.h"

@@ -3,8 +3,11 @@
 #include <rocksdb/cache.h>
 #include <rocksdb/db.h>
 #include <rocksdb/filter_policy.h>
+#include <rocksdb/listener.h>
 #include <rocksdb/table.h>
 #include <rocksdb/utilities/table_properties_collectors.h>
+
+#include <thread>
 
 #include "ckptfs/base/log.h"
 #include "ckptfs/base/wire.h"
@@ -39,10 +42,22 @@ class Logger final : public rocksdb::Logger {
   }
 };
 
+// RocksDB gives up for good if it has no room for a new log, in case the old one has lost its end.
+// Resuming flushes all that the old one had, so a full disk may pass here too.
+class FullDiskListener final : public rocksdb::EventListener {
+ public:
+  void OnBackgroundError(rocksdb::BackgroundErrorReason /*reason*/,
+                         rocksdb::Status* error) override {
+    if (error->IsNoSpace() && error->severity() > rocksdb::Status::kHardError)
+      *error = rocksdb::Status(*error, rocksdb::Status::kHardError);
+  }
+};
+
 rocksdb::Options database_options(RocksDatabase::Mode mode, uint64_t memory) {
   rocksdb::Options options;
   options.create_if_missing = mode == RocksDatabase::Mode::create;
   options.info_log = std::make_shared<Logger>();
+  options.listeners.push_back(std::make_shared<FullDiskListener>());
   options.wal_recovery_mode = mode == RocksDatabase::Mode::strict
                                   ? rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords
                                   : rocksdb::WALRecoveryMode::kPointInTimeRecovery;
@@ -52,6 +67,7 @@ rocksdb::Options database_options(RocksDatabase::Mode mode, uint64_t memory) {
   // Many reads are of keys that do not exist yet.
   options.memtable_whole_key_filtering = true;
   options.memtable_prefix_bloom_size_ratio = 0.02;
+  options.level0_slowdown_writes_trigger = options.level0_stop_writes_trigger;  // See write().
   options.max_open_files = 256;
   options.compression = rocksdb::kLZ4Compression;
   options.stats_dump_period_sec = 0;
@@ -159,7 +175,13 @@ Status RocksDatabase::write(const Writes& writes, std::optional<Step> step, Sync
   }
   rocksdb::WriteOptions options;
   options.sync = sync == Sync::yes;
-  return status_of(database_->Write(options, &batch));
+  // A write that waits inside RocksDB for a flush keeps it from recovering if that flush finds the
+  // disk full. So the waiting is done here.
+  options.no_slowdown = true;
+  for (;; std::this_thread::sleep_for(std::chrono::milliseconds(1))) {
+    const rocksdb::Status written = database_->Write(options, &batch);
+    if (!written.IsIncomplete()) return status_of(written);
+  }
 }
 
 Result<std::vector<Position>> RocksDatabase::positions() {

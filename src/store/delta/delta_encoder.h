@@ -27,8 +27,6 @@ class DeltaEncoder {
   // False if deltas need cached packs and part of the content is not cached.
   Result<bool> is_at_hand(const ContentPtr& content) const;
   Result<bool> gains_enough(const std::vector<Match>& matches, const Trial& trial) const;
-  Result<FileMap> sketched_map_of(const SavedFile& file,
-                                  std::optional<std::vector<Sketch>>& sketches);
   Result<FileMap> map_of(const SavedFile& file) {
     return FileMap::of(services_.cache, own_load_, file);
   }

@@ -21,6 +21,31 @@ struct Anchor {
   uint64_t end() const { return offset + length; }
 };
 
+// Cuts each sketched tensor at its sketches, and places each part by the nearest sketch that
+// matches.
+std::vector<Anchor> by_sketches(const std::vector<Anchor>& by_names, const FileMap& older,
+                                const FileMap& newer) {
+  const std::vector<const Sketch*> alike = most_alike(older.sketches, newer.sketches);
+  std::vector<Anchor> anchors;
+  for (size_t tensor = 0, first = 0, last = 0; tensor < by_names.size(); ++tensor, first = last) {
+    const Anchor& whole = by_names[tensor];
+    while (last < alike.size() && older.sketches[last].tensor == tensor) ++last;
+    if (first == last) anchors.push_back(whole);
+    for (size_t part = first; part < last; ++part) {
+      const uint64_t begin = part == first ? whole.offset : older.sketches[part].offset;
+      const uint64_t end = part + 1 == last ? whole.end() : older.sketches[part + 1].offset;
+      anchors.push_back({begin, end - begin, whole.element});
+      for (size_t i = first; i < last && (i <= part || !anchors.back().new_offset); ++i) {
+        if (alike[i] == nullptr) continue;
+        const Tensor& twin = newer.tensors[alike[i]->tensor];
+        const uint64_t moved = begin + alike[i]->offset - older.sketches[i].offset;
+        if (moved - twin.offset < twin.size) anchors.back().new_offset = moved;
+      }
+    }
+  }
+  return anchors;
+}
+
 std::vector<Anchor> anchors_of(const FileMap& older, const FileMap& newer) {
   const uint64_t size = older.content->size();
   if (older.tensors.empty() && newer.tensors.empty()) {
@@ -44,12 +69,7 @@ std::vector<Anchor> anchors_of(const FileMap& older, const FileMap& newer) {
     if (twin != nullptr && twin->element == tensor.element)
       anchors.back().new_offset = twin->offset;
   }
-  const std::vector<std::optional<size_t>> alike = most_alike(older.sketches, newer.sketches);
-  for (size_t i = 0; i < alike.size(); ++i) {
-    anchors[older.sketches[i].tensor].new_offset =
-        alike[i] ? std::optional(newer.tensors[*alike[i]].offset) : std::nullopt;
-  }
-  return anchors;
+  return older.sketches.empty() ? anchors : by_sketches(anchors, older, newer);
 }
 
 template <class Run>

@@ -1,19 +1,55 @@
 // The delta encoder's work on files that are related by what they hold.
 
 #include <algorithm>
+#include <map>
 
 #include "delta_encoder.h"
 
 namespace ckptfs::store {
 namespace {
 
-constexpr size_t kMostSketches = 4096;
-constexpr size_t kMostFeatures = 256;
+constexpr size_t kMostTensorsMatched = 4096;
+constexpr size_t kMostTensorsIndexed = 128;
 // Across a whole store, a feature needs this many peaks to be rare.
-constexpr size_t kRunsPerFeature = 4;
+constexpr size_t kRunsPerFeature = 5;
 constexpr size_t kSlicesSampled = 32;
 // A pass over a file is worth this share of what it reads.
 constexpr uint64_t kLeastGain = 64;
+
+// One file's sketches, each kind read when it is first wanted.
+class Sketches {
+ public:
+  Status put_into(FileMap& map, Places places) {
+    if (!read_.contains(places))
+      read_[places] = TRY(sketches_of(*map.bytes, map.tensors, kMostTensorsMatched, places));
+    map.sketches = read_[places];
+    return {};
+  }
+
+ private:
+  std::map<Places, std::vector<Sketch>> read_;
+};
+
+bool are_split_alike(const FileMap& one, const FileMap& other) {
+  const std::vector<const Sketch*> alike = most_alike(one.sketches, other.sketches);
+  bool has_match = false;
+  for (size_t i = 0; i < alike.size(); ++i) {
+    if (alike[i] == nullptr) continue;
+    if (one.tensors[one.sketches[i].tensor].size != other.tensors[alike[i]->tensor].size)
+      return false;
+    has_match = true;
+  }
+  return has_match;
+}
+
+Status add_sketches(FileMap& one, Sketches& its, FileMap& other, Sketches& others) {
+  for (const Places places : {Places::start, Places::eighths}) {
+    TRY(its.put_into(one, places));
+    TRY(others.put_into(other, places));
+    if (are_split_alike(one, other)) break;
+  }
+  return {};
+}
 
 }  // namespace
 
@@ -33,37 +69,32 @@ Result<std::vector<Features>> DeltaEncoder::features_of(const SavedFile& file) {
   std::vector<Features> features;
   if (!TRY(is_at_hand(file.content))) return features;
   const FileMap map = TRY(map_of(file));
-  for (const Sketch& sketch : TRY(sketches_of(*map.bytes, map.tensors, kMostFeatures)))
-    features.push_back({sketch.feature(0, kRunsPerFeature), sketch.feature(1, kRunsPerFeature)});
+  for (const Sketch& sketch :
+       TRY(sketches_of(*map.bytes, map.tensors, kMostTensorsIndexed, Places::eighths))) {
+    features.push_back({{sketch.feature(0, kRunsPerFeature), sketch.feature(1, kRunsPerFeature)},
+                        sketch.offset == map.tensors[sketch.tensor].offset});
+  }
   return features;
-}
-
-// Maps the file anew, and reads its sketches unless they are given.
-Result<FileMap> DeltaEncoder::sketched_map_of(const SavedFile& file,
-                                              std::optional<std::vector<Sketch>>& sketches) {
-  FileMap map = TRY(map_of(file));
-  if (!sketches) sketches = TRY(sketches_of(*map.bytes, map.tensors, kMostSketches));
-  map.sketches = *sketches;
-  return map;
 }
 
 Result<uint64_t> DeltaEncoder::encode_relatives(const RelativesJob& job, Pace pace,
                                                 Progress& progress) {
   struct Tried {
     const RelativesJob::Relative* relative;
-    std::optional<std::vector<Sketch>> sketches;
+    Sketches sketches;
     uint64_t gain = 0;
   };
   Lock lock(mutex_);
-  std::optional<std::vector<Sketch>> own_sketches;
-  const FileMap own = TRY(sketched_map_of(job.file, own_sketches));
+  Sketches own_sketches;
+  FileMap own = TRY(map_of(job.file));
   const std::unordered_set<Digest> spared = TRY(chunks_of(job.spared));
 
   // Returns the bytes that deltas of one file against the other save, or would.
   const auto pair = [&](Tried& one, bool own_is_base, bool for_real)
                         REQUIRES(mutex_) -> Result<uint64_t> {
     TRY(wait_for_turn(pace, progress));
-    const FileMap other = TRY(sketched_map_of(one.relative->file, one.sketches));
+    FileMap other = TRY(map_of(one.relative->file));
+    TRY(add_sketches(own, own_sketches, other, one.sketches));
     const FileMap& target = own_is_base ? other : own;
     const FileMap& base = own_is_base ? own : other;
     std::vector<Match> matches = match_chunks(target, base);

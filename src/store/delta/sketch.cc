@@ -1,6 +1,7 @@
 #include "sketch.h"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 #include <unordered_map>
 
@@ -33,7 +34,7 @@ uint8_t peak_of(Bytes run, size_t width) {
 
 uint64_t Sketch::feature(size_t band, size_t runs) const {
   const Bytes some = Bytes(peaks).subspan(band * runs, runs);
-  return fast_hash(bytes_of(WireWriter().fixed64(kind).varint(band).raw(text_of(some)).take()));
+  return fast_hash(bytes_of(WireWriter().byte(width).varint(band).raw(text_of(some)).take()));
 }
 
 size_t Sketch::agreement_with(const Sketch& other) const {
@@ -42,7 +43,7 @@ size_t Sketch::agreement_with(const Sketch& other) const {
 }
 
 Result<std::vector<Sketch>> sketches_of(FileReader& bytes, std::span<const formats::Tensor> tensors,
-                                        size_t most) {
+                                        size_t most, Places places) {
   std::vector<size_t> large;
   for (size_t i = 0; i < tensors.size(); ++i) {
     if (tensors[i].element.is_float && tensors[i].size >= kMinTensorSize) large.push_back(i);
@@ -52,21 +53,26 @@ Result<std::vector<Sketch>> sketches_of(FileReader& bytes, std::span<const forma
   for (size_t k = 0; k < count; ++k) {
     const size_t index = large[k * large.size() / count];
     const formats::Tensor& tensor = tensors[index];
-    const size_t width = tensor.element.width;
+    const uint8_t width = tensor.element.width;
     const size_t run = kRunLength * width;
-    const std::string start = joined(TRY(bytes.read(tensor.offset, Sketch::kRuns * run)));
-    Sketch sketch{index, tensor.size * 16 + width};
-    for (size_t i = 0; i < Sketch::kRuns; ++i)
-      sketch.peaks[i] = peak_of(bytes_of(start).subspan(i * run, run), width);
-    // Zeros, masks and other patterns are alike in every model.
-    if (std::ranges::count(sketch.peaks, sketch.peaks[0]) < std::ssize(sketch.peaks))
-      sketches.push_back(sketch);
+    const uint64_t parts =
+        places == Places::start
+            ? 1
+            : std::bit_floor(std::min<uint64_t>(8, tensor.size / (Sketch::kRuns * run)));
+    for (uint64_t part = 0; part < parts; ++part) {
+      Sketch sketch{index, tensor.offset + tensor.size / width * part / parts * width, width};
+      const std::string values = joined(TRY(bytes.read(sketch.offset, Sketch::kRuns * run)));
+      for (size_t i = 0; i < Sketch::kRuns; ++i)
+        sketch.peaks[i] = peak_of(bytes_of(values).subspan(i * run, run), width);
+      // Zeros, masks and other patterns are alike in every model.
+      if (std::ranges::count(sketch.peaks, sketch.peaks[0]) < std::ssize(sketch.peaks))
+        sketches.push_back(sketch);
+    }
   }
   return sketches;
 }
 
-std::vector<std::optional<size_t>> most_alike(std::span<const Sketch> own,
-                                              std::span<const Sketch> others) {
+std::vector<const Sketch*> most_alike(std::span<const Sketch> own, std::span<const Sketch> others) {
   constexpr size_t kBands = Sketch::kRuns / kRunsPerBand;
   std::unordered_map<uint64_t, std::vector<const Sketch*>> by_feature;
   for (const Sketch& other : others) {
@@ -75,7 +81,7 @@ std::vector<std::optional<size_t>> most_alike(std::span<const Sketch> own,
       if (alike.size() < kMostPerFeature) alike.push_back(&other);
     }
   }
-  std::vector<std::optional<size_t>> found;
+  std::vector<const Sketch*> found;
   for (const Sketch& sketch : own) {
     found.emplace_back();
     size_t best = kLeastAgreement - 1;
@@ -83,7 +89,7 @@ std::vector<std::optional<size_t>> most_alike(std::span<const Sketch> own,
       for (const Sketch* other : by_feature[sketch.feature(band, kRunsPerBand)]) {
         if (sketch.agreement_with(*other) <= best) continue;
         best = sketch.agreement_with(*other);
-        found.back() = other->tensor;
+        found.back() = other;
       }
     }
   }

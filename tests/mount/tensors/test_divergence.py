@@ -100,3 +100,28 @@ def test_a_closed_store_is_read_too(tmp_path):
     good = [one["path"] for one in listed if one["weights_not_finite"] == 0]
     assert 3 <= len(good) < 8
     assert ckptfs("latest", tmp_path / "store", "--finite").stdout == f"{good[-1]}\n"
+
+
+NAN, INF, ONE = (torch.tensor([value]) for value in (torch.nan, torch.inf, 1.0))
+
+
+@pytest.mark.parametrize(
+    ("name", "state", "is_finite"),
+    [
+        ("model_and_optimizer.pt", {"x.weight": NAN}, False),
+        ("model_and_optimizer.pt", {"model": {"x": ONE}, "optimizer": {"x": NAN}}, True),
+        ("model.pt", {"model": {"metric_fc.weight": NAN}}, False),
+        ("model.pt", {"model": {"x": ONE}, "grad_norm": INF, "per_class_iou": NAN}, True),
+        (
+            "model.pt",
+            {"w": ONE, "action_high": INF, "attn.bias": -INF, "p._float_tensor": NAN},
+            True,
+        ),
+        ("model_states.pt", {"optimizer_state_dict": {"fp32_flat_groups": [NAN]}}, False),
+    ],
+)
+def test_weights_are_told_from_what_lies_beside_them(folder, name, state, is_finite):
+    for step, saved in (1, {"w": ONE}), (2, state):
+        (folder / f"step-{step}").mkdir()
+        torch.save(saved, folder / f"step-{step}" / name)
+    assert ckptfs("latest", folder, "--finite").stdout == f"{folder}/step-{1 + is_finite}\n"

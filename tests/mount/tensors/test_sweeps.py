@@ -58,8 +58,14 @@ def test_relatives_are_found_under_any_name_in_any_form(mount, tmp_path):
         )
     with warnings.catch_warnings(action="ignore"):
         dcp.save({"model": model(4)}, checkpoint_id=later / "sharded", no_dist=True)
+    (later / "fsdp").mkdir()
+    for rank in range(4):
+        torch.save(
+            {k: v.chunk(4)[rank].clone() for k, v in model(5).items()},
+            later / f"fsdp/rank_{rank}.pt",
+        )
     copy_in(later, mount)
-    related = ["lr-high", "avg.pt", "split", "sharded"]
+    related = ["lr-high", "avg.pt", "split", "sharded", *(f"fsdp/rank_{n}.pt" for n in range(4))]
     wait_until(lambda: all(saved_by_deltas(mount / path) > 0.3 for path in related), "deltas")
     wait_until(lambda: mount.status()["files_awaiting_deltas"] == 0, "the last file")
     assert saved_by_deltas(mount / "hub") == saved_by_deltas(mount / "unrelated") == 0
@@ -89,14 +95,21 @@ def test_a_base_may_come_last_and_go_first(mount, tmp_path):
     assert files_in(mount.path) == files_in(tmp_path / "runs")
 
 
-def test_the_newest_save_of_a_running_job_stays_whole(mount, tmp_path):
+@pytest.mark.parametrize(
+    "way", ["{}", "os.wait() if os.fork() else ({}, os._exit(0))"], ids=["itself", "forked"]
+)
+def test_the_newest_save_of_a_running_job_stays_whole(mount, tmp_path, way):
     put(tmp_path / "base/base/model.safetensors", model())
     put(tmp_path / "copy/copy/weights.safetensors", model(2))
     for seed, path in enumerate(["done/step-1/model", "run/step-1/model", "run/step-1/ema"], 1):
         put(tmp_path / f"job/{path}.safetensors", model(seed))
     copy_in(tmp_path / "base", mount)
     saves = f"[shutil.copytree('{tmp_path}/job/' + run, run) for run in ('done', 'run')]"
-    command = [sys.executable, "-uc", f"import shutil; {saves}; print(); open(0).read()"]
+    command = [
+        sys.executable,
+        "-uc",
+        f"import os, shutil; {way.format(saves)}; print(); open(0).read()",
+    ]
     pipes = dict.fromkeys(["stdin", "stdout"], subprocess.PIPE)
     with subprocess.Popen(command, cwd=mount.path, **pipes) as job:
         job.stdout.readline()

@@ -176,6 +176,19 @@ def test_names_are_matched_past_a_prefix_and_the_rest_are_told(tmp_path):
     assert sorted(result["only_in_other"]) == ["new", "wide"]
 
 
+def test_names_are_matched_past_wrappers(tmp_path):
+    module = torch.nn.Sequential(torch.nn.Linear(2, 3, bias=False))
+    weight = module[0].weight.detach()
+    torch.save(module, tmp_path / "whole.pt")
+    torch.save({"_orig_mod.0.weight": weight}, tmp_path / "compiled.pt")
+    torch.save(
+        {"ema": {"0.weight": 2 * weight}, "model": {"module.0.weight": weight}}, tmp_path / "ddp.pt"
+    )
+    for own, other in ("whole", "compiled"), ("compiled", "ddp"):
+        (found,) = listed(tmp_path / f"{own}.pt", tmp_path / f"{other}.pt").values()
+        assert found["changed_share"] == 0
+
+
 def test_numpy_gguf_and_tensorflow_files_are_read(tmp_path):
     array = np.asfortranarray(np.arange(12, dtype=np.float32).reshape(3, 4))
     np.savez(tmp_path / "a.npz", w=array)

@@ -1,8 +1,11 @@
 """`ckptfs thin`."""
 
 import json
+import subprocess
+import sys
 
 import pytest
+import torch
 
 from ..checkpoints.commands import changes, heal, latest, states, turn_off_auto_heal
 from ..harness.cli import ckptfs, ckptfs_json
@@ -100,7 +103,7 @@ def test_optimizers_stay_where_they_hold_the_weights(folder):
         name = f"global_step{number}/zero_pp_rank_0_mp_rank_00_optim_states.pt"
         (folder / name).write_bytes(noise(MIB, number))
     (kept, _) = ckptfs_json("thin", folder, "--weights-only")["kept"]
-    assert "hold its weights" in kept["reason"]
+    assert "hold weights" in kept["reason"]
 
 
 def test_other_runs_and_mistakes_lose_nothing(folder):
@@ -121,3 +124,56 @@ def test_a_closed_store_is_thinned(tmp_path):
     ckptfs("import", tmp_path / "store", tmp_path / "run", "run")
     assert thin(tmp_path / "store/run", "--keep", "run/step-1") == ["step-2"]
     assert list(states(tmp_path / "store/run")) == ["step-1", "step-3"]
+
+
+def save(path, state):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    torch.save(state, path)
+
+
+ONES = torch.ones(100)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {
+            "rank_0_model_states.pt": {"frozen": ONES},
+            "rank_0_optim_states.pt": {"fp32_flat_groups": [ONES]},
+        },
+        {"vision/model.pt": {"fc.weight": ONES}, "opt/model.pt": {"fc.weight": ONES}},
+        {"model.pt": {"fc.weight": ONES}, "optimizer.pt": {"ema": {"fc.weight": ONES}}},
+    ],
+    ids=["ZeRO-3 with LoRA", "a model called opt", "an average"],
+)
+def test_weights_stay_whatever_their_file_is_called(folder, files):
+    for number in 1, 2:
+        for name, state in files.items():
+            save(folder / f"step-{number}" / name, state)
+    assert len(states(folder)) == 2
+    assert thin(folder, "--weights-only") == []
+
+
+def test_the_best_of_each_monitor_and_the_last_finite_one_stay(folder):
+    callbacks = {
+        key: {"best_model_path": f"/out/epoch={n}.ckpt"} for key, n in [("a", 1), ("b", 2)]
+    }
+    for number in range(8):
+        weight = ONES * (torch.nan if number > 5 else 1)
+        save(folder / f"epoch={number}.ckpt", {"state_dict": {"w": weight}, "callbacks": callbacks})
+    (folder / "best_checkpoint.txt").write_text("out/epoch=3.ckpt\n")
+    assert thin(folder) == [f"epoch={number}.ckpt" for number in (0, 4, 6)]
+
+
+def test_a_thinned_save_stays_so_when_touched_and_a_cut_one_over_it_is_not_complete(folder):
+    turn_off_auto_heal(folder)
+    fill(folder, [1, 2, 3], LAYOUTS["files"])
+    thin(folder, "--weights-only")
+    (folder / "model_1.pt").touch()
+    script = (
+        "import os, shutil; shutil.copyfile('model_3.pt', 'model_2.pt'); os.kill(os.getpid(), 9)"
+    )
+    subprocess.run([sys.executable, "-c", script], cwd=folder)
+    found = states(folder)
+    assert (found["model_1.pt"], found["model_3.pt"]) == ("thinned", "complete")
+    assert found["model_2.pt"] in ("doubtful", "saving")

@@ -82,5 +82,7 @@ def test_the_spool_is_empty_at_rest(mount):
     subprocess.run(
         ["dd", "if=/dev/urandom", f"of={mount / 'file'}", "bs=1M", "count=40"], check=True
     )
-    wait_until(lambda: not any((mount.store / "spool").iterdir()), "the spool to empty")
-    assert mount.status()["spooled_bytes"] == 0
+    files = (mount.store / "spool").iterdir
+    wait_until(
+        lambda: not any(files()) and mount.status()["spooled_bytes"] == 0, "the spool to empty"
+    )

@@ -5,7 +5,7 @@
 #include "ask.h"
 #include "bucket_options.h"
 #include "ckptfs/admin/closed_store.h"
-#include "ckptfs/base/paths.h"
+#include "ckptfs/base/text.h"
 #include "ckptfs/fuse/mounts.h"
 #include "listings.h"
 #include "writable_store.h"

@@ -1,7 +1,7 @@
 #include "ask.h"
 #include "bucket_options.h"
 #include "ckptfs/admin/closed_store.h"
-#include "ckptfs/base/paths.h"
+#include "ckptfs/base/text.h"
 #include "ckptfs/fuse/mounts.h"
 #include "ckptfs/kv/postgres.h"
 

@@ -25,8 +25,8 @@ std::vector<std::string> chart_of(const Json& checkpoints) {
   for (const Json& one : checkpoints) {
     const double share = (size_of(one) - least) / std::fmax(most - least, kLeastDecades);
     const size_t length = std::isfinite(share) ? 1 + std::lround(share * (kChartWidth - 1)) : 0;
-    bars.push_back(one["weights_not_finite"] > 0 ? std::string(kChartWidth, '!')
-                                                 : std::string(length, '#'));
+    bars.push_back(one["diverged"] == true ? std::string(kChartWidth, '!')
+                                           : std::string(length, '#'));
   }
   return bars;
 }

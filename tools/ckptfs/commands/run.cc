@@ -4,7 +4,7 @@
 
 #include "bucket_options.h"
 #include "ckptfs/base/hash.h"
-#include "ckptfs/base/paths.h"
+#include "ckptfs/base/text.h"
 #include "ckptfs/fuse/mounts.h"
 #include "ckptfs/service/supervisor.h"
 #include "daemon.h"

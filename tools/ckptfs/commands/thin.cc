@@ -1,7 +1,9 @@
+#include <fmt/ranges.h>
+
 #include <filesystem>
 
 #include "bucket_options.h"
-#include "ckptfs/base/paths.h"
+#include "ckptfs/base/text.h"
 #include "ckptfs/fuse/mounts.h"
 #include "listings.h"
 #include "writable_store.h"
@@ -30,9 +32,12 @@ void print(const Json& result) {
   const bool is_dry = result["dry_run"];
   std::vector<Row> rows;
   for (const Json& one : result["removed"]) {
-    const std::string what = result["weights_only"] == true ? "its optimizer's files, " : "";
+    const std::vector<std::string> paths = one["paths"];
+    const std::string what = paths.size() == 1 && one["paths"][0] == one["path"]
+                                 ? ""
+                                 : fmt::format(" in {}", fmt::join(paths, ", "));
     rows.push_back(
-        {is_dry ? "would remove" : "removed", one["path"], what + size_text(one["bytes"])});
+        {is_dry ? "would remove" : "removed", one["path"], size_text(one["bytes"]) + what});
   }
   for (const Json& one : result["kept"])
     rows.push_back({is_dry ? "would keep" : "kept", one["path"], one["reason"]});

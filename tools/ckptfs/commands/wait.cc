@@ -6,7 +6,7 @@
 #include <filesystem>
 
 #include "ckptfs/base/hash.h"
-#include "ckptfs/base/paths.h"
+#include "ckptfs/base/text.h"
 #include "ckptfs/fs/types.h"
 #include "ckptfs/fuse/client.h"
 #include "ckptfs/fuse/mounts.h"
