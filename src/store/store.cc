@@ -240,8 +240,9 @@ Result<uint64_t> Store::encode_relatives(const RelativesJob& job, Pace pace, Pro
   return saved;
 }
 
-Result<std::vector<Features>> Store::features_of(const SavedFile& file) {
-  return parts_->delta_encoder.features_of(file);
+Result<std::vector<Features>> Store::features_of(const SavedFile& file, Pace pace,
+                                                 Progress& progress) {
+  return parts_->delta_encoder.features_of(file, pace, progress);
 }
 
 Result<bool> Store::is_mostly_whole(const ContentPtr& content) {

@@ -147,6 +147,27 @@ void add_differences(std::span<const double> own, const Block& other, Figures& f
   }
 }
 
+// Counting the 256 codes is quicker than decoding each value.
+Figures figures_of_bytes(Numbers own) {
+  std::array<std::array<uint32_t, 256>, kLanes> counts{};
+  const size_t whole = round_down(own.bytes.size(), kLanes);
+  for (size_t at = 0; at < whole; at += kLanes) {
+    for (size_t k = 0; k < kLanes; ++k) ++counts[k][own.bytes[at + k]];
+  }
+  for (const uint8_t code : own.bytes.subspan(whole)) ++counts[0][code];
+  Figures figures;
+  for (size_t code = 0; code < counts[0].size(); ++code) {
+    uint64_t count = 0;
+    for (const auto& lane : counts) count += lane[code];
+    const auto byte = static_cast<uint8_t>(code);
+    double value = 0;
+    own.type->decode(&byte, 1, &value);
+    figures += {std::isnan(value) ? count : 0, std::isinf(value) ? count : 0,
+                std::isfinite(value) ? static_cast<double>(count) * value * value : 0};
+  }
+  return figures;
+}
+
 // A double does not hold all of their digits.
 void compare_long_integers(Bytes own, Bytes other, bool is_signed, Figures& figures) {
   for (size_t at = 0; at < own.size(); at += sizeof(uint64_t)) {
@@ -179,6 +200,7 @@ const NumberType* number_type(std::string_view dtype) {
 }
 
 Figures figures_of(Numbers own, Numbers other) {
+  if (own.type->width == 1 && other.type == nullptr) return figures_of_bytes(own);
   const size_t count = own.bytes.size() / own.type->width;
   Figures figures{.compared = other.type != nullptr ? count : 0};
   if (own.type == other.type && own.type->width == 8 && !own.type->is_float) {

@@ -23,7 +23,7 @@ struct Numbers {
   Bytes bytes;
 };
 
-// `other` has no type, or as many values.
+// `other` has no type, or as many values. Neither has more than 4 GiB.
 Figures figures_of(Numbers own, Numbers other);
 
 }  // namespace ckptfs::tensors

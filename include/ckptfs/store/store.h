@@ -120,7 +120,7 @@ class Store {
   // becomes deltas of its nearest relatives, and then the others of it, where that is nearer.
   Result<uint64_t> encode_relatives(const RelativesJob& job, Pace pace, Progress& progress);
   // Of up to 128 of the file's tensors. None if reading them would take a download.
-  Result<std::vector<Features>> features_of(const SavedFile& file);
+  Result<std::vector<Features>> features_of(const SavedFile& file, Pace pace, Progress& progress);
   // By a sample of its chunks' records.
   Result<bool> is_mostly_whole(const ContentPtr& content);
 

@@ -52,8 +52,11 @@ Result<std::vector<Relatives::Live>> Relatives::load_queue(Progress& progress) {
     for (const Unrelated& one : some) {
       TRY(progress.keep_going());
       const std::optional<Live> live = TRY(find_live(one.file));
-      live&& TRY(is_worth_relating(*live)) ? queue.push_back(*live)
-                                           : dropped.push_back(one.file.content);
+      if (live && TRY(is_worth_relating(*live))) {
+        queue.push_back(*live);
+      } else {
+        dropped.push_back(one.file.content);
+      }
     }
     TRY(engine_.transact([&](kv::Transaction& transaction) -> Status {
       for (const ContentId content : dropped) mark_related(transaction, content);
@@ -77,7 +80,7 @@ Result<uint64_t> Relatives::relate(const Live& own, bool stays_whole,
                                    Progress& progress) {
   const std::optional<store::SavedFile> file = TRY(open_saved(store_, own.file));
   if (!file) return 0;
-  const std::vector<store::Features> features = TRY(store_.features_of(*file));
+  const std::vector<store::Features> features = TRY(store_.features_of(*file, pace, progress));
   const IsGone is_gone = remembering_is_gone();
   store::RelativesJob job{*file, {}, std::move(spared)};
   for (const SeriesKey& key : TRY(find_relatives(engine_, features, is_gone))) {

@@ -19,7 +19,7 @@ class DeltaEncoder {
   // See Store.
   Result<uint64_t> encode_deltas(DeltaJob saves, Pace pace, Progress& progress);
   Result<uint64_t> encode_relatives(const RelativesJob& job, Pace pace, Progress& progress);
-  Result<std::vector<Features>> features_of(const SavedFile& file);
+  Result<std::vector<Features>> features_of(const SavedFile& file, Pace pace, Progress& progress);
   Result<bool> is_mostly_whole(const ContentPtr& content) const;
 
  private:

@@ -65,7 +65,10 @@ Result<bool> DeltaEncoder::is_mostly_whole(const ContentPtr& content) const {
   return deltas <= samples / 4;
 }
 
-Result<std::vector<Features>> DeltaEncoder::features_of(const SavedFile& file) {
+Result<std::vector<Features>> DeltaEncoder::features_of(const SavedFile& file, Pace pace,
+                                                        Progress& progress) {
+  Lock lock(mutex_);
+  TRY(wait_for_turn(pace, progress));
   std::vector<Features> features;
   if (!TRY(is_at_hand(file.content))) return features;
   const FileMap map = TRY(map_of(file));

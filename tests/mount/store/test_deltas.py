@@ -51,8 +51,8 @@ def save_series(folder, count):
 def test_deltas_come_by_themselves_and_the_disk_gets_the_space(mount):
     saves = save_series(mount.path, 3)
     mount.sync()
-    before = mount.pack_bytes()
-    wait_until(lambda: mount.pack_bytes() < 0.85 * before, "deltas")
+    compressed = 0.83 * sum(map(len, saves.values()))
+    wait_until(lambda: mount.pack_bytes() < 0.85 * compressed, "deltas")
     wait_until(lambda: mount.status()["files_awaiting_deltas"] == 0, "the last pair")
     assert saved_by_deltas(mount / "ckpt-0.pt") > 0.25
     assert saved_by_deltas(mount / "ckpt-2.pt") == 0

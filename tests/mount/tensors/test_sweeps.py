@@ -66,8 +66,8 @@ def test_relatives_are_found_under_any_name_in_any_form(mount, tmp_path):
         )
     copy_in(later, mount)
     related = ["lr-high", "avg.pt", "split", "sharded", *(f"fsdp/rank_{n}.pt" for n in range(4))]
-    wait_until(lambda: all(saved_by_deltas(mount / path) > 0.3 for path in related), "deltas")
-    wait_until(lambda: mount.status()["files_awaiting_deltas"] == 0, "the last file")
+    settle(mount)
+    assert [path for path in related if saved_by_deltas(mount / path) < 0.3] == []
     assert saved_by_deltas(mount / "hub") == saved_by_deltas(mount / "unrelated") == 0
     mount.remount()
     assert files_in(mount.path) == files_in(plain) | files_in(later)

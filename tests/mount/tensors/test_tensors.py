@@ -123,7 +123,7 @@ def test_the_figures_are_pytorchs_in_each_form(folder, form, other_form):
     before, after = two_states()
     own, other = save(after, folder / "a", form), save(before, folder / "b", other_form)
     assert_agrees(listed(own, other), after, before)
-    assert "changed_share" not in listed(own)["scalar"]
+    assert_agrees(listed(own), after)
 
 
 @pytest.mark.parametrize(
