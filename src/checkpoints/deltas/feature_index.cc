@@ -123,6 +123,7 @@ Result<std::vector<SeriesKey>> find_relatives(kv::Engine& engine,
     }
   }
   std::vector<Votes> ranked;
+  ranked.reserve(votes.size());
   for (const auto& [content, its] : votes) ranked.push_back(its);
   std::ranges::stable_sort(ranked, std::greater(),
                            [](auto& one) { return std::pair(one.as_first, one.all); });
