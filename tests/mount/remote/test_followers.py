@@ -294,3 +294,14 @@ def test_a_config_file_can_name_a_url(mount, bucket, new_mount, tmp_path):
     assert follower.status()["store"].startswith(str(tmp_path / "scratch"))
     ckptfs("restart", "--config", config)
     follower.adopt_daemon()
+
+
+def test_tensors_are_read_on_a_follower(mount, follow):
+    for step, value in (1, 3), (2, np.nan):
+        state = {"w": np.full(4, value, np.float32)}
+        safetensors.numpy.save_file(state, mount / f"step-{step}.safetensors")
+    follower = follow()
+    pass_on(mount, follower)
+    (found,) = ckptfs_json("tensors", follower / "step-1.safetensors")["tensors"]
+    assert found["norm"] == 6
+    assert ckptfs("latest", follower.path, "--finite").stdout.endswith("step-1.safetensors\n")
